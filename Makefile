@@ -1,0 +1,110 @@
+# make            build the libraries, the appshard command and the demo
+# make demo       run the click log on a throwaway server; CLICKS=6000000 is the full job
+# make test       run the tests on throwaway servers
+# make server     keep a local server running; make server-stop ends it
+# make install    with PREFIX and DESTDIR; also make uninstall and make dist
+# docs/development.md has the other targets.
+
+VERSION := $(shell sed -n 's/.*APPSHARD_VERSION "\(.*\)"/\1/p' libappshard/include/appshard.h)
+SOVERSION := 1
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+OBJCOPY ?= objcopy
+export BUILD
+
+DRIVER ?= $(shell $(PKG_CONFIG) --exists mongoc2 2>/dev/null && echo mongoc2 || echo libmongoc-1.0)
+PACKAGES := $(DRIVER) inih libxxhash
+# Expanded late, since `make demo` may have to install them first.
+PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(patsubst -I%,-isystem %,$$(filter-out -I/usr/include,$$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))))$(PACKAGE_CFLAGS)
+PACKAGE_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -pthread
+DRIVER_LIBS = $(shell $(PKG_CONFIG) --libs $(DRIVER)) -pthread
+
+WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
+	-Wmissing-prototypes -Wformat=2 -Wundef -Wvla $(if $(WERROR),-Werror)
+BASE_CFLAGS = -std=c11 -D_GNU_SOURCE -pthread $(WARNINGS) -Ilibappshard/include $(PACKAGE_CFLAGS)
+# The programs find the library beside themselves, in the build folder and once installed.
+RPATH ?= -Wl,-rpath,'$$ORIGIN/../lib'
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
+
+LIBRARY_OBJECTS := $(call objects,$(addsuffix /*.c,$(addprefix libappshard/,base layout plan exec api admin)))
+TERMINAL_OBJECTS := $(call objects,tools/terminal/*.c)
+COMMAND_OBJECTS := $(call objects,tools/appshard/*.c)
+DEMO_OBJECTS := $(call objects,demo/*.c)
+
+SHARED := $(BUILD)/lib/libappshard.so
+STATIC := $(BUILD)/lib/libappshard.a
+PROBE := $(BUILD)/tools/server-probe
+LINK_SHARED = -L$(BUILD)/lib -lappshard $(RPATH) $(DRIVER_LIBS)
+
+.PHONY: all demo server server-stop clean packages-present
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(SHARED) $(STATIC) $(BUILD)/bin/appshard $(BUILD)/bin/clicklog
+
+packages-present:
+	@$(PKG_CONFIG) --exists $(PACKAGES) || { \
+		echo "libmongoc, inih or xxHash is missing. Install them with: tools/install-packages.sh build" >&2; exit 1; }
+
+QUIET = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo "  $(1) $@";))
+
+$(BUILD)/obj/libappshard/%.o: PART_CFLAGS = -Ilibappshard -fPIC -fvisibility=hidden
+$(BUILD)/obj/tools/%.o $(BUILD)/obj/demo/%.o: PART_CFLAGS = -Itools
+
+$(BUILD)/obj/%.o: %.c | packages-present
+	@mkdir -p $(@D)
+	$(call QUIET,CC) $(CC) $(BASE_CFLAGS) $(PART_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(SHARED).$(VERSION): $(LIBRARY_OBJECTS) libappshard/exports.map
+	@mkdir -p $(@D)
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libappshard.so.$(SOVERSION) \
+		-Wl,--version-script,libappshard/exports.map -o $@ $(LIBRARY_OBJECTS) $(PACKAGE_LIBS)
+
+$(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(VERSION)
+	@ln -sf $(<F) $@.$(SOVERSION)
+	@ln -sf $(@F).$(SOVERSION) $@
+
+# One object with its hidden names made local, so that they cannot clash with a program's.
+$(STATIC): $(LIBRARY_OBJECTS)
+	@mkdir -p $(@D)
+	@$(CC) -r -nostdlib $(if $(filter -flto%,$(CFLAGS)),-flinker-output=nolto-rel) -o $(BUILD)/obj/appshard.o $^
+	@$(OBJCOPY) --localize-hidden $(BUILD)/obj/appshard.o
+	@rm -f $@
+	$(call QUIET,AR) $(AR) rcs $@ $(BUILD)/obj/appshard.o
+
+$(BUILD)/bin/appshard: $(COMMAND_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED)
+	@mkdir -p $(@D)
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_SHARED)
+
+$(BUILD)/bin/clicklog: $(DEMO_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED)
+	@mkdir -p $(@D)
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_SHARED)
+
+$(PROBE): $(call objects,tools/server/*.c)
+	@mkdir -p $(@D)
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(DRIVER_LIBS)
+
+# $(call prepare,PACKAGE JOBS,TARGETS): installs what is missing, and then builds with every core.
+prepare = tools/install-packages.sh build $(1) && \
+	$(MAKE) -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) $(PROBE) $(2)
+WITH_SERVERS := tools/server/with-servers.sh
+
+demo:
+	+@$(call prepare,,all)
+	@$(if $(APPSHARD_URI),,$(WITH_SERVERS) APPSHARD_URI=replica-set --) $(BUILD)/bin/clicklog $(CLICKS)
+
+server:
+	+@$(call prepare,,all)
+	@tools/server/kept-server.sh start
+
+server-stop:
+	@tools/server/kept-server.sh stop
+
+clean: server-stop
+	rm -rf $(BUILD)
+
+-include tests/tests.mk
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

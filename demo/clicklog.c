@@ -1,0 +1,190 @@
+/* The click log: loads made-up clicks, follows one visitor to a bucket, and times the finds.
+ * All of it happens in a new database, which is dropped at the end. */
+#include "ladder.h"
+#include "terminal/connect.h"
+#include "terminal/report.h"
+#include "terminal/terminal.h"
+
+#include <signal.h>
+
+enum { DEFAULT_CLICKS = 500000, MOST_CLICKS = 1000000000 };
+
+static volatile sig_atomic_t interrupted;
+
+static void interrupt(int signal_number)
+{
+    (void)signal_number;
+    interrupted = 1;
+}
+
+bool demo_interrupted(demo_t *demo)
+{
+    if (interrupted) {
+        bson_set_error(&demo->error, APPSHARD_ERROR_DOMAIN, APPSHARD_ERROR_STOPPED, "interrupted");
+    }
+    return interrupted;
+}
+
+static bool load(demo_t *demo, appshard_collection_t *clicks)
+{
+    printf("1. Load %s clicks of ten fields into the log table and the query table\n\n",
+           figure_count(demo->log.count).text);
+    appshard_writer_t *writer = appshard_admin_init(clicks, NULL, NULL, &demo->error)
+                                    ? appshard_writer_new(clicks, demo->pool, NULL, &demo->error)
+                                    : NULL;
+    progress_t progress = {0};
+    bson_t click = BSON_INITIALIZER;
+    const double start = seconds_now();
+    bool ok = writer != NULL;
+    for (int64_t number = 0; ok && number < demo->log.count; number++) {
+        progress_draw(&progress, "loading", number, demo->log.count, NULL);
+        bson_reinit(&click);
+        click_append(&demo->log, number, &click);
+        ok = appshard_writer_add(writer, &click, 0, &demo->error) && !demo_interrupted(demo);
+    }
+    ok = ok && appshard_writer_flush(writer, NULL, &demo->error);
+    const double seconds = seconds_now() - start;
+    progress_clear(&progress);
+    bson_destroy(&click);
+    appshard_writer_destroy(writer);
+    if (ok) {
+        printf("  Loaded in %s: %s clicks a second.\n", figure_seconds(seconds).text,
+               figure_count((int64_t)((double)demo->log.count / seconds)).text);
+    }
+    return ok;
+}
+
+static void print_way(const demo_t *demo, const visitor_t *visitor, const char *collection)
+{
+    unsigned sum = 0;
+    for (size_t i = 0; i < UID_LENGTH; i++) {
+        sum += (unsigned char)visitor->text[i];
+    }
+    const unsigned bucket = (unsigned)strtoul(strrchr(collection, '_') + 1, NULL, 10);
+    char binary[16] = "";
+    for (unsigned bit = bucket > 255 ? 10 : 8, at = 0; bit-- > 0;) {
+        binary[at++] = (bucket >> bit) % 2 ? '1' : '0';
+    }
+    bson_t layout;
+    appshard_describe(demo->shard, &layout);
+    const char *hash = report_text(&layout, "collections.0.tables.1.hash");
+    printf("  uid         %s\n  byte sum    %u\n", visitor->text, sum);
+    printf("  bucket      %s modulo %" PRId64 " = %u, in binary %s\n",
+           strcmp(hash, "charsum") == 0 ? "the sum" : hash,
+           report_count(&layout, "collections.0.tables.1.buckets.0"), bucket, binary);
+    printf("  collection  %s\n\n", collection);
+    bson_destroy(&layout);
+}
+
+static bool follow_one_visitor(demo_t *demo, appshard_collection_t *clicks)
+{
+    printf("\n2. Follow one visitor\n\n");
+    const visitor_t visitor = click_visitor(&demo->log, 0);
+    bson_t *filter = BCON_NEW("uid", BCON_UTF8(visitor.text));
+    bson_t *opts = ladder_find_options();
+    bson_t *command = BCON_NEW("find", "clicks", "filter", BCON_DOCUMENT(filter));
+    bson_concat(command, opts);
+    bson_t plan;
+    bool ok =
+        appshard_explain(demo->shard, demo->client, demo->database, command, &plan, &demo->error);
+    if (ok) {
+        print_way(demo, &visitor, report_text(&plan, "collections.0"));
+        appshard_cursor_t *cursor = appshard_collection_find_with_opts(clicks, filter, opts, NULL);
+        const bson_t *row;
+        while (appshard_cursor_next(cursor, &row)) {
+            printf("  ");
+            report_print_json(row);
+        }
+        ok = !appshard_cursor_error(cursor, &demo->error);
+        appshard_cursor_destroy(cursor);
+    }
+    bson_destroy(&plan);
+    bson_destroy(command);
+    bson_destroy(opts);
+    bson_destroy(filter);
+    return ok;
+}
+
+static bool draw_spread(demo_t *demo, appshard_collection_t *clicks)
+{
+    printf("\n3. The rows in each bucket\n\n");
+    bson_t status;
+    const bool ok = appshard_admin_status(clicks, &status, &demo->error);
+    if (ok) {
+        report_chart(&status, "tables.1.buckets");
+        printf("  The log holds %s, and the query table %s.\n",
+               figure_bytes(report_count(&status, "tables.0.data_bytes")).text,
+               figure_bytes(report_count(&status, "tables.1.data_bytes")).text);
+    }
+    bson_destroy(&status);
+    return ok;
+}
+
+static bool perform(demo_t *demo)
+{
+    appshard_collection_t *clicks =
+        appshard_get_collection(demo->shard, demo->client, demo->database, "clicks");
+    bool ok = load(demo, clicks) && follow_one_visitor(demo, clicks) && draw_spread(demo, clicks);
+    if (ok) {
+        printf("\n4. Find a visitor's clicks (uid, ts, channel, ad_id) on each rung\n\n");
+        ok = ladder_climb(demo);
+    }
+    appshard_collection_destroy(clicks);
+    if (demo->error.domain != MONGOC_ERROR_SERVER_SELECTION) {
+        bson_t *drop = BCON_NEW("dropDatabase", BCON_INT32(1));
+        if (!mongoc_client_command_simple(demo->client, demo->database, drop, NULL, NULL, NULL)) {
+            fprintf(stderr, "clicklog: could not drop its database %s\n", demo->database);
+        }
+        bson_destroy(drop);
+    }
+    return ok;
+}
+
+static bool run(demo_t *demo)
+{
+    appshard_t *users = appshard_new(NULL, &demo->error);
+    demo->pool = users ? connect_pool(appshard_get_uri(users), "clicklog", &demo->error) : NULL;
+    bool ok = demo->pool != NULL;
+    if (ok) {
+        char *configuration = ladder_configuration(users, demo->database);
+        demo->shard = appshard_new_from_text(configuration, &demo->error);
+        demo->client = mongoc_client_pool_pop(demo->pool);
+        ok = demo->shard && perform(demo);
+        mongoc_client_pool_push(demo->pool, demo->client);
+        mongoc_client_pool_destroy(demo->pool);
+        appshard_destroy(demo->shard);
+        bson_free(configuration);
+    }
+    appshard_destroy(users);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    char *end = "";
+    const long long clicks = argc > 1 ? strtoll(argv[1], &end, 10) : DEFAULT_CLICKS;
+    if (argc > 2 || *end != '\0' || clicks < 1 || clicks > MOST_CLICKS) {
+        const bool asked = strcmp(argv[1], "--help") == 0;
+        fprintf(asked ? stdout : stderr,
+                "Usage: clicklog [CLICKS]\n\nCLICKS is a whole number; %d by default. The server "
+                "is $APPSHARD_URI, or that of shard.ini.\n",
+                DEFAULT_CLICKS);
+        return asked ? 0 : 2;
+    }
+    signal(SIGINT, interrupt);
+    signal(SIGTERM, interrupt);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    mongoc_init();
+    log_to_standard_error();
+    bson_oid_t unique;
+    char database[40] = "clicklog_demo_";
+    bson_oid_init(&unique, NULL);
+    bson_oid_to_string(&unique, database + strlen(database));
+    demo_t demo = {.database = database, .log = click_log_new(clicks)};
+    const bool ok = run(&demo);
+    if (!ok) {
+        fprintf(stderr, "clicklog: %s\n", demo.error.message);
+    }
+    mongoc_cleanup();
+    return ok ? 0 : 1;
+}

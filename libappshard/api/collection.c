@@ -1,0 +1,166 @@
+#include "api/collection.h"
+
+#include "exec/wire.h"
+
+static void set_concerns(mongoc_collection_t *plain, concerns_t concerns)
+{
+    mongoc_collection_set_read_prefs(plain, concerns.read_prefs);
+    mongoc_collection_set_read_concern(plain, concerns.read_concern);
+    mongoc_collection_set_write_concern(plain, concerns.write_concern);
+}
+
+static void open_handle(appshard_collection_t *collection, appshard_t *shard,
+                        mongoc_client_t *client, const char *database, const char *name)
+{
+    collection->target =
+        target_resolve(shard_retain(shard), client, bson_strdup(database), bson_strdup(name));
+    collection->plain = wire_open(client, database, name);
+}
+
+/* Touches no client: programs destroy handles after theirs is gone. */
+static void close_handle(const appshard_collection_t *collection)
+{
+    mongoc_collection_destroy(collection->plain);
+    bson_free((char *)collection->target.database);
+    bson_free((char *)collection->target.name);
+    shard_release(collection->target.shard);
+}
+
+appshard_collection_t *appshard_get_collection(appshard_t *shard, mongoc_client_t *client,
+                                               const char *database, const char *collection)
+{
+    appshard_collection_t *handle = bson_malloc0(sizeof *handle);
+    open_handle(handle, shard, client, database, collection);
+    return handle;
+}
+
+appshard_collection_t *appshard_database_get_collection(appshard_t *shard, mongoc_client_t *client,
+                                                        mongoc_database_t *database,
+                                                        const char *collection)
+{
+    appshard_collection_t *handle =
+        appshard_get_collection(shard, client, mongoc_database_get_name(database), collection);
+    set_concerns(handle->plain, database_concerns(database, NULL));
+    return handle;
+}
+
+appshard_collection_t *appshard_collection_copy(appshard_collection_t *collection)
+{
+    const target_t *target = &collection->target;
+    appshard_collection_t *copy =
+        appshard_get_collection(target->shard, target->client, target->database, target->name);
+    set_concerns(copy->plain, collection_concerns(collection, NULL));
+    return copy;
+}
+
+void collection_retarget(appshard_collection_t *collection, const char *database, const char *name)
+{
+    const appshard_collection_t old = *collection;
+    open_handle(collection, old.target.shard, old.target.client, database, name);
+    set_concerns(collection->plain, collection_concerns(&old, NULL));
+    close_handle(&old);
+}
+
+void appshard_collection_destroy(appshard_collection_t *collection)
+{
+    if (collection) {
+        close_handle(collection);
+        bson_destroy(collection->last_error);
+        bson_free(collection);
+    }
+}
+
+bool appshard_is_listed(const appshard_t *shard, const char *database, const char *collection)
+{
+    return config_lookup(&shard->config, database, collection).layout != NULL;
+}
+
+bool collection_is_listed(const appshard_collection_t *collection)
+{
+    return collection->target.binding != NULL;
+}
+
+concerns_t collection_concerns(const appshard_collection_t *collection,
+                               const mongoc_read_prefs_t *read_prefs)
+{
+    const mongoc_collection_t *plain = collection->plain;
+    return (concerns_t){read_prefs ? read_prefs : mongoc_collection_get_read_prefs(plain),
+                        mongoc_collection_get_read_concern(plain),
+                        mongoc_collection_get_write_concern(plain)};
+}
+
+concerns_t database_concerns(const mongoc_database_t *database,
+                             const mongoc_read_prefs_t *read_prefs)
+{
+    return (concerns_t){read_prefs ? read_prefs : mongoc_database_get_read_prefs(database),
+                        mongoc_database_get_read_concern(database),
+                        mongoc_database_get_write_concern(database)};
+}
+
+void collection_forget_last_error(appshard_collection_t *collection)
+{
+    bson_destroy(collection->last_error);
+    collection->last_error = NULL;
+}
+
+const bson_t *options_for_server(scratch_t *scratch, const bson_t *opts)
+{
+    return doc_except(scratch, opts, NAMES("sessionId", "serverId", "writeConcern"));
+}
+
+bool call_conclude(call_t *call, const bson_t *answer, bson_t *reply, bson_error_t *error)
+{
+    const bool ok = !call_failed(call);
+    if (reply) {
+        bson_init(reply);
+        doc_append_all(reply, answer);
+    }
+    if (error && ok) {
+        memset(error, 0, sizeof *error);
+    } else if (error) {
+        *error = call->failure.error;
+    }
+    call_finish(call);
+    return ok;
+}
+
+const char *appshard_collection_get_name(appshard_collection_t *collection)
+{
+    return collection->target.name;
+}
+
+const mongoc_read_prefs_t *
+appshard_collection_get_read_prefs(const appshard_collection_t *collection)
+{
+    return mongoc_collection_get_read_prefs(collection->plain);
+}
+
+void appshard_collection_set_read_prefs(appshard_collection_t *collection,
+                                        const mongoc_read_prefs_t *read_prefs)
+{
+    mongoc_collection_set_read_prefs(collection->plain, read_prefs);
+}
+
+const mongoc_read_concern_t *
+appshard_collection_get_read_concern(const appshard_collection_t *collection)
+{
+    return mongoc_collection_get_read_concern(collection->plain);
+}
+
+void appshard_collection_set_read_concern(appshard_collection_t *collection,
+                                          const mongoc_read_concern_t *read_concern)
+{
+    mongoc_collection_set_read_concern(collection->plain, read_concern);
+}
+
+const mongoc_write_concern_t *
+appshard_collection_get_write_concern(const appshard_collection_t *collection)
+{
+    return mongoc_collection_get_write_concern(collection->plain);
+}
+
+void appshard_collection_set_write_concern(appshard_collection_t *collection,
+                                           const mongoc_write_concern_t *write_concern)
+{
+    mongoc_collection_set_write_concern(collection->plain, write_concern);
+}

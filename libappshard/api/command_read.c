@@ -1,0 +1,247 @@
+#include "api/command_read.h"
+
+#include "exec/catalog.h"
+#include "exec/ddl.h"
+#include "exec/open_cursors.h"
+#include "exec/route.h"
+#include "exec/statement.h"
+#include "exec/stream.h"
+#include "exec/tally.h"
+#include "exec/wire.h"
+#include "plan/report.h"
+
+enum { LARGEST_REPLY_BYTES = 16 << 20 };
+
+/* Explaining a command makes the server parse it, and writes nothing. */
+bool command_parse_or_fail(call_t *call, const bson_t *command, parsed_command_t *parsed)
+{
+    if (command_parse(&call->scratch, command, parsed)) {
+        return true;
+    }
+    const char *name = doc_first_key(command);
+    const bool is_empty_insert = strcmp(name, "insert") == 0 && !doc_has(command, "documents.0");
+    if (is_empty_insert && !wire_write(call, command, NULL)) {
+        return false;
+    }
+    if (strcmp(name, "insert") != 0 &&
+        !wire_own_read(
+            call, call->target.database,
+            DOC(&call->scratch, "explain", BCON_DOCUMENT(command), "verbosity", "queryPlanner"),
+            NULL)) {
+        return false;
+    }
+    return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
+                     "a part of this %s command is missing or has the wrong type; see MongoDB's "
+                     "reference for it",
+                     name);
+}
+
+/* The one command that answers the request; of a chain, the first. */
+static const bson_t *request_command(call_t *call, const request_t *request)
+{
+    scratch_t *scratch = &call->scratch;
+    const char *first = request->scope.names.items[0];
+    if (!request->pipeline) {
+        bson_t *find =
+            DOC(scratch, "find", BCON_UTF8(first), "filter", BCON_DOCUMENT(request->scope.filter));
+        bson_concat(find, request->find_opts);
+        return find;
+    }
+    bson_t *aggregate = first[0] ? DOC(scratch, "aggregate", BCON_UTF8(first))
+                                 : DOC(scratch, "aggregate", BCON_INT32(1));
+    BSON_APPEND_ARRAY(aggregate, "pipeline", request->pipeline);
+    if (request->op->kind == OP_AGGREGATE) {
+        bson_concat(aggregate, request->pipeline_opts);
+    } else {
+        doc_append_except(aggregate, request->pipeline_opts, NAMES("batchSize"));
+        const bson_t *sized = doc_has(request->pipeline_opts, "batchSize") ? request->pipeline_opts
+                                                                           : request->op->opts;
+        BSON_APPEND_DOCUMENT(aggregate, "cursor", doc_only(scratch, sized, NAMES("batchSize")));
+    }
+    return aggregate;
+}
+
+/* While a cursor is open its reply names the physical collection, which is where the driver sends
+ * getMore. A program that names the logical one finds it through open_cursors.h. */
+static const bson_t *under_logical_name(call_t *call, const bson_t *reply, const char *physical)
+{
+    scratch_t *scratch = &call->scratch;
+    const int64_t id = doc_int(reply, "cursor.id");
+    if (!doc_has(reply, "cursor") || !call->target.binding) {
+        return reply;
+    }
+    if (id != 0) {
+        open_cursors_put(call->target.binding, id, physical);
+        return reply;
+    }
+    bson_t *cursor = doc_except(scratch, doc_child(scratch, reply, "cursor"), NAMES("ns"));
+    BSON_APPEND_UTF8(cursor, "ns", call_namespace(call, call->target.name));
+    bson_t *renamed = DOC(scratch, "cursor", BCON_DOCUMENT(cursor));
+    doc_append_except(renamed, reply, NAMES("cursor"));
+    return renamed;
+}
+
+/* No one cursor on the server holds this result, so it must all go in the first batch. */
+static bool answer_whole(call_t *call, const request_t *request, const bson_t **reply)
+{
+    list_t batch = list_new(&call->scratch);
+    stream_t *stream = stream_open(call, request);
+    const bson_t *doc;
+    while (stream_next(stream, &doc)) {
+        list_add(&batch, doc);
+        if (batch.count > 1 && batch.doc->len > LARGEST_REPLY_BYTES) {
+            return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
+                             "this raw find reads its collections one by one, and its result is "
+                             "over 16 MB; use find_with_opts, or a limit");
+        }
+    }
+    *reply =
+        DOC(&call->scratch, "cursor", "{", "firstBatch", BCON_ARRAY(batch.doc), "id", BCON_INT64(0),
+            "ns", BCON_UTF8(call_namespace(call, call->target.name)), "}", "ok", BCON_DOUBLE(1));
+    return !call_failed(call);
+}
+
+bool command_find(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    parsed_command_t parsed;
+    request_t request;
+    if (!command_parse_or_fail(call, command, &parsed) ||
+        !route_read(call, &parsed.ops.items[0], &request)) {
+        return false;
+    }
+    if (request.shape == SHAPE_CHAIN || request.shape == SHAPE_LOCATED) {
+        return answer_whole(call, &request, reply);
+    }
+    if (request.shape == SHAPE_PIPELINE && !request_parses(call, &request)) {
+        return false;
+    }
+    const bson_t *physical = request_command(call, &request);
+    const bool writes =
+        request.op->kind == OP_AGGREGATE && doc_mentions(request.op->body, NAMES("$out", "$merge"));
+    if (!(writes ? wire_write : wire_read)(call, physical, reply)) {
+        return false;
+    }
+    *reply = under_logical_name(call, *reply, request.scope.names.items[0]);
+    return !call->target.binding || doc_has(*reply, "cursor.firstBatch.0") || catalog_confirm(call);
+}
+
+bool command_tally(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    parsed_command_t parsed;
+    return command_parse_or_fail(call, command, &parsed) &&
+           tally(call, &parsed.ops.items[0], reply);
+}
+
+/* A cursor that is not known here is left to the server, under the name that was given. */
+static const char *collection_of_cursor(call_t *call, int64_t id)
+{
+    const char *physical = open_cursors_take(&call->scratch, call->target.binding, id);
+    return physical ? physical : call->target.name;
+}
+
+static bool kill_cursors(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    static const char *const LISTS[] = {"cursorsKilled", "cursorsNotFound", "cursorsAlive",
+                                        "cursorsUnknown"};
+    scratch_t *scratch = &call->scratch;
+    docs_t replies = {0};
+    DOC_EACH (id, doc_child(scratch, command, "cursors")) {
+        if (!wire_plain(call,
+                        DOC(scratch, "killCursors",
+                            BCON_UTF8(collection_of_cursor(call, bson_iter_as_int64(&id))),
+                            "cursors", "[", BCON_ITER(&id), "]"),
+                        reply)) {
+            return false;
+        }
+        VEC_PUSH(scratch, replies, *reply);
+    }
+    if (replies.count == 0) {
+        return wire_plain(call, command, reply);
+    }
+    bson_t *joined = scratch_doc(scratch);
+    for (size_t i = 0; i < COUNT_OF(LISTS); i++) {
+        BSON_APPEND_ARRAY(joined, LISTS[i], docs_concatenate(scratch, &replies, LISTS[i]));
+    }
+    BSON_APPEND_DOUBLE(joined, "ok", 1);
+    *reply = joined;
+    return true;
+}
+
+bool command_follow_cursor(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    if (!doc_has(command, "getMore")) {
+        return kill_cursors(call, command, reply);
+    }
+    const char *physical = collection_of_cursor(call, doc_int(command, "getMore"));
+    bson_t *get_more = doc_except(&call->scratch, command, NAMES("collection"));
+    BSON_APPEND_UTF8(get_more, "collection", physical);
+    if (!wire_plain(call, get_more, reply)) {
+        return false;
+    }
+    *reply = under_logical_name(call, *reply, physical);
+    return true;
+}
+
+static bool physical_command(call_t *call, const parsed_command_t *parsed, const plan_t *plan,
+                             const bson_t **command)
+{
+    const operation_t *op = &parsed->ops.items[0];
+    request_t request;
+    scope_t scope;
+    if (op->kind == OP_FIND || op->kind == OP_AGGREGATE) {
+        if (!route_read(call, op, &request)) {
+            return false;
+        }
+        *command = request_command(call, &request);
+        return true;
+    }
+    if (!route_scope(call, op, plan, &scope)) {
+        return false;
+    }
+    const statement_t statement = {op,
+                                   parsed->opts,
+                                   scope.names.items[0],
+                                   doc_flag(op->opts, "upsert") ? op->filter : scope.filter,
+                                   doc_flag(op->opts, "upsert"),
+                                   false};
+    *command = op->kind < OP_INSERT ? tally_command(call, op, statement.collection, scope.filter)
+                                    : statement_command(call, &statement);
+    return true;
+}
+
+bool command_explain(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    scratch_t *scratch = &call->scratch;
+    const bson_t *inner = doc_child(scratch, command, "explain");
+    parsed_command_t parsed;
+    if (!command_parse(scratch, inner, &parsed) || parsed.ops.count != 1 ||
+        parsed.ops.items[0].kind == OP_INSERT) {
+        return wire_plain(call, command, NULL) &&
+               CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
+                         "%s cannot be explained over many collections; explain one read or one "
+                         "statement",
+                         doc_first_key(inner));
+    }
+    const operation_t *op = &parsed.ops.items[0];
+    plan_t plan = {0};
+    const bson_t *physical;
+    if ((call->target.binding && !route_plan(call, op, &plan)) ||
+        !physical_command(call, &parsed, &plan, &physical)) {
+        return false;
+    }
+    bson_t *explain = DOC(scratch, "explain", BCON_DOCUMENT(physical));
+    doc_append_except(explain, command, NAMES("explain"));
+    if (!wire_plain(call, explain, reply)) {
+        return false;
+    }
+    if (call->target.binding) {
+        const subject_t subject = catalog_subject(call);
+        bson_t *report = scratch_doc(scratch);
+        plan_report(scratch, call_logical(call), &subject, op, &plan,
+                    catalog_periods(call, plan.table), report);
+        bson_t *both = doc_except(scratch, *reply, NAMES("appshard"));
+        BSON_APPEND_DOCUMENT(both, "appshard", report);
+        *reply = both;
+    }
+    return true;
+}

@@ -1,0 +1,40 @@
+#include "api/command_write.h"
+
+#include "api/command_read.h"
+#include "api/reply.h"
+
+static bool run(call_t *call, const bson_t *command, operation_kind_t *kind, outcome_t *outcome)
+{
+    parsed_command_t parsed;
+    if (!command_parse_or_fail(call, command, &parsed)) {
+        return false;
+    }
+    *kind = parsed.ops.items[0].kind;
+    const write_t write = {.ops = parsed.ops.items,
+                           .count = parsed.ops.count,
+                           .ordered = parsed.ordered,
+                           .opts = parsed.opts};
+    return write_run(call, &write, outcome);
+}
+
+bool command_write(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    operation_kind_t kind;
+    outcome_t outcome;
+    if (!run(call, command, &kind, &outcome)) {
+        return false;
+    }
+    *reply = command_reply_of(call, kind, &outcome);
+    return !call_failed(call);
+}
+
+bool command_find_and_modify(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    operation_kind_t kind;
+    outcome_t outcome;
+    if (!run(call, command, &kind, &outcome)) {
+        return false;
+    }
+    *reply = doc_except(&call->scratch, outcome.reply, NAMES("recoveryToken"));
+    return true;
+}

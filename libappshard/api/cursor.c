@@ -1,0 +1,332 @@
+#include "api/cursor.h"
+
+#include "api/collection.h"
+#include "api/command.h"
+#include "exec/nested.h"
+#include "exec/route.h"
+#include "exec/stream.h"
+#include "exec/wire.h"
+
+typedef enum { CURSOR_NEW, CURSOR_CHECKED, CURSOR_OPEN, CURSOR_DONE } cursor_state_t;
+
+struct appshard_cursor {
+    mongoc_cursor_t *plain; /* where set, it answers every call */
+    call_t call;
+    operation_t op;
+    bool is_command;
+    cursor_state_t state;
+    stream_t *stream;
+    const bson_t *current;
+};
+
+appshard_cursor_t *appshard_cursor_wrap(mongoc_cursor_t *cursor)
+{
+    appshard_cursor_t *wrapper = bson_malloc0(sizeof *wrapper);
+    wrapper->plain = cursor;
+    return wrapper;
+}
+
+appshard_cursor_t *cursor_for_read(const target_t *target, concerns_t concerns,
+                                   const operation_t *op)
+{
+    appshard_cursor_t *cursor = bson_malloc0(sizeof *cursor);
+    call_start(&cursor->call, target, concerns);
+    call_detach(&cursor->call);
+    scratch_t *kept = &cursor->call.kept;
+    cursor->op =
+        (operation_t){op->kind, op->filter ? scratch_copy(kept, op->filter) : scratch_doc(kept),
+                      scratch_copy(kept, op->body), scratch_copy(kept, op->opts)};
+    return cursor;
+}
+
+appshard_cursor_t *cursor_for_command(const target_t *target, concerns_t concerns,
+                                      const bson_t *command)
+{
+    const operation_t op = {.body = command};
+    appshard_cursor_t *cursor = cursor_for_read(target, concerns, &op);
+    cursor->is_command = true;
+    return cursor;
+}
+
+appshard_cursor_t *cursor_failed(const bson_error_t *error, const bson_t *reply)
+{
+    appshard_cursor_t *cursor = bson_malloc0(sizeof *cursor);
+    call_fail(&cursor->call, error, reply);
+    cursor->state = CURSOR_DONE;
+    return cursor;
+}
+
+appshard_cursor_t *appshard_cursor_clone(const appshard_cursor_t *cursor)
+{
+    if (cursor->plain) {
+        return appshard_cursor_wrap(mongoc_cursor_clone(cursor->plain));
+    }
+    const call_t *call = &cursor->call;
+    if (!call->target.shard) {
+        return cursor_failed(&call->failure.error, call->failure.reply);
+    }
+    appshard_cursor_t *clone = cursor_for_read(&call->target, call->concerns, &cursor->op);
+    clone->is_command = cursor->is_command;
+    return clone;
+}
+
+void appshard_cursor_destroy(appshard_cursor_t *cursor)
+{
+    if (cursor) {
+        mongoc_cursor_destroy(cursor->plain);
+        call_finish(&cursor->call);
+        bson_free(cursor);
+    }
+}
+
+/* The driver finds some faults as it makes a cursor, before any I/O. */
+static bool check_arguments(appshard_cursor_t *cursor)
+{
+    call_t *call = &cursor->call;
+    if (cursor->state == CURSOR_NEW && cursor->op.kind == OP_FIND && !cursor->is_command) {
+        const scratch_t mark = call->scratch;
+        mongoc_cursor_t *probe = mongoc_collection_find_with_opts(
+            wire_collection(call, call->target.name), cursor->op.filter, cursor->op.opts, NULL);
+        bson_error_t error;
+        if (mongoc_cursor_error(probe, &error)) {
+            call_fail(call, &error, NULL);
+        }
+        mongoc_cursor_destroy(probe);
+        scratch_rewind(&call->scratch, &mark);
+        cursor->state = CURSOR_CHECKED;
+    }
+    return !call_failed(call);
+}
+
+static bool open_read(appshard_cursor_t *cursor)
+{
+    call_t *call = &cursor->call;
+    operation_t op = cursor->op;
+    request_t request;
+    if (!call_take_options(call, op.opts)) {
+        return false;
+    }
+    if (call->session || call->server || op.kind == OP_AGGREGATE) {
+        op.opts = options_for_server(&call->scratch, op.opts);
+    }
+    const bool routed = route_read(call, &op, &request);
+    /* One plain find shows the driver the arguments as they are. */
+    if (!routed || request.shape != SHAPE_FIND) {
+        const failure_t failure = call_take_failure(call);
+        if (!check_arguments(cursor)) {
+            bson_destroy(failure.reply);
+            return false;
+        }
+        call_restore_failure(call, failure);
+    }
+    cursor->stream = routed ? stream_open(call, &request) : NULL;
+    return routed;
+}
+
+static bool run_command(appshard_cursor_t *cursor)
+{
+    call_t *call = &cursor->call;
+    const command_t command = {call->target.shard,
+                               call->target.client,
+                               call->target.database,
+                               call->concerns,
+                               COMMAND_PLAIN,
+                               cursor->op.body,
+                               NULL};
+    bson_t *reply = scratch_doc(&call->scratch);
+    bson_error_t error;
+    cursor->current = command_run(&command, reply, &error) ? reply : NULL;
+    return cursor->current || call_fail(call, &error, reply);
+}
+
+static bool advance(appshard_cursor_t *cursor)
+{
+    const bool first = cursor->state != CURSOR_OPEN;
+    if (cursor->is_command) {
+        return first && run_command(cursor);
+    }
+    return (!first || open_read(cursor)) && stream_next(cursor->stream, &cursor->current);
+}
+
+bool appshard_cursor_next(appshard_cursor_t *cursor, const bson_t **document)
+{
+    if (cursor->plain) {
+        return mongoc_cursor_next(cursor->plain, document);
+    }
+    *document = NULL;
+    cursor->current = NULL;
+    if (call_failed(&cursor->call)) {
+        return false;
+    }
+    if (cursor->state == CURSOR_DONE) {
+        return call_fail_as_driver(&cursor->call, MONGOC_ERROR_CURSOR,
+                                   MONGOC_ERROR_CURSOR_INVALID_CURSOR,
+                                   "Cannot advance a completed or failed cursor.");
+    }
+    const bool found = advance(cursor);
+    cursor->state = found ? CURSOR_OPEN : CURSOR_DONE;
+    cursor->current = found ? cursor->current : NULL;
+    *document = cursor->current;
+    return found;
+}
+
+bool appshard_cursor_more(appshard_cursor_t *cursor)
+{
+    return cursor->plain ? mongoc_cursor_more(cursor->plain)
+                         : check_arguments(cursor) && cursor->state != CURSOR_DONE;
+}
+
+const bson_t *appshard_cursor_current(const appshard_cursor_t *cursor)
+{
+    return cursor->plain ? mongoc_cursor_current(cursor->plain) : cursor->current;
+}
+
+bool appshard_cursor_error_document(appshard_cursor_t *cursor, bson_error_t *error,
+                                    const bson_t **reply)
+{
+    if (cursor->plain) {
+        return mongoc_cursor_error_document(cursor->plain, error, reply);
+    }
+    failure_t *failure = &cursor->call.failure;
+    const bool failed = !check_arguments(cursor);
+    if (failed && error) {
+        *error = failure->error;
+    }
+    if (failed && !failure->reply) {
+        failure->reply = bson_new();
+    }
+    if (reply) {
+        *reply = failed ? failure->reply : NULL;
+    }
+    return failed;
+}
+
+bool appshard_cursor_error(appshard_cursor_t *cursor, bson_error_t *error)
+{
+    return appshard_cursor_error_document(cursor, error, NULL);
+}
+
+/* The driver's cursor that is being read now, or NULL. */
+static mongoc_cursor_t *inner(const appshard_cursor_t *cursor)
+{
+    return cursor->stream ? stream_cursor(cursor->stream) : cursor->plain;
+}
+
+static bool is_unstarted(const appshard_cursor_t *cursor)
+{
+    return cursor->state == CURSOR_NEW || cursor->state == CURSOR_CHECKED;
+}
+
+/* As in the driver, a setter does not replace an option that was given in another type. */
+static bool set_option(appshard_cursor_t *cursor, const bson_t *option)
+{
+    const char *name = doc_first_key(option);
+    const bson_type_t given = doc_value(cursor->op.opts, name).value_type;
+    if (given != BSON_TYPE_EOD && given != doc_value(option, name).value_type) {
+        return false;
+    }
+    bson_t *opts = doc_except(&cursor->call.kept, cursor->op.opts, NAMES(name));
+    bson_concat(opts, option);
+    cursor->op.opts = opts;
+    return true;
+}
+
+static bool set_number(appshard_cursor_t *cursor, const char *name, int64_t number)
+{
+    return set_option(cursor, DOC(&cursor->call.kept, BCON_UTF8(name), BCON_INT64(number)));
+}
+
+void appshard_cursor_set_batch_size(appshard_cursor_t *cursor, uint32_t batch_size)
+{
+    if (inner(cursor)) {
+        mongoc_cursor_set_batch_size(inner(cursor), batch_size);
+    }
+    if (!cursor->plain && batch_size != appshard_cursor_get_batch_size(cursor)) {
+        set_number(cursor, "batchSize", batch_size);
+    }
+}
+
+uint32_t appshard_cursor_get_batch_size(const appshard_cursor_t *cursor)
+{
+    return cursor->plain ? mongoc_cursor_get_batch_size(cursor->plain)
+                         : (uint32_t)doc_int(cursor->op.opts, "batchSize");
+}
+
+bool appshard_cursor_set_limit(appshard_cursor_t *cursor, int64_t limit)
+{
+    if (cursor->plain) {
+        return mongoc_cursor_set_limit(cursor->plain, limit);
+    }
+    return is_unstarted(cursor) &&
+           set_number(cursor, "limit", imaxabs(BSON_MAX(limit, -INT64_MAX))) &&
+           (limit >= 0 ||
+            set_option(cursor, DOC(&cursor->call.kept, "singleBatch", BCON_BOOL(true))));
+}
+
+int64_t appshard_cursor_get_limit(const appshard_cursor_t *cursor)
+{
+    if (cursor->plain) {
+        return mongoc_cursor_get_limit(cursor->plain);
+    }
+    const int64_t limit = doc_int(cursor->op.opts, "limit");
+    return limit > 0 && doc_flag(cursor->op.opts, "singleBatch") ? -limit : limit;
+}
+
+#if MONGOC_CHECK_VERSION(1, 28, 0)
+#define driver_cursor_set_server_id mongoc_cursor_set_server_id
+#define driver_cursor_get_server_id mongoc_cursor_get_server_id
+#else
+#define driver_cursor_set_server_id mongoc_cursor_set_hint
+#define driver_cursor_get_server_id mongoc_cursor_get_hint
+#endif
+
+bool appshard_cursor_set_server_id(appshard_cursor_t *cursor, uint32_t server_id)
+{
+    if (cursor->plain) {
+        return driver_cursor_set_server_id(cursor->plain, server_id);
+    }
+    return server_id != 0 && appshard_cursor_get_server_id(cursor) == 0 &&
+           set_number(cursor, "serverId", server_id);
+}
+
+uint32_t appshard_cursor_get_server_id(const appshard_cursor_t *cursor)
+{
+    return inner(cursor) ? driver_cursor_get_server_id(inner(cursor))
+                         : (uint32_t)doc_int(cursor->op.opts, "serverId");
+}
+
+void appshard_cursor_set_max_await_time_ms(appshard_cursor_t *cursor, uint32_t max_await_time_ms)
+{
+    if (cursor->plain) {
+        mongoc_cursor_set_max_await_time_ms(cursor->plain, max_await_time_ms);
+    } else if (is_unstarted(cursor)) {
+        set_number(cursor, "maxAwaitTimeMS", max_await_time_ms);
+    }
+}
+
+uint32_t appshard_cursor_get_max_await_time_ms(const appshard_cursor_t *cursor)
+{
+    return cursor->plain ? mongoc_cursor_get_max_await_time_ms(cursor->plain)
+                         : (uint32_t)doc_int(cursor->op.opts, "maxAwaitTimeMS");
+}
+
+void appshard_cursor_get_host(appshard_cursor_t *cursor, mongoc_host_list_t *host)
+{
+    memset(host, 0, sizeof *host);
+    if (inner(cursor)) {
+        mongoc_cursor_get_host(inner(cursor), host);
+    }
+}
+
+int64_t appshard_cursor_get_id(const appshard_cursor_t *cursor)
+{
+    return inner(cursor) ? mongoc_cursor_get_id(inner(cursor)) : 0;
+}
+
+appshard_cursor_t *appshard_cursor_new_from_command_reply_with_opts(mongoc_client_t *client,
+                                                                    bson_t *reply,
+                                                                    const bson_t *opts)
+{
+    return appshard_cursor_wrap(
+        mongoc_cursor_new_from_command_reply_with_opts(client, reply, opts));
+}

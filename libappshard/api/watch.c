@@ -1,0 +1,103 @@
+/* One change stream on the database, narrowed to the table's collections and given their
+ * logical name. */
+#include "api/collection.h"
+#include "exec/catalog.h"
+#include "exec/wire.h"
+#include "layout/names.h"
+
+#include <ctype.h>
+
+static const char *quote_for_pattern(scratch_t *scratch, const char *text)
+{
+    char *quoted = scratch_alloc(scratch, 2 * strlen(text) + 1);
+    for (char *to = quoted; *text; text++) {
+        if ((uint8_t)*text < 0x80 && !isalnum((unsigned char)*text)) {
+            *to++ = '\\';
+        }
+        *to++ = *text;
+    }
+    return quoted;
+}
+
+static const char *names_pattern(scratch_t *scratch, const char *logical, const table_t *table)
+{
+    table_t unsplit = {.name = table->name, .generation = table->generation};
+    const char *pattern = scratch_printf(
+        scratch, "^%s",
+        quote_for_pattern(scratch, cell_name(scratch, logical, &unsplit, (cell_t){0})));
+    if (table->split_field) {
+        const char *values = "other";
+        VEC_EACH (i, table->split_values) {
+            values = scratch_printf(scratch, "%s|%s", values,
+                                    quote_for_pattern(scratch, table->split_values.items[i].label));
+        }
+        pattern = scratch_printf(scratch, "%s_(%s)", pattern, values);
+    }
+    if (table->period != PERIOD_NONE) {
+        pattern = scratch_printf(scratch, "%s_(undated|[0-9]{%d})", pattern,
+                                 table->period == PERIOD_HOUR ? 10 : 8);
+    }
+    if (table->key.count > 0) {
+        const char *first = strrchr(cell_name(scratch, logical, table, (cell_t){0}), '_') + 1;
+        const char *last =
+            strrchr(cell_name(scratch, logical, table,
+                              (cell_t){.bucket = (uint16_t)(table_bucket_count(table) - 1)}),
+                    '_') +
+            1;
+        pattern =
+            scratch_printf(scratch, "%s_[0-9]{%zu,%zu}", pattern, strlen(first), strlen(last));
+    }
+    return scratch_printf(scratch, "%s$", pattern);
+}
+
+/* What happens to one collection as a whole is shown only for the anchor. */
+static const bson_t *narrowed(call_t *call, const table_t *table, const bson_t *callers)
+{
+    scratch_t *scratch = &call->scratch;
+    const char *anchor = cell_name(scratch, call_logical(call), table, cell_anchor(table));
+    list_t stages = list_new(scratch);
+    list_add(&stages, DOC(scratch, "$match", "{", "$or", "[", "{", "ns.coll", "{", "$regex",
+                          BCON_UTF8(names_pattern(scratch, call_logical(call), table)), "}",
+                          "operationType", "{", "$in", "[", "insert", "update", "replace", "delete",
+                          "]", "}", "}", "{", "ns.coll", BCON_UTF8(anchor), "}", "{",
+                          "operationType", "invalidate", "}", "]", "}"));
+    list_add(&stages, DOC(scratch, "$set", "{", "ns", "{", "$cond", "[", "$ns", "{", "db", "$ns.db",
+                          "coll", "{", "$literal", BCON_UTF8(call->target.name), "}", "}",
+                          "$$REMOVE", "]", "}", "}"));
+    list_add_all(&stages, pipeline_stages(scratch, callers));
+    return stages.doc;
+}
+
+static mongoc_change_stream_t *watch_database(call_t *call, const bson_t *pipeline,
+                                              const bson_t *opts)
+{
+    mongoc_database_t *database = wire_open_database(call);
+    mongoc_change_stream_t *stream = mongoc_database_watch(database, pipeline, opts);
+    mongoc_database_destroy(database);
+    return stream;
+}
+
+mongoc_change_stream_t *appshard_collection_watch(const appshard_collection_t *collection,
+                                                  const bson_t *pipeline, const bson_t *opts)
+{
+    if (!collection_is_listed(collection)) {
+        return mongoc_collection_watch(collection->plain, pipeline, opts);
+    }
+    call_t call;
+    call_start(&call, &collection->target, collection_concerns(collection, NULL));
+    mongoc_change_stream_t *stream;
+    if (!catalog_open(&call)) {
+        /* The driver's type cannot carry an error of ours. The server quotes an unknown stage. */
+        stream = mongoc_collection_watch(
+            collection->plain,
+            DOC(&call.scratch, "0", "{", BCON_UTF8(call.failure.error.message), "{", "}", "}"),
+            opts);
+    } else {
+        const table_t *table = catalog_subject(&call).opened;
+        const bool is_itself = !table_is_split(table) && table->generation == 1;
+        stream = is_itself ? mongoc_collection_watch(collection->plain, pipeline, opts)
+                           : watch_database(&call, narrowed(&call, table, pipeline), opts);
+    }
+    call_finish(&call);
+    return stream;
+}

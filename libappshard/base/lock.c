@@ -1,0 +1,27 @@
+#include "base/lock.h"
+
+#include <pthread.h>
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t fork_handlers_once = PTHREAD_ONCE_INIT;
+
+static void acquire(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+static void hold_across_fork(void)
+{
+    pthread_atfork(acquire, unlock_shared, unlock_shared);
+}
+
+void lock_shared(void)
+{
+    pthread_once(&fork_handlers_once, hold_across_fork);
+    acquire();
+}
+
+void unlock_shared(void)
+{
+    pthread_mutex_unlock(&mutex);
+}

@@ -1,0 +1,29 @@
+/* Dotted field paths. */
+#ifndef APPSHARD_BASE_PATH_H
+#define APPSHARD_BASE_PATH_H
+
+#include "base/scratch.h"
+
+/* Whether `path` is `outer` or lies under it: "a.b" is within "a". */
+static inline bool path_within(const char *path, const char *outer)
+{
+    const size_t length = strlen(outer);
+    return strncmp(path, outer, length) == 0 && (path[length] == '\0' || path[length] == '.');
+}
+
+static inline bool path_within_any(const char *path, const strings_t *outers)
+{
+    VEC_EACH (i, *outers) {
+        if (path_within(path, outers->items[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static inline const char *path_root(scratch_t *scratch, const char *path)
+{
+    return scratch_strndup(scratch, path, strcspn(path, "."));
+}
+
+#endif

@@ -1,0 +1,152 @@
+#include "base/scratch.h"
+
+#include <stdalign.h>
+#include <stddef.h>
+
+enum { FIRST_BLOCK_BYTES = 4000, LARGEST_BLOCK_BYTES = 1 << 20 };
+
+struct scratch_block {
+    struct scratch_block *previous;
+    size_t size;
+    uint8_t bytes[];
+};
+
+struct scratch_cleanup {
+    struct scratch_cleanup *previous;
+    void *object;
+    void (*destroy)(void *);
+};
+
+static void add_block(scratch_t *scratch, size_t needed)
+{
+    size_t size = FIRST_BLOCK_BYTES;
+    if (scratch->block) {
+        size = BSON_MIN(scratch->block->size * 2, (size_t)LARGEST_BLOCK_BYTES);
+    }
+    size = BSON_MAX(size, needed);
+    struct scratch_block *block = bson_malloc(sizeof *block + size);
+    block->previous = scratch->block;
+    block->size = size;
+    scratch->block = block;
+    scratch->used = 0;
+}
+
+static void *take(scratch_t *scratch, size_t size, size_t alignment)
+{
+    if (!scratch->block || scratch->block->size - scratch->used < size + alignment) {
+        add_block(scratch, size + alignment);
+    }
+    uint8_t *start = scratch->block->bytes + scratch->used;
+    const size_t padding = (alignment - (uintptr_t)start % alignment) % alignment;
+    scratch->used += padding + size;
+    return start + padding;
+}
+
+void scratch_rewind(scratch_t *scratch, const scratch_t *mark)
+{
+    while (scratch->cleanups != mark->cleanups) {
+        const struct scratch_cleanup *cleanup = scratch->cleanups;
+        scratch->cleanups = cleanup->previous;
+        cleanup->destroy(cleanup->object);
+    }
+    while (scratch->block != mark->block) {
+        struct scratch_block *block = scratch->block;
+        scratch->block = block->previous;
+        bson_free(block);
+    }
+    scratch->used = mark->used;
+}
+
+void scratch_free(scratch_t *scratch)
+{
+    const scratch_t empty = {0};
+    scratch_rewind(scratch, &empty);
+}
+
+void *scratch_alloc(scratch_t *scratch, size_t size)
+{
+    return memset(take(scratch, size, alignof(max_align_t)), 0, size);
+}
+
+void *scratch_own(scratch_t *scratch, void *object, void (*destroy)(void *))
+{
+    struct scratch_cleanup *cleanup = scratch_alloc(scratch, sizeof *cleanup);
+    *cleanup = (struct scratch_cleanup){scratch->cleanups, object, destroy};
+    scratch->cleanups = cleanup;
+    return object;
+}
+
+char *scratch_strndup(scratch_t *scratch, const char *text, size_t length)
+{
+    char *copy = take(scratch, length + 1, 1);
+    memcpy(copy, text, length);
+    copy[length] = '\0';
+    return copy;
+}
+
+char *scratch_printf(scratch_t *scratch, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = bson_strdupv_printf(format, arguments);
+    va_end(arguments);
+    return scratch_own(scratch, text, bson_free);
+}
+
+static void destroy_doc(void *doc)
+{
+    bson_destroy(doc);
+}
+
+bson_t *scratch_adopt(scratch_t *scratch, bson_t *doc)
+{
+    return scratch_own(scratch, doc, destroy_doc);
+}
+
+bson_t *scratch_doc(scratch_t *scratch)
+{
+    bson_t *doc = take(scratch, sizeof *doc, alignof(bson_t));
+    bson_init(doc);
+    return scratch_adopt(scratch, doc);
+}
+
+const bson_t *scratch_view(scratch_t *scratch, const uint8_t *data, uint32_t length)
+{
+    bson_t *view = take(scratch, sizeof *view, alignof(bson_t));
+    if (!bson_init_static(view, data, length)) {
+        bson_init(view);
+    }
+    return view;
+}
+
+const bson_t *scratch_copy(scratch_t *scratch, const bson_t *doc)
+{
+    if (!doc) {
+        return NULL;
+    }
+    return scratch_view(scratch, memcpy(take(scratch, doc->len, 1), bson_get_data(doc), doc->len),
+                        doc->len);
+}
+
+static void destroy_value(void *value)
+{
+    bson_value_destroy(value);
+}
+
+bson_value_t scratch_value(scratch_t *scratch, const bson_value_t *value)
+{
+    bson_value_t *copy = scratch_alloc(scratch, sizeof *copy);
+    bson_value_copy(value, copy);
+    scratch_own(scratch, copy, destroy_value);
+    return *copy;
+}
+
+void *scratch_grow(scratch_t *scratch, void *items, size_t count, size_t *capacity, size_t size)
+{
+    if (count < *capacity) {
+        return items;
+    }
+    *capacity = count ? count * 2 : 4;
+    void *grown = take(scratch, *capacity * size, alignof(max_align_t));
+    return count ? memcpy(grown, items, count * size) : grown;
+}

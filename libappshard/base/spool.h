@@ -1,0 +1,14 @@
+/* A queue of documents that is filled and then read once. It overflows to a temporary file. */
+#ifndef APPSHARD_BASE_SPOOL_H
+#define APPSHARD_BASE_SPOOL_H
+
+#include "base/scratch.h"
+
+typedef struct spool spool_t;
+
+spool_t *spool_new(scratch_t *scratch);
+bool spool_add(spool_t *spool, const bson_t *doc, bson_error_t *error);
+/* Gives NULL at the end. The document lasts until the next call. */
+bool spool_next(spool_t *spool, const bson_t **doc, bson_error_t *error);
+
+#endif

@@ -1,0 +1,287 @@
+/* Where nothing has to follow a change, it goes to the log's collections as it is. Otherwise its
+ * documents are found first, and it is pinned to them, so that it is known which they were. */
+#include "exec/change.h"
+
+#include "base/clock.h"
+#include "base/spool.h"
+#include "exec/catalog.h"
+#include "exec/foresee.h"
+#include "exec/inventory.h"
+#include "exec/pinned.h"
+#include "exec/provision.h"
+#include "exec/route.h"
+#include "exec/stream.h"
+#include "exec/transaction.h"
+#include "layout/names.h"
+
+enum { PIECE_DOCUMENTS = 500, PIECE_BYTES = 1 << 20, FEW_COLLECTIONS = 8, RIVALRY_SECONDS = 120 };
+
+/* What a read of the statement's filter runs into, the statement would have, as a write error.
+ * But these fail a command as a whole: lack of rights, and the server's own state. */
+static bool blame_statement(call_t *call)
+{
+    static const int64_t OF_COMMAND[] = {6,    7,     13,    89,    91,    189,   251,  262,
+                                         9001, 10107, 11600, 11601, 11602, 13435, 13436};
+    failure_t *failure = &call->failure;
+    const int64_t code = call_server_code(call);
+    bool of_statement = code != 0 && failure->reply && !doc_has(failure->reply, "errorLabels");
+    for (size_t i = 0; i < COUNT_OF(OF_COMMAND); i++) {
+        of_statement = of_statement && code != OF_COMMAND[i];
+    }
+    failure->of_statement = of_statement;
+    return false;
+}
+
+static bool send_directly(call_t *call, const change_t *change, scope_t *scope,
+                          change_result_t *result)
+{
+    if (scope->names.count > FEW_COLLECTIONS && !call_in_transaction(call) &&
+        !inventory_narrow(call, scope)) {
+        return false;
+    }
+    statement_t statement = {change->op, change->command_opts, NULL, change->op->filter, false,
+                             false};
+    VEC_EACH (i, scope->names) {
+        statement.collection = scope->names.items[i];
+        if (!statement_send(call, &statement, result)) {
+            return false;
+        }
+    }
+    if (result->matched > 0 || !doc_flag(change->op->opts, "upsert")) {
+        return result->matched > 0 || catalog_confirm(call);
+    }
+    /* Only now is it worth a round trip to make sure of the collection and its indexes. */
+    destination_t destination = destination_of(call, scope->table, scope->cells.items[0]);
+    statement.upsert = true;
+    return provision(call, &destination, 1, PROVISION_VERIFIED) &&
+           statement_send(call, &statement, result);
+}
+
+static bool can_send_directly(call_t *call, const change_t *change, const scope_t *scope)
+{
+    const operation_t *op = change->op;
+    const bool upserts = doc_flag(op->opts, "upsert");
+    if (!upserts && !change->moves) {
+        return scope->names.count == 1 || operation_is_multi(op);
+    }
+    return scope->names.count == 1 && !layout_has_query_tables(&call->catalog->layout) &&
+           foresee_stays(call, op, scope->cells.items[0]);
+}
+
+static bool open_search(call_t *call, const change_t *change, const plan_t *plan, stream_t **stream)
+{
+    const operation_t *op = change->op;
+    bson_t *opts = pinned_find_options(call, change);
+    doc_append_only(opts, op->opts, NAMES("hint", "sort"));
+    if (!operation_is_multi(op)) {
+        BSON_APPEND_INT32(opts, "limit", 1);
+    }
+    const operation_t find = {OP_FIND, op->filter, NULL, opts};
+    scope_t scope;
+    request_t request;
+    if (!route_scope(call, &find, plan, &scope) ||
+        !route_request(call, &find, &scope, true, &request)) {
+        return false;
+    }
+    *stream = stream_open(call, &request);
+    return true;
+}
+
+static bool change_nothing(call_t *call, const change_t *change, change_result_t *result)
+{
+    const table_t *log = layout_log(&call->catalog->layout);
+    const bool upserts = doc_flag(change->op->opts, "upsert");
+    cell_t cell = cell_anchor(log);
+    if (upserts && !foresee_upsert(call, change->op, change->read_opts, &cell)) {
+        return blame_statement(call);
+    }
+    destination_t destination = destination_of(call, log, cell);
+    return (!upserts || provision(call, &destination, 1, PROVISION_VERIFIED)) &&
+           pinned_apply_to_none(call, change, destination.name, upserts, result);
+}
+
+static bool check_piece(call_t *call, const change_t *change, const docs_t *found)
+{
+    return !change->places || foresee_update(call, change->op, change->read_opts,
+                                             doc_string(found->items[0], SOURCE_FIELD), found);
+}
+
+static bool fail_from_rivalry(call_t *call)
+{
+    return CALL_FAIL(call, APPSHARD_ERROR_LIMIT,
+                     "other writers changed the document first for %d seconds on end; try again",
+                     RIVALRY_SECONDS);
+}
+
+/* `found_any` is false when the search found nothing. */
+static bool change_one(call_t *call, const change_t *change, const plan_t *plan, bool *found_any,
+                       change_result_t *result)
+{
+    const int64_t deadline = clock_after_seconds(RIVALRY_SECONDS);
+    while (!clock_passed(deadline)) {
+        const scratch_t mark = call->scratch;
+        stream_t *stream;
+        const bson_t *doc;
+        *found_any = open_search(call, change, plan, &stream) && stream_next(stream, &doc);
+        if (!*found_any) {
+            return !call_failed(call) || blame_statement(call);
+        }
+        const docs_t found = {&doc, 1, 1};
+        if (!check_piece(call, change, &found)) {
+            return blame_statement(call);
+        }
+        if (!pinned_apply(call, change, doc_string(doc, SOURCE_FIELD), &found, result)) {
+            return false;
+        }
+        if (result->matched > 0) {
+            return true;
+        }
+        result->reply = NULL;
+        scratch_rewind(&call->scratch, &mark);
+    }
+    return fail_from_rivalry(call);
+}
+
+static bool spool_piece(call_t *call, const change_t *change, const docs_t *found, spool_t *pieces)
+{
+    list_t ids = list_new(&call->scratch);
+    VEC_EACH (i, *found) {
+        const bson_value_t id = doc_value(found->items[i], "_id");
+        list_add_value(&ids, &id);
+    }
+    return check_piece(call, change, found) &&
+           spool_add(pieces,
+                     DOC(&call->scratch, "collection",
+                         BCON_UTF8(doc_string(found->items[0], SOURCE_FIELD)), "ids",
+                         BCON_ARRAY(ids.doc)),
+                     &call->failure.error);
+}
+
+/* All documents are listed and checked before the first is changed. So a refusal changes nothing,
+ * and a document that moves is not met again at its new place. */
+static bool list_pieces(call_t *call, const change_t *change, stream_t *stream, spool_t *pieces,
+                        bool *found_any)
+{
+    const bson_t *doc;
+    bool more = stream_next(stream, &doc);
+    *found_any = more;
+    while (more) {
+        const scratch_t mark = call->scratch;
+        docs_t found = {0};
+        size_t bytes = 0;
+        do {
+            VEC_PUSH(&call->scratch, found, scratch_copy(&call->scratch, doc));
+            bytes += doc->len;
+            more = stream_next(stream, &doc);
+        } while (more && found.count < PIECE_DOCUMENTS && bytes < PIECE_BYTES &&
+                 strcmp(doc_string(doc, SOURCE_FIELD), doc_string(found.items[0], SOURCE_FIELD)) ==
+                     0);
+        if (call_failed(call) || !spool_piece(call, change, &found, pieces)) {
+            return false;
+        }
+        scratch_rewind(&call->scratch, &mark);
+    }
+    return !call_failed(call);
+}
+
+/* Without a transaction, a rival may change a document between its reading and its pinned change.
+ * That is repeated only for a delete or for one document, where it cannot happen twice. */
+static bool change_ids(call_t *call, const change_t *change, const char *collection,
+                       const bson_t *ids, change_result_t *result)
+{
+    const bool repeatable = operation_removes(change->op) || bson_count_keys(ids) == 1;
+    const int64_t deadline = clock_after_seconds(RIVALRY_SECONDS);
+    while (!clock_passed(deadline)) {
+        const scratch_t mark = call->scratch;
+        const int64_t before = result->matched;
+        size_t found;
+        const bool ok = pinned_apply_to_ids(call, change, collection, ids, &found, result);
+        scratch_rewind(&call->scratch, &mark);
+        if (!ok || !repeatable || (size_t)(result->matched - before) == found) {
+            return ok;
+        }
+    }
+    return fail_from_rivalry(call);
+}
+
+static bool change_piece(call_t *call, const change_t *change, const bson_t *piece,
+                         change_result_t *result)
+{
+    const char *collection = doc_string(piece, "collection");
+    const bson_t *ids = doc_child(&call->scratch, piece, "ids");
+    if (!change->places || call->catalog->deployment != DEPLOYMENT_STANDALONE) {
+        /* A plain collection keeps what it changed before an error, and a transaction does not. */
+        const bool undone_on_error = can_transact(call) && (change->moves || change->has_rows);
+        if (change_ids(call, change, collection, ids, result) || !undone_on_error ||
+            !call->failure.of_statement) {
+            return !call_failed(call);
+        }
+        call_clear_failure(call);
+    }
+    DOC_EACH (id, ids) {
+        if (!change_ids(call, change, collection, DOC(&call->scratch, "0", BCON_ITER(&id)),
+                        result)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool change_many(call_t *call, const change_t *change, const plan_t *plan, bool *found_any,
+                        change_result_t *result)
+{
+    spool_t *pieces = spool_new(&call->scratch);
+    stream_t *stream;
+    if (!open_search(call, change, plan, &stream) ||
+        !list_pieces(call, change, stream, pieces, found_any)) {
+        return blame_statement(call);
+    }
+    const bson_t *piece;
+    while (spool_next(pieces, &piece, &call->failure.error) && piece) {
+        const scratch_t mark = call->scratch;
+        if (!change_piece(call, change, piece, result)) {
+            return false;
+        }
+        scratch_rewind(&call->scratch, &mark);
+    }
+    return !call_failed(call);
+}
+
+static bool find_and_change(call_t *call, const change_t *change, const plan_t *plan,
+                            change_result_t *result)
+{
+    /* A rival may insert the document between the search and the upsert. */
+    for (bool last_try = call->in_callers_transaction;; last_try = true) {
+        bool found_any = false;
+        if (!(operation_is_multi(change->op) ? change_many : change_one)(call, change, plan,
+                                                                         &found_any, result)) {
+            return false;
+        }
+        if (found_any || change_nothing(call, change, result)) {
+            return true;
+        }
+        if (last_try || !call_tolerate(call, SERVER_DUPLICATE_KEY)) {
+            return false;
+        }
+    }
+}
+
+bool change_run(call_t *call, const operation_t *op, const bson_t *command_opts,
+                change_result_t *result)
+{
+    plan_t plan;
+    if (!route_plan(call, op, &plan)) {
+        return false;
+    }
+    const change_t change = change_describe(call, op, command_opts);
+    if (plan.access == ACCESS_WHOLE && !change.has_rows) {
+        scope_t scope;
+        if (!route_scope(call, op, &plan, &scope)) {
+            return false;
+        }
+        if (can_send_directly(call, &change, &scope)) {
+            return send_directly(call, &change, &scope, result);
+        }
+    }
+    return find_and_change(call, &change, &plan, result);
+}

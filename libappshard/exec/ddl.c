@@ -1,0 +1,172 @@
+#include "exec/ddl.h"
+
+#include "exec/catalog.h"
+#include "exec/indexes.h"
+#include "exec/inventory.h"
+#include "exec/provision.h"
+#include "exec/wire.h"
+#include "exec/write.h"
+#include "layout/names.h"
+#include "plan/schema.h"
+
+bson_t *command_on(scratch_t *scratch, const bson_t *command, const char *collection)
+{
+    const char *name = doc_first_key(command);
+    bson_t *copy = DOC(scratch, BCON_UTF8(name), BCON_UTF8(collection));
+    doc_append_except(copy, command, NAMES(name));
+    return copy;
+}
+
+bool ddl_begin(call_t *call, const bson_t *command)
+{
+    const char *name = doc_first_key(command);
+    if (call->in_callers_transaction) {
+        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
+                         "%s changes many collections, which a transaction cannot; run it before "
+                         "the transaction",
+                         name);
+    }
+    call_read_for_writing(call);
+    return write_check_target(call) && catalog_refresh_even_if(call, name);
+}
+
+bool ddl_existing(call_t *call, scope_t *existing)
+{
+    return catalog_open(call) && inventory_of_table(call, catalog_subject(call).opened, existing);
+}
+
+const char *ddl_first(call_t *call, const scope_t *existing)
+{
+    return existing->names.count > 0 ? existing->names.items[0]
+                                     : cell_name(&call->scratch, call_logical(call),
+                                                 existing->table, cell_anchor(existing->table));
+}
+
+bool ddl_make_anchor(call_t *call)
+{
+    const table_t *log = layout_log(&call->catalog->layout);
+    destination_t anchor = destination_of(call, log, cell_anchor(log));
+    return provision(call, &anchor, 1, PROVISION_VERIFIED);
+}
+
+static const bson_t *options_in(scratch_t *scratch, const bson_t *command)
+{
+    return doc_except(scratch, command, NAMES(doc_first_key(command), "comment", "maxTimeMS"));
+}
+
+static bool record_options(call_t *call, const bson_t *options)
+{
+    return catalog_update(call, DOC(&call->scratch, "$set", "{", "options", BCON_DOCUMENT(options),
+                                    "}", "$inc", "{", "revision", BCON_INT64(1), "}"));
+}
+
+bool ddl_create(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    scratch_t *scratch = &call->scratch;
+    const bson_t *options = options_in(scratch, command);
+    scope_t existing;
+    if (!ddl_begin(call, command) || !schema_check_options(options, &call->failure.error) ||
+        !catalog_register(call) || !ddl_existing(call, &existing) ||
+        !wire_write(call, command_on(scratch, command, ddl_first(call, &existing)), reply)) {
+        return false;
+    }
+    return existing.names.count > 0 || (record_options(call, options) && ddl_make_anchor(call));
+}
+
+bool ddl_modify(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    scratch_t *scratch = &call->scratch;
+    const bson_t *changes = options_in(scratch, command);
+    const char *const *changeable =
+        NAMES("validator", "validationLevel", "validationAction", "changeStreamPreAndPostImages");
+    const bson_t *others = doc_except(scratch, changes, changeable);
+    if (!bson_empty(others)) {
+        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
+                         "collMod cannot change \"%s\" under a layout; to change an index, drop it "
+                         "and create it again",
+                         doc_first_key(others));
+    }
+    scope_t existing;
+    if (!ddl_begin(call, command) || !ddl_existing(call, &existing) ||
+        !wire_write(call, command_on(scratch, command, ddl_first(call, &existing)), reply) ||
+        !catalog_register(call)) {
+        return false;
+    }
+    bson_t *options = scratch_adopt(scratch, bson_copy(changes));
+    DOC_EACH (option, call->catalog->options) {
+        if (!bson_has_field(changes, bson_iter_key(&option))) {
+            doc_append_iter(options, &option);
+        }
+    }
+    bool ok = record_options(call, options) && ddl_existing(call, &existing);
+    VEC_EACH (i, existing.names) {
+        ok = ok && wire_write(call, command_on(scratch, command, existing.names.items[i]), reply);
+    }
+    return ok;
+}
+
+static bool drop_physical(call_t *call, const char *name)
+{
+    const scratch_t mark = call->scratch;
+    const bool ok = wire_own_write(call, DOC(&call->scratch, "drop", BCON_UTF8(name)), NULL) ||
+                    call_tolerate(call, SERVER_NAMESPACE_NOT_FOUND);
+    scratch_rewind(&call->scratch, &mark);
+    return ok;
+}
+
+/* The anchor goes last, for a change stream shows its drop as the logical collection's. */
+static bool drop_tables(call_t *call, const char *anchor)
+{
+    const layout_t *layout = &call->catalog->layout;
+    strings_t names = {0};
+    if (!inventory_names(call, &names)) {
+        return false;
+    }
+    for (size_t t = layout->tables.count; t-- > 0;) {
+        const scope_t existing = inventory_select(call, &layout->tables.items[t], &names);
+        VEC_EACH (i, existing.names) {
+            if (strcmp(existing.names.items[i], anchor) != 0 &&
+                !drop_physical(call, existing.names.items[i])) {
+                return false;
+            }
+        }
+    }
+    const bool watched = call->catalog->deployment != DEPLOYMENT_STANDALONE;
+    if (watched && !strings_contain(&names, anchor) &&
+        !wire_own_write(call, DOC(&call->scratch, "create", BCON_UTF8(anchor)), NULL) &&
+        !call_tolerate(call, SERVER_NAMESPACE_EXISTS)) {
+        return false;
+    }
+    return drop_physical(call, anchor) &&
+           (!strings_contain(&names, call_logical(call)) ||
+            strcmp(anchor, call_logical(call)) == 0 || drop_physical(call, call_logical(call)));
+}
+
+bool ddl_drop(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    scratch_t *scratch = &call->scratch;
+    scope_t existing;
+    if (!ddl_begin(call, command) || !ddl_existing(call, &existing)) {
+        return false;
+    }
+    const bson_t *indexes = NULL;
+    if (existing.names.count > 0 && !indexes_read(call, existing.names.items[0], false, &indexes) &&
+        !call_tolerate(call, SERVER_NAMESPACE_NOT_FOUND)) {
+        return false;
+    }
+    if (call->catalog->record || existing.names.count > 0) {
+        const char *anchor =
+            cell_name(scratch, call_logical(call), existing.table, cell_anchor(existing.table));
+        if ((!call->catalog->record && !catalog_register(call)) ||
+            !catalog_update(call, DOC(scratch, "$set", "{", "busy", "drop", "}")) ||
+            !drop_tables(call, anchor) || !catalog_remove(call)) {
+            return false;
+        }
+    }
+    if (!indexes) { /* whether dropping nothing is an error depends on the server's version */
+        return wire_write(call, command, reply);
+    }
+    *reply = DOC(scratch, "nIndexesWas", BCON_INT32((int32_t)bson_count_keys(indexes)), "ns",
+                 BCON_UTF8(call_namespace(call, call_logical(call))), "ok", BCON_DOUBLE(1));
+    return true;
+}

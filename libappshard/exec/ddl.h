@@ -1,0 +1,23 @@
+/* Commands on a logical collection as a whole. It exists when any collection of its log does. */
+#ifndef APPSHARD_EXEC_DDL_H
+#define APPSHARD_EXEC_DDL_H
+
+#include "exec/call.h"
+#include "plan/merge.h"
+
+bool ddl_create(call_t *call, const bson_t *command, const bson_t **reply);
+bool ddl_modify(call_t *call, const bson_t *command, const bson_t **reply);
+bool ddl_drop(call_t *call, const bson_t *command, const bson_t **reply);
+
+/* Checks that the call may change the collection, and reads the record anew. */
+bool ddl_begin(call_t *call, const bson_t *command);
+/* The collections of the table that was opened. */
+bool ddl_existing(call_t *call, scope_t *existing);
+/* The first of them; with none, one that the server will find absent. */
+const char *ddl_first(call_t *call, const scope_t *existing);
+bool ddl_make_anchor(call_t *call);
+
+/* The command, for another collection. */
+bson_t *command_on(scratch_t *scratch, const bson_t *command, const char *collection);
+
+#endif

@@ -1,0 +1,17 @@
+/* Which physical collections exist. */
+#ifndef APPSHARD_EXEC_INVENTORY_H
+#define APPSHARD_EXEC_INVENTORY_H
+
+#include "exec/call.h"
+#include "plan/merge.h"
+
+/* The names of all collections that start with the logical name. */
+bool inventory_names(call_t *call, strings_t *names);
+/* A table's collections among those names, in the order of their cells. */
+scope_t inventory_select(call_t *call, const table_t *table, const strings_t *names);
+bool inventory_of_table(call_t *call, const table_t *table, scope_t *existing);
+/* Narrows a scope to what exists. If none of it does, it takes another collection of the table:
+ * nothing matches there, but the server checks the call against the real indexes. */
+bool inventory_narrow(call_t *call, scope_t *scope);
+
+#endif

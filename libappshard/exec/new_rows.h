@@ -1,0 +1,17 @@
+/* The rows of documents that the log has just taken. */
+#ifndef APPSHARD_EXEC_NEW_ROWS_H
+#define APPSHARD_EXEC_NEW_ROWS_H
+
+#include "exec/rows.h"
+
+typedef struct {
+    follows_t follows; /* `before` is each document's copied fields */
+    bool ids_are_ours;
+    int64_t misses_before; /* new_rows_misses(), from before the log was written */
+} new_rows_t;
+
+int64_t new_rows_misses(const call_t *call);
+/* Fails as rows_follow() does. */
+bool new_rows_store(call_t *call, new_rows_t *rows);
+
+#endif

@@ -1,0 +1,238 @@
+#include "exec/pinned.h"
+
+#include "exec/catalog.h"
+#include "exec/foresee.h"
+#include "exec/move.h"
+#include "exec/route.h"
+#include "exec/stream.h"
+#include "exec/transaction.h"
+#include "layout/order.h"
+#include "plan/cover.h"
+#include "plan/effect.h"
+
+#define GUARD_FIELD "_appshard_guard"
+
+/* The hash is blind to collation, so it tells apart ids that a collation holds equal. With the
+ * placing fields in it, it also proves where the rows were; and with the sort's fields, that the
+ * document is still the first. */
+static const bson_t *guard_of(call_t *call, const change_t *change)
+{
+    scratch_t *scratch = &call->scratch;
+    strings_t paths = {0};
+    if (change->places || operation_removes(change->op)) {
+        paths = layout_placing_paths(scratch, &call->catalog->layout);
+    }
+    DOC_EACH (field, doc_child(scratch, change->op->opts, "sort")) {
+        const char *path = bson_iter_key(&field);
+        if (path[0] != '\0' && !strpbrk(path, "$.")) {
+            strings_add_once(scratch, &paths, path);
+        }
+    }
+    bson_t *fields = DOC(scratch, "id", "$_id");
+    VEC_EACH (i, paths) {
+        BSON_APPEND_UTF8(fields, scratch_printf(scratch, "f%zu", i),
+                         scratch_printf(scratch, "$%s", paths.items[i]));
+    }
+    return DOC(scratch, "$toHashedIndexKey", BCON_DOCUMENT(fields));
+}
+
+change_t change_describe(call_t *call, const operation_t *op, const bson_t *command_opts)
+{
+    scratch_t *scratch = &call->scratch;
+    const layout_t *layout = &call->catalog->layout;
+    bson_t *read_opts =
+        doc_only(scratch, op->opts, NAMES("collation", "let", "comment", "maxTimeMS"));
+    doc_append_only(read_opts, command_opts, NAMES("let", "comment", "maxTimeMS"));
+    change_t change = {.op = op,
+                       .command_opts = command_opts,
+                       .read_opts = read_opts,
+                       .has_rows = layout_has_query_tables(layout)};
+    if (!operation_removes(op)) {
+        const strings_t placing = layout_placing_paths(scratch, layout);
+        const strings_t moving = table_placing_paths(scratch, layout_log(layout));
+        const strings_t copied = layout_copied_fields(scratch, layout);
+        change.places = update_touches(op->body, &placing);
+        change.moves = update_touches(op->body, &moving);
+        change.has_rows = update_touches(op->body, &copied);
+    }
+    change.guard = guard_of(call, &change);
+    return change;
+}
+
+bson_t *pinned_find_options(call_t *call, const change_t *change)
+{
+    bson_t *projection = placing_projection(call);
+    BSON_APPEND_DOCUMENT(projection, GUARD_FIELD, change->guard);
+    bson_t *opts = DOC(&call->scratch, "projection", BCON_DOCUMENT(projection));
+    bson_concat(opts, change->read_opts);
+    return opts;
+}
+
+typedef struct {
+    const change_t *change;
+    const char *collection;
+    const docs_t *found; /* NULL until read from `ids` */
+    const bson_t *ids;
+    bool upsert;
+    size_t found_count;
+    change_result_t result;
+} attempt_t;
+
+/* A filter that chooses by chance has had its one draw. */
+static const bson_t *still_matching(call_t *call, const change_t *change, const bson_t *pin)
+{
+    return filter_and(&call->scratch,
+                      filter_is_random(change->op->filter) ? NULL : change->op->filter, pin);
+}
+
+static const bson_t *pin_of(call_t *call, const change_t *change, const docs_t *found)
+{
+    scratch_t *scratch = &call->scratch;
+    list_t ids = list_new(scratch);
+    list_t guards = list_new(scratch);
+    VEC_EACH (i, *found) {
+        const bson_value_t values[] = {doc_value(found->items[i], "_id"),
+                                       doc_value(found->items[i], GUARD_FIELD)};
+        list_add_value(&ids, &values[0]);
+        list_add_value(&guards, &values[1]);
+    }
+    /* mongos routes a write to one document only by an equality. */
+    bson_t *pin = found->count == 1 ? doc_only(scratch, found->items[0], NAMES("_id"))
+                                    : DOC(scratch, "_id", "{", "$in", BCON_ARRAY(ids.doc), "}");
+    BCON_APPEND(pin, "$expr", "{", "$in", "[", BCON_DOCUMENT(change->guard), BCON_ARRAY(guards.doc),
+                "]", "}");
+    return pin;
+}
+
+/* Without a transaction even a write that failed may have changed some documents. */
+static bool follow_up(call_t *call, follows_t *follows, bool moves, bool has_rows)
+{
+    if (call_failed(call) && call_in_transaction(call)) {
+        return false;
+    }
+    const failure_t failure = call_take_failure(call);
+    bool ok = true;
+    if (failure.error.domain == MONGOC_ERROR_SERVER_SELECTION) {
+        rows_defer(call, follows);
+    } else {
+        ok = (!moves || move_misplaced(call, follows)) && (!has_rows || rows_follow(call, follows));
+    }
+    return failure.error.domain ? call_restore_failure(call, failure) : ok;
+}
+
+static bool read_again(call_t *call, const attempt_t *attempt, docs_t *found)
+{
+    scratch_t *scratch = &call->scratch;
+    VEC(bson_value_t) wanted = {0};
+    DOC_EACH (id, attempt->ids) {
+        VEC_PUSH(scratch, wanted, iter_value(&id));
+    }
+    if (wanted.count == 0) {
+        return true;
+    }
+    qsort(wanted.items, wanted.count, sizeof(bson_value_t), value_compare_untyped);
+    const bson_t *by_ids = DOC(scratch, "_id", "{", "$in", BCON_ARRAY(attempt->ids), "}");
+    const scope_t scope =
+        scope_of_one(call, layout_log(&call->catalog->layout), attempt->collection,
+                     still_matching(call, attempt->change, by_ids));
+    docs_t docs = {0};
+    if (!stream_collect(call, &scope, pinned_find_options(call, attempt->change), false, &docs)) {
+        return false;
+    }
+    VEC_EACH (i, docs) { /* a collation may have matched more ids than were named */
+        const bson_value_t id = doc_value(docs.items[i], "_id");
+        if (bsearch(&id, wanted.items, wanted.count, sizeof(bson_value_t), value_compare_untyped)) {
+            VEC_PUSH(scratch, *found, docs.items[i]);
+        }
+    }
+    return true;
+}
+
+static bool change_found(call_t *call, void *context)
+{
+    attempt_t *attempt = context;
+    const change_t *change = attempt->change;
+    docs_t found = attempt->found ? *attempt->found : (docs_t){0};
+    attempt->result = (change_result_t){0};
+    if (!attempt->found && !read_again(call, attempt, &found)) {
+        return false;
+    }
+    attempt->found_count = found.count;
+    if (found.count == 0) {
+        return true;
+    }
+    const statement_t statement = {change->op,
+                                   change->command_opts,
+                                   attempt->collection,
+                                   still_matching(call, change, pin_of(call, change, &found)),
+                                   false,
+                                   true};
+    if (statement_send(call, &statement, &attempt->result) && attempt->result.matched == 0) {
+        return true;
+    }
+    follows_t follows = {0};
+    VEC_EACH (i, found) {
+        const follow_t follow = {doc_value(found.items[i], "_id"), attempt->collection,
+                                 found.items[i], false};
+        VEC_PUSH(&call->scratch, follows, follow);
+    }
+    return follow_up(call, &follows, change->moves, change->has_rows);
+}
+
+static bool change_none(call_t *call, void *context)
+{
+    attempt_t *attempt = context;
+    const change_t *change = attempt->change;
+    /* No id is a regular expression. An empty `$in` would let the server simplify away the
+     * equalities that an upsert starts from. */
+    const bson_t *filter = filter_and(&call->scratch, change->op->filter,
+                                      DOC(&call->scratch, "_id", "{", "$type", "regex", "}"));
+    const statement_t statement = {change->op, change->command_opts, attempt->collection,
+                                   filter,     attempt->upsert,      true};
+    attempt->result = (change_result_t){0};
+    if (!statement_send(call, &statement, &attempt->result) ||
+        attempt->result.upserted_id.value_type == BSON_TYPE_EOD) {
+        return !call_failed(call);
+    }
+    follows_t follows = {0};
+    const follow_t follow = {attempt->result.upserted_id, attempt->collection, NULL, false};
+    VEC_PUSH(&call->scratch, follows, follow);
+    return follow_up(call, &follows, table_is_split(layout_log(&call->catalog->layout)), true);
+}
+
+static bool run(call_t *call, bool (*body)(call_t *, void *), bool in_steps, attempt_t *attempt,
+                change_result_t *result)
+{
+    const bool ok = in_steps ? transact(call, body, attempt) : body(call, attempt);
+    if (ok || !can_transact(call)) {
+        attempt->result.matched += result->matched;
+        attempt->result.modified += result->modified;
+        *result = attempt->result;
+    }
+    return ok;
+}
+
+bool pinned_apply(call_t *call, const change_t *change, const char *collection, const docs_t *found,
+                  change_result_t *result)
+{
+    attempt_t attempt = {.change = change, .collection = collection, .found = found};
+    return run(call, change_found, change->moves || change->has_rows, &attempt, result);
+}
+
+bool pinned_apply_to_ids(call_t *call, const change_t *change, const char *collection,
+                         const bson_t *ids, size_t *found, change_result_t *result)
+{
+    attempt_t attempt = {.change = change, .collection = collection, .ids = ids};
+    const bool ok =
+        run(call, change_found, change->moves || change->has_rows || operation_removes(change->op),
+            &attempt, result);
+    *found = attempt.found_count;
+    return ok;
+}
+
+bool pinned_apply_to_none(call_t *call, const change_t *change, const char *collection, bool upsert,
+                          change_result_t *result)
+{
+    attempt_t attempt = {.change = change, .collection = collection, .upsert = upsert};
+    return run(call, change_none, upsert, &attempt, result);
+}

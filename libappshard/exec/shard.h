@@ -1,0 +1,56 @@
+/* What the threads of a process share: the configuration, and what was learned of each logical
+ * collection on each deployment. lock_shared() guards all but the configuration. */
+#ifndef APPSHARD_EXEC_SHARD_H
+#define APPSHARD_EXEC_SHARD_H
+
+#include "base/map.h"
+#include "layout/config.h"
+
+#include <appshard.h>
+
+typedef enum { DEPLOYMENT_STANDALONE, DEPLOYMENT_REPLICA_SET, DEPLOYMENT_CLUSTER } deployment_t;
+
+/* One logical collection on one deployment. It lives as long as its shard. */
+typedef struct {
+    const layout_t *configured;
+    const char *logical;
+    struct catalog *catalog;
+    int64_t checked_at; /* monotonic microseconds */
+    map_t provisioned;  /* physical name -> what provision.c knows of it */
+    bson_t *behind;     /* documents whose query rows could not be written */
+    int64_t warned_at;
+    map_t open_cursors[2];
+    int64_t open_cursors_age_at;
+} binding_t;
+
+struct appshard {
+    size_t references;
+    config_t config;
+    bool logs_routes;
+    map_t bindings;
+    appshard_t *next; /* among the shards that the program has not destroyed */
+};
+
+appshard_t *shard_retain(appshard_t *shard);
+void shard_release(appshard_t *shard);
+/* The program's one shard, retained; NULL when it has none or several. */
+appshard_t *shard_sole(void);
+
+/* A collection's name, resolved. */
+typedef struct {
+    appshard_t *shard;
+    mongoc_client_t *client;
+    const char *database;
+    const char *name;
+    binding_t *binding; /* NULL: unlisted */
+    const char *table;  /* "", or the query table that was opened by its own name */
+} target_t;
+
+/* Does no I/O. The target borrows its arguments. */
+target_t target_resolve(appshard_t *shard, mongoc_client_t *client, const char *database,
+                        const char *name);
+
+/* Makes a binding read its record and its collections anew. */
+void binding_forget(binding_t *binding);
+
+#endif

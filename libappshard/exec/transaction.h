@@ -1,0 +1,13 @@
+#ifndef APPSHARD_EXEC_TRANSACTION_H
+#define APPSHARD_EXEC_TRANSACTION_H
+
+#include "exec/call.h"
+
+/* Whether transact() would start a transaction of the library's own. */
+bool can_transact(const call_t *call);
+
+/* Runs the body in one transaction: the caller's, or else a new one, in which it may be run
+ * again from the start. On a standalone server it just runs. */
+bool transact(call_t *call, bool (*body)(call_t *call, void *context), void *context);
+
+#endif

@@ -1,0 +1,16 @@
+/* One section of shard.ini: its keys are parsed, given defaults and checked against each other. */
+#ifndef APPSHARD_LAYOUT_CONFIG_SECTION_H
+#define APPSHARD_LAYOUT_CONFIG_SECTION_H
+
+#include "layout/ini_entries.h"
+#include "layout/layout.h"
+
+bool section_read_client(const ini_file_t *file, const ini_section_t *section, const char **uri);
+/* Fills the layout and gives it its log table. */
+bool section_read_collection(const ini_file_t *file, const ini_section_t *section,
+                             layout_t *layout);
+/* Adds a query table to the layout. */
+bool section_read_query(const ini_file_t *file, const ini_section_t *section, const char *name,
+                        layout_t *layout);
+
+#endif

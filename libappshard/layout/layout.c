@@ -1,0 +1,145 @@
+#include "layout/layout.h"
+
+#include "base/doc.h"
+
+#include <strings.h>
+
+const char *const METHOD_WORDS[] = {"charsum", "xxh3", "ranges", NULL};
+const char *const PERIOD_WORDS[] = {"none", "hour", "day", NULL};
+const char *const SUFFIX_WORDS[] = {"decimal", "binary", NULL};
+const char *const SERVES_WORDS[] = {"all", "covered", NULL};
+const char *const MISSING_KEY_WORDS[] = {"accept", "reject", NULL};
+const char *const SCATTER_WORDS[] = {"allow", "warn", "reject", NULL};
+
+int word_index(const char *const *words, const char *word)
+{
+    for (int i = 0; word && words[i]; i++) {
+        if (strcasecmp(words[i], word) == 0) {
+            return i;
+        }
+    }
+    return -1;
+}
+
+const table_t *layout_log(const layout_t *layout)
+{
+    return &layout->tables.items[0];
+}
+
+const table_t *layout_table(const layout_t *layout, const char *name)
+{
+    VEC_EACH (i, layout->tables) {
+        if (strcmp(layout->tables.items[i].name, name) == 0) {
+            return &layout->tables.items[i];
+        }
+    }
+    return NULL;
+}
+
+bool layout_has_query_tables(const layout_t *layout)
+{
+    return layout->tables.count > 1;
+}
+
+static void add_all_once(scratch_t *scratch, strings_t *all, const strings_t *more)
+{
+    VEC_EACH (i, *more) {
+        strings_add_once(scratch, all, more->items[i]);
+    }
+}
+
+strings_t layout_placing_paths(scratch_t *scratch, const layout_t *layout)
+{
+    strings_t all = {0};
+    VEC_EACH (i, layout->tables) {
+        const strings_t paths = table_placing_paths(scratch, &layout->tables.items[i]);
+        add_all_once(scratch, &all, &paths);
+    }
+    return all;
+}
+
+strings_t layout_copied_fields(scratch_t *scratch, const layout_t *layout)
+{
+    strings_t all = {0};
+    VEC_EACH (i, layout->tables) {
+        add_all_once(scratch, &all, &layout->tables.items[i].fields);
+    }
+    return all;
+}
+
+bool table_is_log(const table_t *table)
+{
+    return table->name[0] == '\0';
+}
+
+bool table_is_split(const table_t *table)
+{
+    return table->key.count > 0 || table->split_field || table->period != PERIOD_NONE;
+}
+
+uint32_t table_bucket_count(const table_t *table)
+{
+    uint32_t count = (uint32_t)table->bounds.count + 1;
+    VEC_EACH (i, table->counts) {
+        count *= table->counts.items[i];
+    }
+    return count;
+}
+
+uint32_t table_value_count(const table_t *table)
+{
+    return (uint32_t)table->split_values.count + 1;
+}
+
+strings_t table_placing_paths(scratch_t *scratch, const table_t *table)
+{
+    strings_t paths = {0};
+    add_all_once(scratch, &paths, &table->key);
+    if (table->split_field) {
+        strings_add_once(scratch, &paths, table->split_field);
+    }
+    if (table->time_field) {
+        strings_add_once(scratch, &paths, table->time_field);
+    }
+    return paths;
+}
+
+static bool index_starts_with(const bson_t *index, const strings_t *paths)
+{
+    bson_iter_t field = doc_iter(index);
+    VEC_EACH (i, *paths) {
+        if (!bson_iter_next(&field) || !iter_is(&field, paths->items[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* An index that starts with the same fields does the job already, as `_id`'s own does. */
+static void want_index(scratch_t *scratch, docs_t *indexes, const strings_t *paths)
+{
+    if (paths->count == 0 || (paths->count == 1 && strcmp(paths->items[0], "_id") == 0)) {
+        return;
+    }
+    VEC_EACH (i, *indexes) {
+        if (index_starts_with(indexes->items[i], paths)) {
+            return;
+        }
+    }
+    VEC_PUSH(scratch, *indexes, projection_of(scratch, paths));
+}
+
+docs_t table_indexes(scratch_t *scratch, const layout_t *layout, const table_t *table)
+{
+    docs_t indexes = {0};
+    VEC_EACH (i, table->policy.indexes) {
+        VEC_PUSH(scratch, indexes, table->policy.indexes.items[i]);
+    }
+    want_index(scratch, &indexes, &table->key);
+    if (table_is_log(table) && layout->retain_seconds > 0 && table->period == PERIOD_NONE) {
+        strings_t time = {0};
+        VEC_PUSH(scratch, time, layout->time_field);
+        want_index(scratch, &indexes, &time);
+    }
+    return indexes;
+}

@@ -1,0 +1,99 @@
+/* How one logical collection is stored: a log table and its query tables. Immutable once made. */
+#ifndef APPSHARD_LAYOUT_LAYOUT_H
+#define APPSHARD_LAYOUT_LAYOUT_H
+
+#include "base/scratch.h"
+
+enum {
+    MAX_KEY_FIELDS = 8,
+    MAX_BUCKETS = 1024,
+    MAX_CHARSUM_BUCKETS = 256,
+    MAX_SPLIT_VALUES = 1023,
+    MAX_COLLECTIONS_PER_PERIOD = 16384,
+    MAX_TABLES = 32,
+};
+
+/* Where each database keeps the records of its layouts. */
+#define LAYOUTS_COLLECTION "appshard_layouts"
+
+typedef enum { METHOD_CHARSUM, METHOD_XXH3, METHOD_RANGES } method_t;
+typedef enum { PERIOD_NONE, PERIOD_HOUR, PERIOD_DAY } period_unit_t;
+typedef enum { SUFFIX_DECIMAL, SUFFIX_BINARY } suffix_t;
+typedef enum { SERVES_ALL, SERVES_COVERED } serves_t;
+typedef enum { MISSING_KEY_ACCEPT, MISSING_KEY_REJECT } missing_key_t;
+typedef enum { SCATTER_ALLOW, SCATTER_WARN, SCATTER_REJECT } scatter_t;
+
+/* The words for those values, in their order; NULL ends each list. */
+extern const char *const METHOD_WORDS[],
+    *const PERIOD_WORDS[], *const SUFFIX_WORDS[], *const SERVES_WORDS[], *const MISSING_KEY_WORDS[],
+                                                                             *const SCATTER_WORDS[];
+
+/* Values for the first fields of a key. */
+typedef struct {
+    bson_value_t values[MAX_KEY_FIELDS];
+    size_t count;
+} tuple_t;
+
+typedef struct {
+    bson_value_t value;
+    const char *label; /* as it stands in a collection's name */
+} split_value_t;
+
+/* What may change without moving a document. */
+typedef struct {
+    serves_t serves;
+    missing_key_t missing_key;
+    scatter_t scatter;
+    docs_t indexes; /* key patterns */
+} policy_t;
+
+typedef struct {
+    const char *name; /* "" for the log table */
+    uint32_t generation;
+    bool ready;
+    strings_t fields; /* a query table's top-level fields, sorted */
+
+    strings_t key;
+    method_t method;
+    VEC(uint32_t) counts; /* hashed: buckets for each key field */
+    VEC(tuple_t) bounds;  /* ranged: where each bucket but the first starts */
+    suffix_t suffix;
+
+    const char *split_field;
+    VEC(split_value_t) split_values;
+
+    period_unit_t period;
+    const char *time_field; /* set only with a period */
+
+    policy_t policy;
+} table_t;
+
+typedef struct {
+    const char *section;
+    const char *database;
+    const char *pattern; /* the collection's name, with `*` for any text */
+    const char *time_field;
+    int64_t retain_seconds; /* 0: for ever */
+    VEC(table_t) tables;    /* the log table, then the query tables by name */
+} layout_t;
+
+const table_t *layout_log(const layout_t *layout);
+const table_t *layout_table(const layout_t *layout, const char *name);
+bool layout_has_query_tables(const layout_t *layout);
+/* The paths that place a document in any table. */
+strings_t layout_placing_paths(scratch_t *scratch, const layout_t *layout);
+/* The top-level fields that any query table copies. */
+strings_t layout_copied_fields(scratch_t *scratch, const layout_t *layout);
+
+bool table_is_log(const table_t *table);
+bool table_is_split(const table_t *table);
+uint32_t table_bucket_count(const table_t *table);
+uint32_t table_value_count(const table_t *table); /* with `other` */
+strings_t table_placing_paths(scratch_t *scratch, const table_t *table);
+/* The key patterns of the indexes that the layout itself wants on a table. */
+docs_t table_indexes(scratch_t *scratch, const layout_t *layout, const table_t *table);
+
+/* The position of a word in one of the lists above, in any letter case; or -1. */
+int word_index(const char *const *words, const char *word);
+
+#endif

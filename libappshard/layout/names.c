@@ -1,0 +1,243 @@
+#include "layout/names.h"
+
+#include "layout/period.h"
+
+enum { NUMBER_LABEL_BYTES = 16, MAX_PARTS = 6 };
+
+static const char OTHER[] = "other";
+
+static void bucket_label(const table_t *table, uint32_t bucket, char label[NUMBER_LABEL_BYTES])
+{
+    const bool binary = table->suffix == SUFFIX_BINARY;
+    const uint32_t base = binary ? 2 : 10;
+    size_t width = bucket > 999 ? 4 : 3;
+    if (binary) {
+        width = 8;
+        while ((1U << width) < table_bucket_count(table)) {
+            width++;
+        }
+    }
+    label[width] = '\0';
+    for (; width-- > 0; bucket /= base) {
+        label[width] = (char)('0' + bucket % base);
+    }
+}
+
+static const char *value_label(const table_t *table, size_t value)
+{
+    return value < table->split_values.count ? table->split_values.items[value].label : OTHER;
+}
+
+/* Joins the parts that are not empty. Each call passes here, so it avoids printf. */
+static const char *join(scratch_t *scratch, const char *const parts[MAX_PARTS])
+{
+    size_t size = 1;
+    for (size_t i = 0; i < MAX_PARTS; i++) {
+        size += strlen(parts[i]) + 1;
+    }
+    char *name = scratch_alloc(scratch, size);
+    char *end = stpcpy(name, parts[0]);
+    for (size_t i = 1; i < MAX_PARTS; i++) {
+        if (parts[i][0]) {
+            *end++ = '_';
+            end = stpcpy(end, parts[i]);
+        }
+    }
+    return name;
+}
+
+const char *table_title(scratch_t *scratch, const char *logical, const table_t *table)
+{
+    return join(scratch, (const char *const[MAX_PARTS]){logical, table->name, "", "", "", ""});
+}
+
+const char *cell_name(scratch_t *scratch, const char *logical, const table_t *table, cell_t cell)
+{
+    char generation[NUMBER_LABEL_BYTES] = "";
+    char period[PERIOD_LABEL_BYTES] = "";
+    char bucket[NUMBER_LABEL_BYTES] = "";
+    if (table->generation > 1) {
+        bson_snprintf(generation, sizeof generation, "g%" PRIu32, table->generation);
+    }
+    if (table->period != PERIOD_NONE) {
+        period_label(table->period, cell.period, period);
+    }
+    if (table->key.count > 0) {
+        bucket_label(table, cell.bucket, bucket);
+    }
+    const char *value = table->split_field ? value_label(table, cell.value) : "";
+    return join(scratch, (const char *const[MAX_PARTS]){logical, table->name, generation, value,
+                                                        period, bucket});
+}
+
+strings_t cell_names(scratch_t *scratch, const char *logical, const table_t *table,
+                     const cells_t *cells)
+{
+    strings_t names = {0};
+    VEC_EACH (i, *cells) {
+        VEC_PUSH(scratch, names, cell_name(scratch, logical, table, cells->items[i]));
+    }
+    return names;
+}
+
+cells_t cells_of_period(scratch_t *scratch, const table_t *table, int32_t period)
+{
+    cells_t cells = {0};
+    cell_t cell = {.period = table->period == PERIOD_NONE ? 0 : period};
+    for (cell.value = 0; cell.value < table_value_count(table); cell.value++) {
+        for (cell.bucket = 0; cell.bucket < table_bucket_count(table); cell.bucket++) {
+            VEC_PUSH(scratch, cells, cell);
+        }
+    }
+    return cells;
+}
+
+bool pattern_matches(const char *pattern, const char *name, size_t length)
+{
+    const char *after_star = NULL;
+    size_t star_took_to = 0;
+    size_t at = 0;
+    while (at < length) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            star_took_to = at;
+        } else if (*pattern == name[at]) {
+            pattern++;
+            at++;
+        } else if (after_star) {
+            pattern = after_star;
+            at = ++star_took_to;
+        } else {
+            return false;
+        }
+    }
+    return pattern[strspn(pattern, "*")] == '\0';
+}
+
+bool patterns_overlap(const char *left, const char *right)
+{
+    if (!strchr(left, '*')) {
+        return pattern_matches(right, left, strlen(left));
+    }
+    if (!strchr(right, '*')) {
+        return pattern_matches(left, right, strlen(right));
+    }
+    /* With a star in each, only the two ends can disagree. */
+    const size_t head = BSON_MIN(strcspn(left, "*"), strcspn(right, "*"));
+    const size_t tail = BSON_MIN(strlen(strrchr(left, '*') + 1), strlen(strrchr(right, '*') + 1));
+    return strncmp(left, right, head) == 0 &&
+           strcmp(left + strlen(left) - tail, right + strlen(right) - tail) == 0;
+}
+
+/* A name is read from its end, and `length` is what is left of it. */
+typedef struct {
+    const char *text;
+    size_t length;
+} remainder_t;
+
+static bool take_part(remainder_t *rest, const char *part)
+{
+    const size_t length = strlen(part);
+    if (rest->length <= length || rest->text[rest->length - length - 1] != '_' ||
+        memcmp(rest->text + rest->length - length, part, length) != 0) {
+        return false;
+    }
+    rest->length -= length + 1;
+    return true;
+}
+
+static const char *last_part(const remainder_t *rest)
+{
+    const char *start = rest->text + rest->length;
+    while (start > rest->text && start[-1] != '_') {
+        start--;
+    }
+    return start;
+}
+
+static bool take_bucket(remainder_t *rest, const table_t *table, uint16_t *bucket)
+{
+    const unsigned long number =
+        strtoul(last_part(rest), NULL, table->suffix == SUFFIX_BINARY ? 2 : 10);
+    if (number >= table_bucket_count(table)) {
+        return false;
+    }
+    char label[NUMBER_LABEL_BYTES];
+    *bucket = (uint16_t)number;
+    bucket_label(table, *bucket, label);
+    return take_part(rest, label);
+}
+
+static bool take_period(remainder_t *rest, const table_t *table, int32_t *period)
+{
+    const char *start = last_part(rest);
+    if (!period_parse(table->period, start, (size_t)(rest->text + rest->length - start), period)) {
+        return false;
+    }
+    char label[PERIOD_LABEL_BYTES];
+    period_label(table->period, *period, label);
+    return take_part(rest, label);
+}
+
+static bool take_generation(remainder_t *rest, uint32_t *generation)
+{
+    const char *start = last_part(rest);
+    char label[NUMBER_LABEL_BYTES];
+    *generation = *start == 'g' ? (uint32_t)strtoul(start + 1, NULL, 10) : 0;
+    bson_snprintf(label, sizeof label, "g%" PRIu32, *generation);
+    return *generation > 1 && take_part(rest, label);
+}
+
+typedef bool (*fits_fn)(const char *pattern, const char *name, size_t length);
+
+static bool is_title(remainder_t rest, const char *pattern, fits_fn fits, const table_t *table)
+{
+    return (table_is_log(table) || take_part(&rest, table->name)) &&
+           fits(pattern, rest.text, rest.length);
+}
+
+static bool parse(const char *name, const char *pattern, fits_fn fits, const table_t *table,
+                  parsed_name_t *parsed)
+{
+    remainder_t rest = {name, strlen(name)};
+    *parsed = (parsed_name_t){0};
+    if ((table->key.count > 0 && !take_bucket(&rest, table, &parsed->cell.bucket)) ||
+        (table->period != PERIOD_NONE && !take_period(&rest, table, &parsed->cell.period))) {
+        return false;
+    }
+    for (; parsed->cell.value < table_value_count(table); parsed->cell.value++) {
+        remainder_t head = rest;
+        if (table->split_field && !take_part(&head, value_label(table, parsed->cell.value))) {
+            continue;
+        }
+        remainder_t title = head;
+        if (take_generation(&title, &parsed->generation) && is_title(title, pattern, fits, table)) {
+            return true;
+        }
+        parsed->generation = 1;
+        if (is_title(head, pattern, fits, table)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool name_parse(const char *name, const char *pattern, const table_t *table, parsed_name_t *parsed)
+{
+    return parse(name, pattern, pattern_matches, table, parsed);
+}
+
+/* A name chosen at run time may itself hold a star. */
+static bool is_same(const char *logical, const char *name, size_t length)
+{
+    return strlen(logical) == length && memcmp(logical, name, length) == 0;
+}
+
+bool name_is_cell(const char *name, const char *logical, const table_t *table, cell_t *cell)
+{
+    parsed_name_t parsed;
+    const bool found =
+        parse(name, logical, is_same, table, &parsed) && parsed.generation == table->generation;
+    *cell = parsed.cell;
+    return found;
+}

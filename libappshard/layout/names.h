@@ -1,0 +1,30 @@
+/* Physical names: <name>[_<query>][_g<N>][_<value>][_<period>][_<bucket>]. */
+#ifndef APPSHARD_LAYOUT_NAMES_H
+#define APPSHARD_LAYOUT_NAMES_H
+
+#include "layout/placement.h"
+
+/* What a table goes by: "clicks" for the log, "clicks_by_uid" for a query table. */
+const char *table_title(scratch_t *scratch, const char *logical, const table_t *table);
+const char *cell_name(scratch_t *scratch, const char *logical, const table_t *table, cell_t cell);
+strings_t cell_names(scratch_t *scratch, const char *logical, const table_t *table,
+                     const cells_t *cells);
+/* Every cell of one period, which is ignored where the table has none. */
+cells_t cells_of_period(scratch_t *scratch, const table_t *table, int32_t period);
+
+typedef struct {
+    uint32_t generation;
+    cell_t cell;
+} parsed_name_t;
+
+/* Whether the name is one of the table's, in any generation, for a logical name that fits the
+ * pattern. */
+bool name_parse(const char *name, const char *pattern, const table_t *table, parsed_name_t *parsed);
+/* The same for one logical name and the table's own generation. */
+bool name_is_cell(const char *name, const char *logical, const table_t *table, cell_t *cell);
+
+bool pattern_matches(const char *pattern, const char *name, size_t length);
+/* Whether some name fits both. */
+bool patterns_overlap(const char *left, const char *right);
+
+#endif

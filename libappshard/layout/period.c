@@ -1,0 +1,66 @@
+#include "layout/period.h"
+
+#include <ctype.h>
+#include <time.h>
+
+static const int64_t YEAR_0_STARTS = -62167219200000;
+static const int64_t YEAR_9999_ENDS = 253402300799999;
+static const char UNDATED[] = "undated";
+
+static int64_t unit_milliseconds(period_unit_t unit)
+{
+    return unit == PERIOD_HOUR ? 3600000 : 86400000;
+}
+
+int32_t period_of(period_unit_t unit, int64_t milliseconds)
+{
+    const int64_t clamped = BSON_MAX(YEAR_0_STARTS, BSON_MIN(milliseconds, YEAR_9999_ENDS));
+    const int64_t length = unit_milliseconds(unit);
+    return (int32_t)((clamped - YEAR_0_STARTS) / length + YEAR_0_STARTS / length);
+}
+
+int64_t period_start(period_unit_t unit, int32_t period)
+{
+    return period * unit_milliseconds(unit);
+}
+
+void period_label(period_unit_t unit, int32_t period, char label[PERIOD_LABEL_BYTES])
+{
+    if (period == PERIOD_UNDATED) {
+        bson_strncpy(label, UNDATED, PERIOD_LABEL_BYTES);
+        return;
+    }
+    const time_t seconds = (time_t)(period_start(unit, period) / 1000);
+    struct tm time;
+    gmtime_r(&seconds, &time);
+    bson_snprintf(label, PERIOD_LABEL_BYTES, "%04d%02d%02d%02d", time.tm_year + 1900,
+                  time.tm_mon + 1, time.tm_mday, time.tm_hour);
+    if (unit == PERIOD_DAY) {
+        label[8] = '\0';
+    }
+}
+
+static int read_digits(const char *text, size_t count)
+{
+    int number = 0;
+    for (size_t i = 0; i < count; i++) {
+        number = number * 10 + (isdigit((unsigned char)text[i]) ? text[i] - '0' : 0);
+    }
+    return number;
+}
+
+bool period_parse(period_unit_t unit, const char *label, size_t length, int32_t *period)
+{
+    *period = PERIOD_UNDATED;
+    if (length == (unit == PERIOD_HOUR ? 10U : 8U)) {
+        struct tm time = {.tm_year = read_digits(label, 4) - 1900,
+                          .tm_mon = read_digits(label + 4, 2) - 1,
+                          .tm_mday = read_digits(label + 6, 2),
+                          .tm_hour = read_digits(label + 8, length - 8)};
+        *period = period_of(unit, (int64_t)timegm(&time) * 1000);
+    }
+    /* Only a true label reads back as it was written. */
+    char written[PERIOD_LABEL_BYTES];
+    period_label(unit, *period, written);
+    return strlen(written) == length && memcmp(written, label, length) == 0;
+}

@@ -1,0 +1,20 @@
+/* Periods: hours or days since 1970, in UTC. */
+#ifndef APPSHARD_LAYOUT_PERIOD_H
+#define APPSHARD_LAYOUT_PERIOD_H
+
+#include "layout/layout.h"
+
+#define PERIOD_UNDATED INT32_MIN
+
+enum { PERIOD_LABEL_BYTES = 16 };
+
+typedef VEC(int32_t) periods_t;
+
+/* A date outside the years 0 to 9999 belongs to the first or the last period. */
+int32_t period_of(period_unit_t unit, int64_t milliseconds);
+int64_t period_start(period_unit_t unit, int32_t period);
+/* "20261225", "2026122509" or "undated". */
+void period_label(period_unit_t unit, int32_t period, char label[PERIOD_LABEL_BYTES]);
+bool period_parse(period_unit_t unit, const char *label, size_t length, int32_t *period);
+
+#endif

@@ -1,0 +1,200 @@
+#include "layout/placement.h"
+
+#include "base/doc.h"
+#include "base/error.h"
+#include "base/path.h"
+#include "layout/hash.h"
+#include "layout/order.h"
+#include "layout/period.h"
+
+typedef struct {
+    const bson_t *doc;
+    const assignments_t *assignments;
+    bool reject_missing;
+    bson_error_t *error;
+} placed_t;
+
+static bson_value_t child_value(const bson_value_t *parent, const char *name, size_t length)
+{
+    bson_iter_t iter;
+    if (parent->value_type == BSON_TYPE_DOCUMENT &&
+        bson_iter_init_from_data(&iter, parent->value.v_doc.data, parent->value.v_doc.data_len) &&
+        bson_iter_find_w_len(&iter, name, (int)length)) {
+        return iter_value(&iter);
+    }
+    return (bson_value_t){0};
+}
+
+/* Stops early at an array, which the caller then sees. */
+static bson_value_t descend(bson_value_t value, const char *path)
+{
+    while (*path && value.value_type != BSON_TYPE_ARRAY) {
+        const size_t length = strcspn(path, ".");
+        value = child_value(&value, path, length);
+        path += length + (path[length] == '.' ? 1 : 0);
+    }
+    return value;
+}
+
+static bson_value_t value_at(const placed_t *placed, const char *path)
+{
+    for (size_t i = placed->assignments ? placed->assignments->count : 0; i-- > 0;) {
+        const assignment_t *assignment = &placed->assignments->items[i];
+        if (path_within(path, assignment->path)) {
+            const char *rest = path + strlen(assignment->path);
+            return descend(assignment->value, *rest ? rest + 1 : rest);
+        }
+    }
+    bson_value_t root = {0};
+    if (placed->doc) {
+        root.value_type = BSON_TYPE_DOCUMENT;
+        root.value.v_doc.data = (uint8_t *)bson_get_data(placed->doc);
+        root.value.v_doc.data_len = placed->doc->len;
+    }
+    return descend(root, path);
+}
+
+static bool read_field(const placed_t *placed, const char *path, bson_value_t *value)
+{
+    *value = value_at(placed, path);
+    if (value->value_type == BSON_TYPE_ARRAY) {
+        return FAIL(placed->error, APPSHARD_ERROR_KEY,
+                    "\"%s\" places the document, so it cannot be an array or lie in one; store one "
+                    "value there, or choose another field in shard.ini",
+                    path);
+    }
+    return true;
+}
+
+uint16_t place_split_value(const table_t *table, const bson_value_t *value)
+{
+    uint16_t index = 0;
+    while (index < table->split_values.count &&
+           value_compare(&table->split_values.items[index].value, value) != 0) {
+        index++;
+    }
+    return index;
+}
+
+uint32_t place_digit(const table_t *table, size_t field, const bson_value_t *value)
+{
+    return (uint32_t)(hash_value(table->method, value) % table->counts.items[field]);
+}
+
+int tuple_compare(const tuple_t *left, const tuple_t *right)
+{
+    int order = 0;
+    for (size_t i = 0; order == 0 && i < left->count && i < right->count; i++) {
+        order = value_compare(&left->values[i], &right->values[i]);
+    }
+    return order;
+}
+
+/* The number of bounds at or below the key. */
+static uint16_t ranged_bucket(const table_t *table, const tuple_t *key)
+{
+    size_t low = 0;
+    size_t high = table->bounds.count;
+    while (low < high) {
+        const size_t middle = (low + high) / 2;
+        if (tuple_compare(&table->bounds.items[middle], key) <= 0) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return (uint16_t)low;
+}
+
+static uint16_t hashed_bucket(const table_t *table, const tuple_t *key)
+{
+    uint32_t bucket = 0;
+    for (size_t i = 0; i < key->count; i++) {
+        bucket = bucket * table->counts.items[i] + place_digit(table, i, &key->values[i]);
+    }
+    return (uint16_t)bucket;
+}
+
+static bool place_key(const table_t *table, const placed_t *placed, uint16_t *bucket)
+{
+    tuple_t key;
+    key.count = table->key.count;
+    VEC_EACH (i, table->key) {
+        if (!read_field(placed, table->key.items[i], &key.values[i])) {
+            return false;
+        }
+        if (placed->reject_missing && key.values[i].value_type == BSON_TYPE_EOD) {
+            return FAIL(placed->error, APPSHARD_ERROR_KEY,
+                        "the document has no \"%s\", and missing_key is reject; give it the field, "
+                        "or set missing_key = accept",
+                        table->key.items[i]);
+        }
+    }
+    *bucket =
+        table->method == METHOD_RANGES ? ranged_bucket(table, &key) : hashed_bucket(table, &key);
+    return true;
+}
+
+static bool place(const table_t *table, const placed_t *placed, cell_t *cell)
+{
+    bson_value_t value;
+    *cell = (cell_t){0};
+    if (table->split_field) {
+        if (!read_field(placed, table->split_field, &value)) {
+            return false;
+        }
+        cell->value = place_split_value(table, &value);
+    }
+    if (table->period != PERIOD_NONE) {
+        if (!read_field(placed, table->time_field, &value)) {
+            return false;
+        }
+        cell->period = value.value_type == BSON_TYPE_DATE_TIME
+                           ? period_of(table->period, value.value.v_datetime)
+                           : PERIOD_UNDATED;
+    }
+    return place_key(table, placed, &cell->bucket);
+}
+
+bool place_stored(const table_t *table, const bson_t *doc, cell_t *cell, bson_error_t *error)
+{
+    const placed_t placed = {.doc = doc, .error = error};
+    return place(table, &placed, cell);
+}
+
+bool place_new(const table_t *table, const bson_t *doc, const assignments_t *assignments,
+               cell_t *cell, bson_error_t *error)
+{
+    const placed_t placed = {doc, assignments, table->policy.missing_key == MISSING_KEY_REJECT,
+                             error};
+    return place(table, &placed, cell);
+}
+
+cell_t cell_anchor(const table_t *table)
+{
+    return (cell_t){.period = table->period == PERIOD_NONE ? 0 : PERIOD_UNDATED};
+}
+
+int cell_compare(const cell_t *left, const cell_t *right)
+{
+    if (left->value != right->value) {
+        return left->value - right->value;
+    }
+    if (left->period != right->period) {
+        return left->period < right->period ? -1 : 1;
+    }
+    return left->bucket - right->bucket;
+}
+
+void row_append(bson_t *row, const strings_t *fields, const bson_t *doc)
+{
+    bson_iter_t id;
+    if (bson_iter_init_find(&id, doc, "_id")) {
+        doc_append_iter(row, &id);
+    }
+    DOC_EACH (field, doc) {
+        if (!iter_is(&field, "_id") && strings_contain(fields, bson_iter_key(&field))) {
+            doc_append_iter(row, &field);
+        }
+    }
+}

@@ -1,0 +1,179 @@
+#include "plan/cover.h"
+
+#include "base/doc.h"
+#include "base/path.h"
+
+bool filter_is_random(const bson_t *filter)
+{
+    return doc_mentions(filter, NAMES("$rand", "$sampleRate"));
+}
+
+/* In an expression, "$a.b" reads a field. A few operators read one without naming it so. */
+static bool expression_is_covered(const strings_t *fields, const bson_iter_t *expression)
+{
+    const char *text = iter_string(expression);
+    if (text && text[0] == '$') {
+        return text[1] == '$' ? !path_within(text, "$$ROOT") && !path_within(text, "$$CURRENT")
+                              : path_within_any(text + 1, fields);
+    }
+    ITER_EACH (child, expression) {
+        if (name_in(bson_iter_key(&child), NAMES("$getField", "$meta", "sortBy")) ||
+            !expression_is_covered(fields, &child)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool clause_is_covered(const strings_t *fields, const bson_iter_t *clause)
+{
+    const char *key = bson_iter_key(clause);
+    if (key[0] != '$') {
+        return path_within_any(key, fields);
+    }
+    if (iter_is(clause, "$expr")) {
+        return expression_is_covered(fields, clause);
+    }
+    if (!name_in(key, NAMES("$and", "$or", "$nor"))) {
+        return iter_is(clause, "$comment");
+    }
+    ITER_EACH (branch, clause) {
+        ITER_EACH (inner, &branch) {
+            if (!clause_is_covered(fields, &inner)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+/* The caller's geospatial indexes are on the log alone. */
+static bool needs_geo_index(const bson_t *filter)
+{
+    return doc_mentions(filter, NAMES("$near", "$nearSphere", "$geoNear"));
+}
+
+bool filter_is_covered(const strings_t *fields, const bson_t *filter)
+{
+    DOC_EACH (clause, filter) {
+        if (!clause_is_covered(fields, &clause)) {
+            return false;
+        }
+    }
+    return !needs_geo_index(filter);
+}
+
+bool sort_is_covered(const strings_t *fields, const bson_t *sort)
+{
+    DOC_EACH (field, sort) {
+        if (!BSON_ITER_HOLDS_NUMBER(&field) || !path_within_any(bson_iter_key(&field), fields)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_flag(const bson_iter_t *value)
+{
+    return BSON_ITER_HOLDS_NUMBER(value) || BSON_ITER_HOLDS_BOOL(value);
+}
+
+static bool includes(const bson_iter_t *value)
+{
+    if (!BSON_ITER_HOLDS_DOCUMENT(value)) {
+        return is_flag(value) && bson_iter_as_bool(value);
+    }
+    bool any = false;
+    ITER_EACH (child, value) {
+        any =
+            iter_is(&child, "$elemMatch") || (bson_iter_key(&child)[0] != '$' && includes(&child));
+        if (!any) {
+            break;
+        }
+    }
+    return any;
+}
+
+/* Only a projection that lists what it keeps can be covered. */
+static bool projection_is_covered(const strings_t *fields, const bson_t *projection)
+{
+    bool lists = false;
+    DOC_EACH (field, projection) {
+        if (iter_is(&field, "_id") && is_flag(&field) && !bson_iter_as_bool(&field)) {
+            continue;
+        }
+        const char *text = iter_string(&field);
+        lists = text && text[0] == '$' && !strchr(bson_iter_key(&field), '.')
+                    ? expression_is_covered(fields, &field)
+                    : includes(&field) && path_within_any(bson_iter_key(&field), fields);
+        if (!lists) {
+            return false;
+        }
+    }
+    return lists;
+}
+
+/* Stages pass whole documents along until one makes new ones from named fields. */
+static bool pipeline_is_covered(scratch_t *scratch, const strings_t *fields, const bson_t *pipeline)
+{
+    DOC_EACH (element, pipeline) {
+        bson_iter_t stage = iter_children(&element);
+        if (!bson_iter_next(&stage)) {
+            return false;
+        }
+        const char *name = bson_iter_key(&stage);
+        const bson_t *argument = iter_doc(scratch, &stage);
+        if (name_in(name, NAMES("$group", "$sortByCount", "$count"))) {
+            return expression_is_covered(fields, &stage);
+        }
+        if (iter_is(&stage, "$project")) {
+            return projection_is_covered(fields, argument);
+        }
+        const bool passes = name_in(name, NAMES("$skip", "$limit")) ||
+                            (iter_is(&stage, "$match") && filter_is_covered(fields, argument)) ||
+                            (iter_is(&stage, "$sort") && sort_is_covered(fields, argument));
+        if (!passes) {
+            return false;
+        }
+    }
+    return false;
+}
+
+bool operation_is_covered(scratch_t *scratch, const strings_t *fields, const operation_t *op)
+{
+    switch (op->kind) {
+    case OP_FIND:
+        return projection_is_covered(fields, doc_child(scratch, op->opts, "projection")) &&
+               filter_is_covered(fields, op->filter) &&
+               sort_is_covered(fields, doc_child(scratch, op->opts, "sort"));
+    case OP_AGGREGATE:
+        return pipeline_is_covered(scratch, fields, op->body);
+    case OP_COUNT:
+        return filter_is_covered(fields, op->filter);
+    case OP_DISTINCT:
+        return doc_string(op->opts, "key") &&
+               path_within_any(doc_string(op->opts, "key"), fields) &&
+               filter_is_covered(fields, op->filter);
+    default:
+        return false;
+    }
+}
+
+const bson_t *filter_relax(scratch_t *scratch, const strings_t *fields, const bson_t *filter)
+{
+    bson_t *relaxed = scratch_doc(scratch);
+    DOC_EACH (clause, filter) {
+        const char *key = bson_iter_key(&clause);
+        if (name_in(key, NAMES("$and", "$or")) && BSON_ITER_HOLDS_ARRAY(&clause)) {
+            list_t branches = list_new(scratch);
+            ITER_EACH (branch, &clause) {
+                list_add(&branches, filter_relax(scratch, fields, iter_doc(scratch, &branch)));
+            }
+            BSON_APPEND_ARRAY(relaxed, key, branches.doc);
+        } else if (key[0] != '$' && path_within_any(key, fields) &&
+                   !needs_geo_index(iter_doc(scratch, &clause))) {
+            doc_append_iter(relaxed, &clause);
+        }
+    }
+    return relaxed;
+}

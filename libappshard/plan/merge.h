@@ -1,0 +1,36 @@
+/* The stages that read several physical collections as one. They run on the first. */
+#ifndef APPSHARD_PLAN_MERGE_H
+#define APPSHARD_PLAN_MERGE_H
+
+#include "base/doc.h"
+#include "layout/placement.h"
+
+/* The field in which a tagged read names each document's physical collection. */
+#define SOURCE_FIELD "_appshard_source"
+/* The variable that holds the outer document of a join. */
+#define OUTER_VARIABLE "appshard_outer"
+
+/* The physical collections that a read covers, and the filter to apply in them. */
+typedef struct {
+    const table_t *table;
+    strings_t names;
+    cells_t cells; /* those of the names, or none where that is not known */
+    const bson_t *filter;
+    bool collated;
+} scope_t;
+
+typedef struct {
+    const scope_t *scope;
+    const bson_t *tail; /* stages that each collection runs after the filter, or NULL */
+    bool tagged;
+    bool in_transaction; /* where the server refuses $unionWith */
+    /* With both set, each collection gives only what joins the outer document. */
+    const char *local_field;
+    const char *foreign_field;
+} merge_t;
+
+void merge_append(scratch_t *scratch, const merge_t *merge, list_t *stages);
+/* Stages that yield one document, even on a collection that is empty or absent. */
+void merge_append_seed(scratch_t *scratch, list_t *stages);
+
+#endif

@@ -1,0 +1,172 @@
+#include "plan/schema.h"
+
+#include "base/doc.h"
+#include "base/error.h"
+#include "layout/order.h"
+
+bool index_is_own(const bson_t *index)
+{
+    const char *name = doc_string(index, "name");
+    return name && strncmp(name, OWN_INDEX_PREFIX, strlen(OWN_INDEX_PREFIX)) == 0;
+}
+
+bool index_is_callers(const bson_t *index)
+{
+    bson_iter_t key = iter_children_at(index, "key");
+    const bool is_id = bson_iter_next(&key) && iter_is(&key, "_id") &&
+                       BSON_ITER_HOLDS_NUMBER(&key) && !bson_iter_next(&key);
+    return !is_id && !index_is_own(index);
+}
+
+bool index_keys_equal(const bson_t *left, const bson_t *right)
+{
+    bson_iter_t other = doc_iter(right);
+    DOC_EACH (field, left) {
+        if (!bson_iter_next(&other) || !iter_is(&other, bson_iter_key(&field))) {
+            return false;
+        }
+        const bson_value_t values[] = {iter_value(&field), iter_value(&other)};
+        if (value_compare(&values[0], &values[1]) != 0) {
+            return false;
+        }
+    }
+    return !bson_iter_next(&other);
+}
+
+bool index_is_complete(scratch_t *scratch, const bson_t *index)
+{
+    DOC_EACH (field, doc_child(scratch, index, "key")) {
+        const char *kind = iter_string(&field);
+        if ((kind && strcmp(kind, "hashed") != 0) || strstr(bson_iter_key(&field), "$**")) {
+            return false;
+        }
+    }
+    return !doc_flag(index, "sparse") && !doc_has(index, "partialFilterExpression");
+}
+
+const bson_t *index_find(scratch_t *scratch, const bson_t *indexes, const bson_iter_t *name_or_keys)
+{
+    const char *name = iter_string(name_or_keys);
+    const bson_t *keys = iter_doc(scratch, name_or_keys);
+    DOC_EACH (element, indexes) {
+        const bson_t *index = iter_doc(scratch, &element);
+        const char *its_name = doc_string(index, "name");
+        if (name ? its_name && strcmp(name, its_name) == 0
+                 : keys && index_keys_equal(keys, doc_child(scratch, index, "key"))) {
+            return index;
+        }
+    }
+    return NULL;
+}
+
+bool schema_check_options(const bson_t *options, bson_error_t *error)
+{
+    DOC_EACH (option, options) {
+        const char *name = bson_iter_key(&option);
+        const bool carried = name_in(name, NAMES("collation", "validator", "validationLevel",
+                                                 "validationAction", "changeStreamPreAndPostImages",
+                                                 "storageEngine", "indexOptionDefaults"));
+        if (!carried && !(iter_is(&option, "capped") && !bson_iter_as_bool(&option))) {
+            return FAIL(error, APPSHARD_ERROR_REFUSED,
+                        "the collection option \"%s\" cannot be kept under a layout; do without "
+                        "it, or leave the collection out of shard.ini",
+                        name);
+        }
+    }
+    return true;
+}
+
+static bool has_field(const bson_t *keys, const char *path)
+{
+    bson_iter_t field;
+    return keys && bson_iter_init_find(&field, keys, path);
+}
+
+/* Equal keys meet in one collection only if the index has every field that places them. */
+static bool check_unique(scratch_t *scratch, const table_t *log, const bson_t *options,
+                         const bson_t *index, bson_error_t *error)
+{
+    const strings_t paths = table_placing_paths(scratch, log);
+    VEC_EACH (i, paths) {
+        if (!has_field(doc_child(scratch, index, "key"), paths.items[i])) {
+            return FAIL(error, APPSHARD_ERROR_REFUSED,
+                        "a unique index without \"%s\" cannot be enforced across the physical "
+                        "collections; add that field to it",
+                        paths.items[i]);
+        }
+    }
+    const char *locale =
+        doc_string(doc_has(index, "collation") ? index : options, "collation.locale");
+    if (locale && strcmp(locale, "simple") != 0 && (log->key.count > 0 || log->split_field)) {
+        return FAIL(error, APPSHARD_ERROR_REFUSED,
+                    "a unique index with a collation cannot be enforced, since text that it holds "
+                    "equal lies in different collections; give it {locale: \"simple\"}");
+    }
+    return true;
+}
+
+bool schema_check_index(scratch_t *scratch, const layout_t *layout, const bson_t *options,
+                        const bson_t *index, bson_error_t *error)
+{
+    if (index_is_own(index)) {
+        return FAIL(error, APPSHARD_ERROR_REFUSED,
+                    "index names that start with " OWN_INDEX_PREFIX
+                    " are the layout's own; choose another");
+    }
+    if (!index_is_callers(index)) {
+        return true;
+    }
+    if (doc_has(index, "expireAfterSeconds") && layout_has_query_tables(layout)) {
+        return FAIL(error, APPSHARD_ERROR_REFUSED,
+                    "a TTL index would delete documents and leave their query rows; use retain in "
+                    "shard.ini and \"appshard purge\"");
+    }
+    return !(doc_flag(index, "unique") || doc_flag(index, "prepareUnique")) ||
+           check_unique(scratch, layout_log(layout), options, index, error);
+}
+
+static bool has_twin(scratch_t *scratch, const bson_t *indexes, const bson_t *keys)
+{
+    DOC_EACH (element, indexes) {
+        const bson_t *index = iter_doc(scratch, &element);
+        const char *locale = doc_string(index, "collation.locale");
+        if (index_keys_equal(keys, doc_child(scratch, index, "key")) &&
+            index_is_complete(scratch, index) &&
+            (!locale || strcmp(locale, "simple") == 0 || doc_has(index, "collation.version"))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const char *own_name(scratch_t *scratch, const bson_t *keys)
+{
+    const char *name = "appshard";
+    DOC_EACH (field, keys) {
+        name = scratch_printf(scratch, "%s_%s_%" PRId64, name, bson_iter_key(&field),
+                              bson_iter_as_int64(&field));
+    }
+    return name;
+}
+
+const bson_t *schema_indexes(scratch_t *scratch, const layout_t *layout, const table_t *table,
+                             const bson_t *callers)
+{
+    list_t indexes = list_new(scratch);
+    callers = table_is_log(table) ? callers : NULL;
+    const docs_t own = table_indexes(scratch, layout, table);
+    VEC_EACH (i, own) {
+        if (!has_twin(scratch, callers, own.items[i])) {
+            list_add(&indexes, DOC(scratch, "key", BCON_DOCUMENT(own.items[i]), "name",
+                                   BCON_UTF8(own_name(scratch, own.items[i]))));
+        }
+    }
+    list_add_all(&indexes, callers);
+    return indexes.doc;
+}
+
+const bson_t *schema_options(scratch_t *scratch, const table_t *table, const bson_t *options)
+{
+    return table_is_log(table) ? doc_except(scratch, options, NAMES("capped"))
+                               : doc_only(scratch, options, NAMES("collation"));
+}

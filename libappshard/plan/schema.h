@@ -1,0 +1,31 @@
+/* Which indexes and collection options a layout can carry, and which each collection gets. */
+#ifndef APPSHARD_PLAN_SCHEMA_H
+#define APPSHARD_PLAN_SCHEMA_H
+
+#include "layout/layout.h"
+
+/* The layout's own indexes have this before their names, and the caller does not see them. */
+#define OWN_INDEX_PREFIX "appshard_"
+
+bool index_is_own(const bson_t *index);
+/* Neither the layout's nor `_id`'s. */
+bool index_is_callers(const bson_t *index);
+bool index_keys_equal(const bson_t *left, const bson_t *right);
+/* Whether every document has an entry, so that a hint of it changes no answer. */
+bool index_is_complete(scratch_t *scratch, const bson_t *index);
+/* The index of an array that a name or a key pattern picks, or NULL. */
+const bson_t *index_find(scratch_t *scratch, const bson_t *indexes,
+                         const bson_iter_t *name_or_keys);
+
+bool schema_check_options(const bson_t *options, bson_error_t *error);
+bool schema_check_index(scratch_t *scratch, const layout_t *layout, const bson_t *options,
+                        const bson_t *index, bson_error_t *error);
+
+/* The specifications for a table's collections: the layout's, and on the log the caller's too.
+ * The server allows no two alike, so one of the caller's takes the place of its twin. */
+const bson_t *schema_indexes(scratch_t *scratch, const layout_t *layout, const table_t *table,
+                             const bson_t *callers);
+/* A query table must compare as the log does, and needs nothing else. */
+const bson_t *schema_options(scratch_t *scratch, const table_t *table, const bson_t *options);
+
+#endif

@@ -1,0 +1,264 @@
+#include "appshard/cli.h"
+
+#include "appshard/json_text.h"
+#include "terminal/connect.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+static const char PREFIX[] = "appshard: ";
+
+exit_code_t cli_fail(cli_t *cli, exit_code_t code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = bson_strdupv_printf(format, arguments);
+    va_end(arguments);
+    progress_clear(&cli->progress);
+    fprintf(stderr, "%s%s\n", PREFIX, message);
+    bson_free(message);
+    return code;
+}
+
+const char *error_text(const bson_error_t *error)
+{
+    return error->message +
+           (strncmp(error->message, PREFIX, strlen(PREFIX)) == 0 ? strlen(PREFIX) : 0);
+}
+
+exit_code_t exit_code_of(const bson_error_t *error)
+{
+    if (error->domain == MONGOC_ERROR_SERVER_SELECTION || error->domain == MONGOC_ERROR_STREAM) {
+        return EXIT_UNREACHABLE;
+    }
+    if (error->domain != APPSHARD_ERROR_DOMAIN || error->code == APPSHARD_ERROR_BEHIND) {
+        return EXIT_SERVER;
+    }
+    if (error->code == APPSHARD_ERROR_KEY) {
+        return EXIT_INPUT;
+    }
+    return error->code == APPSHARD_ERROR_CONFIG ? EXIT_CONFIG : EXIT_REFUSED;
+}
+
+exit_code_t cli_fail_with(cli_t *cli, const bson_error_t *error)
+{
+    const exit_code_t code = exit_code_of(error);
+    if (code == EXIT_UNREACHABLE) {
+        return cli_fail(
+            cli, code,
+            "cannot reach the server; check the URI, or start a local one with \"make server\". %s",
+            error->message);
+    }
+    return cli_fail(cli, code, "%s", error_text(error));
+}
+
+exit_code_t cli_load(cli_t *cli)
+{
+    bson_error_t error;
+    if (!cli->shard) {
+        cli->shard = appshard_new(cli->options[OPTION_CONFIG], &error);
+        if (!cli->shard) {
+            return cli_fail_with(cli, &error);
+        }
+    }
+    return EXIT_OK;
+}
+
+static void set_namespace(cli_t *cli, const char *database, size_t database_length,
+                          const char *name)
+{
+    appshard_collection_destroy(cli->collection);
+    cli->collection = NULL;
+    bson_free(cli->database);
+    bson_free(cli->name);
+    cli->database = bson_strndup(database, database_length);
+    cli->name = bson_strdup(name);
+}
+
+static exit_code_t resolve_in(cli_t *cli, const bson_t *description, const char *given)
+{
+    bson_t section;
+    for (size_t i = 0; report_item(description, "collections", i, &section); i++) {
+        const char *database = report_text(&section, "database");
+        const char *name = report_text(&section, "name");
+        if (strcmp(report_text(&section, "section"), given) != 0) {
+            continue;
+        }
+        if (strchr(name, '*')) {
+            return cli_fail(
+                cli, EXIT_USAGE,
+                "[collection %s] covers %s.%s; name one of those collections, as DATABASE.NAME",
+                given, database, name);
+        }
+        set_namespace(cli, database, strlen(database), name);
+        return EXIT_OK;
+    }
+    const char *dot = strchr(given, '.');
+    if (dot) {
+        set_namespace(cli, given, (size_t)(dot - given), dot + 1);
+        if (appshard_is_listed(cli->shard, cli->database, cli->name)) {
+            return EXIT_OK;
+        }
+    }
+    for (size_t i = 0; report_item(description, "collections", i, &section); i++) {
+        const char *database = report_text(&section, "database");
+        if (!dot && appshard_is_listed(cli->shard, database, given)) {
+            set_namespace(cli, database, strlen(database), given);
+            return EXIT_OK;
+        }
+    }
+    return cli_fail(cli, EXIT_USAGE,
+                    "\"%s\" is neither a section nor a namespace of the configuration, such as "
+                    "\"%s\"; \"appshard check\" lists them",
+                    given, report_text(description, "collections.0.section"));
+}
+
+exit_code_t cli_resolve(cli_t *cli, const char *collection)
+{
+    exit_code_t code = cli_load(cli);
+    if (code == EXIT_OK) {
+        bson_t description;
+        appshard_describe(cli->shard, &description);
+        code = resolve_in(cli, &description, collection);
+        bson_destroy(&description);
+    }
+    return code;
+}
+
+exit_code_t cli_connect(cli_t *cli)
+{
+    const exit_code_t code = cli_load(cli);
+    if (code != EXIT_OK || cli->client) {
+        return code;
+    }
+    bson_error_t error;
+    cli->pool = connect_pool(cli->options[OPTION_URI] ? cli->options[OPTION_URI]
+                                                      : appshard_get_uri(cli->shard),
+                             "appshard", &error);
+    if (!cli->pool) {
+        return cli_fail_with(cli, &error);
+    }
+    cli->client = mongoc_client_pool_pop(cli->pool);
+    return EXIT_OK;
+}
+
+static exit_code_t open_named(cli_t *cli, const char *collection)
+{
+    exit_code_t code = cli_resolve(cli, collection);
+    code = code == EXIT_OK ? cli_connect(cli) : code;
+    if (code == EXIT_OK) {
+        cli->collection =
+            appshard_get_collection(cli->shard, cli->client, cli->database, cli->name);
+    }
+    return code;
+}
+
+exit_code_t cli_open(cli_t *cli)
+{
+    return open_named(cli, cli->arguments[0]);
+}
+
+exit_code_t cli_each_collection(cli_t *cli, exit_code_t (*body)(cli_t *cli))
+{
+    exit_code_t code = cli->argument_count > 0 ? cli_open(cli) : cli_load(cli);
+    if (code != EXIT_OK || cli->argument_count > 0) {
+        return code == EXIT_OK ? body(cli) : code;
+    }
+    bson_t description;
+    bson_t section;
+    appshard_describe(cli->shard, &description);
+    for (size_t i = 0; code == EXIT_OK && report_item(&description, "collections", i, &section);
+         i++) {
+        if (strchr(report_text(&section, "name"), '*') &&
+            report_has(&description, "collections.1")) {
+            cli_fail(cli, EXIT_OK,
+                     "[collection %s] is a pattern, so it is left out; name one of its collections",
+                     report_text(&section, "section"));
+            continue;
+        }
+        code = open_named(cli, report_text(&section, "section"));
+        code = code == EXIT_OK ? body(cli) : code;
+    }
+    bson_destroy(&description);
+    return code;
+}
+
+void cli_close(cli_t *cli)
+{
+    appshard_collection_destroy(cli->collection);
+    if (cli->pool) {
+        mongoc_client_pool_push(cli->pool, cli->client);
+        mongoc_client_pool_destroy(cli->pool);
+    }
+    appshard_destroy(cli->shard);
+    bson_free(cli->database);
+    bson_free(cli->name);
+}
+
+exit_code_t cli_append_json(cli_t *cli, bson_t *doc, const char *key, const char *what,
+                            const char *json)
+{
+    if (!json) {
+        return EXIT_OK;
+    }
+    bson_t value;
+    bson_error_t error;
+    if (!json_text_parse(json, strlen(json), &value, &error)) {
+        return cli_fail(cli, EXIT_INPUT, "%s: %s; write JSON such as '{\"uid\": \"abc\"}'", what,
+                        error.message);
+    }
+    BSON_APPEND_DOCUMENT(doc, key, &value);
+    bson_destroy(&value);
+    return EXIT_OK;
+}
+
+exit_code_t cli_append_count(cli_t *cli, bson_t *doc, const char *key, option_t option)
+{
+    const char *text = cli->options[option];
+    if (!text) {
+        return EXIT_OK;
+    }
+    char *end;
+    errno = 0;
+    const long long count = strtoll(text, &end, 10);
+    if (!isdigit((unsigned char)text[0]) || *end != '\0' || errno != 0) {
+        return cli_fail(cli, EXIT_USAGE, "--%s takes a whole number, not \"%s\"",
+                        option_name(option), text);
+    }
+    BSON_APPEND_INT64(doc, key, count);
+    return EXIT_OK;
+}
+
+exit_code_t cli_append_find_options(cli_t *cli, bson_t *doc)
+{
+    exit_code_t code =
+        cli_append_json(cli, doc, "projection", "--projection", cli->options[OPTION_PROJECTION]);
+    code = code == EXIT_OK ? cli_append_json(cli, doc, "sort", "--sort", cli->options[OPTION_SORT])
+                           : code;
+    code = code == EXIT_OK ? cli_append_count(cli, doc, "skip", OPTION_SKIP) : code;
+    return code == EXIT_OK ? cli_append_count(cli, doc, "limit", OPTION_LIMIT) : code;
+}
+
+static bool draw_progress(const char *step, int64_t done, int64_t total, void *context)
+{
+    progress_draw(context, step, done, total, NULL);
+    return true;
+}
+
+appshard_progress_t cli_progress(cli_t *cli)
+{
+    return (appshard_progress_t){draw_progress, &cli->progress};
+}
+
+exit_code_t cli_report(cli_t *cli, bool ok, bson_t *reply, const bson_error_t *error,
+                       void (*print)(const bson_t *reply))
+{
+    progress_clear(&cli->progress);
+    if (ok && cli->options[OPTION_JSON]) {
+        report_print_json(reply);
+    } else if (ok) {
+        print(reply);
+    }
+    bson_destroy(reply);
+    return ok ? EXIT_OK : cli_fail_with(cli, error);
+}

@@ -1,0 +1,150 @@
+#include "appshard/cli.h"
+#include "terminal/connect.h"
+
+#include <errno.h>
+
+static const verb_t *const VERBS[] = {&VERB_CHECK,   &VERB_INIT,   &VERB_IMPORT, &VERB_FIND,
+                                      &VERB_EXPLAIN, &VERB_STATUS, NULL};
+
+static const struct {
+    const char *name;
+    bool has_value;
+} OPTIONS[OPTION_COUNT] = {
+    [OPTION_CONFIG] = {"config", true},    [OPTION_URI] = {"uri", true},
+    [OPTION_JSON] = {"json", false},       [OPTION_HELP] = {"help", false},
+    [OPTION_VERSION] = {"version", false}, [OPTION_PROJECTION] = {"projection", true},
+    [OPTION_SORT] = {"sort", true},        [OPTION_SKIP] = {"skip", true},
+    [OPTION_LIMIT] = {"limit", true},
+};
+
+static const uint64_t COMMON_OPTIONS =
+    TAKES(OPTION_CONFIG) | TAKES(OPTION_URI) | TAKES(OPTION_JSON) | TAKES(OPTION_HELP);
+
+const char *option_name(option_t option)
+{
+    return OPTIONS[option].name;
+}
+
+static void print_help(FILE *to)
+{
+    fputs("Usage: appshard [--config FILE] [--uri URI] VERB [COLLECTION] ...\n\n"
+          "Looks after the collections that shard.ini splits.\n\n",
+          to);
+    for (const verb_t *const *verb = VERBS; *verb; verb++) {
+        fprintf(to, "  %-8s %s\n", (*verb)->name, (*verb)->summary);
+    }
+    fputs(
+        "\nCOLLECTION is a section's name or a namespace. \"appshard VERB --help\" tells more.\n\n"
+        "  --config FILE  in place of $APPSHARD_CONFIG, or ./shard.ini\n"
+        "  --uri URI      in place of $APPSHARD_URI, or the uri of [client]\n"
+        "  --json         the report as one line of JSON\n"
+        "  --version\n\n"
+        "Examples:\n"
+        "  appshard check\n"
+        "  appshard import clicks clicks.jsonl\n"
+        "  appshard find clicks '{\"uid\": \"AB4A821C5DB3930C32A34000799F2D710E36\"}'\n"
+        "  appshard status clicks\n\n"
+        "Exit codes: 0 done, 1 the server failed, 2 wrong usage, 3 bad configuration,\n"
+        "4 bad input, 5 refused, 6 no server in reach.\n",
+        to);
+}
+
+/* An option is never abbreviated, so that a new one cannot change what a script means. */
+static exit_code_t read_option(cli_t *cli, char ***cursor)
+{
+    const char *word = strcmp(**cursor, "-h") == 0 ? "--help" : **cursor;
+    const size_t length = strcspn(word, "=");
+    for (option_t option = 0; word[1] == '-' && option < OPTION_COUNT; option++) {
+        if (strlen(OPTIONS[option].name) != length - 2 ||
+            strncmp(OPTIONS[option].name, word + 2, length - 2) != 0) {
+            continue;
+        }
+        const char *value = word[length] ? word + length + 1 : NULL;
+        if (!value && OPTIONS[option].has_value && (*cursor)[1]) {
+            value = *++*cursor;
+        }
+        if ((value != NULL) != OPTIONS[option].has_value) {
+            return cli_fail(cli, EXIT_USAGE, "--%s takes %s value", OPTIONS[option].name,
+                            value ? "no" : "a");
+        }
+        cli->options[option] = value ? value : "";
+        return EXIT_OK;
+    }
+    return cli_fail(cli, EXIT_USAGE, "unknown option %.*s; see \"appshard --help\"", (int)length,
+                    word);
+}
+
+/* Options may stand anywhere. The other words are gathered at the start of `argv`. */
+static exit_code_t read_words(cli_t *cli, char **argv)
+{
+    bool options_ended = false;
+    cli->arguments = argv;
+    for (char **cursor = argv + 1; *cursor; cursor++) {
+        if (options_ended || (*cursor)[0] != '-' || (*cursor)[1] == '\0') {
+            cli->arguments[cli->argument_count++] = *cursor;
+        } else if (strcmp(*cursor, "--") == 0) {
+            options_ended = true;
+        } else if (read_option(cli, &cursor) != EXIT_OK) {
+            return EXIT_USAGE;
+        }
+    }
+    cli->arguments[cli->argument_count] = NULL;
+    return EXIT_OK;
+}
+
+static exit_code_t run_verb(cli_t *cli, const verb_t *verb)
+{
+    if (cli->options[OPTION_HELP]) {
+        printf("Usage: appshard %s %s\n\n%s", verb->name, verb->arguments, verb->help);
+        return EXIT_OK;
+    }
+    for (option_t option = 0; option < OPTION_COUNT; option++) {
+        if (cli->options[option] && ((verb->options | COMMON_OPTIONS) & TAKES(option)) == 0) {
+            return cli_fail(cli, EXIT_USAGE, "%s takes no --%s; see \"appshard %s --help\"",
+                            verb->name, OPTIONS[option].name, verb->name);
+        }
+    }
+    if (cli->argument_count < verb->least_arguments || cli->argument_count > verb->most_arguments) {
+        return cli_fail(cli, EXIT_USAGE, "usage: appshard %s %s", verb->name, verb->arguments);
+    }
+    return verb->run(cli);
+}
+
+static exit_code_t run(cli_t *cli, char **argv)
+{
+    if (read_words(cli, argv) != EXIT_OK) {
+        return EXIT_USAGE;
+    }
+    if (cli->options[OPTION_VERSION]) {
+        printf("appshard %s (libmongoc %s)\n", appshard_version(), mongoc_get_version());
+        return EXIT_OK;
+    }
+    if (cli->argument_count == 0) {
+        print_help(cli->options[OPTION_HELP] ? stdout : stderr);
+        return cli->options[OPTION_HELP] ? EXIT_OK : EXIT_USAGE;
+    }
+    const char *name = *cli->arguments++;
+    cli->argument_count--;
+    for (const verb_t *const *verb = VERBS; *verb; verb++) {
+        if (strcmp((*verb)->name, name) == 0) {
+            return run_verb(cli, *verb);
+        }
+    }
+    return cli_fail(cli, EXIT_USAGE, "unknown verb \"%s\"; see \"appshard --help\"",
+                    strstr(name, "://") ? "(a URI, which needs --uri)" : name);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    mongoc_init();
+    log_to_standard_error();
+    cli_t cli = {0};
+    exit_code_t code = run(&cli, argv);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && code == EXIT_OK) {
+        code = cli_fail(&cli, EXIT_SERVER, "cannot write the output: %s", strerror(errno));
+    }
+    cli_close(&cli);
+    mongoc_cleanup();
+    return (int)code;
+}

@@ -1,0 +1,123 @@
+#include "appshard/cli.h"
+
+/* Prints an array's strings or numbers, or the labels of its documents. */
+static void print_list(const bson_t *table, const char *path, const char *separator)
+{
+    bson_t array;
+    report_part(table, path, &array);
+    for (uint32_t i = 0; i < bson_count_keys(&array); i++) {
+        char index[16];
+        bson_t item;
+        bson_snprintf(index, sizeof index, "%" PRIu32, i);
+        fputs(i > 0 ? separator : "", stdout);
+        if (report_part(&array, index, &item)) {
+            fputs(report_text(&item, "label"), stdout);
+        } else if (report_text(&array, index)[0]) {
+            fputs(report_text(&array, index), stdout);
+        } else {
+            printf("%" PRId64, report_count(&array, index));
+        }
+    }
+}
+
+static void print_key(const bson_t *table)
+{
+    bson_t bounds;
+    printf("    key          ");
+    print_list(table, "key", ", ");
+    if (report_part(table, "bounds", &bounds)) {
+        printf(", in %" PRIu32 " ranges\n", bson_count_keys(&bounds) + 1);
+    } else {
+        printf(", by %s into ", report_text(table, "hash"));
+        print_list(table, "buckets", " x ");
+        printf(" buckets\n");
+    }
+    printf("    policy       missing_key = %s, scatter = %s\n", report_text(table, "missing_key"),
+           report_text(table, "scatter"));
+}
+
+static void print_indexes(const bson_t *table)
+{
+    bson_t keys;
+    for (size_t i = 0; report_item(table, "indexes", i, &keys); i++) {
+        bson_iter_t field;
+        const char *separator = "    index        ";
+        for (bson_iter_init(&field, &keys); bson_iter_next(&field); separator = ", ") {
+            printf("%s%s%s", separator, bson_iter_as_int64(&field) < 0 ? "-" : "",
+                   bson_iter_key(&field));
+        }
+        putchar('\n');
+    }
+}
+
+static void print_table(const bson_t *table)
+{
+    const int64_t count = report_count(table, "collections");
+    printf("  %s table %s\n", report_text(table, "role"), report_text(table, "name"));
+    printf("    collections  %s", report_text(table, "first"));
+    if (count > 1) {
+        printf(" ... %s (%s)", report_text(table, "last"), figure_count(count).text);
+    }
+    if (report_has(table, "period")) {
+        printf(" for each %s of %s", report_text(table, "period"),
+               report_text(table, "time_field"));
+    }
+    putchar('\n');
+    if (report_has(table, "fields")) {
+        printf("    fields       ");
+        print_list(table, "fields", ", ");
+        printf("\n    serves       %s\n", report_text(table, "serves"));
+    }
+    if (report_has(table, "split_field")) {
+        printf("    split        %s: ", report_text(table, "split_field"));
+        print_list(table, "split_values", ", ");
+        printf(", other\n");
+    }
+    if (report_has(table, "key")) {
+        print_key(table);
+    }
+    print_indexes(table);
+}
+
+static void print_layouts(const bson_t *description)
+{
+    bson_t section;
+    bson_t table;
+    for (size_t i = 0; report_item(description, "collections", i, &section); i++) {
+        printf("%s[collection %s] %s.%s", i > 0 ? "\n" : "", report_text(&section, "section"),
+               report_text(&section, "database"), report_text(&section, "name"));
+        if (report_has(&section, "retain_hours")) {
+            printf(", kept for %" PRId64 " hours by %s", report_count(&section, "retain_hours"),
+                   report_text(&section, "time_field"));
+        }
+        putchar('\n');
+        for (size_t t = 0; report_item(&section, "tables", t, &table); t++) {
+            print_table(&table);
+        }
+    }
+}
+
+static exit_code_t check(cli_t *cli)
+{
+    const exit_code_t code =
+        cli->argument_count > 0 ? cli_resolve(cli, cli->arguments[0]) : cli_load(cli);
+    if (code != EXIT_OK) {
+        return code;
+    }
+    bson_t description;
+    appshard_describe(cli->shard, &description);
+    return cli_report(cli, true, &description, NULL, print_layouts);
+}
+
+const verb_t VERB_CHECK = {
+    "check",
+    "[COLLECTION]",
+    "check shard.ini, and show the layouts that it gives",
+    "Checks shard.ini, and that it has COLLECTION, and shows each table with its defaults.\n"
+    "It needs no server.\n\n"
+    "Example:\n  appshard --config /etc/clicks/shard.ini check\n",
+    0,
+    0,
+    1,
+    check,
+};

@@ -1,0 +1,36 @@
+#include "appshard/cli.h"
+
+static void print_created(const bson_t *reply)
+{
+    printf("%s: %s collections are ready; %s were made now.\n", report_text(reply, "namespace"),
+           figure_count(report_count(reply, "collections")).text,
+           figure_count(report_count(reply, "created")).text);
+}
+
+static exit_code_t init_one(cli_t *cli)
+{
+    const appshard_progress_t progress = cli_progress(cli);
+    bson_t reply;
+    bson_error_t error;
+    const bool ok = appshard_admin_init(cli->collection, &progress, &reply, &error);
+    return cli_report(cli, ok, &reply, &error, print_created);
+}
+
+static exit_code_t init(cli_t *cli)
+{
+    return cli_each_collection(cli, init_one);
+}
+
+const verb_t VERB_INIT = {
+    "init",
+    "[COLLECTION]",
+    "make all physical collections and indexes ahead of time",
+    "Records the layout, and makes every physical collection with its indexes. Without it, each "
+    "is\n"
+    "made by the first write to it. Run it again after adding an index to shard.ini.\n\n"
+    "Example:\n  appshard init clicks\n",
+    0,
+    0,
+    1,
+    init,
+};

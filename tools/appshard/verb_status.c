@@ -1,0 +1,75 @@
+#include "appshard/cli.h"
+
+static void print_warnings(const bson_t *status)
+{
+    const char *namespace = report_text(status, "namespace");
+    const int64_t unplaced = report_count(status, "unplaced_documents");
+    const int64_t without_rows = report_count(status, "documents_without_rows");
+    if (unplaced > 0) {
+        printf("\nWarning: %s documents went around the library. They lie in the plain collection "
+               "%s,\nwhere no call finds them.\n",
+               figure_count(unplaced).text, namespace);
+    }
+    if (without_rows > 0) {
+        printf("\nWarning: the log has %s more documents than a query table has rows. Unless they "
+               "are being\nwritten just now, they went around the library, and a find by key "
+               "misses them.\n",
+               figure_count(without_rows).text);
+    }
+}
+
+static void print_status(const bson_t *status)
+{
+    bson_t table;
+    printf("%s%s\n\n", report_text(status, "namespace"),
+           report_count(status, "recorded") ? "" : " (nothing is stored yet)");
+    printf("  %-28s %11s %13s %10s %10s %10s\n", "table", "collections", "documents", "data",
+           "on disk", "indexes");
+    for (size_t i = 0; report_item(status, "tables", i, &table); i++) {
+        printf("  %-28s %11s %13s %10s %10s %10s\n", report_text(&table, "name"),
+               figure_count(report_count(&table, "collections")).text,
+               figure_count(report_count(&table, "documents")).text,
+               figure_bytes(report_count(&table, "data_bytes")).text,
+               figure_bytes(report_count(&table, "disk_bytes")).text,
+               figure_bytes(report_count(&table, "index_bytes")).text);
+    }
+    for (size_t i = 0; report_item(status, "tables", i, &table); i++) {
+        if (report_has(&table, "buckets")) {
+            printf("\nDocuments in each bucket of %s\n", report_text(&table, "name"));
+            report_chart(&table, "buckets");
+        }
+    }
+    if (report_has(status, "server.open_files")) {
+        printf("\nThe server has %s connections, and may need %s of its %s open files.\n",
+               figure_count(report_count(status, "server.connections")).text,
+               figure_count(report_count(status, "server.open_files")).text,
+               figure_count(report_count(status, "server.open_files_limit")).text);
+    }
+    print_warnings(status);
+}
+
+static exit_code_t status_of_one(cli_t *cli)
+{
+    bson_t reply;
+    bson_error_t error;
+    const bool ok = appshard_admin_status(cli->collection, &reply, &error);
+    return cli_report(cli, ok, &reply, &error, print_status);
+}
+
+static exit_code_t status(cli_t *cli)
+{
+    return cli_each_collection(cli, status_of_one);
+}
+
+const verb_t VERB_STATUS = {
+    "status",
+    "[COLLECTION]",
+    "show documents and bytes for each table, and the buckets' spread",
+    "Shows documents and bytes for each table, a histogram of its buckets, and any documents that\n"
+    "went around the library. The figures are the server's own counts; no document is read.\n\n"
+    "Example:\n  appshard status clicks --json\n",
+    0,
+    0,
+    1,
+    status,
+};

@@ -1,0 +1,81 @@
+#include "terminal/report.h"
+
+#include "terminal/terminal.h"
+
+static bool find(const bson_t *report, const char *path, bson_iter_t *found)
+{
+    bson_iter_t iter;
+    return bson_iter_init(&iter, report) && bson_iter_find_descendant(&iter, path, found);
+}
+
+bool report_has(const bson_t *report, const char *path)
+{
+    bson_iter_t iter;
+    return find(report, path, &iter);
+}
+
+const char *report_text(const bson_t *report, const char *path)
+{
+    bson_iter_t iter;
+    return find(report, path, &iter) && BSON_ITER_HOLDS_UTF8(&iter) ? bson_iter_utf8(&iter, NULL)
+                                                                    : "";
+}
+
+int64_t report_count(const bson_t *report, const char *path)
+{
+    bson_iter_t iter;
+    return find(report, path, &iter) ? bson_iter_as_int64(&iter) : 0;
+}
+
+double report_number(const bson_t *report, const char *path)
+{
+    bson_iter_t iter;
+    return find(report, path, &iter) ? bson_iter_as_double(&iter) : 0;
+}
+
+bool report_part(const bson_t *report, const char *path, bson_t *part)
+{
+    bson_iter_t iter;
+    if (find(report, path, &iter) &&
+        (BSON_ITER_HOLDS_DOCUMENT(&iter) || BSON_ITER_HOLDS_ARRAY(&iter))) {
+        const bson_value_t *value = bson_iter_value(&iter);
+        return bson_init_static(part, value->value.v_doc.data, value->value.v_doc.data_len);
+    }
+    bson_init(part);
+    return false;
+}
+
+bool report_item(const bson_t *report, const char *path, size_t index, bson_t *item)
+{
+    char *item_path = bson_strdup_printf("%s.%zu", path, index);
+    const bool found = report_part(report, item_path, item);
+    bson_free(item_path);
+    return found;
+}
+
+bool report_print_json(const bson_t *report)
+{
+    char *json = bson_as_relaxed_extended_json(report, NULL);
+    if (!json) {
+        return false;
+    }
+    puts(json);
+    bson_free(json);
+    return true;
+}
+
+void report_chart(const bson_t *report, const char *path)
+{
+    bson_t array;
+    bson_iter_t iter;
+    if (!report_part(report, path, &array) || !bson_iter_init(&iter, &array)) {
+        return;
+    }
+    int64_t *counts = bson_malloc0((bson_count_keys(&array) + 1) * sizeof *counts);
+    size_t count = 0;
+    while (bson_iter_next(&iter)) {
+        counts[count++] = bson_iter_as_int64(&iter);
+    }
+    chart_buckets(counts, count);
+    bson_free(counts);
+}

@@ -1,0 +1,149 @@
+#include "terminal/terminal.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { BAR_WIDTH = 24, CHART_WIDTH = 64, CHART_HEIGHT = 6, STEPS_PER_ROW = 8 };
+
+static const double REDRAW_SECONDS = 0.1;
+
+figure_t figure_count(int64_t count)
+{
+    char digits[24];
+    const int length = snprintf(digits, sizeof digits, "%" PRId64, count);
+    figure_t figure = {{0}};
+    char *to = figure.text;
+    for (int i = 0; i < length; i++) {
+        if (i > (count < 0 ? 1 : 0) && (length - i) % 3 == 0) {
+            *to++ = ',';
+        }
+        *to++ = digits[i];
+    }
+    return figure;
+}
+
+figure_t figure_bytes(int64_t bytes)
+{
+    static const char *const UNITS[] = {"B", "kB", "MB", "GB", "TB"};
+    double amount = (double)bytes;
+    size_t unit = 0;
+    for (; amount >= 1000 && unit < 4; unit++) {
+        amount /= 1000;
+    }
+    figure_t figure;
+    snprintf(figure.text, sizeof figure.text, "%.*f %s", unit > 0 ? 1 : 0, amount, UNITS[unit]);
+    return figure;
+}
+
+figure_t figure_seconds(double seconds)
+{
+    figure_t figure;
+    if (seconds < 1) {
+        snprintf(figure.text, sizeof figure.text, "%.*f ms", seconds < 0.01 ? 2 : 0,
+                 seconds * 1000);
+    } else if (seconds < 120) {
+        snprintf(figure.text, sizeof figure.text, "%.1f s", seconds);
+    } else {
+        snprintf(figure.text, sizeof figure.text, "%ld min %ld s", (long)seconds / 60,
+                 (long)seconds % 60);
+    }
+    return figure;
+}
+
+double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+void progress_draw(progress_t *progress, const char *step, int64_t done, int64_t total,
+                   const char *note)
+{
+    const double now = seconds_now();
+    if (strncmp(progress->step, step, sizeof progress->step - 1) != 0) {
+        snprintf(progress->step, sizeof progress->step, "%s", step);
+        progress->started_at = now;
+        progress->first_done = done;
+    } else if (now - progress->drawn_at < REDRAW_SECONDS) {
+        return;
+    }
+    progress->drawn_at = now;
+    if (!isatty(STDERR_FILENO)) {
+        return;
+    }
+    fprintf(stderr, "\r\033[K%s ", step);
+    if (total > 0) {
+        const int filled = (int)((double)(done < total ? done : total) / (double)total * BAR_WIDTH);
+        fprintf(stderr, "[%.*s%*s] ", filled, "########################", BAR_WIDTH - filled, "");
+    }
+    fputs(note ? note : figure_count(done).text, stderr);
+    if (total > done && done > progress->first_done && now - progress->started_at > 1) {
+        const double left = (now - progress->started_at) * (double)(total - done) /
+                            (double)(done - progress->first_done);
+        fprintf(stderr, ", %s left", figure_seconds(left < 1 ? 1 : left).text);
+    }
+}
+
+void progress_clear(progress_t *progress)
+{
+    if (progress->step[0] && isatty(STDERR_FILENO)) {
+        fputs("\r\033[K", stderr);
+    }
+    *progress = (progress_t){0};
+}
+
+/* A column shows the fullest of its buckets, so that a hot one is never averaged away. */
+static void draw_row(const int64_t *counts, size_t bucket_count, size_t per_column, int64_t fullest,
+                     int row)
+{
+    static const char *const BLOCKS[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    const size_t repeats = per_column == 1 ? CHART_WIDTH / bucket_count : 1;
+    printf("  %9s │", row == CHART_HEIGHT - 1 ? figure_count(fullest).text : "");
+    for (size_t first = 0; first < bucket_count; first += per_column) {
+        int64_t count = 0;
+        for (size_t i = first; i < first + per_column && i < bucket_count; i++) {
+            count = counts[i] > count ? counts[i] : count;
+        }
+        const int64_t height = (count * CHART_HEIGHT * STEPS_PER_ROW + fullest - 1) / fullest -
+                               (int64_t)row * STEPS_PER_ROW;
+        const int64_t level = height > STEPS_PER_ROW ? STEPS_PER_ROW : height;
+        for (size_t i = 0; i < repeats; i++) {
+            fputs(BLOCKS[level < 0 ? 0 : level], stdout);
+        }
+    }
+    putchar('\n');
+}
+
+void chart_buckets(const int64_t *counts, size_t bucket_count)
+{
+    size_t fullest = 0;
+    size_t emptiest = 0;
+    size_t used = 0;
+    int64_t total = 0;
+    for (size_t i = 0; i < bucket_count; i++) {
+        fullest = counts[i] > counts[fullest] ? i : fullest;
+        emptiest = counts[i] < counts[emptiest] ? i : emptiest;
+        used += counts[i] > 0 ? 1 : 0;
+        total += counts[i];
+    }
+    if (total == 0) {
+        printf("  All %zu buckets are empty.\n", bucket_count);
+        return;
+    }
+    const size_t per_column = (bucket_count + CHART_WIDTH - 1) / CHART_WIDTH;
+    const size_t width = per_column == 1 ? CHART_WIDTH / bucket_count * bucket_count
+                                         : (bucket_count + per_column - 1) / per_column;
+    for (int row = CHART_HEIGHT - 1; row >= 0; row--) {
+        draw_row(counts, bucket_count, per_column, counts[fullest], row);
+    }
+    const double mean = (double)total / (double)bucket_count;
+    printf("  %9s  0%*zu\n", "bucket", (int)width - 1, bucket_count - 1);
+    printf("  %zu of %zu buckets used; mean %.1f; fullest %s (bucket %zu, %.2f times the mean); "
+           "emptiest %s\n",
+           used, bucket_count, mean, figure_count(counts[fullest]).text, fullest,
+           (double)counts[fullest] / mean, figure_count(counts[emptiest]).text);
+}
