@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that a job lacks, and says which.
-# Usage: install-packages.sh build|test|lint|sanitize ...
+# Usage: install-packages.sh build|test|lint|download|fuzz ...
 set -euo pipefail
 
 missing=()
@@ -38,6 +38,7 @@ for job in "$@"; do
         need g++ command -v "${CXX:-c++}"
         need curl command -v curl
         need git command -v git
+        need busybox command -v busybox
         ;;
     lint)
         need clang-format command -v clang-format

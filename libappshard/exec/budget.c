@@ -76,7 +76,7 @@ bool budget_check(call_t *call, int64_t collections, int64_t files)
             call, APPSHARD_ERROR_LIMIT,
             "%" PRId64 " collections need %" PRId64 " more open files, and the server uses %" PRId64
             " of its limit of %" PRId64 "; it would crash. Raise its limit (ulimit -n 64000, or "
-                                        "LimitNOFILE under systemd), or use fewer buckets",
+            "LimitNOFILE under systemd), or use fewer buckets",
             collections, files, budget.used, budget.limit);
     }
     return true;

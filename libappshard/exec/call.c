@@ -76,7 +76,7 @@ static bool take_session(call_t *call, const bson_t *opts)
 {
     call->session = doc_only(&call->kept, opts, NAMES("sessionId"));
     const scratch_t mark = call->scratch;
-    bson_t *probe = DOC(&call->scratch, "readConcern", "{", "}");
+    bson_t *probe = DOC(&call->scratch, "readConcern", "{", "level", "local", "}");
     bson_concat(probe, call->session);
     mongoc_cursor_t *cursor = mongoc_collection_find_with_opts(
         wire_collection(call, call->target.name), scratch_doc(&call->scratch), probe, NULL);

@@ -30,6 +30,7 @@ typedef struct {
     const bson_t *session; /* {sessionId}, when the caller gave one */
     const bson_t *server;  /* {serverId}, likewise */
     bool in_callers_transaction;
+    bool in_facet; /* the call is a stage within one */
     mongoc_client_session_t *own_transaction;
 
     failure_t failure;

@@ -12,7 +12,7 @@
 #include "exec/route.h"
 #include "exec/stream.h"
 #include "exec/transaction.h"
-#include "layout/names.h"
+#include "exec/wire.h"
 
 enum { PIECE_DOCUMENTS = 500, PIECE_BYTES = 1 << 20, FEW_COLLECTIONS = 8, RIVALRY_SECONDS = 120 };
 
@@ -30,6 +30,33 @@ static bool blame_statement(call_t *call)
     }
     failure->of_statement = of_statement;
     return false;
+}
+
+/* Explaining the statement makes the server parse it as it was written, and writes nothing. */
+static bool parses_as_written(call_t *call, const change_t *change)
+{
+    const operation_t *op = change->op;
+    const statement_t statement = {op,         change->command_opts,         call_logical(call),
+                                   op->filter, doc_flag(op->opts, "upsert"), false};
+    const bson_t *explain =
+        DOC(&call->scratch, "explain", BCON_DOCUMENT(statement_command(call, &statement)),
+            "verbosity", "queryPlanner");
+    return wire_own_read(call, call->target.database, explain, NULL);
+}
+
+/* Where a statement has several faults, the server picks which one to name. */
+static bool fail_search(call_t *call, const change_t *change)
+{
+    blame_statement(call);
+    if (!call->failure.of_statement) {
+        return false;
+    }
+    const failure_t failure = call_take_failure(call);
+    if (parses_as_written(call, change)) {
+        return call_restore_failure(call, failure);
+    }
+    bson_destroy(failure.reply);
+    return blame_statement(call);
 }
 
 static bool send_directly(call_t *call, const change_t *change, scope_t *scope,
@@ -93,7 +120,7 @@ static bool change_nothing(call_t *call, const change_t *change, change_result_t
     const bool upserts = doc_flag(change->op->opts, "upsert");
     cell_t cell = cell_anchor(log);
     if (upserts && !foresee_upsert(call, change->op, change->read_opts, &cell)) {
-        return blame_statement(call);
+        return fail_search(call, change);
     }
     destination_t destination = destination_of(call, log, cell);
     return (!upserts || provision(call, &destination, 1, PROVISION_VERIFIED)) &&
@@ -124,11 +151,11 @@ static bool change_one(call_t *call, const change_t *change, const plan_t *plan,
         const bson_t *doc;
         *found_any = open_search(call, change, plan, &stream) && stream_next(stream, &doc);
         if (!*found_any) {
-            return !call_failed(call) || blame_statement(call);
+            return !call_failed(call) || fail_search(call, change);
         }
         const docs_t found = {&doc, 1, 1};
         if (!check_piece(call, change, &found)) {
-            return blame_statement(call);
+            return fail_search(call, change);
         }
         if (!pinned_apply(call, change, doc_string(doc, SOURCE_FIELD), &found, result)) {
             return false;
@@ -234,7 +261,7 @@ static bool change_many(call_t *call, const change_t *change, const plan_t *plan
     stream_t *stream;
     if (!open_search(call, change, plan, &stream) ||
         !list_pieces(call, change, stream, pieces, found_any)) {
-        return blame_statement(call);
+        return fail_search(call, change);
     }
     const bson_t *piece;
     while (spool_next(pieces, &piece, &call->failure.error) && piece) {
@@ -274,6 +301,11 @@ bool change_run(call_t *call, const operation_t *op, const bson_t *command_opts,
         return false;
     }
     const change_t change = change_describe(call, op, command_opts);
+    /* The server allows no $expr in an upsert, and not every step here asks for one. */
+    if (doc_flag(op->opts, "upsert") && doc_mentions(op->filter, NAMES("$expr", "$sampleRate")) &&
+        !parses_as_written(call, &change)) {
+        return blame_statement(call);
+    }
     if (plan.access == ACCESS_WHOLE && !change.has_rows) {
         scope_t scope;
         if (!route_scope(call, op, &plan, &scope)) {

@@ -70,6 +70,7 @@ bool nested_names_logical(const config_t *config, const char *database, const bs
 typedef struct {
     call_t *call;
     const bson_t *opts; /* for reads of the inner collections, with the outer collation */
+    bool in_facet;
 } rewriter_t;
 
 static bool rewrite_pipeline(const rewriter_t *rewriter, const bson_t *pipeline,
@@ -84,6 +85,7 @@ static void append_join(call_t *inner, const scope_t *scope, const bson_t *argum
     scope_t unfiltered = *scope;
     unfiltered.filter = NULL;
     const merge_t merge = {.scope = &unfiltered,
+                           .in_facet = inner->in_facet,
                            .local_field = doc_string(argument, "localField"),
                            .foreign_field = doc_string(argument, "foreignField")};
     list_t stages = list_new(scratch);
@@ -112,7 +114,7 @@ static bool read_by_fields(call_t *inner, const operation_t *op, const char *nam
     if (!route_plan(inner, &find, &plan) || !route_start(inner, &plan, &scope)) {
         return false;
     }
-    BSON_APPEND_UTF8(result, "from", scope.names.items[0]);
+    BSON_APPEND_UTF8(result, "from", merge_start(&scope, inner->in_facet));
     if (scope.names.count == 1) {
         doc_append_except(result, argument, NAMES("from"));
     } else if (strcmp(name, "$lookup") == 0) {
@@ -137,9 +139,28 @@ static bool read_by_pipeline(call_t *inner, const operation_t *op, const char *n
         return false;
     }
     BCON_APPEND(result, strcmp(name, "$lookup") == 0 ? "from" : "coll",
-                BCON_UTF8(scope.names.items[0]), "pipeline", BCON_ARRAY(request.pipeline));
+                BCON_UTF8(merge_start(&scope, inner->in_facet)), "pipeline",
+                BCON_ARRAY(request.pipeline));
     doc_append_except(result, argument, NAMES("from", "coll", "pipeline"));
     return true;
+}
+
+/* A transaction that began before the layout was recorded would find no seed. */
+static bool check_seed(call_t *inner)
+{
+    const bson_t *reply;
+    if (!inner->in_facet || !inner->in_callers_transaction || !catalog_open(inner) ||
+        !inner->catalog->record) {
+        return !call_failed(inner);
+    }
+    return wire_read(inner,
+                     DOC(&inner->scratch, "find", LAYOUTS_COLLECTION, "limit", BCON_INT32(1)),
+                     &reply) &&
+           (doc_has(reply, "cursor.firstBatch.0") ||
+            CALL_FAIL(inner, APPSHARD_ERROR_REFUSED,
+                      "a $lookup in a $facet cannot read %s in the transaction that first wrote to "
+                      "it; run \"appshard init\" beforehand",
+                      inner->target.name));
 }
 
 static bool read_logical(const rewriter_t *rewriter, const char *name, reference_t reference,
@@ -161,9 +182,11 @@ static bool read_logical(const rewriter_t *rewriter, const char *name, reference
     }
     call_t inner;
     call_start_beside(&inner, call, reference.database, reference.name);
-    const bool ok = (joins || strcmp(name, "$graphLookup") == 0
-                         ? read_by_fields
-                         : read_by_pipeline)(&inner, &op, name, argument, result);
+    inner.in_facet = rewriter->in_facet;
+    const bool ok =
+        check_seed(&inner) && (joins || strcmp(name, "$graphLookup") == 0
+                                   ? read_by_fields
+                                   : read_by_pipeline)(&inner, &op, name, argument, result);
     if (!ok) {
         call_restore_failure(call, call_take_failure(&inner));
     }
@@ -175,13 +198,15 @@ static bool rewrite_stage(const rewriter_t *rewriter, const bson_t *stage, list_
 {
     scratch_t *scratch = &rewriter->call->scratch;
     const char *name = doc_first_key(stage);
+    const rewriter_t within = {rewriter->call, rewriter->opts,
+                               rewriter->in_facet || strcmp(name, "$facet") == 0};
     bson_t *argument = scratch_doc(scratch);
     DOC_EACH (field, doc_child(scratch, stage, name)) {
         const bson_t *inner;
         if (!BSON_ITER_HOLDS_ARRAY(&field) ||
             !(iter_is(&field, "pipeline") || strcmp(name, "$facet") == 0)) {
             doc_append_iter(argument, &field);
-        } else if (rewrite_pipeline(rewriter, iter_doc(scratch, &field), &inner)) {
+        } else if (rewrite_pipeline(&within, iter_doc(scratch, &field), &inner)) {
             BSON_APPEND_ARRAY(argument, bson_iter_key(&field), inner);
         } else {
             return false;
@@ -249,6 +274,6 @@ bool nested_rewrite(call_t *call, const operation_t *op, const bson_t **pipeline
     } else if (!append_outer_collation(call, opts)) {
         return false;
     }
-    const rewriter_t rewriter = {call, opts};
+    const rewriter_t rewriter = {call, opts, false};
     return rewrite_pipeline(&rewriter, op->body, pipeline);
 }

@@ -202,7 +202,8 @@ bool route_request(call_t *call, const operation_t *op, const scope_t *scope, bo
     scratch_t *scratch = &call->scratch;
     operation_t *kept = scratch_alloc(scratch, sizeof *kept);
     *kept = *op;
-    circumstances_t circumstances = {.in_transaction = call_in_transaction(call), .tagged = tagged};
+    circumstances_t circumstances = {
+        .in_transaction = call_in_transaction(call), .in_facet = call->in_facet, .tagged = tagged};
     if (scope->names.count > 1) {
         const bson_t *index = hinted_index(call, op, scope->table);
         circumstances.hint_skips = index && !index_is_complete(scratch, index);

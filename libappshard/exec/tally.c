@@ -96,6 +96,22 @@ static bool distinct(call_t *call, const operation_t *op, const scope_t *scope,
     return true;
 }
 
+/* Read from an index, a missing field counts as null. The layout's own must not add that value. */
+static const bson_t *without_missing(call_t *call, const operation_t *op, const scope_t *scope)
+{
+    const char *key = doc_string(op->opts, "key");
+    const docs_t indexes = table_indexes(&call->scratch, &call->catalog->layout, scope->table);
+    bson_iter_t field;
+    for (size_t i = 0; op->kind == OP_DISTINCT && key && i < indexes.count; i++) {
+        if (bson_iter_init_find(&field, indexes.items[i], key)) {
+            return filter_and(
+                &call->scratch, scope->filter,
+                DOC(&call->scratch, BCON_UTF8(key), "{", "$exists", BCON_BOOL(true), "}"));
+        }
+    }
+    return scope->filter;
+}
+
 bool tally(call_t *call, const operation_t *op, const bson_t **reply)
 {
     plan_t plan;
@@ -103,6 +119,7 @@ bool tally(call_t *call, const operation_t *op, const bson_t **reply)
     if (!route_plan(call, op, &plan) || !route_scope(call, op, &plan, &scope)) {
         return false;
     }
+    scope.filter = without_missing(call, op, &scope);
     /* A transaction sees the collections that it made, and a listing does not. */
     if (scope.names.count > FEW_COLLECTIONS && !call_in_transaction(call) &&
         !inventory_narrow(call, &scope)) {

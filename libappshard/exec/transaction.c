@@ -8,7 +8,8 @@ enum {
     RETRY_SECONDS = 120,
     LONGEST_PAUSE_MILLISECONDS = 64,
     MOST_NETWORK_RETRIES = 3,
-    COMMIT_TRIES = 3
+    COMMIT_TRIES = 3,
+    NO_SUCH_TRANSACTION = 251
 };
 
 bool can_transact(const call_t *call)
@@ -52,6 +53,28 @@ static bool commit(call_t *call, mongoc_client_session_t *session)
     }
 }
 
+/* The driver logs a warning when it aborts what the server has aborted already, which is the
+ * usual case. A commit fails without one, and is safe once the server has confirmed the end. */
+static void abandon(call_t *call, mongoc_client_session_t *session)
+{
+    if (call_server_code(call) != 0 &&
+        mongoc_client_session_get_transaction_state(session) == MONGOC_TRANSACTION_IN_PROGRESS) {
+        const failure_t failure = call_take_failure(call);
+        call->own_transaction = session;
+        const bool ended =
+            wire_write_on(call, "admin", DOC(&call->scratch, "abortTransaction", BCON_INT32(1)),
+                          NULL) ||
+            call_server_code(call) == NO_SUCH_TRANSACTION;
+        call->own_transaction = NULL;
+        call_restore_failure(call, failure);
+        if (ended) {
+            (void)mongoc_client_session_commit_transaction(session, NULL, NULL);
+            return;
+        }
+    }
+    (void)mongoc_client_session_abort_transaction(session, NULL);
+}
+
 /* The driver labels even an unreachable server transient, but the caller's timeout has passed. */
 static bool is_worth_retrying(call_t *call, int *network_retries)
 {
@@ -82,7 +105,7 @@ static bool run(call_t *call, mongoc_client_session_t *session, bool (*body)(cal
         const bool done = body(call, context);
         call->own_transaction = NULL;
         if (!done) {
-            (void)mongoc_client_session_abort_transaction(session, NULL);
+            abandon(call, session);
         } else if (commit(call, session)) {
             return true;
         }

@@ -13,15 +13,15 @@ static const char *sample_name(scratch_t *scratch, const char *pattern)
 }
 
 /* A pattern gives way to the names of other tables, so only its suffixes can collide. */
-static bool claims(scratch_t *scratch, const named_table_t *owner, const char *name)
+static bool claims(scratch_t *scratch, const named_table_t *owner, const char *title,
+                   const char *name)
 {
-    const bool bare_pattern =
-        strchr(owner->pattern, '*') && table_is_log(owner->table) && !table_is_split(owner->table);
+    const bool gives_way = strchr(owner->pattern, '*') && table_is_log(owner->table);
     parsed_name_t parsed;
     if (name_parse(name, owner->pattern, owner->table, &parsed)) {
-        return !bare_pattern;
+        return !gives_way ||
+               (table_is_split(owner->table) && !name_parse(name, title, owner->table, &parsed));
     }
-    const bool gives_way = strchr(owner->pattern, '*') && table_is_log(owner->table);
     return !gives_way &&
            pattern_matches(table_title(scratch, owner->pattern, owner->table), name, strlen(name));
 }
@@ -31,7 +31,7 @@ static const char *find_claimed(scratch_t *scratch, const named_table_t *source,
 {
     const char *logical = sample_name(scratch, source->pattern);
     const char *title = table_title(scratch, logical, source->table);
-    if (claims(scratch, owner, title)) {
+    if (claims(scratch, owner, title, title)) {
         return title;
     }
     const int32_t periods[] = {PERIOD_UNDATED, 0};
@@ -39,7 +39,7 @@ static const char *find_claimed(scratch_t *scratch, const named_table_t *source,
         const cells_t cells = cells_of_period(scratch, source->table, periods[i]);
         VEC_EACH (j, cells) {
             const char *name = cell_name(scratch, logical, source->table, cells.items[j]);
-            if (claims(scratch, owner, name)) {
+            if (claims(scratch, owner, title, name)) {
                 return name;
             }
         }

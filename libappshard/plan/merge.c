@@ -127,15 +127,22 @@ static void append_lookups(const builder_t *builder, size_t first, size_t end, l
     const merge_t *merge = builder->merge;
     const size_t span = group_span(end - first);
     list_t arrays = list_new(scratch);
-    merge_append_seed(scratch, stages);
+    if (merge->in_facet) {
+        list_add(stages, DOC(scratch, "$limit", BCON_INT32(1)));
+    } else {
+        merge_append_seed(scratch, stages);
+    }
     if (merge->local_field) {
         list_add(stages, DOC(scratch, "$replaceWith", "{", "outer", "$$" OUTER_VARIABLE, "}"));
     }
     for (size_t start = first; start < end; start += span) {
         list_t inner = list_new(scratch);
         const char *as = scratch_printf(scratch, "$from%zu", start);
-        bson_t *lookup = DOC(scratch, "from", BCON_UTF8(merge->scope->names.items[start]), "as",
-                             BCON_UTF8(as + 1));
+        bson_t *lookup =
+            DOC(scratch, "from",
+                BCON_UTF8(span > 1 && merge->in_facet ? LAYOUTS_COLLECTION
+                                                      : merge->scope->names.items[start]),
+                "as", BCON_UTF8(as + 1));
         if (span > 1) {
             append_lookups(builder, start, BSON_MIN(start + span, end), &inner);
         } else {
@@ -156,11 +163,18 @@ static void append_lookups(const builder_t *builder, size_t first, size_t end, l
     list_add(stages, DOC(scratch, "$replaceWith", "$all"));
 }
 
+/* In a $facet the seed is any layout record: where there are documents, there is one. */
+const char *merge_start(const scope_t *scope, bool in_facet)
+{
+    return in_facet && scope->names.count > 1 ? LAYOUTS_COLLECTION : scope->names.items[0];
+}
+
 void merge_append(scratch_t *scratch, const merge_t *merge, list_t *stages)
 {
     const scope_t *scope = merge->scope;
     const builder_t builder = {scratch, merge, branch_filters(scratch, scope)};
-    if (merge->local_field || (merge->in_transaction && scope->names.count > 1)) {
+    if (merge->local_field ||
+        ((merge->in_transaction || merge->in_facet) && scope->names.count > 1)) {
         append_lookups(&builder, 0, scope->names.count, stages);
     } else {
         append_union(&builder, 0, scope->names.count, stages);

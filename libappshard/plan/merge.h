@@ -1,4 +1,4 @@
-/* The stages that read several physical collections as one. They run on the first. */
+/* The stages that read several physical collections as one. */
 #ifndef APPSHARD_PLAN_MERGE_H
 #define APPSHARD_PLAN_MERGE_H
 
@@ -24,11 +24,14 @@ typedef struct {
     const bson_t *tail; /* stages that each collection runs after the filter, or NULL */
     bool tagged;
     bool in_transaction; /* where the server refuses $unionWith */
+    bool in_facet;       /* where it refuses $unionWith, and the usual seed too */
     /* With both set, each collection gives only what joins the outer document. */
     const char *local_field;
     const char *foreign_field;
 } merge_t;
 
+/* The collection that the stages run on. */
+const char *merge_start(const scope_t *scope, bool in_facet);
 void merge_append(scratch_t *scratch, const merge_t *merge, list_t *stages);
 /* Stages that yield one document, even on a collection that is empty or absent. */
 void merge_append_seed(scratch_t *scratch, list_t *stages);

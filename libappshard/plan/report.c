@@ -7,17 +7,24 @@ static const char *const OPERATION_WORDS[] = {"find",   "aggregate", "count",  "
                                               "insert", "update",    "delete", "findAndModify"};
 static const char *const ACCESS_WORDS[] = {"whole", "covered", "fetch"};
 
+bool plan_scatters(const plan_t *plan)
+{
+    const table_t *table = plan->table;
+    const reach_t *reach = &plan->reach;
+    if (table_bucket_count(table) > 1) {
+        return reach_has_every_bucket(table, reach);
+    }
+    const bool every_period = reach->undated && reach->last_period == INT32_MAX;
+    return table_is_split(table) && !reach->keyed && every_period &&
+           bitset_count(&reach->values) == table_value_count(table);
+}
+
 static const char *routing_word(const plan_t *plan)
 {
     if (!table_is_split(plan->table)) {
         return "unsplit";
     }
-    const table_t *table = plan->table;
-    const bool narrowed =
-        table->key.count > 0
-            ? plan->reach.keyed || !reach_has_every_bucket(table, &plan->reach)
-            : bitset_count(&plan->reach.values) < table_value_count(table) || !plan->reach.undated;
-    return narrowed && !reach_has_every_bucket(table, &plan->reach) ? "targeted" : "scatter-gather";
+    return plan_scatters(plan) ? "scatter-gather" : "targeted";
 }
 
 static const char *key_advice(scratch_t *scratch, const table_t *table)

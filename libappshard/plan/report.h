@@ -4,6 +4,8 @@
 
 #include "plan/plan.h"
 
+/* Whether it reaches every bucket; or, in a table without buckets, every collection. */
+bool plan_scatters(const plan_t *plan);
 /* Appends the fields that docs/command.md gives for `explain`. */
 void plan_report(scratch_t *scratch, const char *logical, const subject_t *subject,
                  const operation_t *op, const plan_t *plan, const periods_t *periods,

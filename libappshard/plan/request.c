@@ -119,7 +119,8 @@ static void append_merge(scratch_t *scratch, const request_t *request,
     const merge_t merge = {.scope = &request->scope,
                            .tail = tail.doc,
                            .tagged = circumstances.tagged,
-                           .in_transaction = circumstances.in_transaction};
+                           .in_transaction = circumstances.in_transaction,
+                           .in_facet = circumstances.in_facet};
     merge_append(scratch, &merge, stages);
     if (outlook->scored) {
         list_add(stages, DOC(scratch, "$unset", SCORE_FIELD));
@@ -138,9 +139,9 @@ static bool check_merge(const request_t *request, circumstances_t circumstances,
         return refuse(error, "a sort or pipeline with a hint of a sparse, partial or special index",
                       &request->scope, ", or drop the hint");
     }
-    if (scored && circumstances.in_transaction) {
-        return refuse(error, "a text score inside a transaction", &request->scope,
-                      ", or read outside the transaction");
+    if (scored && (circumstances.in_transaction || circumstances.in_facet)) {
+        return refuse(error, "a text score inside a transaction or a $facet", &request->scope,
+                      ", or read outside it");
     }
     return true;
 }

@@ -14,6 +14,7 @@ typedef enum {
 
 typedef struct {
     bool in_transaction;
+    bool in_facet;
     bool tagged;     /* each result gets SOURCE_FIELD; the projection must list what it keeps */
     bool hint_skips; /* the hinted index leaves documents out, or may */
 } circumstances_t;

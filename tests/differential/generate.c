@@ -1,0 +1,533 @@
+#include "differential/generate.h"
+
+#include "support/json.h"
+
+static uint64_t state;
+static unsigned next_id;
+/* In a bulk or a transaction no step may depend on which document the server picks, nor fail
+ * halfway through its matches. */
+static bool certain;
+
+static unsigned below(unsigned bound)
+{
+    state = state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (unsigned)((state >> 33U) % bound);
+}
+
+static bool chance(unsigned percent)
+{
+    return below(100) < percent;
+}
+
+#define PICK(...)                                                                                  \
+    ((const char *const[]){                                                                        \
+        __VA_ARGS__}[below(sizeof((const char *const[]){__VA_ARGS__}) / sizeof(const char *))])
+
+static const char *key(void)
+{
+    if (chance(60)) {
+        return PICK("'a'", "'b'", "'ab'", "'ba'", "'A'", "7", "1");
+    }
+    return PICK("'é'", "''", "'7'", "7.0", "{'$numberLong': '7'}", "{'$numberDecimal': '7.00'}",
+                "-1", "0", "-0.0", "2.5", "null", "true", "{'x': 1}",
+                "{'$oid': '000000000000000000000001'}", "{'$date': {'$numberLong': '1000'}}",
+                "{'$binary': {'base64': 'YQ==', 'subType': '00'}}");
+}
+
+static const char *moment(void)
+{
+    if (chance(12)) {
+        return PICK("null", "'today'", "5");
+    }
+    return text_of("{'$date': {'$numberLong': '%s'}}",
+                   PICK("-1", "0", "3600000", "86399999", "86400000", "90000000"));
+}
+
+static const char *small(void)
+{
+    return text_of("%u", below(5));
+}
+
+static const char *value_for(const char *field)
+{
+    if (strcmp(field, "uid") == 0 || strcmp(field, "sub.k") == 0) {
+        return key();
+    }
+    if (strcmp(field, "kind") == 0) {
+        return PICK("'web'", "'app'", "'WEB'", "'mail'", "1", "1.0", "'1'", "null");
+    }
+    if (strcmp(field, "_id") == 0) {
+        return chance(10) ? PICK("'x'", "'X'") : text_of("%u", below(next_id + 1));
+    }
+    if (strcmp(field, "v") == 0 && chance(25)) {
+        return PICK("'x'", "null", "[1, 9]", "[]", "2.5", "[5, {'b': 9}]", "{'b': 3}",
+                    "[{'b': 1}, {'b': 4}]");
+    }
+    return strcmp(field, "ts") == 0 ? moment() : small();
+}
+
+static const char *any_field(void)
+{
+    return PICK("uid", "uid", "uid", "uid", "kind", "ts", "v", "w", "w", "sub.k", "_id", "big");
+}
+
+static const char *maybe(unsigned percent, const char *field)
+{
+    return chance(percent) ? text_of("'%s': %s, ", field, value_for(field)) : "";
+}
+
+/* Joins parts that each end in a comma. */
+static const char *object(const char *parts)
+{
+    return text_of("{%.*s}", (int)(parts[0] ? strlen(parts) - 2 : 0), parts);
+}
+
+static const char *fresh_id(void)
+{
+    return text_of("%u", next_id++);
+}
+
+static const char *document_with(const char *id)
+{
+    const char *parts = id ? text_of("'_id': %s, ", id) : "";
+    static const char *const FIELDS[] = {"big", "v", "uid", "kind", "ts", "w"};
+    for (size_t i = 0; i < sizeof FIELDS / sizeof FIELDS[0]; i++) {
+        parts = text_of("%s%s", parts, maybe(88, FIELDS[i]));
+    }
+    parts = chance(70) ? text_of("%s'sub': {'k': %s}, ", parts, key()) : parts;
+    return object(chance(50) ? text_of("%s'tags': [%s, 3, {'b': 2}], ", parts, small()) : parts);
+}
+
+static const char *new_document(void)
+{
+    if (!certain && chance(2)) {
+        return text_of("{'_id': %s, %s}", fresh_id(),
+                       PICK("'uid': ['a']", "'sub': [{'k': 1}]", "'': 1",
+                            "'v': {'$timestamp': {'t': 1, 'i': 1}}"));
+    }
+    if (!certain && chance(12)) {
+        return document_with(chance(50) ? NULL : PICK("'x'", "'X'"));
+    }
+    return document_with(fresh_id());
+}
+
+static const char *filter(unsigned depth);
+
+static const char *condition(const char *field)
+{
+    const char *first = value_for(field);
+    const char *second = value_for(field);
+    switch (below(14)) {
+    case 0:
+    case 1:
+        return text_of("{'$in': [%s, %s]}", first, second);
+    case 2:
+    case 3:
+        return text_of("{'%s': %s}", PICK("$gt", "$gte", "$lt", "$lte"), first);
+    case 4:
+        return text_of("{'$gte': %s, '$lt': %s}", first, second);
+    case 5:
+        return text_of("{'%s': %s}", PICK("$ne", "$eq"), first);
+    case 6:
+        return text_of("{'%s': [%s]}", PICK("$nin", "$in", "$all"), first);
+    case 7:
+        return PICK("{'$exists': false}", "{'$in': []}",
+                    "{'$regularExpression': {'pattern': '^a', 'options': 'i'}}",
+                    "{'$not': {'$gt': 1}}",
+                    "{'$in': [{'$regularExpression': {'pattern': 'b', 'options': ''}}, 7]}",
+                    "{'$gt': {'$minKey': 1}}");
+    default:
+        return first;
+    }
+}
+
+static const char *clause(unsigned depth)
+{
+    if (depth < 2 && chance(18)) {
+        const char *left = filter(depth + 1);
+        const char *right = filter(depth + 1);
+        return text_of("'%s': [%s, %s], ", PICK("$or", "$or", "$and", "$nor"), left, right);
+    }
+    if (chance(6)) {
+        return PICK("'$expr': {'$eq': ['$uid', 'a']}, ", "'$expr': {'$gt': ['$v', '$w']}, ",
+                    "'tags': 3, ", "'tags': {'$elemMatch': {'b': 2}}, ", "'sub': {'k': 'a'}, ",
+                    "'v.b': 9, ");
+    }
+    const char *field = any_field();
+    return text_of("'%s': %s, ", field, condition(field));
+}
+
+static const char *filter(unsigned depth)
+{
+    const char *first = chance(92) ? clause(depth) : "";
+    const char *second = chance(35) ? clause(depth) : "";
+    const size_t name_length = strcspn(first, ":");
+    return object(text_of("%s%s", first, strncmp(first, second, name_length) == 0 ? "" : second));
+}
+
+static const char *top_filter(void)
+{
+    return chance(1)
+               ? PICK("{'uid': {'$bad': 1}}", "{'uid': 'a', 'big': {'$in': 5}}", "{'$or': []}")
+               : filter(0);
+}
+
+static const char *collation(void)
+{
+    return chance(10) ? "'collation': {'locale': 'en', 'strength': 2}, " : "";
+}
+
+/* Ties are broken by `_id`; a collation could make two ids tie. */
+static const char *sort(void)
+{
+    return text_of("{%s'_id': %s}",
+                   PICK("", "'v': 1, ", "'v': -1, ", "'uid': 1, ", "'ts': -1, 'w': 1, ",
+                        "'v.b': 1, ", "'big': 1, "),
+                   PICK("1", "-1"));
+}
+
+static const char *projection(void)
+{
+    return PICK("{'uid': 1, 'v': 1}", "{'uid': 1, 'v': 1}", "{'v': 1, '_id': 0}", "{'_id': 1}",
+                "{'big': 0}", "{'_id': 0}", "{}", "{'kind': 1}", "{'sub.k': 1, 'w': 1}",
+                "{'x': '$v', 'big': 1}", "{'tags': {'$slice': 1}}",
+                "{'tags': {'$elemMatch': {'b': 2}}, '_id': 0}", "{'v': 1, 'big': 0}");
+}
+
+static const char *window(void)
+{
+    const char *skip = chance(25) ? text_of("'skip': %u, ", below(4)) : "";
+    return chance(35) ? text_of("%s'limit': %u, ", skip, below(5) + 1) : skip;
+}
+
+static const char *find_options(bool sorted, bool windowed)
+{
+    const char *parts = sorted ? text_of("'sort': %s, ", sort()) : collation();
+    parts = chance(60) ? text_of("%s'projection': %s, ", parts, projection()) : parts;
+    parts = chance(20) ? text_of("%s'batchSize': 2, ", parts) : parts;
+    parts = chance(6) ? text_of("%s'hint': %s, ", parts,
+                                PICK("'_id_'", "{'_id': 1}", "'v_1'", "'absent'"))
+                      : parts;
+    return windowed ? text_of("%s%s", parts, window()) : parts;
+}
+
+static const char *pipeline(void)
+{
+    const char *match = chance(75) ? text_of("{'$match': %s}, ", top_filter()) : "";
+    if (chance(35)) {
+        return text_of("[%s{'$sort': %s}, %s]", match, sort(),
+                       PICK("{'$limit': 3}", "{'$skip': 1}, {'$limit': 2}, {'$project': {'v': 1}}",
+                            "{'$project': {'uid': 1}}", "{'$unwind': '$tags'}", "{'$limit': 0}"));
+    }
+    return text_of(
+        "[%s%s]", match,
+        PICK("{'$group': {'_id': '$uid', 'n': {'$sum': 1}, 'mean': {'$avg': '$v'}}}",
+             "{'$group': {'_id': null, 'most': {'$max': '$w'}}}", "{'$count': 'n'}",
+             "{'$project': {'v': 1}}", "{'$match': {'w': {'$lt': 3}}}, {'$set': {'x': '$big'}}",
+             "{'$facet': {'n': [{'$count': 'n'}], 'again': [{'$lookup': {'from': 'things', "
+             "'pipeline': [{'$count': 'n'}], 'as': 'j'}}, {'$group': {'_id': '$j'}}]}}",
+             "{'$unionWith': {'coll': 'things', 'pipeline': [{'$match': {'uid': 'a'}}, "
+             "{'$project': {'v': 1}}]}}",
+             "{'$lookup': {'from': 'things', 'localField': 'v', 'foreignField': 'w', 'as': 'j'}}, "
+             "{'$unwind': '$j'}",
+             "{'$lookup': {'from': 'things', 'localField': 'uid', 'foreignField': 'sub.k', "
+             "'pipeline': [{'$count': 'n'}], 'as': 'j'}}",
+             "{'$lookup': {'from': 'things', 'let': {'u': '$uid'}, 'pipeline': [{'$match': "
+             "{'$expr': {'$eq': ['$uid', '$$u']}}}, {'$count': 'n'}], 'as': 'j'}}",
+             "{'$bad': 1}"));
+}
+
+static const char *via(void)
+{
+    return PICK("collection", "client", "database");
+}
+
+static const char *raw_step(const char *command)
+{
+    return text_of("{'op': 'command', 'via': '%s', 'doc': %s}", via(), object(command));
+}
+
+static const char *read_step(void)
+{
+    const char *where = top_filter();
+    const bool sorted = chance(50);
+    switch (below(certain ? 9 : 12)) {
+    case 0:
+        return text_of("{'op': 'count_documents', 'filter': %s, 'opts': %s}", where,
+                       object(chance(50) ? window() : collation()));
+    case 1:
+    case 2:
+        return text_of("{'op': 'aggregate', 'pipeline': %s}", pipeline());
+    case 3: {
+        const char *field = PICK("uid", "v", "tags", "v.b", "big");
+        return raw_step(text_of("'distinct': 'things', 'key': '%s', 'query': %s, %s", field, where,
+                                collation()));
+    }
+    case 4:
+        return raw_step(
+            chance(50)
+                ? text_of("'find': 'things', 'filter': %s, %s", where, find_options(sorted, sorted))
+                : text_of("'aggregate': 'things', 'pipeline': %s, 'cursor': {'batchSize': 2}, ",
+                          pipeline()));
+    case 9:
+        return chance(50)
+                   ? "{'op': 'estimated_count'}"
+                   : raw_step(text_of("'count': 'things', 'query': %s, %s", where, window()));
+    case 10:
+        return text_of("{'op': 'old_count', 'filter': %s, 'opts': %s}", where, object(window()));
+    case 11:
+        return chance(50)
+                   ? text_of("{'op': 'old_find', 'filter': %s, 'opts': %s}", where,
+                             object(find_options(sorted, true)))
+                   : text_of("{'op': 'find', 'filter': {'tags': 3}, 'clone': 1, 'set_limit': %s, "
+                             "'opts': {'sort': %s, 'projection': {'tags.$': 1}}}",
+                             sorted ? "-2" : "3", sort());
+    default:
+        return text_of("{'op': 'find', 'filter': %s, 'opts': %s}", where,
+                       object(find_options(sorted, true)));
+    }
+}
+
+/* `opts` gets what the update needs beside itself. */
+static const char *update(bool may_fail, const char **opts)
+{
+    const char *field = may_fail ? PICK("uid", "uid", "kind", "ts", "v", "v", "w", "sub.k", "big")
+                                 : PICK("v", "big");
+    if (!may_fail || chance(55)) {
+        return chance(85) ? text_of("{'$set': {'%s': %s}}", field, value_for(field))
+                          : text_of("{'$unset': {'%s': 1}}", field);
+    }
+    if (chance(8)) {
+        *opts = "'arrayFilters': [{'t': 3}], ";
+        return "{'$set': {'tags.$[t]': 4}}";
+    }
+    if (chance(8)) {
+        *opts = text_of("'let': {'k': {'$literal': %s}}, ", key());
+        return "[{'$set': {'uid': '$$k'}}]";
+    }
+    if (chance(45)) {
+        const char *operation = PICK("$inc", "$mul", "$min", "$max", "$setOnInsert");
+        return text_of("{'%s': {'%s': %s}}", operation, field, small());
+    }
+    return PICK("{'$push': {'tags': 1}}", "{'$push': {'uid': 1}}", "{'$rename': {'w': 'uid'}}",
+                "{'$rename': {'uid': 'big'}}", "{'$bit': {'w': {'xor': 1}}}",
+                "{'$set': {'uid': [1]}}", "{'$set': {'sub': {'k': 'b'}}}", "{'$set': {'uid.x': 2}}",
+                "{'$bad': {'v': 1}}", "{'$pull': {'tags': 3}}", "[{'$set': {'uid': '$kind'}}]",
+                "[{'$set': {'big': '$v'}}]", "[{'$unset': 'ts'}]",
+                "[{'$project': {'uid': 1, 'w': 1}}]", "[{'$set': {'w': '$v'}}]");
+}
+
+static const char *single_filter(bool upserts)
+{
+    if (!certain) {
+        return top_filter();
+    }
+    const char *id = upserts ? fresh_id() : text_of("%u", below(next_id + 1));
+    return text_of("{%s'_id': %s}", maybe(30, "uid"), id);
+}
+
+static const char *change_step(void)
+{
+    const bool upserts = chance(22);
+    const char *upsert = upserts ? "'upsert': true, " : "";
+    const char *opts = "";
+    const char *where = single_filter(upserts);
+    const char *common = text_of("%s%s", upsert, collation());
+    const char *doc = update(true, &opts);
+    switch (below(8)) {
+    case 0:
+        return text_of("{'op': 'delete_one', 'filter': %s, 'opts': %s}", where,
+                       object(collation()));
+    case 1:
+        return text_of("{'op': 'delete_many', 'filter': %s}",
+                       chance(70) ? text_of("{'$and': [%s, {'w': %s}]}", top_filter(), small())
+                                  : where);
+    case 2:
+        return text_of("{'op': 'replace_one', 'filter': %s, 'doc': %s, 'opts': %s}", where,
+                       document_with(NULL), object(common));
+    case 3:
+    case 4:
+        if (certain) {
+            doc = update(false, &opts);
+            return text_of("{'op': 'update_many', 'filter': %s, 'doc': %s}", top_filter(), doc);
+        }
+        return text_of("{'op': 'update_many', 'filter': %s, 'doc': %s, 'opts': %s}", where, doc,
+                       object(text_of("%s%s", common, opts)));
+    default:
+        return text_of("{'op': 'update_one', 'filter': %s, 'doc': %s, 'opts': %s}", where, doc,
+                       object(text_of("%s%s", common, opts)));
+    }
+}
+
+static const char *find_and_modify_step(void)
+{
+    const bool upserts = !certain && chance(20);
+    const char *opts = "";
+    const char *doc = chance(20) ? document_with(NULL) : update(true, &opts);
+    const char *order = certain || chance(70) ? text_of("'sort': %s, ", sort()) : "";
+    const char *shared = text_of("%s%s", order, chance(30) ? "'fields': {'v': 1, '_id': 0}, " : "");
+    if (chance(20)) {
+        return text_of("{'op': 'find_and_modify', 'filter': %s, 'opts': %s}", top_filter(),
+                       object(shared));
+    }
+    const char *all = object(text_of("%s%s%s%s", shared, opts, upserts ? "'upsert': true, " : "",
+                                     chance(50) ? "'new': true, " : ""));
+    return text_of("{'op': 'find_and_modify', 'filter': %s, 'doc': %s, 'opts': %s}", top_filter(),
+                   doc, all);
+}
+
+static const char *documents(void)
+{
+    const char *last = new_document();
+    const char *all = last;
+    for (unsigned count = below(12); count > 0; count--) {
+        last = chance(6) ? last : new_document();
+        all = text_of("%s, %s", all, last);
+    }
+    return text_of("[%s]", all);
+}
+
+static const char *order(void)
+{
+    return chance(50) ? "'ordered': false, " : "";
+}
+
+static const char *insert_step(void)
+{
+    const char *ordered = order();
+    switch (below(certain ? 4 : 7)) {
+    case 0:
+        return text_of("{'op': 'insert_one', 'doc': %s}", new_document());
+    case 1:
+        return raw_step(text_of("'insert': 'things', 'documents': %s, %s", documents(), ordered));
+    case 4: {
+        const char *op = PICK("insert", "save");
+        return text_of("{'op': '%s', 'doc': %s}", op, new_document());
+    }
+    case 5:
+        return text_of("{'op': 'insert_bulk', 'docs': %s, 'opts': %s}", documents(),
+                       object(ordered));
+    default:
+        return text_of("{'op': 'insert_many', 'docs': %s, 'opts': %s}", documents(),
+                       object(ordered));
+    }
+}
+
+static const char *old_change_step(void)
+{
+    const char *multi = PICK("true", "false");
+    const char *where = top_filter();
+    const char *ignored;
+    if (chance(30)) {
+        return text_of(
+            "{'op': 'remove', 'filter': {'$and': [%s, {'w': %s}]}, 'opts': {'multi': %s}}", where,
+            small(), multi);
+    }
+    const char *doc = chance(25) ? document_with(NULL) : update(true, &ignored);
+    return text_of("{'op': 'update', 'filter': %s, 'doc': %s, 'opts': {'multi': %s, 'upsert': %s}}",
+                   where, doc, multi, PICK("true", "false", "false"));
+}
+
+static const char *bulk_step(void)
+{
+    const bool was_certain = certain;
+    certain = true;
+    const char *steps = change_step();
+    for (unsigned count = below(6); count > 0; count--) {
+        const char *step =
+            chance(40) ? text_of("{'op': 'insert_one', 'doc': %s}", new_document()) : change_step();
+        steps = chance(10) && strstr(step, "insert_one") ? text_of("%s, %s, %s", steps, step, step)
+                                                         : text_of("%s, %s", steps, step);
+    }
+    certain = was_certain;
+    return text_of("{'op': 'bulk', 'steps': [%s], 'opts': %s}", steps, object(order()));
+}
+
+static const char *raw_change_step(void)
+{
+    const bool was_certain = certain;
+    certain = true;
+    const char *ignored;
+    const char *one = single_filter(false);
+    const char *fresh = single_filter(true);
+    const char *risky = update(true, &ignored);
+    const char *safe = update(false, &ignored);
+    const char *many = top_filter();
+    certain = was_certain;
+    if (chance(30)) {
+        return raw_step(text_of("'delete': 'things', 'deletes': [{'q': %s, 'limit': 1}, {'q': "
+                                "{'$and': [%s, {'w': 0}]}, 'limit': 0}], ",
+                                one, many));
+    }
+    return raw_step(text_of("'update': 'things', 'updates': [{'q': %s, 'u': %s}, {'q': %s, 'u': "
+                            "%s, 'multi': true}, {'q': %s, 'u': %s, 'upsert': true}], %s%s",
+                            one, risky, many, safe, fresh, safe,
+                            was_certain ? "" : "'maxTimeMS': 60000, ", order()));
+}
+
+static const char *schema_step(void)
+{
+    if (chance(50)) {
+        return raw_step(text_of(
+            "'createIndexes': 'things', 'indexes': [%s], ",
+            PICK("{'key': {'v': 1}, 'name': 'v_1'}", "{'key': {'uid': 1}, 'name': 'uid_1'}",
+                 "{'key': {'ts': 1}, 'name': 'ts_1'}", "{'key': {'w': 1}, 'name': 'v_1'}",
+                 "{'key': {'uid': 1, 'kind': 1, 'ts': 1, 'w': 1}, 'name': 'u', 'unique': true}",
+                 "{'key': {'v': 'bad'}, 'name': 'bad'}")));
+    }
+    return chance(6)
+               ? "{'op': 'drop'}"
+               : PICK("{'op': 'list_indexes'}", "{'op': 'drop_index', 'name': 'v_1'}",
+                      "{'op': 'drop_index', 'name': 'uid_1'}", "{'op': 'drop_index', 'name': '*'}");
+}
+
+static const char *any_step(void)
+{
+    const unsigned roll = below(100);
+    if (roll < 44) {
+        return read_step();
+    }
+    if (roll < 58) {
+        return insert_step();
+    }
+    if (roll < 79) {
+        return change_step();
+    }
+    if (roll < 86) {
+        return find_and_modify_step();
+    }
+    if (roll < 94) {
+        return roll < 91 ? bulk_step() : raw_change_step();
+    }
+    if (certain) {
+        return read_step();
+    }
+    return roll < 98 ? old_change_step() : schema_step();
+}
+
+static const char *transaction_step(void)
+{
+    certain = true;
+    const char *steps = any_step();
+    for (unsigned count = below(4); count > 0; count--) {
+        steps = text_of("%s, %s", steps, any_step());
+    }
+    certain = false;
+    return text_of("{'op': 'transaction', 'steps': [%s], 'commit': %s}", steps,
+                   PICK("true", "true", "false"));
+}
+
+bson_t *generate_history(uint64_t seed, size_t length, bool with_transactions)
+{
+    state = seed * UINT64_C(0x9E3779B97F4A7C15) + 1;
+    next_id = 0;
+    bson_t *history = bson_new();
+    for (size_t i = 0; i < length; i++) {
+        const bool in_transaction = with_transactions && chance(6);
+        push(history, json("%s", i < 2            ? insert_step()
+                                 : in_transaction ? transaction_step()
+                                                  : any_step()));
+        json_release();
+    }
+    return history;
+}

@@ -1,0 +1,91 @@
+/* tests/data/same-answer.jsonl: each step must give the recorded answer, and the live oracle's. */
+#include "support/live.h"
+#include "support/results.h"
+
+static const bson_t *case_of(const char *line)
+{
+    for (const char *mark = strstr(line, "$coll\""); mark; mark = strstr(line, "$coll\"")) {
+        line =
+            text_of("%.*s" STEP_COLLECTION "%s", (int)(mark - line), line, mark + strlen("$coll"));
+    }
+    return json_verbatim(line);
+}
+
+/* A recorded reply leaves out what varies, so it is compared field by field. */
+static void expect_recorded(const bson_t *step, const bson_t *result)
+{
+    const bson_t *expect = part(step, "expect");
+    bson_t *recorded = blank();
+    bson_t *actual = blank();
+    bson_copy_to_excluding_noinit(expect, recorded, "reply", NULL);
+    bson_copy_to_excluding_noinit(result, actual, "reply", "domain", NULL);
+    bson_t *reply = blank();
+    bson_iter_t field;
+    if (has(expect, "reply") && bson_iter_init(&field, part(result, "reply"))) {
+        while (bson_iter_next(&field)) {
+            if (has(part(expect, "reply"), bson_iter_key(&field))) {
+                bson_append_iter(reply, NULL, 0, &field);
+            }
+        }
+        BSON_APPEND_DOCUMENT(actual, "reply", reply);
+        BSON_APPEND_DOCUMENT(recorded, "reply", part(expect, "reply"));
+    }
+    if (strcmp(answer_text(step, actual), answer_text(step, recorded)) != 0) {
+        fail_msg("%s gave %s", json_text(step), json_text(result));
+    }
+}
+
+static void play_case(live_t *live, const bson_t *test_case, bool can_move)
+{
+    expect_done(expect_same(live, keep(BCON_NEW("op", "insert_many", "docs",
+                                                BCON_ARRAY(part(test_case, "documents"))))));
+    const bson_t *steps = part(test_case, "steps");
+    if (!can_move && strstr(string_at(test_case, "name"), "moves the document")) {
+        expect_refusal(step_through(live, item(steps, 0)), APPSHARD_ERROR_REFUSED,
+                       "needs a transaction");
+        steps = blank();
+    }
+    for (size_t i = 0; item(steps, i); i++) {
+        expect_recorded(item(steps, i), expect_same(live, item(steps, i)));
+    }
+    if (!has(test_case, "any_document")) {
+        expect_same(live, json("{'op': 'find'}"));
+        for (size_t i = 0; string_at(test_case, text_of("keys.%zu", i)); i++) {
+            expect_same(live, json("{'op': 'find', 'filter': {'uid': '%s'}, 'opts': {'projection': "
+                                   "{'uid': 1, 'v': 1}}}",
+                                   string_at(test_case, text_of("keys.%zu", i))));
+        }
+    }
+    expect_same(live, json("{'op': 'drop'}"));
+}
+
+static void play_cases(live_t *live, const char *layout, bool can_move)
+{
+    use_layout(live, layout);
+    size_t cases = 0;
+    char *position;
+    for (const char *line =
+             strtok_r(read_whole_file("tests/data/same-answer.jsonl"), "\n", &position);
+         line; line = strtok_r(NULL, "\n", &position)) {
+        play_case(live, case_of(line), can_move);
+        cases++;
+    }
+    assert_int_equal(cases, 20);
+}
+
+static void the_plain_split(void **state)
+{
+    live_t *live = *state;
+    play_cases(live, "key = uid\n", strcmp(live->uri, getenv("TEST_REPLICA_SET")) == 0);
+}
+
+static void log_and_query_table(void **state)
+{
+    play_cases(*state, "[query things.by_uid]\nkey = uid\nfields = uid, v\n", true);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {ON_BOTH(the_plain_split), ON_BOTH(log_and_query_table)};
+    return RUN_LIVE_TESTS(tests);
+}

@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Runs the tests against the servers that `make test` has started.
+# Usage: run.sh [WORD]   only the tests whose path has the word
+set -uo pipefail
+
+only=${1:-}
+bin=${BUILD:-build}/tests
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+passed=0
+failed=0
+
+# run NAME COMMAND...: shows a test's whole output only if it fails.
+run() {
+    local name=$1 start=$SECONDS
+    shift
+    [[ $name == *"$only"* ]] || return 0
+    if "$@" >"$log" 2>&1; then
+        passed=$((passed + 1))
+        echo "ok      $name ($((SECONDS - start)) s)"
+        grep -E 'PASSED|Skipped|^  [0-9]|^differential: .* calls' "$log" | sed 's/^/        /'
+    else
+        failed=$((failed + 1))
+        echo "FAILED  $name"
+        cat "$log"
+    fi
+}
+
+for source in tests/unit/*_test.c tests/live/*_test.c; do
+    name=${source#tests/}
+    run "${name%.c}" "$bin/${name%.c}"
+done
+run differential "$bin/differential" tests/differential/layouts.ini "${QUICK_CALLS:-3000}" 1 \
+    "$TEST_REPLICA_SET" "$TEST_STANDALONE"
+for script in tests/scripts/*_test.sh; do
+    run "${script#tests/}" "$script"
+done
+
+echo "$passed passed, $failed failed"
+[[ $failed -eq 0 && $passed -gt 0 ]]

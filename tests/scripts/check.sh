@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# What the script tests share. Each runs from the top folder, and keeps its files in $work.
+set -euo pipefail
+
+BUILD=${BUILD:-build}
+PATH=$(cd "$BUILD" && pwd)/bin:$PATH
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+fail() {
+    echo "${BASH_SOURCE[-1]}:${BASH_LINENO[-2]}: $*" >&2
+    exit 1
+}
+
+# expect CODE WORDS COMMAND...: the command ends with that code, and its output has the words.
+expect() {
+    local code=$1 words=$2 actual=0
+    shift 2
+    "$@" >"$work/output" 2>&1 || actual=$?
+    [[ $actual -eq $code ]] || fail "exit code $actual, not $code, from $*: $(head -c 2000 "$work/output")"
+    [[ -z $words ]] || grep -qF -- "$words" "$work/output" || fail "\"$words\" is not in the output of $*: $(head -c 2000 "$work/output")"
+}
+
+expect_equal() {
+    [[ $1 == "$2" ]] || fail "\"$1\" is not \"$2\""
+}
+
+# server URI DATABASE JSON: a command that goes around the library.
+server() {
+    local port=${1##*:}
+    "$BUILD/tools/server-probe" run "${port%%/*}" "$2" "$3"
+}
+
+# configure TEXT: writes the configuration that the command then uses.
+configure() {
+    printf '%b' "$1" >"$work/shard.ini"
+    export APPSHARD_CONFIG=$work/shard.ini
+}

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# The demo runs twice and leaves nothing; a throwaway server ends with its command.
+# shellcheck source=tests/scripts/check.sh
+. tests/scripts/check.sh
+
+export APPSHARD_URI=$TEST_REPLICA_SET
+expect 0 'Every rung gave the same rows' clicklog 3000
+grep -qE 'collection  clicks_by_uid_[0-9]{3}' "$work/output" || fail 'the demo names no bucket'
+configure '[collection clicks]\nnamespace = a.b\n[query clicks.by_uid]\nkey = uid\nbuckets = 4\nfields = ts\n'
+expect 0 '4 buckets used' clicklog 100
+! server "$APPSHARD_URI" admin '{"listDatabases": 1}' | grep -q clicklog_demo || fail 'the demo left its database'
+expect 2 'Usage' clicklog many
+
+set -m
+tools/server/with-servers.sh SHORT_LIVED=standalone -- sh -c "echo \$SHORT_LIVED >'$work/uri'; exec sleep 600" &
+runner=$!
+until [[ -s $work/uri ]]; do
+    kill -0 "$runner" || fail 'the server did not start'
+    sleep 0.1
+done
+expect 0 '"ok"' server "$(cat "$work/uri")" admin '{"ping": 1}'
+kill -INT -- "-$runner" # as Ctrl-C does
+wait "$runner" && fail 'an interrupted command succeeded'
+expect 1 'connection refused' server "$(cat "$work/uri")" admin '{"ping": 1}'

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# A server with few open files is refused its buckets, and lives.
+# shellcheck source=tests/scripts/check.sh
+. tests/scripts/check.sh
+
+if [[ -z ${SMALL_SERVER:-} ]]; then
+    SERVER_OPEN_FILES=1024 tools/server/with-servers.sh SMALL_SERVER=standalone -- "$0"
+    exit
+fi
+
+export APPSHARD_URI=$SMALL_SERVER
+configure '[collection a]\nnamespace = d.a\nkey = uid\n[collection b]\nnamespace = e.b\nkey = uid\n'
+expect 0 'Stored 1' appshard import b <<<'{"uid": 1}'
+expect 0 '256 collections are ready' appshard init a
+expect 5 'of its limit of 1024' appshard init b
+seq 1000 | sed 's/.*/{"uid": "&&&&&&&"}/' >"$work/many"
+expect 5 'ulimit -n' appshard import b "$work/many"
+expect_equal "$(appshard find b | wc -l)" 1
+expect 0 'Stored 1,000' appshard import a "$work/many"

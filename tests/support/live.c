@@ -1,0 +1,221 @@
+#include "support/live.h"
+
+#include "support/results.h"
+
+#include <unistd.h>
+
+static void record_command(const mongoc_apm_command_started_t *event)
+{
+    const live_t *live = mongoc_apm_command_started_get_context(event);
+    enum { MOST_RECORDED_BYTES = 1 << 20 };
+    if (live->commands->len < MOST_RECORDED_BYTES) {
+        push(live->commands, mongoc_apm_command_started_get_command(event));
+    }
+}
+
+static int connect_to(void **state, const char *variable)
+{
+    static unsigned tests;
+    live_t *live = bson_malloc0(sizeof *live);
+    live->uri = getenv(variable);
+    if (!live->uri) {
+        fprintf(stderr, "%s is not set; run the tests with \"make test\"\n", variable);
+        bson_free(live);
+        return -1;
+    }
+    live->client = mongoc_client_new(live->uri);
+    live->commands = bson_new();
+    mongoc_client_set_error_api(live->client, MONGOC_ERROR_API_VERSION_2);
+    mongoc_apm_callbacks_t *callbacks = mongoc_apm_callbacks_new();
+    mongoc_apm_set_command_started_cb(callbacks, record_command);
+    mongoc_client_set_apm_callbacks(live->client, callbacks, live);
+    mongoc_apm_callbacks_destroy(callbacks);
+    bson_snprintf(live->database, sizeof live->database, "test_%d_%u", (int)getpid(), tests++);
+    bson_snprintf(live->oracle_database, sizeof live->oracle_database, "%s_oracle", live->database);
+    *state = live;
+    return 0;
+}
+
+int on_replica_set(void **state)
+{
+    return connect_to(state, "TEST_REPLICA_SET");
+}
+
+int on_standalone(void **state)
+{
+    return connect_to(state, "TEST_STANDALONE");
+}
+
+int live_teardown(void **state)
+{
+    live_t *live = *state;
+    mongoc_client_command_simple(live->client, "admin",
+                                 json("{'configureFailPoint': 'failCommand', 'mode': 'off'}"), NULL,
+                                 NULL, NULL);
+    mongoc_client_command_simple(live->client, live->database, json("{'dropDatabase': 1}"), NULL,
+                                 NULL, NULL);
+    mongoc_client_command_simple(live->client, live->oracle_database, json("{'dropDatabase': 1}"),
+                                 NULL, NULL, NULL);
+    appshard_collection_destroy(live->things);
+    appshard_destroy(live->shard);
+    mongoc_client_destroy(live->client);
+    bson_destroy(live->commands);
+    bson_free(live);
+    json_release();
+    return 0;
+}
+
+void live_begin(void)
+{
+    mongoc_init();
+    if (getenv("TEST_FILTER")) {
+        cmocka_set_test_filter(getenv("TEST_FILTER"));
+    }
+}
+
+int live_end(int failures)
+{
+    mongoc_cleanup();
+    return failures == 0 ? 0 : 1;
+}
+
+appshard_t *shard_with(const live_t *live, const char *layout)
+{
+    const char *text =
+        text_of("[collection things]\nnamespace = @." STEP_COLLECTION "\n%s", layout);
+    for (const char *mark = strchr(text, '@'); mark; mark = strchr(text, '@')) {
+        text = text_of("%.*s%s%s", (int)(mark - text), text, live->database, mark + 1);
+    }
+    bson_error_t error;
+    appshard_t *shard = appshard_new_from_text(text, &error);
+    assert_ok(shard, error);
+    return shard;
+}
+
+void use_layout(live_t *live, const char *layout)
+{
+    appshard_collection_destroy(live->things);
+    appshard_destroy(live->shard);
+    live->shard = shard_with(live, layout);
+    live->things =
+        appshard_get_collection(live->shard, live->client, live->database, STEP_COLLECTION);
+}
+
+const bson_t *step_through(live_t *live, const bson_t *step)
+{
+    return run_on_library(
+        &(side_t){run_on_library, live->client, live->database, live->shard, NULL}, step);
+}
+
+const bson_t *step_on_oracle(live_t *live, const bson_t *step)
+{
+    return run_on_driver(&(side_t){run_on_driver, live->client, live->oracle_database, NULL, NULL},
+                         step);
+}
+
+const bson_t *step_around(live_t *live, const bson_t *step)
+{
+    return run_on_driver(&(side_t){run_on_driver, live->client, live->database, NULL, NULL}, step);
+}
+
+const bson_t *expect_same(live_t *live, const bson_t *step)
+{
+    const bson_t *expected = step_on_oracle(live, step);
+    const bson_t *result = step_through(live, step);
+    if (strcmp(answer_text(step, result), answer_text(step, expected)) != 0) {
+        fail_msg("%.2000s\n gave %.2000s\n and not %.2000s", json_text(step), json_text(result),
+                 json_text(expected));
+    }
+    return result;
+}
+
+const bson_t *expect_done(const bson_t *result)
+{
+    if (!number_at(result, "ok")) {
+        fail_msg("%.2000s", json_text(result));
+    }
+    return result;
+}
+
+void expect_refusal(const bson_t *result, appshard_error_code_t code, const char *words)
+{
+    assert_contains(json_text(result), "appshard: ");
+    assert_contains(string_at(result, "message"), words);
+    assert_int_equal(number_at(result, "domain"), APPSHARD_ERROR_DOMAIN);
+    assert_int_equal(number_at(result, "code"), code);
+}
+
+void insert_all(live_t *live, const char *documents)
+{
+    expect_done(expect_same(live, json("{'op': 'insert_many', 'docs': %s}", documents)));
+}
+
+const bson_t *stored_in(live_t *live, const char *collection)
+{
+    return part(
+        expect_done(step_around(
+            live, json("{'op': 'find', 'on': '%s', 'opts': {'sort': {'_id': 1}}}", collection))),
+        "docs");
+}
+
+const bson_t *command_around(live_t *live, const char *database, const bson_t *command)
+{
+    bson_t *reply = blank();
+    assert_ok(
+        mongoc_client_command_simple(live->client, database, command, NULL, reply, &live->error),
+        live->error);
+    return reply;
+}
+
+const char *collection_names(live_t *live)
+{
+    const bson_t *entries =
+        part(command_around(live, live->database, json("{'listCollections': 1, 'nameOnly': true}")),
+             "cursor.firstBatch");
+    bson_t *names = blank();
+    for (size_t i = 0; item(entries, i); i++) {
+        BSON_APPEND_UTF8(names, text_of("%zu", i), string_at(item(entries, i), "name"));
+    }
+    char *text = text_of("%s", comparable(names, ANY_ORDER));
+    char *end = text;
+    for (const char *at = text; *at; at++) {
+        *end = *at;
+        end += *at == '"' || *at == ',' ? 0 : 1;
+    }
+    end[end > text ? -1 : 0] = '\0';
+    return text;
+}
+
+int64_t server_major_version(live_t *live)
+{
+    return number_at(command_around(live, "admin", json("{'buildInfo': 1}")), "versionArray.0");
+}
+
+void commands_forget(live_t *live)
+{
+    bson_reinit(live->commands);
+}
+
+const char *commands_sent(const live_t *live)
+{
+    const char *text = "";
+    for (size_t i = 0; item(live->commands, i); i++) {
+        bson_iter_t first;
+        bson_iter_init(&first, item(live->commands, i));
+        bson_iter_next(&first);
+        const bool named = BSON_ITER_HOLDS_UTF8(&first);
+        text = text_of("%s%s%s%s%s", text, i > 0 ? ", " : "", bson_iter_key(&first),
+                       named ? " " : "", named ? bson_iter_utf8(&first, NULL) : "");
+    }
+    return text;
+}
+
+const char *shared_file(const char *name)
+{
+    const char *path = text_of("../shared/%s", name);
+    if (access(path, R_OK) != 0) {
+        print_message("Skipped, because %s is absent.\n", path);
+        skip();
+    }
+    return path;
+}

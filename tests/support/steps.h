@@ -1,0 +1,24 @@
+/* Calls described as documents, so that one description runs on a plain collection and on a
+ * layout. steps.c is compiled once for the driver's names and once for the library's. */
+#ifndef TESTS_SUPPORT_STEPS_H
+#define TESTS_SUPPORT_STEPS_H
+
+#include <mongoc/mongoc.h>
+
+#define STEP_COLLECTION "things"
+
+typedef struct side side_t;
+
+struct side {
+    /* Gives {ok, domain, code, message, reply, docs, count, steps}, as far as they apply. */
+    bson_t *(*run)(const side_t *side, const bson_t *step);
+    mongoc_client_t *client;
+    const char *database;
+    void *shard;
+    mongoc_client_session_t *session;
+};
+
+bson_t *run_on_driver(const side_t *side, const bson_t *step);
+bson_t *run_on_library(const side_t *side, const bson_t *step);
+
+#endif

@@ -1,0 +1,76 @@
+# The tests and the checks. Included by the Makefile.
+
+TEST_BIN := $(BUILD)/tests
+test_programs = $(patsubst tests/%.c,$(TEST_BIN)/%,$(wildcard $(1)))
+
+UNIT_TESTS := $(call test_programs,tests/unit/*_test.c)
+LIVE_TESTS := $(call test_programs,tests/live/*_test.c)
+DIFFERENTIAL := $(TEST_BIN)/differential
+TEST_PROGRAMS := all $(UNIT_TESTS) $(LIVE_TESTS) $(DIFFERENTIAL)
+
+CMOCKA_LIBS = $(shell $(PKG_CONFIG) --libs cmocka)
+STEP_OBJECTS := $(call objects,tests/support/json.c tests/support/results.c tests/support/steps.c)
+LIBRARY_STEPS := $(BUILD)/obj/tests/support/steps.library.o
+DIFFERENTIAL_OBJECTS := $(call objects,tests/differential/generate.c tests/differential/referee.c) $(STEP_OBJECTS)
+LINK_TEST = -L$(BUILD)/lib -lappshard -Wl,-rpath,$(abspath $(BUILD)/lib) $(DRIVER_LIBS)
+
+$(BUILD)/obj/tests/%.o: PART_CFLAGS = -Itests -Itools -Idemo
+$(BUILD)/obj/tests/unit/%.o: PART_CFLAGS = -Itests -Ilibappshard -Idemo
+
+$(BUILD)/obj/%.library.o: %.c | packages-present
+	@mkdir -p $(@D)
+	$(call QUIET,CC) $(CC) $(BASE_CFLAGS) $(PART_CFLAGS) -DTHROUGH_LIBRARY $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/json.c demo/clicks.c) $(LIBRARY_OBJECTS)
+	@mkdir -p $(@D)
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(CMOCKA_LIBS) $(PACKAGE_LIBS)
+
+$(TEST_BIN)/live/%: $(BUILD)/obj/tests/live/%.o $(call objects,tests/support/live.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED)
+	@mkdir -p $(@D)
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(CMOCKA_LIBS) $(LINK_TEST)
+
+$(DIFFERENTIAL): $(BUILD)/obj/tests/differential/main.library.o $(DIFFERENTIAL_OBJECTS) $(LIBRARY_STEPS) $(SHARED)
+	@mkdir -p $(@D)
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_TEST)
+
+.PHONY: test test-programs test-sanitized test-differential test-mutants lint format
+
+# The tests never see a user's server or configuration.
+WITH_TEST_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) \
+	TEST_REPLICA_SET=replica-set TEST_STANDALONE=standalone --
+
+test-programs: $(TEST_PROGRAMS) $(PROBE)
+
+test:
+	+@$(call prepare,test,test-programs)
+	@$(WITH_TEST_SERVERS) tests/run.sh $(ONLY)
+
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+test-sanitized:
+	+@SANITIZED=1 $(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
+
+CALLS ?= 200000
+SEED ?= 1
+
+test-differential:
+	+@$(call prepare,test,$(DIFFERENTIAL))
+	@$(WITH_TEST_SERVERS) sh -c '$(DIFFERENTIAL) tests/differential/layouts.ini $(CALLS) $(SEED) $$TEST_REPLICA_SET $$TEST_STANDALONE'
+
+test-mutants:
+	+@$(call prepare,test,$(DIFFERENTIAL))
+	@$(WITH_TEST_SERVERS) tests/differential/mutants.sh
+
+C_SOURCES = $(shell find libappshard demo tools tests -name '*.c')
+C_FILES = $(C_SOURCES) $(shell find libappshard demo tools tests -name '*.h')
+
+lint:
+	@tools/install-packages.sh build test lint
+	clang-format --dry-run --Werror $(C_FILES)
+	shellcheck -x .ci/run $(shell find tools tests -name '*.sh' -o -name '*.bash')
+	printf '%s\n' $(C_SOURCES) | xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- \
+		$(BASE_CFLAGS) -DTHROUGH_LIBRARY -Ilibappshard -Itools -Itests -Idemo 2>&1 | \
+		awk '!/warnings? generated/ { print; failed = 1 } END { exit failed }'
+
+format:
+	clang-format -i $(C_FILES)

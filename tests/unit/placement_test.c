@@ -1,0 +1,166 @@
+/* Placement is a storage format: none of these values may ever change. */
+#include "layout/config.h"
+#include "layout/names.h"
+#include "layout/period.h"
+#include "support/check.h"
+
+static config_t config;
+
+static int release(void **state)
+{
+    (void)state;
+    config_free(&config);
+    config = (config_t){0};
+    json_release();
+    return 0;
+}
+
+static const table_t *table_with(const char *keys)
+{
+    release(NULL);
+    const char *text = text_of("[collection c]\nnamespace = d.c\n%s", keys);
+    bson_error_t error;
+    assert_ok(config_parse(&config, "test", (const uint8_t *)text, strlen(text), &error), error);
+    return layout_log(&config.layouts.items[0]);
+}
+
+static const char *name_for(const table_t *table, const char *doc)
+{
+    cell_t cell;
+    cell_t parsed;
+    bson_error_t error;
+    if (!place_new(table, json("%s", doc), NULL, &cell, &error)) {
+        return text_of("%s", error.message);
+    }
+    const char *name = cell_name(&config.scratch, "c", table, cell);
+    assert_true(name_is_cell(name, "c", table, &parsed));
+    assert_int_equal(cell_compare(&cell, &parsed), 0);
+    return name;
+}
+
+static const struct {
+    const char *value;
+    int charsum;
+    int xxh3;
+} PINNED[] = {
+    {"'AB4A821C5DB3930C32A34000799F2D710E36'", 235, 254},
+    {"'é'", 108, 179},
+    {"''", 0, 194},
+    {"'a\\u0000b'", 195, 81},
+    {"{'$symbol': 'é'}", 108, 179},
+    {"'7'", 55, 250},
+    {"7", 55, 250},
+    {"{'$numberLong': '7'}", 55, 250},
+    {"7.0", 55, 250},
+    {"{'$numberDecimal': '0.700E+1'}", 55, 250},
+    {"-1", 94, 31},
+    {"-0.0", 48, 85},
+    {"{'$numberDecimal': '-0E+30'}", 48, 85},
+    {"{'$numberLong': '-9223372036854775808'}", 22, 145},
+    {"-9223372036854775808.0", 22, 145},
+    {"{'$numberDecimal': '1E+18'}", 145, 50},
+    {"1e18", 145, 50},
+    {"{'$oid': '0102030405060708090a0b0c'}", 78, 15},
+    {"{'$binary': {'base64': 'AQL/', 'subType': '04'}}", 2, 6},
+    {"{'$date': {'$numberLong': '258'}}", 3, 48},
+    {"9223372036854775808.0", 0, 0},
+    {"2.5", 0, 0},
+    {"{'$numberDecimal': '2.5'}", 0, 0},
+    {"{'$numberDouble': 'NaN'}", 0, 0},
+    {"{'$numberDouble': 'Infinity'}", 0, 0},
+    {"null", 0, 0},
+    {"true", 0, 0},
+    {"{'a': 1}", 0, 0},
+    {"{'$timestamp': {'t': 5, 'i': 6}}", 0, 0},
+    {"{'$minKey': 1}", 0, 0},
+};
+
+static void each_kind_of_key_has_its_bucket(void **state)
+{
+    (void)state;
+    for (int xxh3 = 0; xxh3 < 2; xxh3++) {
+        const table_t *table = table_with(xxh3 ? "key = k\nhash = xxh3\n" : "key = k\n");
+        for (size_t i = 0; i < COUNT_OF(PINNED); i++) {
+            const char *doc = text_of("{'k': %s}", PINNED[i].value);
+            assert_string_equal(
+                text_of("%s %s", doc, name_for(table, doc)),
+                text_of("%s c_%03d", doc, xxh3 ? PINNED[i].xxh3 : PINNED[i].charsum));
+        }
+        assert_string_equal(name_for(table, "{}"), "c_000");
+    }
+}
+
+static void names_have_each_axis_in_order(void **state)
+{
+    (void)state;
+    const table_t *table = table_with("key = k\nsuffix = binary\nsplit_field = s\nsplit_values = "
+                                      "web, 1, \"2\"\ntime_field = t\nperiod = hour\n");
+    assert_string_equal(
+        name_for(table, "{'k': 'é', 's': 'web', 't': {'$date': '2026-12-25T09:59:59Z'}}"),
+        "c_web_2026122509_01101100");
+    assert_string_equal(name_for(table, "{'s': 1.0, 't': {'$date': {'$numberLong': '-1'}}}"),
+                        "c_1_1969123123_00000000");
+    assert_string_equal(name_for(table, "{'s': '1', 't': '2026-12-25'}"),
+                        "c_other_undated_00000000");
+    assert_string_equal(
+        name_for(table, "{'s': '2', 't': {'$date': {'$numberLong': '9223372036854775807'}}}"),
+        "c_2_9999123123_00000000");
+    assert_string_equal(
+        name_for(table, "{'s': 2, 't': {'$date': {'$numberLong': '-9223372036854775808'}}}"),
+        "c_other_0000010100_00000000");
+    assert_string_equal(name_for(table_with("time_field = t\nperiod = day\n"),
+                                 "{'t': {'$date': '2024-02-29T23:59:59Z'}}"),
+                        "c_20240229");
+}
+
+static void compound_and_ranged_keys(void **state)
+{
+    (void)state;
+    assert_string_equal(
+        name_for(table_with("key = a, b.c\nbuckets = 16, 4\n"), "{'a': 'c', 'b': {'c': 'b'}}"),
+        "c_014");
+    assert_string_equal(name_for(table_with("key = a, b\n"), "{'a': 'c', 'b': 'b'}"), "c_099");
+    const table_t *ranged = table_with("key = a, b\nbounds = 10\nbounds = [\"m\", 5]\n");
+    assert_string_equal(name_for(ranged, "{}"), "c_000");
+    assert_string_equal(name_for(ranged, "{'a': 9.99}"), "c_000");
+    assert_string_equal(name_for(ranged, "{'a': {'$numberDecimal': '10'}}"), "c_001");
+    assert_string_equal(name_for(ranged, "{'a': 'm', 'b': 4}"), "c_001");
+    assert_string_equal(name_for(ranged, "{'a': 'm', 'b': 5}"), "c_002");
+    assert_string_equal(name_for(ranged, "{'a': true}"), "c_002");
+}
+
+static void arrays_and_missing_keys_are_refused(void **state)
+{
+    (void)state;
+    const table_t *table =
+        table_with("key = a.b\nmissing_key = reject\nsplit_field = s\nsplit_values = x\n");
+    assert_contains(name_for(table, "{'a': {'b': []}}"), "\"a.b\" places the document");
+    assert_contains(name_for(table, "{'a': [{'b': 1}]}"), "\"a.b\" places the document");
+    assert_contains(name_for(table, "{'a': {'b': 1}, 's': ['x']}"), "\"s\" places the document");
+    assert_contains(name_for(table, "{'a': 1}"), "has no \"a.b\"");
+    assert_string_equal(name_for(table, "{'a': {'b': null}}"), "c_other_000");
+}
+
+static void near_names_are_not_cells(void **state)
+{
+    (void)state;
+    const table_t *table = table_with("key = k\nbuckets = 16\n");
+    cell_t cell;
+    static const char *const NAMES[] = {"c",     "c_",     "c_016",    "c_15",    "c_0015",
+                                        "c_+15", "cc_015", "c_g2_015", "c_x_015", "_015"};
+    for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
+        assert_false(name_is_cell(NAMES[i], "c", table, &cell));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_kind_of_key_has_its_bucket),
+        cmocka_unit_test(names_have_each_axis_in_order),
+        cmocka_unit_test(compound_and_ranged_keys),
+        cmocka_unit_test(arrays_and_missing_keys_are_refused),
+        cmocka_unit_test(near_names_are_not_cells),
+    };
+    return cmocka_run_group_tests(tests, NULL, release);
+}

@@ -1,0 +1,75 @@
+/* The golden plans of tests/data/plans.txt. */
+#include "base/doc.h"
+#include "layout/config.h"
+#include "plan/parse.h"
+#include "plan/report.h"
+#include "support/check.h"
+
+static const char *names_text(const bson_t *report)
+{
+    const uint32_t count = bson_count_keys(part(report, "collections"));
+    if (count > 4) {
+        return text_of(" %s to %s (%" PRIu32 ")", string_at(report, "collections.0"),
+                       string_at(report, text_of("collections.%" PRIu32, count - 1)), count);
+    }
+    const char *text = "";
+    for (uint32_t i = 0; i < count; i++) {
+        text = text_of("%s %s", text, string_at(report, text_of("collections.%" PRIu32, i)));
+    }
+    return text;
+}
+
+static const char *plan_text(config_t *config, const bson_t *command)
+{
+    scratch_t *scratch = &config->scratch;
+    const char *name = doc_string(command, doc_first_key(command));
+    const lookup_t found = config_lookup(config, "d", name);
+    const subject_t subject = {found.layout, layout_table(found.layout, found.table), false};
+    int32_t existing[] = {PERIOD_UNDATED, 0, 1, 2};
+    parsed_command_t parsed;
+    plan_t plan;
+    bson_error_t error;
+    assert_true(command_parse(scratch, command, &parsed));
+    if (!plan_make(scratch, &subject, &parsed.ops.items[0], &plan, &error)) {
+        return text_of("  %s", error.message);
+    }
+    bson_t *report = blank();
+    plan_report(scratch, text_of("%.*s", (int)found.logical_length, name), &subject,
+                &parsed.ops.items[0], &plan, &(periods_t){existing, COUNT_OF(existing), 0}, report);
+    return text_of("  %s %s%s", string_at(report, "access"), string_at(report, "routing"),
+                   names_text(report));
+}
+
+static void each_command_has_its_golden_plan(void **state)
+{
+    (void)state;
+    config_t config = {0};
+    bson_error_t error;
+    assert_ok(config_load(&config, "tests/data/plans.ini", &error), error);
+    size_t plans = 0;
+    size_t wrong = 0;
+    char *position;
+    for (const char *line = strtok_r(read_whole_file("tests/data/plans.txt"), "\n", &position);
+         line; line = strtok_r(NULL, "\n", &position)) {
+        if (line[0] == '#') {
+            continue;
+        }
+        const char *expected = strtok_r(NULL, "\n", &position);
+        const char *actual = plan_text(&config, json_verbatim(line));
+        plans++;
+        if (strcmp(expected, actual) != 0) {
+            print_error("%s\n-%s\n+%s\n", line, expected, actual);
+            wrong++;
+        }
+    }
+    config_free(&config);
+    json_release();
+    assert_true(plans > 0);
+    assert_int_equal(wrong, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(each_command_has_its_golden_plan)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
