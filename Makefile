@@ -14,7 +14,10 @@ PKG_CONFIG ?= pkg-config
 OBJCOPY ?= objcopy
 export BUILD
 
-DRIVER ?= $(shell $(PKG_CONFIG) --exists mongoc2 2>/dev/null && echo mongoc2 || echo libmongoc-1.0)
+ifndef DRIVER
+DRIVER := $(shell $(PKG_CONFIG) --exists mongoc2 2>/dev/null && echo mongoc2 || echo libmongoc-1.0)
+endif
+export DRIVER
 PACKAGES := $(DRIVER) inih libxxhash
 # Expanded late, since `make demo` may have to install them first.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(patsubst -I%,-isystem %,$$(filter-out -I/usr/include,$$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))))$(PACKAGE_CFLAGS)
@@ -30,11 +33,13 @@ RPATH ?= -Wl,-rpath,'$$ORIGIN/../lib'
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 
 LIBRARY_OBJECTS := $(call objects,$(addsuffix /*.c,$(addprefix libappshard/,base layout plan exec api admin)))
+PRELOAD_OBJECTS := $(call objects,libappshard/preload/*.c $(patsubst %,libappshard/base/%.c,doc error lock map scratch))
 TERMINAL_OBJECTS := $(call objects,tools/terminal/*.c)
 COMMAND_OBJECTS := $(call objects,tools/appshard/*.c)
 DEMO_OBJECTS := $(call objects,demo/*.c)
 
 SHARED := $(BUILD)/lib/libappshard.so
+PRELOAD := $(BUILD)/lib/libappshard-mongoc.so
 STATIC := $(BUILD)/lib/libappshard.a
 PROBE := $(BUILD)/tools/server-probe
 LINK_SHARED = -L$(BUILD)/lib -lappshard $(RPATH) $(DRIVER_LIBS)
@@ -43,7 +48,7 @@ LINK_SHARED = -L$(BUILD)/lib -lappshard $(RPATH) $(DRIVER_LIBS)
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(SHARED) $(STATIC) $(BUILD)/bin/appshard $(BUILD)/bin/clicklog
+all: $(SHARED) $(PRELOAD) $(STATIC) $(BUILD)/lib/pkgconfig/appshard.pc $(BUILD)/bin/appshard $(BUILD)/bin/clicklog
 
 packages-present:
 	@$(PKG_CONFIG) --exists $(PACKAGES) || { \
@@ -63,6 +68,12 @@ $(SHARED).$(VERSION): $(LIBRARY_OBJECTS) libappshard/exports.map
 	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libappshard.so.$(SOVERSION) \
 		-Wl,--version-script,libappshard/exports.map -o $@ $(LIBRARY_OBJECTS) $(PACKAGE_LIBS)
 
+# It links the driver itself, which a program may load only later, with a plugin.
+$(PRELOAD).$(VERSION): $(PRELOAD_OBJECTS) $(SHARED) libappshard/preload/exports.map
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libappshard-mongoc.so.$(SOVERSION) \
+		-Wl,--version-script,libappshard/preload/exports.map -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN' \
+		-o $@ $(PRELOAD_OBJECTS) -L$(BUILD)/lib -lappshard $(PACKAGE_LIBS) -ldl
+
 $(BUILD)/lib/%.so: $(BUILD)/lib/%.so.$(VERSION)
 	@ln -sf $(<F) $@.$(SOVERSION)
 	@ln -sf $(@F).$(SOVERSION) $@
@@ -77,7 +88,7 @@ $(STATIC): $(LIBRARY_OBJECTS)
 
 $(BUILD)/bin/appshard: $(COMMAND_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED)
 	@mkdir -p $(@D)
-	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_SHARED)
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_SHARED) -ldl -lm
 
 $(BUILD)/bin/clicklog: $(DEMO_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED)
 	@mkdir -p $(@D)
@@ -106,5 +117,6 @@ server-stop:
 clean: server-stop
 	rm -rf $(BUILD)
 
+include tools/install.mk
 -include tests/tests.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -6,7 +6,8 @@ test_programs = $(patsubst tests/%.c,$(TEST_BIN)/%,$(wildcard $(1)))
 UNIT_TESTS := $(call test_programs,tests/unit/*_test.c)
 LIVE_TESTS := $(call test_programs,tests/live/*_test.c)
 DIFFERENTIAL := $(TEST_BIN)/differential
-TEST_PROGRAMS := all $(UNIT_TESTS) $(LIVE_TESTS) $(DIFFERENTIAL)
+PRELOADED := $(addprefix $(TEST_BIN)/preload/,program program-linked host plugin.so) $(DIFFERENTIAL)-driver
+TEST_PROGRAMS := all $(UNIT_TESTS) $(LIVE_TESTS) $(DIFFERENTIAL) $(PRELOADED)
 
 CMOCKA_LIBS = $(shell $(PKG_CONFIG) --libs cmocka)
 STEP_OBJECTS := $(call objects,tests/support/json.c tests/support/results.c tests/support/steps.c)
@@ -21,19 +22,38 @@ $(BUILD)/obj/%.library.o: %.c | packages-present
 	@mkdir -p $(@D)
 	$(call QUIET,CC) $(CC) $(BASE_CFLAGS) $(PART_CFLAGS) -DTHROUGH_LIBRARY $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
+# $(call link,LIBRARIES)
+define link
+@mkdir -p $(@D)
+$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(1)
+endef
+
 $(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/json.c demo/clicks.c) $(LIBRARY_OBJECTS)
-	@mkdir -p $(@D)
-	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(CMOCKA_LIBS) $(PACKAGE_LIBS)
+	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))
 
 $(TEST_BIN)/live/%: $(BUILD)/obj/tests/live/%.o $(call objects,tests/support/live.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED)
-	@mkdir -p $(@D)
-	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(CMOCKA_LIBS) $(LINK_TEST)
+	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
 
 $(DIFFERENTIAL): $(BUILD)/obj/tests/differential/main.library.o $(DIFFERENTIAL_OBJECTS) $(LIBRARY_STEPS) $(SHARED)
-	@mkdir -p $(@D)
-	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_TEST)
+	$(call link,$(LINK_TEST))
 
-.PHONY: test test-programs test-sanitized test-differential test-mutants lint format
+$(DIFFERENTIAL)-driver: $(BUILD)/obj/tests/differential/main.o $(DIFFERENTIAL_OBJECTS)
+	$(call link,$(DRIVER_LIBS))
+
+$(TEST_BIN)/preload/program: $(call objects,tests/preload/program.c tests/support/json.c)
+	$(call link,$(CMOCKA_LIBS) $(DRIVER_LIBS))
+
+$(TEST_BIN)/preload/program-linked: $(call objects,tests/preload/program.c tests/support/json.c) $(PRELOAD)
+	$(call link,$(CMOCKA_LIBS) -lappshard-mongoc $(LINK_TEST))
+
+$(TEST_BIN)/preload/host: $(call objects,tests/preload/host.c)
+	$(call link,-ldl)
+
+$(BUILD)/obj/tests/preload/plugin.o: PART_CFLAGS = -fPIC
+$(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c)
+	$(call link,-shared $(DRIVER_LIBS))
+
+.PHONY: test test-programs test-sanitized test-threads threads-programs test-loggers test-differential test-mutants lint format
 
 # The tests never see a user's server or configuration.
 WITH_TEST_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) \
@@ -49,6 +69,21 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 
 test-sanitized:
 	+@SANITIZED=1 $(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
+
+# Threads of a pool through the preload library, and the writer's own, under ThreadSanitizer.
+test-threads:
+	+@$(MAKE) --no-print-directory threads-programs BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread'
+
+threads-programs:
+	+@$(call prepare,test,$(TEST_BIN)/preload/program-linked $(TEST_BIN)/live/writer_test)
+	@$(WITH_TEST_SERVERS) env TSAN_OPTIONS=halt_on_error=1 setarch -R sh -c '$(TEST_BIN)/live/writer_test && \
+		APPSHARD_CONFIG=tests/preload/shard.ini $(TEST_BIN)/preload/program-linked "threads*"'
+
+MESSAGES ?= 100000
+
+test-loggers:
+	+@$(call prepare,test,all)
+	@$(WITH_TEST_SERVERS) tests/preload/loggers.sh $(MESSAGES)
 
 CALLS ?= 200000
 SEED ?= 1

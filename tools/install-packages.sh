@@ -38,6 +38,7 @@ for job in "$@"; do
         need g++ command -v "${CXX:-c++}"
         need curl command -v curl
         need git command -v git
+        need groff-base command -v groff
         need busybox command -v busybox
         ;;
     lint)

@@ -1,6 +1,7 @@
 /* Each step goes to a bulk operation of the driver's too. That checks it as the driver would, and
  * is what runs if the collection turns out not to be listed. */
 #include "api/collection.h"
+#include "api/preload_support.h"
 #include "api/reply.h"
 #include "api/step.h"
 #include "exec/wire.h"
@@ -320,4 +321,9 @@ void appshard_bulk_operation_set_server_id(appshard_bulk_operation_t *bulk, uint
 uint32_t appshard_bulk_operation_get_server_id(const appshard_bulk_operation_t *bulk)
 {
     return driver_bulk_get_server_id(bulk->plain);
+}
+
+const mongoc_bulk_operation_t *appshard_preload_driver_bulk(const appshard_bulk_operation_t *bulk)
+{
+    return bulk->plain;
 }

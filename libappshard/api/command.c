@@ -3,6 +3,7 @@
 #include "api/collection.h"
 #include "api/command_read.h"
 #include "api/command_write.h"
+#include "api/preload_support.h"
 #include "api/reply.h"
 #include "base/path.h"
 #include "exec/catalog.h"
@@ -183,7 +184,7 @@ static const bson_t *answer(call_t *call, const command_t *command)
         (void)CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
                         "a command with its own lsid cannot be spread over collections; use "
                         "mongoc_client_session_append()");
-    } else if (call_take_options(call, body)) {
+    } else if (call_check_config(call) && call_take_options(call, body)) {
         (void)dispatch(call, options_for_server(&call->scratch, body), &reply);
     }
     if (call_failed(call)) {
@@ -230,4 +231,9 @@ bool command_run(const command_t *command, bson_t *reply, bson_error_t *error)
     mongoc_read_concern_destroy(no_read_concern);
     mongoc_read_prefs_destroy(primary);
     return ok;
+}
+
+bool appshard_preload_routes(const appshard_t *shard, const char *database, const bson_t *command)
+{
+    return command_is_routed(shard, database, command);
 }

@@ -2,6 +2,7 @@
 
 #include "api/collection.h"
 #include "api/command.h"
+#include "api/preload_support.h"
 #include "exec/nested.h"
 #include "exec/route.h"
 #include "exec/stream.h"
@@ -329,4 +330,18 @@ appshard_cursor_t *appshard_cursor_new_from_command_reply_with_opts(mongoc_clien
 {
     return appshard_cursor_wrap(
         mongoc_cursor_new_from_command_reply_with_opts(client, reply, opts));
+}
+
+mongoc_cursor_t *appshard_preload_unwrap_cursor(appshard_cursor_t *cursor)
+{
+    mongoc_cursor_t *plain = cursor->plain;
+    if (plain) {
+        bson_free(cursor);
+    }
+    return plain;
+}
+
+appshard_cursor_t *appshard_preload_failed_cursor(const bson_error_t *error, const bson_t *reply)
+{
+    return cursor_failed(error, reply);
 }

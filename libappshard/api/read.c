@@ -109,7 +109,7 @@ int64_t appshard_collection_estimated_document_count(appshard_collection_t *coll
         return mongoc_collection_estimated_document_count(collection->plain, opts, read_prefs,
                                                           reply, error);
     }
-    if (MONGOC_MAJOR_VERSION < 2 && doc_has(opts, "sessionId")) {
+    if (doc_has(opts, "sessionId")) {
         bson_set_error(error, MONGOC_ERROR_COMMAND, MONGOC_ERROR_COMMAND_INVALID_ARG,
                        "Collection count must not specify explicit session");
         if (reply) {

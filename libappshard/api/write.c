@@ -3,7 +3,7 @@
 #include "api/collection.h"
 #include "plan/effect.h"
 
-#define REPLIES_WITH_INSERTED_ID MONGOC_CHECK_VERSION(1, 27, 0)
+#define REPLIES_WITH_INSERTED_ID MONGOC_CHECK_VERSION(1, 28, 0)
 
 static bool check_option_types(call_t *call, const bson_t *opts)
 {

@@ -123,6 +123,12 @@ bool call_take_options(call_t *call, const bson_t *opts)
            (!doc_has(opts, "writeConcern") || take_write_concern(call, opts));
 }
 
+bool call_check_config(call_t *call)
+{
+    const bson_error_t *failure = &call->target.shard->config.failure;
+    return failure->domain == 0 || call_fail(call, failure, NULL);
+}
+
 bool call_in_transaction(const call_t *call)
 {
     return call->in_callers_transaction || call->own_transaction;

@@ -52,6 +52,7 @@ bool call_take_options(call_t *call, const bson_t *opts);
 /* Reads that serve a write need the primary's latest data, whatever the caller reads from. */
 void call_read_for_writing(call_t *call);
 
+bool call_check_config(call_t *call);
 bool call_in_transaction(const call_t *call);
 const char *call_logical(const call_t *call);
 const char *call_namespace(call_t *call, const char *name);

@@ -209,7 +209,7 @@ static bool read_settled_record(call_t *call, const char *own_state, const bson_
 static bool load(call_t *call, const char *own_state, ground_t *ground)
 {
     const bson_t *record;
-    if (!read_settled_record(call, own_state, &record)) {
+    if (!call_check_config(call) || !read_settled_record(call, own_state, &record)) {
         return false;
     }
     if (!record && !ground_survey(call, ground)) {

@@ -14,7 +14,8 @@ enum {
     TRANSACTION_BYTES = 16 << 20,
     LARGEST_DOCUMENT_BYTES = 16 << 20,
     DEEPEST_DOCUMENT = 100,
-    PROVISION_TRIES = 5
+    PROVISION_TRIES = 5,
+    NAMES_LOGGED = 4
 };
 
 typedef enum { FATE_UNSENT, FATE_STORED, FATE_REJECTED, FATE_UNKNOWN } fate_t;
@@ -321,11 +322,25 @@ static bool store_all_or_none(call_t *call, void *context)
            send_at_once(call, batch) && (batch->write->take_stored || store_rows(call, batch));
 }
 
+static void log_route(call_t *call, const batch_t *batch)
+{
+    const destinations_t *all = &batch->destinations;
+    const char *names = all->items[0].name;
+    for (size_t i = 1; i < BSON_MIN(all->count, (size_t)NAMES_LOGGED); i++) {
+        names = scratch_printf(&call->scratch, "%s, %s", names, all->items[i].name);
+    }
+    mongoc_log(MONGOC_LOG_LEVEL_DEBUG, "appshard", "insert of %zu on %s: %s%s", batch->count,
+               call_logical(call), names, all->count > NAMES_LOGGED ? ", ..." : "");
+}
+
 static bool store(call_t *call, batch_t *batch)
 {
     if (!address(call, batch) ||
         !provision(call, batch->destinations.items, batch->destinations.count, PROVISION_PINNED)) {
         return false;
+    }
+    if (call->target.shard->logs_routes) {
+        log_route(call, batch);
     }
     batch->misses_before = new_rows_misses(call);
     if (batch->log_destinations > 1 && can_transact(call)) {

@@ -1,5 +1,6 @@
 #include "exec/shard.h"
 
+#include "api/preload_support.h"
 #include "base/error.h"
 #include "base/lock.h"
 #include "exec/catalog.h"
@@ -42,6 +43,13 @@ appshard_t *appshard_new_from_text(const char *text, bson_error_t *error)
         shard, config_parse(&shard->config, "(text)", (const uint8_t *)text, strlen(text), error));
 }
 
+appshard_t *appshard_preload_new_failing(const bson_error_t *error)
+{
+    appshard_t *shard = appshard_new_from_text("[collection any]\nnamespace = any.*\n", NULL);
+    shard->config.failure = *error;
+    return shard;
+}
+
 void appshard_destroy(appshard_t *shard)
 {
     if (!shard) {
@@ -55,6 +63,11 @@ void appshard_destroy(appshard_t *shard)
     *link = shard->next;
     unlock_shared();
     shard_release(shard);
+}
+
+const char *appshard_get_path(const appshard_t *shard)
+{
+    return shard->config.path;
 }
 
 const char *appshard_get_uri(const appshard_t *shard)

@@ -58,6 +58,9 @@ appshard_t *appshard_new(const char *path, bson_error_t *error);
 appshard_t *appshard_new_from_text(const char *text, bson_error_t *error);
 void appshard_destroy(appshard_t *shard);
 
+/* The file that the shard was read from, as it was named. The shard owns it. */
+const char *appshard_get_path(const appshard_t *shard);
+
 /* $APPSHARD_URI, else the uri of [client], else NULL. The library itself never connects to it.
  * The shard or the environment owns it. */
 const char *appshard_get_uri(const appshard_t *shard);
@@ -270,6 +273,13 @@ void appshard_bulk_operation_set_client_session(appshard_bulk_operation_t *bulk,
                                                 mongoc_client_session_t *client_session);
 void appshard_bulk_operation_set_server_id(appshard_bulk_operation_t *bulk, uint32_t server_id);
 uint32_t appshard_bulk_operation_get_server_id(const appshard_bulk_operation_t *bulk);
+
+#if MONGOC_CHECK_VERSION(1, 24, 0)
+bool appshard_collection_create_indexes_with_opts(appshard_collection_t *collection,
+                                                  mongoc_index_model_t *const *models,
+                                                  size_t n_models, const bson_t *opts,
+                                                  bson_t *reply, bson_error_t *error);
+#endif
 
 /* Those that driver 2 dropped are here where the driver has them. */
 #if MONGOC_MAJOR_VERSION < 2

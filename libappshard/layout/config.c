@@ -282,6 +282,9 @@ static bool find_query_table(const layout_t *layout, const char *name, lookup_t 
 
 lookup_t config_lookup(const config_t *config, const char *database, const char *name)
 {
+    if (config->failure.domain != 0) {
+        return (lookup_t){&config->layouts.items[0], strlen(name), ""};
+    }
     lookup_t found = {0};
     VEC_EACH (i, config->layouts) {
         const layout_t *layout = &config->layouts.items[i];

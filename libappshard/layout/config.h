@@ -9,6 +9,7 @@ typedef struct {
     const char *path;
     const char *uri; /* or NULL */
     VEC(layout_t) layouts;
+    bson_error_t failure; /* where set, every name is listed, and every call on one fails so */
 } config_t;
 
 /* Both start from a zeroed config, which config_free() releases even after a failure. */

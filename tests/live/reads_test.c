@@ -325,9 +325,12 @@ static void raw_cursors_stats_and_explain(void **state)
         assert_int_equal(number_at(step_through(live, stats), FIGURES[i]),
                          number_at(step_on_oracle(live, stats), FIGURES[i]));
     }
-    assert_true(number_at(
-        expect_done(step_through(live, json("{'op': 'command', 'doc': {'validate': 'things'}}"))),
-        "reply.valid"));
+    reply = blank();
+    assert_ok(appshard_collection_command_simple(live->things, json("{'validate': 'things'}"), NULL,
+                                                 reply, &live->error),
+              live->error);
+    assert_true(number_at(reply, "valid"));
+    assert_int_equal(number_at(reply, "nrecords"), 20);
 
     const bson_t *explained = expect_done(step_through(
         live,

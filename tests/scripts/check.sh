@@ -36,3 +36,18 @@ configure() {
     printf '%b' "$1" >"$work/shard.ini"
     export APPSHARD_CONFIG=$work/shard.ini
 }
+
+# rows_in_their_charsum_buckets URI DATABASE TABLE KEY: counts them, with the sum worked out anew.
+rows_in_their_charsum_buckets() {
+    local bucket
+    for bucket in $(seq -w 0 255); do
+        server "$1" "$2" "{\"find\": \"$3_$bucket\", \"projection\": {\"$4\": 1}, \"batchSize\": 999999}"
+    done | awk -v start="\"$4\" : \"" '
+        BEGIN { for (i = 1; i < 128; i++) code[sprintf("%c", i)] = i }
+        { rows = split($0, row, /"_id"/)
+          for (r = 2; r <= rows; r++) {
+              sum = 0
+              if (match(row[r], start "[^\"]*")) for (i = length(start); i < RLENGTH; i++) sum += code[substr(row[r], RSTART + i, 1)]
+              placed += sum % 256 == NR - 1 } }
+        END { print placed }'
+}

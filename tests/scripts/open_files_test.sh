@@ -9,7 +9,7 @@ if [[ -z ${SMALL_SERVER:-} ]]; then
 fi
 
 export APPSHARD_URI=$SMALL_SERVER
-configure '[collection a]\nnamespace = d.a\nkey = uid\n[collection b]\nnamespace = e.b\nkey = uid\n'
+configure '[collection a]\nnamespace = d.a\nkey = uid\n[collection b]\nnamespace = e.b\nkey = uid\nhash = xxh3\n'
 expect 0 'Stored 1' appshard import b <<<'{"uid": 1}'
 expect 0 '256 collections are ready' appshard init a
 expect 5 'of its limit of 1024' appshard init b

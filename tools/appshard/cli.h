@@ -57,7 +57,8 @@ typedef struct {
     exit_code_t (*run)(cli_t *cli);
 } verb_t;
 
-extern const verb_t VERB_CHECK, VERB_INIT, VERB_EXPLAIN, VERB_IMPORT, VERB_FIND, VERB_STATUS;
+extern const verb_t VERB_CHECK, VERB_INIT, VERB_EXPLAIN, VERB_IMPORT, VERB_FIND, VERB_STATUS,
+    VERB_RUN;
 
 const char *option_name(option_t option);
 

@@ -4,7 +4,7 @@
 #include <errno.h>
 
 static const verb_t *const VERBS[] = {&VERB_CHECK,   &VERB_INIT,   &VERB_IMPORT, &VERB_FIND,
-                                      &VERB_EXPLAIN, &VERB_STATUS, NULL};
+                                      &VERB_EXPLAIN, &VERB_STATUS, &VERB_RUN,    NULL};
 
 static const struct {
     const char *name;

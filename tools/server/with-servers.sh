@@ -13,6 +13,7 @@ mongod=$("$here/find-mongod.sh")
 root=$(mktemp -d "${TMPDIR:-/tmp}/appshard.XXXXXX")
 command_pid=
 
+# shellcheck disable=SC2317 # the trap calls it
 finish() {
     trap '' INT TERM HUP
     if [[ -n $command_pid ]]; then

@@ -1,0 +1,117 @@
+/* The calls on a client that can reach a collection. */
+#include "preload/preload.h"
+
+#include "base/path.h"
+
+static bool is_for_program(void)
+{
+    return !appshard_preload_wants_driver_handle() && preload_shard();
+}
+
+EXPORTED mongoc_collection_t *mongoc_client_get_collection(mongoc_client_t *client, const char *db,
+                                                           const char *collection)
+{
+    mongoc_collection_t *handle = DRIVER(mongoc_client_get_collection)(client, db, collection);
+    return is_for_program()
+               ? collection_adopt(handle,
+                                  appshard_get_collection(preload_shard(), client, db, collection))
+               : handle;
+}
+
+/* A database's twin is its client, which the driver does not tell. */
+static mongoc_database_t *database_adopt(mongoc_database_t *database, mongoc_client_t *client)
+{
+    if (database && is_for_program()) {
+        (void)twin_put(database, client);
+    }
+    return database;
+}
+
+EXPORTED mongoc_database_t *mongoc_client_get_database(mongoc_client_t *client, const char *name)
+{
+    return database_adopt(DRIVER(mongoc_client_get_database)(client, name), client);
+}
+
+EXPORTED mongoc_database_t *mongoc_client_get_default_database(mongoc_client_t *client)
+{
+    return database_adopt(DRIVER(mongoc_client_get_default_database)(client), client);
+}
+
+static bool routes(const char *database, const bson_t *command)
+{
+    return driver_depth == 0 && preload_shard() &&
+           appshard_preload_routes(preload_shard(), database, command);
+}
+
+#define FORWARD_COMMAND(name, parameters, ...)                                                     \
+    EXPORTED bool mongoc_client_##name parameters                                                  \
+    {                                                                                              \
+        return routes(db_name, command)                                                            \
+                   ? appshard_client_##name(preload_shard(), client, db_name, command,             \
+                                            __VA_ARGS__)                                           \
+                   : DRIVER(mongoc_client_##name)(client, db_name, command, __VA_ARGS__);          \
+    }
+
+FORWARD_COMMAND(command_simple,
+                (mongoc_client_t * client, const char *db_name, const bson_t *command,
+                 const mongoc_read_prefs_t *read_prefs, bson_t *reply, bson_error_t *error),
+                read_prefs, reply, error)
+FORWARD_COMMAND(command_with_opts,
+                (mongoc_client_t * client, const char *db_name, const bson_t *command,
+                 const mongoc_read_prefs_t *read_prefs, const bson_t *opts, bson_t *reply,
+                 bson_error_t *error),
+                read_prefs, opts, reply, error)
+FORWARD_COMMAND(read_command_with_opts,
+                (mongoc_client_t * client, const char *db_name, const bson_t *command,
+                 const mongoc_read_prefs_t *read_prefs, const bson_t *opts, bson_t *reply,
+                 bson_error_t *error),
+                read_prefs, opts, reply, error)
+FORWARD_COMMAND(write_command_with_opts,
+                (mongoc_client_t * client, const char *db_name, const bson_t *command,
+                 const bson_t *opts, bson_t *reply, bson_error_t *error),
+                opts, reply, error)
+FORWARD_COMMAND(read_write_command_with_opts,
+                (mongoc_client_t * client, const char *db_name, const bson_t *command,
+                 const mongoc_read_prefs_t *read_prefs, const bson_t *opts, bson_t *reply,
+                 bson_error_t *error),
+                read_prefs, opts, reply, error)
+
+EXPORTED bool mongoc_client_command_simple_with_server_id(
+    mongoc_client_t *client, const char *db_name, const bson_t *command,
+    const mongoc_read_prefs_t *read_prefs, uint32_t server_id, bson_t *reply, bson_error_t *error)
+{
+    if (!routes(db_name, command)) {
+        return DRIVER(mongoc_client_command_simple_with_server_id)(
+            client, db_name, command, read_prefs, server_id, reply, error);
+    }
+    bson_t *opts = BCON_NEW("serverId", BCON_INT32((int32_t)server_id));
+    const bool ok = appshard_client_command_with_opts(preload_shard(), client, db_name, command,
+                                                      read_prefs, opts, reply, error);
+    bson_destroy(opts);
+    return ok;
+}
+
+#if MONGOC_MAJOR_VERSION < 2
+EXPORTED mongoc_cursor_t *mongoc_client_command(mongoc_client_t *client, const char *db_name,
+                                                mongoc_query_flags_t flags, uint32_t skip,
+                                                uint32_t limit, uint32_t batch_size,
+                                                const bson_t *query, const bson_t *fields,
+                                                const mongoc_read_prefs_t *read_prefs)
+{
+    scratch_t scratch = {0};
+    const char *database = path_root(&scratch, db_name); /* it may end in ".$cmd" */
+    mongoc_cursor_t *cursor;
+    if (routes(database, query)) {
+        appshard_collection_t *handle =
+            appshard_get_collection(preload_shard(), client, database, "$cmd");
+        cursor = cursor_for_program(appshard_collection_command(
+            handle, flags, skip, limit, batch_size, query, fields, read_prefs));
+        appshard_collection_destroy(handle);
+    } else {
+        cursor = DRIVER(mongoc_client_command)(client, db_name, flags, skip, limit, batch_size,
+                                               query, fields, read_prefs);
+    }
+    scratch_free(&scratch);
+    return cursor;
+}
+#endif

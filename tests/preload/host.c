@@ -1,0 +1,22 @@
+/* A program without the driver: host PLUGIN URI. It loads the plugin, and does so once more. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+int main(int argc, char **argv)
+{
+    int failures = 0;
+    for (int round = 0; argc == 3 && round < 2; round++) {
+        void *plugin = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
+        const void *address = plugin ? dlsym(plugin, "plugin_run") : NULL;
+        if (!address) {
+            fprintf(stderr, "%s\n", dlerror());
+            return 100;
+        }
+        int (*run)(const char *uri);
+        memcpy((void *)&run, (const void *)&address, sizeof run);
+        failures += run(argv[2]);
+        dlclose(plugin);
+    }
+    return failures;
+}

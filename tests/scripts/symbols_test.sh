@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# What the libraries export, against the promised list, the manual and the driver's own headers.
+# shellcheck source=tests/scripts/check.sh
+. tests/scripts/check.sh
+export LC_ALL=C
+
+exported() {
+    nm -D --defined-only "$BUILD/lib/$1" | awk '$2 == "T" { print $3 }' | sort
+}
+
+# Each declaration of the driver's on one line.
+read -ra flags < <(pkg-config --cflags "$DRIVER")
+echo '#include <mongoc/mongoc.h>' | cc -E -P "${flags[@]}" -x c - | tr -s '\n ' ' ' | tr ';' '\n' |
+    grep 'visibility *("default")' | grep -oE '\bmongoc_[a-z0-9_]+ ?\(.*' | sed 's/ *(/ (/' >"$work/declared"
+names() {
+    grep -E "$1" "$work/declared" | cut -d ' ' -f 1 | sort -u
+}
+
+# expect_none WHAT: the input is empty.
+expect_none() {
+    local found
+    found=$(cat)
+    [[ -z $found ]] || fail "$1: $found"
+}
+
+# All that takes or gives a way to a collection is defined by the preload library, or listed.
+names '^mongoc_(collection|cursor|bulk_operation|database|client)_|^mongoc_[a-z_]+ .*(mongoc_(collection|cursor|bulk_operation|database)_t|const char \* ?ns\b)' >"$work/reaching"
+[[ $(wc -l <"$work/reaching") -gt 120 ]] || fail "the driver's headers were not read"
+exported libappshard-mongoc.so | comm -23 "$work/reaching" - | grep -vxEf <(grep '^[^#]' tests/data/left-to-the-driver.txt) |
+    expect_none 'neither preloaded nor in left-to-the-driver.txt' || [[ ${PIPESTATUS[3]} -eq 0 ]]
+exported libappshard-mongoc.so | comm -13 <(names .) - | expect_none 'preloaded, but not in the driver'
+
+# The manual has a state for each collection, cursor and bulk function, and each has a namesake.
+# shellcheck disable=SC2016 # the backquotes are Markdown
+grep -E '^\| `.*\| (same|differs|refused|driver)' docs/functions.md >"$work/rows"
+in_rows() {
+    cut -d '|' -f 2 | grep -oE '[a-z_]+' | sed 's/^/mongoc_/' | sort
+}
+names '^mongoc_(collection|cursor|bulk_operation)_' >"$work/calls"
+in_rows <"$work/rows" | comm -23 "$work/calls" - | expect_none 'not in docs/functions.md'
+grep -v '| driver' "$work/rows" | in_rows | comm -12 "$work/calls" - | sed 's/^mongoc_/appshard_/' |
+    comm -23 - <(exported libappshard.so) | expect_none 'in docs/functions.md, but not in the library'
+
+# A name that was released stays. Those that depend on the driver's version go with their namesakes.
+exported libappshard.so | grep -v '^appshard_preload_' | comm -23 - tests/data/symbols.txt | expect_none 'exported, but not in symbols.txt'
+exported libappshard.so | comm -13 - tests/data/symbols.txt | while read -r name; do
+    if [[ ! $name =~ ^appshard_(collection|cursor|bulk_operation)_ ]] || grep -qx "mongoc_${name#appshard_}" "$work/calls" ||
+        [[ $name =~ _(wrap|set_shard|server_id)$ ]]; then
+        echo "$name"
+    fi
+done | expect_none 'promised in symbols.txt, but not exported'
+nm -g --defined-only "$BUILD/lib/libappshard.a" | awk 'NF == 3 && $3 !~ /^(appshard_|__)/' | expect_none 'global in the static library'
