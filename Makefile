@@ -44,7 +44,7 @@ STATIC := $(BUILD)/lib/libappshard.a
 PROBE := $(BUILD)/tools/server-probe
 LINK_SHARED = -L$(BUILD)/lib -lappshard $(RPATH) $(DRIVER_LIBS)
 
-.PHONY: all demo server server-stop clean packages-present
+.PHONY: all demo server cluster server-stop clean packages-present
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -110,6 +110,10 @@ demo:
 server:
 	+@$(call prepare,,all)
 	@tools/server/kept-server.sh start
+
+cluster:
+	+@$(call prepare,,all)
+	@tools/server/kept-server.sh cluster
 
 server-stop:
 	@tools/server/kept-server.sh stop

@@ -29,7 +29,7 @@ static bool load(demo_t *demo, appshard_collection_t *clicks)
 {
     printf("1. Load %s clicks of ten fields into the log table and the query table\n\n",
            figure_count(demo->log.count).text);
-    appshard_writer_t *writer = appshard_admin_init(clicks, NULL, NULL, &demo->error)
+    appshard_writer_t *writer = appshard_admin_init(clicks, NULL, NULL, NULL, &demo->error)
                                     ? appshard_writer_new(clicks, demo->pool, NULL, &demo->error)
                                     : NULL;
     progress_t progress = {0};
@@ -109,7 +109,7 @@ static bool draw_spread(demo_t *demo, appshard_collection_t *clicks)
 {
     printf("\n3. The rows in each bucket\n\n");
     bson_t status;
-    const bool ok = appshard_admin_status(clicks, &status, &demo->error);
+    const bool ok = appshard_admin_status(clicks, NULL, NULL, &status, &demo->error);
     if (ok) {
         report_chart(&status, "tables.1.buckets");
         printf("  The log holds %s, and the query table %s.\n",

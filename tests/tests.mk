@@ -53,7 +53,7 @@ $(BUILD)/obj/tests/preload/plugin.o: PART_CFLAGS = -fPIC
 $(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c)
 	$(call link,-shared $(DRIVER_LIBS))
 
-.PHONY: test test-programs test-sanitized test-threads threads-programs test-loggers test-differential test-mutants lint format
+.PHONY: test test-programs test-sanitized test-threads threads-programs test-loggers test-differential test-mutants bench lint format
 
 # The tests never see a user's server or configuration.
 WITH_TEST_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) \
@@ -95,6 +95,15 @@ test-differential:
 test-mutants:
 	+@$(call prepare,test,$(DIFFERENTIAL))
 	@$(WITH_TEST_SERVERS) tests/differential/mutants.sh
+
+BENCH_SERVERS := $(patsubst %,BENCH_%=replica-set,INDEXED COVERING SHIPPED TUNED PERIODS) BENCH_MONGOS=cluster
+
+$(TEST_BIN)/bench: $(call objects,tests/bench/*.c demo/clicks.c) $(TERMINAL_OBJECTS) $(SHARED)
+	$(call link,$(LINK_TEST) -ldl)
+
+bench:
+	+@$(call prepare,,all $(TEST_BIN)/bench)
+	@$(WITH_SERVERS) $(BENCH_SERVERS) -- $(TEST_BIN)/bench $(or $(CLICKS),120000) $(BUILD)/bench.json
 
 C_SOURCES = $(shell find libappshard demo tools tests -name '*.c')
 C_FILES = $(C_SOURCES) $(shell find libappshard demo tools tests -name '*.h')

@@ -1,4 +1,5 @@
-#include "admin/job.h"
+#include "admin/init.h"
+
 #include "base/clock.h"
 #include "exec/budget.h"
 #include "exec/catalog.h"
@@ -6,7 +7,7 @@
 #include "exec/provision.h"
 #include "layout/names.h"
 
-enum { MADE_AT_ONCE = 32 };
+enum { MADE_AT_ONCE = 16 };
 
 /* The present period's cells, and those of other periods that exist, which may lack an index. */
 static void add_destinations(call_t *call, const table_t *table, const strings_t *names,
@@ -27,37 +28,48 @@ static void add_destinations(call_t *call, const table_t *table, const strings_t
     }
 }
 
-static bool init(job_t *job)
+bool make_tables(job_t *job, const tables_t *tables, making_t *made)
 {
     call_t *call = job->call;
+    const scratch_t mark = call->scratch;
     strings_t names = {0};
-    if (!catalog_register(call) || !budget_check_layout(call) || !inventory_names(call, &names)) {
+    if (!inventory_names(call, &names)) {
         return false;
     }
-    const layout_t *layout = &call->catalog->layout;
     destinations_t destinations = {0};
-    VEC_EACH (i, layout->tables) {
-        add_destinations(call, &layout->tables.items[i], &names, &destinations);
+    VEC_EACH (i, *tables) {
+        add_destinations(call, tables->items[i], &names, &destinations);
     }
-    int64_t created = 0;
+    *made = (making_t){.collections = (int64_t)destinations.count};
     VEC_EACH (i, destinations) {
-        created += strings_contain(&names, destinations.items[i].name) ? 0 : 1;
+        made->created += strings_contain(&names, destinations.items[i].name) ? 0 : 1;
     }
     for (size_t done = 0; done < destinations.count; done += MADE_AT_ONCE) {
-        if (!job_progress(job, "making collections", (int64_t)done, (int64_t)destinations.count) ||
+        if (!job_progress(job, "making collections", (int64_t)done, made->collections) ||
             !provision(call, destinations.items + done,
                        BSON_MIN(destinations.count - done, (size_t)MADE_AT_ONCE),
                        PROVISION_REINDEX)) {
             return false;
         }
     }
-    doc_append_count(job->report, "collections", (int64_t)destinations.count);
-    doc_append_count(job->report, "created", created);
+    scratch_rewind(&call->scratch, &mark);
     return true;
 }
 
-bool appshard_admin_init(appshard_collection_t *collection, const appshard_progress_t *progress,
-                         bson_t *reply, bson_error_t *error)
+static bool init(job_t *job)
 {
-    return job_run(collection, init, NULL, progress, reply, error);
+    call_t *call = job->call;
+    if (!catalog_register(call) || !budget_check_layout(call, &call->catalog->layout)) {
+        return false;
+    }
+    const tables_t tables = layout_tables_from(&call->scratch, &call->catalog->layout, 0);
+    making_t made;
+    if (!make_tables(job, &tables, &made)) {
+        return false;
+    }
+    doc_append_count(job->report, "collections", made.collections);
+    doc_append_count(job->report, "created", made.created);
+    return true;
 }
+
+JOB(init, "")

@@ -1,32 +1,10 @@
 #include "admin/job.h"
+#include "admin/sizes.h"
 #include "exec/budget.h"
 #include "exec/catalog.h"
 #include "exec/inventory.h"
 #include "exec/wire.h"
 #include "layout/names.h"
-
-typedef struct {
-    int64_t documents;
-    int64_t data_bytes;
-    int64_t disk_bytes;
-    int64_t index_bytes;
-} size_sums_t;
-
-static bool add_collection(call_t *call, const char *name, size_sums_t *sums, int64_t *documents)
-{
-    const scratch_t mark = call->scratch;
-    const bson_t *stats = NULL;
-    const bool ok = wire_own_read(call, call->target.database,
-                                  DOC(&call->scratch, "collStats", BCON_UTF8(name)), &stats) ||
-                    call_tolerate(call, SERVER_NAMESPACE_NOT_FOUND);
-    *documents += doc_int(stats, "count");
-    sums->documents += doc_int(stats, "count");
-    sums->data_bytes += doc_int(stats, "size");
-    sums->disk_bytes += doc_int(stats, "storageSize");
-    sums->index_bytes += doc_int(stats, "totalIndexSize");
-    scratch_rewind(&call->scratch, &mark);
-    return ok;
-}
 
 static void append_spread(scratch_t *scratch, bson_t *entry, const int64_t *buckets, uint32_t count,
                           int64_t documents)
@@ -48,17 +26,18 @@ static bool describe_table(call_t *call, const table_t *table, const strings_t *
     scratch_t *scratch = &call->scratch;
     const scope_t existing = inventory_select(call, table, names);
     int64_t *buckets = scratch_alloc(scratch, table_bucket_count(table) * sizeof *buckets);
-    size_sums_t sums = {0};
+    sizes_t sums = {0};
     VEC_EACH (i, existing.names) {
-        if (!add_collection(call, existing.names.items[i], &sums,
-                            &buckets[existing.cells.items[i].bucket])) {
+        const int64_t before = sums.documents;
+        if (!sizes_add(call, existing.names.items[i], &sums)) {
             return false;
         }
+        buckets[existing.cells.items[i].bucket] += sums.documents - before;
     }
-    bson_t *entry = DOC(scratch, "name", BCON_UTF8(table_title(scratch, call_logical(call), table)),
-                        "role", BCON_UTF8(table_is_log(table) ? "log" : "query"), "generation",
-                        BCON_INT32((int32_t)table->generation), "state",
-                        BCON_UTF8(table->ready ? "ready" : "building"));
+    bson_t *entry =
+        DOC(scratch, "name", BCON_UTF8(table_title(scratch, call_logical(call), table)), "role",
+            BCON_UTF8(table_is_log(table) ? "log" : "query"), "generation",
+            BCON_INT32((int32_t)table->generation), "state", BCON_UTF8(STATE_WORDS[table->state]));
     doc_append_count(entry, "collections", (int64_t)existing.names.count);
     doc_append_count(entry, "documents", sums.documents);
     doc_append_count(entry, "data_bytes", sums.data_bytes);
@@ -70,16 +49,6 @@ static bool describe_table(call_t *call, const table_t *table, const strings_t *
     list_add(tables, entry);
     *documents = sums.documents;
     return true;
-}
-
-/* Documents under the logical name of a split log can only have gone around the library. */
-static bool count_strays(call_t *call, const strings_t *names, int64_t *strays)
-{
-    const table_t *log = layout_log(&call->catalog->layout);
-    size_sums_t sums = {0};
-    return (!table_is_split(log) && log->generation == 1) ||
-           !strings_contain(names, call_logical(call)) ||
-           add_collection(call, call_logical(call), &sums, strays);
 }
 
 static void append_server(job_t *job)
@@ -102,7 +71,7 @@ static bool status(job_t *job)
     strings_t names = {0};
     int64_t strays = 0;
     if (!catalog_refresh(call) || !inventory_names(call, &names) ||
-        !count_strays(call, &names, &strays)) {
+        !sizes_of_strays(call, &strays)) {
         return false;
     }
     const layout_t *layout = &call->catalog->layout;
@@ -123,7 +92,4 @@ static bool status(job_t *job)
     return true;
 }
 
-bool appshard_admin_status(appshard_collection_t *collection, bson_t *reply, bson_error_t *error)
-{
-    return job_run(collection, status, NULL, NULL, reply, error);
-}
+JOB(status, "")

@@ -13,6 +13,7 @@
 #include "exec/nested.h"
 #include "exec/rename.h"
 #include "exec/stats.h"
+#include "exec/switchover.h"
 #include "exec/wire.h"
 
 typedef bool (*handler_t)(call_t *call, const bson_t *command, const bson_t **reply);
@@ -185,7 +186,13 @@ static const bson_t *answer(call_t *call, const command_t *command)
                         "a command with its own lsid cannot be spread over collections; use "
                         "mongoc_client_session_append()");
     } else if (call_check_config(call) && call_take_options(call, body)) {
-        (void)dispatch(call, options_for_server(&call->scratch, body), &reply);
+        /* A write sees to the switch itself, for it may be partly done. */
+        const bool repeatable =
+            !name_in(doc_first_key(body), NAMES("insert", "update", "delete", "findAndModify",
+                                                "findandmodify", "getMore"));
+        const bson_t *for_server = options_for_server(&call->scratch, body);
+        while (!dispatch(call, for_server, &reply) && repeatable && switchover_retry_read(call)) {
+        }
     }
     if (call_failed(call)) {
         /* A command's error is in the query domain where a write's is in the collection's. */

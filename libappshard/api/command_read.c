@@ -122,7 +122,8 @@ bool command_find(call_t *call, const bson_t *command, const bson_t **reply)
         return false;
     }
     *reply = under_logical_name(call, *reply, request.scope.names.items[0]);
-    return !call->target.binding || doc_has(*reply, "cursor.firstBatch.0") || catalog_confirm(call);
+    return (doc_has(*reply, "cursor.firstBatch.0") && request_proves_presence(call, &request)) ||
+           catalog_confirm(call);
 }
 
 bool command_tally(call_t *call, const bson_t *command, const bson_t **reply)

@@ -3,10 +3,13 @@
 #include "api/collection.h"
 #include "api/command.h"
 #include "api/preload_support.h"
+#include "api/replay.h"
 #include "exec/nested.h"
 #include "exec/route.h"
 #include "exec/stream.h"
+#include "exec/switchover.h"
 #include "exec/wire.h"
+#include "plan/cover.h"
 
 typedef enum { CURSOR_NEW, CURSOR_CHECKED, CURSOR_OPEN, CURSOR_DONE } cursor_state_t;
 
@@ -18,6 +21,7 @@ struct appshard_cursor {
     cursor_state_t state;
     stream_t *stream;
     const bson_t *current;
+    replay_t replay;
 };
 
 appshard_cursor_t *appshard_cursor_wrap(mongoc_cursor_t *cursor)
@@ -140,13 +144,47 @@ static bool run_command(appshard_cursor_t *cursor)
     return cursor->current || call_fail(call, &error, reply);
 }
 
+/* A find goes on after a switch. A pipeline's results could come out otherwise the second time. */
+static bool rewind_for_retry(appshard_cursor_t *cursor)
+{
+    call_t *call = &cursor->call;
+    if (!switchover_retry_read(call)) {
+        return false;
+    }
+    if (cursor->replay.count > 0 &&
+        (cursor->op.kind != OP_FIND || !replay_can_rewind(&cursor->replay) ||
+         filter_is_random(cursor->op.filter))) {
+        return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
+                         "%s was resharded or purged while the cursor was open; read again",
+                         call_namespace(call, call->target.name));
+    }
+    if (cursor->stream) {
+        stream_close(cursor->stream);
+    }
+    cursor->stream = NULL;
+    replay_rewind(&call->kept, &cursor->replay);
+    return true;
+}
+
 static bool advance(appshard_cursor_t *cursor)
 {
-    const bool first = cursor->state != CURSOR_OPEN;
     if (cursor->is_command) {
-        return first && run_command(cursor);
+        return cursor->state != CURSOR_OPEN && run_command(cursor);
     }
-    return (!first || open_read(cursor)) && stream_next(cursor->stream, &cursor->current);
+    replay_t *replay = &cursor->replay;
+    if (replay->sorted > 0 && replay->count == doc_int(cursor->op.opts, "limit")) {
+        return false;
+    }
+    for (;;) {
+        if ((cursor->stream || open_read(cursor)) &&
+            stream_next(cursor->stream, &cursor->current)) {
+            if (replay_admit(&cursor->call.kept, replay, cursor->current)) {
+                return true;
+            }
+        } else if (!rewind_for_retry(cursor)) {
+            return false;
+        }
+    }
 }
 
 bool appshard_cursor_next(appshard_cursor_t *cursor, const bson_t **document)

@@ -119,6 +119,7 @@ void row_parcel_absorb(row_parcel_t *parcel, row_parcel_t *more)
 void row_parcel_send(call_t *call, row_parcel_t *parcel)
 {
     call_read_for_writing(call);
+    call->writes = true;
     if (catalog_open(call) && new_rows_store(call, &parcel->rows)) {
         fail_on_concern_error(call);
     }

@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-enum { MEMORY_BYTES = 4 << 20 };
+enum { MEMORY_BYTES = 1 << 20 };
 
 struct spool {
     scratch_t memory;

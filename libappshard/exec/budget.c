@@ -82,9 +82,8 @@ bool budget_check(call_t *call, int64_t collections, int64_t files)
     return true;
 }
 
-bool budget_check_layout(call_t *call)
+bool budget_check_layout(call_t *call, const layout_t *layout)
 {
-    const layout_t *layout = &call->catalog->layout;
     strings_t names = {0};
     if (!inventory_names(call, &names)) {
         return false;

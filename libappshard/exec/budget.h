@@ -17,6 +17,6 @@ int64_t budget_files_per_collection(call_t *call, const layout_t *layout, const 
 bool budget_check(call_t *call, int64_t collections, int64_t files);
 /* Checks for all of a new layout, or for one period of it, so that it fails before its first
  * document and not at some later bucket. */
-bool budget_check_layout(call_t *call);
+bool budget_check_layout(call_t *call, const layout_t *layout);
 
 #endif

@@ -12,6 +12,7 @@ void call_start_beside(call_t *call, const call_t *outer, const char *database, 
     const target_t target =
         target_resolve(outer->target.shard, outer->target.client, database, name);
     call_start(call, &target, outer->concerns);
+    call->is_inner = true;
     call->session = outer->session;
     call->server = outer->server;
     call->in_callers_transaction = outer->in_callers_transaction;
@@ -19,6 +20,9 @@ void call_start_beside(call_t *call, const call_t *outer, const char *database, 
 
 void call_finish(call_t *call)
 {
+    if (call_failed(call) && call->target.binding && !call->is_inner) {
+        binding_count(call->target.binding, COUNTER_ERRORS, 1);
+    }
     call_clear_failure(call);
     scratch_free(&call->scratch);
     scratch_free(&call->kept);
@@ -146,7 +150,7 @@ const char *call_namespace(call_t *call, const char *name)
 
 bool call_fail(call_t *call, const bson_error_t *error, const bson_t *reply)
 {
-    const failure_t failure = {*error, doc_is_empty(reply) ? NULL : bson_copy(reply), false};
+    const failure_t failure = {*error, doc_is_empty(reply) ? NULL : bson_copy(reply), false, false};
     return call_restore_failure(call, failure);
 }
 
@@ -167,6 +171,7 @@ void call_clear_failure(call_t *call)
     bson_destroy(call->failure.reply);
     call->failure.reply = NULL;
     call->failure.of_statement = false;
+    call->failure.of_layout = false;
     call->failure.error.domain = 0;
     call->failure.error.code = 0;
 }
@@ -193,6 +198,19 @@ int64_t call_server_code(const call_t *call)
     }
     return error->domain == MONGOC_ERROR_SERVER || error->domain == MONGOC_ERROR_QUERY ? error->code
                                                                                        : 0;
+}
+
+bool call_failed_by_server_state(const call_t *call)
+{
+    static const int64_t CODES[] = {6,    7,     13,    89,    91,    189,   251,  262,
+                                    9001, 10107, 11600, 11601, 11602, 13435, 13436};
+    const int64_t code = call_server_code(call);
+    for (size_t i = 0; i < COUNT_OF(CODES); i++) {
+        if (code == CODES[i]) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool call_tolerate(call_t *call, int64_t code)

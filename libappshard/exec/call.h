@@ -12,6 +12,7 @@ typedef struct {
     bson_error_t error;
     bson_t *reply;     /* the server's, or NULL */
     bool of_statement; /* one statement of a write failed, and `reply` is its write error */
+    bool of_layout;    /* the layout was switched, or is being; see switchover.h */
 } failure_t;
 
 typedef struct {
@@ -19,6 +20,12 @@ typedef struct {
     const mongoc_read_concern_t *read_concern;
     const mongoc_write_concern_t *write_concern;
 } concerns_t;
+
+/* A logical collection that a stage of the call's pipeline reads, as it was planned. */
+typedef struct {
+    const char *name;
+    const struct catalog *catalog;
+} joined_t;
 
 typedef struct {
     target_t target;
@@ -33,6 +40,12 @@ typedef struct {
     bool in_facet; /* the call is a stage within one */
     mongoc_client_session_t *own_transaction;
 
+    VEC(joined_t) joined;
+    const char *resumes; /* the job whose mark on the record does not hold this call up */
+    bool switches;       /* the call itself may change the layout */
+    bool writes;
+    bool is_inner;
+    unsigned restarts;
     failure_t failure;
     bool out_of_reach;           /* rows were left behind because no server could be selected */
     const bson_t *concern_error; /* the first write concern error; it stops nothing */
@@ -70,6 +83,8 @@ failure_t call_take_failure(call_t *call);
 bool call_restore_failure(call_t *call, failure_t failure);
 /* The server's code for the failure under either error API, or 0. */
 int64_t call_server_code(const call_t *call);
+/* Whether the server failed for its own state or for lack of rights, whatever it was asked. */
+bool call_failed_by_server_state(const call_t *call);
 /* Clears the failure and returns true if the server's code is this one. */
 bool call_tolerate(call_t *call, int64_t code);
 void call_note_concern_error(call_t *call, const bson_t *error, const bson_t *reply);
@@ -80,6 +95,10 @@ enum {
     SERVER_INDEX_NOT_FOUND = 27,
     SERVER_NAMESPACE_EXISTS = 48,
     SERVER_INVALID_OPTIONS = 72,
+    SERVER_INDEX_CONFLICT = 85,
+    SERVER_IS_A_VIEW = 166,
+    SERVER_PLAN_KILLED = 175,
+    SERVER_CONVERSION_FAILED = 241,
     SERVER_UUID_MISMATCH = 361,
     SERVER_DUPLICATE_KEY = 11000,
 };

@@ -11,8 +11,11 @@
 #include "exec/provision.h"
 #include "exec/route.h"
 #include "exec/stream.h"
+#include "exec/switchover.h"
 #include "exec/transaction.h"
 #include "exec/wire.h"
+#include "layout/names.h"
+#include "plan/cover.h"
 
 enum { PIECE_DOCUMENTS = 500, PIECE_BYTES = 1 << 20, FEW_COLLECTIONS = 8, RIVALRY_SECONDS = 120 };
 
@@ -20,15 +23,10 @@ enum { PIECE_DOCUMENTS = 500, PIECE_BYTES = 1 << 20, FEW_COLLECTIONS = 8, RIVALR
  * But these fail a command as a whole: lack of rights, and the server's own state. */
 static bool blame_statement(call_t *call)
 {
-    static const int64_t OF_COMMAND[] = {6,    7,     13,    89,    91,    189,   251,  262,
-                                         9001, 10107, 11600, 11601, 11602, 13435, 13436};
     failure_t *failure = &call->failure;
-    const int64_t code = call_server_code(call);
-    bool of_statement = code != 0 && failure->reply && !doc_has(failure->reply, "errorLabels");
-    for (size_t i = 0; i < COUNT_OF(OF_COMMAND); i++) {
-        of_statement = of_statement && code != OF_COMMAND[i];
-    }
-    failure->of_statement = of_statement;
+    failure->of_statement = call_server_code(call) != 0 && failure->reply &&
+                            !doc_has(failure->reply, "errorLabels") &&
+                            !call_failed_by_server_state(call);
     return false;
 }
 
@@ -36,8 +34,14 @@ static bool blame_statement(call_t *call)
 static bool parses_as_written(call_t *call, const change_t *change)
 {
     const operation_t *op = change->op;
-    const statement_t statement = {op,         change->command_opts,         call_logical(call),
-                                   op->filter, doc_flag(op->opts, "upsert"), false};
+    const table_t *log = layout_log(&call->catalog->layout);
+    const statement_t statement = {
+        op,
+        change->command_opts,
+        cell_name(&call->scratch, call_logical(call), log, cell_anchor(log)),
+        op->filter,
+        doc_flag(op->opts, "upsert"),
+        false};
     const bson_t *explain =
         DOC(&call->scratch, "explain", BCON_DOCUMENT(statement_command(call, &statement)),
             "verbosity", "queryPlanner");
@@ -59,6 +63,21 @@ static bool fail_search(call_t *call, const change_t *change)
     return blame_statement(call);
 }
 
+static bool change_nothing(call_t *call, const change_t *change, change_result_t *result);
+
+/* An update that has changed some documents cannot start again, or it would change them twice. */
+static bool fail_if_cut_short(call_t *call, const change_t *change, bool partly_done)
+{
+    if (partly_done && operation_is_multi(change->op) && !operation_removes(change->op) &&
+        switchover_retry(call, NULL)) {
+        return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
+                         "%s was resharded during an update of many, which has changed only some "
+                         "of its documents",
+                         call_namespace(call, call_logical(call)));
+    }
+    return false;
+}
+
 static bool send_directly(call_t *call, const change_t *change, scope_t *scope,
                           change_result_t *result)
 {
@@ -71,11 +90,18 @@ static bool send_directly(call_t *call, const change_t *change, scope_t *scope,
     VEC_EACH (i, scope->names) {
         statement.collection = scope->names.items[i];
         if (!statement_send(call, &statement, result)) {
-            return false;
+            return fail_if_cut_short(
+                call, change, result->matched > 0 || call_server_code(call) == SERVER_PLAN_KILLED);
         }
     }
+    if ((result->matched == 0 || scope->names.count > 1) && !catalog_confirm(call)) {
+        return fail_if_cut_short(call, change, result->matched > 0);
+    }
     if (result->matched > 0 || !doc_flag(change->op->opts, "upsert")) {
-        return result->matched > 0 || catalog_confirm(call);
+        return true;
+    }
+    if (call->catalog->resharding && can_transact(call)) {
+        return change_nothing(call, change, result);
     }
     /* Only now is it worth a round trip to make sure of the collection and its indexes. */
     destination_t destination = destination_of(call, scope->table, scope->cells.items[0]);
@@ -88,6 +114,14 @@ static bool can_send_directly(call_t *call, const change_t *change, const scope_
 {
     const operation_t *op = change->op;
     const bool upserts = doc_flag(op->opts, "upsert");
+    /* In pieces, a change of many can go on after a switch. */
+    if (call->catalog->resharding && operation_is_multi(op)) {
+        return false;
+    }
+    /* mongos routes a write to one document only by its id. */
+    if (call->catalog->deployment == DEPLOYMENT_CLUSTER && (upserts || !operation_is_multi(op))) {
+        return false;
+    }
     if (!upserts && !change->moves) {
         return scope->names.count == 1 || operation_is_multi(op);
     }
@@ -231,42 +265,69 @@ static bool change_ids(call_t *call, const change_t *change, const char *collect
     return fail_from_rivalry(call);
 }
 
-static bool change_piece(call_t *call, const change_t *change, const bson_t *piece,
-                         change_result_t *result)
+/* Leaves in `ids` those that are still to be changed. */
+static bool change_piece(call_t *call, const change_t *change, const char *collection,
+                         const bson_t **ids, change_result_t *result)
 {
-    const char *collection = doc_string(piece, "collection");
-    const bson_t *ids = doc_child(&call->scratch, piece, "ids");
     if (!change->places || call->catalog->deployment != DEPLOYMENT_STANDALONE) {
         /* A plain collection keeps what it changed before an error, and a transaction does not. */
-        const bool undone_on_error = can_transact(call) && (change->moves || change->has_rows);
-        if (change_ids(call, change, collection, ids, result) || !undone_on_error ||
+        const bool undone_on_error =
+            can_transact(call) && (change->moves || change->has_rows || call->catalog->resharding);
+        if (change_ids(call, change, collection, *ids, result) || !undone_on_error ||
             !call->failure.of_statement) {
             return !call_failed(call);
         }
         call_clear_failure(call);
     }
-    DOC_EACH (id, ids) {
-        if (!change_ids(call, change, collection, DOC(&call->scratch, "0", BCON_ITER(&id)),
-                        result)) {
-            return false;
+    list_t rest = list_new(&call->scratch);
+    DOC_EACH (id, *ids) {
+        if (rest.count > 0 || !change_ids(call, change, collection,
+                                          DOC(&call->scratch, "0", BCON_ITER(&id)), result)) {
+            list_add_iter(&rest, &id);
         }
     }
-    return true;
+    *ids = rest.doc;
+    return rest.count == 0;
+}
+
+static bool change_many(call_t *call, const change_t *change, const plan_t *plan, bool *found_any,
+                        change_result_t *result);
+
+/* After a switch the documents of a piece lie elsewhere, and other rows follow them. */
+static bool change_relocated(call_t *call, const change_t *change, const bson_t *ids,
+                             change_result_t *result)
+{
+    operation_t op = *change->op;
+    op.filter = filter_and(&call->scratch, filter_is_random(op.filter) ? NULL : op.filter,
+                           DOC(&call->scratch, "_id", "{", "$in", BCON_ARRAY(ids), "}"));
+    op.opts = doc_except(&call->scratch, op.opts, NAMES("hint"));
+    const change_t anew = change_describe(call, &op, change->command_opts);
+    const subject_t subject = catalog_subject(call);
+    const plan_t plan = plan_whole(&call->scratch, &subject, op.filter, true);
+    bool found_any;
+    return change_many(call, &anew, &plan, &found_any, result);
 }
 
 static bool change_many(call_t *call, const change_t *change, const plan_t *plan, bool *found_any,
                         change_result_t *result)
 {
+    const catalog_t *planned = call->catalog;
     spool_t *pieces = spool_new(&call->scratch);
     stream_t *stream;
     if (!open_search(call, change, plan, &stream) ||
         !list_pieces(call, change, stream, pieces, found_any)) {
-        return fail_search(call, change);
+        (void)fail_search(call, change);
+        return fail_if_cut_short(call, change, result->matched > 0);
     }
     const bson_t *piece;
     while (spool_next(pieces, &piece, &call->failure.error) && piece) {
         const scratch_t mark = call->scratch;
-        if (!change_piece(call, change, piece, result)) {
+        const bson_t *ids = doc_child(&call->scratch, piece, "ids");
+        const bool in_place = catalog_same_places(planned, call->catalog);
+        if (!(in_place &&
+              change_piece(call, change, doc_string(piece, "collection"), &ids, result)) &&
+            !((!in_place || switchover_retry(call, planned)) &&
+              change_relocated(call, change, ids, result))) {
             return false;
         }
         scratch_rewind(&call->scratch, &mark);
@@ -309,6 +370,11 @@ bool change_run(call_t *call, const operation_t *op, const bson_t *command_opts,
     if (plan.access == ACCESS_WHOLE && !change.has_rows) {
         scope_t scope;
         if (!route_scope(call, op, &plan, &scope)) {
+            return false;
+        }
+        const bool may_last = operation_is_multi(op) && !operation_removes(op) &&
+                              (scope.names.count > 1 || !plan.reach.keyed);
+        if (may_last && !catalog_confirm(call)) {
             return false;
         }
         if (can_send_directly(call, &change, &scope)) {

@@ -27,7 +27,9 @@ bool ddl_begin(call_t *call, const bson_t *command)
                          name);
     }
     call_read_for_writing(call);
-    return write_check_target(call) && catalog_refresh_even_if(call, name);
+    call->writes = true;
+    call->resumes = scratch_printf(&call->kept, "%s", name);
+    return write_check_target(call) && catalog_refresh(call);
 }
 
 bool ddl_existing(call_t *call, scope_t *existing)
@@ -105,7 +107,7 @@ bool ddl_modify(call_t *call, const bson_t *command, const bson_t **reply)
     return ok;
 }
 
-static bool drop_physical(call_t *call, const char *name)
+bool drop_physical(call_t *call, const char *name)
 {
     const scratch_t mark = call->scratch;
     const bool ok = wire_own_write(call, DOC(&call->scratch, "drop", BCON_UTF8(name)), NULL) ||

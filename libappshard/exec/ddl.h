@@ -20,4 +20,7 @@ bool ddl_make_anchor(call_t *call);
 /* The command, for another collection. */
 bson_t *command_on(scratch_t *scratch, const bson_t *command, const char *collection);
 
+/* Drops one collection or view, if it is there. */
+bool drop_physical(call_t *call, const char *name);
+
 #endif

@@ -5,7 +5,7 @@
 #include "exec/call.h"
 
 /* What a plain collection of the logical name has, and the layout must carry on. */
-typedef struct {
+typedef struct ground {
     const bson_t *indexes;
     const bson_t *options;
 } ground_t;

@@ -6,6 +6,7 @@
 #include "exec/catalog.h"
 #include "exec/new_rows.h"
 #include "exec/sender.h"
+#include "exec/switchover.h"
 #include "exec/transaction.h"
 #include "exec/wire.h"
 
@@ -22,6 +23,7 @@ typedef enum { FATE_UNSENT, FATE_STORED, FATE_REJECTED, FATE_UNKNOWN } fate_t;
 
 typedef struct {
     const bson_t *doc; /* with its id */
+    size_t index;      /* in the write */
     const char *log_collection;
     fate_t fate;
     const bson_t *write_error;
@@ -30,7 +32,7 @@ typedef struct {
 typedef struct {
     const write_t *write;
     entry_t *entries;
-    size_t offset; /* of its first document in the write */
+
     size_t count;
     bool ids_are_ours;
     int64_t misses_before;
@@ -39,6 +41,7 @@ typedef struct {
     int64_t inserted;
     bson_error_t driver_error; /* of the last rejection */
     bool any_rejected;
+    bool resent; /* none can be rejected, so one that is there already is one that was stored */
 } batch_t;
 
 const bson_t *insert_with_id(scratch_t *scratch, const bson_t *doc, bool *generated)
@@ -96,12 +99,17 @@ static size_t read_fates(call_t *call, batch_t *batch, const uint32_t *members, 
     size_t dealt_with = count;
     size_t reached = count;
     size_t rejected = 0;
+    int64_t inserted = doc_int(reply, "insertedCount");
     DOC_EACH (element, doc_child(&call->scratch, reply, "writeErrors")) {
         const bson_t *error = iter_doc(&call->scratch, &element);
         const size_t index = BSON_MIN((size_t)doc_int(error, "index"), count - 1);
-        if (doc_int(error, "code") == SERVER_UUID_MISMATCH && !call_in_transaction(call)) {
+        if (code_is_of_lost_collection(doc_int(error, "code"))) {
             dealt_with = reached = index;
             break;
+        }
+        if (batch->resent && doc_int(error, "code") == SERVER_DUPLICATE_KEY) {
+            inserted++;
+            continue;
         }
         batch->entries[members[index]].fate = FATE_REJECTED;
         batch->entries[members[index]].write_error = scratch_copy(&call->kept, error);
@@ -109,7 +117,6 @@ static size_t read_fates(call_t *call, batch_t *batch, const uint32_t *members, 
         rejected++;
         reached = batch->write->ordered || call_in_transaction(call) ? index : count;
     }
-    const int64_t inserted = doc_int(reply, "insertedCount");
     const bool accounted = (size_t)inserted + rejected >= reached;
     for (size_t i = 0; i < reached; i++) {
         entry_t *entry = &batch->entries[members[i]];
@@ -130,7 +137,8 @@ static bool send_once(call_t *call, batch_t *batch, const destination_t *destina
         docs[i] = batch->entries[members[i]].doc;
     }
     bson_t *opts = wire_options(call, doc_except(scratch, batch->write->opts, NAMES("let")));
-    BCON_APPEND(opts, "ordered", BCON_BOOL(batch->write->ordered), "validate", BCON_BOOL(false));
+    BCON_APPEND(opts, "ordered", BCON_BOOL(batch->write->ordered && !batch->resent), "validate",
+                BCON_BOOL(false));
     destination_pin(destination, opts);
     bson_t *reply = scratch_doc(scratch);
     bson_error_t error;
@@ -140,7 +148,8 @@ static bool send_once(call_t *call, batch_t *batch, const destination_t *destina
     call_note_concern_error(call, doc_child(scratch, reply, "writeConcernErrors.0"), reply);
     if (doc_has(reply, "writeErrors.0")) {
         batch->driver_error = error;
-        return true;
+        return *dealt_with == count || !call_in_transaction(call) ||
+               wire_check_write_errors(call, reply, &error);
     }
     return ok || error.domain == MONGOC_ERROR_WRITE_CONCERN ||
            call_fail(call, &error, doc_only(scratch, reply, NAMES("errorLabels")));
@@ -213,7 +222,6 @@ static bool send_in_order(call_t *call, batch_t *batch)
 static bool none_can_be_rejected(call_t *call, const batch_t *batch)
 {
     if (!batch->ids_are_ours || !catalog_refresh(call)) {
-        call_clear_failure(call);
         return false;
     }
     const table_t *log = layout_log(&call->catalog->layout);
@@ -253,7 +261,7 @@ static void sort_out(call_t *call, const batch_t *batch, new_rows_t *stored, fol
         const entry_t *entry = &batch->entries[i];
         const follow_t follow = follow_of(call, entry, &fields, buffer);
         if (entry->fate == FATE_STORED && batch->write->take_stored) {
-            batch->write->take_stored(batch->write->taker, batch->offset + i, &follow,
+            batch->write->take_stored(batch->write->taker, entry->index, &follow,
                                       stored->misses_before);
         } else if (entry->fate == FATE_STORED) {
             VEC_PUSH(&call->scratch, stored->follows, follow);
@@ -355,13 +363,24 @@ static bool store(call_t *call, batch_t *batch)
         call_clear_failure(call);
     }
     const bool several = batch->log_destinations > 1;
-    if (several && call->catalog->deployment == DEPLOYMENT_STANDALONE &&
-        none_can_be_rejected(call, batch)) {
-        /* The pins are renewed, since nothing here could resume after a dropped collection. */
+    const bool at_once = several && !batch->resent &&
+                         call->catalog->deployment == DEPLOYMENT_STANDALONE &&
+                         none_can_be_rejected(call, batch);
+    if (call_failed(call)) {
+        return false;
+    }
+    if (at_once) {
+
         (void)(provision(call, batch->destinations.items, batch->log_destinations,
                          PROVISION_PINNED) &&
                send_at_once(call, batch));
         call->failure.of_statement = false;
+        if (code_is_of_lost_collection(call_server_code(call))) {
+            call_clear_failure(call);
+            reset(batch);
+            batch->resent = true;
+            (void)send_grouped(call, batch);
+        }
     } else if (several && (call->in_callers_transaction || batch->write->ordered)) {
         (void)send_in_order(call, batch);
     } else {
@@ -374,10 +393,11 @@ static void report(call_t *call, const batch_t *batch, outcome_t *outcome)
 {
     const failure_t failure = call_take_failure(call);
     outcome->inserted += batch->inserted;
+    binding_count(call->target.binding, COUNTER_INSERTED, batch->inserted);
     for (size_t i = 0; i < batch->count; i++) {
         if (batch->entries[i].write_error) {
             wire_fail_statement(call, batch->entries[i].write_error, &batch->driver_error);
-            outcome_add_error(call, outcome, batch->offset + i);
+            outcome_add_error(call, outcome, batch->entries[i].index);
         }
     }
     call_restore_failure(call, failure);
@@ -397,28 +417,53 @@ static size_t piece_end(const call_t *call, const write_t *write, size_t first, 
     return next;
 }
 
+/* After a switch, what was not sent yet goes to the new layout. */
+static bool store_and_report(call_t *call, batch_t *batch, outcome_t *outcome)
+{
+    for (;;) {
+        const catalog_t *planned = call->catalog;
+        const bool ok = store(call, batch);
+        report(call, batch, outcome);
+        if (ok || !switchover_retry(call, planned)) {
+            return ok;
+        }
+        size_t unsent = 0;
+        for (size_t i = 0; i < batch->count; i++) {
+            if (batch->entries[i].fate == FATE_UNSENT || batch->entries[i].fate == FATE_UNKNOWN) {
+                batch->entries[unsent++] = batch->entries[i];
+            }
+        }
+        if (unsent == 0 || must_stop(call, batch)) {
+            return true;
+        }
+        batch->count = unsent;
+        batch->destinations = (destinations_t){0};
+        reset(batch);
+    }
+}
+
 bool insert_run(call_t *call, const write_t *write, size_t first, size_t end, outcome_t *outcome)
 {
     while (first < end) {
         const scratch_t mark = call->scratch;
         batch_t batch = {.write = write,
-                         .offset = first,
+
                          .count = piece_end(call, write, first, end) - first,
                          .ids_are_ours = true};
         batch.entries = scratch_alloc(&call->scratch, batch.count * sizeof(entry_t));
         for (size_t i = 0; i < batch.count; i++) {
             bool generated;
+            batch.entries[i].index = first + i;
             batch.entries[i].doc =
                 insert_with_id(&call->scratch, write->ops[first + i].body, &generated);
             batch.ids_are_ours = batch.ids_are_ours && (generated || write->ids_are_ours);
         }
-        const bool ok = store(call, &batch);
-        report(call, &batch, outcome);
+        first += batch.count;
+        const bool ok = store_and_report(call, &batch, outcome);
         scratch_rewind(&call->scratch, &mark);
         if (!ok || must_stop(call, &batch)) {
             return ok;
         }
-        first += batch.count;
     }
     return true;
 }

@@ -187,7 +187,9 @@ static bool read_logical(const rewriter_t *rewriter, const char *name, reference
         check_seed(&inner) && (joins || strcmp(name, "$graphLookup") == 0
                                    ? read_by_fields
                                    : read_by_pipeline)(&inner, &op, name, argument, result);
-    if (!ok) {
+    if (ok) {
+        catalog_join(call, &inner);
+    } else {
         call_restore_failure(call, call_take_failure(&inner));
     }
     call_finish(&inner);

@@ -85,6 +85,7 @@ bool new_rows_store(call_t *call, new_rows_t *rows)
     if (rows->follows.count == 0 || !layout_has_query_tables(&call->catalog->layout)) {
         return true;
     }
+    const catalog_t *planned = call->catalog;
     const bool inserted = insert_all(call, &rows->follows);
     if (inserted && !has_empty_timestamp(&rows->follows) && had_no_rival(call, rows)) {
         return true;
@@ -98,9 +99,11 @@ bool new_rows_store(call_t *call, new_rows_t *rows)
     if (call_server_code(call) == SERVER_UUID_MISMATCH) {
         binding_forget(call->target.binding);
     }
+    /* Rows that were written under an earlier layout say nothing of this one. */
+    const bool in_place = catalog_same_places(planned, call->catalog);
     call_clear_failure(call);
     VEC_EACH (i, rows->follows) {
-        rows->follows.items[i].rows_match_before = inserted;
+        rows->follows.items[i].rows_match_before = inserted && in_place;
     }
     return rows_follow(call, &rows->follows);
 }

@@ -159,7 +159,7 @@ static bool change_found(call_t *call, void *context)
     }
     attempt->found_count = found.count;
     if (found.count == 0) {
-        return true;
+        return catalog_confirm(call);
     }
     const statement_t statement = {change->op,
                                    change->command_opts,
@@ -168,7 +168,7 @@ static bool change_found(call_t *call, void *context)
                                    false,
                                    true};
     if (statement_send(call, &statement, &attempt->result) && attempt->result.matched == 0) {
-        return true;
+        return catalog_confirm(call);
     }
     follows_t follows = {0};
     VEC_EACH (i, found) {
@@ -223,9 +223,10 @@ bool pinned_apply_to_ids(call_t *call, const change_t *change, const char *colle
                          const bson_t *ids, size_t *found, change_result_t *result)
 {
     attempt_t attempt = {.change = change, .collection = collection, .ids = ids};
-    const bool ok =
-        run(call, change_found, change->moves || change->has_rows || operation_removes(change->op),
-            &attempt, result);
+    const bool ok = run(call, change_found,
+                        change->moves || change->has_rows || operation_removes(change->op) ||
+                            call->catalog->resharding,
+                        &attempt, result);
     *found = attempt.found_count;
     return ok;
 }

@@ -143,13 +143,7 @@ static bool check_budget(call_t *call, const pending_t *pending)
 static bool record_period(call_t *call, const destination_t *destination)
 {
     const period_unit_t unit = destination->table->period;
-    const periods_t *periods = catalog_periods(call, destination->table);
-    VEC_EACH (i, *periods) {
-        if (periods->items[i] == destination->cell.period) {
-            return true;
-        }
-    }
-    if (unit == PERIOD_NONE) {
+    if (catalog_has_period(call, destination->table, destination->cell.period)) {
         return true;
     }
     char label[PERIOD_LABEL_BYTES];
@@ -158,6 +152,21 @@ static bool record_period(call_t *call, const destination_t *destination)
         call, DOC(&call->scratch, "$addToSet", "{",
                   BCON_UTF8(scratch_printf(&call->scratch, "periods.%s", PERIOD_WORDS[unit])),
                   BCON_UTF8(label), "}"));
+}
+
+/* A collection that was made by hand may have one of the indexes under another name. */
+static bool make_each_index(call_t *call, const bson_t *index_command)
+{
+    DOC_EACH (index, doc_child(&call->scratch, index_command, "indexes")) {
+        bson_t *command = doc_except(&call->scratch, index_command, NAMES("indexes"));
+        BCON_APPEND(command, "indexes", "[", BCON_ITER(&index), "]");
+        if (!wire_own_write(call, command, NULL) &&
+            !(index_is_own(iter_doc(&call->scratch, &index)) &&
+              call_tolerate(call, SERVER_INDEX_CONFLICT))) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool make_outside(call_t *call, const destination_t *destination, const bson_t *options,
@@ -171,7 +180,8 @@ static bool make_outside(call_t *call, const destination_t *destination, const b
             return false;
         }
     }
-    return !has_indexes || wire_own_write(call, index_command, NULL);
+    return !has_indexes || wire_own_write(call, index_command, NULL) ||
+           (call_tolerate(call, SERVER_INDEX_CONFLICT) && make_each_index(call, index_command));
 }
 
 /* A transaction cannot use a collection that was made outside it after it began, so the caller's

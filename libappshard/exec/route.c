@@ -33,6 +33,22 @@ static void warn_of_scatter(call_t *call, const plan_t *plan)
     }
 }
 
+static void count_plan(binding_t *binding, const operation_t *op, const plan_t *plan)
+{
+    const bool one = bitset_count(&plan->reach.buckets) * bitset_count(&plan->reach.values) <= 1;
+    counter_t routing = one ? COUNTER_TARGETED : COUNTER_MULTI_BUCKET;
+    if (!table_is_split(plan->table)) {
+        routing = COUNTER_UNSPLIT;
+    } else if (plan_scatters(plan)) {
+        routing = COUNTER_SCATTER;
+    }
+    binding_count(binding, routing, 1);
+    if (plan->access != ACCESS_WHOLE && op->kind < OP_INSERT) {
+        binding_count(binding, plan->access == ACCESS_COVERED ? COUNTER_COVERED : COUNTER_FETCHED,
+                      1);
+    }
+}
+
 bool route_plan(call_t *call, const operation_t *op, plan_t *plan)
 {
     if (!catalog_open(call)) {
@@ -42,6 +58,7 @@ bool route_plan(call_t *call, const operation_t *op, plan_t *plan)
     if (!plan_make(&call->scratch, &subject, op, plan, &call->failure.error)) {
         return false;
     }
+    count_plan(call->target.binding, op, plan);
     if (plan->table->policy.scatter == SCATTER_WARN &&
         reach_has_every_bucket(plan->table, &plan->reach)) {
         warn_of_scatter(call, plan);
@@ -75,9 +92,12 @@ static bool route_whole(call_t *call, const bson_t *filter, bool collated, scope
     return route_start(call, &plan, scope);
 }
 
-bool route_log(call_t *call, const bson_t *filter, scope_t *scope)
+bool route_table(call_t *call, const table_t *table, const bson_t *filter, scope_t *scope)
 {
-    return route_whole(call, filter, catalog_subject(call).default_collation, scope);
+    subject_t subject = catalog_subject(call);
+    subject.opened = table;
+    const plan_t plan = plan_whole(&call->scratch, &subject, filter, subject.default_collation);
+    return route_start(call, &plan, scope);
 }
 
 scope_t scope_of_one(call_t *call, const table_t *table, const char *name, const bson_t *filter)
@@ -202,8 +222,10 @@ bool route_request(call_t *call, const operation_t *op, const scope_t *scope, bo
     scratch_t *scratch = &call->scratch;
     operation_t *kept = scratch_alloc(scratch, sizeof *kept);
     *kept = *op;
-    circumstances_t circumstances = {
-        .in_transaction = call_in_transaction(call), .in_facet = call->in_facet, .tagged = tagged};
+    circumstances_t circumstances = {.in_transaction = call_in_transaction(call),
+                                     .in_facet = call->in_facet,
+                                     .tagged = tagged,
+                                     .index_covers = schema_index_may_cover(scope->table, op)};
     if (scope->names.count > 1) {
         const bson_t *index = hinted_index(call, op, scope->table);
         circumstances.hint_skips = index && !index_is_complete(scratch, index);

@@ -19,8 +19,8 @@ bool route_request(call_t *call, const operation_t *op, const scope_t *scope, bo
 /* All of the above, for a find or a pipeline of the caller's. */
 bool route_read(call_t *call, const operation_t *op, request_t *request);
 
-/* The log's collections that can match, whatever the policy on scattering. */
-bool route_log(call_t *call, const bson_t *filter, scope_t *scope);
+/* A table's collections that can match, whatever the policy on scattering. */
+bool route_table(call_t *call, const table_t *table, const bson_t *filter, scope_t *scope);
 scope_t scope_of_one(call_t *call, const table_t *table, const char *name, const bson_t *filter);
 
 #endif

@@ -16,9 +16,11 @@
 #include "exec/route.h"
 #include "exec/sender.h"
 #include "exec/stream.h"
+#include "exec/switchover.h"
+#include "layout/names.h"
 #include "layout/order.h"
 
-enum { FOLLOWED_AT_ONCE = 2000, TRIES = 3, SETTLE_SECONDS = 60, MOST_BEHIND_BYTES = 32 << 20 };
+enum { FOLLOWED_AT_ONCE = 10000, TRIES = 3, SETTLE_SECONDS = 60, MOST_BEHIND_BYTES = 32 << 20 };
 
 typedef struct {
     follow_t follow;
@@ -140,7 +142,7 @@ static bool read_range(call_t *call, tracked_t *first, const tracked_t *end, con
     scope_t scope =
         scope_of_one(call, layout_log(layout), collection, filter_by_ids(scratch, &ids));
     docs_t images = {0};
-    if ((!collection && !route_log(call, scope.filter, &scope)) ||
+    if ((!collection && !route_table(call, layout_log(layout), scope.filter, &scope)) ||
         !stream_collect(call, &scope,
                         DOC(scratch, "projection", BCON_DOCUMENT(projection_of(scratch, &fields)),
                             "batchSize", BCON_INT32(FOLLOWED_AT_ONCE + 1)),
@@ -169,7 +171,11 @@ static bool read_images(call_t *call, const trackeds_t *tracked)
              next++) {
             next->image = NULL;
         }
-        if (!read_range(call, first, next, first->follow.log_collection)) {
+        const char *collection = first->follow.log_collection;
+        cell_t cell;
+        const bool in_use =
+            name_is_cell(collection, call_logical(call), layout_log(&call->catalog->layout), &cell);
+        if (!read_range(call, first, next, in_use ? collection : NULL)) {
             return false;
         }
         first = next;
@@ -207,6 +213,12 @@ static void track_both_places(call_t *call, trackeds_t *tracked)
     }
 }
 
+bool rows_report_miss(call_t *call)
+{
+    return !call->catalog->record ||
+           catalog_update(call, DOC(&call->scratch, "$inc", "{", "misses", BCON_INT64(1), "}"));
+}
+
 /* One pass. What it leaves in `tracked` is not yet known to be settled. */
 static bool pass(call_t *call, trackeds_t *tracked, bool *miss_reported)
 {
@@ -226,14 +238,36 @@ static bool pass(call_t *call, trackeds_t *tracked, bool *miss_reported)
         /* An insert that looked before this report has written by now, so one more pass meets it.
          */
         track_both_places(call, tracked);
-        *miss_reported =
-            !call->catalog->record ||
-            catalog_update(call, DOC(&call->scratch, "$inc", "{", "misses", BCON_INT64(1), "}"));
+        *miss_reported = rows_report_miss(call);
         return *miss_reported;
     }
     VEC_EACH (i, *tracked) {
         tracked->items[i].follow.before = tracked->items[i].image;
         tracked->items[i].follow.rows_match_before = true;
+    }
+    return true;
+}
+
+/* After a switch, a row may lie where `before` does not tell, for that has only the old fields. */
+static bool track_rows_anywhere(call_t *call, trackeds_t *tracked)
+{
+    scratch_t *scratch = &call->scratch;
+    const layout_t *layout = &call->catalog->layout;
+    list_t ids = list_new(scratch);
+    VEC_EACH (i, *tracked) {
+        list_add_value(&ids, &tracked->items[i].follow.id);
+    }
+    for (size_t t = 1; t < layout->tables.count; t++) {
+        docs_t rows = {0};
+        scope_t scope;
+        if (!route_table(call, &layout->tables.items[t], filter_by_ids(scratch, &ids), &scope) ||
+            !stream_collect(call, &scope, NULL, false, &rows)) {
+            return false;
+        }
+        VEC_EACH (i, rows) {
+            const follow_t follow = {doc_value(rows.items[i], "_id"), "", rows.items[i], false};
+            VEC_PUSH(scratch, *tracked, (tracked_t){.follow = follow});
+        }
     }
     return true;
 }
@@ -244,12 +278,22 @@ static bool settle(call_t *call, trackeds_t *tracked)
     if (call_in_transaction(call)) {
         return pass(call, tracked, &miss_reported);
     }
-    const int64_t deadline = clock_after_seconds(SETTLE_SECONDS);
+    int64_t deadline = clock_after_seconds(SETTLE_SECONDS);
+    bool switched = false;
     for (int failures = 0; tracked->count > 0;) {
         if (clock_passed(deadline)) {
             return CALL_FAIL(call, APPSHARD_ERROR_BEHIND, "the document kept changing");
         }
-        if (pass(call, tracked, &miss_reported)) {
+        const catalog_t *planned = call->catalog;
+        if ((!switched || track_rows_anywhere(call, tracked)) &&
+            pass(call, tracked, &miss_reported)) {
+            switched = false;
+            continue;
+        }
+        if (switchover_retry(call, planned)) {
+            switched = true;
+            deadline = clock_after_seconds(SETTLE_SECONDS);
+            track_both_places(call, tracked);
             continue;
         }
         if (call_server_code(call) == SERVER_UUID_MISMATCH) {
@@ -324,6 +368,23 @@ bool rows_follow(call_t *call, const follows_t *follows)
         scratch_rewind(&call->scratch, &mark);
     }
     return true;
+}
+
+bool rows_remove(call_t *call, const follows_t *follows)
+{
+    const scratch_t mark = call->scratch;
+    const layout_t *layout = &call->catalog->layout;
+    trackeds_t tracked = {0};
+    VEC_EACH (i, *follows) {
+        VEC_PUSH(&call->scratch, tracked, (tracked_t){.follow = follows->items[i]});
+    }
+    bool missed = false;
+    bool ok = true;
+    for (size_t i = 1; ok && i < layout->tables.count; i++) {
+        ok = write_table(call, &layout->tables.items[i], &tracked, &missed);
+    }
+    scratch_rewind(&call->scratch, &mark);
+    return ok;
 }
 
 bool rows_catch_up(call_t *call)

@@ -24,4 +24,10 @@ bool rows_leave_behind(call_t *call, const follows_t *follows);
 /* Follows what earlier calls left behind. Fails only where the server is out of reach. */
 bool rows_catch_up(call_t *call);
 
+/* Deletes the rows ahead of their documents. rows_follow() must come after. */
+bool rows_remove(call_t *call, const follows_t *follows);
+
+/* Makes every insert that is under way read the log again after it has written its rows. */
+bool rows_report_miss(call_t *call);
+
 #endif

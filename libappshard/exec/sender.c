@@ -27,7 +27,19 @@ static void clear(list_t *list)
     list->count = 0;
 }
 
-static bool flush_with(sender_t *sender, const bson_t *command_opts)
+static bool check_write_errors(sender_t *sender, const bson_t *reply)
+{
+    DOC_EACH (element, doc_child(&sender->call->scratch, reply, "writeErrors")) {
+        const bson_t *error = iter_doc(&sender->call->scratch, &element);
+        if (!sender->skips_duplicates || doc_int(error, "code") != SERVER_DUPLICATE_KEY) {
+            return wire_fail_statement(sender->call, error, NULL);
+        }
+        sender->skipped++;
+    }
+    return true;
+}
+
+bool sender_flush(sender_t *sender)
 {
     call_t *call = sender->call;
     if (sender->statements.count == 0) {
@@ -38,10 +50,10 @@ static bool flush_with(sender_t *sender, const bson_t *command_opts)
     BSON_APPEND_UTF8(command, sender->verb, sender->destination->name);
     BSON_APPEND_BOOL(command, "ordered", false);
     destination_pin(sender->destination, command);
-    doc_append_all(command, command_opts);
+    doc_append_all(command, sender->command_opts);
     BSON_APPEND_ARRAY(command, sender->field, sender->statements.doc);
     const bson_t *reply;
-    const bool ok = wire_write(call, command, &reply) && wire_check_write_errors(call, reply, NULL);
+    const bool ok = wire_write(call, command, &reply) && check_write_errors(sender, reply);
     const bson_value_t election = doc_value(reply, "electionId");
     if (election.value_type == BSON_TYPE_OID) {
         sender->election = election.value.v_oid;
@@ -55,23 +67,13 @@ static bool flush_with(sender_t *sender, const bson_t *command_opts)
     return ok;
 }
 
-bool sender_flush(sender_t *sender)
+bool sender_add(sender_t *sender, const bson_t *statement)
 {
-    return flush_with(sender, NULL);
-}
-
-static bool add_with(sender_t *sender, const bson_t *statement, const bson_t *command_opts)
-{
-    if (is_full(&sender->statements, statement) && !flush_with(sender, command_opts)) {
+    if (is_full(&sender->statements, statement) && !sender_flush(sender)) {
         return false;
     }
     list_add(&sender->statements, statement);
     return true;
-}
-
-bool sender_add(sender_t *sender, const bson_t *statement)
-{
-    return add_with(sender, statement, NULL);
 }
 
 /* On one primary, a write cannot outlive those before it. So only the last waits for the caller's
@@ -83,6 +85,7 @@ static bool send_one_by_one(call_t *call, const destination_t *destinations, siz
     mongoc_write_concern_t *quick = mongoc_write_concern_new();
     mongoc_write_concern_set_w(quick, 1);
     sender_t sender = sender_new(call, NULL, "insert", "documents");
+    sender.command_opts = command_opts;
     bool ok = true;
     for (size_t d = 0; ok && d < count; d++) {
         const bson_oid_t election = sender.election;
@@ -90,9 +93,9 @@ static bool send_one_by_one(call_t *call, const destination_t *destinations, siz
         call->concerns.write_concern = may_hurry ? quick : callers;
         sender.destination = &destinations[d];
         VEC_EACH (i, destinations[d].members) {
-            ok = ok && add_with(&sender, docs[destinations[d].members.items[i]], command_opts);
+            ok = ok && sender_add(&sender, docs[destinations[d].members.items[i]]);
         }
-        ok = ok && flush_with(&sender, command_opts) &&
+        ok = ok && sender_flush(&sender) &&
              (d == 0 || bson_oid_equal(&election, &sender.election) ||
               CALL_FAIL(call, APPSHARD_ERROR_BEHIND, "the primary changed during the write"));
     }

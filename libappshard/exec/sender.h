@@ -11,6 +11,9 @@ typedef struct {
     const char *verb;
     const char *field;
     list_t statements;
+    const bson_t *command_opts; /* or NULL */
+    bool skips_duplicates;
+    int64_t skipped;
     int64_t affected;
     int64_t upserted;
     bson_oid_t election; /* of the primary that last answered */

@@ -7,17 +7,30 @@
 #include "layout/config.h"
 
 #include <appshard.h>
+#include <stdatomic.h>
 
 typedef enum { DEPLOYMENT_STANDALONE, DEPLOYMENT_REPLICA_SET, DEPLOYMENT_CLUSTER } deployment_t;
+
+typedef enum {
+    COUNTER_TARGETED,
+    COUNTER_MULTI_BUCKET,
+    COUNTER_SCATTER,
+    COUNTER_UNSPLIT,
+    COUNTER_COVERED,
+    COUNTER_FETCHED,
+    COUNTER_INSERTED,
+    COUNTER_ERRORS,
+    COUNTER_COUNT,
+} counter_t;
 
 /* One logical collection on one deployment. It lives as long as its shard. */
 typedef struct {
     const layout_t *configured;
     const char *logical;
     struct catalog *catalog;
-    int64_t checked_at; /* monotonic microseconds */
-    map_t provisioned;  /* physical name -> what provision.c knows of it */
-    bson_t *behind;     /* documents whose query rows could not be written */
+    _Atomic int64_t counters[COUNTER_COUNT];
+    map_t provisioned; /* physical name -> what provision.c knows of it */
+    bson_t *behind;    /* documents whose query rows could not be written */
     int64_t warned_at;
     map_t open_cursors[2];
     int64_t open_cursors_age_at;
@@ -52,5 +65,10 @@ target_t target_resolve(appshard_t *shard, mongoc_client_t *client, const char *
 
 /* Makes a binding read its record and its collections anew. */
 void binding_forget(binding_t *binding);
+
+static inline void binding_count(binding_t *binding, counter_t counter, int64_t amount)
+{
+    atomic_fetch_add_explicit(&binding->counters[counter], amount, memory_order_relaxed);
+}
 
 #endif

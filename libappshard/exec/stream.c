@@ -5,6 +5,8 @@
 #include "exec/wire.h"
 #include "plan/cover.h"
 
+enum { QUICK_DOCUMENTS = 2000 };
+
 struct stream {
     call_t *call;
     request_t request;
@@ -12,6 +14,9 @@ struct stream {
     mongoc_cursor_t *fetched; /* located: the find for the present document */
     size_t next_collection;   /* chain */
     int64_t seen;
+    docs_t held; /* the whole answer to the quick filter */
+    scratch_t held_memory;
+    bool holds_answer;
     bool started;
     bool ended;
     bool outlived_first_batch;
@@ -29,6 +34,7 @@ void stream_close(stream_t *stream)
 static void close_untyped(void *stream)
 {
     stream_close(stream);
+    scratch_free(&((stream_t *)stream)->held_memory);
 }
 
 stream_t *stream_open(call_t *call, const request_t *request)
@@ -154,6 +160,47 @@ static void reword_failure(const stream_t *stream)
     }
 }
 
+static bool has_null(bson_iter_t fields)
+{
+    while (bson_iter_next(&fields)) {
+        if (BSON_ITER_HOLDS_NULL(&fields) ||
+            (BSON_ITER_HOLDS_DOCUMENT(&fields) && has_null(iter_children(&fields)))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Keeps the quick answer if it comes in one batch and has no null. */
+static bool try_quick_filter(stream_t *stream)
+{
+    call_t *call = stream->call;
+    const request_t *request = &stream->request;
+    stream->cursor =
+        wire_find(call, request->scope.names.items[0], request->quick_filter, request->find_opts);
+    if (!doc_has(request->find_opts, "batchSize") && !doc_flag(request->find_opts, "singleBatch")) {
+        mongoc_cursor_set_batch_size(stream->cursor, QUICK_DOCUMENTS);
+    }
+    const bson_t *doc;
+    while (wire_next(call, stream->cursor, &doc)) {
+        if (mongoc_cursor_get_id(stream->cursor) != 0 || has_null(doc_iter(doc))) {
+            mongoc_cursor_destroy(stream->cursor);
+            return false;
+        }
+        VEC_PUSH(&stream->held_memory, stream->held, scratch_copy(&stream->held_memory, doc));
+    }
+    return true;
+}
+
+static bool next_held(stream_t *stream, const bson_t **doc)
+{
+    if (call_failed(stream->call) || (size_t)stream->seen == stream->held.count) {
+        return false;
+    }
+    *doc = stream->held.items[stream->seen++];
+    return true;
+}
+
 static bool start(stream_t *stream)
 {
     call_t *call = stream->call;
@@ -170,7 +217,10 @@ static bool start(stream_t *stream)
         stream->cursor = wire_aggregate(call, request->scope.names.items[0], request->pipeline,
                                         request->pipeline_opts);
     } else if (request->shape == SHAPE_FIND) {
-        stream->cursor = open_find(stream, request->scope.names.items[0], 0);
+        stream->holds_answer =
+            request->quick_filter && !request->tagged && try_quick_filter(stream);
+        stream->cursor = stream->holds_answer ? stream->cursor
+                                              : open_find(stream, request->scope.names.items[0], 0);
     }
     return true;
 }
@@ -180,16 +230,29 @@ static void check_ending(const stream_t *stream, bool was_empty)
 {
     call_t *call = stream->call;
     const request_t *request = &stream->request;
-    if (!call->catalog || call->own_transaction) {
+    if (call->own_transaction) {
         return;
     }
     const bool read_late = stream->outlived_first_batch || request->shape == SHAPE_CHAIN ||
                            request->shape == SHAPE_LOCATED;
-    if (request->scope.names.count > 1 && read_late) {
+    if (call->catalog && request->scope.names.count > 1 && read_late) {
         (void)catalog_check_not_dropped(call);
-    } else if (was_empty) {
+    } else if (was_empty || (read_late && call->joined.count > 0)) {
         (void)catalog_confirm(call);
     }
+}
+
+bool request_proves_presence(const call_t *call, const request_t *request)
+{
+    return request->scope.names.count == 1 && call->joined.count == 0 &&
+           !doc_mentions(request->pipeline, NAMES("$facet", "$unionWith"));
+}
+
+static bool confirm_first(const stream_t *stream)
+{
+    const request_t *request = &stream->request;
+    return stream->call->own_transaction || request_proves_presence(stream->call, request) ||
+           catalog_confirm(stream->call);
 }
 
 static bool step(stream_t *stream, const bson_t **doc)
@@ -200,7 +263,8 @@ static bool step(stream_t *stream, const bson_t **doc)
     case SHAPE_LOCATED:
         return next_located(stream, doc);
     default:
-        return wire_next(stream->call, stream->cursor, doc);
+        return stream->holds_answer ? next_held(stream, doc)
+                                    : wire_next(stream->call, stream->cursor, doc);
     }
 }
 
@@ -216,10 +280,12 @@ bool stream_next(stream_t *stream, const bson_t **doc)
         return false;
     }
     if (step(stream, doc)) {
-        if (first) {
-            stream->outlived_first_batch = mongoc_cursor_get_id(stream->cursor) != 0;
+        if (!first) {
+            return true;
         }
-        return true;
+        stream->outlived_first_batch = mongoc_cursor_get_id(stream->cursor) != 0;
+        stream->ended = !confirm_first(stream);
+        return !stream->ended;
     }
     stream->ended = true;
     if (!call_failed(stream->call)) {

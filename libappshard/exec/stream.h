@@ -23,4 +23,7 @@ bool stream_collect(call_t *call, const scope_t *scope, const bson_t *opts, bool
  * words and with other codes, or not at all. */
 bool request_parses(call_t *call, const request_t *request);
 
+/* Whether any result shows that all which the request reads is there. */
+bool request_proves_presence(const call_t *call, const request_t *request);
+
 #endif

@@ -119,6 +119,7 @@ bool tally(call_t *call, const operation_t *op, const bson_t **reply)
     if (!route_plan(call, op, &plan) || !route_scope(call, op, &plan, &scope)) {
         return false;
     }
+    const bool in_one = scope.names.count == 1;
     scope.filter = without_missing(call, op, &scope);
     /* A transaction sees the collections that it made, and a listing does not. */
     if (scope.names.count > FEW_COLLECTIONS && !call_in_transaction(call) &&
@@ -129,5 +130,6 @@ bool tally(call_t *call, const operation_t *op, const bson_t **reply)
         scope.names.count == 1
             ? wire_read(call, tally_command(call, op, scope.names.items[0], scope.filter), reply)
             : (op->kind == OP_COUNT ? count : distinct)(call, op, &scope, reply);
-    return ok && (doc_int(*reply, "n") > 0 || doc_has(*reply, "values.0") || catalog_confirm(call));
+    const bool found = ok && (doc_int(*reply, "n") > 0 || doc_has(*reply, "values.0"));
+    return ok && ((found && in_one) || catalog_confirm(call));
 }

@@ -80,8 +80,9 @@ static bool is_worth_retrying(call_t *call, int *network_retries)
 {
     const failure_t *failure = &call->failure;
     if (call_server_code(call) == SERVER_UUID_MISMATCH) {
+        call_clear_failure(call);
         binding_forget(call->target.binding);
-        return true;
+        return catalog_refresh(call);
     }
     if (!failure->reply || !mongoc_error_has_label(failure->reply, "TransientTransactionError") ||
         failure->error.domain == MONGOC_ERROR_SERVER_SELECTION) {
@@ -102,7 +103,9 @@ static bool run(call_t *call, mongoc_client_session_t *session, bool (*body)(cal
             return false;
         }
         call->own_transaction = session;
-        const bool done = body(call, context);
+        /* Its locks keep a switch off from here on, but one may have begun. */
+        const bool done =
+            body(call, context) && (!call->catalog->resharding || catalog_confirm(call));
         call->own_transaction = NULL;
         if (!done) {
             abandon(call, session);

@@ -4,6 +4,7 @@
 #include "exec/change.h"
 #include "exec/insert.h"
 #include "exec/rows.h"
+#include "exec/switchover.h"
 
 outcome_t outcome_new(call_t *call)
 {
@@ -47,7 +48,13 @@ static bool run_change(call_t *call, const write_t *write, size_t index, outcome
 {
     const operation_t *op = &write->ops[index];
     change_result_t result = {0};
-    if (!change_run(call, op, write->opts, &result)) {
+    bool done;
+    const catalog_t *planned;
+    do {
+        planned = call->catalog;
+        done = change_run(call, op, write->opts, &result);
+    } while (!done && switchover_retry(call, planned));
+    if (!done) {
         if (op->kind != OP_FIND_AND_MODIFY &&
             (call->failure.of_statement || is_refusal_of_statement(&call->failure))) {
             outcome_add_error(call, outcome, index);
@@ -103,8 +110,9 @@ bool write_run(call_t *call, const write_t *write, outcome_t *outcome)
 {
     *outcome = outcome_new(call);
     call_read_for_writing(call);
-    if (!write_check_target(call) || !catalog_open(call) || !check_inserts(call, write) ||
-        !rows_catch_up(call)) {
+    call->writes = true;
+    if (!write_check_target(call) || !(catalog_open(call) || switchover_retry(call, NULL)) ||
+        !check_inserts(call, write) || !rows_catch_up(call)) {
         return false;
     }
     for (size_t first = 0, end = 0; first < write->count; first = end) {
@@ -121,5 +129,7 @@ bool write_run(call_t *call, const write_t *write, outcome_t *outcome)
             return ok;
         }
     }
-    return true;
+    /* The transaction's locks keep a switch off from here on, but one may have begun. */
+    return !call->in_callers_transaction || !call->catalog->resharding || catalog_confirm(call) ||
+           switchover_retry(call, NULL);
 }

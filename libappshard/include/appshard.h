@@ -444,12 +444,53 @@ typedef struct {
 bool appshard_explain(appshard_t *shard, mongoc_client_t *client, const char *database,
                       const bson_t *command, bson_t *reply, bson_error_t *error);
 
+/* What this process has done so far, for each logical collection: {collections: [{namespace,
+ * targeted, multi_bucket, scatter, unsplit, covered, fetched, inserted, errors}]}. No I/O. */
+void appshard_get_counters(const appshard_t *shard, bson_t *reply);
+
+/* The jobs below run on the collection's client and thread. `opts` and `progress` may be NULL. An
+ * option that a job does not take is APPSHARD_ERROR_REFUSED. Each can be interrupted and run again.
+ *   dryRun  true to change nothing, and report what would be done
+ *   rate    the most documents to handle in a second */
+
 /* Makes every physical collection and index ahead of time; of a table with periods, the present
- * period's. `progress` may be NULL, here and below. */
-bool appshard_admin_init(appshard_collection_t *collection, const appshard_progress_t *progress,
-                         bson_t *reply, bson_error_t *error);
+ * period's. On a sharded cluster it spreads them over the shards. */
+bool appshard_admin_init(appshard_collection_t *collection, const bson_t *opts,
+                         const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
+
 /* Documents and bytes for each table and bucket, from the server's own counts. */
-bool appshard_admin_status(appshard_collection_t *collection, bson_t *reply, bson_error_t *error);
+bool appshard_admin_status(appshard_collection_t *collection, const bson_t *opts,
+                           const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
+
+/* Removes what is older than `retain`. Takes dryRun and rate. */
+bool appshard_admin_purge(appshard_collection_t *collection, const bson_t *opts,
+                          const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
+
+/* Compares every table with the log. True means that it could; the reply's `clean` tells what it
+ * found. Takes `since`, a date that bounds it by the time field. */
+bool appshard_admin_verify(appshard_collection_t *collection, const bson_t *opts,
+                           const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
+
+/* The same, and mends what it finds; `clean` tells whether it left nothing. Takes rate too. */
+bool appshard_admin_repair(appshard_collection_t *collection, const bson_t *opts,
+                           const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
+
+/* Takes the stored layout to the configured one. Takes dryRun and rate; or one of `abandon`, to
+ * give up a run that has not switched, and `cleanUp`, to drop the old data of those that have. */
+bool appshard_admin_reshard(appshard_collection_t *collection, const bson_t *opts,
+                            const appshard_progress_t *progress, bson_t *reply,
+                            bson_error_t *error);
+
+/* Puts documents that are under no layout under the configured one. Takes dryRun, rate, abandon,
+ * and `move`, to move documents that were split by hand and lie in the wrong collection. */
+bool appshard_admin_adopt(appshard_collection_t *collection, const bson_t *opts,
+                          const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
+
+/* On a sharded cluster, moves each physical collection to the shard that it belongs on. Takes
+ * dryRun. */
+bool appshard_admin_balance(appshard_collection_t *collection, const bson_t *opts,
+                            const appshard_progress_t *progress, bson_t *reply,
+                            bson_error_t *error);
 
 #if defined(__GNUC__)
 #pragma GCC visibility pop

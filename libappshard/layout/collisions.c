@@ -70,6 +70,7 @@ size_t longest_name(const named_table_t *named)
     scratch_t work = {0};
     table_t table = *named->table;
     table.generation = 999;
+    table.state = TABLE_RETIRED;
     size_t longest = 0;
     cell_t cell = {.bucket = (uint16_t)(table_bucket_count(&table) - 1)};
     for (; cell.value < table_value_count(&table); cell.value++) {

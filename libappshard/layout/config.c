@@ -245,7 +245,7 @@ static bool layout_owns(const layout_t *layout, const char *name)
         const table_t *table = &layout->tables.items[i];
         parsed_name_t parsed;
         if (name_parse(name, layout->pattern, table, &parsed) &&
-            (i > 0 || table_is_split(table) || parsed.generation > 1)) {
+            (i > 0 || table_is_split(table) || parsed.generation > 1 || parsed.retired)) {
             return true;
         }
     }

@@ -339,7 +339,7 @@ static bool settle_table(draft_t *draft)
 {
     table_t *table = &draft->table;
     table->generation = 1;
-    table->ready = true;
+
     if (table->period != PERIOD_NONE) {
         table->time_field = draft->layout->time_field;
         if (!table->time_field) {

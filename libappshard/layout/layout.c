@@ -11,6 +11,8 @@ const char *const SERVES_WORDS[] = {"all", "covered", NULL};
 const char *const MISSING_KEY_WORDS[] = {"accept", "reject", NULL};
 const char *const SCATTER_WORDS[] = {"allow", "warn", "reject", NULL};
 
+const char *const STATE_WORDS[] = {"ready", "building", "retired", NULL};
+
 int word_index(const char *const *words, const char *word)
 {
     for (int i = 0; word && words[i]; i++) {
@@ -19,6 +21,15 @@ int word_index(const char *const *words, const char *word)
         }
     }
     return -1;
+}
+
+tables_t layout_tables_from(scratch_t *scratch, const layout_t *layout, size_t first)
+{
+    tables_t tables = {0};
+    for (size_t i = first; i < layout->tables.count; i++) {
+        VEC_PUSH(scratch, tables, &layout->tables.items[i]);
+    }
+    return tables;
 }
 
 const table_t *layout_log(const layout_t *layout)
@@ -39,6 +50,15 @@ const table_t *layout_table(const layout_t *layout, const char *name)
 bool layout_has_query_tables(const layout_t *layout)
 {
     return layout->tables.count > 1;
+}
+
+period_unit_t layout_longest_period(const layout_t *layout)
+{
+    period_unit_t longest = PERIOD_NONE;
+    VEC_EACH (i, layout->tables) {
+        longest = BSON_MAX(longest, layout->tables.items[i].period);
+    }
+    return longest;
 }
 
 static void add_all_once(scratch_t *scratch, strings_t *all, const strings_t *more)

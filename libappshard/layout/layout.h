@@ -23,10 +23,15 @@ typedef enum { SERVES_ALL, SERVES_COVERED } serves_t;
 typedef enum { MISSING_KEY_ACCEPT, MISSING_KEY_REJECT } missing_key_t;
 typedef enum { SCATTER_ALLOW, SCATTER_WARN, SCATTER_REJECT } scatter_t;
 
+/* A reshard builds a table, and retires the one that it replaces. */
+typedef enum { TABLE_READY, TABLE_BUILDING, TABLE_RETIRED } table_state_t;
+
 /* The words for those values, in their order; NULL ends each list. */
 extern const char *const METHOD_WORDS[],
-    *const PERIOD_WORDS[], *const SUFFIX_WORDS[], *const SERVES_WORDS[], *const MISSING_KEY_WORDS[],
-                                                                             *const SCATTER_WORDS[];
+    *const PERIOD_WORDS[], *const SUFFIX_WORDS[], *const SERVES_WORDS[],
+                                                      *const MISSING_KEY_WORDS[],
+                                                          *const SCATTER_WORDS[],
+                                                              *const STATE_WORDS[];
 
 /* Values for the first fields of a key. */
 typedef struct {
@@ -50,7 +55,7 @@ typedef struct {
 typedef struct {
     const char *name; /* "" for the log table */
     uint32_t generation;
-    bool ready;
+    table_state_t state;
     strings_t fields; /* a query table's top-level fields, sorted */
 
     strings_t key;
@@ -77,9 +82,14 @@ typedef struct {
     VEC(table_t) tables;    /* the log table, then the query tables by name */
 } layout_t;
 
+typedef VEC(const table_t *) tables_t;
+
+/* From 0, all tables; from 1, the query tables. */
+tables_t layout_tables_from(scratch_t *scratch, const layout_t *layout, size_t first);
 const table_t *layout_log(const layout_t *layout);
 const table_t *layout_table(const layout_t *layout, const char *name);
 bool layout_has_query_tables(const layout_t *layout);
+period_unit_t layout_longest_period(const layout_t *layout);
 /* The paths that place a document in any table. */
 strings_t layout_placing_paths(scratch_t *scratch, const layout_t *layout);
 /* The top-level fields that any query table copies. */

@@ -23,6 +23,11 @@ static void bucket_label(const table_t *table, uint32_t bucket, char label[NUMBE
     }
 }
 
+static void generation_label(uint32_t generation, bool retired, char label[NUMBER_LABEL_BYTES])
+{
+    bson_snprintf(label, NUMBER_LABEL_BYTES, "%s%" PRIu32, retired ? "old" : "g", generation);
+}
+
 static const char *value_label(const table_t *table, size_t value)
 {
     return value < table->split_values.count ? table->split_values.items[value].label : OTHER;
@@ -56,8 +61,8 @@ const char *cell_name(scratch_t *scratch, const char *logical, const table_t *ta
     char generation[NUMBER_LABEL_BYTES] = "";
     char period[PERIOD_LABEL_BYTES] = "";
     char bucket[NUMBER_LABEL_BYTES] = "";
-    if (table->generation > 1) {
-        bson_snprintf(generation, sizeof generation, "g%" PRIu32, table->generation);
+    if (table->generation > 1 || table->state == TABLE_RETIRED) {
+        generation_label(table->generation, table->state == TABLE_RETIRED, generation);
     }
     if (table->period != PERIOD_NONE) {
         period_label(table->period, cell.period, period);
@@ -179,13 +184,14 @@ static bool take_period(remainder_t *rest, const table_t *table, int32_t *period
     return take_part(rest, label);
 }
 
-static bool take_generation(remainder_t *rest, uint32_t *generation)
+static bool take_generation(remainder_t *rest, parsed_name_t *parsed)
 {
     const char *start = last_part(rest);
     char label[NUMBER_LABEL_BYTES];
-    *generation = *start == 'g' ? (uint32_t)strtoul(start + 1, NULL, 10) : 0;
-    bson_snprintf(label, sizeof label, "g%" PRIu32, *generation);
-    return *generation > 1 && take_part(rest, label);
+    parsed->retired = *start == 'o';
+    parsed->generation = (uint32_t)strtoul(start + strspn(start, "gold"), NULL, 10);
+    generation_label(parsed->generation, parsed->retired, label);
+    return parsed->generation > (parsed->retired ? 0U : 1U) && take_part(rest, label);
 }
 
 typedef bool (*fits_fn)(const char *pattern, const char *name, size_t length);
@@ -211,10 +217,11 @@ static bool parse(const char *name, const char *pattern, fits_fn fits, const tab
             continue;
         }
         remainder_t title = head;
-        if (take_generation(&title, &parsed->generation) && is_title(title, pattern, fits, table)) {
+        if (take_generation(&title, parsed) && is_title(title, pattern, fits, table)) {
             return true;
         }
         parsed->generation = 1;
+        parsed->retired = false;
         if (is_title(head, pattern, fits, table)) {
             return true;
         }
@@ -236,8 +243,9 @@ static bool is_same(const char *logical, const char *name, size_t length)
 bool name_is_cell(const char *name, const char *logical, const table_t *table, cell_t *cell)
 {
     parsed_name_t parsed;
-    const bool found =
-        parse(name, logical, is_same, table, &parsed) && parsed.generation == table->generation;
+    const bool found = parse(name, logical, is_same, table, &parsed) &&
+                       parsed.generation == table->generation &&
+                       parsed.retired == (table->state == TABLE_RETIRED);
     *cell = parsed.cell;
     return found;
 }

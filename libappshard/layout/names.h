@@ -1,4 +1,5 @@
-/* Physical names: <name>[_<query>][_g<N>][_<value>][_<period>][_<bucket>]. */
+/* Physical names: <name>[_<query>][_g<N>][_<value>][_<period>][_<bucket>]. A retired table has
+ * _old<N> for its generation. */
 #ifndef APPSHARD_LAYOUT_NAMES_H
 #define APPSHARD_LAYOUT_NAMES_H
 
@@ -14,6 +15,7 @@ cells_t cells_of_period(scratch_t *scratch, const table_t *table, int32_t period
 
 typedef struct {
     uint32_t generation;
+    bool retired;
     cell_t cell;
 } parsed_name_t;
 

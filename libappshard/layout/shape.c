@@ -70,7 +70,7 @@ const bson_t *tables_encode(scratch_t *scratch, const layout_t *layout)
         const table_t *table = &layout->tables.items[i];
         bson_t *entry = table_shape(scratch, table);
         BCON_APPEND(entry, "generation", BCON_INT32((int32_t)table->generation), "state",
-                    BCON_UTF8(table->ready ? "ready" : "building"));
+                    BCON_UTF8(STATE_WORDS[table->state]));
         list_add(&tables, entry);
     }
     return tables.doc;
@@ -133,14 +133,15 @@ static bool decode_split(scratch_t *scratch, const bson_t *entry, table_t *table
 
 static bool decode_table(scratch_t *scratch, const bson_t *entry, table_t *table)
 {
-    const char *state = doc_string(entry, "state");
+
     *table = (table_t){.name = doc_string(entry, "name"),
                        .generation = (uint32_t)doc_int(entry, "generation"),
-                       .ready = state && strcmp(state, "ready") == 0,
+                       .state = (table_state_t)decode_word(entry, "state", STATE_WORDS),
                        .period = (period_unit_t)decode_word(entry, "period", PERIOD_WORDS),
                        .time_field = doc_string(entry, "time_field")};
     decode_strings(scratch, entry, "fields", &table->fields);
     if (!table->name || table->generation == 0 ||
+        word_index(STATE_WORDS, doc_string(entry, "state")) < 0 ||
         (table->period != PERIOD_NONE) != (table->time_field != NULL) ||
         !decode_key(scratch, entry, table) || !decode_split(scratch, entry, table)) {
         return false;
@@ -194,6 +195,11 @@ static const char *table_differs(scratch_t *scratch, const table_t *stored,
     }
     return scratch_printf(scratch, "\"%s\" of %s%s differs", key,
                           table_is_log(stored) ? "the log table" : "query table ", stored->name);
+}
+
+bool tables_alike(scratch_t *scratch, const table_t *left, const table_t *right)
+{
+    return left && right && !table_differs(scratch, left, right);
 }
 
 const char *layouts_differ(scratch_t *scratch, const layout_t *stored, const layout_t *configured)

@@ -17,4 +17,7 @@ bool tables_decode(scratch_t *scratch, const bson_t *tables, const layout_t *con
 /* NULL when both store documents alike; otherwise how they differ, in words. */
 const char *layouts_differ(scratch_t *scratch, const layout_t *stored, const layout_t *configured);
 
+/* Whether both are there, and store documents alike. */
+bool tables_alike(scratch_t *scratch, const table_t *left, const table_t *right);
+
 #endif

@@ -184,7 +184,7 @@ bool plan_make(scratch_t *scratch, const subject_t *subject, const operation_t *
             return check_scatter(plan, error);
         }
         for (size_t i = 1; i < subject->layout->tables.count; i++) {
-            if (subject->layout->tables.items[i].ready) {
+            if (subject->layout->tables.items[i].state != TABLE_BUILDING) {
                 consider(scratch, &subject->layout->tables.items[i], op, &whole, plan);
             }
         }

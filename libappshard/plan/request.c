@@ -243,6 +243,15 @@ static bool make_find(scratch_t *scratch, circumstances_t circumstances, request
     return merge_find(scratch, circumstances, request, error);
 }
 
+/* No index has this field, so the server must read each document. */
+static const bson_t *reading_documents(scratch_t *scratch, const bson_t *filter)
+{
+    bson_t *longer = scratch_doc(scratch);
+    doc_append_all(longer, filter);
+    BCON_APPEND(longer, "_appshard_none", "{", "$exists", BCON_BOOL(false), "}");
+    return longer;
+}
+
 static const bson_t *stage_at(scratch_t *scratch, const bson_t *stages, size_t index)
 {
     return doc_child(scratch, stages, scratch_printf(scratch, "%zu", index));
@@ -297,6 +306,9 @@ static bool make_pipeline(scratch_t *scratch, circumstances_t circumstances, req
             list_add_iter(&rest, &stage);
         }
     }
+    if (circumstances.index_covers && matches > 0 && !look_ahead(scratch, rest.doc).counted) {
+        request->scope.filter = reading_documents(scratch, request->scope.filter);
+    }
     outlook_t outlook = {0};
     if (request->scope.names.count > 1) {
         outlook = look_ahead(scratch, rest.doc);
@@ -329,6 +341,10 @@ bool request_make(scratch_t *scratch, const operation_t *op, const scope_t *scop
                   circumstances_t circumstances, request_t *request, bson_error_t *error)
 {
     *request = (request_t){.scope = *scope, .op = op, .tagged = circumstances.tagged};
+    if (circumstances.index_covers && op->kind == OP_FIND) {
+        request->quick_filter = scope->names.count == 1 ? scope->filter : NULL;
+        request->scope.filter = reading_documents(scratch, scope->filter);
+    }
     return op->kind == OP_AGGREGATE ? make_pipeline(scratch, circumstances, request, error)
                                     : make_find(scratch, circumstances, request, error);
 }

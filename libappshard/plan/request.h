@@ -15,8 +15,9 @@ typedef enum {
 typedef struct {
     bool in_transaction;
     bool in_facet;
-    bool tagged;     /* each result gets SOURCE_FIELD; the projection must list what it keeps */
-    bool hint_skips; /* the hinted index leaves documents out, or may */
+    bool tagged;       /* each result gets SOURCE_FIELD; the projection must list what it keeps */
+    bool index_covers; /* the server may answer from one of the layout's indexes alone */
+    bool hint_skips;   /* the hinted index leaves documents out, or may */
 } circumstances_t;
 
 typedef struct {
@@ -25,6 +26,9 @@ typedef struct {
     const operation_t *op;
     bool tagged;
     const bson_t *find_opts;
+    /* Where set, a filter that lets the server answer from an index alone. An index holds null for
+     * a missing field, so that answer stands only if it has no null. */
+    const bson_t *quick_filter;
     const bson_t *pipeline;
     const bson_t *pipeline_opts;
     int64_t skip; /* what a chain applies itself; a limit of 0 is none */

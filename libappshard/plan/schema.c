@@ -82,6 +82,37 @@ static bool has_field(const bson_t *keys, const char *path)
     return keys && bson_iter_init_find(&field, keys, path);
 }
 
+static bool has_projected_fields(const bson_t *keys, const strings_t *paths, const bson_t *opts)
+{
+    bool has_id = true;
+    size_t count = 0;
+    for (bson_iter_t field = iter_children_at(opts, "projection"); bson_iter_next(&field);) {
+        const char *name = bson_iter_key(&field);
+        if (iter_is(&field, "_id")) {
+            has_id = bson_iter_as_bool(&field);
+        } else if (BSON_ITER_HOLDS_UTF8(&field) || BSON_ITER_HOLDS_DOCUMENT(&field) ||
+                   has_field(keys, name) || strings_contain(paths, name)) {
+            count++;
+        } else {
+            return false;
+        }
+    }
+    return count > 0 && (!has_id || has_field(keys, "_id") || strings_contain(paths, "_id"));
+}
+
+bool schema_index_may_cover(const table_t *table, const operation_t *op)
+{
+    if (op->kind != OP_FIND) {
+        return table->key.count > 1 || table->policy.indexes.count > 0;
+    }
+    VEC_EACH (i, table->policy.indexes) {
+        if (has_projected_fields(table->policy.indexes.items[i], &(strings_t){0}, op->opts)) {
+            return true;
+        }
+    }
+    return table->key.count > 1 && has_projected_fields(NULL, &table->key, op->opts);
+}
+
 /* Equal keys meet in one collection only if the index has every field that places them. */
 static bool check_unique(scratch_t *scratch, const table_t *log, const bson_t *options,
                          const bson_t *index, bson_error_t *error)

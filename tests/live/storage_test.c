@@ -209,11 +209,11 @@ static void init_makes_every_collection_and_later_indexes(void **state)
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
     bson_t *reply = blank();
-    assert_ok(appshard_admin_init(live->things, NULL, reply, &live->error), live->error);
+    assert_ok(appshard_admin_init(live->things, NULL, NULL, reply, &live->error), live->error);
     assert_int_equal(number_at(reply, "created"), 5);
     use_layout(live, LOG_AND_QUERY "index = -v\n");
     reply = blank();
-    assert_ok(appshard_admin_init(live->things, NULL, reply, &live->error), live->error);
+    assert_ok(appshard_admin_init(live->things, NULL, NULL, reply, &live->error), live->error);
     assert_int_equal(number_at(reply, "created"), 0);
     assert_string_equal(index_names(live, "things_by_uid_003"),
                         "_id_ appshard_uid_1 appshard_v_-1");

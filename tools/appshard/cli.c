@@ -34,6 +34,9 @@ exit_code_t exit_code_of(const bson_error_t *error)
     if (error->domain != APPSHARD_ERROR_DOMAIN || error->code == APPSHARD_ERROR_BEHIND) {
         return EXIT_SERVER;
     }
+    if (error->code == APPSHARD_ERROR_STOPPED) {
+        return EXIT_INTERRUPTED;
+    }
     if (error->code == APPSHARD_ERROR_KEY) {
         return EXIT_INPUT;
     }
@@ -164,6 +167,7 @@ exit_code_t cli_each_collection(cli_t *cli, exit_code_t (*body)(cli_t *cli))
     if (code != EXIT_OK || cli->argument_count > 0) {
         return code == EXIT_OK ? body(cli) : code;
     }
+    bool faulty = false;
     bson_t description;
     bson_t section;
     appshard_describe(cli->shard, &description);
@@ -178,9 +182,11 @@ exit_code_t cli_each_collection(cli_t *cli, exit_code_t (*body)(cli_t *cli))
         }
         code = open_named(cli, report_text(&section, "section"));
         code = code == EXIT_OK ? body(cli) : code;
+        faulty = faulty || code == EXIT_FAULTS;
+        code = code == EXIT_FAULTS ? EXIT_OK : code;
     }
     bson_destroy(&description);
-    return code;
+    return code == EXIT_OK && faulty ? EXIT_FAULTS : code;
 }
 
 void cli_close(cli_t *cli)
@@ -237,17 +243,6 @@ exit_code_t cli_append_find_options(cli_t *cli, bson_t *doc)
                            : code;
     code = code == EXIT_OK ? cli_append_count(cli, doc, "skip", OPTION_SKIP) : code;
     return code == EXIT_OK ? cli_append_count(cli, doc, "limit", OPTION_LIMIT) : code;
-}
-
-static bool draw_progress(const char *step, int64_t done, int64_t total, void *context)
-{
-    progress_draw(context, step, done, total, NULL);
-    return true;
-}
-
-appshard_progress_t cli_progress(cli_t *cli)
-{
-    return (appshard_progress_t){draw_progress, &cli->progress};
 }
 
 exit_code_t cli_report(cli_t *cli, bool ok, bson_t *reply, const bson_error_t *error,

@@ -15,6 +15,8 @@ typedef enum {
     EXIT_INPUT = 4,
     EXIT_REFUSED = 5,
     EXIT_UNREACHABLE = 6,
+    EXIT_FAULTS = 7,
+    EXIT_INTERRUPTED = 130,
 } exit_code_t;
 
 typedef enum {
@@ -27,6 +29,28 @@ typedef enum {
     OPTION_SORT,
     OPTION_SKIP,
     OPTION_LIMIT,
+    OPTION_PIPELINE,
+    OPTION_UPDATE,
+    OPTION_DELETE,
+    OPTION_RUN,
+    OPTION_PROMETHEUS,
+    OPTION_DRY_RUN,
+    OPTION_RATE,
+    OPTION_SINCE,
+    OPTION_ABANDON,
+    OPTION_CLEAN_UP,
+    OPTION_MOVE,
+    OPTION_FILE,
+    OPTION_FILTERS,
+    OPTION_HTML,
+    OPTION_BUCKETS,
+    OPTION_SAMPLE,
+    OPTION_FORMAT,
+    OPTION_REJECTS,
+    OPTION_DATES,
+    OPTION_TEXT,
+    OPTION_NUMBERS,
+    OPTION_SKIP_LINES,
     OPTION_COUNT,
 } option_t;
 
@@ -58,7 +82,7 @@ typedef struct {
 } verb_t;
 
 extern const verb_t VERB_CHECK, VERB_INIT, VERB_EXPLAIN, VERB_IMPORT, VERB_FIND, VERB_STATUS,
-    VERB_RUN;
+    VERB_RUN, VERB_PURGE, VERB_VERIFY, VERB_REPAIR;
 
 const char *option_name(option_t option);
 
@@ -86,7 +110,13 @@ exit_code_t cli_append_count(cli_t *cli, bson_t *doc, const char *key, option_t 
 /* The projection, sort, skip and limit options. */
 exit_code_t cli_append_find_options(cli_t *cli, bson_t *doc);
 
-appshard_progress_t cli_progress(cli_t *cli);
+typedef bool (*job_fn)(appshard_collection_t *collection, const bson_t *opts,
+                       const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
+
+/* Runs a job on the open collection, with the options that were given, and prints its report. The
+ * first Ctrl-C ends it at a good point. */
+exit_code_t cli_run_job(cli_t *cli, job_fn job, void (*print)(const bson_t *reply));
+
 /* Prints the reply as JSON or through `print`, or else the error; and destroys the reply. */
 exit_code_t cli_report(cli_t *cli, bool ok, bson_t *reply, const bson_error_t *error,
                        void (*print)(const bson_t *reply));

@@ -9,11 +9,7 @@ static void print_created(const bson_t *reply)
 
 static exit_code_t init_one(cli_t *cli)
 {
-    const appshard_progress_t progress = cli_progress(cli);
-    bson_t reply;
-    bson_error_t error;
-    const bool ok = appshard_admin_init(cli->collection, &progress, &reply, &error);
-    return cli_report(cli, ok, &reply, &error, print_created);
+    return cli_run_job(cli, appshard_admin_init, print_created);
 }
 
 static exit_code_t init(cli_t *cli)

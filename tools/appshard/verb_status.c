@@ -50,10 +50,7 @@ static void print_status(const bson_t *status)
 
 static exit_code_t status_of_one(cli_t *cli)
 {
-    bson_t reply;
-    bson_error_t error;
-    const bool ok = appshard_admin_status(cli->collection, &reply, &error);
-    return cli_report(cli, ok, &reply, &error, print_status);
+    return cli_run_job(cli, appshard_admin_status, print_status);
 }
 
 static exit_code_t status(cli_t *cli)

@@ -42,6 +42,52 @@ start_replica_set() {
     "$probe" initiate "$name" "$port"
 }
 
+# start_three_nodes FOLDER: prints the URI. The first node starts as the primary.
+start_three_nodes() {
+    local ports=() node hosts
+    for node in 0 1 2; do
+        ports+=("$("$probe" free-port)")
+        SERVER_CACHE_GB=0.25 start_mongod "$1-$node" "${ports[node]}" --replSet three --oplogSize 256
+    done
+    "$probe" initiate three "${ports[@]}"
+    printf -v hosts '127.0.0.1:%s,' "${ports[@]}"
+    echo "mongodb://${hosts%,}/?replicaSet=three"
+}
+
+# start_shard FOLDER NAME MONGOS_PORT
+start_shard() {
+    local shard_port
+    shard_port=$(kept_port "$1")
+    SERVER_CACHE_GB=0.5 start_replica_set "$1" "$shard_port" "$2" --shardsvr \
+        --setParameter periodicNoopIntervalSecs=1 --setParameter shutdownTimeoutMillisForSignaledShutdown=0
+    [[ -z ${3:-} ]] || add_shard "$1" "$2" "$3"
+}
+
+add_shard() {
+    "$probe" run "$3" admin "{\"addShard\": \"$2/127.0.0.1:$(kept_port "$1")\", \"name\": \"$2\"}" >/dev/null
+}
+
+# A member of a cluster must come back on the port that it had.
+kept_port() {
+    mkdir -p "$1"
+    [[ -s $1/port ]] || "$probe" free-port >"$1/port"
+    cat "$1/port"
+}
+
+# start_cluster FOLDER PORT: a config server, the shards "one" and "two", and mongos on the port.
+start_cluster() {
+    local config_port
+    config_port=$(kept_port "$1-config")
+    SERVER_CACHE_GB=0.25 start_replica_set "$1-config" "$config_port" config --configsvr \
+        --setParameter periodicNoopIntervalSecs=1 --setParameter shutdownTimeoutMillisForSignaledShutdown=0
+    start_shard "$1-one" one
+    start_shard "$1-two" two
+    start_process "$1" "$2" "$(dirname "$mongod")/mongos" --configdb "config/127.0.0.1:$config_port" \
+        --setParameter mongosShutdownTimeoutMillisForSignaledShutdown=0
+    add_shard "$1-one" one "$2"
+    add_shard "$1-two" two "$2"
+}
+
 # A process id may have been reused since it was written down.
 is_ours() {
     [[ -f $1/pid ]] && tr '\0' ' ' <"/proc/$(cat "$1/pid")/cmdline" 2>/dev/null | grep -qF -- "$1/log"

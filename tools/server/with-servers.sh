@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Runs a command beside throwaway servers, which stop when it ends.
 # Usage: with-servers.sh VARIABLE=KIND... -- COMMAND...
-# Each variable gets the URI of a new server. A kind is replica-set or standalone.
+# Each variable gets the URI of a new server. A kind is replica-set, standalone, three-nodes or
+# cluster. SERVERS_FOLDER is where their files are.
 set -euo pipefail
 
 here=$(dirname "$0")
@@ -32,7 +33,10 @@ trap 'exit 143' TERM HUP
 while [[ $1 != -- ]]; do
     variable=${1%%=*}
     port=$("$probe" free-port)
+    uri=mongodb://127.0.0.1:$port
     case ${1#*=} in
+    three-nodes) uri=$(start_three_nodes "$root/$variable") ;;
+    cluster) start_cluster "$root/$variable" "$port" ;;
     replica-set) start_replica_set "$root/$variable" "$port" appshard ;;
     standalone) start_mongod "$root/$variable" "$port" ;;
     *)
@@ -40,13 +44,13 @@ while [[ $1 != -- ]]; do
         exit 2
         ;;
     esac
-    export "$variable=mongodb://127.0.0.1:$port"
+    export "$variable=$uri"
     shift
 done
 shift
 
 # In the background, so that a signal to this script is handled at once.
-MONGOD=$mongod "$@" <&0 &
+MONGOD=$mongod SERVERS_FOLDER=$root "$@" <&0 &
 command_pid=$!
 status=0
 wait "$command_pid" || status=$?

@@ -79,3 +79,16 @@ void report_chart(const bson_t *report, const char *path)
     chart_buckets(counts, count);
     bson_free(counts);
 }
+
+figure_t report_date(const bson_t *report, const char *path)
+{
+    bson_iter_t iter;
+    figure_t figure = {{0}};
+    if (find(report, path, &iter) && BSON_ITER_HOLDS_DATE_TIME(&iter)) {
+        const time_t seconds = bson_iter_time_t(&iter);
+        struct tm time;
+        strftime(figure.text, sizeof figure.text, "%Y-%m-%d %H:%M:%S UTC",
+                 gmtime_r(&seconds, &time));
+    }
+    return figure;
+}

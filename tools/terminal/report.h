@@ -2,6 +2,8 @@
 #ifndef APPSHARD_TOOLS_REPORT_H
 #define APPSHARD_TOOLS_REPORT_H
 
+#include "terminal/terminal.h"
+
 #include <bson/bson.h>
 
 bool report_has(const bson_t *report, const char *path);
@@ -17,5 +19,8 @@ bool report_item(const bson_t *report, const char *path, size_t index, bson_t *i
 bool report_print_json(const bson_t *report);
 /* Draws the array of counts at the path. */
 void report_chart(const bson_t *report, const char *path);
+
+/* The date at the path, as 2026-12-25 08:00:00 UTC. */
+figure_t report_date(const bson_t *report, const char *path);
 
 #endif

@@ -1,0 +1,41 @@
+#include "admin/sizes.h"
+
+#include "exec/wire.h"
+#include "layout/names.h"
+
+bool sizes_add(call_t *call, const char *name, sizes_t *sums)
+{
+    const scratch_t mark = call->scratch;
+    const bson_t *stats = NULL;
+    const bool ok = wire_own_read(call, call->target.database,
+                                  DOC(&call->scratch, "collStats", BCON_UTF8(name)), &stats) ||
+                    call_tolerate(call, SERVER_NAMESPACE_NOT_FOUND) ||
+                    call_tolerate(call, SERVER_IS_A_VIEW);
+    sums->documents += doc_int(stats, "count") - doc_int(stats, "numOrphanDocs");
+    sums->data_bytes += doc_int(stats, "size");
+    sums->disk_bytes += doc_int(stats, "storageSize");
+    sums->index_bytes += doc_int(stats, "totalIndexSize");
+    scratch_rewind(&call->scratch, &mark);
+    return ok;
+}
+
+bool sizes_add_all(call_t *call, const strings_t *names, sizes_t *sums)
+{
+    VEC_EACH (i, *names) {
+        if (!sizes_add(call, names->items[i], sums)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool sizes_of_strays(call_t *call, int64_t *documents)
+{
+    sizes_t sums = {0};
+    cell_t cell;
+    const char *logical = call_logical(call);
+    const bool ok = name_is_cell(logical, logical, layout_log(&call->catalog->layout), &cell) ||
+                    sizes_add(call, logical, &sums);
+    *documents = sums.documents;
+    return ok;
+}
