@@ -112,6 +112,9 @@ bool command_find(call_t *call, const bson_t *command, const bson_t **reply)
     if (request.shape == SHAPE_CHAIN || request.shape == SHAPE_LOCATED) {
         return answer_whole(call, &request, reply);
     }
+    if (request.may_be_quick) {
+        request_read_documents(&call->scratch, &request);
+    }
     if (request.shape == SHAPE_PIPELINE && !request_parses(call, &request)) {
         return false;
     }

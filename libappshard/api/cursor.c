@@ -36,7 +36,7 @@ appshard_cursor_t *cursor_for_read(const target_t *target, concerns_t concerns,
 {
     appshard_cursor_t *cursor = bson_malloc0(sizeof *cursor);
     call_start(&cursor->call, target, concerns);
-    call_detach(&cursor->call);
+    call_detach(&cursor->call, op->body != NULL);
     scratch_t *kept = &cursor->call.kept;
     cursor->op =
         (operation_t){op->kind, op->filter ? scratch_copy(kept, op->filter) : scratch_doc(kept),
@@ -178,7 +178,8 @@ static bool advance(appshard_cursor_t *cursor)
     for (;;) {
         if ((cursor->stream || open_read(cursor)) &&
             stream_next(cursor->stream, &cursor->current)) {
-            if (replay_admit(&cursor->call.kept, replay, cursor->current)) {
+            const bool needs_no_memory = replay->sorted == 0 && stream_has_read_all(cursor->stream);
+            if (needs_no_memory || replay_admit(&cursor->call.kept, replay, cursor->current)) {
                 return true;
             }
         } else if (!rewind_for_retry(cursor)) {
@@ -328,10 +329,21 @@ bool appshard_cursor_set_server_id(appshard_cursor_t *cursor, uint32_t server_id
            set_number(cursor, "serverId", server_id);
 }
 
+/* A small answer comes from the primary without a cursor of the driver's. NULL for any other. */
+static mongoc_server_description_t *server_of_small_answer(const appshard_cursor_t *cursor)
+{
+    return cursor->stream && !inner(cursor) && !call_failed(&cursor->call)
+               ? mongoc_client_select_server(cursor->call.target.client, true, NULL, NULL)
+               : NULL;
+}
+
 uint32_t appshard_cursor_get_server_id(const appshard_cursor_t *cursor)
 {
-    return inner(cursor) ? driver_cursor_get_server_id(inner(cursor))
-                         : (uint32_t)doc_int(cursor->op.opts, "serverId");
+    mongoc_server_description_t *server = server_of_small_answer(cursor);
+    const uint32_t id = server ? mongoc_server_description_id(server)
+                               : (uint32_t)doc_int(cursor->op.opts, "serverId");
+    mongoc_server_description_destroy(server);
+    return inner(cursor) ? driver_cursor_get_server_id(inner(cursor)) : id;
 }
 
 void appshard_cursor_set_max_await_time_ms(appshard_cursor_t *cursor, uint32_t max_await_time_ms)
@@ -355,6 +367,12 @@ void appshard_cursor_get_host(appshard_cursor_t *cursor, mongoc_host_list_t *hos
     if (inner(cursor)) {
         mongoc_cursor_get_host(inner(cursor), host);
     }
+    mongoc_server_description_t *server = server_of_small_answer(cursor);
+    if (server) {
+        *host = *mongoc_server_description_host(server);
+        host->next = NULL;
+    }
+    mongoc_server_description_destroy(server);
 }
 
 int64_t appshard_cursor_get_id(const appshard_cursor_t *cursor)

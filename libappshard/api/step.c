@@ -26,6 +26,13 @@ bool step_add(mongoc_bulk_operation_t *bulk, const step_t *step, bson_error_t *e
 
 bool step_check(const step_t *step, bson_error_t *error)
 {
+    /* The driver would copy a document to check it, and passes all that these flags do. */
+    const unsigned flags =
+        (unsigned)BSON_VALIDATE_UTF8 | BSON_VALIDATE_UTF8_ALLOW_NULL | BSON_VALIDATE_EMPTY_KEYS;
+    if (step->kind == STEP_INSERT && doc_is_empty(step->opts) &&
+        bson_validate(step->document, (bson_validate_flags_t)flags, NULL)) {
+        return true;
+    }
     mongoc_bulk_operation_t *bulk = wire_new_bulk(true);
     const bool ok = step_add(bulk, step, error);
     mongoc_bulk_operation_destroy(bulk);

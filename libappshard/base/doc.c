@@ -3,7 +3,7 @@
 bool name_in(const char *name, const char *const *names)
 {
     for (; *names; names++) {
-        if (strcmp(name, *names) == 0) {
+        if (name[0] == (*names)[0] && strcmp(name, *names) == 0) {
             return true;
         }
     }
@@ -56,7 +56,8 @@ bson_iter_t iter_children_at(const bson_t *doc, const char *path)
 
 bool iter_is(const bson_iter_t *iter, const char *key)
 {
-    return strcmp(bson_iter_key(iter), key) == 0;
+    const char *own = bson_iter_key_unsafe(iter);
+    return own[0] == key[0] && strcmp(own, key) == 0;
 }
 
 const bson_t *iter_doc(scratch_t *scratch, const bson_iter_t *iter)
@@ -131,6 +132,16 @@ bson_value_t doc_value(const bson_t *doc, const char *path)
 {
     bson_iter_t iter;
     return doc_find(doc, path, &iter) ? iter_value(&iter) : (bson_value_t){0};
+}
+
+bool doc_has_any(const bson_t *doc, const char *const *names)
+{
+    DOC_EACH (field, doc) {
+        if (name_in(bson_iter_key(&field), names)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool doc_is_empty(const bson_t *doc)

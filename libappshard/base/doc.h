@@ -36,6 +36,7 @@ int64_t doc_int(const bson_t *doc, const char *path);
 bool doc_flag(const bson_t *doc, const char *path);
 bson_value_t doc_value(const bson_t *doc, const char *path);
 
+bool doc_has_any(const bson_t *doc, const char *const *names); /* at the top level */
 bool doc_is_empty(const bson_t *doc);
 const char *doc_first_key(const bson_t *doc); /* "" when there is none */
 /* Whether one of the names is a field at any depth. */

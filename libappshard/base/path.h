@@ -7,8 +7,10 @@
 /* Whether `path` is `outer` or lies under it: "a.b" is within "a". */
 static inline bool path_within(const char *path, const char *outer)
 {
-    const size_t length = strlen(outer);
-    return strncmp(path, outer, length) == 0 && (path[length] == '\0' || path[length] == '.');
+    for (; *outer && *path == *outer; outer++) {
+        path++;
+    }
+    return *outer == '\0' && (*path == '\0' || *path == '.');
 }
 
 static inline bool path_within_any(const char *path, const strings_t *outers)

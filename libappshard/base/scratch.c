@@ -3,11 +3,13 @@
 #include <stdalign.h>
 #include <stddef.h>
 
-enum { FIRST_BLOCK_BYTES = 4000, LARGEST_BLOCK_BYTES = 1 << 20 };
+/* A call needs a few blocks, and malloc() has a quick way for those under a kilobyte. */
+enum { SMALL_BLOCK_BYTES = 1000, SMALL_BLOCKS = 8, LARGEST_BLOCK_BYTES = 1 << 20 };
 
 struct scratch_block {
     struct scratch_block *previous;
     size_t size;
+    size_t total; /* with those before it */
     uint8_t bytes[];
 };
 
@@ -19,14 +21,15 @@ struct scratch_cleanup {
 
 static void add_block(scratch_t *scratch, size_t needed)
 {
-    size_t size = FIRST_BLOCK_BYTES;
-    if (scratch->block) {
-        size = BSON_MIN(scratch->block->size * 2, (size_t)LARGEST_BLOCK_BYTES);
-    }
+    const size_t total = scratch->block ? scratch->block->total : 0;
+    size_t size = total < (size_t)SMALL_BLOCKS * SMALL_BLOCK_BYTES
+                      ? SMALL_BLOCK_BYTES
+                      : BSON_MIN(total, (size_t)LARGEST_BLOCK_BYTES);
     size = BSON_MAX(size, needed);
     struct scratch_block *block = bson_malloc(sizeof *block + size);
     block->previous = scratch->block;
     block->size = size;
+    block->total = total + size;
     scratch->block = block;
     scratch->used = 0;
 }
@@ -37,7 +40,7 @@ static void *take(scratch_t *scratch, size_t size, size_t alignment)
         add_block(scratch, size + alignment);
     }
     uint8_t *start = scratch->block->bytes + scratch->used;
-    const size_t padding = (alignment - (uintptr_t)start % alignment) % alignment;
+    const size_t padding = -(uintptr_t)start & (alignment - 1);
     scratch->used += padding + size;
     return start + padding;
 }

@@ -48,7 +48,22 @@ static void release_shard(void *shard)
     shard_release(shard);
 }
 
-void call_detach(call_t *call)
+static bool reads_by_default(const mongoc_read_prefs_t *prefs, const mongoc_read_concern_t *concern)
+{
+    return (!prefs || (mongoc_read_prefs_get_mode(prefs) == MONGOC_READ_PRIMARY &&
+                       mongoc_read_prefs_is_valid(prefs))) &&
+           (!concern || mongoc_read_concern_is_default(concern));
+}
+
+static bool reads_as_client(const call_t *call)
+{
+    const mongoc_client_t *client = call->target.client;
+    return reads_by_default(call->concerns.read_prefs, call->concerns.read_concern) &&
+           reads_by_default(mongoc_client_get_read_prefs(client),
+                            mongoc_client_get_read_concern(client));
+}
+
+void call_detach(call_t *call, bool may_write)
 {
     scratch_t *kept = &call->kept;
     target_t *target = &call->target;
@@ -56,6 +71,10 @@ void call_detach(call_t *call)
     scratch_own(kept, shard_retain(target->shard), release_shard);
     target->database = scratch_strndup(kept, target->database, strlen(target->database));
     target->name = scratch_strndup(kept, target->name, strlen(target->name));
+    if (!may_write && reads_as_client(call)) {
+        *concerns = (concerns_t){0};
+        return;
+    }
     concerns->read_prefs =
         scratch_own(kept, mongoc_read_prefs_copy(concerns->read_prefs), destroy_read_prefs);
     concerns->read_concern =
@@ -117,7 +136,7 @@ static bool take_write_concern(call_t *call, const bson_t *opts)
 
 bool call_take_options(call_t *call, const bson_t *opts)
 {
-    if (doc_is_empty(opts)) {
+    if (!doc_has_any(opts, NAMES("serverId", "sessionId", "writeConcern"))) {
         return true;
     }
     if (doc_has(opts, "serverId")) {

@@ -57,7 +57,7 @@ void call_start(call_t *call, const target_t *target, concerns_t concerns);
 /* A call on another collection, in the same session. */
 void call_start_beside(call_t *call, const call_t *outer, const char *database, const char *name);
 /* Makes the call own what it borrowed, so that it may outlast the handle. */
-void call_detach(call_t *call);
+void call_detach(call_t *call, bool may_write);
 void call_finish(call_t *call);
 
 /* Takes sessionId, serverId and writeConcern from the caller's options, as the driver would. */

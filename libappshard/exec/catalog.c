@@ -167,7 +167,7 @@ static bool decode(call_t *call, catalog_t *catalog)
                          name, call->target.shard->config.path, difference, name);
     }
     catalog->resharding = doc_has(catalog->record, "reshard");
-    catalog->holds_writes = holds_writes(catalog->record);
+    catalog->unsettled = holds_writes(catalog->record) || doc_has(catalog->record, "busy");
     catalog->indexes = doc_child(scratch, catalog->record, "indexes");
     catalog->options = doc_child(scratch, catalog->record, "options");
     decode_periods(catalog, PERIOD_HOUR);
@@ -352,7 +352,7 @@ bool catalog_open(call_t *call)
         return true;
     }
     const catalog_t *shared = retain_for(call, &call->target.binding->catalog);
-    if (shared && !shared->holds_writes && !doc_has(shared->record, "busy")) {
+    if (shared && !shared->unsettled) {
         call->catalog = shared;
     } else if (!catalog_refresh(call)) {
         return false;

@@ -16,7 +16,7 @@ typedef struct catalog {
     layout_t layout;
     bool fits_config; /* only a reshard takes up a record that does not */
     bool resharding;
-    bool holds_writes;     /* a reshard on a standalone server does */
+    bool unsettled;        /* a job has marked the record, so each call reads it again */
     int64_t checked_at;    /* when the record was last asked for; lock_shared() guards it */
     const bson_t *indexes; /* the caller's, for every collection of the log; an array */
     const bson_t *options; /* those of `create` */

@@ -117,8 +117,8 @@ static const bson_t *fetch_options(call_t *call, const operation_t *op, const ta
         strings_add_once(scratch, &fields, path_root(scratch, placing.items[i]));
     }
     bson_t *opts = shared_read_options(scratch, op->opts);
-    BCON_APPEND(opts, "projection", BCON_DOCUMENT(projection_of(scratch, &fields)), "batchSize",
-                BCON_INT32(MOST_FETCHED_IDS + 2), "limit", BCON_INT32(MOST_FETCHED_IDS + 1));
+    BCON_APPEND(opts, "projection", BCON_DOCUMENT(projection_of(scratch, &fields)), "limit",
+                BCON_INT32(MOST_FETCHED_IDS + 1));
     return opts;
 }
 

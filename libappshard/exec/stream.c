@@ -1,11 +1,10 @@
 #include "exec/stream.h"
 
 #include "exec/catalog.h"
+#include "exec/quick.h"
 #include "exec/route.h"
 #include "exec/wire.h"
 #include "plan/cover.h"
-
-enum { QUICK_DOCUMENTS = 2000 };
 
 struct stream {
     call_t *call;
@@ -14,8 +13,7 @@ struct stream {
     mongoc_cursor_t *fetched; /* located: the find for the present document */
     size_t next_collection;   /* chain */
     int64_t seen;
-    docs_t held; /* the whole answer to the quick filter */
-    scratch_t held_memory;
+    quick_t quick;
     bool holds_answer;
     bool started;
     bool ended;
@@ -34,13 +32,13 @@ void stream_close(stream_t *stream)
 static void close_untyped(void *stream)
 {
     stream_close(stream);
-    scratch_free(&((stream_t *)stream)->held_memory);
 }
 
 stream_t *stream_open(call_t *call, const request_t *request)
 {
     stream_t *stream = scratch_alloc(&call->scratch, sizeof *stream);
     stream->call = call;
+
     stream->request = *request;
     return scratch_own(&call->scratch, stream, close_untyped);
 }
@@ -48,6 +46,12 @@ stream_t *stream_open(call_t *call, const request_t *request)
 mongoc_cursor_t *stream_cursor(const stream_t *stream)
 {
     return stream->cursor;
+}
+
+bool stream_has_read_all(const stream_t *stream)
+{
+    const shape_t shape = stream->request.shape;
+    return (shape == SHAPE_FIND || shape == SHAPE_PIPELINE) && !stream->outlived_first_batch;
 }
 
 static mongoc_cursor_t *open_find(const stream_t *stream, const char *name, int64_t limit)
@@ -160,47 +164,6 @@ static void reword_failure(const stream_t *stream)
     }
 }
 
-static bool has_null(bson_iter_t fields)
-{
-    while (bson_iter_next(&fields)) {
-        if (BSON_ITER_HOLDS_NULL(&fields) ||
-            (BSON_ITER_HOLDS_DOCUMENT(&fields) && has_null(iter_children(&fields)))) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Keeps the quick answer if it comes in one batch and has no null. */
-static bool try_quick_filter(stream_t *stream)
-{
-    call_t *call = stream->call;
-    const request_t *request = &stream->request;
-    stream->cursor =
-        wire_find(call, request->scope.names.items[0], request->quick_filter, request->find_opts);
-    if (!doc_has(request->find_opts, "batchSize") && !doc_flag(request->find_opts, "singleBatch")) {
-        mongoc_cursor_set_batch_size(stream->cursor, QUICK_DOCUMENTS);
-    }
-    const bson_t *doc;
-    while (wire_next(call, stream->cursor, &doc)) {
-        if (mongoc_cursor_get_id(stream->cursor) != 0 || has_null(doc_iter(doc))) {
-            mongoc_cursor_destroy(stream->cursor);
-            return false;
-        }
-        VEC_PUSH(&stream->held_memory, stream->held, scratch_copy(&stream->held_memory, doc));
-    }
-    return true;
-}
-
-static bool next_held(stream_t *stream, const bson_t **doc)
-{
-    if (call_failed(stream->call) || (size_t)stream->seen == stream->held.count) {
-        return false;
-    }
-    *doc = stream->held.items[stream->seen++];
-    return true;
-}
-
 static bool start(stream_t *stream)
 {
     call_t *call = stream->call;
@@ -217,12 +180,15 @@ static bool start(stream_t *stream)
         stream->cursor = wire_aggregate(call, request->scope.names.items[0], request->pipeline,
                                         request->pipeline_opts);
     } else if (request->shape == SHAPE_FIND) {
-        stream->holds_answer =
-            request->quick_filter && !request->tagged && try_quick_filter(stream);
-        stream->cursor = stream->holds_answer ? stream->cursor
-                                              : open_find(stream, request->scope.names.items[0], 0);
+        stream->holds_answer = quick_find(call, request, &stream->quick);
+        if (!stream->holds_answer && request->may_be_quick) {
+            request_read_documents(&call->scratch, &stream->request);
+        }
+        if (!stream->holds_answer && !call_failed(call)) {
+            stream->cursor = open_find(stream, request->scope.names.items[0], 0);
+        }
     }
-    return true;
+    return !call_failed(call);
 }
 
 /* The server reads a dropped collection as an empty one, so a short result would pass unseen. */
@@ -263,7 +229,7 @@ static bool step(stream_t *stream, const bson_t **doc)
     case SHAPE_LOCATED:
         return next_located(stream, doc);
     default:
-        return stream->holds_answer ? next_held(stream, doc)
+        return stream->holds_answer ? quick_next(&stream->quick, doc)
                                     : wire_next(stream->call, stream->cursor, doc);
     }
 }
@@ -283,7 +249,7 @@ bool stream_next(stream_t *stream, const bson_t **doc)
         if (!first) {
             return true;
         }
-        stream->outlived_first_batch = mongoc_cursor_get_id(stream->cursor) != 0;
+        stream->outlived_first_batch = stream->cursor && mongoc_cursor_get_id(stream->cursor) != 0;
         stream->ended = !confirm_first(stream);
         return !stream->ended;
     }

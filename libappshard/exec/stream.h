@@ -12,6 +12,9 @@ stream_t *stream_open(call_t *call, const request_t *request);
 /* False at the end and on failure. The document lasts until the next step. */
 bool stream_next(stream_t *stream, const bson_t **doc);
 void stream_close(stream_t *stream);
+/* After the first document: whether the rest is here already, so that nothing can fail. */
+bool stream_has_read_all(const stream_t *stream);
+
 /* The driver's cursor that is being read, or NULL. */
 mongoc_cursor_t *stream_cursor(const stream_t *stream);
 

@@ -40,6 +40,9 @@ static bool is_collated(const subject_t *subject, const operation_t *op)
 /* The option that asks for a collection's own order, if the call has one. */
 static const char *natural_order_option(const operation_t *op)
 {
+    if (!doc_has_any(op->opts, NAMES("tailable", "sort", "hint"))) {
+        return NULL;
+    }
     if (doc_flag(op->opts, "tailable")) {
         return "a tailable cursor";
     }
@@ -50,13 +53,8 @@ static const char *natural_order_option(const operation_t *op)
 
 static bool names_log_internals(const operation_t *op)
 {
-    DOC_EACH (option, op->opts) {
-        if (name_in(bson_iter_key(&option),
-                    NAMES("hint", "min", "max", "returnKey", "showRecordId"))) {
-            return true;
-        }
-    }
-    return natural_order_option(op) != NULL;
+    return doc_has_any(op->opts, NAMES("hint", "min", "max", "returnKey", "showRecordId")) ||
+           natural_order_option(op) != NULL;
 }
 
 static bool has_ids(scratch_t *scratch, const plan_t *plan)

@@ -177,6 +177,10 @@ static bool merge_find(scratch_t *scratch, circumstances_t circumstances, reques
         list_add(&stages, DOC(scratch, "$limit", BCON_INT64(request->limit)));
     }
     if (!bson_empty(projection)) {
+        /* Next to the union, it would be copied into every branch and parsed there again. */
+        if (request->limit == 0 && doc_is_empty(sort)) {
+            list_add(&stages, DOC(scratch, "$limit", BCON_INT64(INT64_MAX / 2)));
+        }
         append_projection_barrier(scratch, sort, &stages);
         list_add(&stages, DOC(scratch, "$project", BCON_DOCUMENT(projection)));
     }
@@ -244,12 +248,13 @@ static bool make_find(scratch_t *scratch, circumstances_t circumstances, request
 }
 
 /* No index has this field, so the server must read each document. */
-static const bson_t *reading_documents(scratch_t *scratch, const bson_t *filter)
+void request_read_documents(scratch_t *scratch, request_t *request)
 {
-    bson_t *longer = scratch_doc(scratch);
-    doc_append_all(longer, filter);
-    BCON_APPEND(longer, "_appshard_none", "{", "$exists", BCON_BOOL(false), "}");
-    return longer;
+    bson_t *filter = scratch_doc(scratch);
+    doc_append_all(filter, request->scope.filter);
+    BCON_APPEND(filter, "_appshard_none", "{", "$exists", BCON_BOOL(false), "}");
+    request->scope.filter = filter;
+    request->may_be_quick = false;
 }
 
 static const bson_t *stage_at(scratch_t *scratch, const bson_t *stages, size_t index)
@@ -307,7 +312,7 @@ static bool make_pipeline(scratch_t *scratch, circumstances_t circumstances, req
         }
     }
     if (circumstances.index_covers && matches > 0 && !look_ahead(scratch, rest.doc).counted) {
-        request->scope.filter = reading_documents(scratch, request->scope.filter);
+        request_read_documents(scratch, request);
     }
     outlook_t outlook = {0};
     if (request->scope.names.count > 1) {
@@ -342,8 +347,10 @@ bool request_make(scratch_t *scratch, const operation_t *op, const scope_t *scop
 {
     *request = (request_t){.scope = *scope, .op = op, .tagged = circumstances.tagged};
     if (circumstances.index_covers && op->kind == OP_FIND) {
-        request->quick_filter = scope->names.count == 1 ? scope->filter : NULL;
-        request->scope.filter = reading_documents(scratch, scope->filter);
+        request->may_be_quick = scope->names.count == 1 && !circumstances.tagged;
+        if (!request->may_be_quick) {
+            request_read_documents(scratch, request);
+        }
     }
     return op->kind == OP_AGGREGATE ? make_pipeline(scratch, circumstances, request, error)
                                     : make_find(scratch, circumstances, request, error);

@@ -26,9 +26,9 @@ typedef struct {
     const operation_t *op;
     bool tagged;
     const bson_t *find_opts;
-    /* Where set, a filter that lets the server answer from an index alone. An index holds null for
-     * a missing field, so that answer stands only if it has no null. */
-    const bson_t *quick_filter;
+    /* The server may answer from an index alone, which holds null for a missing field. So the
+     * answer stands only if it has no null; otherwise ask again after request_read_documents(). */
+    bool may_be_quick;
     const bson_t *pipeline;
     const bson_t *pipeline_opts;
     int64_t skip; /* what a chain applies itself; a limit of 0 is none */
@@ -41,5 +41,8 @@ bool request_make(scratch_t *scratch, const operation_t *op, const scope_t *scop
 
 /* The options that every read of one call shares. */
 bson_t *shared_read_options(scratch_t *scratch, const bson_t *opts);
+
+/* Makes the server read each document, whatever its indexes hold. */
+void request_read_documents(scratch_t *scratch, request_t *request);
 
 #endif

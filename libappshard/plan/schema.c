@@ -82,22 +82,22 @@ static bool has_field(const bson_t *keys, const char *path)
     return keys && bson_iter_init_find(&field, keys, path);
 }
 
+/* By the first field alone, since every find passes here, and a wrong yes costs little. */
 static bool has_projected_fields(const bson_t *keys, const strings_t *paths, const bson_t *opts)
 {
-    bool has_id = true;
-    size_t count = 0;
+    bool with_id = true;
     for (bson_iter_t field = iter_children_at(opts, "projection"); bson_iter_next(&field);) {
         const char *name = bson_iter_key(&field);
-        if (iter_is(&field, "_id")) {
-            has_id = bson_iter_as_bool(&field);
-        } else if (BSON_ITER_HOLDS_UTF8(&field) || BSON_ITER_HOLDS_DOCUMENT(&field) ||
-                   has_field(keys, name) || strings_contain(paths, name)) {
-            count++;
-        } else {
-            return false;
+        if (strcmp(name, "_id") != 0) {
+            bson_iter_t later = field;
+            with_id = with_id && !bson_iter_find(&later, "_id");
+            return (BSON_ITER_HOLDS_UTF8(&field) || BSON_ITER_HOLDS_DOCUMENT(&field) ||
+                    has_field(keys, name) || strings_contain(paths, name)) &&
+                   (!with_id || has_field(keys, "_id") || strings_contain(paths, "_id"));
         }
+        with_id = bson_iter_as_bool(&field);
     }
-    return count > 0 && (!has_id || has_field(keys, "_id") || strings_contain(paths, "_id"));
+    return false;
 }
 
 bool schema_index_may_cover(const table_t *table, const operation_t *op)

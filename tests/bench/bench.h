@@ -20,6 +20,8 @@ typedef struct {
     mongoc_client_pool_t *pool;
     mongoc_client_t *client;
     appshard_t *shard;
+    appshard_collection_t *clicks; /* for finds, where there is a shard */
+    mongoc_collection_t *plain;
 } contender_t;
 
 typedef struct {
@@ -32,6 +34,9 @@ typedef struct {
 void require(bool ok, const char *what, const bson_error_t *error);
 /* Destroys the command. */
 void run_command(mongoc_client_t *client, const char *database, bson_t *command);
+
+void open_handles(contender_t *contender);
+void close_handles(const contender_t *contender);
 
 /* The text of a contender's shard.ini, for bson_free(). */
 char *layout_text(const char *database, const char *layout);

@@ -15,7 +15,7 @@ enum {
 typedef struct {
     const char *title;
     const contender_t *contender;
-    enum { AS_IT_IS, BY_HAND, EVERY_BUCKET, QUERY_TABLE } way;
+    enum { AS_IT_IS, BY_HAND, EVERY_BUCKET } way;
     samples_t samples;
     double median;
 } runner_t;
@@ -47,7 +47,6 @@ static uint64_t read_plain(mongoc_collection_t *collection, const bson_t *filter
     }
     require(!mongoc_cursor_error(cursor, &error), "a find", &error);
     mongoc_cursor_destroy(cursor);
-    mongoc_collection_destroy(collection);
     return digest;
 }
 
@@ -62,7 +61,6 @@ static uint64_t read_logical(appshard_collection_t *collection, const bson_t *fi
     }
     require(!appshard_cursor_error(cursor, &error), "a find", &error);
     appshard_cursor_destroy(cursor);
-    appshard_collection_destroy(collection);
     return digest;
 }
 
@@ -71,7 +69,10 @@ static uint64_t read_bucket(const contender_t *contender, unsigned bucket, const
 {
     char name[32];
     bson_snprintf(name, sizeof name, "clicks_by_uid_%03u", bucket);
-    return read_plain(open_by_hand(contender->client, DATABASE, name), filter, opts);
+    mongoc_collection_t *collection = open_by_hand(contender->client, DATABASE, name);
+    const uint64_t digest = read_plain(collection, filter, opts);
+    mongoc_collection_destroy(collection);
+    return digest;
 }
 
 static uint64_t read_as(const runner_t *runner, const bson_t *filter, const bson_t *opts)
@@ -90,13 +91,8 @@ static uint64_t read_as(const runner_t *runner, const bson_t *filter, const bson
         }
         return sum;
     }
-    return contender->shard
-               ? read_logical(appshard_get_collection(contender->shard, contender->client, DATABASE,
-                                                      runner->way == QUERY_TABLE ? "clicks_by_uid"
-                                                                                 : "clicks"),
-                              filter, opts)
-               : read_plain(mongoc_client_get_collection(contender->client, DATABASE, "clicks"),
-                            filter, opts);
+    return contender->shard ? read_logical(contender->clicks, filter, opts)
+                            : read_plain(contender->plain, filter, opts);
 }
 
 static const bson_t *four_fields(void)
@@ -293,10 +289,11 @@ static void race_overhead(const bench_t *bench)
 static void race_keyless(const bench_t *bench)
 {
     const contender_t *all = bench->contenders;
-    runner_t runners[] = {
-        {.title = "256 finds", .contender = &all[SHIPPED], .way = EVERY_BUCKET},
-        {.title = "through the library", .contender = &all[SHIPPED], .way = QUERY_TABLE},
-        {.contender = &all[COVERING]}};
+    contender_t rows = all[SHIPPED];
+    rows.clicks = appshard_get_collection(rows.shard, rows.client, DATABASE, "clicks_by_uid");
+    runner_t runners[] = {{.title = "256 finds", .contender = &all[SHIPPED], .way = EVERY_BUCKET},
+                          {.title = "through the library", .contender = &rows},
+                          {.contender = &all[COVERING]}};
     run_race(bench,
              (race_t){.work = "A row by _id, from any bucket",
                       .opts = four_fields(),
@@ -308,6 +305,7 @@ static void race_keyless(const bench_t *bench)
     record_target((target_t){"Keyless read: time against 256 finds",
                              runners[1].median / runners[0].median,
                              runners[2].median / runners[0].median, 0.65, 0.3, true});
+    appshard_collection_destroy(rows.clicks);
 }
 
 static void race_with_index_on_log(const bench_t *bench)
@@ -318,9 +316,8 @@ static void race_with_index_on_log(const bench_t *bench)
     bson_error_t error;
     served.title = "buckets, serves = covered, uid index on the log";
     served.shard = appshard_new_from_text(text, &error);
-    appshard_collection_t *clicks =
-        appshard_get_collection(served.shard, served.client, DATABASE, "clicks");
-    require(appshard_admin_init(clicks, NULL, NULL, NULL, &error), "init", &error);
+    open_handles(&served);
+    require(appshard_admin_init(served.clicks, NULL, NULL, NULL, &error), "init", &error);
     run_command(served.client, "admin", BCON_NEW("fsync", BCON_INT32(1)));
     runner_t runners[] = {{.contender = &bench->contenders[INDEXED]},
                           {.contender = &bench->contenders[COVERING]},
@@ -336,7 +333,7 @@ static void race_with_index_on_log(const bench_t *bench)
                              runners[1].median / runners[0].median, 1.05, 1, true});
     run_command(served.client, DATABASE,
                 BCON_NEW("dropIndexes", "clicks", "index", "appshard_uid_1"));
-    appshard_collection_destroy(clicks);
+    close_handles(&served);
     appshard_destroy(served.shard);
     bson_free(text);
     bson_free(keys);

@@ -59,16 +59,15 @@ static void *load_plain(void *argument)
 static void load_by_writer(const contender_t *contender, slice_t slice)
 {
     bson_error_t error;
-    appshard_collection_t *clicks =
-        appshard_get_collection(contender->shard, contender->client, DATABASE, "clicks");
-    appshard_writer_t *writer = appshard_writer_new(clicks, contender->pool, NULL, &error);
+
+    appshard_writer_t *writer =
+        appshard_writer_new(contender->clicks, contender->pool, NULL, &error);
     require(writer, "the writer", &error);
     for (size_t i = 0; i < slice.count; i++) {
         require(appshard_writer_add(writer, slice.docs[i], 0, &error), "the writer", &error);
     }
     require(appshard_writer_flush(writer, NULL, &error), "the writer", &error);
     appshard_writer_destroy(writer);
-    appshard_collection_destroy(clicks);
 }
 
 static void make_index(mongoc_client_t *client, const char *name, bool covering)
@@ -131,11 +130,9 @@ static void prepare(const bench_t *bench)
                 BCON_NEW("shardCollection", DATABASE ".clicks", "key", "{", "uid", "hashed", "}"));
     for (contender_id_t id = SHIPPED; id <= TUNED; id++) {
         const contender_t *contender = &bench->contenders[id];
-        appshard_collection_t *clicks =
-            appshard_get_collection(contender->shard, contender->client, DATABASE, "clicks");
+
         bson_error_t error;
-        require(appshard_admin_init(clicks, NULL, NULL, NULL, &error), "init", &error);
-        appshard_collection_destroy(clicks);
+        require(appshard_admin_init(contender->clicks, NULL, NULL, NULL, &error), "init", &error);
     }
 }
 
@@ -178,12 +175,11 @@ static double time_small_batch(const contender_t *contender, slice_t slice)
     const double start = seconds_now();
     if (contender->shard) {
         bson_error_t error;
-        appshard_collection_t *clicks =
-            appshard_get_collection(contender->shard, contender->client, DATABASE, "clicks");
-        require(
-            appshard_collection_insert_many(clicks, slice.docs, slice.count, NULL, NULL, &error),
-            "insert_many", &error);
-        appshard_collection_destroy(clicks);
+
+        require(appshard_collection_insert_many(contender->clicks, slice.docs, slice.count, NULL,
+                                                NULL, &error),
+                "insert_many", &error);
+
     } else {
         load_plain(&(plain_load_t){contender->client, "clicks", slice, slice.count});
     }

@@ -43,6 +43,21 @@ void export_contender(const contender_t *contender, const char *database)
     bson_free(path);
 }
 
+void open_handles(contender_t *contender)
+{
+    contender->plain = mongoc_client_get_collection(contender->client, DATABASE, "clicks");
+    contender->clicks =
+        contender->shard
+            ? appshard_get_collection(contender->shard, contender->client, DATABASE, "clicks")
+            : NULL;
+}
+
+void close_handles(const contender_t *contender)
+{
+    mongoc_collection_destroy(contender->plain);
+    appshard_collection_destroy(contender->clicks);
+}
+
 static void connect_to(contender_t *contender)
 {
     bson_error_t error;
@@ -59,6 +74,7 @@ static void connect_to(contender_t *contender)
         require(contender->shard, "the layout", &error);
         bson_free(text);
     }
+    open_handles(contender);
     bson_t *command = BCON_NEW("buildInfo", BCON_INT32(1));
     bson_t info;
     require(mongoc_client_command_simple(contender->client, "admin", command, NULL, &info, &error),

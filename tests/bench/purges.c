@@ -30,19 +30,15 @@ static int64_t purge(const bench_t *bench, const contender_t *contender)
     bson_t reply;
     bson_error_t error;
     if (contender->shard) {
-        appshard_collection_t *clicks =
-            appshard_get_collection(contender->shard, contender->client, DATABASE, "clicks");
-        require(appshard_admin_purge(clicks, NULL, NULL, &reply, &error), "purge", &error);
-        appshard_collection_destroy(clicks);
+        require(appshard_admin_purge(contender->clicks, NULL, NULL, &reply, &error), "purge",
+                &error);
     } else {
-        mongoc_collection_t *clicks =
-            mongoc_client_get_collection(contender->client, DATABASE, "clicks");
+
         bson_t *filter = BCON_NEW("ts", "{", "$lt",
                                   BCON_DATE_TIME(bench->log.first_time + DAY_MILLISECONDS), "}");
-        require(mongoc_collection_delete_many(clicks, filter, NULL, &reply, &error), "delete_many",
-                &error);
+        require(mongoc_collection_delete_many(contender->plain, filter, NULL, &reply, &error),
+                "delete_many", &error);
         bson_destroy(filter);
-        mongoc_collection_destroy(clicks);
     }
     const int64_t removed = report_count(&reply, contender->shard ? "documents" : "deletedCount");
     bson_destroy(&reply);
@@ -53,6 +49,7 @@ static double time_purge(const bench_t *bench, const contender_t *contender, con
 {
     reader_t reader = {.bench = bench, .contender = *contender};
     reader.contender.client = mongoc_client_pool_pop(contender->pool);
+    open_handles(&reader.contender);
     pthread_t thread;
     require(pthread_create(&thread, NULL, keep_finding, &reader) == 0, "a thread", NULL);
     const double start = seconds_now();
@@ -60,6 +57,7 @@ static double time_purge(const bench_t *bench, const contender_t *contender, con
     const double seconds = seconds_now() - start;
     reader.done = true;
     pthread_join(thread, NULL);
+    close_handles(&reader.contender);
     mongoc_client_pool_push(contender->pool, reader.contender.client);
     require(removed >= bench->log.count / 2, "a purge left part of the day", NULL);
     record_one("Purging a day", title, (double)removed, "clicks");
