@@ -21,7 +21,7 @@ export DRIVER
 PACKAGES := $(DRIVER) inih libxxhash
 # Expanded late, since `make demo` may have to install them first.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(patsubst -I%,-isystem %,$$(filter-out -I/usr/include,$$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))))$(PACKAGE_CFLAGS)
-PACKAGE_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -pthread
+PACKAGE_LIBS = $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -pthread -lm
 DRIVER_LIBS = $(shell $(PKG_CONFIG) --libs $(DRIVER)) -pthread
 
 WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes \
@@ -32,10 +32,11 @@ RPATH ?= -Wl,-rpath,'$$ORIGIN/../lib'
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 
-LIBRARY_OBJECTS := $(call objects,$(addsuffix /*.c,$(addprefix libappshard/,base layout plan exec api admin)))
+LIBRARY_OBJECTS := $(call objects,$(addsuffix /*.c,$(addprefix libappshard/,base layout plan exec api admin analysis)))
 PRELOAD_OBJECTS := $(call objects,libappshard/preload/*.c $(patsubst %,libappshard/base/%.c,doc error lock map scratch))
 TERMINAL_OBJECTS := $(call objects,tools/terminal/*.c)
-COMMAND_OBJECTS := $(call objects,tools/appshard/*.c)
+INPUT_OBJECTS := $(call objects,tools/input/*.c)
+COMMAND_OBJECTS := $(call objects,tools/appshard/*.c) $(INPUT_OBJECTS)
 DEMO_OBJECTS := $(call objects,demo/*.c)
 
 SHARED := $(BUILD)/lib/libappshard.so
@@ -88,7 +89,7 @@ $(STATIC): $(LIBRARY_OBJECTS)
 
 $(BUILD)/bin/appshard: $(COMMAND_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED)
 	@mkdir -p $(@D)
-	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_SHARED) -ldl -lm
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_SHARED) -lcsv -ldl -lm
 
 $(BUILD)/bin/clicklog: $(DEMO_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED)
 	@mkdir -p $(@D)

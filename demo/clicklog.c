@@ -85,8 +85,8 @@ static bool follow_one_visitor(demo_t *demo, appshard_collection_t *clicks)
     bson_t *command = BCON_NEW("find", "clicks", "filter", BCON_DOCUMENT(filter));
     bson_concat(command, opts);
     bson_t plan;
-    bool ok =
-        appshard_explain(demo->shard, demo->client, demo->database, command, &plan, &demo->error);
+    bool ok = appshard_explain(demo->shard, demo->client, demo->database, command, NULL, &plan,
+                               &demo->error);
     if (ok) {
         print_way(demo, &visitor, report_text(&plan, "collections.0"));
         appshard_cursor_t *cursor = appshard_collection_find_with_opts(clicks, filter, opts, NULL);
@@ -161,15 +161,24 @@ static bool run(demo_t *demo)
 
 int main(int argc, char **argv)
 {
+    const bool prints = argc > 1 && strcmp(argv[1], "--print") == 0;
+    argc -= prints ? 1 : 0;
+    argv += prints ? 1 : 0;
     char *end = "";
     const long long clicks = argc > 1 ? strtoll(argv[1], &end, 10) : DEFAULT_CLICKS;
     if (argc > 2 || *end != '\0' || clicks < 1 || clicks > MOST_CLICKS) {
         const bool asked = strcmp(argv[1], "--help") == 0;
         fprintf(asked ? stdout : stderr,
-                "Usage: clicklog [CLICKS]\n\nCLICKS is a whole number; %d by default. The server "
-                "is $APPSHARD_URI, or that of shard.ini.\n",
+                "Usage: clicklog [--print] [CLICKS]\n\nCLICKS is a whole number; %d by default. "
+                "The server "
+                "is $APPSHARD_URI, or that of shard.ini.\nWith --print it only prints the clicks "
+                "as JSON Lines.\n",
                 DEFAULT_CLICKS);
         return asked ? 0 : 2;
+    }
+    if (prints) {
+        const click_log_t log = click_log_new(clicks);
+        return clicks_print(&log, stdout) ? 0 : 1;
     }
     signal(SIGINT, interrupt);
     signal(SIGTERM, interrupt);

@@ -43,11 +43,15 @@ click_log_t click_log_new(int64_t count)
                          ((int64_t)time(NULL) * 1000 / DAY_MILLISECONDS - 2) * DAY_MILLISECONDS};
 }
 
+uint64_t click_visitor_number(const click_log_t *log, int64_t number)
+{
+    return scramble((uint64_t)number) % (uint64_t)(log->count / CLICKS_PER_VISITOR + 1);
+}
+
 visitor_t click_visitor(const click_log_t *log, int64_t number)
 {
     visitor_t visitor;
-    write_hex(visitor.text, UID_LENGTH,
-              scramble((uint64_t)number) % (uint64_t)(log->count / CLICKS_PER_VISITOR + 1));
+    write_hex(visitor.text, UID_LENGTH, click_visitor_number(log, number));
     return visitor;
 }
 
@@ -80,4 +84,18 @@ void click_append(const click_log_t *log, int64_t number, bson_t *doc)
     append_link(doc, "referrer", "https://news.example/articles/2026/technology/story?ref=", 32,
                 chance + 1);
     append_link(doc, "cookie", "session=", 64, chance + 2);
+}
+
+bool clicks_print(const click_log_t *log, FILE *file)
+{
+    bson_t click = BSON_INITIALIZER;
+    for (int64_t number = 0; number < log->count && !ferror(file); number++) {
+        bson_reinit(&click);
+        click_append(log, number, &click);
+        char *json = bson_as_relaxed_extended_json(&click, NULL);
+        fprintf(file, "%s\n", json);
+        bson_free(json);
+    }
+    bson_destroy(&click);
+    return fflush(file) == 0 && !ferror(file);
 }

@@ -28,12 +28,12 @@ char *ladder_configuration(const appshard_t *users, const char *database)
     }
     char *text = bson_strdup_printf(
         "[collection clicks]\nnamespace = %s.clicks\ntime_field = ts\nretain = 2d\n"
-        "[query clicks.by_uid]\nkey = uid\nhash = %s\nbuckets = %" PRId64
-        "\nfields = uid, ts, channel, ad_id\n"
         "[collection narrow]\nnamespace = %s.narrow\nindex = uid\n"
-        "[collection by_channel]\nnamespace = %s.by_channel\nindex = uid\nsplit_field = "
-        "channel\nsplit_values = web, app\n",
-        database, hash, buckets, database, database);
+        "[collection by_channel]\nnamespace = %s.by_channel\nindex = uid\n"
+        "split_field = channel\nsplit_values = web, app\n"
+        "[query clicks.by_uid]\nkey = uid\nhash = %s\nbuckets = %" PRId64
+        "\nfields = uid, ts, channel, ad_id\n",
+        database, database, database, hash, buckets);
     bson_destroy(&description);
     return text;
 }
@@ -142,6 +142,25 @@ static bool index_the_log(demo_t *demo)
     return ok;
 }
 
+/* `index` is policy, so the same buckets open under a configuration that has one more. */
+static bool cover_the_buckets(demo_t *demo)
+{
+    char *text = ladder_configuration(demo->shard, demo->database);
+    char *longer = bson_strdup_printf("%sindex = uid, ts, channel, ad_id\n", text);
+    appshard_destroy(demo->shard);
+    demo->shard = appshard_new_from_text(longer, &demo->error);
+    appshard_collection_t *clicks =
+        appshard_get_collection(demo->shard, demo->client, demo->database, "clicks");
+    progress_t progress = {0};
+    progress_draw(&progress, "indexing the buckets", 0, -1, "");
+    const bool ok = appshard_admin_init(clicks, NULL, NULL, NULL, &demo->error);
+    progress_clear(&progress);
+    appshard_collection_destroy(clicks);
+    bson_free(longer);
+    bson_free(text);
+    return ok;
+}
+
 static bool check_same_rows(demo_t *demo, const rung_t *rungs, size_t count)
 {
     const rung_t *last = &rungs[count - 1];
@@ -183,13 +202,16 @@ static void print_table(rung_t *rungs, size_t count)
                figure_seconds(median(rung)).text,
                figure_seconds(rung->seconds[rung->finds - 1]).text, median(rung) / median(indexed));
     }
-    const double gain = median(indexed) / median(&rungs[count - 1]);
     printf("\n  Every rung gave the same rows. The index is %.0f times as fast as no index.\n",
            median(&rungs[0]) / median(indexed));
-    if (gain < 1.25) {
-        printf("  At this size an index alone does about as well as the buckets.\n");
-    } else {
-        printf("  The buckets are %.1f times as fast again.\n", gain);
+    for (const rung_t *rung = rungs + count - 2; rung < rungs + count; rung++) {
+        const double gain = median(indexed) / median(rung);
+        if (gain < 1.25) {
+            printf("  At this size an index alone does %s %s.\n",
+                   gain < 0.8 ? "better than" : "about as well as", rung->title);
+        } else {
+            printf("  With %s it is %.1f times as fast again.\n", rung->title, gain);
+        }
     }
 }
 
@@ -210,11 +232,16 @@ bool ladder_climb(demo_t *demo)
          .collection = "clicks",
          .through_library = true,
          .finds = FINDS},
+        {.title = "the buckets with a covering index",
+         .collection = "clicks",
+         .through_library = true,
+         .finds = FINDS},
     };
     const size_t count = sizeof rungs / sizeof rungs[0];
     if (!time_rungs(demo, rungs, 1) || !copy_rows(demo, "narrow") ||
         !copy_rows(demo, "by_channel") || !index_the_log(demo) ||
-        !time_rungs(demo, rungs + 1, count - 1) || !check_same_rows(demo, rungs, count)) {
+        !time_rungs(demo, rungs + 1, count - 2) || !cover_the_buckets(demo) ||
+        !time_rungs(demo, rungs + count - 1, 1) || !check_same_rows(demo, rungs, count)) {
         return false;
     }
     print_table(rungs, count);

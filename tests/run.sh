@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Runs the tests against the servers that `make test` has started.
-# Usage: run.sh [WORD]   only the tests whose path has the word
+# Usage: run.sh WORD FOLDER...   the tests in those folders of tests/ whose path has the word
 set -uo pipefail
 
-only=${1:-}
+only=$1
+shift
 bin=${BUILD:-build}/tests
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT
@@ -26,14 +27,15 @@ run() {
     fi
 }
 
-for source in tests/unit/*_test.c tests/live/*_test.c; do
-    name=${source#tests/}
-    run "${name%.c}" "$bin/${name%.c}"
-done
-run differential "$bin/differential" tests/differential/layouts.ini "${QUICK_CALLS:-3000}" 1 \
-    "$TEST_REPLICA_SET" "$TEST_STANDALONE"
-for script in tests/scripts/*_test.sh; do
-    run "${script#tests/}" "$script"
+shopt -s nullglob
+for folder in "$@"; do
+    for source in "tests/$folder"/*_test.c; do
+        name=${source#tests/}
+        run "${name%.c}" "$bin/${name%.c}"
+    done
+    for script in "tests/$folder"/*_test.sh; do
+        run "${script#tests/}" "$script"
+    done
 done
 
 echo "$passed passed, $failed failed"

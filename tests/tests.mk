@@ -5,6 +5,7 @@ test_programs = $(patsubst tests/%.c,$(TEST_BIN)/%,$(wildcard $(1)))
 
 UNIT_TESTS := $(call test_programs,tests/unit/*_test.c)
 LIVE_TESTS := $(call test_programs,tests/live/*_test.c)
+FAULT_TESTS := $(call test_programs,tests/faults/*_test.c tests/faults/load.c)
 DIFFERENTIAL := $(TEST_BIN)/differential
 PRELOADED := $(addprefix $(TEST_BIN)/preload/,program program-linked host plugin.so) $(DIFFERENTIAL)-driver
 TEST_PROGRAMS := all $(UNIT_TESTS) $(LIVE_TESTS) $(DIFFERENTIAL) $(PRELOADED)
@@ -34,6 +35,10 @@ $(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/jso
 $(TEST_BIN)/live/%: $(BUILD)/obj/tests/live/%.o $(call objects,tests/support/live.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED)
 	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
 
+$(TEST_BIN)/faults/%: $(BUILD)/obj/tests/faults/%.o $(call objects,tests/faults/ledger.c tests/support/live.c demo/clicks.c) \
+		$(STEP_OBJECTS) $(LIBRARY_STEPS) $(TERMINAL_OBJECTS) $(SHARED)
+	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
+
 $(DIFFERENTIAL): $(BUILD)/obj/tests/differential/main.library.o $(DIFFERENTIAL_OBJECTS) $(LIBRARY_STEPS) $(SHARED)
 	$(call link,$(LINK_TEST))
 
@@ -53,7 +58,7 @@ $(BUILD)/obj/tests/preload/plugin.o: PART_CFLAGS = -fPIC
 $(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c)
 	$(call link,-shared $(DRIVER_LIBS))
 
-.PHONY: test test-programs test-sanitized test-threads threads-programs test-loggers test-differential test-mutants bench lint format
+.PHONY: test test-programs test-faults test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured fuzz bench lint format
 
 # The tests never see a user's server or configuration.
 WITH_TEST_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) \
@@ -61,9 +66,19 @@ WITH_TEST_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) \
 
 test-programs: $(TEST_PROGRAMS) $(PROBE)
 
+FOLDERS ?= unit live differential scripts
+
 test:
 	+@$(call prepare,test,test-programs)
-	@$(WITH_TEST_SERVERS) tests/run.sh $(ONLY)
+	@$(WITH_TEST_SERVERS) tests/run.sh '$(ONLY)' $(FOLDERS)
+
+test-faults:
+	+@$(call prepare,test,all $(FAULT_TESTS) $(DIFFERENTIAL))
+	@$(subst $(WITH_SERVERS),$(WITH_SERVERS) TEST_THREE_NODES=three-nodes,$(WITH_TEST_SERVERS)) tests/run.sh '$(ONLY)' faults
+
+test-cluster:
+	+@$(call prepare,test,all $(FAULT_TESTS) $(DIFFERENTIAL))
+	@env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) TEST_CLUSTER=cluster -- tests/run.sh '$(ONLY)' cluster
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
@@ -78,6 +93,26 @@ threads-programs:
 	+@$(call prepare,test,$(TEST_BIN)/preload/program-linked $(TEST_BIN)/live/writer_test)
 	@$(WITH_TEST_SERVERS) env TSAN_OPTIONS=halt_on_error=1 setarch -R sh -c '$(TEST_BIN)/live/writer_test && \
 		APPSHARD_CONFIG=tests/preload/shard.ini $(TEST_BIN)/preload/program-linked "threads*"'
+
+FUZZ_SECONDS ?= 600
+FUZZERS ?= config import planner
+
+$(BUILD)/obj/tests/fuzz/%.o: PART_CFLAGS = -Ilibappshard -Itools
+$(TEST_BIN)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(INPUT_OBJECTS) \
+		$(call objects,$(patsubst %,libappshard/%/*.c,base layout plan))
+	$(call link,-fsanitize=fuzzer -lcsv $(PACKAGE_LIBS))
+
+fuzz:
+	+@tools/install-packages.sh build fuzz && $(MAKE) -s -j$(shell nproc) $(FUZZERS:%=fuzz-%) CC=clang WERROR= \
+		BUILD=$(BUILD)/fuzz CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link'
+
+fuzz-%: $(TEST_BIN)/fuzz/%
+	@tests/fuzz/fuzz.sh $* $(FUZZ_SECONDS)
+
+test-secured:
+	+@$(call prepare,test,test-programs)
+	@env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) TEST_REPLICA_SET=secured-replica-set \
+		TEST_STANDALONE=secured-standalone -- tests/run.sh '$(ONLY)' live differential secured
 
 MESSAGES ?= 100000
 

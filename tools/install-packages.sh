@@ -32,12 +32,14 @@ for job in "$@"; do
         need libmongoc-dev has_driver
         need libinih-dev pkg-config --exists inih
         need libxxhash-dev pkg-config --exists libxxhash
+        need libcsv-dev has_header csv.h
         ;;
     test)
         need libcmocka-dev pkg-config --exists cmocka
         need g++ command -v "${CXX:-c++}"
         need curl command -v curl
         need git command -v git
+        need openssl command -v openssl
         need groff-base command -v groff
         need busybox command -v busybox
         ;;

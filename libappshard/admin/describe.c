@@ -61,6 +61,17 @@ static const bson_t *describe_layout(scratch_t *scratch, const layout_t *layout)
         list_add(&tables, describe_table(scratch, layout, &layout->tables.items[i]));
     }
     BSON_APPEND_ARRAY(entry, "tables", tables.doc);
+    list_t zones = list_new(scratch);
+    VEC_EACH (i, layout->zones) {
+        const zone_t *zone = &layout->zones.items[i];
+        list_add(&zones, DOC(scratch, "name", BCON_UTF8(zone->name), "table",
+                             BCON_UTF8(table_title(scratch, layout->pattern,
+                                                   layout_table(layout, zone->table))),
+                             "shards", BCON_ARRAY(list_of_strings(scratch, &zone->shards))));
+    }
+    if (zones.count > 0) {
+        BSON_APPEND_ARRAY(entry, "zones", zones.doc);
+    }
     return entry;
 }
 

@@ -1,6 +1,11 @@
 #include "admin/job.h"
 #include "api/collection.h"
+#include "api/command_read.h"
 #include "exec/catalog.h"
+#include "exec/nested.h"
+#include "exec/route.h"
+#include "exec/statement.h"
+#include "exec/wire.h"
 #include "layout/names.h"
 #include "plan/parse.h"
 #include "plan/report.h"
@@ -29,7 +34,87 @@ static bool explain_insert(call_t *call, const layout_t *layout, const parsed_co
     return true;
 }
 
-static bool explain(call_t *call, const bson_t *command, bson_t *report)
+typedef struct {
+    int64_t documents;
+    int64_t keys;
+    int64_t microseconds;
+} work_t;
+
+/* A total covers all that lies under it. */
+static void add_totals(const bson_iter_t *part, work_t *work)
+{
+    bson_iter_t documents = iter_children(part);
+    bson_iter_t keys = documents;
+    if (bson_iter_find(&documents, "totalDocsExamined") &&
+        bson_iter_find(&keys, "totalKeysExamined")) {
+        work->documents += bson_iter_as_int64(&documents);
+        work->keys += bson_iter_as_int64(&keys);
+        return;
+    }
+    ITER_EACH (child, part) {
+        add_totals(&child, work);
+    }
+}
+
+static bool examine(call_t *call, const operation_t *op, const scope_t *scope, work_t *work)
+{
+    request_t request;
+    if (!route_request(call, op, scope, false, &request)) {
+        return false;
+    }
+    for (size_t i = 0; i < (request.shape == SHAPE_CHAIN ? scope->names.count : 1); i++) {
+        const int64_t start = bson_get_monotonic_time();
+        const bson_t *reply;
+        request.scope.names.items = scope->names.items + i;
+        if (!wire_plain(call,
+                        DOC(&call->scratch, "explain",
+                            BCON_DOCUMENT(request_command(call, &request)), "verbosity",
+                            "executionStats"),
+                        &reply)) {
+            return false;
+        }
+        work->microseconds += bson_get_monotonic_time() - start;
+        DOC_EACH (part, reply) {
+            if (!iter_is(&part, "command")) {
+                add_totals(&part, work);
+            }
+        }
+    }
+    return true;
+}
+
+/* Of anything but a find or a pipeline, the search for its documents. */
+static bool run(call_t *call, const operation_t *op, const plan_t *plan, bson_t *report)
+{
+    scratch_t *scratch = &call->scratch;
+    bson_t *search_opts = doc_only(scratch, op->opts, NAMES("collation", "hint", "sort", "let"));
+    if (op->kind > OP_INSERT && !operation_is_multi(op)) {
+        BSON_APPEND_INT32(search_opts, "limit", 1);
+    }
+    operation_t search =
+        op->kind <= OP_AGGREGATE ? *op : (operation_t){OP_FIND, op->filter, NULL, search_opts};
+    work_t work = {0};
+    scope_t scope;
+    if (plan->access == ACCESS_FETCH) {
+        const operation_t ids = route_fetch_of(call, op, plan);
+        if (!route_start(call, plan, &scope)) {
+            return false;
+        }
+        scope.filter = ids.filter;
+        if (!examine(call, &ids, &scope, &work)) {
+            return false;
+        }
+    }
+    if ((op->kind == OP_AGGREGATE && !nested_rewrite(call, op, &search.body)) ||
+        !route_scope(call, &search, plan, &scope) || !examine(call, &search, &scope, &work)) {
+        return false;
+    }
+    doc_append_count(report, "documents_examined", work.documents);
+    doc_append_count(report, "keys_examined", work.keys);
+    return BSON_APPEND_DOUBLE(report, "milliseconds", (double)work.microseconds / 1000);
+}
+
+static bool explain(call_t *call, const bson_t *command, bool runs, bson_t *report)
 {
     scratch_t *scratch = &call->scratch;
     const bool online = call->target.client != NULL;
@@ -43,6 +128,9 @@ static bool explain(call_t *call, const bson_t *command, bson_t *report)
     }
     if (!call->target.binding) {
         return fail_unlisted(call);
+    }
+    if (runs && !online) {
+        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED, "running a plan needs a client");
     }
     if (online && !catalog_refresh(call)) {
         return false;
@@ -68,16 +156,18 @@ static bool explain(call_t *call, const bson_t *command, bson_t *report)
     const periods_t none = {0};
     plan_report(scratch, call_logical(call), &subject, op, &plan,
                 online ? catalog_periods(call, plan.table) : &none, report);
-    return true;
+    return !runs || run(call, op, &plan, report);
 }
 
 bool appshard_explain(appshard_t *shard, mongoc_client_t *client, const char *database,
-                      const bson_t *command, bson_t *reply, bson_error_t *error)
+                      const bson_t *command, const bson_t *opts, bson_t *reply, bson_error_t *error)
 {
     const char *name = doc_string(command, doc_first_key(command));
     const target_t target = target_resolve(shard, client, database, name ? name : "");
     call_t call;
     call_start(&call, &target, (concerns_t){0});
     bson_t *report = scratch_doc(&call.scratch);
-    return call_conclude(&call, explain(&call, command, report) ? report : NULL, reply, error);
+    return call_conclude(&call,
+                         explain(&call, command, doc_flag(opts, "run"), report) ? report : NULL,
+                         reply, error);
 }

@@ -1,10 +1,12 @@
 #include "admin/init.h"
 
+#include "admin/balance.h"
 #include "base/clock.h"
 #include "exec/budget.h"
 #include "exec/catalog.h"
 #include "exec/inventory.h"
 #include "exec/provision.h"
+#include "exec/spread.h"
 #include "layout/names.h"
 
 enum { MADE_AT_ONCE = 16 };
@@ -62,6 +64,10 @@ static bool init(job_t *job)
     if (!catalog_register(call) || !budget_check_layout(call, &call->catalog->layout)) {
         return false;
     }
+    const bool on_cluster = call->catalog->deployment == DEPLOYMENT_CLUSTER;
+    if (on_cluster && !spread_turn_on(call)) {
+        return false;
+    }
     const tables_t tables = layout_tables_from(&call->scratch, &call->catalog->layout, 0);
     making_t made;
     if (!make_tables(job, &tables, &made)) {
@@ -69,7 +75,7 @@ static bool init(job_t *job)
     }
     doc_append_count(job->report, "collections", made.collections);
     doc_append_count(job->report, "created", made.created);
-    return true;
+    return !on_cluster || balance_tables(job, BALANCE_TIE);
 }
 
 JOB(init, "")

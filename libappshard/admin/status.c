@@ -1,3 +1,4 @@
+#include "admin/balance.h"
 #include "admin/job.h"
 #include "admin/sizes.h"
 #include "exec/budget.h"
@@ -70,6 +71,7 @@ static bool status(job_t *job)
     call_t *call = job->call;
     strings_t names = {0};
     int64_t strays = 0;
+    call->resumes = "any";
     if (!catalog_refresh(call) || !inventory_names(call, &names) ||
         !sizes_of_strays(call, &strays)) {
         return false;
@@ -89,7 +91,17 @@ static bool status(job_t *job)
     doc_append_count(job->report, "unplaced_documents", strays);
     doc_append_count(job->report, "documents_without_rows", without_rows);
     append_server(job);
-    return true;
+    doc_append_only(job->report, call->catalog->record, NAMES("history"));
+    if (call->catalog->resharding) {
+        const bson_t *state = doc_child(&call->scratch, call->catalog->record, "reshard");
+        bson_t *shown = doc_only(&call->scratch, state, NAMES("phase"));
+        doc_append_count(shown, "copied", doc_int(state, "copied.documents"));
+        BSON_APPEND_DOCUMENT(job->report, "reshard", shown);
+    }
+    /* Whoever may not read the cluster's configuration still gets the rest. */
+    return call->catalog->deployment != DEPLOYMENT_CLUSTER ||
+           (balance_report_shards(job) && balance_tables(job, BALANCE_REPORT)) ||
+           call_tolerate(call, SERVER_UNAUTHORIZED);
 }
 
 JOB(status, "")

@@ -75,6 +75,13 @@ bool appshard_is_listed(const appshard_t *shard, const char *database, const cha
     return config_lookup(&shard->config, database, collection).layout != NULL;
 }
 
+const char *appshard_get_time_field(const appshard_t *shard, const char *database,
+                                    const char *collection)
+{
+    const layout_t *layout = config_lookup(&shard->config, database, collection).layout;
+    return layout ? layout->time_field : NULL;
+}
+
 bool collection_is_listed(const appshard_collection_t *collection)
 {
     return collection->target.binding != NULL;

@@ -36,8 +36,7 @@ bool command_parse_or_fail(call_t *call, const bson_t *command, parsed_command_t
                      name);
 }
 
-/* The one command that answers the request; of a chain, the first. */
-static const bson_t *request_command(call_t *call, const request_t *request)
+const bson_t *request_command(call_t *call, const request_t *request)
 {
     scratch_t *scratch = &call->scratch;
     const char *first = request->scope.names.items[0];

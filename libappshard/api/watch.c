@@ -5,51 +5,6 @@
 #include "exec/wire.h"
 #include "layout/names.h"
 
-#include <ctype.h>
-
-static const char *quote_for_pattern(scratch_t *scratch, const char *text)
-{
-    char *quoted = scratch_alloc(scratch, 2 * strlen(text) + 1);
-    for (char *to = quoted; *text; text++) {
-        if ((uint8_t)*text < 0x80 && !isalnum((unsigned char)*text)) {
-            *to++ = '\\';
-        }
-        *to++ = *text;
-    }
-    return quoted;
-}
-
-static const char *names_pattern(scratch_t *scratch, const char *logical, const table_t *table)
-{
-    table_t unsplit = {.name = table->name, .generation = table->generation};
-    const char *pattern = scratch_printf(
-        scratch, "^%s",
-        quote_for_pattern(scratch, cell_name(scratch, logical, &unsplit, (cell_t){0})));
-    if (table->split_field) {
-        const char *values = "other";
-        VEC_EACH (i, table->split_values) {
-            values = scratch_printf(scratch, "%s|%s", values,
-                                    quote_for_pattern(scratch, table->split_values.items[i].label));
-        }
-        pattern = scratch_printf(scratch, "%s_(%s)", pattern, values);
-    }
-    if (table->period != PERIOD_NONE) {
-        pattern = scratch_printf(scratch, "%s_(undated|[0-9]{%d})", pattern,
-                                 table->period == PERIOD_HOUR ? 10 : 8);
-    }
-    if (table->key.count > 0) {
-        const char *first = strrchr(cell_name(scratch, logical, table, (cell_t){0}), '_') + 1;
-        const char *last =
-            strrchr(cell_name(scratch, logical, table,
-                              (cell_t){.bucket = (uint16_t)(table_bucket_count(table) - 1)}),
-                    '_') +
-            1;
-        pattern =
-            scratch_printf(scratch, "%s_[0-9]{%zu,%zu}", pattern, strlen(first), strlen(last));
-    }
-    return scratch_printf(scratch, "%s$", pattern);
-}
-
 /* What happens to one collection as a whole is shown only for the anchor. */
 static const bson_t *narrowed(call_t *call, const table_t *table, const bson_t *callers)
 {
@@ -61,6 +16,11 @@ static const bson_t *narrowed(call_t *call, const table_t *table, const bson_t *
                           "operationType", "{", "$in", "[", "insert", "update", "replace", "delete",
                           "]", "}", "}", "{", "ns.coll", BCON_UTF8(anchor), "}", "{",
                           "operationType", "invalidate", "}", "]", "}"));
+    /* A reshard renames the anchor, and the stream would go quiet. The server quotes this text. */
+    list_add(&stages, DOC(scratch, "$match", "{", "$expr", "{", "$toInt", "{", "$cond", "[", "{",
+                          "$regexMatch", "{", "input", "$to.coll", "regex", "_(old|g)[0-9]+(_|$)",
+                          "}", "}", "appshard: the collection was resharded; watch it anew",
+                          BCON_INT32(1), "]", "}", "}", "}"));
     list_add(&stages, DOC(scratch, "$set", "{", "ns", "{", "$cond", "[", "$ns", "{", "db", "$ns.db",
                           "coll", "{", "$literal", BCON_UTF8(call->target.name), "}", "}",
                           "$$REMOVE", "]", "}", "}"));
@@ -86,7 +46,7 @@ mongoc_change_stream_t *appshard_collection_watch(const appshard_collection_t *c
     call_t call;
     call_start(&call, &collection->target, collection_concerns(collection, NULL));
     mongoc_change_stream_t *stream;
-    if (!catalog_open(&call)) {
+    if (!catalog_refresh(&call)) {
         /* The driver's type cannot carry an error of ours. The server quotes an unknown stage. */
         stream = mongoc_collection_watch(
             collection->plain,

@@ -41,6 +41,7 @@ struct appshard_writer {
     size_t rows_in_flight;
     log_parcel_t *with_failures;
     bson_error_t first_error; /* since the last flush */
+    bool error_is_of_document;
     int64_t inserted;
     int64_t failed;
     bool flushing;
@@ -76,10 +77,13 @@ static bool rows_are_due(const appshard_writer_t *writer)
            (rows_are_full(writer) || last || is_old(writer, writer->gathering.born_at));
 }
 
-static void note_error(appshard_writer_t *writer, const bson_error_t *error)
+/* A document's failure is reported by itself too, and must not hide one that is not. */
+static void note_error(appshard_writer_t *writer, const bson_error_t *error, bool of_document)
 {
-    if (error->domain != 0 && writer->first_error.domain == 0) {
+    if (error->domain != 0 &&
+        (writer->first_error.domain == 0 || (writer->error_is_of_document && !of_document))) {
         writer->first_error = *error;
+        writer->error_is_of_document = of_document;
     }
     writer->stopped = writer->stopped || (writer->ordered && error->domain != 0);
 }
@@ -98,7 +102,7 @@ static void account(appshard_writer_t *writer, log_parcel_t *parcel)
         const bson_error_t *error = parcel->letters.items[i].error;
         *(error ? &writer->failed : &writer->inserted) += 1;
         if (error) {
-            note_error(writer, error);
+            note_error(writer, error, true);
         }
     }
     if (writer->failed == failed_before) {
@@ -131,13 +135,14 @@ static void send_log(appshard_writer_t *writer, mongoc_client_t *client)
     } else {
         log_parcel_send(&call, parcel, writer->ordered, &rows);
     }
-    const bson_error_t error = call.failure.error;
+    const bson_error_t error = stopped ? (bson_error_t){0} : call.failure.error;
     call_finish(&call);
+
     pthread_mutex_lock(&writer->mutex);
     writer->logs_in_flight--;
     row_parcel_absorb(&writer->gathering, &rows);
     account(writer, parcel);
-    note_error(writer, &error);
+    note_error(writer, &error, false);
 }
 
 static void send_rows(appshard_writer_t *writer, mongoc_client_t *client)
@@ -155,7 +160,7 @@ static void send_rows(appshard_writer_t *writer, mongoc_client_t *client)
     row_parcel_clear(&parcel);
     pthread_mutex_lock(&writer->mutex);
     writer->rows_in_flight--;
-    note_error(writer, &error);
+    note_error(writer, &error, false);
 }
 
 static bool send_what_is_due(appshard_writer_t *writer, mongoc_client_t *client)
@@ -350,6 +355,7 @@ bool appshard_writer_flush(appshard_writer_t *writer, bson_t *reply, bson_error_
     writer->flushing = false;
     const bson_error_t first_error = writer->first_error;
     writer->first_error = (bson_error_t){0};
+    writer->error_is_of_document = false;
     if (reply) {
         bson_init(reply);
         BCON_APPEND(reply, "insertedCount", BCON_INT64(writer->inserted), "failedCount",

@@ -91,6 +91,7 @@ void call_note_concern_error(call_t *call, const bson_t *error, const bson_t *re
 
 /* The server's error codes that the library acts on. */
 enum {
+    SERVER_UNAUTHORIZED = 13,
     SERVER_NAMESPACE_NOT_FOUND = 26,
     SERVER_INDEX_NOT_FOUND = 27,
     SERVER_NAMESPACE_EXISTS = 48,

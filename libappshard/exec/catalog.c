@@ -9,7 +9,7 @@
 
 enum {
     OLDEST_WIRE_VERSION = 17 /* MongoDB 6.0 */,
-    BULK_WRITE_WIRE_VERSION = 25,
+    WIRE_VERSION_OF_8 = 25,
 
     BUSY_SECONDS = 20,
     BUSY_POLL_MILLISECONDS = 20,
@@ -64,7 +64,7 @@ static bool read_deployment(call_t *call, catalog_t *catalog)
 {
     if (call->catalog) {
         catalog->deployment = call->catalog->deployment;
-        catalog->has_bulk_write = call->catalog->has_bulk_write;
+        catalog->is_8_or_later = call->catalog->is_8_or_later;
         return true;
     }
     bson_error_t error;
@@ -78,7 +78,7 @@ static bool read_deployment(call_t *call, catalog_t *catalog)
     const char *type = mongoc_server_description_type(server);
     const int64_t wire_version =
         doc_int(mongoc_server_description_hello_response(server), "maxWireVersion");
-    catalog->has_bulk_write = wire_version >= BULK_WRITE_WIRE_VERSION;
+    catalog->is_8_or_later = wire_version >= WIRE_VERSION_OF_8;
     catalog->deployment = name_in(type, NAMES("Mongos", "LoadBalancer")) ? DEPLOYMENT_CLUSTER
                                                                          : DEPLOYMENT_REPLICA_SET;
     if (strcmp(type, "Standalone") == 0) {
@@ -296,7 +296,12 @@ static bool load(call_t *call, ground_t *ground)
     if (!read_settled_record(call, &record, &asked_at)) {
         return false;
     }
-    if (!record && !ground_survey(call, ground)) {
+    if (!record && call->switches && call->catalog && call->catalog->record) {
+        return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT, "%s was dropped during the call",
+                         call_namespace(call, call_logical(call)));
+    }
+    const bool adopts = call->resumes && strcmp(call->resumes, "adopt") == 0;
+    if (!record && !adopts && !ground_survey(call, ground)) {
         /* Another process may have registered the layout and written under it meanwhile. */
         const failure_t failure = call_take_failure(call);
         if (failure.error.domain != APPSHARD_ERROR_DOMAIN ||

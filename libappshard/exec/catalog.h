@@ -11,7 +11,7 @@ typedef struct catalog {
     size_t references;
     scratch_t scratch;
     deployment_t deployment;
-    bool has_bulk_write;  /* the command of MongoDB 8.0 */
+    bool is_8_or_later;
     const bson_t *record; /* NULL: nothing is stored yet, and the layout is the configured one */
     layout_t layout;
     bool fits_config; /* only a reshard takes up a record that does not */

@@ -153,12 +153,13 @@ static bool change_nothing(call_t *call, const change_t *change, change_result_t
     const table_t *log = layout_log(&call->catalog->layout);
     const bool upserts = doc_flag(change->op->opts, "upsert");
     cell_t cell = cell_anchor(log);
-    if (upserts && !foresee_upsert(call, change->op, change->read_opts, &cell)) {
+    bson_value_t id = {.value_type = BSON_TYPE_OID};
+    if (upserts && !foresee_upsert(call, change->op, change->read_opts, &cell, &id)) {
         return fail_search(call, change);
     }
     destination_t destination = destination_of(call, log, cell);
     return (!upserts || provision(call, &destination, 1, PROVISION_VERIFIED)) &&
-           pinned_apply_to_none(call, change, destination.name, upserts, result);
+           pinned_apply_to_none(call, change, destination.name, upserts, &id, result);
 }
 
 static bool check_piece(call_t *call, const change_t *change, const docs_t *found)

@@ -116,6 +116,17 @@ bool drop_physical(call_t *call, const char *name)
     return ok;
 }
 
+bool drop_leftovers(call_t *call, const strings_t *names, bool only_retired)
+{
+    const strings_t leftovers = inventory_leftovers(call, names, only_retired);
+    VEC_EACH (i, leftovers) {
+        if (!drop_physical(call, leftovers.items[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* The anchor goes last, for a change stream shows its drop as the logical collection's. */
 static bool drop_tables(call_t *call, const char *anchor)
 {
@@ -133,6 +144,9 @@ static bool drop_tables(call_t *call, const char *anchor)
             }
         }
     }
+    if (!drop_leftovers(call, &names, false)) {
+        return false;
+    }
     const bool watched = call->catalog->deployment != DEPLOYMENT_STANDALONE;
     if (watched && !strings_contain(&names, anchor) &&
         !wire_own_write(call, DOC(&call->scratch, "create", BCON_UTF8(anchor)), NULL) &&
@@ -142,6 +156,17 @@ static bool drop_tables(call_t *call, const char *anchor)
     return drop_physical(call, anchor) &&
            (!strings_contain(&names, call_logical(call)) ||
             strcmp(anchor, call_logical(call)) == 0 || drop_physical(call, call_logical(call)));
+}
+
+/* Unless a switch has marked the record first; the drop then starts again after it. */
+static bool mark_for_drop(call_t *call)
+{
+    scratch_t *scratch = &call->scratch;
+    const bool marked = catalog_update_if(call, DOC(scratch, "busy", "{", "$ne", "reshard", "}"),
+                                          DOC(scratch, "$set", "{", "busy", "drop", "}"),
+                                          "was dropped during the call; call again");
+    call->failure.of_layout = !marked && call->failure.error.domain == APPSHARD_ERROR_DOMAIN;
+    return marked;
 }
 
 bool ddl_drop(call_t *call, const bson_t *command, const bson_t **reply)
@@ -159,8 +184,7 @@ bool ddl_drop(call_t *call, const bson_t *command, const bson_t **reply)
     if (call->catalog->record || existing.names.count > 0) {
         const char *anchor =
             cell_name(scratch, call_logical(call), existing.table, cell_anchor(existing.table));
-        if ((!call->catalog->record && !catalog_register(call)) ||
-            !catalog_update(call, DOC(scratch, "$set", "{", "busy", "drop", "}")) ||
+        if ((!call->catalog->record && !catalog_register(call)) || !mark_for_drop(call) ||
             !drop_tables(call, anchor) || !catalog_remove(call)) {
             return false;
         }

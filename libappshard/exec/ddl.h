@@ -23,4 +23,7 @@ bson_t *command_on(scratch_t *scratch, const bson_t *command, const char *collec
 /* Drops one collection or view, if it is there. */
 bool drop_physical(call_t *call, const char *name);
 
+/* Drops what inventory_leftovers() gives. */
+bool drop_leftovers(call_t *call, const strings_t *names, bool only_retired);
+
 #endif

@@ -138,17 +138,28 @@ static bool assigns(const assignments_t *assignments, const char *path)
     return false;
 }
 
-bool foresee_upsert(call_t *call, const operation_t *op, const bson_t *read_opts, cell_t *cell)
+bool foresee_upsert(call_t *call, const operation_t *op, const bson_t *read_opts, cell_t *cell,
+                    bson_value_t *id)
 {
     scratch_t *scratch = &call->scratch;
     const table_t *log = layout_log(&call->catalog->layout);
-    const strings_t paths = layout_placing_paths(scratch, &call->catalog->layout);
+    strings_t paths = layout_placing_paths(scratch, &call->catalog->layout);
+    if (call->catalog->deployment == DEPLOYMENT_CLUSTER) {
+        strings_add_once(scratch, &paths, "_id");
+    }
     assignments_t assignments;
     /* Where the server makes up the id, this one stands in, and the document is moved after. */
     bson_oid_t stand_in;
     bson_oid_init(&stand_in, NULL);
     const bson_t *base = DOC(scratch, "_id", BCON_OID(&stand_in));
+    *id = doc_value(base, "_id");
     if (upsert_assignments(call, op, &paths, &assignments)) {
+        VEC_EACH (i, assignments) {
+            const assignment_t *item = &assignments.items[i];
+            *id = strcmp(item->path, "_id") == 0 && item->value.value_type != BSON_TYPE_EOD
+                      ? item->value
+                      : *id;
+        }
         return place_everywhere(call, base, &assignments, cell);
     }
     const bson_t *update_stages = update_preview(scratch, op->body, &paths, true);
@@ -165,9 +176,13 @@ bool foresee_upsert(call_t *call, const operation_t *op, const bson_t *read_opts
     list_add(&stages, DOC(scratch, "$replaceWith", "{", "$mergeObjects", "[", BCON_DOCUMENT(base),
                           "$$ROOT", "]", "}"));
     docs_t outcomes = {0};
-    return preview(call, cell_name(scratch, call_logical(call), log, *cell), &stages, read_opts,
-                   &outcomes) &&
-           place_everywhere(call, outcomes.count ? outcomes.items[0] : base, NULL, cell);
+    if (!preview(call, cell_name(scratch, call_logical(call), log, *cell), &stages, read_opts,
+                 &outcomes)) {
+        return false;
+    }
+    const bson_t *outcome = outcomes.count ? outcomes.items[0] : base;
+    *id = doc_has(outcome, "_id") ? doc_value(outcome, "_id") : *id;
+    return place_everywhere(call, outcome, NULL, cell);
 }
 
 static bool lands_in(const table_t *log, const assignments_t *assignments, cell_t cell)

@@ -5,6 +5,7 @@
 #include "exec/ddl.h"
 #include "exec/inventory.h"
 #include "exec/provision.h"
+#include "exec/spread.h"
 #include "exec/wire.h"
 #include "plan/schema.h"
 
@@ -175,7 +176,15 @@ static creation_t plan_creation(call_t *call, const bson_t *command, const bson_
 
 static bool check_specifications(call_t *call, const bson_t *command)
 {
+    const bool sharded =
+        spread_is_on(call) && !spread_obstacle(call, layout_log(&call->catalog->layout));
     DOC_EACH (element, doc_child(&call->scratch, command, "indexes")) {
+        if (sharded && doc_flag(iter_doc(&call->scratch, &element), "unique") &&
+            index_is_callers(iter_doc(&call->scratch, &element))) {
+            return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
+                             "a unique index cannot be enforced once the log is spread over "
+                             "shards; create it before \"appshard init\"");
+        }
         if (!schema_check_index(&call->scratch, &call->catalog->layout, call->catalog->options,
                                 iter_doc(&call->scratch, &element), &call->failure.error)) {
             return false;

@@ -1,7 +1,9 @@
 #include "exec/inventory.h"
 
+#include "exec/catalog.h"
 #include "exec/wire.h"
 #include "layout/names.h"
+#include "layout/shape.h"
 
 bool inventory_names(call_t *call, strings_t *names)
 {
@@ -39,6 +41,48 @@ scope_t inventory_select(call_t *call, const table_t *table, const strings_t *na
     }
     scope.names = cell_names(&call->scratch, call_logical(call), table, &scope.cells);
     return scope;
+}
+
+static void add_leftovers(call_t *call, const bson_t *tables, const strings_t *names,
+                          bool only_retired, strings_t *leftovers)
+{
+    const layout_t *present = &call->catalog->layout;
+    layout_t other;
+    if (!tables_decode(&call->scratch, tables, present, &other)) {
+        return;
+    }
+    VEC_EACH (i, *names) {
+        bool belongs = false;
+        cell_t cell;
+        VEC_EACH (t, other.tables) {
+            table_t table = other.tables.items[t];
+            belongs = belongs || (!only_retired &&
+                                  name_is_cell(names->items[i], call_logical(call), &table, &cell));
+            table.state = TABLE_RETIRED;
+            belongs = belongs || name_is_cell(names->items[i], call_logical(call), &table, &cell);
+        }
+        VEC_EACH (t, present->tables) {
+            belongs = belongs && !name_is_cell(names->items[i], call_logical(call),
+                                               &present->tables.items[t], &cell);
+        }
+        if (belongs) {
+            strings_add_once(&call->scratch, leftovers, names->items[i]);
+        }
+    }
+}
+
+strings_t inventory_leftovers(call_t *call, const strings_t *names, bool only_retired)
+{
+    scratch_t *scratch = &call->scratch;
+    const bson_t *record = call->catalog->record;
+    strings_t leftovers = {0};
+    DOC_EACH (tables, doc_child(scratch, record, "earlier")) {
+        add_leftovers(call, iter_doc(scratch, &tables), names, only_retired, &leftovers);
+    }
+    if (!only_retired) {
+        add_leftovers(call, doc_child(scratch, record, "reshard.tables"), names, false, &leftovers);
+    }
+    return leftovers;
 }
 
 bool inventory_of_table(call_t *call, const table_t *table, scope_t *existing)

@@ -74,6 +74,7 @@ typedef struct {
     const docs_t *found; /* NULL until read from `ids` */
     const bson_t *ids;
     bool upsert;
+    const bson_value_t *id;
     size_t found_count;
     change_result_t result;
 } attempt_t;
@@ -83,6 +84,20 @@ static const bson_t *still_matching(call_t *call, const change_t *change, const 
 {
     return filter_and(&call->scratch,
                       filter_is_random(change->op->filter) ? NULL : change->op->filter, pin);
+}
+
+/* mongos routes a write to one document only by exactly one equality on `_id`. */
+static bool has_id_for_mongos(call_t *call, const bson_t *filter)
+{
+    const assignments_t seed = call->catalog->deployment == DEPLOYMENT_CLUSTER
+                                   ? upsert_seed(&call->scratch, filter)
+                                   : (assignments_t){0};
+    VEC_EACH (i, seed) {
+        if (strcmp(seed.items[i].path, "_id") == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static const bson_t *pin_of(call_t *call, const change_t *change, const docs_t *found)
@@ -96,9 +111,11 @@ static const bson_t *pin_of(call_t *call, const change_t *change, const docs_t *
         list_add_value(&ids, &values[0]);
         list_add_value(&guards, &values[1]);
     }
-    /* mongos routes a write to one document only by an equality. */
     bson_t *pin = found->count == 1 ? doc_only(scratch, found->items[0], NAMES("_id"))
                                     : DOC(scratch, "_id", "{", "$in", BCON_ARRAY(ids.doc), "}");
+    if (!filter_is_random(change->op->filter) && has_id_for_mongos(call, change->op->filter)) {
+        bson_reinit(pin);
+    }
     BCON_APPEND(pin, "$expr", "{", "$in", "[", BCON_DOCUMENT(change->guard), BCON_ARRAY(guards.doc),
                 "]", "}");
     return pin;
@@ -187,6 +204,12 @@ static bool change_none(call_t *call, void *context)
      * equalities that an upsert starts from. */
     const bson_t *filter = filter_and(&call->scratch, change->op->filter,
                                       DOC(&call->scratch, "_id", "{", "$type", "regex", "}"));
+    if (call->catalog->deployment == DEPLOYMENT_CLUSTER && !has_id_for_mongos(call, filter)) {
+        bson_t *equality = scratch_doc(&call->scratch);
+        BSON_APPEND_VALUE(equality, "$eq", attempt->id);
+        filter =
+            filter_and(&call->scratch, filter, DOC(&call->scratch, "_id", BCON_DOCUMENT(equality)));
+    }
     const statement_t statement = {change->op, change->command_opts, attempt->collection,
                                    filter,     attempt->upsert,      true};
     attempt->result = (change_result_t){0};
@@ -232,8 +255,8 @@ bool pinned_apply_to_ids(call_t *call, const change_t *change, const char *colle
 }
 
 bool pinned_apply_to_none(call_t *call, const change_t *change, const char *collection, bool upsert,
-                          change_result_t *result)
+                          const bson_value_t *id, change_result_t *result)
 {
-    attempt_t attempt = {.change = change, .collection = collection, .upsert = upsert};
+    attempt_t attempt = {.change = change, .collection = collection, .upsert = upsert, .id = id};
     return run(call, change_none, upsert, &attempt, result);
 }

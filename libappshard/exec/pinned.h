@@ -26,8 +26,9 @@ bool pinned_apply(call_t *call, const change_t *change, const char *collection, 
 /* The same for documents of which only the ids are known. `found` counts those that still match. */
 bool pinned_apply_to_ids(call_t *call, const change_t *change, const char *collection,
                          const bson_t *ids, size_t *found, change_result_t *result);
-/* Sends the change so that it matches nothing: the server checks it, and upserts if asked to. */
+/* Sends the change so that it matches nothing: the server checks it, and upserts if asked to.
+ * `id` is for mongos to route it by. */
 bool pinned_apply_to_none(call_t *call, const change_t *change, const char *collection, bool upsert,
-                          change_result_t *result);
+                          const bson_value_t *id, change_result_t *result);
 
 #endif

@@ -6,6 +6,7 @@
 #include "base/lock.h"
 #include "exec/budget.h"
 #include "exec/catalog.h"
+#include "exec/spread.h"
 #include "exec/wire.h"
 #include "layout/names.h"
 #include "plan/schema.h"
@@ -232,6 +233,7 @@ static bool make_all(call_t *call, const pending_t *pending)
     for (;;) {
         const catalog_t *source = call->catalog;
         bool all_existed = true;
+        strings_t shards = {0};
         if (!read_uuids(call, pending) || !check_budget(call, pending)) {
             return false;
         }
@@ -239,6 +241,9 @@ static bool make_all(call_t *call, const pending_t *pending)
             all_existed = all_existed && pending->items[i]->pinned;
             if (!make(call, pending->items[i])) {
                 return false;
+            }
+            if (!pending->items[i]->pinned) {
+                spread_new(call, pending->items[i], &shards);
             }
         }
         if ((!all_existed && !read_uuids(call, pending)) || !catalog_register(call)) {

@@ -69,6 +69,7 @@ static bool begin_move(call_t *from, call_t *to, const bson_t *command, const sc
         !catalog_register(to) || !catalog_register(from)) {
         return false;
     }
+    to->switches = true;
     bson_t *carried = doc_except(scratch, from->catalog->record, NAMES("_id", "epoch", "revision"));
     BSON_APPEND_UTF8(carried, "busy", "renameCollection");
     return catalog_update(to, DOC(scratch, "$set", BCON_DOCUMENT(carried))) &&
@@ -94,7 +95,8 @@ static bool move_tables(call_t *from, call_t *to, const bson_t **reply)
             }
         }
     }
-    return catalog_update(to, DOC(&to->scratch, "$unset", "{", "busy", "", "}", "$inc", "{",
+    return drop_leftovers(from, &names, false) &&
+           catalog_update(to, DOC(&to->scratch, "$unset", "{", "busy", "", "}", "$inc", "{",
                                   "revision", BCON_INT64(1), "}")) &&
            catalog_remove(from);
 }
@@ -110,6 +112,11 @@ static bool rename_between(call_t *from, call_t *to, const bson_t *command, cons
     scope_t source;
     if (!ddl_begin(from, command) || !ddl_existing(from, &source)) {
         return false;
+    }
+    if (from->catalog->resharding) {
+        return CALL_FAIL(from, APPSHARD_ERROR_REFUSED,
+                         "%s cannot be renamed during its reshard; let that finish, or abandon it",
+                         from->target.name);
     }
     const bool resumed = doc_has(from->catalog->record, "busy");
     const char *first = ddl_first(from, &source);

@@ -7,6 +7,7 @@
 #include "exec/inventory.h"
 #include "exec/nested.h"
 #include "exec/provision.h"
+#include "exec/spread.h"
 #include "exec/stream.h"
 #include "layout/names.h"
 #include "plan/cover.h"
@@ -136,12 +137,17 @@ static void scope_from_postings(call_t *call, const table_t *log, postings_t *po
     }
 }
 
+operation_t route_fetch_of(call_t *call, const operation_t *op, const plan_t *plan)
+{
+    return (operation_t){OP_FIND, filter_relax(&call->scratch, &plan->table->fields, plan->filter),
+                         NULL, fetch_options(call, op, layout_log(&call->catalog->layout))};
+}
+
 static bool fetch(call_t *call, const operation_t *op, const plan_t *plan, scope_t *scope)
 {
     scratch_t *scratch = &call->scratch;
     const table_t *log = layout_log(&call->catalog->layout);
-    const operation_t find = {OP_FIND, filter_relax(scratch, &plan->table->fields, plan->filter),
-                              NULL, fetch_options(call, op, log)};
+    const operation_t find = route_fetch_of(call, op, plan);
     scope_t rows;
     request_t request;
     if (!route_start(call, plan, &rows)) {
@@ -237,7 +243,16 @@ bool route_request(call_t *call, const operation_t *op, const scope_t *scope, bo
             kept->opts = opts;
         }
     }
-    return request_make(scratch, kept, scope, circumstances, request, &call->failure.error);
+    if (!request_make(scratch, kept, scope, circumstances, request, &call->failure.error)) {
+        return false;
+    }
+    const bool joins_in_transaction =
+        circumstances.in_transaction && request->pipeline && scope->names.count > 1;
+    return !joins_in_transaction || call->catalog->is_8_or_later || !spread_is_on(call) ||
+           CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
+                     "before MongoDB 8.0, a cluster cannot sort or pipe %zu collections inside a "
+                     "transaction; narrow the filter to one bucket, or read outside it",
+                     scope->names.count);
 }
 
 bool route_read(call_t *call, const operation_t *op, request_t *request)

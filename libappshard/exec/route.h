@@ -13,6 +13,9 @@ bool route_start(call_t *call, const plan_t *plan, scope_t *scope);
 /* The collections that hold the answer. For a fetch it reads the ids from the query table, and
  * the scope is the log's, with a filter that names them. */
 bool route_scope(call_t *call, const operation_t *op, const plan_t *plan, scope_t *scope);
+/* The find for the ids, with which a fetch starts. */
+operation_t route_fetch_of(call_t *call, const operation_t *op, const plan_t *plan);
+
 bool route_request(call_t *call, const operation_t *op, const scope_t *scope, bool tagged,
                    request_t *request);
 

@@ -159,7 +159,7 @@ bool send_to_many(call_t *call, const destination_t *destinations, size_t count,
                   const bson_t *const *docs, const bson_t *command_opts)
 {
     const scratch_t mark = call->scratch;
-    const bool ok = (count > 1 && call->catalog->has_bulk_write ? send_as_bulk : send_one_by_one)(
+    const bool ok = (count > 1 && call->catalog->is_8_or_later ? send_as_bulk : send_one_by_one)(
         call, destinations, count, docs, command_opts);
     scratch_rewind(&call->scratch, &mark);
     return ok;

@@ -66,6 +66,10 @@ const char *appshard_get_path(const appshard_t *shard);
 const char *appshard_get_uri(const appshard_t *shard);
 /* Whether the name is a logical collection, or one of its query tables. No I/O. */
 bool appshard_is_listed(const appshard_t *shard, const char *database, const char *collection);
+/* The time_field of a listed collection, or NULL. The shard owns it. */
+const char *appshard_get_time_field(const appshard_t *shard, const char *database,
+                                    const char *collection);
+
 /* The layouts with their defaults filled in, as `appshard check --json` prints them. No I/O. */
 void appshard_describe(const appshard_t *shard, bson_t *reply);
 
@@ -421,11 +425,38 @@ void appshard_writer_on_failure(appshard_writer_t *writer, appshard_writer_failu
 bool appshard_writer_add(appshard_writer_t *writer, const bson_t *document, uint64_t tag,
                          bson_error_t *error);
 /* Writes all that is waiting. True means that every document added since the last flush is in
- * every table; otherwise `error` is the first failure. The reply has the totals so far,
- * {insertedCount, failedCount}. */
+ * every table; otherwise `error` is the first failure of a batch, or else of a document. The reply
+ * has the totals so far, {insertedCount, failedCount}. */
 bool appshard_writer_flush(appshard_writer_t *writer, bson_t *reply, bson_error_t *error);
 /* Flushes first, and logs a failure of that. Destroy it before its pool and its client. */
 void appshard_writer_destroy(appshard_writer_t *writer);
+
+/* ---- Choosing a key ----
+ *
+ * An analysis keeps a bounded random sample of the documents that it is offered, in their order of
+ * insertion. It does no I/O, and belongs to one thread at a time. */
+
+typedef struct appshard_analysis appshard_analysis_t;
+
+/* `opts` has `keys`, an array of candidates as shard.ini spells them, and may have `buckets` (256)
+ * and `sample` (100000). Returns NULL with APPSHARD_ERROR_REFUSED for a bad one. */
+appshard_analysis_t *appshard_analysis_new(const bson_t *opts, bson_error_t *error);
+
+/* Counts one more document, and says whether the sample wants it. If so, give it to _add(). */
+bool appshard_analysis_offer(appshard_analysis_t *analysis);
+void appshard_analysis_add(appshard_analysis_t *analysis, const bson_t *document);
+
+/* A filter that the program uses. Fails with APPSHARD_ERROR_LIMIT where it is too deep, or past
+ * 16 MB of them. */
+bool appshard_analysis_add_filter(appshard_analysis_t *analysis, const bson_t *filter,
+                                  bson_error_t *error);
+
+/* What `appshard analyze --json` prints. `documents` is how many the offered ones stand for, or 0
+ * if all were offered. `name_space` goes into the proposed section. */
+void appshard_analysis_report(appshard_analysis_t *analysis, int64_t documents,
+                              const char *name_space, bson_t *reply);
+
+void appshard_analysis_destroy(appshard_analysis_t *analysis);
 
 /* ---- Looking inside, and upkeep ----
  *
@@ -439,10 +470,13 @@ typedef struct {
     void *context;
 } appshard_progress_t;
 
-/* The plan for a command such as {find: "clicks", filter: {...}}; nothing is run. With a NULL
- * client it is the plan for a first generation, and a table with periods is refused. */
+/* The plan for a command such as {find: "clicks", filter: {...}}: a read, a pipeline or a write.
+ * With a NULL client it is the plan for a first generation, and a table with periods is refused.
+ * `opts` may be NULL, or {run: true} to have the server do the search and tell its work. Nothing
+ * is ever written. */
 bool appshard_explain(appshard_t *shard, mongoc_client_t *client, const char *database,
-                      const bson_t *command, bson_t *reply, bson_error_t *error);
+                      const bson_t *command, const bson_t *opts, bson_t *reply,
+                      bson_error_t *error);
 
 /* What this process has done so far, for each logical collection: {collections: [{namespace,
  * targeted, multi_bucket, scatter, unsplit, covered, fetched, inserted, errors}]}. No I/O. */

@@ -9,9 +9,15 @@
 
 enum { MAX_NAMESPACE_BYTES = 235, MAX_SECTIONS = 1000 };
 
-typedef enum { SECTION_CLIENT, SECTION_COLLECTION, SECTION_QUERY, SECTION_KINDS } section_kind_t;
+typedef enum {
+    SECTION_CLIENT,
+    SECTION_COLLECTION,
+    SECTION_QUERY,
+    SECTION_ZONE,
+    SECTION_KINDS
+} section_kind_t;
 
-static const char *const SECTION_WORDS[] = {"client", "collection", "query", NULL};
+static const char *const SECTION_WORDS[] = {"client", "collection", "query", "zone", NULL};
 
 typedef struct {
     const ini_section_t *section;
@@ -32,9 +38,10 @@ static bool read_heading(const ini_file_t *file, const ini_section_t *section, h
     const int kind = word_index(SECTION_WORDS, word);
     if (kind < 0) {
         const char *nearest = nearest_word(SECTION_WORDS, word);
-        return INI_FAIL(file, section->line, "unknown section [%s]; %s", section->header,
-                        nearest ? scratch_printf(file->scratch, "did you mean \"%s\"?", nearest)
-                                : "write [client], [collection NAME] or [query COLLECTION.NAME]");
+        return INI_FAIL(
+            file, section->line, "unknown section [%s]; %s", section->header,
+            nearest ? scratch_printf(file->scratch, "did you mean \"%s\"?", nearest)
+                    : "write [client], [collection NAME], [query COLLECTION.NAME] or [zone NAME]");
     }
     if (kind == SECTION_CLIENT && name[0] != '\0') {
         return INI_FAIL(file, section->line, "[%s] takes no name; write [client]", section->header);
@@ -129,6 +136,24 @@ static bool read_query(config_t *config, const ini_file_t *file, heading_t *head
     return section_read_query(file, section, heading->table, layout);
 }
 
+static bool read_zone(const config_t *config, const ini_file_t *file, const heading_t *heading)
+{
+    if (!section_check_zone(file, heading->section)) {
+        return false;
+    }
+    const setting_t setting = {file, section_entry(heading->section, "table")};
+    const char *name = read_text(&setting);
+    const char *dot = find_section(config, name) ? NULL : strrchr(name, '.');
+    layout_t *layout = find_section(
+        config, dot ? scratch_strndup(file->scratch, name, (size_t)(dot - name)) : name);
+    const table_t *table = layout ? layout_table(layout, dot ? dot + 1 : "") : NULL;
+    return table ? section_read_zone(file, heading->section, heading->name, layout, table)
+                 : SETTING_FAIL(&setting,
+                                "\"%s\" is no table; name a [collection] or a [query] section, as "
+                                "in clicks or clicks.by_uid",
+                                name);
+}
+
 static bool read_section(config_t *config, const ini_file_t *file, heading_t *heading)
 {
     switch (heading->kind) {
@@ -136,8 +161,10 @@ static bool read_section(config_t *config, const ini_file_t *file, heading_t *he
         return section_read_client(file, heading->section, &config->uri);
     case SECTION_COLLECTION:
         return read_collection(config, file, heading);
-    default:
+    case SECTION_QUERY:
         return read_query(config, file, heading);
+    default:
+        return read_zone(config, file, heading);
     }
 }
 

@@ -9,7 +9,7 @@
 
 enum { MAX_DATABASE_BYTES = 63, MAX_INDEXES = 32 };
 
-typedef enum { IN_CLIENT = 1, IN_COLLECTION = 2, IN_QUERY = 4, IN_TABLES = 6 } where_t;
+typedef enum { IN_CLIENT = 1, IN_COLLECTION = 2, IN_QUERY = 4, IN_TABLES = 6, IN_ZONE = 8 } where_t;
 
 typedef struct {
     const ini_file_t *file;
@@ -168,7 +168,7 @@ WORD_SETTER(set_scatter, policy.scatter, scatter_t, SCATTER_WORDS)
 
 typedef struct {
     const char *name;
-    bool (*set)(const setting_t *setting, draft_t *draft);
+    bool (*set)(const setting_t *setting, draft_t *draft); /* NULL: config_zone.c reads it */
     where_t where;
     bool repeats;
     const char *needs; /* another key of the section, without which this one means nothing */
@@ -192,13 +192,20 @@ static const key_rule_t KEYS[] = {
     {"index", add_index, IN_TABLES, true, NULL},
     {"missing_key", set_missing_key, IN_TABLES, false, "key"},
     {"scatter", set_scatter, IN_TABLES, false, "key"},
+    {"table", NULL, IN_ZONE, false, NULL},
+    {"shards", NULL, IN_ZONE, false, NULL},
+    {"bucket_range", NULL, IN_ZONE, false, NULL},
+    {"key_from", NULL, IN_ZONE, false, NULL},
+    {"key_to", NULL, IN_ZONE, false, NULL},
+    {"values", NULL, IN_ZONE, false, NULL},
+    {"newest_periods", NULL, IN_ZONE, false, NULL},
 };
 
-static const ini_entry_t *find_entry(const draft_t *draft, const char *key)
+const ini_entry_t *section_entry(const ini_section_t *section, const char *key)
 {
-    VEC_EACH (i, draft->section->entries) {
-        if (strcasecmp(draft->section->entries.items[i].key, key) == 0) {
-            return &draft->section->entries.items[i];
+    VEC_EACH (i, section->entries) {
+        if (strcasecmp(section->entries.items[i].key, key) == 0) {
+            return &section->entries.items[i];
         }
     }
     return NULL;
@@ -206,7 +213,7 @@ static const ini_entry_t *find_entry(const draft_t *draft, const char *key)
 
 static int line_of(const draft_t *draft, const char *key)
 {
-    const ini_entry_t *entry = find_entry(draft, key);
+    const ini_entry_t *entry = section_entry(draft->section, key);
     return entry ? entry->line : draft->section->line;
 }
 
@@ -235,6 +242,8 @@ static const char *where_text(where_t where)
         return "[client]";
     case IN_COLLECTION:
         return "[collection NAME]";
+    case IN_ZONE:
+        return "[zone NAME]";
     case IN_QUERY:
         return "[query COLLECTION.NAME]";
     default:
@@ -253,14 +262,14 @@ static bool read_entry(draft_t *draft, where_t where, const ini_entry_t *entry)
         return SETTING_FAIL(&setting, "belongs under %s, not [%s]", where_text(rule->where),
                             draft->section->header);
     }
-    if (!rule->repeats && find_entry(draft, rule->name) != entry) {
+    if (!rule->repeats && section_entry(draft->section, rule->name) != entry) {
         return SETTING_FAIL(&setting, "is repeated; line %d sets it already",
                             line_of(draft, rule->name));
     }
     if (read_text(&setting)[0] == '\0' && !rule->repeats) {
         return SETTING_FAIL(&setting, "has no value; give it one, or remove the line");
     }
-    return rule->set(&setting, draft);
+    return !rule->set || rule->set(&setting, draft);
 }
 
 static bool read_entries(draft_t *draft, where_t where, const char *required)
@@ -271,13 +280,13 @@ static bool read_entries(draft_t *draft, where_t where, const char *required)
             return false;
         }
     }
-    if (!find_entry(draft, required)) {
+    if (!section_entry(draft->section, required)) {
         return INI_FAIL(draft->file, section->line, "[%s] %s; add \"%s = ...\"", section->header,
                         section->entries.count ? "is not complete" : "is empty", required);
     }
     for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
-        const setting_t setting = {draft->file, find_entry(draft, KEYS[i].name)};
-        if (setting.entry && KEYS[i].needs && !find_entry(draft, KEYS[i].needs)) {
+        const setting_t setting = {draft->file, section_entry(draft->section, KEYS[i].name)};
+        if (setting.entry && KEYS[i].needs && !section_entry(draft->section, KEYS[i].needs)) {
             return SETTING_FAIL(
                 &setting, "means nothing without \"%s\" in [%s]; add that, or remove this line",
                 KEYS[i].needs, section->header);
@@ -290,7 +299,7 @@ static bool settle_ranges(draft_t *draft)
 {
     table_t *table = &draft->table;
     table->method = METHOD_RANGES;
-    if (find_entry(draft, "hash") || find_entry(draft, "buckets")) {
+    if (section_entry(draft->section, "hash") || section_entry(draft->section, "buckets")) {
         return INI_FAIL(draft->file, line_of(draft, "bounds"),
                         "bounds: ranges take the place of \"hash\" and \"buckets\"; remove those");
     }
@@ -427,4 +436,10 @@ bool section_read_query(const ini_file_t *file, const ini_section_t *section, co
     }
     VEC_PUSH(file->scratch, layout->tables, draft.table);
     return true;
+}
+
+bool section_check_zone(const ini_file_t *file, const ini_section_t *section)
+{
+    draft_t draft = {.file = file, .section = section};
+    return read_entries(&draft, IN_ZONE, "shards") && read_entries(&draft, IN_ZONE, "table");
 }

@@ -13,4 +13,14 @@ bool section_read_collection(const ini_file_t *file, const ini_section_t *sectio
 bool section_read_query(const ini_file_t *file, const ini_section_t *section, const char *name,
                         layout_t *layout);
 
+/* Checks which keys it has, and none of their values. */
+bool section_check_zone(const ini_file_t *file, const ini_section_t *section);
+
+/* Reads the values of a zone of this table, and adds it to the layout. */
+bool section_read_zone(const ini_file_t *file, const ini_section_t *section, const char *name,
+                       layout_t *layout, const table_t *table);
+
+/* NULL where the section lacks the key. */
+const ini_entry_t *section_entry(const ini_section_t *section, const char *key);
+
 #endif

@@ -109,6 +109,17 @@ static bool read_items(const setting_t *setting, const char *text, strings_t *it
     return true;
 }
 
+bool read_names(const setting_t *setting, strings_t *names)
+{
+    if (!read_items(setting, read_text(setting), names)) {
+        return false;
+    }
+    VEC_EACH (i, *names) {
+        names->items[i] = unquote(setting->file->scratch, names->items[i]);
+    }
+    return true;
+}
+
 bool read_word(const setting_t *setting, const char *const *words, int *index)
 {
     const char *text = read_text(setting);

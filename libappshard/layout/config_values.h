@@ -16,6 +16,7 @@ void setting_error(const setting_t *setting, const char *format, ...) BSON_GNUC_
 
 /* The value without the quotes around it, if it has any. */
 const char *read_text(const setting_t *setting);
+bool read_names(const setting_t *setting, strings_t *names);
 bool read_word(const setting_t *setting, const char *const *words, int *index);
 bool read_duration(const setting_t *setting, int64_t *seconds);
 bool read_counts(const setting_t *setting, table_t *table);

@@ -73,6 +73,17 @@ typedef struct {
     policy_t policy;
 } table_t;
 
+/* Some collections of one table, and the shards that they belong on. */
+typedef struct {
+    const char *name;
+    const char *table;
+    strings_t shards;
+    uint32_t first_bucket;
+    uint32_t last_bucket;
+    strings_t values;       /* labels; none for all */
+    int32_t newest_periods; /* 0 for all */
+} zone_t;
+
 typedef struct {
     const char *section;
     const char *database;
@@ -80,6 +91,7 @@ typedef struct {
     const char *time_field;
     int64_t retain_seconds; /* 0: for ever */
     VEC(table_t) tables;    /* the log table, then the query tables by name */
+    VEC(zone_t) zones;      /* the first that fits counts */
 } layout_t;
 
 typedef VEC(const table_t *) tables_t;

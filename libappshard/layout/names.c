@@ -28,7 +28,7 @@ static void generation_label(uint32_t generation, bool retired, char label[NUMBE
     bson_snprintf(label, NUMBER_LABEL_BYTES, "%s%" PRIu32, retired ? "old" : "g", generation);
 }
 
-static const char *value_label(const table_t *table, size_t value)
+const char *value_label(const table_t *table, size_t value)
 {
     return value < table->split_values.count ? table->split_values.items[value].label : OTHER;
 }

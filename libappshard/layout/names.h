@@ -7,6 +7,8 @@
 
 /* What a table goes by: "clicks" for the log, "clicks_by_uid" for a query table. */
 const char *table_title(scratch_t *scratch, const char *logical, const table_t *table);
+/* A split value as it stands in a name. */
+const char *value_label(const table_t *table, size_t value);
 const char *cell_name(scratch_t *scratch, const char *logical, const table_t *table, cell_t cell);
 strings_t cell_names(scratch_t *scratch, const char *logical, const table_t *table,
                      const cells_t *cells);
@@ -24,6 +26,9 @@ typedef struct {
 bool name_parse(const char *name, const char *pattern, const table_t *table, parsed_name_t *parsed);
 /* The same for one logical name and the table's own generation. */
 bool name_is_cell(const char *name, const char *logical, const table_t *table, cell_t *cell);
+
+/* A regular expression for the names of the table's own generation. */
+const char *names_pattern(scratch_t *scratch, const char *logical, const table_t *table);
 
 bool pattern_matches(const char *pattern, const char *name, size_t length);
 /* Whether some name fits both. */

@@ -54,6 +54,11 @@ static bson_value_t value_at(const placed_t *placed, const char *path)
     return descend(root, path);
 }
 
+bson_value_t place_read(const bson_t *doc, const char *path)
+{
+    return value_at(&(placed_t){.doc = doc}, path);
+}
+
 static bool read_field(const placed_t *placed, const char *path, bson_value_t *value)
 {
     *value = value_at(placed, path);
@@ -115,6 +120,11 @@ static uint16_t hashed_bucket(const table_t *table, const tuple_t *key)
     return (uint16_t)bucket;
 }
 
+uint16_t place_tuple(const table_t *table, const tuple_t *key)
+{
+    return table->method == METHOD_RANGES ? ranged_bucket(table, key) : hashed_bucket(table, key);
+}
+
 static bool place_key(const table_t *table, const placed_t *placed, uint16_t *bucket)
 {
     tuple_t key;
@@ -130,8 +140,7 @@ static bool place_key(const table_t *table, const placed_t *placed, uint16_t *bu
                         table->key.items[i]);
         }
     }
-    *bucket =
-        table->method == METHOD_RANGES ? ranged_bucket(table, &key) : hashed_bucket(table, &key);
+    *bucket = place_tuple(table, &key);
     return true;
 }
 

@@ -28,6 +28,11 @@ bool place_stored(const table_t *table, const bson_t *doc, cell_t *cell, bson_er
 bool place_new(const table_t *table, const bson_t *doc, const assignments_t *assignments,
                cell_t *cell, bson_error_t *error);
 
+/* The value at a path; an array where the path runs into one. */
+bson_value_t place_read(const bson_t *doc, const char *path);
+/* The bucket of a whole key. */
+uint16_t place_tuple(const table_t *table, const tuple_t *key);
+
 uint16_t place_split_value(const table_t *table, const bson_value_t *value);
 /* One key field's share of a hashed bucket: a digit in the mixed radix of the table's counts. */
 uint32_t place_digit(const table_t *table, size_t field, const bson_value_t *value);

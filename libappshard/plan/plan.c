@@ -164,6 +164,10 @@ bool plan_make(scratch_t *scratch, const subject_t *subject, const operation_t *
             "the call nests deeper than %d levels, which MongoDB does not take either; flatten it",
             MAX_FILTER_DEPTH);
     }
+    if (op->filter && op->filter->len > MAX_FILTER_BYTES) {
+        return FAIL(error, APPSHARD_ERROR_LIMIT,
+                    "the filter is over the 16 MB that MongoDB takes; send a long $in in parts");
+    }
     const char *natural = table_is_split(subject->opened) ? natural_order_option(op) : NULL;
     if (natural) {
         return FAIL(error, APPSHARD_ERROR_REFUSED,

@@ -5,7 +5,7 @@
 #include "plan/operation.h"
 #include "plan/reach.h"
 
-enum { MAX_FILTER_DEPTH = 200 }; /* the server's own limit on BSON */
+enum { MAX_FILTER_DEPTH = 200, MAX_FILTER_BYTES = 16 << 20 }; /* the server's own limits on BSON */
 
 typedef enum {
     ACCESS_WHOLE,   /* the table that was opened, normally the log */

@@ -16,15 +16,7 @@ static void *feed_clicks(void *argument)
 {
     const feed_t *feed = argument;
     FILE *pipe = fdopen(feed->pipe, "w");
-    bson_t click = BSON_INITIALIZER;
-    for (int64_t number = 0; number < feed->log.count; number++) {
-        bson_reinit(&click);
-        click_append(&feed->log, number, &click);
-        char *json = bson_as_relaxed_extended_json(&click, NULL);
-        fprintf(pipe, "%s\n", json);
-        bson_free(json);
-    }
-    bson_destroy(&click);
+    require(pipe && clicks_print(&feed->log, pipe), "the pipe", NULL);
     fclose(pipe);
     return NULL;
 }

@@ -308,6 +308,30 @@ static void race_keyless(const bench_t *bench)
     appshard_collection_destroy(rows.clicks);
 }
 
+static void measure_long_lists(const bench_t *bench)
+{
+    for (uint32_t keys = 10000; keys <= 100000; keys *= 10) {
+        bson_t list = BSON_INITIALIZER;
+        for (uint32_t i = 0; i < keys; i++) {
+            char index[16];
+            bson_snprintf(index, sizeof index, "%" PRIu32, i);
+            BSON_APPEND_UTF8(&list, index, click_visitor(&(click_log_t){INT32_MAX, 0}, i).text);
+        }
+        char title[32];
+        bson_snprintf(title, sizeof title, "%s keys", figure_count(keys).text);
+        samples_t samples = {0};
+        for (int round = 0; round < 5; round++) {
+            uint64_t digest;
+            samples_add(&samples, time_read(&(runner_t){.contender = &bench->contenders[TUNED]},
+                                            BCON_NEW("uid", "{", "$in", BCON_ARRAY(&list), "}"),
+                                            four_fields(), &digest));
+        }
+        record("A find with a long $in, on the buckets with the covering index", title, &samples,
+               "ms");
+        bson_destroy(&list);
+    }
+}
+
 static void race_with_index_on_log(const bench_t *bench)
 {
     contender_t served = bench->contenders[SHIPPED];
@@ -387,5 +411,6 @@ void measure_finds(bench_t *bench)
                              time[COVERING] / time[INDEXED], 1.5, 1, true});
     race_with_index_on_log(bench);
     race_keyless(bench);
+    measure_long_lists(bench);
     race_with_small_cache(bench);
 }

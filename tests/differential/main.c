@@ -78,12 +78,12 @@ static void shrink_and_print(match_t *match, const bson_t *failing, char *report
     bson_destroy(history);
 }
 
-static bool is_standalone(mongoc_client_t *client)
+static bool hello_has(mongoc_client_t *client, const char *field)
 {
     bson_t *hello = blank();
     BSON_ASSERT(
         mongoc_client_command_simple(client, "admin", json("{'hello': 1}"), NULL, hello, NULL));
-    return !has(hello, "setName") && !has(hello, "msg");
+    return has(hello, field);
 }
 
 static bool play_seed(tournament_t *tournament, const char *uri, uint64_t seed)
@@ -95,11 +95,18 @@ static bool play_seed(tournament_t *tournament, const char *uri, uint64_t seed)
     match_t match = {{run_on_driver, client, plain_database, NULL, NULL},
                      {run_on_driver, client, layout->name, tournament->shard, NULL},
                      layout,
-                     is_standalone(client),
+                     !hello_has(client, "setName") && !hello_has(client, "msg"),
+                     hello_has(client, "msg"),
                      0,
                      0};
 #ifdef THROUGH_LIBRARY
     match.split.run = run_on_library;
+    if (match.cluster) { /* again each time, since a history may drop it */
+        appshard_collection_t *things =
+            appshard_get_collection(tournament->shard, client, layout->name, STEP_COLLECTION);
+        BSON_ASSERT(appshard_admin_init(things, NULL, NULL, NULL, NULL));
+        appshard_collection_destroy(things);
+    }
 #endif
     bson_t *history = generate_history(
         seed, strstr(layout->name, "256") ? WIDE_HISTORY_STEPS : HISTORY_STEPS, !match.standalone);

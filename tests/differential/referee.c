@@ -146,6 +146,9 @@ static bool is_known_difference(const match_t *match, const round_t *round)
     if (strstr(said, "needs a transaction")) {
         return unchanged && split && match->standalone;
     }
+    if (strstr(said, "a cluster cannot sort or pipe") || strstr(said, "once the log is spread")) {
+        return unchanged && match->cluster;
+    }
     if (strstr(said, "a unique index without")) {
         return unchanged && split;
     }

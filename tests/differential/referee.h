@@ -18,6 +18,7 @@ typedef struct {
     side_t split;
     const layout_t *layout;
     bool standalone;
+    bool cluster;
     size_t calls;
     size_t known_differences;
 } match_t;

@@ -15,17 +15,6 @@ static void create_index(live_t *live, const char *index)
         json("{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': [%s]}}", index)));
 }
 
-static void insert_numbered(live_t *live, int count)
-{
-    bson_t *docs = blank();
-    for (int i = 0; i < count; i++) {
-        BSON_APPEND_DOCUMENT(docs, text_of("%d", i),
-                             json("{'_id': %d, 'uid': 'u%d', 'v': %d}", i, i, i % 7));
-    }
-    expect_done(expect_same(live, keep(BCON_NEW("op", "insert_many", "docs", BCON_ARRAY(docs),
-                                                "opts", "{", "ordered", BCON_BOOL(false), "}"))));
-}
-
 static void text_scores_survive_the_union(void **state)
 {
     live_t *live = *state;

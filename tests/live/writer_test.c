@@ -27,13 +27,6 @@ static mongoc_client_pool_t *new_pool(const live_t *live)
     return pool;
 }
 
-static int64_t count_of(live_t *live, const char *collection)
-{
-    return number_at(
-        expect_done(step_through(live, json("{'op': 'count_documents', 'on': '%s'}", collection))),
-        "count");
-}
-
 static void a_flush_has_stored_all_but_the_reported(void **state)
 {
     live_t *live = *state;

@@ -54,7 +54,7 @@ expect 0 feedc0de readelf -n "$prefix/lib/libappshard.so"
 echo '#include <appshard.h>' | c++ -Wall -Wextra -Werror -fsyntax-only -x c++ - "${flags[@]}"
 echo '#include <appshard.h>' | cc -std=c99 -Wall -Wextra -Werror -fsyntax-only -x c - "${flags[@]}"
 read -ra flags < <(pkg-config --cflags --libs "$DRIVER" inih libxxhash)
-cc -o "$work/example" "$work/example.c" -I"$prefix/include" "$prefix/lib/libappshard.a" "${flags[@]}" -pthread
+cc -o "$work/example" "$work/example.c" -I"$prefix/include" "$prefix/lib/libappshard.a" "${flags[@]}" -pthread -lm
 expect 0 '"ad_id" : 17' "$work/example" "$APPSHARD_URI"
 server "$APPSHARD_URI" clicklog '{"dropDatabase": 1}' >/dev/null
 

@@ -13,7 +13,7 @@ static void record_command(const mongoc_apm_command_started_t *event)
     }
 }
 
-static int connect_to(void **state, const char *variable)
+int connect_to(void **state, const char *variable)
 {
     static unsigned tests;
     live_t *live = bson_malloc0(sizeof *live);
@@ -218,4 +218,43 @@ const char *shared_file(const char *name)
         skip();
     }
     return path;
+}
+
+const bson_t *run_job(live_t *live, job_fn job, const char *opts)
+{
+    bson_t *reply = blank();
+    assert_ok(job(live->things, json("%s", opts), NULL, reply, &live->error), live->error);
+    return reply;
+}
+
+void expect_clean(live_t *live)
+{
+    const bson_t *report = run_job(live, appshard_admin_verify, "{}");
+    if (!number_at(report, "clean")) {
+        fail_msg("%s", json_text(report));
+    }
+}
+
+int64_t count_of(live_t *live, const char *collection)
+{
+    return number_at(
+        expect_done(step_through(live, json("{'op': 'count_documents', 'on': '%s'}", collection))),
+        "count");
+}
+
+const char *hours_ago(int64_t hours)
+{
+    return text_of("{'$date': {'$numberLong': '%" PRId64 "'}}",
+                   ((int64_t)time(NULL) - hours * 3600) * 1000);
+}
+
+void insert_numbered(live_t *live, int count)
+{
+    bson_t *docs = blank();
+    for (int i = 0; i < count; i++) {
+        BSON_APPEND_DOCUMENT(docs, text_of("%d", i),
+                             json("{'_id': %d, 'uid': 'u%d', 'v': %d}", i, i, i % 7));
+    }
+    expect_done(expect_same(live, keep(BCON_NEW("op", "insert_many", "docs", BCON_ARRAY(docs),
+                                                "opts", "{", "ordered", BCON_BOOL(false), "}"))));
 }

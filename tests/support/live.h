@@ -20,6 +20,8 @@ typedef struct {
     bson_error_t error;
 } live_t;
 
+/* To the server whose URI is in that variable. */
+int connect_to(void **state, const char *variable);
 int on_replica_set(void **state);
 int on_standalone(void **state);
 int live_teardown(void **state);
@@ -68,5 +70,20 @@ const char *commands_sent(const live_t *live);
 
 /* The path of a file in the folder of outside data; skips the test where that is absent. */
 const char *shared_file(const char *name);
+
+typedef bool (*job_fn)(appshard_collection_t *collection, const bson_t *opts,
+                       const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
+
+/* Runs a job on the test's collection, and asserts that it could. */
+const bson_t *run_job(live_t *live, job_fn job, const char *opts);
+/* Asserts that verify finds nothing. */
+void expect_clean(live_t *live);
+/* Through the library, in the test's collection or another. */
+int64_t count_of(live_t *live, const char *collection);
+/* A date so many hours ago, as JSON. */
+const char *hours_ago(int64_t hours);
+
+/* On both sides. */
+void insert_numbered(live_t *live, int count);
 
 #endif

@@ -321,7 +321,7 @@ static bool manage(run_t *run)
 }
 
 /* It ends at the first step that fails. */
-static bool transaction(run_t *run)
+static bool try_transaction(run_t *run)
 {
     side_t inside = *run->side;
     inside.session = mongoc_client_start_session(inside.client, NULL, NULL);
@@ -340,6 +340,23 @@ static bool transaction(run_t *run)
             : mongoc_client_session_abort_transaction(inside.session, &run->error);
     mongoc_client_session_destroy(inside.session);
     return ok;
+}
+
+/* As a program does, it starts again where a change of collections got in its way. */
+static bool transaction(run_t *run)
+{
+    for (int tries = 1;; tries++) {
+        const bool ok = try_transaction(run);
+        const char *said = text_of("%s %s", json_text(run->result), ok ? "" : run->error.message);
+        const bool transient = getenv("RETRY_TRANSACTIONS") &&
+                               (strstr(said, "resharded during the transaction") ||
+                                strstr(said, "TransientTransactionError") ||
+                                strstr(said, "Unable to acquire") || strstr(said, "retry"));
+        if (!transient || tries == 1000) {
+            return ok;
+        }
+        bson_reinit(run->result);
+    }
 }
 
 static const struct {

@@ -1,4 +1,5 @@
 /* Placement is a storage format: none of these values may ever change. */
+#include "clicks.h"
 #include "layout/config.h"
 #include "layout/names.h"
 #include "layout/period.h"
@@ -153,6 +154,39 @@ static void near_names_are_not_cells(void **state)
     }
 }
 
+/* A million keys of each kind: 36 hex digits, a UUID, and consecutive numbers. */
+static void xxh3_spreads_evenly(void **state)
+{
+    (void)state;
+    enum { KEYS = 1000000 };
+    const table_t *table = table_with("key = k\nhash = xxh3\n");
+    for (int kind = 0; kind < 3; kind++) {
+        int counts[256] = {0};
+        int fullest = 0;
+        for (uint64_t i = 0; i < KEYS; i++) {
+            char text[40];
+            const uint64_t bits[] = {scramble(3 * i), scramble(3 * i + 1), scramble(3 * i + 2)};
+            bson_snprintf(text, sizeof text,
+                          kind == 0 ? "%016" PRIX64 "%016" PRIX64 "%04" PRIX64
+                                    : "%016" PRIx64 "%016" PRIx64 "%04" PRIx64,
+                          bits[0], bits[1], bits[2] % 65536);
+            if (kind == 1) {
+                text[8] = text[13] = text[18] = text[23] = '-';
+                text[14] = '4';
+            }
+            const bson_value_t key =
+                kind == 2
+                    ? (bson_value_t){.value_type = BSON_TYPE_INT64,
+                                     .value.v_int64 = 10000000 + (int64_t)i}
+                    : (bson_value_t){.value_type = BSON_TYPE_UTF8, .value.v_utf8 = {text, 36}};
+            const int count = ++counts[place_digit(table, 0, &key)];
+            fullest = BSON_MAX(fullest, count);
+        }
+        print_message("  %.3f times the mean\n", fullest * 256.0 / KEYS);
+        assert_true(fullest * 256.0 / KEYS <= 1.08);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -161,6 +195,7 @@ int main(void)
         cmocka_unit_test(compound_and_ranged_keys),
         cmocka_unit_test(arrays_and_missing_keys_are_refused),
         cmocka_unit_test(near_names_are_not_cells),
+        cmocka_unit_test(xxh3_spreads_evenly),
     };
     return cmocka_run_group_tests(tests, NULL, release);
 }

@@ -1,12 +1,26 @@
 #include "appshard/cli.h"
 
-#include "appshard/json_text.h"
+#include "input/json_text.h"
 #include "terminal/connect.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <unistd.h>
 
 static const char PREFIX[] = "appshard: ";
+static const char NO_LAYOUTS[] = "[collection none]\nnamespace = admin.appshard_none";
+
+/* A URI may have been given where something else was due, and be quoted back. */
+static void hide_passwords(char *message)
+{
+    for (char *uri = strstr(message, "://"); uri; uri = strstr(uri + 1, "://")) {
+        char *user = uri + strlen("://");
+        const char *host = memrchr(user, '@', strcspn(user, " "));
+        if (host && strncmp(user, "USER:", strlen("USER:")) != 0) {
+            memmove(user, host, strlen(host) + 1);
+        }
+    }
+}
 
 exit_code_t cli_fail(cli_t *cli, exit_code_t code, const char *format, ...)
 {
@@ -14,6 +28,7 @@ exit_code_t cli_fail(cli_t *cli, exit_code_t code, const char *format, ...)
     va_start(arguments, format);
     char *message = bson_strdupv_printf(format, arguments);
     va_end(arguments);
+    hide_passwords(message);
     progress_clear(&cli->progress);
     fprintf(stderr, "%s%s\n", PREFIX, message);
     bson_free(message);
@@ -161,6 +176,35 @@ exit_code_t cli_open(cli_t *cli)
     return open_named(cli, cli->arguments[0]);
 }
 
+exit_code_t cli_open_any(cli_t *cli)
+{
+    const char *given = cli->arguments[0];
+    const char *dot = strchr(given, '.');
+    const bool has_file =
+        cli->options[OPTION_CONFIG] || getenv("APPSHARD_CONFIG") || access("shard.ini", F_OK) == 0;
+    if (!dot) {
+        return cli_open(cli);
+    }
+    cli->shard = has_file ? NULL : appshard_new_from_text(NO_LAYOUTS, NULL);
+    const exit_code_t code = cli_connect(cli);
+    if (code != EXIT_OK) {
+        return code;
+    }
+    set_namespace(cli, given, (size_t)(dot - given), dot + 1);
+    cli->collection = appshard_get_collection(cli->shard, cli->client, cli->database, cli->name);
+    /* One that is yet to be adopted is read as the plain collection that it is. */
+    bson_error_t error;
+    if (appshard_collection_estimated_document_count(cli->collection, NULL, NULL, NULL, &error) <
+            0 &&
+        strstr(error.message, "appshard adopt")) {
+        appshard_t *empty = appshard_new_from_text(NO_LAYOUTS, NULL);
+        appshard_collection_destroy(cli->collection);
+        cli->collection = appshard_get_collection(empty, cli->client, cli->database, cli->name);
+        appshard_destroy(empty);
+    }
+    return EXIT_OK;
+}
+
 exit_code_t cli_each_collection(cli_t *cli, exit_code_t (*body)(cli_t *cli))
 {
     exit_code_t code = cli->argument_count > 0 ? cli_open(cli) : cli_load(cli);
@@ -216,6 +260,26 @@ exit_code_t cli_append_json(cli_t *cli, bson_t *doc, const char *key, const char
     BSON_APPEND_DOCUMENT(doc, key, &value);
     bson_destroy(&value);
     return EXIT_OK;
+}
+
+exit_code_t cli_append_json_array(cli_t *cli, bson_t *doc, const char *key, const char *what,
+                                  const char *json)
+{
+    char *wrapped = bson_strdup_printf("{\"array\": %s}", json);
+    bson_t holder;
+    bson_t array;
+    bson_error_t error;
+    const bool parsed = json_text_parse(wrapped, strlen(wrapped), &holder, &error);
+    const bool ok = parsed && json[strspn(json, " \t\r\n")] == '[' &&
+                    bson_count_keys(&holder) == 1 && report_part(&holder, "array", &array) &&
+                    BSON_APPEND_ARRAY(doc, key, &array);
+    if (parsed) {
+        bson_destroy(&holder);
+    }
+    bson_free(wrapped);
+    return ok ? EXIT_OK
+              : cli_fail(cli, EXIT_INPUT, "%s: %s; write JSON such as '[{\"$limit\": 1}]'", what,
+                         parsed ? "not one JSON array" : error.message);
 }
 
 exit_code_t cli_append_count(cli_t *cli, bson_t *doc, const char *key, option_t option)

@@ -40,7 +40,7 @@ typedef enum {
     OPTION_ABANDON,
     OPTION_CLEAN_UP,
     OPTION_MOVE,
-    OPTION_FILE,
+
     OPTION_FILTERS,
     OPTION_HTML,
     OPTION_BUCKETS,
@@ -49,12 +49,15 @@ typedef enum {
     OPTION_REJECTS,
     OPTION_DATES,
     OPTION_TEXT,
-    OPTION_NUMBERS,
+    OPTION_ENCODING,
     OPTION_SKIP_LINES,
     OPTION_COUNT,
 } option_t;
 
 #define TAKES(option) (UINT64_C(1) << (unsigned)(option))
+
+#define FIND_OPTIONS                                                                               \
+    (TAKES(OPTION_PROJECTION) | TAKES(OPTION_SORT) | TAKES(OPTION_SKIP) | TAKES(OPTION_LIMIT))
 
 typedef struct {
     const char *options[OPTION_COUNT]; /* NULL where not given; "" for a flag */
@@ -82,7 +85,8 @@ typedef struct {
 } verb_t;
 
 extern const verb_t VERB_CHECK, VERB_INIT, VERB_EXPLAIN, VERB_IMPORT, VERB_FIND, VERB_STATUS,
-    VERB_RUN, VERB_PURGE, VERB_VERIFY, VERB_REPAIR;
+    VERB_RUN, VERB_PURGE, VERB_VERIFY, VERB_REPAIR, VERB_ADOPT, VERB_RESHARD, VERB_BALANCE,
+    VERB_ANALYZE, VERB_EXPORT;
 
 const char *option_name(option_t option);
 
@@ -98,6 +102,8 @@ exit_code_t cli_load(cli_t *cli);
 exit_code_t cli_resolve(cli_t *cli, const char *collection);
 exit_code_t cli_connect(cli_t *cli);
 exit_code_t cli_open(cli_t *cli);
+/* The same for any namespace, also one that is not listed, or without any shard.ini. */
+exit_code_t cli_open_any(cli_t *cli);
 /* Runs the body on the named collection, or on each that has a name of its own. */
 exit_code_t cli_each_collection(cli_t *cli, exit_code_t (*body)(cli_t *cli));
 void cli_close(cli_t *cli);
@@ -105,6 +111,8 @@ void cli_close(cli_t *cli);
 /* Appends the JSON object of an argument, if that is not NULL. `what` names it in an error. */
 exit_code_t cli_append_json(cli_t *cli, bson_t *doc, const char *key, const char *what,
                             const char *json);
+exit_code_t cli_append_json_array(cli_t *cli, bson_t *doc, const char *key, const char *what,
+                                  const char *json);
 /* Appends a whole number of an option, if that was given. */
 exit_code_t cli_append_count(cli_t *cli, bson_t *doc, const char *key, option_t option);
 /* The projection, sort, skip and limit options. */

@@ -1,7 +1,7 @@
 /* Runs one of the library's jobs from the command line. */
 #include "appshard/cli.h"
 
-#include "appshard/dates.h"
+#include "input/dates.h"
 #include "terminal/report.h"
 
 #include <signal.h>

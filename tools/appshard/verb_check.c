@@ -94,6 +94,12 @@ static void print_layouts(const bson_t *description)
         for (size_t t = 0; report_item(&section, "tables", t, &table); t++) {
             print_table(&table);
         }
+        bson_t zone;
+        for (size_t z = 0; report_item(&section, "zones", z, &zone); z++) {
+            printf("  zone %s of %s, on ", report_text(&zone, "name"), report_text(&zone, "table"));
+            print_list(&zone, "shards", ", ");
+            putchar('\n');
+        }
     }
 }
 

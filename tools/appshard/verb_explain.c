@@ -35,46 +35,105 @@ static void print_plan(const bson_t *plan)
     if (report_has(plan, "advice")) {
         printf("advice       %s\n", report_text(plan, "advice"));
     }
+    if (report_has(plan, "milliseconds")) {
+        printf("examined     %s documents and %s index keys, in %s\n",
+               figure_count(report_count(plan, "documents_examined")).text,
+               figure_count(report_count(plan, "keys_examined")).text,
+               figure_seconds(report_number(plan, "milliseconds") / 1000).text);
+    }
 }
 
 static exit_code_t explain_command(cli_t *cli, const bson_t *command)
 {
+    const bool runs = cli->options[OPTION_RUN] != NULL;
     bson_t plan;
     bson_error_t error;
-    bool ok = appshard_explain(cli->shard, NULL, cli->database, command, &plan, &error);
-    if (!ok && error.code == APPSHARD_ERROR_LAYOUT) { /* it depends on the periods */
-        bson_destroy(&plan);
-        const exit_code_t code = cli_connect(cli);
-        if (code != EXIT_OK) {
-            return code;
+    if (!runs && !cli->options[OPTION_URI]) {
+        const bool ok =
+            appshard_explain(cli->shard, NULL, cli->database, command, NULL, &plan, &error);
+        if (ok || error.code != APPSHARD_ERROR_LAYOUT) { /* otherwise it depends on the periods */
+            return cli_report(cli, ok, &plan, &error, print_plan);
         }
-        ok = appshard_explain(cli->shard, cli->client, cli->database, command, &plan, &error);
+        bson_destroy(&plan);
     }
+    const exit_code_t code = cli_connect(cli);
+    if (code != EXIT_OK) {
+        return code;
+    }
+    bson_t *opts = BCON_NEW("run", BCON_BOOL(runs));
+    const bool ok =
+        appshard_explain(cli->shard, cli->client, cli->database, command, opts, &plan, &error);
+    bson_destroy(opts);
     return cli_report(cli, ok, &plan, &error, print_plan);
+}
+
+static exit_code_t append_write(cli_t *cli, const char *filter, bson_t *command)
+{
+    const char *update = cli->options[OPTION_UPDATE];
+    bson_t *statement =
+        update ? BCON_NEW("multi", BCON_BOOL(true)) : BCON_NEW("limit", BCON_INT32(0));
+    exit_code_t code = cli_append_json(cli, statement, "q", "the filter", filter ? filter : "{}");
+    if (code == EXIT_OK && update) {
+        code = (update[strspn(update, " ")] == '[' ? cli_append_json_array : cli_append_json)(
+            cli, statement, "u", "--update", update);
+    }
+    BCON_APPEND(command, BCON_UTF8(update ? "update" : "delete"), BCON_UTF8(cli->name),
+                BCON_UTF8(update ? "updates" : "deletes"), "[", BCON_DOCUMENT(statement), "]");
+    bson_destroy(statement);
+    return code;
+}
+
+static exit_code_t append_command(cli_t *cli, bson_t *command)
+{
+    const char *const *options = cli->options;
+    const char *filter = cli->arguments[1];
+    const bool finds = options[OPTION_PROJECTION] || options[OPTION_SORT] || options[OPTION_SKIP] ||
+                       options[OPTION_LIMIT];
+    if (finds + !!options[OPTION_PIPELINE] + !!options[OPTION_UPDATE] + !!options[OPTION_DELETE] >
+            1 ||
+        (options[OPTION_PIPELINE] && filter)) {
+        return cli_fail(cli, EXIT_USAGE,
+                        "explain one call: a find, an --update, a --delete, or a --pipeline with "
+                        "its own $match");
+    }
+    if (options[OPTION_UPDATE] || options[OPTION_DELETE]) {
+        return append_write(cli, filter, command);
+    }
+    if (options[OPTION_PIPELINE]) {
+        BSON_APPEND_UTF8(command, "aggregate", cli->name);
+        return cli_append_json_array(cli, command, "pipeline", "--pipeline",
+                                     options[OPTION_PIPELINE]);
+    }
+    BSON_APPEND_UTF8(command, "find", cli->name);
+    const exit_code_t code = cli_append_json(cli, command, "filter", "the filter", filter);
+    return code == EXIT_OK ? cli_append_find_options(cli, command) : code;
 }
 
 static exit_code_t explain(cli_t *cli)
 {
+    bson_t command = BSON_INITIALIZER;
     exit_code_t code = cli_resolve(cli, cli->arguments[0]);
-    if (code != EXIT_OK) {
-        return code;
-    }
-    bson_t *command = BCON_NEW("find", BCON_UTF8(cli->name));
-    code = cli_append_json(cli, command, "filter", "the filter", cli->arguments[1]);
-    code = code == EXIT_OK ? cli_append_find_options(cli, command) : code;
-    code = code == EXIT_OK ? explain_command(cli, command) : code;
-    bson_destroy(command);
+    code = code == EXIT_OK ? append_command(cli, &command) : code;
+    code = code == EXIT_OK ? explain_command(cli, &command) : code;
+    bson_destroy(&command);
     return code;
 }
 
 const verb_t VERB_EXPLAIN = {
     "explain",
     "COLLECTION [FILTER]",
-    "show which collections a find would read, and why",
-    "Shows the plan of a find. It needs a server only for a table with periods.\n\n"
-    "  --projection JSON\n  --sort JSON\n  --skip N\n  --limit N\n\n"
+    "show which collections a call would read, and why",
+    "Shows the plan of a find, a pipeline or a write, and never writes. It asks a server only for "
+    "a\n"
+    "table with periods, with --run, or with --uri, which shows a resharded table's true names.\n\n"
+    "  --projection JSON\n  --sort JSON\n  --skip N\n  --limit N\n"
+    "  --pipeline JSON  an array of stages, in place of the filter\n"
+    "  --update JSON    an update of all that match\n"
+    "  --delete         a delete of all that match\n"
+    "  --run            have the server search, and add what it examined and the time\n\n"
     "Example:\n  appshard explain clicks '{\"uid\": \"abc\"}' --projection '{\"ts\": 1}'\n",
-    TAKES(OPTION_PROJECTION) | TAKES(OPTION_SORT) | TAKES(OPTION_SKIP) | TAKES(OPTION_LIMIT),
+    FIND_OPTIONS | TAKES(OPTION_PIPELINE) | TAKES(OPTION_UPDATE) | TAKES(OPTION_DELETE) |
+        TAKES(OPTION_RUN),
     1,
     2,
     explain,

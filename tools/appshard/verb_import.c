@@ -1,85 +1,165 @@
-#include "appshard/cli.h"
-#include "appshard/json_text.h"
+#include "appshard/input_file.h"
+
+#include "terminal/report.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 
 typedef struct {
     cli_t *cli;
-    const char *path;
-    FILE *file;
-    int64_t size; /* -1 for a pipe */
+    input_file_t input;
     appshard_writer_t *writer;
-    uint64_t bad_line; /* the first */
+    const char *time_field; /* until it has drawn a warning */
+    FILE *rejects;
+    int64_t rejected;
+    /* The first record that stops the import. */
+    uint64_t bad_number;
     bson_error_t error;
     bool is_input_error;
 } import_t;
 
-static void note_bad_line(import_t *import, uint64_t line, const bson_error_t *error,
-                          bool is_input_error)
+static void stop_at(import_t *import, uint64_t number, const bson_error_t *error,
+                    bool is_input_error)
 {
-    if (import->bad_line == 0 || line < import->bad_line) {
-        import->bad_line = line;
+    if (import->bad_number == 0 || number < import->bad_number) {
+        import->bad_number = number;
         import->error = *error;
         import->is_input_error = is_input_error;
     }
 }
 
-static void note_rejection(const bson_t *document, uint64_t line, const bson_error_t *error,
-                           void *context)
+static void append_text(bson_t *entry, const char *key, const char *text, size_t length)
 {
-    enum { BAD_VALUE = 2, INVALID_ID = 53, VALIDATION_FAILED = 121, DUPLICATE_KEY = 11000 };
-    (void)document;
-    const bool of_document = error->code == BAD_VALUE || error->code == INVALID_ID ||
-                             error->code == VALIDATION_FAILED || error->code == DUPLICATE_KEY;
-    note_bad_line(context, line, error,
-                  error->domain == MONGOC_ERROR_BSON ||
-                      (error->domain == MONGOC_ERROR_SERVER && of_document));
+    if (bson_utf8_validate(text, length, false)) {
+        bson_append_utf8(entry, key, -1, text, (int)length);
+    } else {
+        BSON_APPEND_BINARY(entry, key, BSON_SUBTYPE_BINARY, (const uint8_t *)text,
+                           (uint32_t)length);
+    }
 }
 
-static void add_line(import_t *import, uint64_t number, const char *line, size_t length)
+/* One that the server turned away is known only as a document. */
+static void reject(import_t *import, const record_t *record, const bson_error_t *error)
 {
-    bson_t doc;
-    bson_error_t error;
-    if (number == 1 && strncmp(line, "\xEF\xBB\xBF", 3) == 0) {
-        line += 3;
-        length -= 3;
-    }
-    if (strspn(line, " \t\r\n") == length) {
+    if (!import->rejects) {
+        stop_at(import, record->number, error, true);
         return;
     }
-    if (!json_text_parse(line, length, &doc, &error)) {
-        note_bad_line(import, number, &error, true);
-        return;
+    bson_t *entry = BCON_NEW(BCON_UTF8(import->input.reader.unit[0] == 'l' ? "line" : "position"),
+                             BCON_INT32((int32_t)BSON_MIN(record->number, (uint64_t)INT32_MAX)));
+    append_text(entry, "error", error_text(error), strlen(error_text(error)));
+    char *json = record->text ? NULL : bson_as_canonical_extended_json(record->doc, NULL);
+    if (record->text || json) {
+        append_text(entry, "text", json ? json : record->text,
+                    json ? strlen(json) : record->length);
+    } else {
+        append_text(entry, "text", (const char *)bson_get_data(record->doc), record->doc->len);
     }
-    if (!appshard_writer_add(import->writer, &doc, number, &error)) {
-        note_bad_line(import, number, &error, error.code != APPSHARD_ERROR_STOPPED);
+    char *line = bson_as_relaxed_extended_json(entry, NULL);
+    if (!line || fprintf(import->rejects, "%s\n", line) < 0 || fflush(import->rejects) != 0) {
+        bson_error_t cause;
+        bson_set_error(&cause, BSON_ERROR_READER, 0, "cannot write the rejects file: %s",
+                       strerror(errno));
+        stop_at(import, record->number, &cause, true);
     }
-    bson_destroy(&doc);
+    import->rejected++;
+    bson_free(line);
+    bson_free(json);
+    bson_destroy(entry);
 }
 
-static void add_lines(import_t *import)
+static bool is_documents_fault(const bson_error_t *error)
 {
-    char *line = NULL;
-    size_t capacity = 0;
-    int64_t bytes = 0;
-    uint64_t number = 0;
-    for (ssize_t length;
-         import->bad_line == 0 && (length = getline(&line, &capacity, import->file)) >= 0;) {
-        add_line(import, ++number, line, (size_t)length);
-        bytes += length;
-        if (number % 256 == 1) {
-            char note[64];
-            bson_snprintf(note, sizeof note, "%s lines", figure_count((int64_t)number).text);
-            progress_draw(&import->cli->progress, "importing", bytes, import->size, note);
+    /* A bad value, a bad id, too deep, invalid, parallel arrays, too large, a duplicate, bad
+     * places. */
+    static const uint32_t CODES[] = {2, 52, 53, 15, 121, 171, 10334, 11000, 16755, 16766};
+    for (size_t i = 0; error->domain == MONGOC_ERROR_SERVER && i < sizeof CODES / sizeof CODES[0];
+         i++) {
+        if (error->code == CODES[i]) {
+            return true;
         }
     }
-    if (ferror(import->file)) {
-        bson_error_t error;
-        bson_set_error(&error, BSON_ERROR_READER, 0, "cannot be read: %s", strerror(errno));
-        note_bad_line(import, number + 1, &error, true);
+    return error->domain == MONGOC_ERROR_BSON;
+}
+
+static void note_failure(const bson_t *document, uint64_t number, const bson_error_t *error,
+                         void *context)
+{
+    if (is_documents_fault(error)) {
+        reject(context, &(record_t){.number = number, .doc = document}, error);
+    } else {
+        stop_at(context, number, error, false);
     }
-    free(line);
+}
+
+static void warn_of_undated(import_t *import, const record_t *record)
+{
+    bson_iter_t fields;
+    bson_iter_t time;
+    if (import->time_field && bson_iter_init(&fields, record->doc) &&
+        bson_iter_find_descendant(&fields, import->time_field, &time) &&
+        (BSON_ITER_HOLDS_UTF8(&time) || BSON_ITER_HOLDS_NUMBER(&time))) {
+        cli_fail(import->cli, EXIT_OK,
+                 "warning: %s: %s %" PRIu64
+                 ": the time field \"%s\" is %s, so a purge will never remove such documents; read "
+                 "it as a date with --dates %s",
+                 import->input.name, import->input.reader.unit, record->number, import->time_field,
+                 BSON_ITER_HOLDS_UTF8(&time) ? "text" : "a number", import->time_field);
+
+        import->time_field = NULL;
+    }
+}
+
+static void add_records(import_t *import)
+{
+    enum { LARGEST_DOCUMENT_BYTES = 16 << 20 };
+    reader_t *reader = &import->input.reader;
+    record_t record;
+    bson_error_t error;
+    for (uint64_t count = 1; import->bad_number == 0 && reader_next(reader, &record); count++) {
+        input_show_progress(import->cli, &import->input, "importing", count);
+        if (!reader_parse(reader, &record) || record.doc->len > LARGEST_DOCUMENT_BYTES) {
+            bson_set_error(&error, BSON_ERROR_READER, 0, "%s",
+                           record.doc ? "the document is over MongoDB's 16 MB" : record.problem);
+            reject(import, &record, &error);
+        } else if (appshard_writer_add(import->writer, record.doc, record.number, &error)) {
+            warn_of_undated(import, &record);
+        } else if (error.code == APPSHARD_ERROR_STOPPED) {
+            stop_at(import, record.number, &error, false);
+        } else {
+            reject(import, &record, &error);
+        }
+    }
+    if (import->bad_number == 0 && reader->source.error.domain != 0) {
+        stop_at(import, reader->source.line, &reader->source.error, true);
+    }
+}
+
+static void print_totals(const import_t *import, int64_t stored, exit_code_t code)
+{
+    cli_t *cli = import->cli;
+    if (cli->options[OPTION_JSON]) {
+        bson_t *report =
+            BCON_NEW("stored", BCON_INT64(stored), "rejected", BCON_INT64(import->rejected));
+        if (import->bad_number > 0) {
+            BSON_APPEND_INT64(report, "stopped_at", (int64_t)import->bad_number);
+        }
+        report_print_json(report);
+        bson_destroy(report);
+    } else if (code == EXIT_OK) {
+        printf("Stored %s documents in %s.%s.\n", figure_count(stored).text, cli->database,
+               cli->name);
+    }
+    if (import->rejected > 0) {
+        cli_fail(cli, code, "rejected %" PRId64 " documents, which are in %s", import->rejected,
+                 cli->options[OPTION_REJECTS]);
+    }
+    if (import->bad_number > 0) {
+        cli_fail(cli, code, "stored %" PRId64 " documents, from before %s %" PRIu64 "%s", stored,
+                 import->input.reader.unit, import->bad_number,
+                 import->is_input_error ? ", and none after"
+                                        : "; some later ones may be stored too");
+    }
 }
 
 static exit_code_t conclude(import_t *import)
@@ -88,73 +168,84 @@ static exit_code_t conclude(import_t *import)
     bson_t totals;
     bson_error_t error;
     const bool flushed = appshard_writer_flush(import->writer, &totals, &error);
-    const int64_t stored = report_count(&totals, "insertedCount");
-    bson_destroy(&totals);
-    progress_clear(&cli->progress);
     exit_code_t code = EXIT_OK;
-    if (import->bad_line > 0 && import->is_input_error) {
-        code = cli_fail(cli, EXIT_INPUT, "%s: line %" PRIu64 ": %s", import->path, import->bad_line,
-                        error_text(&import->error));
+    progress_clear(&cli->progress);
+    if (import->bad_number > 0) {
+        code = import->is_input_error
+                   ? input_fail(cli, &import->input, import->bad_number, error_text(&import->error))
+                   : EXIT_SERVER;
     }
-    if (!flushed && !(code == EXIT_INPUT && error.code == import->error.code)) {
+    if (!flushed && !is_documents_fault(&error)) {
         code = cli_fail_with(cli, &error);
+    } else if (code == EXIT_SERVER) {
+        code = cli_fail_with(cli, &import->error);
     }
-    if (cli->options[OPTION_JSON]) {
-        bson_t *report = BCON_NEW("stored", BCON_INT64(stored));
-        if (import->bad_line > 0) {
-            BSON_APPEND_INT64(report, "stopped_at_line", (int64_t)import->bad_line);
-        }
-        report_print_json(report);
-        bson_destroy(report);
-    } else if (code == EXIT_OK) {
-        printf("Stored %s documents in %s.%s.\n", figure_count(stored).text, cli->database,
-               cli->name);
+    print_totals(import, report_count(&totals, "insertedCount"), code);
+    bson_destroy(&totals);
+    return code;
+}
+
+static exit_code_t open_rejects(import_t *import)
+{
+    const char *path = import->cli->options[OPTION_REJECTS];
+    struct stat facts;
+    if (path && stat(path, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_size > 0) {
+        return cli_fail(import->cli, EXIT_USAGE,
+                        "%s exists already; name another file for the rejects", path);
     }
-    if (import->bad_line > 0) {
-        cli_fail(
-            cli, code, "stored %" PRId64 " documents, from the lines before line %" PRIu64 "%s",
-            stored, import->bad_line,
-            import->is_input_error ? ", and none after" : "; some later ones may be stored too");
+    import->rejects = path ? fopen(path, "we") : NULL;
+    return !path || import->rejects
+               ? EXIT_OK
+               : cli_fail(import->cli, EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
+}
+
+static exit_code_t import_open_file(import_t *import)
+{
+    cli_t *cli = import->cli;
+    bson_t *opts = BCON_NEW("ordered", BCON_BOOL(!import->rejects));
+    import->writer = appshard_writer_new(cli->collection, cli->pool, opts, &import->error);
+    bson_destroy(opts);
+    if (!import->writer) {
+        return cli_fail_with(cli, &import->error);
     }
+    import->time_field = appshard_get_time_field(cli->shard, cli->database, cli->name);
+    appshard_writer_on_failure(import->writer, note_failure, import);
+    add_records(import);
+    const exit_code_t code = conclude(import);
+    appshard_writer_destroy(import->writer);
+
     return code;
 }
 
 static exit_code_t import(cli_t *cli)
 {
-    const bool from_input = !cli->arguments[1] || strcmp(cli->arguments[1], "-") == 0;
-    import_t job = {.cli = cli, .path = from_input ? "standard input" : cli->arguments[1]};
+    import_t job = {.cli = cli};
     exit_code_t code = cli_open(cli);
+    code = code == EXIT_OK ? input_open(cli, cli->arguments[1], true, &job.input) : code;
     if (code != EXIT_OK) {
         return code;
     }
-    job.file = from_input ? stdin : fopen(job.path, "rbe");
-    if (!job.file) {
-        return cli_fail(cli, EXIT_INPUT, "cannot read %s: %s", job.path, strerror(errno));
+    code = open_rejects(&job);
+    code = code == EXIT_OK ? import_open_file(&job) : code;
+    if (job.rejects) {
+        fclose(job.rejects);
     }
-    struct stat facts;
-    job.size = fstat(fileno(job.file), &facts) == 0 && S_ISREG(facts.st_mode) ? facts.st_size : -1;
-    bson_t *opts = BCON_NEW("ordered", BCON_BOOL(true));
-    job.writer = appshard_writer_new(cli->collection, cli->pool, opts, &job.error);
-    if (job.writer) {
-        appshard_writer_on_failure(job.writer, note_rejection, &job);
-        add_lines(&job);
-    }
-    code = job.writer ? conclude(&job) : cli_fail_with(cli, &job.error);
-    appshard_writer_destroy(job.writer);
-    bson_destroy(opts);
-    fclose(job.file);
+    input_close(&job.input);
     return code;
 }
 
 const verb_t VERB_IMPORT = {
     "import",
     "COLLECTION [FILE]",
-    "store the documents of a JSON Lines file",
-    "Streams JSON Lines into every table, from FILE or from standard input. It stops at the first\n"
-    "bad line, and tells its number and how much was stored.\n\n"
-    "Examples:\n  appshard import clicks clicks.jsonl\n  gunzip -c clicks.jsonl.gz | appshard "
-    "import clicks\n",
-    0,
+    "store the documents of a JSON, BSON, CSV or TSV file",
+    "Streams FILE or standard input into every table: JSON Lines, a JSON array, the output of\n"
+    "mongoexport or mongodump, or CSV or TSV with a header. It stops at the first bad line, and "
+    "tells\n"
+    "its number and how much was stored.\n\n"
+    "  --rejects FILE   go on past bad lines, and write them there\n" INPUT_HELP "\n"
+    "Examples:\n  appshard import clicks clicks.csv --dates ts\n  gunzip -c clicks.jsonl.gz | "
+    "appshard import clicks\n",
+    INPUT_OPTIONS | TAKES(OPTION_REJECTS),
     1,
     2,
     import,

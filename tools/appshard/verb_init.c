@@ -1,10 +1,12 @@
 #include "appshard/cli.h"
+#include "appshard/shards.h"
 
 static void print_created(const bson_t *reply)
 {
     printf("%s: %s collections are ready; %s were made now.\n", report_text(reply, "namespace"),
            figure_count(report_count(reply, "collections")).text,
            figure_count(report_count(reply, "created")).text);
+    print_shards(reply);
 }
 
 static exit_code_t init_one(cli_t *cli)

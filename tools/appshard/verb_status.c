@@ -1,4 +1,6 @@
 #include "appshard/cli.h"
+#include "appshard/prometheus.h"
+#include "appshard/shards.h"
 
 static void print_warnings(const bson_t *status)
 {
@@ -15,6 +17,20 @@ static void print_warnings(const bson_t *status)
                "are being\nwritten just now, they went around the library, and a find by key "
                "misses them.\n",
                figure_count(without_rows).text);
+    }
+}
+
+static void print_history(const bson_t *status)
+{
+    bson_t entry;
+    for (size_t i = 0; report_item(status, "history", i, &entry); i++) {
+        printf("%s  %s  %s %s\n", i == 0 ? "\nHistory\n" : "", report_date(&entry, "at").text,
+               report_text(&entry, "job"), report_text(&entry, "step"));
+    }
+    if (report_has(status, "reshard")) {
+        printf("A run has not finished. It was last %s, with %s documents copied.\n",
+               report_text(status, "reshard.phase"),
+               figure_count(report_count(status, "reshard.copied")).text);
     }
 }
 
@@ -45,17 +61,25 @@ static void print_status(const bson_t *status)
                figure_count(report_count(status, "server.open_files")).text,
                figure_count(report_count(status, "server.open_files_limit")).text);
     }
+    print_shards(status);
+    print_history(status);
     print_warnings(status);
 }
 
 static exit_code_t status_of_one(cli_t *cli)
 {
-    return cli_run_job(cli, appshard_admin_status, print_status);
+    return cli_run_job(cli, appshard_admin_status,
+                       cli->options[OPTION_PROMETHEUS] ? prometheus_add : print_status);
 }
 
 static exit_code_t status(cli_t *cli)
 {
-    return cli_each_collection(cli, status_of_one);
+    if (cli->options[OPTION_PROMETHEUS] && cli->options[OPTION_JSON]) {
+        return cli_fail(cli, EXIT_USAGE, "give either --json or --prometheus");
+    }
+    const exit_code_t code = cli_each_collection(cli, status_of_one);
+    prometheus_print();
+    return code;
 }
 
 const verb_t VERB_STATUS = {
@@ -64,8 +88,9 @@ const verb_t VERB_STATUS = {
     "show documents and bytes for each table, and the buckets' spread",
     "Shows documents and bytes for each table, a histogram of its buckets, and any documents that\n"
     "went around the library. The figures are the server's own counts; no document is read.\n\n"
+    "  --prometheus  the figures in Prometheus's text format\n\n"
     "Example:\n  appshard status clicks --json\n",
-    0,
+    TAKES(OPTION_PROMETHEUS),
     0,
     1,
     status,

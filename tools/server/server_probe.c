@@ -3,7 +3,10 @@
  *   server-probe free-port
  *   server-probe wait PORT PID           until that process answers there
  *   server-probe initiate NAME PORT...   a replica set, until the first port is its primary
- *   server-probe run PORT DATABASE JSON  prints the reply */
+ *   server-probe run PORT DATABASE JSON  prints the reply
+ *
+ * $PROBE_USER is NAME:PASSWORD, and $PROBE_OPTIONS has more options for the URI.
+ */
 #include <arpa/inet.h>
 #include <mongoc/mongoc.h>
 #include <signal.h>
@@ -25,8 +28,11 @@ static bool print_free_port(void)
 static bool run(const char *port, const char *database, bson_t *command, bson_t *reply,
                 bson_error_t *error)
 {
+    const char *user = getenv("PROBE_USER");
+    const char *options = getenv("PROBE_OPTIONS");
     char *uri = bson_strdup_printf(
-        "mongodb://127.0.0.1:%s/?directConnection=true&connectTimeoutMS=2000", port);
+        "mongodb://%s%s127.0.0.1:%s/?directConnection=true&connectTimeoutMS=2000%s%s",
+        user ? user : "", user ? "@" : "", port, options ? "&" : "", options ? options : "");
     mongoc_client_t *client = mongoc_client_new(uri);
     const bool ok =
         client && mongoc_client_command_simple(client, database, command, NULL, reply, error);
@@ -58,7 +64,9 @@ static bool wait_for(const char *port, pid_t pid)
 {
     for (const time_t start = time(NULL);
          time(NULL) - start < PATIENCE_SECONDS && kill(pid, 0) == 0; usleep(POLL_MICROSECONDS)) {
-        if (ask(port, "serverStatus", "pid") == pid) {
+        /* With passwords it tells no process id, and its own certificate tells it apart. */
+        if (getenv("PROBE_OPTIONS") ? ask(port, "hello", "ok")
+                                    : ask(port, "serverStatus", "pid") == pid) {
             return true;
         }
     }

@@ -54,6 +54,30 @@ start_three_nodes() {
     echo "mongodb://${hosts%,}/?replicaSet=three"
 }
 
+# start_secured FOLDER PORT KIND: with TLS and passwords. Prints the URI of its administrator.
+start_secured() {
+    local folder=$1 port=$2 password
+    mkdir -p "$folder"
+    password=$(openssl rand -hex 12)
+    (
+        umask 077
+        openssl rand -base64 48 >"$folder/key"
+        openssl req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1 \
+            -keyout "$folder/private.pem" -out "$folder/public.pem" 2>/dev/null
+        cat "$folder/private.pem" "$folder/public.pem" >"$folder/server.pem"
+    )
+    local options=(--auth --tlsMode requireTLS --tlsCertificateKeyFile "$folder/server.pem"
+        --tlsCAFile "$folder/public.pem" --tlsAllowConnectionsWithoutCertificates)
+    export PROBE_OPTIONS="tls=true&tlsCAFile=$folder/public.pem"
+    if [[ $3 == replica-set ]]; then
+        start_replica_set "$folder" "$port" appshard --keyFile "$folder/key" "${options[@]}"
+    else
+        start_mongod "$folder" "$port" "${options[@]}"
+    fi
+    "$probe" run "$port" admin "{\"createUser\": \"admin\", \"pwd\": \"$password\", \"roles\": [\"root\"]}" >/dev/null
+    echo "mongodb://admin:$password@127.0.0.1:$port/?$PROBE_OPTIONS"
+}
+
 # start_shard FOLDER NAME MONGOS_PORT
 start_shard() {
     local shard_port

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Runs a command beside throwaway servers, which stop when it ends.
 # Usage: with-servers.sh VARIABLE=KIND... -- COMMAND...
-# Each variable gets the URI of a new server. A kind is replica-set, standalone, three-nodes or
-# cluster. SERVERS_FOLDER is where their files are.
+# Each variable gets the URI of a new server. A kind is replica-set, standalone, three-nodes,
+# cluster, secured-replica-set or secured-standalone.
+# SERVERS_FOLDER is where their files are.
 set -euo pipefail
 
 here=$(dirname "$0")
@@ -36,6 +37,7 @@ while [[ $1 != -- ]]; do
     uri=mongodb://127.0.0.1:$port
     case ${1#*=} in
     three-nodes) uri=$(start_three_nodes "$root/$variable") ;;
+    secured-*) uri=$(start_secured "$root/$variable" "$port" "${1#*=secured-}") ;;
     cluster) start_cluster "$root/$variable" "$port" ;;
     replica-set) start_replica_set "$root/$variable" "$port" appshard ;;
     standalone) start_mongod "$root/$variable" "$port" ;;

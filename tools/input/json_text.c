@@ -1,4 +1,4 @@
-#include "appshard/json_text.h"
+#include "input/json_text.h"
 
 #include <ctype.h>
 
@@ -10,30 +10,30 @@ static size_t skip_space(const char *text, size_t at, size_t length)
     return at;
 }
 
-/* Just past the brace that closes the object at `at`; 0 if none does. */
-static size_t object_end(const char *text, size_t at, size_t length)
+bool json_scan_object(json_scan_t *scan, const char *text, size_t length)
 {
-    size_t depth = 0;
-    bool in_string = false;
-    for (; at < length; at++) {
-        if (in_string) {
-            in_string = text[at] != '"';
-            at += text[at] == '\\' ? 1 : 0;
-        } else if (text[at] == '"') {
-            in_string = true;
-        } else if (text[at] == '{') {
-            depth++;
-        } else if (text[at] == '}' && --depth == 0) {
-            return at + 1;
+    while (scan->at < length) {
+        const char character = text[scan->at++];
+        if (scan->in_string) {
+            scan->in_string = character != '"';
+            scan->at += character == '\\' ? 1 : 0;
+        } else if (character == '"') {
+            scan->in_string = true;
+        } else if (character == '{') {
+            scan->depth++;
+        } else if (character == '}' && --scan->depth == 0) {
+            return true;
         }
     }
-    return 0;
+    return false;
 }
 
 bool json_text_parse(const char *text, size_t length, bson_t *doc, bson_error_t *error)
 {
     const size_t start = skip_space(text, 0, length);
-    const size_t end = start < length && text[start] == '{' ? object_end(text, start, length) : 0;
+    json_scan_t scan = {.at = start};
+    const size_t end =
+        start < length && text[start] == '{' && json_scan_object(&scan, text, length) ? scan.at : 0;
     const char *problem = NULL;
     if (start == length || text[start] != '{') {
         problem = "not a JSON object";

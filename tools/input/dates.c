@@ -1,4 +1,4 @@
-#include "appshard/dates.h"
+#include "input/dates.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,0 +1,118 @@
+/* load CLICKS CALLS_PER_SECOND: mixed calls on clicklog.clicks of $APPSHARD_CONFIG, which holds
+ * `clicklog --print CLICKS`, until SIGTERM. Any error, miss or lost write fails it. */
+#include "clicks.h"
+#include "faults/ledger.h"
+#include "terminal/connect.h"
+#include "terminal/terminal.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+enum { THREADS = 6, WRITE_SHARE = 4 };
+
+static struct {
+    appshard_t *shard;
+    mongoc_client_pool_t *pool;
+    ledger_t *ledger;
+    click_log_t log;
+    uint8_t *clicks_of; /* for each visitor */
+    double rate;
+    double started_at;
+    _Atomic uint64_t calls;
+    _Atomic int64_t faults;
+    _Atomic int64_t longest_microseconds;
+} load;
+
+static bool find_visitor(appshard_collection_t *clicks, uint64_t chance, bson_error_t *error)
+{
+    const int64_t number = (int64_t)(chance / 8 % (uint64_t)load.log.count);
+    const visitor_t visitor = click_visitor(&load.log, number);
+    bson_t *filter = BCON_NEW("uid", BCON_UTF8(visitor.text));
+    bson_t *opts = chance % 8 == 0 ? NULL : BCON_NEW("projection", "{", "ts", BCON_INT32(1), "}");
+    appshard_cursor_t *cursor = appshard_collection_find_with_opts(clicks, filter, opts, NULL);
+    int found = 0;
+    for (const bson_t *doc; appshard_cursor_next(cursor, &doc);) {
+        found++;
+    }
+    const int expected = load.clicks_of[click_visitor_number(&load.log, number)];
+    bson_set_error(error, 0, 0, "%s has %d clicks, and %d were found", visitor.text, expected,
+                   found);
+    const bool ok = !appshard_cursor_error(cursor, error) && found == expected;
+    appshard_cursor_destroy(cursor);
+    bson_destroy(opts);
+    bson_destroy(filter);
+    return ok;
+}
+
+static void *work(void *unused)
+{
+    mongoc_client_t *client = mongoc_client_pool_pop(load.pool);
+    appshard_collection_t *clicks =
+        appshard_get_collection(load.shard, client, "clicklog", "clicks");
+    while (!load.ledger->stop) {
+        const uint64_t call = load.calls++;
+        const double early = load.started_at + (double)call / load.rate - seconds_now();
+        usleep(early > 0 ? (useconds_t)(early * 1e6) : 0);
+        bson_error_t error;
+        const double start = seconds_now();
+        if (!(call % WRITE_SHARE == 0 ? ledger_write(load.ledger, clicks, scramble(call), &error)
+                                      : find_visitor(clicks, scramble(call), &error)) &&
+            load.faults++ < 10) {
+            printf("%s\n", error.message);
+        }
+        const int64_t took = (int64_t)((seconds_now() - start) * 1e6);
+        for (int64_t longest = load.longest_microseconds;
+             took > longest &&
+             !atomic_compare_exchange_weak(&load.longest_microseconds, &longest, took);) {
+        }
+    }
+    appshard_collection_destroy(clicks);
+    mongoc_client_pool_push(load.pool, client);
+    return unused;
+}
+
+int main(int argc, char **argv)
+{
+    sigset_t ending;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &ending, NULL);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    mongoc_init();
+    log_to_standard_error();
+    BSON_ASSERT(argc == 3);
+    load.log = click_log_new(strtoll(argv[1], NULL, 10));
+    load.rate = strtod(argv[2], NULL);
+    load.clicks_of = bson_malloc0((size_t)load.log.count + 1);
+    for (int64_t number = 0; number < load.log.count; number++) {
+        load.clicks_of[click_visitor_number(&load.log, number)]++;
+    }
+    load.shard = appshard_new(NULL, NULL);
+    load.pool = connect_pool(appshard_get_uri(load.shard), "load", NULL);
+    mongoc_client_t *client = mongoc_client_pool_pop(load.pool);
+    appshard_collection_t *clicks =
+        appshard_get_collection(load.shard, client, "clicklog", "clicks");
+    bson_t *earlier = BCON_NEW("_id", "{", "$gte", BCON_INT32(0), "}");
+    BSON_ASSERT(appshard_collection_delete_many(clicks, earlier, NULL, NULL, NULL));
+    load.ledger = ledger_new(clicks);
+    load.started_at = seconds_now();
+    pthread_t threads[THREADS];
+    for (size_t i = 0; i < THREADS; i++) {
+        BSON_ASSERT(pthread_create(&threads[i], NULL, work, NULL) == 0);
+    }
+    puts("running");
+    int signal_number;
+    sigwait(&ending, &signal_number);
+    load.ledger->stop = true;
+    for (size_t i = 0; i < THREADS; i++) {
+        pthread_join(threads[i], NULL);
+    }
+    printf("%" PRIu64 " calls, %.0f a second; %" PRId64
+           " errors or misses; the longest took %.2f s\n",
+           (uint64_t)load.calls, (double)load.calls / (seconds_now() - load.started_at),
+           (int64_t)load.faults, (double)load.longest_microseconds / 1e6);
+    fflush(stdout);
+    _exit(ledger_holds(load.ledger, clicks) && load.faults == 0 ? 0 : 1);
+}

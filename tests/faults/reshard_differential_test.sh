@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# The differential histories run while their layouts are resharded to and fro.
+# shellcheck source=tests/scripts/check.sh
+. tests/scripts/check.sh
+
+# shellcheck disable=SC2016 # the dollar signs are sed's
+{
+    sed -n '/^\[collection \(plain\|log\|business\)\]/,/^$/p' tests/differential/layouts.ini | sed 's/^namespace = /&re/; s/^\[\([a-z]*\) /[\1 re/' >"$work/0.ini"
+    sed 's/^buckets = [28]$/hash = xxh3\nbuckets = 3/; s/^fields = v$/fields = v, tags/; s/^split_values = web, app, 1$/split_values = app/' "$work/0.ini" >"$work/1.ini"
+}
+
+# keep_resharding URI SECTION. A history may drop the collection, or repeat an id, and so fail one.
+keep_resharding() {
+    local turn=0
+    while [[ ! -e $work/done ]]; do
+        appshard --uri "$1" --config "$work/$((++turn % 2)).ini" reshard "$2" --json ||
+            appshard --uri "$1" --config "$work/0.ini" reshard "$2" --abandon || sleep 0.2
+    done >>"$work/reshards" 2>&1
+}
+
+trap 'touch "$work/done"; wait; rm -rf "$work"' EXIT
+for uri in "$TEST_REPLICA_SET" "$TEST_STANDALONE"; do
+    for section in replain relog rebusiness; do
+        keep_resharding "$uri" $section &
+    done
+done
+status=0
+RETRY_TRANSACTIONS=1 "$BUILD/tests/differential" "$work/0.ini" "$([[ -n ${FAULTS_LONG:-} ]] && echo 15000 || echo 1500)" "${SEED:-1}" "$TEST_REPLICA_SET" "$TEST_STANDALONE" || status=$?
+touch "$work/done"
+wait
+switches=$(grep -c switch_seconds "$work/reshards" || true)
+echo "  $switches switches"
+[[ $status -eq 0 && $switches -ge 6 ]] || fail "$(grep -v '^{' "$work/reshards" | sort | uniq -c | sort -rn | head)"

@@ -1,0 +1,22 @@
+#include "layout/config.h"
+#include "layout/shape.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+/* A refusal has a cause, and what is accepted is stored and read back as the same layout. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    config_t config = {0};
+    bson_error_t error = {0};
+    const bool ok = config_parse(&config, "shard.ini", data, size, &error);
+    BSON_ASSERT(ok || strstr(error.message, "shard.ini"));
+    for (size_t i = 0; ok && i < config.layouts.count; i++) {
+        const layout_t *layout = &config.layouts.items[i];
+        layout_t stored;
+        BSON_ASSERT(tables_decode(&config.scratch, tables_encode(&config.scratch, layout), layout,
+                                  &stored));
+        BSON_ASSERT(!layouts_differ(&config.scratch, &stored, layout));
+    }
+    config_free(&config);
+    return 0;
+}

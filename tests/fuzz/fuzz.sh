@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Usage: fuzz.sh TARGET SECONDS. It starts from the project's own samples, and from the inputs in
+# tests/fuzz/found/TARGET, each of which once failed.
+set -euo pipefail
+
+target=$1
+corpus=$BUILD/corpus/$target
+mkdir -p "$corpus"
+case $target in
+config)
+    cp shard.ini tests/data/plans.ini tests/differential/layouts.ini "$corpus"
+    printf '[collection a]\nnamespace=d.a*\nkey=k\nbounds=1\n[zone z]\ntable=a\nshards=s\nkey_from=1\nbucket_range=0-1\n' >"$corpus/zone"
+    ;;
+import)
+    cp tests/data/every-type.jsonl "$corpus"
+    printf 'id;a.ts;n;a.b\r\n007;2026-12-25T08:00+01:00;1.5;"x""\ny"\r\n' >"$corpus/csv"
+    printf '[{"ts": 1798185600}, {"a": {"ts": "2026-12-25"}}]' | tee "$corpus/array" | iconv -t UTF-16 >"$corpus/utf-16"
+    printf '\x14\0\0\0\x03a\0\x0C\0\0\0\x10b\0\x01\0\0\0\0\0' >"$corpus/bson"
+    ;;
+planner)
+    grep '^{' tests/data/plans.txt | split -l 1 - "$corpus/plan-"
+    ;;
+esac
+shopt -s nullglob
+found=("tests/fuzz/found/$target"/*)
+if ! { [[ ${#found[@]} -eq 0 ]] || "$BUILD/tests/fuzz/$target" "${found[@]}"; } &>"$corpus.log" ||
+    ! "$BUILD/tests/fuzz/$target" -max_total_time="$2" -max_len=4096 -timeout=10 -rss_limit_mb=1024 \
+        -artifact_prefix="$BUILD/$target-" "$corpus" &>"$corpus.log"; then
+    tail -n 60 "$corpus.log"
+    exit 1
+fi
+echo "$target: $(grep '^Done' "$corpus.log")"

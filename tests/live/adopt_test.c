@@ -1,0 +1,138 @@
+#include "support/live.h"
+
+static void on_both_plain(live_t *live, const char *step)
+{
+    expect_done(step_around(live, json("%s", step)));
+    expect_done(step_on_oracle(live, json("%s", step)));
+}
+
+static void make_plain(live_t *live)
+{
+    on_both_plain(live, "{'op': 'command', 'doc': {'create': 'things', 'validator': {'v': {'$lt': "
+                        "9}}, 'collation': {'locale': 'en', 'strength': 2}}}");
+    on_both_plain(live, "{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': [{'key': "
+                        "{'v': 1}, 'name': 'by_v'}]}}");
+    on_both_plain(live,
+                  "{'op': 'insert_many', 'docs': [{'_id': 1, 'uid': 'a', 'v': 1}, {'_id': 2, "
+                  "'uid': 'B', 'v': 10}, {'_id': 3}], 'opts': {'bypassDocumentValidation': true}}");
+}
+
+static bool stop_while_copying(const char *step, int64_t done, int64_t total, void *context)
+{
+    (void)done;
+    (void)total;
+    (void)context;
+    return strcmp(step, "copying") != 0;
+}
+
+static void adopt_plain(live_t *live, const char *layout)
+{
+    make_plain(live);
+    use_layout(live, layout);
+    assert_int_equal(
+        number_at(run_job(live, appshard_admin_adopt, "{'dryRun': true}"), "documents"), 3);
+    assert_string_equal(collection_names(live), "things");
+    for (int round = 0; round < 2; round++) {
+        assert_false(appshard_admin_adopt(live->things, NULL,
+                                          &(appshard_progress_t){stop_while_copying, NULL}, NULL,
+                                          &live->error));
+        assert_int_equal(live->error.code, APPSHARD_ERROR_STOPPED);
+        expect_refusal(step_through(live, json("{'op': 'find'}")), APPSHARD_ERROR_LAYOUT,
+                       "\"adopt\" has not finished");
+        if (round == 0) {
+            run_job(live, appshard_admin_adopt, "{'abandon': true}");
+            assert_string_equal(collection_names(live), "appshard_layouts things");
+        }
+    }
+    run_job(live, appshard_admin_adopt, "{}");
+    expect_clean(live);
+    expect_same(live, json("{'op': 'find'}"));
+    expect_same(live,
+                json("{'op': 'find', 'filter': {'uid': 'b'}, 'opts': {'projection': {'v': 1}}}"));
+    expect_same(live, json("{'op': 'list_indexes'}"));
+    expect_same(live, json("{'op': 'insert_one', 'doc': {'_id': 4, 'uid': 'd', 'v': 20}}"));
+    assert_string_equal(string_at(run_job(live, appshard_admin_adopt, "{}"), "outcome"),
+                        "unchanged");
+}
+
+static void a_plain_collection_becomes_the_log(void **state)
+{
+    live_t *live = *state;
+    adopt_plain(live, LOG_AND_QUERY);
+    assert_int_equal(bson_count_keys(stored_in(live, "things")), 3);
+}
+
+static void a_plain_collection_goes_into_buckets(void **state)
+{
+    live_t *live = *state;
+    adopt_plain(live, PLAIN_SPLIT);
+    assert_int_equal(bson_count_keys(stored_in(live, "things_old1")), 3);
+    assert_contains(json_text(step_around(live, json("{'op': 'find'}"))),
+                    "this collection has moved");
+    assert_false(number_at(step_around(live, json("{'op': 'insert_one', 'doc': {}}")), "ok"));
+    assert_int_equal(
+        number_at(run_job(live, appshard_admin_reshard, "{'cleanUp': true}"), "collections"), 1);
+    expect_same(live,
+                json("{'op': 'update_one', 'filter': {'uid': 'a'}, 'doc': {'$nope': {'v': 1}}}"));
+}
+
+static void buckets_that_were_split_by_hand_are_checked(void **state)
+{
+    live_t *live = *state;
+    static const char *const STEPS[] = {
+        "{'op': 'insert_one', 'on': 'things_001', 'doc': {'_id': 1, 'uid': 'a'}}",
+        "{'op': 'command', 'doc': {'createIndexes': 'things_001', 'indexes': [{'key': {'uid': 1}, "
+        "'name': 'uid_1'}]}}",
+        "{'op': 'insert_one', 'on': 'things_002', 'doc': {'_id': 2, 'uid': 'c'}}",
+    };
+    for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
+        expect_done(step_around(live, json("%s", STEPS[i])));
+    }
+    use_layout(live, PLAIN_SPLIT "[query things.by_v]\nkey = v\nbuckets = 2\nfields = v\n");
+    assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
+    assert_contains(live->error.message, "1 documents do not lie where");
+    assert_string_equal(collection_names(live), "things_001 things_002");
+    run_job(live, appshard_admin_adopt, "{'move': true}");
+    assert_json(stored_in(live, "things_003"), "[{'_id': 2, 'uid': 'c'}]");
+    assert_int_equal(count_of(live, "things_by_v"), 2);
+    expect_clean(live);
+}
+
+static void rows_that_were_made_by_hand_are_mended(void **state)
+{
+    live_t *live = *state;
+    on_both_plain(live, "{'op': 'insert_one', 'doc': {'_id': 1, 'uid': 'a', 'v': 1}}");
+    expect_done(
+        step_around(live, json("{'op': 'command', 'doc': {'createIndexes': 'things_by_uid_001', "
+                               "'indexes': [{'key': {'uid': 1}, 'name': 'uid_1'}]}}")));
+    expect_done(step_around(live, json("{'op': 'insert_many', 'on': 'things_by_uid_001', 'docs': "
+                                       "[{'_id': 1, 'uid': 'a'}, {'_id': 2, 'uid': 'a'}]}")));
+    use_layout(live, LOG_AND_QUERY);
+    run_job(live, appshard_admin_adopt, "{}");
+    assert_json(stored_in(live, "things_by_uid_001"), "[{'_id': 1, 'uid': 'a', 'v': 1}]");
+    expect_clean(live);
+}
+
+static void what_a_layout_cannot_carry_is_refused_up_front(void **state)
+{
+    live_t *live = *state;
+    on_both_plain(live, "{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': [{'key': "
+                        "{'v': 1}, 'name': 'by_v', 'unique': true}]}}");
+    on_both_plain(live, "{'op': 'insert_one', 'doc': {'uid': 'a'}}");
+    use_layout(live, PLAIN_SPLIT);
+    assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
+    assert_contains(live->error.message, "a unique index without \"uid\"");
+    assert_string_equal(collection_names(live), "things");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON_BOTH(a_plain_collection_becomes_the_log),
+        ON_BOTH(a_plain_collection_goes_into_buckets),
+        ON_BOTH(buckets_that_were_split_by_hand_are_checked),
+        ON_BOTH(rows_that_were_made_by_hand_are_mended),
+        ON_STANDALONE(what_a_layout_cannot_carry_is_refused_up_front),
+    };
+    return RUN_LIVE_TESTS(tests);
+}

@@ -1,0 +1,270 @@
+/* The test's own shard keeps the old layout throughout, as a running program would. */
+#include "support/live.h"
+
+#define BY_XXH3 "[query things.by_uid]\nkey = uid\nhash = xxh3\nbuckets = 3\nfields = uid, v\n"
+
+typedef struct {
+    const char *stop_at; /* a step */
+    void (*meanwhile)(live_t *live);
+    live_t *live;
+    bool reached;
+} plot_t;
+
+static bool follow_plot(const char *step, int64_t done, int64_t total, void *context)
+{
+    (void)done;
+    (void)total;
+    plot_t *plot = context;
+    if (!plot->stop_at || plot->reached || strcmp(step, plot->stop_at) != 0) {
+        return true;
+    }
+    plot->reached = true;
+    if (plot->meanwhile) {
+        plot->meanwhile(plot->live);
+    }
+    return plot->meanwhile != NULL;
+}
+
+/* As another process would. Gives NULL where it fails. */
+static const bson_t *try_reshard(live_t *live, const char *layout, const char *opts, plot_t plot)
+{
+    appshard_t *shard = shard_with(live, layout);
+    appshard_collection_t *things =
+        appshard_get_collection(shard, live->client, live->database, STEP_COLLECTION);
+    bson_t *reply = blank();
+    plot.live = live;
+    const bool ok = appshard_admin_reshard(
+        things, json("%s", opts), &(appshard_progress_t){follow_plot, &plot}, reply, &live->error);
+    appshard_collection_destroy(things);
+    appshard_destroy(shard);
+    assert_true(plot.reached || !plot.stop_at);
+    return ok ? reply : NULL;
+}
+
+static const bson_t *reshard(live_t *live, const char *layout, const char *opts)
+{
+    const bson_t *reply = try_reshard(live, layout, opts, (plot_t){0});
+    assert_ok(reply, live->error);
+    return reply;
+}
+
+static void change_things(live_t *live)
+{
+    expect_same(live, json("{'op': 'update_many', 'filter': {'_id': {'$lt': 4}}, 'doc': {'$inc': "
+                           "{'v': 1, 'w': 1}}}"));
+    expect_same(live, json("{'op': 'find_and_modify', 'filter': {'_id': {'$gt': 5}}, 'opts': "
+                           "{'sort': {'_id': 1}}}"));
+    expect_same(live, json("{'op': 'update_one', 'filter': {'_id': 99, 'uid': 'u1'}, 'doc': "
+                           "{'$inc': {'v': 1}}, 'opts': {'upsert': true}}"));
+}
+
+static const char *const FIRST_CALLS[] = {
+    "{'op': 'find', 'filter': {'uid': 'u1'}, 'opts': {'projection': {'v': 1}}}",
+    "{'op': 'find', 'filter': {'uid': 'u2'}}",
+    "{'op': 'count_documents'}",
+    "{'op': 'command', 'doc': {'distinct': 'things', 'key': 'v'}}",
+    "{'op': 'aggregate', 'on': 'other', 'pipeline': [{'$unionWith': 'things'}]}",
+    "{'op': 'insert_one', 'doc': {'_id': 100, 'uid': 'u1', 'v': 1, 'w': 1}}",
+    "{'op': 'insert_many', 'docs': [{'_id': 101, 'uid': 'u1'}, {'_id': 102, 'uid': 'u2'}]}",
+    "{'op': 'update_one', 'filter': {'_id': 1}, 'doc': {'$inc': {'w': 5}}}",
+    "{'op': 'update_many', 'doc': {'$inc': {'v': 1}}}",
+    "{'op': 'update_one', 'filter': {'_id': 103, 'uid': 'u3'}, 'doc': {'$set': {'v': 1}}, 'opts': "
+    "{'upsert': true}}",
+    "{'op': 'delete_many', 'filter': {'uid': 'u0'}}",
+    "{'op': 'list_indexes'}",
+};
+
+/* Each kind of call is the first that a process makes after sleeping through the switch. */
+static void go_through(live_t *live, const char *from, const char *to, const char *a_new_name)
+{
+    appshard_t *sleepers[COUNT_OF(FIRST_CALLS)];
+    use_layout(live, from);
+    insert_numbered(live, 20);
+    appshard_t *own = live->shard;
+    for (size_t i = 0; i < COUNT_OF(sleepers); i++) {
+        live->shard = sleepers[i] = shard_with(live, from);
+        expect_same(live, json("{'op': 'insert_many', 'docs': [{'_id': 'a%zu', 'uid': 'u1'}, "
+                               "{'_id': 'b%zu', 'uid': 'u2'}]}",
+                               i, i));
+    }
+    live->shard = own;
+    assert_ok(
+        try_reshard(live, to, "{}", (plot_t){.stop_at = "catching up", .meanwhile = change_things}),
+        live->error);
+    assert_contains(collection_names(live), a_new_name);
+    reshard(live, to, "{'cleanUp': true}");
+    assert_null(strstr(collection_names(live), "_old"));
+    for (size_t i = 0; i < COUNT_OF(sleepers); i++) {
+        live->shard = sleepers[i];
+        expect_done(expect_same(live, json("%s", FIRST_CALLS[i])));
+        appshard_destroy(sleepers[i]);
+    }
+    live->shard = own;
+    expect_same(live, json("{'op': 'find'}"));
+    use_layout(live, to);
+    expect_clean(live);
+    expect_done(step_through(live, json("{'op': 'drop'}")));
+    assert_string_equal(collection_names(live), "appshard_layouts");
+}
+
+static void a_query_table_gets_another_hash(void **state)
+{
+    go_through(*state, LOG_AND_QUERY, BY_XXH3, "things_by_uid_g2_002");
+}
+
+static void the_log_gets_other_buckets(void **state)
+{
+    go_through(*state, PLAIN_SPLIT, "key = uid\nbounds = \"u2\"\n", "things_g2_001");
+}
+
+static void a_query_table_is_added(void **state)
+{
+    go_through(*state, LOG_AND_QUERY,
+               LOG_AND_QUERY "[query things.by_w]\nkey = w\nbuckets = 2\nfields = w\n",
+               "things_g2");
+}
+
+static void a_query_table_gives_way_to_a_split_log(void **state)
+{
+    go_through(*state, LOG_AND_QUERY, PLAIN_SPLIT, "things_g2_003");
+}
+
+static void an_open_find_goes_on(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 30);
+    appshard_cursor_t *cursors[] = {
+        appshard_collection_find_with_opts(live->things, blank(), json("{'batchSize': 2}"), NULL),
+        appshard_collection_find_with_opts(
+            live->things, blank(),
+            json("{'batchSize': 2, 'limit': 7, 'projection': {'_id': 0, 'none': 1}}"), NULL),
+        appshard_collection_aggregate(live->things, MONGOC_QUERY_NONE, blank(),
+                                      json("{'batchSize': 2}"), NULL),
+    };
+    const bson_t *doc;
+    int64_t sums[3] = {0};
+    for (size_t i = 0; i < 9; i++) {
+        assert_true(appshard_cursor_next(cursors[i % 3], &doc));
+        sums[i % 3] += 1000 + number_at(doc, "_id");
+    }
+    mongoc_change_stream_t *stream =
+        appshard_collection_watch(live->things, blank(), json("{'maxAwaitTimeMS': 100}"));
+    reshard(live, "key = uid\nbuckets = 2\n", "{}");
+    for (size_t i = 0; i < 3; i++) {
+        while (appshard_cursor_next(cursors[i], &doc)) {
+            sums[i] += 1000 + number_at(doc, "_id");
+        }
+        assert_int_equal(appshard_cursor_error(cursors[i], &live->error), i == 2);
+        appshard_cursor_destroy(cursors[i]);
+    }
+    assert_contains(live->error.message, "while the cursor was open; read again");
+    assert_int_equal(sums[0], 30 * 1000 + 29 * 30 / 2);
+    assert_int_equal(sums[1], 7 * 1000);
+    for (int tries = 0;
+         tries < 50 && !mongoc_change_stream_error_document(stream, &live->error, NULL); tries++) {
+        (void)mongoc_change_stream_next(stream, &doc);
+    }
+    assert_contains(live->error.message, "watch it anew");
+    mongoc_change_stream_destroy(stream);
+}
+
+static void try_a_second_run(live_t *live)
+{
+    expect_done(expect_same(
+        live, json("{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': [{'key': "
+                   "{'uid': 1, '_id': 1}, 'name': 'late', 'unique': true}]}}")));
+    assert_null(try_reshard(live, "key = uid\nbuckets = 8\n", "{}", (plot_t){0}));
+    assert_contains(live->error.message, "an unfinished run is taking");
+}
+
+static void it_resumes_from_each_step_and_can_be_abandoned(void **state)
+{
+    live_t *live = *state;
+    const char *to = "key = uid\nbuckets = 2\n";
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 20);
+    const char *before = collection_names(live);
+    assert_true(number_at(reshard(live, to, "{'dryRun': true}"), "open_files") > 0);
+    assert_string_equal(collection_names(live), before);
+    assert_null(try_reshard(live, to, "{}", (plot_t){.stop_at = "copying"}));
+    reshard(live, to, "{'abandon': true}");
+    assert_string_equal(collection_names(live), before);
+
+    static const char *const STEPS[] = {"making collections", "copying", "catching up",
+                                        "comparing"};
+    for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
+        assert_null(try_reshard(live, to, "{'rate': 20}", (plot_t){.stop_at = STEPS[i]}));
+        assert_int_equal(live->error.code, APPSHARD_ERROR_STOPPED);
+        change_things(live);
+    }
+    assert_ok(try_reshard(live, to, "{}",
+                          (plot_t){.stop_at = "catching up", .meanwhile = try_a_second_run}),
+              live->error);
+    expect_same(live, json("{'op': 'find'}"));
+    expect_same(live, json("{'op': 'list_indexes'}"));
+    expect_clean(live);
+    assert_string_equal(string_at(reshard(live, to, "{}"), "outcome"), "unchanged");
+    assert_contains(json_text(run_job(live, appshard_admin_status, "{}")),
+                    "\"step\" : \"abandoned\"");
+}
+
+static void what_would_be_lost_is_refused(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    expect_done(step_through(live, json("{'op': 'insert_many', 'docs': [{'_id': 1, 'uid': 'a', "
+                                        "'v': [1]}, {'_id': 1, 'uid': 'b'}]}")));
+    assert_null(try_reshard(live, "key = v\nbuckets = 2\n", "{}", (plot_t){0}));
+    assert_contains(live->error.message, "{ \"_id\" : 1 } has no place");
+    reshard(live, PLAIN_SPLIT, "{'abandon': true}");
+    assert_null(try_reshard(live, "", "{}", (plot_t){0}));
+    assert_contains(live->error.message, "has an id twice");
+    reshard(live, "", "{'abandon': true}");
+    assert_int_equal(count_of(live, "things"), 2);
+    expect_done(
+        step_through(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': "
+                                "[{'key': {'uid': 1}, 'name': 'u', 'unique': true}]}}")));
+    assert_null(try_reshard(live, "key = w\n", "{}", (plot_t){0}));
+    assert_contains(live->error.message, "a unique index without");
+}
+
+/* The instant between a rename and its view, held open by hand. */
+static void an_absent_collection_is_not_taken_for_an_empty_one(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 20);
+    appshard_t *own = live->shard;
+    appshard_t *sleepers[4];
+    for (size_t i = 0; i < COUNT_OF(sleepers); i++) {
+        live->shard = sleepers[i] = shard_with(live, PLAIN_SPLIT);
+        assert_int_equal(count_of(live, "things"), 20);
+    }
+    reshard(live, "key = uid\nbuckets = 2\n", "{}");
+    for (int bucket = 0; bucket < 4; bucket++) {
+        command_around(live, live->database, json("{'drop': 'things_00%d'}", bucket));
+    }
+    static const size_t CALLS[] = {1, 2, 4, 8};
+    for (size_t i = 0; i < COUNT_OF(sleepers); i++) {
+        live->shard = sleepers[i];
+        expect_done(expect_same(live, json("%s", FIRST_CALLS[CALLS[i]])));
+        appshard_destroy(sleepers[i]);
+    }
+    live->shard = own;
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON_BOTH(a_query_table_gets_another_hash),
+        ON_BOTH(the_log_gets_other_buckets),
+        ON_BOTH(a_query_table_is_added),
+        ON_REPLICA_SET(a_query_table_gives_way_to_a_split_log),
+        ON_REPLICA_SET(an_open_find_goes_on),
+        ON_BOTH(it_resumes_from_each_step_and_can_be_abandoned),
+        ON_REPLICA_SET(what_would_be_lost_is_refused),
+        ON_REPLICA_SET(an_absent_collection_is_not_taken_for_an_empty_one),
+    };
+    return RUN_LIVE_TESTS(tests);
+}

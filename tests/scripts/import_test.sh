@@ -1,0 +1,93 @@
+#!/usr/bin/env bash
+# Files as people have them.
+# shellcheck disable=SC2016 # the dollar signs are Extended JSON's
+# shellcheck source=tests/scripts/check.sh
+. tests/scripts/check.sh
+
+export APPSHARD_URI=$TEST_STANDALONE
+configure '[collection c]\nnamespace = import_test.c\ntime_field = ts\n'
+
+# gives EXPECTED TEXT OPTION...: the documents that printf's TEXT is stored as.
+gives() {
+    local expected=$1
+    server "$APPSHARD_URI" import_test '{"delete": "c", "deletes": [{"q": {}, "limit": 0}]}' >/dev/null
+    printf '%b' "$2" | ${THROUGH:-cat} >"$work/input"
+    expect 0 Stored appshard import c "$work/input" "${@:3}"
+    expect_equal "$(appshard find c --projection '{"_id": 0}' | sed 's/ : /:/g; s/{ /{/g; s/ }/}/g' | paste -sd ' ')" "$expected"
+}
+
+# refuses WORDS TEXT OPTION...
+refuses() {
+    printf '%b' "$2" >"$work/input"
+    expect 4 "$1" appshard import c "$work/input" "${@:3}"
+}
+
+two='{"id":"00123", "n":1} {"id":"é", "n":2.5}'
+lines='{"id": "00123", "n": 1}\n{"id": "é", "n": 2.5}\n'
+gives "$two" "$lines"
+gives "$two" '\xEF\xBB\xBF\r\n{"id": "00123", "n": 1}\r\r{"id": "é", "n": 2.5}'
+gives "$two" '[{"id": "00123", "n": 1},\n {"id": "é", "n": 2.5}]\n'
+gives "$two" '{\n  "id": "00123",\n  "n": 1\n}\n{\n  "id": "é",\n  "n": 2.5\n}'
+gives "$two" 'id,n\n00123,1\né,2.5\n'
+gives "$two" 'sep=;\r\n"id";"n";\r\n"00123";1;\r\n;;\r\n\r\né;2.5;'
+gives "$two" 'id\tn\r00123\t1\ré\t2.5\r'
+gives "$two" 'Clicks\n\nid,n\n00123,1\né,2.5\n' --skip-lines 1
+gives "$two" 'id,n\n00123,1\n\xE9,2.5\n' --encoding windows-1252
+THROUGH='iconv -t UTF-16' gives "$two" 'id\tn\r\n00123\t1\r\né\t2.5\r\n'
+THROUGH='iconv -t UTF-16BE' gives "$two" "$lines"
+
+gives '{"id":"123"} {"id":"00123"} {"id":"12E4"}' 'id\n123\n00123\n12E4\n'
+gives '{"id":"1", "big":"99999999999999999999", "ok":true}' 'id,big,ok,none\n1,99999999999999999999,TRUE,\n' --text id
+gives '{"a":{"x":1, "y":3}, "b":"5\" disk", "c":"two\nlines, \"quoted\""}' 'a.x,b,a.y,c\n1,5" disk,3,"two\nlines, ""quoted"""\n'
+gives '{"price":"1.234,50"}' 'price;\n1.234,50;\n'
+grep -q 'look like numbers are stored as text' "$work/output" || fail 'no warning of a spelled number'
+
+day='{"ts":{"$date":"2026-12-25T08:00:00Z"}}'
+for time in 2026-12-25T08:00:00Z '2026-12-25 8:00' 2026-12-25T09:30:00.000+01:30 1798185600; do
+    gives "$day" "ts\n$time\n" --dates ts
+done
+gives "{\"a\":$day}" '{"a": {"ts": 1798185600}}' --dates 'x, a.ts'
+gives '{"ts":"2026-12-25"}' 'ts\n2026-12-25\n'
+grep -q 'line 2: the time field "ts" is text' "$work/output" || fail 'no warning of an undated document'
+for time in 01/02/2026 2026-02-30 20261225 1798185600000; do
+    refuses "line 2: \"ts\" is $time" "ts\n$time\n" --dates ts
+done
+
+refuses '--skip-lines 2' 'Clicks\n\nid,n\n1,2\n'
+refuses 'column 2 has no name' 'Clicks,,x\nid,n,m\n'
+refuses 'looks like data' '1,2\n3,4\n'
+refuses 'name the same field' 'a,a.b\n1,2\n'
+refuses 'cannot name a field' '$where,n\n1,2\n'
+refuses 'line 4: the row has 3 cells' 'a,b\n"x\ny",1\n1,2,3\n'
+refuses 'line 2: a quote is not closed' 'a,b\n"x,1\ny,2\n'
+refuses 'line 2: a quote is not closed' 'a,b\n"x,1\n"y",2\n'
+refuses '--encoding windows-1252' 'a\n\xE9\n'
+refuses 'give --text n' "n\n$(seq -s '\n' 1001)\n007\n"
+refuses 'the JSON array does not end' '[{"a": 1},'
+refuses 'line 2: expected a JSON object' '[{"a": 1},\n2]'
+refuses gunzip '\x1F\x8B\x08\0\0\0\0\0'
+refuses 'save the sheet as CSV' 'PK\x03\x04\x14\0\0\0'
+refuses 'document 2: the file is cut short' '\x0C\0\0\0\x10a\0\x01\0\0\0\0\x0C\0\0\0\x10a'
+
+printf '{"_id": 1}\n{"_id": \n{"_id": 1}\n{"_id": 2}\n' >"$work/mixed"
+expect 0 '"stored" : 2, "rejected" : 2' appshard import c "$work/mixed" --rejects "$work/rejects" --json
+expect_equal "$(cut -d , -f 1 "$work/rejects" | xargs)" '{ line : 2 { line : 3'
+expect 2 'exists already' appshard import c "$work/mixed" --rejects "$work/mixed"
+
+# Past a limit the refusal is quick and small.
+capped() {
+    if [[ -z ${SANITIZED:-} ]]; then
+        ulimit -d 400000
+    fi
+    timeout 20 "$@"
+}
+endless() {
+    printf '%b' "$1"
+    tr '\0' "$2" </dev/zero
+}
+(expect 4 'longer than 32 MB' capped appshard import c < <(endless '{"a": "' x))
+(expect 4 'does not end within 32 MB' capped appshard import c < <(endless '[{"a": "' x))
+(expect 4 'not closed within 32 MB' capped appshard import c < <(printf 'a,b\n"'; yes "$(seq -s ' ' 200)"))
+(expect 4 'line 1' capped appshard import c < <(yes '{"a":' | head -n 500000 | tr -d '\n'; yes '}' | head -n 500000 | tr -d '\n'))
+(expect 3 'over the limit of 1 MB' capped appshard --config <(endless '' ';') check)
+server "$APPSHARD_URI" import_test '{"dropDatabase": 1}' >/dev/null

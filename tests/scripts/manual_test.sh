@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# The manual's examples. Page by page and in order, each ini block becomes shard.ini, each C block
+# compiles, and each sh block runs. Those marked bash need a machine of their own, and do not.
+# shellcheck source=tests/scripts/check.sh
+. tests/scripts/check.sh
+
+export APPSHARD_URI=$TEST_REPLICA_SET
+top=$PWD
+read -ra flags < <(pkg-config --cflags "$DRIVER")
+blocks=0
+
+for page in README.md docs/*.md; do
+    folder=$work/$(basename "$page" .md)
+    mkdir "$folder"
+    cp shard.ini "$folder"
+    awk -v folder="$folder" '/^```/ { kind = kind ? "" : substr($0, 4) " "; file = sprintf("%s/block%04d.%s", folder, NR, substr($0, 4)); next }
+        kind { print >file }' "$page"
+    for block in "$folder"/block*; do
+        case $block in
+        *.ini) cp "$block" "$folder/shard.ini" && expect 0 '' appshard --config "$block" check ;;
+        *.c) expect 0 '' cc -std=c11 -Wall -Werror -fsyntax-only -I"$top/libappshard/include" "${flags[@]}" "$block" ;;
+        *.sh) expect 0 '' env -C "$folder" bash -euo pipefail "$block" ;;
+        *) continue ;;
+        esac
+        blocks=$((blocks + 1))
+    done
+    server "$APPSHARD_URI" clicklog '{"dropDatabase": 1}' >/dev/null
+    grep -oE '\]\([a-z/-]+\.md' "$page" | cut -c 3- | while read -r link; do
+        [[ -f $(dirname "$page")/$link ]] || fail "$page links to $link"
+    done || [[ ${PIPESTATUS[0]} -eq 1 ]]
+done
+[[ $blocks -gt 15 ]] || fail "only $blocks examples were found"
+
+# Every verb, option and key is in the manual and in its man page.
+for verb in $(appshard --help | sed -n '/^Looks/,/^COLLECTION/s/^  \([a-z]*\) .*/\1/p'); do
+    for word in "$verb" $(appshard "$verb" --help | grep -oE '^  --[a-z-]+' || true); do
+        grep -qF -- "$word" docs/command.md || fail "$word is not in docs/command.md"
+        sed 's/\\-/-/g' docs/man/appshard.1 | grep -F -- "$word" >/dev/null || fail "$word is not in appshard.1"
+    done
+done
+while read -r key; do
+    grep -qF "\`$key\`" docs/configuration.md || fail "$key is not in docs/configuration.md"
+    grep -qw "$key" docs/man/shard.ini.5 || fail "$key is not in shard.ini.5"
+done < <(sed -n 's/^    {"\([a-z_]*\)", .*IN_.*/\1/p' libappshard/layout/config_section.c)

@@ -1,0 +1,93 @@
+#include "appshard/prometheus.h"
+
+#include "terminal/report.h"
+
+typedef struct {
+    const char *name;
+    const char *list; /* the report's array that has an entry for each line, or NULL */
+    const char *label;
+    const char *path;
+    const char *help;
+} metric_t;
+
+static const metric_t METRICS[] = {
+    {"table_documents", "tables", "table", "documents", "Documents or rows in a table."},
+    {"table_collections", "tables", "table", "collections", "Physical collections of a table."},
+    {"table_data_bytes", "tables", "table", "data_bytes", "Bytes before compression."},
+    {"table_disk_bytes", "tables", "table", "disk_bytes", "Bytes on disk, without indexes."},
+    {"table_index_bytes", "tables", "table", "index_bytes", "Bytes of indexes."},
+    {"table_skew", "tables", "table", "skew", "The fullest bucket against the mean."},
+    {"shard_documents", "shards", "shard", "documents", "Log documents on a shard."},
+    {"shard_rows", "shards", "shard", "rows", "Query rows on a shard."},
+    {"unplaced_documents", NULL, NULL, "unplaced_documents",
+     "Documents that went around the library."},
+    {"documents_without_rows", NULL, NULL, "documents_without_rows",
+     "How far a query table's count is below the log's."},
+    {"server_connections", NULL, NULL, "server.connections", "The server's connections."},
+    {"server_open_files", NULL, NULL, "server.open_files", "Open files that the server may need."},
+    {"server_open_files_limit", NULL, NULL, "server.open_files_limit",
+     "The server's limit on open files."},
+};
+
+static bson_t *reports;
+
+void prometheus_add(const bson_t *status)
+{
+    char key[16];
+    reports = reports ? reports : bson_new();
+    bson_snprintf(key, sizeof key, "%" PRIu32, bson_count_keys(reports));
+    BSON_APPEND_DOCUMENT(reports, key, status);
+}
+
+static void print_label(const char *before, const char *name, const char *value)
+{
+    printf("%s%s=\"", before, name);
+    for (; *value; value++) {
+        if (strchr("\"\\\n", *value)) {
+            putchar('\\');
+        }
+        putchar(*value == '\n' ? 'n' : *value);
+    }
+    putchar('"');
+}
+
+static void print_line(const metric_t *metric, const bson_t *status, const bson_t *entry,
+                       bool *introduced)
+{
+    if (!report_has(entry, metric->path)) {
+        return;
+    }
+    if (!*introduced) {
+        printf("# HELP appshard_%s %s\n# TYPE appshard_%s gauge\n", metric->name, metric->help,
+               metric->name);
+        *introduced = true;
+    }
+    printf("appshard_%s", metric->name);
+    print_label("{", "namespace", report_text(status, "namespace"));
+    if (metric->label) {
+        print_label(",", metric->label, report_text(entry, "name"));
+    }
+    printf("} %.15g\n", report_number(entry, metric->path));
+}
+
+void prometheus_print(void)
+{
+    for (const metric_t *metric = METRICS;
+         reports && metric < METRICS + sizeof METRICS / sizeof METRICS[0]; metric++) {
+        bool introduced = false;
+        bson_iter_t key;
+        bson_t status;
+        bson_t entry;
+        for (bson_iter_init(&key, reports); bson_iter_next(&key);) {
+            report_part(reports, bson_iter_key(&key), &status);
+            for (size_t i = 0; metric->list && report_item(&status, metric->list, i, &entry); i++) {
+                print_line(metric, &status, &entry, &introduced);
+            }
+            if (!metric->list) {
+                print_line(metric, &status, &status, &introduced);
+            }
+        }
+    }
+    bson_destroy(reports);
+    reports = NULL;
+}

@@ -1,0 +1,139 @@
+/* adopt and reshard, which report alike. */
+#include "appshard/cli.h"
+
+#include "terminal/report.h"
+
+static void print_names(const bson_t *reply, const char *path, const char *label)
+{
+    bson_t names;
+    bson_iter_t name;
+    report_part(reply, path, &names);
+    for (bson_iter_init(&name, &names); bson_iter_next(&name);) {
+        printf("  %-10s %s\n", label, bson_iter_utf8(&name, NULL));
+    }
+}
+
+static void print_needs(const bson_t *reply)
+{
+    printf("  %-10s about %s before compression\n", "disk",
+           figure_bytes(report_count(reply, "disk_bytes")).text);
+    printf("  %-10s %s more", "open files", figure_count(report_count(reply, "open_files")).text);
+    if (report_has(reply, "open_files_free")) {
+        printf(", of %s that are free", figure_count(report_count(reply, "open_files_free")).text);
+    }
+    puts(report_count(reply, "holds_writes")
+             ? "\nOn this standalone server, writes would wait while the copy is verified."
+             : "");
+}
+
+static void print_migration(const bson_t *reply)
+{
+    const char *namespace = report_text(reply, "namespace");
+    const char *outcome = report_text(reply, "outcome");
+    const bool dry = report_count(reply, "dry_run");
+    if (strcmp(outcome, "unchanged") == 0) {
+        printf("%s is under this layout already, or has nothing stored.\n", namespace);
+    } else if (strcmp(outcome, "abandoned") == 0) {
+        printf("%s: the run %s abandoned.\n", namespace, dry ? "would be" : "is");
+    } else if (strcmp(outcome, "cleaned up") == 0) {
+        printf("%s: %s %s old collections, with %s.\n", namespace, dry ? "would drop" : "dropped",
+               figure_count(report_count(reply, "collections")).text,
+               figure_bytes(report_count(reply, "disk_bytes")).text);
+    } else {
+        printf("%s: %s documents %s under the new layout.\n", namespace,
+               figure_count(report_count(reply, "documents")).text, dry ? "would come" : "are");
+        print_names(reply, "built", dry ? "build" : "built");
+        print_names(reply, "retired", dry ? "retire" : "retired");
+        if (report_has(reply, "log_renamed_to")) {
+            printf("  %-10s the log, to %s\n", dry ? "rename" : "renamed",
+                   report_text(reply, "log_renamed_to"));
+        }
+        if (report_count(reply, "misplaced") > 0) {
+            printf("  %-10s %s misplaced documents\n", dry ? "move" : "moved",
+                   figure_count(report_count(reply, "misplaced")).text);
+        }
+        if (dry) {
+            print_needs(reply);
+            return;
+        }
+        printf("The switch took %s.\n",
+               figure_seconds(report_number(reply, "switch_seconds")).text);
+        if (report_has(reply, "retired.0")) {
+            printf("The old data stays until you run: appshard reshard %s --clean-up\n", namespace);
+        }
+    }
+}
+
+static bool only_reports(const cli_t *cli)
+{
+    return cli->options[OPTION_DRY_RUN] || cli->options[OPTION_ABANDON] ||
+           cli->options[OPTION_CLEAN_UP];
+}
+
+static bool is_standalone(const cli_t *cli)
+{
+    mongoc_server_description_t *server =
+        mongoc_client_select_server(cli->client, true, NULL, NULL);
+    const bool standalone =
+        server && strcmp(mongoc_server_description_type(server), "Standalone") == 0;
+    mongoc_server_description_destroy(server);
+    return standalone;
+}
+
+static exit_code_t reshard(cli_t *cli)
+{
+    const exit_code_t code = cli_open(cli);
+    if (code == EXIT_OK && !only_reports(cli) && is_standalone(cli)) {
+        cli_fail(cli, EXIT_OK,
+                 "this is a standalone server, so writes will wait while the copy is verified; "
+                 "reads go on");
+    }
+    return code == EXIT_OK ? cli_run_job(cli, appshard_admin_reshard, print_migration) : code;
+}
+
+static exit_code_t adopt(cli_t *cli)
+{
+    const exit_code_t code = cli_open(cli);
+    if (code == EXIT_OK && !cli->options[OPTION_ABANDON]) {
+        cli_fail(cli, EXIT_OK,
+                 "stop every writer that does not use the library before adopting, and start it "
+                 "again only through the library");
+    }
+    return code == EXIT_OK ? cli_run_job(cli, appshard_admin_adopt, print_migration) : code;
+}
+
+#define SHARED_HELP                                                                                \
+    "  --dry-run   only tell the documents, the disk and the open files needed\n"                  \
+    "  --rate N    copy at most N documents a second\n"                                            \
+    "  --abandon   give up a run that has not switched, and drop what it built\n"
+#define SHARED_OPTIONS (TAKES(OPTION_DRY_RUN) | TAKES(OPTION_RATE) | TAKES(OPTION_ABANDON))
+
+const verb_t VERB_ADOPT = {
+    "adopt",
+    "COLLECTION",
+    "put an existing collection under its layout",
+    "Takes over a plain collection, or buckets that were split by hand, with their indexes, "
+    "validator\n"
+    "and collation. Stop its writers first. After a kill, run it again.\n\n" SHARED_HELP
+    "  --move      move documents that lie in the wrong bucket, in place of refusing\n\n"
+    "Example:\n  appshard adopt clicks --dry-run\n",
+    SHARED_OPTIONS | TAKES(OPTION_MOVE),
+    1,
+    1,
+    adopt,
+};
+
+const verb_t VERB_RESHARD = {
+    "reshard",
+    "COLLECTION",
+    "take the stored layout to the one in shard.ini",
+    "Builds the tables that differ, verifies them and switches, while programs read and write.\n"
+    "Those that still have the earlier shard.ini follow by themselves. After a kill, run it "
+    "again.\n\n" SHARED_HELP
+    "  --clean-up  drop the old data of the reshards and the adoption that are done\n\n"
+    "Example:\n  appshard reshard clicks --rate 20000\n",
+    SHARED_OPTIONS | TAKES(OPTION_CLEAN_UP),
+    1,
+    1,
+    reshard,
+};
