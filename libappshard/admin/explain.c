@@ -93,6 +93,11 @@ static bool run(call_t *call, const operation_t *op, const plan_t *plan, bson_t 
     }
     operation_t search =
         op->kind <= OP_AGGREGATE ? *op : (operation_t){OP_FIND, op->filter, NULL, search_opts};
+    if (op->kind == OP_AGGREGATE && !doc_has(op->opts, "cursor")) {
+        bson_t *with_cursor = DOC(scratch, "cursor", "{", "}");
+        doc_append_all(with_cursor, op->opts);
+        search.opts = with_cursor;
+    }
     work_t work = {0};
     scope_t scope;
     if (plan->access == ACCESS_FETCH) {

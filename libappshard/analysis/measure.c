@@ -123,19 +123,6 @@ static void count_values(const keys_t *keys, findings_t *findings)
         key_variance > 0 ? together / sqrt(key_variance * count * (count * count - 1) / 12) : 0;
 }
 
-/* Whether the first field of a compound key would fill the buckets too unevenly by itself. */
-static bool first_field_is_poor(const keys_t *keys, uint32_t buckets)
-{
-    size_t distinct = 0;
-    size_t longest = 0;
-    for (size_t first = 0, end; first < keys->count; first = end) {
-        end = end_of_run(keys, first, 1);
-        distinct++;
-        longest = BSON_MAX(longest, end - first);
-    }
-    return distinct < buckets || longest > 2 * keys->count / buckets + 10;
-}
-
 static uint32_t power_of_two_within(uint32_t number)
 {
     uint32_t power = 1;
@@ -145,14 +132,29 @@ static uint32_t power_of_two_within(uint32_t number)
     return power;
 }
 
+/* All of them, unless it would fill them too unevenly by itself. Then the second field takes a
+ * share. */
+static uint32_t buckets_on_first_field(const keys_t *keys, uint32_t buckets)
+{
+    size_t distinct = 0;
+    size_t longest = 0;
+    for (size_t first = 0, end; first < keys->count; first = end) {
+        end = end_of_run(keys, first, 1);
+        distinct++;
+        longest = BSON_MAX(longest, end - first);
+    }
+    const bool poor = distinct < buckets || longest > 2 * keys->count / buckets + 10;
+    return poor ? power_of_two_within((uint32_t)fmin(sqrt(buckets), (double)distinct)) : buckets;
+}
+
 static table_t hashed_table(scratch_t *scratch, const candidate_t *candidate, method_t method,
-                            uint32_t buckets, bool shares)
+                            uint32_t buckets, uint32_t on_first)
 {
     table_t table = {.name = "", .key = candidate->paths, .method = method};
     buckets = method == METHOD_CHARSUM
                   ? power_of_two_within(BSON_MIN(buckets, (uint32_t)MAX_CHARSUM_BUCKETS))
                   : buckets;
-    const uint32_t on_first = shares ? power_of_two_within((uint32_t)sqrt(buckets)) : buckets;
+    on_first = BSON_MIN(on_first, buckets);
     VEC_EACH (i, candidate->paths) {
         const uint32_t later = i == 1 ? buckets / on_first : 1;
         VEC_PUSH(scratch, table.counts, i == 0 ? on_first : later);
@@ -217,14 +219,15 @@ findings_t measure_candidate(scratch_t *scratch, const appshard_analysis_t *anal
                            .scale = (double)documents / (double)analysis->sample.count};
     const keys_t keys = read_keys(scratch, analysis, candidate, &findings);
     const uint32_t buckets = analysis->buckets;
-    const bool shares = candidate->paths.count > 1 && first_field_is_poor(&keys, buckets);
+    const uint32_t on_first =
+        candidate->paths.count > 1 ? buckets_on_first_field(&keys, buckets) : buckets;
     count_values(&keys, &findings);
     findings.even_skew = 1 + sqrt(2 * log(buckets) * buckets / (double)findings.sampled);
     findings.spreads[SPREAD_CHARSUM] =
         spread_under(scratch, analysis, &keys,
-                     hashed_table(scratch, candidate, METHOD_CHARSUM, buckets, shares));
+                     hashed_table(scratch, candidate, METHOD_CHARSUM, buckets, on_first));
     findings.spreads[SPREAD_XXH3] = spread_under(
-        scratch, analysis, &keys, hashed_table(scratch, candidate, METHOD_XXH3, buckets, shares));
+        scratch, analysis, &keys, hashed_table(scratch, candidate, METHOD_XXH3, buckets, on_first));
     findings.spreads[SPREAD_RANGES] =
         spread_under(scratch, analysis, &keys, ranged_table(scratch, candidate, &keys, buckets));
     return findings;

@@ -59,9 +59,10 @@ static void judge_values(verdict_t *verdict, const appshard_analysis_t *analysis
         flag(verdict, "few_values", GRADE_POOR,
              scratch_printf(
                  scratch,
-                 "It has only %.0f values for %" PRIu32
+                 "It has only %.0f values%s for %" PRIu32
                  " buckets. Use it as a split_field, or put a second field after it in the key.",
-                 findings->cardinality, analysis->buckets));
+                 findings->cardinality - (findings->missing > 0 ? 1 : 0),
+                 findings->missing > 0 ? ", and null," : "", analysis->buckets));
     } else if (top_in_buckets > 2 && top->count >= 20) {
         const char *value = values_as_json(scratch, top->key->values, top->key->count);
         flag(verdict, "hot_value", top_in_buckets > 10 ? GRADE_POOR : GRADE_FAIR,
@@ -122,8 +123,9 @@ static const spread_t *choose_spread(verdict_t *verdict, const appshard_analysis
         chosen = ranges;
     } else if (verdict->grade == GRADE_GOOD && chosen->skew > 2 * findings->even_skew) {
         flag(verdict, "uneven", GRADE_POOR,
-             "No hash spreads it. Fractions, booleans and documents all go to bucket 0; use "
-             "bounds, or another field.");
+             "No hash spreads it evenly. Fractions, booleans and documents all go to bucket 0, and "
+             "a first field with few values fills only its own buckets. Use bounds, or another "
+             "field.");
         chosen = suits_ranges ? ranges : chosen;
     }
     if (analysis->filters.count > 0 && chosen->targeted < 0.5) {

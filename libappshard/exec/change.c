@@ -15,9 +15,17 @@
 #include "exec/transaction.h"
 #include "exec/wire.h"
 #include "layout/names.h"
+#include "layout/order.h"
 #include "plan/cover.h"
+#include "plan/effect.h"
 
-enum { PIECE_DOCUMENTS = 500, PIECE_BYTES = 1 << 20, FEW_COLLECTIONS = 8, RIVALRY_SECONDS = 120 };
+enum {
+    PIECE_DOCUMENTS = 500,
+    PIECE_BYTES = 1 << 20,
+    FEW_COLLECTIONS = 8,
+    RIVALRY_SECONDS = 120,
+    UPSERT_TRIES = 100
+};
 
 /* What a read of the statement's filter runs into, the statement would have, as a write error.
  * But these fail a command as a whole: lack of rights, and the server's own state. */
@@ -336,11 +344,29 @@ static bool change_many(call_t *call, const change_t *change, const plan_t *plan
     return !call_failed(call);
 }
 
+/* Where the filter is just the key that was taken, the server itself would try again. */
+static bool asks_for_the_duplicate(call_t *call, const operation_t *op)
+{
+    const bson_t *taken = doc_child(&call->scratch, call->failure.reply, "keyValue");
+    const assignments_t seed = upsert_seed(&call->scratch, op->filter);
+    size_t equal = 0;
+    DOC_EACH (field, taken) {
+        const bson_value_t value = iter_value(&field);
+        VEC_EACH (i, seed) {
+            equal += iter_is(&field, seed.items[i].path) &&
+                             value_compare(&value, &seed.items[i].value) == 0
+                         ? 1
+                         : 0;
+        }
+    }
+    return taken && equal == bson_count_keys(taken) && equal == bson_count_keys(op->filter);
+}
+
 static bool find_and_change(call_t *call, const change_t *change, const plan_t *plan,
                             change_result_t *result)
 {
     /* A rival may insert the document between the search and the upsert. */
-    for (bool last_try = call->in_callers_transaction;; last_try = true) {
+    for (int tries = 1;; tries++) {
         bool found_any = false;
         if (!(operation_is_multi(change->op) ? change_many : change_one)(call, change, plan,
                                                                          &found_any, result)) {
@@ -349,7 +375,9 @@ static bool find_and_change(call_t *call, const change_t *change, const plan_t *
         if (found_any || change_nothing(call, change, result)) {
             return true;
         }
-        if (last_try || !call_tolerate(call, SERVER_DUPLICATE_KEY)) {
+        if (call->in_callers_transaction ||
+            tries >= (asks_for_the_duplicate(call, change->op) ? UPSERT_TRIES : 2) ||
+            !call_tolerate(call, SERVER_DUPLICATE_KEY)) {
             return false;
         }
     }

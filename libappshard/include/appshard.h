@@ -17,6 +17,8 @@
 #ifndef APPSHARD_H
 #define APPSHARD_H
 
+struct addrinfo; /* the driver's headers name it, and a strict -std= hides it from them */
+
 #include <mongoc/mongoc.h>
 
 #ifdef __cplusplus

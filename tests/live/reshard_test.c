@@ -104,7 +104,7 @@ static void go_through(live_t *live, const char *from, const char *to, const cha
     use_layout(live, to);
     expect_clean(live);
     expect_done(step_through(live, json("{'op': 'drop'}")));
-    assert_string_equal(collection_names(live), "appshard_layouts");
+    assert_string_equal(collection_names(live), "appshard_layouts system.views");
 }
 
 static void a_query_table_gets_another_hash(void **state)

@@ -6,6 +6,7 @@ BUILD=${BUILD:-build}
 PATH=$(cd "$BUILD" && pwd)/bin:$PATH
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+trap 'echo "${BASH_SOURCE[0]}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
 
 fail() {
     echo "${BASH_SOURCE[-1]}:${BASH_LINENO[-2]}: $*" >&2

@@ -38,7 +38,7 @@ THROUGH='iconv -t UTF-16BE' gives "$two" "$lines"
 
 gives '{"id":"123"} {"id":"00123"} {"id":"12E4"}' 'id\n123\n00123\n12E4\n'
 gives '{"id":"1", "big":"99999999999999999999", "ok":true}' 'id,big,ok,none\n1,99999999999999999999,TRUE,\n' --text id
-gives '{"a":{"x":1, "y":3}, "b":"5\" disk", "c":"two\nlines, \"quoted\""}' 'a.x,b,a.y,c\n1,5" disk,3,"two\nlines, ""quoted"""\n'
+gives '{"a":{"x":1, "y":3}, "b":"5\" disk"} {"b":"two\nlines, \"quoted\""}' 'a.x,b,a.y\n1,5" disk,3\n,"two\nlines, ""quoted""",\n'
 gives '{"price":"1.234,50"}' 'price;\n1.234,50;\n'
 grep -q 'look like numbers are stored as text' "$work/output" || fail 'no warning of a spelled number'
 

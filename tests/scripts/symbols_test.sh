@@ -11,7 +11,7 @@ exported() {
 # Each declaration of the driver's on one line.
 read -ra flags < <(pkg-config --cflags "$DRIVER")
 echo '#include <mongoc/mongoc.h>' | cc -E -P "${flags[@]}" -x c - | tr -s '\n ' ' ' | tr ';' '\n' |
-    grep 'visibility *("default")' | grep -oE '\bmongoc_[a-z0-9_]+ ?\(.*' | sed 's/ *(/ (/' >"$work/declared"
+    grep -vE 'typedef|[{}]' | grep -oE '\bmongoc_[a-z0-9_]+ ?\(.*' | sed 's/ *(/ (/' >"$work/declared"
 names() {
     grep -E "$1" "$work/declared" | cut -d ' ' -f 1 | sort -u
 }
@@ -26,8 +26,8 @@ expect_none() {
 # All that takes or gives a way to a collection is defined by the preload library, or listed.
 names '^mongoc_(collection|cursor|bulk_operation|database|client)_|^mongoc_[a-z_]+ .*(mongoc_(collection|cursor|bulk_operation|database)_t|const char \* ?ns\b)' >"$work/reaching"
 [[ $(wc -l <"$work/reaching") -gt 120 ]] || fail "the driver's headers were not read"
-exported libappshard-mongoc.so | comm -23 "$work/reaching" - | grep -vxEf <(grep '^[^#]' tests/data/left-to-the-driver.txt) |
-    expect_none 'neither preloaded nor in left-to-the-driver.txt' || [[ ${PIPESTATUS[3]} -eq 0 ]]
+exported libappshard-mongoc.so | comm -23 "$work/reaching" - | { grep -vxEf <(grep '^[^#]' tests/data/left-to-the-driver.txt) || true; } |
+    expect_none 'neither preloaded nor in left-to-the-driver.txt'
 exported libappshard-mongoc.so | comm -13 <(names .) - | expect_none 'preloaded, but not in the driver'
 
 # The manual has a state for each collection, cursor and bulk function, and each has a namesake.

@@ -46,6 +46,7 @@ static bool parse_row(source_t *source, struct csv_parser *parser, row_t *row)
     for (size_t length; !parsing.complete && (length = source_line_length(source)) > 0;) {
         if (row->length + length > MOST_RECORD_BYTES) {
             source->line = row->line;
+            source->available = 0;
             return source_fail(source, "a quote in this row is not closed within 32 MB");
         }
         if (row->length + length > capacity) {
