@@ -104,6 +104,9 @@ static bool remove_wrong_copies(call_t *call, const table_t *table, const sought
 static bool replace_copies(call_t *call, const table_t *table, const docs_t *docs, list_t *again)
 {
     destinations_t destinations = {0};
+    if (docs->count == 0) {
+        return true;
+    }
     bool ok = address(call, table, docs, &destinations);
     for (size_t d = 0; ok && d < destinations.count; d++) {
         const destination_t *destination = &destinations.items[d];

@@ -154,7 +154,7 @@ static table_t hashed_table(scratch_t *scratch, const candidate_t *candidate, me
     buckets = method == METHOD_CHARSUM
                   ? power_of_two_within(BSON_MIN(buckets, (uint32_t)MAX_CHARSUM_BUCKETS))
                   : buckets;
-    on_first = BSON_MIN(on_first, buckets);
+    on_first = BSON_MAX(BSON_MIN(on_first, buckets), 1U);
     VEC_EACH (i, candidate->paths) {
         const uint32_t later = i == 1 ? buckets / on_first : 1;
         VEC_PUSH(scratch, table.counts, i == 0 ? on_first : later);

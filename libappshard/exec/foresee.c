@@ -154,7 +154,8 @@ bool foresee_upsert(call_t *call, const operation_t *op, const bson_t *read_opts
     const bson_t *base = DOC(scratch, "_id", BCON_OID(&stand_in));
     *id = doc_value(base, "_id");
     if (upsert_assignments(call, op, &paths, &assignments)) {
-        VEC_EACH (i, assignments) {
+        /* The filter's comes first, so that the server still rejects an update that changes it. */
+        for (size_t i = assignments.count; i-- > 0;) {
             const assignment_t *item = &assignments.items[i];
             *id = strcmp(item->path, "_id") == 0 && item->value.value_type != BSON_TYPE_EOD
                       ? item->value

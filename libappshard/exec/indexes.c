@@ -196,6 +196,9 @@ static bool check_specifications(call_t *call, const bson_t *command)
 static const bson_t *creation_reply(scratch_t *scratch, const bson_t *servers, const bson_t *before,
                                     const bson_t *after, bool created)
 {
+    if (doc_has(servers, "raw")) { /* mongos gives each shard's own reply */
+        return servers;
+    }
     bson_t *reply = DOC(scratch, "numIndexesBefore", BCON_INT32((int32_t)bson_count_keys(before)),
                         "numIndexesAfter", BCON_INT32((int32_t)bson_count_keys(after)));
     if (created || doc_has(servers, "createdCollectionAutomatically")) {

@@ -333,9 +333,10 @@ static bool store_all_or_none(call_t *call, void *context)
 static void log_route(call_t *call, const batch_t *batch)
 {
     const destinations_t *all = &batch->destinations;
-    const char *names = all->items[0].name;
-    for (size_t i = 1; i < BSON_MIN(all->count, (size_t)NAMES_LOGGED); i++) {
-        names = scratch_printf(&call->scratch, "%s, %s", names, all->items[i].name);
+    const char *names = "";
+    for (size_t i = 0; i < BSON_MIN(all->count, (size_t)NAMES_LOGGED); i++) {
+        names =
+            scratch_printf(&call->scratch, "%s%s%s", names, i > 0 ? ", " : "", all->items[i].name);
     }
     mongoc_log(MONGOC_LOG_LEVEL_DEBUG, "appshard", "insert of %zu on %s: %s%s", batch->count,
                call_logical(call), names, all->count > NAMES_LOGGED ? ", ..." : "");

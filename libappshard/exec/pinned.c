@@ -79,13 +79,6 @@ typedef struct {
     change_result_t result;
 } attempt_t;
 
-/* A filter that chooses by chance has had its one draw. */
-static const bson_t *still_matching(call_t *call, const change_t *change, const bson_t *pin)
-{
-    return filter_and(&call->scratch,
-                      filter_is_random(change->op->filter) ? NULL : change->op->filter, pin);
-}
-
 /* mongos routes a write to one document only by exactly one equality on `_id`. */
 static bool has_id_for_mongos(call_t *call, const bson_t *filter)
 {
@@ -98,6 +91,24 @@ static bool has_id_for_mongos(call_t *call, const bson_t *filter)
         }
     }
     return false;
+}
+
+/* The caller's filter, to stand beside a pin. An id that it fixes may be spelled as mongos does not
+ * take it, so there the pin's own serves. */
+static const bson_t *filter_beside_pin(call_t *call, const change_t *change)
+{
+    const bson_t *filter = change->op->filter;
+    return has_id_for_mongos(call, doc_only(&call->scratch, filter, NAMES("_id")))
+               ? doc_except(&call->scratch, filter, NAMES("_id"))
+               : filter;
+}
+
+/* A filter that chooses by chance has had its one draw. */
+static const bson_t *still_matching(call_t *call, const change_t *change, const bson_t *pin)
+{
+    return filter_and(&call->scratch,
+                      filter_is_random(change->op->filter) ? NULL : filter_beside_pin(call, change),
+                      pin);
 }
 
 static const bson_t *pin_of(call_t *call, const change_t *change, const docs_t *found)
@@ -113,7 +124,8 @@ static const bson_t *pin_of(call_t *call, const change_t *change, const docs_t *
     }
     bson_t *pin = found->count == 1 ? doc_only(scratch, found->items[0], NAMES("_id"))
                                     : DOC(scratch, "_id", "{", "$in", BCON_ARRAY(ids.doc), "}");
-    if (!filter_is_random(change->op->filter) && has_id_for_mongos(call, change->op->filter)) {
+    if (!filter_is_random(change->op->filter) &&
+        has_id_for_mongos(call, filter_beside_pin(call, change))) {
         bson_reinit(pin);
     }
     BCON_APPEND(pin, "$expr", "{", "$in", "[", BCON_DOCUMENT(change->guard), BCON_ARRAY(guards.doc),
@@ -202,7 +214,7 @@ static bool change_none(call_t *call, void *context)
     const change_t *change = attempt->change;
     /* No id is a regular expression. An empty `$in` would let the server simplify away the
      * equalities that an upsert starts from. */
-    const bson_t *filter = filter_and(&call->scratch, change->op->filter,
+    const bson_t *filter = filter_and(&call->scratch, filter_beside_pin(call, change),
                                       DOC(&call->scratch, "_id", "{", "$type", "regex", "}"));
     if (call->catalog->deployment == DEPLOYMENT_CLUSTER && !has_id_for_mongos(call, filter)) {
         bson_t *equality = scratch_doc(&call->scratch);

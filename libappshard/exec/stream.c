@@ -7,13 +7,13 @@
 #include "plan/cover.h"
 
 struct stream {
+    quick_t quick;
     call_t *call;
     request_t request;
     mongoc_cursor_t *cursor;
     mongoc_cursor_t *fetched; /* located: the find for the present document */
     size_t next_collection;   /* chain */
     int64_t seen;
-    quick_t quick;
     bool holds_answer;
     bool started;
     bool ended;

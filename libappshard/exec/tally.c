@@ -3,6 +3,7 @@
 #include "exec/catalog.h"
 #include "exec/inventory.h"
 #include "exec/route.h"
+#include "exec/spread.h"
 #include "exec/wire.h"
 
 enum { FEW_COLLECTIONS = 8, FOLD_AT_BYTES = 2 << 20 };
@@ -118,6 +119,12 @@ bool tally(call_t *call, const operation_t *op, const bson_t **reply)
     scope_t scope;
     if (!route_plan(call, op, &plan) || !route_scope(call, op, &plan, &scope)) {
         return false;
+    }
+    if (op->kind == OP_DISTINCT && call_in_transaction(call) && spread_is_on(call) &&
+        !spread_obstacle(call, scope.table)) {
+        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
+                         "a cluster cannot run distinct on a sharded collection inside a "
+                         "transaction; use $group, or read outside it");
     }
     const bool in_one = scope.names.count == 1;
     scope.filter = without_missing(call, op, &scope);

@@ -100,15 +100,14 @@ static void consider(scratch_t *scratch, const table_t *table, const operation_t
         plan.access = ACCESS_COVERED;
         plan.reason = plan.reach.keyed ? "it has the query table's key and uses only its fields"
                                        : "it uses only the query table's fields";
-    } else if (!plan.reach.keyed || whole->reach.keyed) {
+    } else if (!plan.reach.keyed || whole->reach.keyed ||
+               (!table_is_split(whole->table) && has_ids(scratch, whole))) {
         return;
     } else if (table->policy.serves == SERVES_COVERED) {
         if (best->access == ACCESS_WHOLE) {
             best->reason = "it needs fields that the query table lacks, and that table serves only "
                            "covered reads";
         }
-        return;
-    } else if (!table_is_split(whole->table) && has_ids(scratch, whole)) {
         return;
     } else {
         plan.access = ACCESS_FETCH;

@@ -29,7 +29,7 @@ expect 0 'clicks_by_uid_000 belongs on two' appshard status clicks
 expect 0 'moved 4 collections' appshard balance clicks
 expect_equal "$(shards_read clicks_by_uid_000 '{}') $(shards_read clicks_by_uid_003 '{}')" 'two one'
 (
-    probe=$BUILD/tools/server-probe mongod=$MONGOD
+    probe=$BUILD/tools/server-probe mongod=${MONGOD:?}
     # shellcheck source=tools/server/servers.sh
     . tools/server/servers.sh
     start_shard "$SERVERS_FOLDER/third" three "${APPSHARD_URI##*:}"

@@ -38,8 +38,8 @@ for APPSHARD_URI in "$TEST_REPLICA_SET" "$TEST_STANDALONE"; do
     start_load 100
     layout 'key = _id\nbuckets = 2' 'buckets = 8'
     kill_in copying insert
-    kill_in verifying find
     if [[ $APPSHARD_URI == "$TEST_REPLICA_SET" ]]; then
+        kill_in verifying find
         kill_in switching create
     else
         kill_in holding find

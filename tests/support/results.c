@@ -19,7 +19,7 @@ static const char *reply_text(const bson_t *step, const bson_t *reply, unsigned 
     }
     bson_t *rest = blank();
     bson_copy_to_excluding_noinit(reply, rest, "$clusterTime", "operationTime", "electionId",
-                                  "opTime", "recoveryToken", "raw", "errorLabels", "ns",
+                                  "opTime", "recoveryToken", "raw", "shards", "errorLabels", "ns",
                                   "writeErrors", "values", NULL);
     /* Of values that the server holds equal, any may stand for all. */
     const bson_t *values = part(reply, "values");

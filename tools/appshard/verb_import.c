@@ -52,7 +52,7 @@ static void reject(import_t *import, const record_t *record, const bson_error_t 
     if (record->text || json) {
         append_text(entry, "text", json ? json : record->text,
                     json ? strlen(json) : record->length);
-    } else {
+    } else if (record->doc) {
         append_text(entry, "text", (const char *)bson_get_data(record->doc), record->doc->len);
     }
     char *line = bson_as_relaxed_extended_json(entry, NULL);

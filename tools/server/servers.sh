@@ -15,6 +15,7 @@ start_process() {
             --logpath "$folder/log" --logappend --setParameter enableTestCommands=1 "$@"
     ) </dev/null >"$folder/output" 2>&1 &
     echo $! >"$folder/pid"
+    disown "$!"
     if ! "${probe:?}" wait "$port" "$!"; then
         echo "$program did not start on port $port:" >&2
         cat "$folder/output" >&2

@@ -1,6 +1,6 @@
 #include "terminal/connect.h"
 
-enum { SELECTION_MILLISECONDS = 5000 };
+enum { SELECTION_MILLISECONDS = 5000, REPLY_MILLISECONDS = 86400000 };
 
 static void print_log(mongoc_log_level_t level, const char *domain, const char *message,
                       void *context)
@@ -32,6 +32,10 @@ mongoc_client_pool_t *connect_pool(const char *uri, const char *program, bson_er
         if (mongoc_uri_get_option_as_int32(parsed, MONGOC_URI_SERVERSELECTIONTIMEOUTMS, 0) == 0) {
             mongoc_uri_set_option_as_int32(parsed, MONGOC_URI_SERVERSELECTIONTIMEOUTMS,
                                            SELECTION_MILLISECONDS);
+        }
+        /* An index build or a migration may take longer than the driver's five minutes. */
+        if (mongoc_uri_get_option_as_int32(parsed, MONGOC_URI_SOCKETTIMEOUTMS, 0) == 0) {
+            mongoc_uri_set_option_as_int32(parsed, MONGOC_URI_SOCKETTIMEOUTMS, REPLY_MILLISECONDS);
         }
         if (!mongoc_uri_get_appname(parsed)) {
             mongoc_uri_set_appname(parsed, program);
