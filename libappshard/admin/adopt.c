@@ -12,11 +12,34 @@
 
 static bool count_table(call_t *call, const table_t *table, scope_t *existing, int64_t *documents)
 {
-    sizes_t sizes = {0};
-    const bool ok =
-        inventory_of_table(call, table, existing) && sizes_add_all(call, &existing->names, &sizes);
-    *documents = sizes.documents;
-    return ok;
+    return inventory_of_table(call, table, existing) &&
+           sizes_count_surely(call, &existing->names, documents);
+}
+
+/* With too few buckets in shard.ini, the documents of the rest would be left out unnoticed. */
+static bool check_no_bucket_is_left(call_t *call, const scope_t *log)
+{
+    const size_t stem = strlen(call_logical(call));
+    strings_t names = {0};
+    if (!inventory_names(call, &names)) {
+        return false;
+    }
+    VEC_EACH (i, names) {
+        const char *suffix = names.items[i] + stem;
+        bool any = false;
+        if (suffix[0] == '_' && suffix[1] && !suffix[1 + strspn(suffix + 1, "0123456789")] &&
+            !strings_contain(&log->names, names.items[i]) &&
+            !ground_holds_documents(call, names.items[i], &any)) {
+            return false;
+        }
+        if (any) {
+            return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
+                             "%s has documents, but is no bucket under shard.ini; check buckets "
+                             "and suffix, or rename it",
+                             names.items[i]);
+        }
+    }
+    return true;
 }
 
 /* All collections of the log must compare and validate alike. Each gets the indexes of all. */
@@ -66,6 +89,9 @@ static bool choose_source(migration_t *migration, ground_t *ground)
         if (!count_table(call, source, &existing, &documents)) {
             return false;
         }
+    }
+    if ((documents == 0 || table_is_split(source)) && !check_no_bucket_is_left(call, &existing)) {
+        return false;
     }
     migration->from = *configured;
     migration->from.tables.items = source;
@@ -227,8 +253,11 @@ static bool adopt(job_t *job)
         return false;
     }
     job->on_progress = dry ? NULL : migration_beat;
+    /* A run that began with --move has not checked the placement yet, whatever this one is given.
+     */
+    const bool moves = doc_flag(job->opts, "move");
     return (dry || (record_periods(call, migration.log) &&
-                    (!doc_flag(job->opts, "move") || check_placement(&migration, true)) &&
+                    (!(moves || begun) || check_placement(&migration, moves)) &&
                     migration_run(&migration))) &&
            BSON_APPEND_UTF8(job->report, "outcome", "switched");
 }

@@ -63,12 +63,12 @@ static bool check_names_are_free(const migration_t *migration)
         const table_t *table = &migration->to.tables.items[t];
         const table_t *present = layout_table(&migration->from, table->name);
         const scope_t existing = inventory_select(call, table, &names);
-        sizes_t sizes = {0};
+        int64_t documents = 0;
         if ((!present || present->generation != table->generation) &&
-            !sizes_add_all(call, &existing.names, &sizes)) {
+            !sizes_count_surely(call, &existing.names, &documents)) {
             return false;
         }
-        if (sizes.documents > 0) {
+        if (documents > 0) {
             return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
                              "the new layout needs names such as %s, which hold other documents; "
                              "rename or drop those",

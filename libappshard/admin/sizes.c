@@ -1,5 +1,6 @@
 #include "admin/sizes.h"
 
+#include "exec/ground.h"
 #include "exec/wire.h"
 #include "layout/names.h"
 
@@ -37,5 +38,18 @@ bool sizes_of_strays(call_t *call, int64_t *documents)
     const bool ok = name_is_cell(logical, logical, layout_log(&call->catalog->layout), &cell) ||
                     sizes_add(call, logical, &sums);
     *documents = sums.documents;
+    return ok;
+}
+
+bool sizes_count_surely(call_t *call, const strings_t *names, int64_t *documents)
+{
+    sizes_t sizes = {0};
+    bool ok = sizes_add_all(call, names, &sizes);
+    for (size_t i = 0; ok && sizes.documents == 0 && i < names->count; i++) {
+        bool any = false;
+        ok = ground_holds_documents(call, names->items[i], &any);
+        sizes.documents = any ? 1 : 0;
+    }
+    *documents = sizes.documents;
     return ok;
 }

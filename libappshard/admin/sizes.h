@@ -19,4 +19,7 @@ bool sizes_add_all(call_t *call, const strings_t *names, sizes_t *sums);
  * gone around the library. */
 bool sizes_of_strays(call_t *call, int64_t *documents);
 
+/* The same count, but never 0 where there are documents, as the server's may be after a crash. */
+bool sizes_count_surely(call_t *call, const strings_t *names, int64_t *documents);
+
 #endif

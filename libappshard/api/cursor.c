@@ -151,6 +151,9 @@ static bool rewind_for_retry(appshard_cursor_t *cursor)
     if (!switchover_retry_read(call)) {
         return false;
     }
+    if (cursor->op.kind == OP_AGGREGATE && !switchover_may_repeat(call, cursor->op.body)) {
+        return false;
+    }
     if (cursor->replay.count > 0 &&
         (cursor->op.kind != OP_FIND || !replay_can_rewind(&cursor->replay) ||
          filter_is_random(cursor->op.filter))) {

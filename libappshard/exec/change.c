@@ -410,5 +410,6 @@ bool change_run(call_t *call, const operation_t *op, const bson_t *command_opts,
             return send_directly(call, &change, &scope, result);
         }
     }
-    return find_and_change(call, &change, &plan, result);
+    return find_and_change(call, &change, &plan, result) ||
+           fail_if_cut_short(call, &change, result->matched > 0);
 }

@@ -17,7 +17,7 @@ static bool would_be_taken(const call_t *call, const char *name)
     return strcmp(name, call_logical(call)) == 0;
 }
 
-static bool check_empty(call_t *call, const char *name)
+bool ground_holds_documents(call_t *call, const char *name, bool *any)
 {
     const bson_t *reply;
     if (!wire_own_read(call, call->target.database,
@@ -26,7 +26,17 @@ static bool check_empty(call_t *call, const char *name)
                        &reply)) {
         return false;
     }
-    return !doc_has(reply, "cursor.firstBatch.0") ||
+    *any = doc_has(reply, "cursor.firstBatch.0");
+    return true;
+}
+
+static bool check_empty(call_t *call, const char *name)
+{
+    bool any;
+    if (!ground_holds_documents(call, name, &any)) {
+        return false;
+    }
+    return !any ||
            CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
                      "%s already holds documents that are under no layout; run \"appshard adopt "
                      "%s\" to take them over",

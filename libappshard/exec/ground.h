@@ -15,4 +15,6 @@ bool ground_survey(call_t *call, ground_t *ground);
 /* Fails where the layout cannot carry an index or an option of the collection. */
 bool ground_read_plain(call_t *call, const char *name, const layout_t *layout, ground_t *ground);
 
+bool ground_holds_documents(call_t *call, const char *name, bool *any);
+
 #endif

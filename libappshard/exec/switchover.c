@@ -70,3 +70,12 @@ bool switchover_retry_read(call_t *call)
             call->catalog && layout_longest_period(&call->catalog->layout) != PERIOD_NONE &&
             restart(call));
 }
+
+bool switchover_may_repeat(call_t *call, const bson_t *pipeline)
+{
+    return !doc_mentions(pipeline, NAMES("$merge")) ||
+           CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
+                     "%s was resharded or purged under a pipeline with $merge, which may have "
+                     "written some of its documents",
+                     call_namespace(call, call->target.name));
+}

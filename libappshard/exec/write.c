@@ -49,11 +49,14 @@ static bool run_change(call_t *call, const write_t *write, size_t index, outcome
     const operation_t *op = &write->ops[index];
     change_result_t result = {0};
     bool done;
+    bool repeatable;
     const catalog_t *planned;
     do {
         planned = call->catalog;
         done = change_run(call, op, write->opts, &result);
-    } while (!done && switchover_retry(call, planned));
+        /* Only a delete of many can start again once it has changed something. */
+        repeatable = result.matched == 0 || (operation_removes(op) && operation_is_multi(op));
+    } while (!done && repeatable && switchover_retry(call, planned));
     if (!done) {
         if (op->kind != OP_FIND_AND_MODIFY &&
             (call->failure.of_statement || is_refusal_of_statement(&call->failure))) {

@@ -2,6 +2,7 @@
 
 #include "base/doc.h"
 #include "base/path.h"
+#include "layout/order.h"
 #include "plan/condition.h"
 
 /* As the driver tells them apart: a pipeline is an array of stages. */
@@ -230,6 +231,22 @@ static bool only_element(const bson_iter_t *array, bson_iter_t *element)
     return !bson_iter_next(&next);
 }
 
+static bool only_value(const bson_iter_t *array, bson_iter_t *element)
+{
+    *element = iter_children(array);
+    if (!bson_iter_next(element)) {
+        return false;
+    }
+    const bson_value_t first = iter_value(element);
+    for (bson_iter_t next = *element; bson_iter_next(&next);) {
+        const bson_value_t other = iter_value(&next);
+        if (value_compare(&first, &other) != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static void seed_value(scratch_t *scratch, const char *path, const bson_iter_t *value,
                        assignments_t *seed)
 {
@@ -239,7 +256,8 @@ static void seed_value(scratch_t *scratch, const char *path, const bson_iter_t *
     }
 }
 
-/* The server reads `$in`, `$all` and `$or` of one element as that element. */
+/* The server reads `$in`, `$all` and `$or` of one element as that element. It drops repeats from
+ * `$in` first. */
 static void seed_filter(scratch_t *scratch, const bson_t *filter, assignments_t *seed)
 {
     DOC_EACH (clause, filter) {
@@ -253,8 +271,9 @@ static void seed_filter(scratch_t *scratch, const bson_t *filter, assignments_t 
             ITER_EACH (operation, &clause) {
                 if (iter_is(&operation, "$eq")) {
                     seed_value(scratch, key, &operation, seed);
-                } else if (name_in(bson_iter_key(&operation), NAMES("$in", "$all")) &&
-                           only_element(&operation, &only)) {
+                } else if (iter_is(&operation, "$in")
+                               ? only_value(&operation, &only)
+                               : iter_is(&operation, "$all") && only_element(&operation, &only)) {
                     seed_value(scratch, key, &only, seed);
                 }
             }

@@ -52,9 +52,8 @@ static void measure_verb(const char *verb, const click_log_t *log)
     feed_t feed = {*log, ends[1]};
     feed.log.count = strcmp(verb, "import") == 0 ? log->count : 0;
     const double start = seconds_now();
-    require(posix_spawn(&child, program, &actions, NULL, arguments, environ) == 0 &&
-                pthread_create(&feeder, NULL, feed_clicks, &feed) == 0,
-            program, NULL);
+    require(posix_spawn(&child, program, &actions, NULL, arguments, environ) == 0, program, NULL);
+    require(pthread_create(&feeder, NULL, feed_clicks, &feed) == 0, "a thread", NULL);
     close(ends[0]);
     double peak = 0;
     int status;

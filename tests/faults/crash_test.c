@@ -128,8 +128,7 @@ static size_t read_file(const char *path, char *buffer, size_t size)
 /* Kills the test's own server by the id in its folder, and starts it again as it was started. */
 static void restart_server(live_t *live, bool checks_outage)
 {
-    const char *variable =
-        strcmp(live->uri, getenv("TEST_STANDALONE")) == 0 ? "TEST_STANDALONE" : "TEST_REPLICA_SET";
+    const char *variable = is_standalone(live) ? "TEST_STANDALONE" : "TEST_REPLICA_SET";
     const char *pid_path = text_of("%s/%s/pid", getenv("SERVERS_FOLDER"), variable);
     char words[4096];
     char *arguments[MOST_ARGUMENTS] = {0};

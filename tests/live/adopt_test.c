@@ -98,6 +98,18 @@ static void buckets_that_were_split_by_hand_are_checked(void **state)
     expect_clean(live);
 }
 
+static void a_bucket_past_the_last_is_not_left_out(void **state)
+{
+    live_t *live = *state;
+    expect_done(step_around(
+        live,
+        json("{'op': 'command', 'doc': {'insert': 'things_097', 'documents': [{'uid': 'a'}]}}")));
+    use_layout(live, "key = uid\nbuckets = 16\n");
+    assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
+    assert_contains(live->error.message, "things_097 has documents, but is no bucket");
+    assert_string_equal(collection_names(live), "things_097");
+}
+
 static void rows_that_were_made_by_hand_are_mended(void **state)
 {
     live_t *live = *state;
@@ -131,6 +143,7 @@ int main(void)
         ON_BOTH(a_plain_collection_becomes_the_log),
         ON_BOTH(a_plain_collection_goes_into_buckets),
         ON_BOTH(buckets_that_were_split_by_hand_are_checked),
+        ON_BOTH(a_bucket_past_the_last_is_not_left_out),
         ON_BOTH(rows_that_were_made_by_hand_are_mended),
         ON_STANDALONE(what_a_layout_cannot_carry_is_refused_up_front),
     };

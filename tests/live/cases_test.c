@@ -76,7 +76,7 @@ static void play_cases(live_t *live, const char *layout, bool can_move)
 static void the_plain_split(void **state)
 {
     live_t *live = *state;
-    play_cases(live, "key = uid\n", strcmp(live->uri, getenv("TEST_REPLICA_SET")) == 0);
+    play_cases(live, "key = uid\n", !is_standalone(live));
 }
 
 static void log_and_query_table(void **state)

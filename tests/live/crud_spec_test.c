@@ -188,7 +188,7 @@ static void split_on_id(void **state)
 static void split_on_x(void **state)
 {
     const live_t *live = *state;
-    run_all(*state, "key = x\nbuckets = 16\n", strcmp(live->uri, getenv("TEST_STANDALONE")) == 0);
+    run_all(*state, "key = x\nbuckets = 16\n", is_standalone(live));
 }
 
 static void log_with_query_table_on_x(void **state)

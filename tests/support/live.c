@@ -258,3 +258,9 @@ void insert_numbered(live_t *live, int count)
     expect_done(expect_same(live, keep(BCON_NEW("op", "insert_many", "docs", BCON_ARRAY(docs),
                                                 "opts", "{", "ordered", BCON_BOOL(false), "}"))));
 }
+
+bool is_standalone(const live_t *live)
+{
+    const char *standalone = getenv("TEST_STANDALONE");
+    return standalone && strcmp(live->uri, standalone) == 0;
+}

@@ -86,4 +86,6 @@ const char *hours_ago(int64_t hours);
 /* On both sides. */
 void insert_numbered(live_t *live, int count);
 
+bool is_standalone(const live_t *live);
+
 #endif

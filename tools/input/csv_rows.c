@@ -158,7 +158,9 @@ char separator_find(source_t *source)
     size_t most = 0;
     for (const char *separator = "\t;,|"; *separator; separator++) {
         const size_t count = count_unquoted(source->next, length, *separator);
-        best = count > most ? *separator : best;
+        if (count > most) {
+            best = *separator;
+        }
         most = BSON_MAX(most, count);
     }
     return best;
