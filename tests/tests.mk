@@ -85,13 +85,14 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 test-sanitized:
 	+@SANITIZED=1 $(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
 
-# Threads of a pool through the preload library, and the writer's own, under ThreadSanitizer.
+# Threads of a pool through the preload library, and the writer's own, under ThreadSanitizer. It cannot
+# see the atomics of a driver that was built without it, so accesses inside the driver are left out.
 test-threads:
 	+@$(MAKE) --no-print-directory threads-programs BUILD=$(BUILD)/threads CFLAGS='-O1 -g -fsanitize=thread'
 
 threads-programs:
 	+@$(call prepare,test,$(TEST_BIN)/preload/program-linked $(TEST_BIN)/live/writer_test)
-	@$(WITH_TEST_SERVERS) env TSAN_OPTIONS=halt_on_error=1 setarch -R sh -c '$(TEST_BIN)/live/writer_test && \
+	@$(WITH_TEST_SERVERS) env TSAN_OPTIONS=halt_on_error=1:ignore_noninstrumented_modules=1 setarch -R sh -c '$(TEST_BIN)/live/writer_test && \
 		APPSHARD_CONFIG=tests/preload/shard.ini $(TEST_BIN)/preload/program-linked "threads*"'
 
 FUZZ_SECONDS ?= 600
