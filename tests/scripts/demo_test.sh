@@ -12,7 +12,8 @@ expect 0 '4 buckets used' clicklog 100
 expect 2 'Usage' clicklog many
 
 set -m
-tools/server/with-servers.sh SHORT_LIVED=standalone -- sh -c "echo \$SHORT_LIVED >'$work/uri'; exec sleep 600" &
+# A runner in the background inherits an ignored SIGINT, which a shell cannot trap.
+env --default-signal=INT tools/server/with-servers.sh SHORT_LIVED=standalone -- sh -c "echo \$SHORT_LIVED >'$work/uri'; exec sleep 600" &
 runner=$!
 until [[ -s $work/uri ]]; do
     kill -0 "$runner" || fail 'the server did not start'
