@@ -45,6 +45,13 @@ static void *take(scratch_t *scratch, size_t size, size_t alignment)
     return start + padding;
 }
 
+/* libbson 1 aligns some types to 128 bytes, and whatever holds one has a multiple of that size. */
+static size_t alignment_for(size_t size)
+{
+    const size_t widest = BSON_MAX(alignof(bson_iter_t), alignof(max_align_t));
+    return size > 0 && size % widest == 0 ? widest : alignof(max_align_t);
+}
+
 void scratch_rewind(scratch_t *scratch, const scratch_t *mark)
 {
     while (scratch->cleanups != mark->cleanups) {
@@ -68,7 +75,7 @@ void scratch_free(scratch_t *scratch)
 
 void *scratch_alloc(scratch_t *scratch, size_t size)
 {
-    return memset(take(scratch, size, alignof(max_align_t)), 0, size);
+    return memset(take(scratch, size, alignment_for(size)), 0, size);
 }
 
 void *scratch_own(scratch_t *scratch, void *object, void (*destroy)(void *))
@@ -150,6 +157,6 @@ void *scratch_grow(scratch_t *scratch, void *items, size_t count, size_t *capaci
         return items;
     }
     *capacity = count ? count * 2 : 4;
-    void *grown = take(scratch, *capacity * size, alignof(max_align_t));
+    void *grown = take(scratch, *capacity * size, alignment_for(size));
     return count ? memcpy(grown, items, count * size) : grown;
 }

@@ -38,7 +38,6 @@ stream_t *stream_open(call_t *call, const request_t *request)
 {
     stream_t *stream = scratch_alloc(&call->scratch, sizeof *stream);
     stream->call = call;
-
     stream->request = *request;
     return scratch_own(&call->scratch, stream, close_untyped);
 }
