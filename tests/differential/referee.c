@@ -146,7 +146,8 @@ static bool is_known_difference(const match_t *match, const round_t *round)
     if (strstr(said, "needs a transaction")) {
         return unchanged && split && match->standalone;
     }
-    if (strstr(said, "a cluster cannot") || strstr(said, "once the log is spread")) {
+    if (strstr(said, "a cluster cannot") || strstr(said, "once the log is spread") ||
+        strstr(said, "cannot be sharded")) {
         return unchanged && match->cluster;
     }
     if (strstr(said, "a unique index without")) {

@@ -21,14 +21,14 @@ static exit_code_t start(study_t *study)
 {
     cli_t *cli = study->cli;
     bson_t opts = BSON_INITIALIZER;
-    bson_t keys;
-    BSON_APPEND_ARRAY_BEGIN(&opts, "keys", &keys);
+    bson_t keys = BSON_INITIALIZER;
     for (int i = 1; i < cli->argument_count; i++) {
         char index[16];
         bson_snprintf(index, sizeof index, "%d", i - 1);
         BSON_APPEND_UTF8(&keys, index, cli->arguments[i]);
     }
-    bson_append_array_end(&opts, &keys);
+    BSON_APPEND_ARRAY(&opts, "keys", &keys);
+    bson_destroy(&keys);
     exit_code_t code = cli_append_count(cli, &opts, "buckets", OPTION_BUCKETS);
     code = code == EXIT_OK ? cli_append_count(cli, &opts, "sample", OPTION_SAMPLE) : code;
     bson_error_t error;
