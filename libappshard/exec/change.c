@@ -38,8 +38,7 @@ static bool blame_statement(call_t *call)
     return false;
 }
 
-/* Explaining the statement makes the server parse it as it was written, and writes nothing. */
-static bool parses_as_written(call_t *call, const change_t *change)
+static bool explain_with(call_t *call, const change_t *change, const bson_t *filter)
 {
     const operation_t *op = change->op;
     const table_t *log = layout_log(&call->catalog->layout);
@@ -47,13 +46,25 @@ static bool parses_as_written(call_t *call, const change_t *change)
         op,
         change->command_opts,
         cell_name(&call->scratch, call_logical(call), log, cell_anchor(log)),
-        op->filter,
+        filter,
         doc_flag(op->opts, "upsert"),
         false};
     const bson_t *explain =
         DOC(&call->scratch, "explain", BCON_DOCUMENT(statement_command(call, &statement)),
             "verbosity", "queryPlanner");
     return wire_own_read(call, call->target.database, explain, NULL);
+}
+
+/* Explaining the statement makes the server parse it as it was written, and writes nothing. mongos
+ * passes an upsert on only with an id. */
+static bool parses_as_written(call_t *call, const change_t *change)
+{
+    const bson_t *filter = change->op->filter;
+    return explain_with(call, change, filter) ||
+           (call_tolerate(call, SERVER_SHARD_KEY_NOT_FOUND) &&
+            explain_with(
+                call, change,
+                filter_and(&call->scratch, filter, DOC(&call->scratch, "_id", BCON_INT32(0)))));
 }
 
 /* Where a statement has several faults, the server picks which one to name. */

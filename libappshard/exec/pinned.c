@@ -213,9 +213,12 @@ static bool change_none(call_t *call, void *context)
     attempt_t *attempt = context;
     const change_t *change = attempt->change;
     /* No id is a regular expression. An empty `$in` would let the server simplify away the
-     * equalities that an upsert starts from. */
-    const bson_t *filter = filter_and(&call->scratch, filter_beside_pin(call, change),
-                                      DOC(&call->scratch, "_id", "{", "$type", "regex", "}"));
+     * equalities that an upsert starts from. So would mongos its id, beside a filter that is never
+     * true. */
+    const bool needs_filter = attempt->upsert || call->catalog->deployment != DEPLOYMENT_CLUSTER;
+    const bson_t *filter =
+        filter_and(&call->scratch, needs_filter ? filter_beside_pin(call, change) : NULL,
+                   DOC(&call->scratch, "_id", "{", "$type", "regex", "}"));
     if (call->catalog->deployment == DEPLOYMENT_CLUSTER && !has_id_for_mongos(call, filter)) {
         bson_t *equality = scratch_doc(&call->scratch);
         BSON_APPEND_VALUE(equality, "$eq", attempt->id);
@@ -227,6 +230,11 @@ static bool change_none(call_t *call, void *context)
     attempt->result = (change_result_t){0};
     if (!statement_send(call, &statement, &attempt->result) ||
         attempt->result.upserted_id.value_type == BSON_TYPE_EOD) {
+        if (attempt->upsert && call_tolerate(call, SERVER_SHARD_KEY_NOT_FOUND)) {
+            return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
+                             "a cluster cannot route this upsert, as when its filter can never be "
+                             "true; insert the document instead");
+        }
         return !call_failed(call);
     }
     follows_t follows = {0};

@@ -38,6 +38,8 @@ static void read_layouts(tournament_t *tournament, const char *path)
         } else if (layout && layout->query_table_count == 0 && sscanf(line, "%31s", name) == 1 &&
                    strstr(" key split_field period ", text_of(" %s ", name))) {
             layout->log_is_split = true;
+        } else if (layout && strncmp(line, "index", 5) == 0 && strstr(line, "_id")) {
+            layout->has_covering_index = true;
         }
     }
     json_release();

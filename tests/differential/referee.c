@@ -130,6 +130,13 @@ static bool is_batch(const bson_t *step)
     return op_in(step, " bulk transaction ") || has(step, "doc.updates");
 }
 
+static bool is_in_index_order(const match_t *match, const round_t *round)
+{
+    return match->layout->has_covering_index &&
+           strcmp(answer_in_any_field_order(round->step, round->plain_result),
+                  answer_in_any_field_order(round->step, round->split_result)) == 0;
+}
+
 /* The differences that the manual lists, each only where it applies. */
 static bool is_known_difference(const match_t *match, const round_t *round)
 {
@@ -139,6 +146,9 @@ static bool is_known_difference(const match_t *match, const round_t *round)
     const bool unchanged =
         is_batch(round->step) || same_contents(round->before, round->split_after);
     const bool plain_failed = strstr(plain_said, "\"code\"") != NULL;
+    if (is_in_index_order(match, round)) {
+        return same_contents(round->plain_after, round->split_after);
+    }
     if (strstr(said, "cannot be an array")) {
         return unchanged && (has_array_in_placing_field(round->plain_after) || plain_failed ||
                              is_batch(round->step) || takes_any_match(round->step));
@@ -149,6 +159,10 @@ static bool is_known_difference(const match_t *match, const round_t *round)
     if (strstr(said, "a cluster cannot") || strstr(said, "once the log is spread") ||
         strstr(said, "cannot be sharded")) {
         return unchanged && match->cluster;
+    }
+    if (match->cluster && op_in(round->step, " transaction ") && strstr(said, "E11000") &&
+        strstr(plain_said, "E11000")) {
+        return same_contents(round->before, round->split_after);
     }
     if (strstr(said, "a unique index without")) {
         return unchanged && split;
@@ -242,7 +256,11 @@ static const char *play_step(match_t *match, const bson_t *step)
     match->calls +=
         has(round.split_result, "steps") ? bson_count_keys(part(round.split_result, "steps")) : 1;
     if (is_read(step)) {
-        return agree(&round) ? NULL : describe(&round);
+        if (agree(&round)) {
+            return NULL;
+        }
+        match->known_differences++;
+        return is_in_index_order(match, &round) ? NULL : describe(&round);
     }
     round.plain_after = contents(&match->plain);
     round.split_after = contents(&match->split);

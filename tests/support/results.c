@@ -64,6 +64,11 @@ unsigned step_leniency(const bson_t *step)
     return strstr(json_text(step), "\"upsert\" : true") ? ANY_FIELD_ORDER : IN_ORDER;
 }
 
+const char *answer_in_any_field_order(const bson_t *step, const bson_t *result)
+{
+    return result_text(step, result, ANY_FIELD_ORDER);
+}
+
 const char *answer_text(const bson_t *step, const bson_t *result)
 {
     return result_text(step, result, step_leniency(step));

@@ -9,4 +9,6 @@ const char *answer_text(const bson_t *step, const bson_t *result);
 /* The server puts the fields of an upsert's filter in an order that changes from run to run. */
 unsigned step_leniency(const bson_t *step);
 
+const char *answer_in_any_field_order(const bson_t *step, const bson_t *result);
+
 #endif
