@@ -404,3 +404,13 @@ appshard_cursor_t *appshard_preload_failed_cursor(const bson_error_t *error, con
 {
     return cursor_failed(error, reply);
 }
+
+bool appshard_cursor_set_hint(appshard_cursor_t *cursor, uint32_t server_id)
+{
+    return appshard_cursor_set_server_id(cursor, server_id);
+}
+
+uint32_t appshard_cursor_get_hint(const appshard_cursor_t *cursor)
+{
+    return appshard_cursor_get_server_id(cursor);
+}

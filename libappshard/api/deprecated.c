@@ -343,16 +343,6 @@ bool appshard_cursor_is_alive(const appshard_cursor_t *cursor)
     return appshard_cursor_more((appshard_cursor_t *)cursor);
 }
 
-bool appshard_cursor_set_hint(appshard_cursor_t *cursor, uint32_t server_id)
-{
-    return appshard_cursor_set_server_id(cursor, server_id);
-}
-
-uint32_t appshard_cursor_get_hint(const appshard_cursor_t *cursor)
-{
-    return appshard_cursor_get_server_id(cursor);
-}
-
 appshard_cursor_t *appshard_cursor_new_from_command_reply(mongoc_client_t *client, bson_t *reply,
                                                           uint32_t server_id)
 {

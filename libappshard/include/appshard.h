@@ -225,6 +225,8 @@ bool appshard_cursor_set_limit(appshard_cursor_t *cursor, int64_t limit);
 int64_t appshard_cursor_get_limit(const appshard_cursor_t *cursor);
 bool appshard_cursor_set_server_id(appshard_cursor_t *cursor, uint32_t server_id);
 uint32_t appshard_cursor_get_server_id(const appshard_cursor_t *cursor);
+bool appshard_cursor_set_hint(appshard_cursor_t *cursor, uint32_t server_id);
+uint32_t appshard_cursor_get_hint(const appshard_cursor_t *cursor);
 void appshard_cursor_set_max_await_time_ms(appshard_cursor_t *cursor, uint32_t max_await_time_ms);
 uint32_t appshard_cursor_get_max_await_time_ms(const appshard_cursor_t *cursor);
 appshard_cursor_t *appshard_cursor_new_from_command_reply_with_opts(mongoc_client_t *client,
@@ -335,8 +337,6 @@ bool appshard_collection_stats(appshard_collection_t *collection, const bson_t *
 bool appshard_collection_validate(appshard_collection_t *collection, const bson_t *options,
                                   bson_t *reply, bson_error_t *error);
 bool appshard_cursor_is_alive(const appshard_cursor_t *cursor);
-bool appshard_cursor_set_hint(appshard_cursor_t *cursor, uint32_t server_id);
-uint32_t appshard_cursor_get_hint(const appshard_cursor_t *cursor);
 appshard_cursor_t *appshard_cursor_new_from_command_reply(mongoc_client_t *client, bson_t *reply,
                                                           uint32_t server_id);
 void appshard_bulk_operation_delete(appshard_bulk_operation_t *bulk, const bson_t *selector);

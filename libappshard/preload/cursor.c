@@ -58,9 +58,10 @@ FORWARD(proxy_twin, bool, cursor_set_server_id, (mongoc_cursor_t * object, uint3
 FORWARD(proxy_twin, uint32_t, cursor_get_server_id, (const mongoc_cursor_t *object), object)
 #endif
 
-#if MONGOC_MAJOR_VERSION < 2
-FORWARD(proxy_twin, bool, cursor_is_alive, (const mongoc_cursor_t *object), object)
 FORWARD(proxy_twin, bool, cursor_set_hint, (mongoc_cursor_t * object, uint32_t server_id), object,
         server_id)
 FORWARD(proxy_twin, uint32_t, cursor_get_hint, (const mongoc_cursor_t *object), object)
+
+#if MONGOC_MAJOR_VERSION < 2
+FORWARD(proxy_twin, bool, cursor_is_alive, (const mongoc_cursor_t *object), object)
 #endif

@@ -26,7 +26,7 @@ function_t driver_function(_Atomic(function_t) *cache, const char *name)
 }
 
 /* At the start, since a daemon may later change its folder, its root or its user. The shard is
- * never destroyed, so it outlasts mongoc_cleanup() and the unloading of a plugin. */
+ * never destroyed, so it outlasts the unloading of a plugin. */
 __attribute__((constructor)) static void load_configuration(void)
 {
     const char *path = getenv("APPSHARD_CONFIG");

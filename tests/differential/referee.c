@@ -205,7 +205,8 @@ static bool agrees_for_some_match(const match_t *match, round_t *round)
                                  number_at(tried.plain_result, "reply.nRemoved") +
                                  number_at(tried.plain_result, "reply.lastErrorObject.n") >
                              0;
-        if ((matched || !number_at(tried.plain_result, "ok")) && agree(&tried)) {
+        const bool uncounted = !has(tried.plain_result, "reply"); /* the old calls of driver 2 */
+        if ((matched || uncounted || !number_at(tried.plain_result, "ok")) && agree(&tried)) {
             round->plain_after = tried.plain_after;
             return true;
         }

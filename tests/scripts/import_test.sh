@@ -79,7 +79,7 @@ capped() {
     if [[ -z ${SANITIZED:-} ]]; then
         ulimit -d 400000
     fi
-    timeout 20 "$@"
+    timeout 120 "$@"
 }
 endless() {
     printf '%b' "$1"

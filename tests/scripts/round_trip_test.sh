@@ -19,7 +19,7 @@ exported() {
 
 expect 0 'Stored 2' appshard import round_trip.split_first tests/data/every-type.jsonl
 exported first >"$work/first"
-cmp "$work/first" tests/data/every-type.jsonl
+cmp <(tr -s ' ' <"$work/first") <(tr -s ' ' <tests/data/every-type.jsonl) # libbson 2 writes [ ]
 mongo import --file "$work/first"
 mongo export --jsonFormat canonical >"$work/canonical"
 mongo export --jsonFormat canonical --jsonArray --pretty >"$work/array"

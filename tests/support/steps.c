@@ -345,14 +345,15 @@ static bool try_transaction(run_t *run)
 /* As a program does, it starts again where a change of collections got in its way. */
 static bool transaction(run_t *run)
 {
-    for (int tries = 1;; tries++) {
+    const int64_t deadline = bson_get_monotonic_time() + INT64_C(120000000); /* as the driver's */
+    for (;;) {
         const bool ok = try_transaction(run);
         const char *said = text_of("%s %s", json_text(run->result), ok ? "" : run->error.message);
         const bool transient = getenv("RETRY_TRANSACTIONS") &&
                                (strstr(said, "resharded during the transaction") ||
                                 strstr(said, "TransientTransactionError") ||
                                 strstr(said, "Unable to acquire") || strstr(said, "retry"));
-        if (!transient || tries == 1000) {
+        if (!transient || bson_get_monotonic_time() > deadline) {
             return ok;
         }
         bson_reinit(run->result);
