@@ -232,6 +232,11 @@ static void make_alike(const match_t *match, const round_t *round)
     if (has(round->step, "doc.createIndexes")) {
         match->plain.run(&match->plain, json("{'op': 'drop_index', 'name': 'u'}"));
     }
+    /* A refused first insert has made the collection on one side only. */
+    const bson_t *first =
+        json("{'op': 'insert_one', 'doc': {'uid': 'a', 'w': 0, 'sub': {'k': 'a'}}}");
+    match->plain.run(&match->plain, first);
+    match->split.run(&match->split, first);
     fill(&match->plain, round->before);
     fill(&match->split, round->before);
 }
