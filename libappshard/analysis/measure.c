@@ -143,7 +143,8 @@ static uint32_t buckets_on_first_field(const keys_t *keys, uint32_t buckets)
         distinct++;
         longest = BSON_MAX(longest, end - first);
     }
-    const bool poor = distinct < buckets || longest > 2 * keys->count / buckets + 10;
+    const bool poor =
+        distinct < buckets || longest * buckets > 2 * keys->count + 10 * (size_t)buckets;
     return poor ? power_of_two_within((uint32_t)fmin(sqrt(buckets), (double)distinct)) : buckets;
 }
 
