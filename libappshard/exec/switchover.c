@@ -27,6 +27,9 @@ static bool asks_the_record(call_t *call)
 
 static bool fail_as_transient(call_t *call)
 {
+    if (call->target.binding) { /* or the next try would plan under the same stale record */
+        binding_forget(call->target.binding);
+    }
     (void)CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
                     "%s was resharded during the transaction; run the transaction again",
                     call_namespace(call, call->target.name));

@@ -129,6 +129,19 @@ static void a_query_table_gives_way_to_a_split_log(void **state)
     go_through(*state, LOG_AND_QUERY, PLAIN_SPLIT, "things_g2_003");
 }
 
+static void a_transaction_gets_through_on_its_second_try(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_numbered(live, 20);
+    reshard(live, BY_XXH3, "{}");
+    change_things(live);
+    reshard(live, LOG_AND_QUERY, "{}");
+    const bson_t *counting = json("{'op': 'transaction', 'steps': [{'op': 'count_documents'}]}");
+    assert_contains(json_text(step_through(live, counting)), "run the transaction again");
+    expect_same(live, counting);
+}
+
 static void an_open_find_goes_on(void **state)
 {
     live_t *live = *state;
@@ -261,6 +274,7 @@ int main(void)
         ON_BOTH(the_log_gets_other_buckets),
         ON_BOTH(a_query_table_is_added),
         ON_REPLICA_SET(a_query_table_gives_way_to_a_split_log),
+        ON_REPLICA_SET(a_transaction_gets_through_on_its_second_try),
         ON_REPLICA_SET(an_open_find_goes_on),
         ON_BOTH(it_resumes_from_each_step_and_can_be_abandoned),
         ON_REPLICA_SET(what_would_be_lost_is_refused),
