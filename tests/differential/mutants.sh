@@ -3,7 +3,7 @@
 # shellcheck source=tests/scripts/check.sh
 . tests/scripts/check.sh
 
-cp -r Makefile libappshard "$work"
+cp -r Makefile libappshard tools "$work"
 survivors=0
 
 # mutate WHAT FILE SED-SCRIPT
