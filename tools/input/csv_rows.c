@@ -55,6 +55,7 @@ static bool parse_row(source_t *source, struct csv_parser *parser, row_t *row)
         }
         memcpy(row->text + row->length, source->next, length);
         row->length += length;
+        csv_set_blk_size(parser, capacity); /* libcsv would grow a long cell in equal steps */
         const size_t parsed = csv_parse(parser, source->next, length, take_cell, end_row, &parsing);
         source_take(source, length);
         if (parsed < length) {
@@ -92,6 +93,7 @@ static bool swallows_rows(const row_t *row, char separator)
     }
     csv_set_delim(&strict, (unsigned char)separator);
     csv_set_space_func(&strict, is_plain_space);
+    csv_set_blk_size(&strict, row->length + 1);
     const bool sound =
         csv_parse(&strict, row->text, row->length, count_cell, NULL, NULL) == row->length;
     csv_free(&strict);
@@ -107,7 +109,6 @@ bool row_read(source_t *source, char separator, row_t *row)
         (void)csv_init(&parser, CSV_REPALL_NL);
         csv_set_delim(&parser, (unsigned char)separator);
         csv_set_space_func(&parser, is_plain_space);
-        csv_set_blk_size(&parser, QUOTED_CELL_BLOCK);
         found = parse_row(source, &parser, row);
         csv_free(&parser);
         if (found && (row->problem || (row->count > 0 && strcmp(row->cells[0], "\x1A") != 0))) {
