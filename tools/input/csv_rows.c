@@ -102,7 +102,6 @@ static bool swallows_rows(const row_t *row, char separator)
 
 bool row_read(source_t *source, char separator, row_t *row)
 {
-    enum { QUOTED_CELL_BLOCK = 1 << 12 };
     for (bool found = true; found;) {
         struct csv_parser parser;
         *row = (row_t){.line = source->line};
