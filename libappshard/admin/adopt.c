@@ -253,8 +253,7 @@ static bool adopt(job_t *job)
         return false;
     }
     job->on_progress = dry ? NULL : migration_beat;
-    /* A run that began with --move has not checked the placement yet, whatever this one is given.
-     */
+    /* A run that began with --move may not have checked the placement yet. */
     const bool moves = doc_flag(job->opts, "move");
     return (dry || (record_periods(call, migration.log) &&
                     (!(moves || begun) || check_placement(&migration, moves)) &&

@@ -3,6 +3,7 @@
 #include "admin/sizes.h"
 #include "exec/budget.h"
 #include "exec/ddl.h"
+#include "exec/ground.h"
 #include "exec/inventory.h"
 #include "layout/shape.h"
 
@@ -63,16 +64,18 @@ static bool check_names_are_free(const migration_t *migration)
         const table_t *table = &migration->to.tables.items[t];
         const table_t *present = layout_table(&migration->from, table->name);
         const scope_t existing = inventory_select(call, table, &names);
-        int64_t documents = 0;
-        if ((!present || present->generation != table->generation) &&
-            !sizes_count_surely(call, &existing.names, &documents)) {
-            return false;
-        }
-        if (documents > 0) {
-            return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                             "the new layout needs names such as %s, which hold other documents; "
-                             "rename or drop those",
-                             existing.names.items[0]);
+        const bool is_new = !present || present->generation != table->generation;
+        for (size_t i = 0; is_new && i < existing.names.count; i++) {
+            bool any;
+            if (!ground_holds_documents(call, existing.names.items[i], &any)) {
+                return false;
+            }
+            if (any) {
+                return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
+                                 "the new layout needs the name %s, which holds other documents; "
+                                 "rename or drop it",
+                                 existing.names.items[i]);
+            }
         }
     }
     return true;

@@ -191,8 +191,7 @@ static const bson_t *answer(call_t *call, const command_t *command)
             !name_in(doc_first_key(body), NAMES("insert", "update", "delete", "findAndModify",
                                                 "findandmodify", "getMore"));
         const bson_t *for_server = options_for_server(&call->scratch, body);
-        while (!dispatch(call, for_server, &reply) && repeatable && switchover_retry_read(call) &&
-               switchover_may_repeat(call, body)) {
+        while (!dispatch(call, for_server, &reply) && repeatable && switchover_retry_read(call)) {
         }
     }
     if (call_failed(call)) {

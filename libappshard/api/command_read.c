@@ -201,12 +201,12 @@ static bool physical_command(call_t *call, const parsed_command_t *parsed, const
     if (!route_scope(call, op, plan, &scope)) {
         return false;
     }
-    const statement_t statement = {op,
-                                   parsed->opts,
-                                   scope.names.items[0],
-                                   doc_flag(op->opts, "upsert") ? op->filter : scope.filter,
-                                   doc_flag(op->opts, "upsert"),
-                                   false};
+    const bool upserts = doc_flag(op->opts, "upsert");
+    const statement_t statement = {.op = op,
+                                   .command_opts = parsed->opts,
+                                   .collection = scope.names.items[0],
+                                   .filter = upserts ? op->filter : scope.filter,
+                                   .upsert = upserts};
     *command = op->kind < OP_INSERT ? tally_command(call, op, statement.collection, scope.filter)
                                     : statement_command(call, &statement);
     return true;

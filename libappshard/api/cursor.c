@@ -144,51 +144,66 @@ static bool run_command(appshard_cursor_t *cursor)
     return cursor->current || call_fail(call, &error, reply);
 }
 
-/* A find goes on after a switch. A pipeline's results could come out otherwise the second time. */
-static bool rewind_for_retry(appshard_cursor_t *cursor)
+static bool order_matters(const operation_t *op)
+{
+    return op->kind != OP_FIND || doc_has(op->opts, "sort") || doc_int(op->opts, "skip") > 0 ||
+           doc_mentions(op->filter, NAMES("$near", "$nearSphere")) || filter_is_random(op->filter);
+}
+
+static bool fail_to_go_on(call_t *call)
+{
+    return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
+                     "%s was resharded or purged while the cursor was open; read again",
+                     call_namespace(call, call->target.name));
+}
+
+static bool rewind_after_switch(appshard_cursor_t *cursor)
 {
     call_t *call = &cursor->call;
     if (!switchover_retry_read(call)) {
         return false;
     }
-    if (cursor->op.kind == OP_AGGREGATE && !switchover_may_repeat(call, cursor->op.body)) {
-        return false;
-    }
-    if (cursor->replay.count > 0 &&
-        (cursor->op.kind != OP_FIND || !replay_can_rewind(&cursor->replay) ||
-         filter_is_random(cursor->op.filter))) {
-        return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
-                         "%s was resharded or purged while the cursor was open; read again",
-                         call_namespace(call, call->target.name));
-    }
     if (cursor->stream) {
         stream_close(cursor->stream);
     }
     cursor->stream = NULL;
-    replay_rewind(&call->kept, &cursor->replay);
-    return true;
+    return replay_rewind(&call->kept, &cursor->replay) || fail_to_go_on(call);
+}
+
+static replay_verdict_t admit(appshard_cursor_t *cursor)
+{
+    replay_t *replay = &cursor->replay;
+    if (replay->before == 0 && stream_has_read_all(cursor->stream)) {
+        return REPLAY_NEW;
+    }
+    if (replay->count == 0) {
+        replay->in_order = order_matters(&cursor->op);
+    }
+    return replay_admit(&cursor->call.kept, replay, cursor->current);
 }
 
 static bool advance(appshard_cursor_t *cursor)
 {
+    call_t *call = &cursor->call;
+    const replay_t *replay = &cursor->replay;
     if (cursor->is_command) {
         return cursor->state != CURSOR_OPEN && run_command(cursor);
     }
-    replay_t *replay = &cursor->replay;
-    if (replay->sorted > 0 && replay->count == doc_int(cursor->op.opts, "limit")) {
-        return false;
-    }
-    for (;;) {
+    /* A second read in another order could add up to more than the limit. */
+    while (replay->before == 0 || replay->count != doc_int(cursor->op.opts, "limit")) {
         if ((cursor->stream || open_read(cursor)) &&
             stream_next(cursor->stream, &cursor->current)) {
-            const bool needs_no_memory = replay->sorted == 0 && stream_has_read_all(cursor->stream);
-            if (needs_no_memory || replay_admit(&cursor->call.kept, replay, cursor->current)) {
-                return true;
+            const replay_verdict_t verdict = admit(cursor);
+            if (verdict != REPLAY_GIVEN) {
+                return verdict == REPLAY_NEW || fail_to_go_on(call);
             }
-        } else if (!rewind_for_retry(cursor)) {
-            return false;
+        } else if (!rewind_after_switch(cursor)) {
+            break;
         }
     }
+    const bool has_added = replay->count > (int64_t)replay->before;
+    const bool was_complete = !has_added && replay->count == doc_int(cursor->op.opts, "limit");
+    return !call_failed(call) && !was_complete && !replay_is_whole(replay) && fail_to_go_on(call);
 }
 
 bool appshard_cursor_next(appshard_cursor_t *cursor, const bson_t **document)

@@ -44,6 +44,7 @@ typedef struct {
     const char *resumes; /* the job whose mark on the record does not hold this call up */
     bool switches;       /* the call itself may change the layout */
     bool writes;
+    bool has_merged; /* a $merge is sent, which a second try could apply twice */
     bool is_inner;
     unsigned restarts;
     failure_t failure;

@@ -43,12 +43,11 @@ static bool explain_with(call_t *call, const change_t *change, const bson_t *fil
     const operation_t *op = change->op;
     const table_t *log = layout_log(&call->catalog->layout);
     const statement_t statement = {
-        op,
-        change->command_opts,
-        cell_name(&call->scratch, call_logical(call), log, cell_anchor(log)),
-        filter,
-        doc_flag(op->opts, "upsert"),
-        false};
+        .op = op,
+        .command_opts = change->command_opts,
+        .collection = cell_name(&call->scratch, call_logical(call), log, cell_anchor(log)),
+        .filter = filter,
+        .upsert = doc_flag(op->opts, "upsert")};
     const bson_t *explain =
         DOC(&call->scratch, "explain", BCON_DOCUMENT(statement_command(call, &statement)),
             "verbosity", "queryPlanner");
@@ -84,19 +83,6 @@ static bool fail_search(call_t *call, const change_t *change)
 
 static bool change_nothing(call_t *call, const change_t *change, change_result_t *result);
 
-/* An update that has changed some documents cannot start again, or it would change them twice. */
-static bool fail_if_cut_short(call_t *call, const change_t *change, bool partly_done)
-{
-    if (partly_done && operation_is_multi(change->op) && !operation_removes(change->op) &&
-        switchover_retry(call, NULL)) {
-        return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
-                         "%s was resharded during an update of many, which has changed only some "
-                         "of its documents",
-                         call_namespace(call, call_logical(call)));
-    }
-    return false;
-}
-
 static bool send_directly(call_t *call, const change_t *change, scope_t *scope,
                           change_result_t *result)
 {
@@ -104,22 +90,21 @@ static bool send_directly(call_t *call, const change_t *change, scope_t *scope,
         !inventory_narrow(call, scope)) {
         return false;
     }
-    statement_t statement = {change->op, change->command_opts, NULL, change->op->filter, false,
-                             false};
+    statement_t statement = {
+        .op = change->op, .command_opts = change->command_opts, .filter = change->op->filter};
     VEC_EACH (i, scope->names) {
         statement.collection = scope->names.items[i];
         if (!statement_send(call, &statement, result)) {
-            return fail_if_cut_short(
-                call, change, result->matched > 0 || call_server_code(call) == SERVER_PLAN_KILLED);
+            return false;
         }
     }
     if ((result->matched == 0 || scope->names.count > 1) && !catalog_confirm(call)) {
-        return fail_if_cut_short(call, change, result->matched > 0);
+        return false;
     }
     if (result->matched > 0 || !doc_flag(change->op->opts, "upsert")) {
         return true;
     }
-    if (call->catalog->resharding && can_transact(call)) {
+    if (call->catalog->resharding && !call_in_transaction(call)) {
         return change_nothing(call, change, result);
     }
     /* Only now is it worth a round trip to make sure of the collection and its indexes. */
@@ -178,7 +163,7 @@ static bool change_nothing(call_t *call, const change_t *change, change_result_t
     }
     destination_t destination = destination_of(call, log, cell);
     return (!upserts || provision(call, &destination, 1, PROVISION_VERIFIED)) &&
-           pinned_apply_to_none(call, change, destination.name, upserts, &id, result);
+           pinned_apply_to_none(call, change, &destination, &id, result);
 }
 
 static bool check_piece(call_t *call, const change_t *change, const docs_t *found)
@@ -289,7 +274,11 @@ static bool change_ids(call_t *call, const change_t *change, const char *collect
 static bool change_piece(call_t *call, const change_t *change, const char *collection,
                          const bson_t **ids, change_result_t *result)
 {
-    if (!change->places || call->catalog->deployment != DEPLOYMENT_STANDALONE) {
+    /* Without a transaction, a refusal or a switch must find each document either done or not. */
+    const bool one_by_one =
+        call->catalog->deployment == DEPLOYMENT_STANDALONE &&
+        (change->places || (call->catalog->resharding && !operation_removes(change->op)));
+    if (!one_by_one) {
         /* A plain collection keeps what it changed before an error, and a transaction does not. */
         const bool undone_on_error =
             can_transact(call) && (change->moves || change->has_rows || call->catalog->resharding);
@@ -336,8 +325,7 @@ static bool change_many(call_t *call, const change_t *change, const plan_t *plan
     stream_t *stream;
     if (!open_search(call, change, plan, &stream) ||
         !list_pieces(call, change, stream, pieces, found_any)) {
-        (void)fail_search(call, change);
-        return fail_if_cut_short(call, change, result->matched > 0);
+        return fail_search(call, change);
     }
     const bson_t *piece;
     while (spool_next(pieces, &piece, &call->failure.error) && piece) {
@@ -346,7 +334,7 @@ static bool change_many(call_t *call, const change_t *change, const plan_t *plan
         const bool in_place = catalog_same_places(planned, call->catalog);
         if (!(in_place &&
               change_piece(call, change, doc_string(piece, "collection"), &ids, result)) &&
-            !((!in_place || switchover_retry(call, planned)) &&
+            !((!in_place || (!result->in_doubt && switchover_retry(call, planned))) &&
               change_relocated(call, change, ids, result))) {
             return false;
         }
@@ -421,6 +409,5 @@ bool change_run(call_t *call, const operation_t *op, const bson_t *command_opts,
             return send_directly(call, &change, &scope, result);
         }
     }
-    return find_and_change(call, &change, &plan, result) ||
-           fail_if_cut_short(call, &change, result->matched > 0);
+    return find_and_change(call, &change, &plan, result);
 }

@@ -5,6 +5,7 @@
 #include "exec/move.h"
 #include "exec/route.h"
 #include "exec/stream.h"
+#include "exec/switchover.h"
 #include "exec/transaction.h"
 #include "layout/order.h"
 #include "plan/cover.h"
@@ -73,7 +74,7 @@ typedef struct {
     const char *collection;
     const docs_t *found; /* NULL until read from `ids` */
     const bson_t *ids;
-    bool upsert;
+    const destination_t *destination; /* of an upsert */
     const bson_value_t *id;
     size_t found_count;
     change_result_t result;
@@ -144,7 +145,10 @@ static bool follow_up(call_t *call, follows_t *follows, bool moves, bool has_row
     if (failure.error.domain == MONGOC_ERROR_SERVER_SELECTION) {
         rows_defer(call, follows);
     } else {
-        ok = (!moves || move_misplaced(call, follows)) && (!has_rows || rows_follow(call, follows));
+        /* A switch has put each document in its place itself. */
+        const catalog_t *planned = call->catalog;
+        ok = (!moves || move_misplaced(call, follows) || switchover_retry(call, planned)) &&
+             (!has_rows || rows_follow(call, follows));
     }
     return failure.error.domain ? call_restore_failure(call, failure) : ok;
 }
@@ -190,12 +194,12 @@ static bool change_found(call_t *call, void *context)
     if (found.count == 0) {
         return catalog_confirm(call);
     }
-    const statement_t statement = {change->op,
-                                   change->command_opts,
-                                   attempt->collection,
-                                   still_matching(call, change, pin_of(call, change, &found)),
-                                   false,
-                                   true};
+    const statement_t statement = {.op = change->op,
+                                   .command_opts = change->command_opts,
+                                   .collection = attempt->collection,
+                                   .filter =
+                                       still_matching(call, change, pin_of(call, change, &found)),
+                                   .by_id = true};
     if (statement_send(call, &statement, &attempt->result) && attempt->result.matched == 0) {
         return catalog_confirm(call);
     }
@@ -208,29 +212,43 @@ static bool change_found(call_t *call, void *context)
     return follow_up(call, &follows, change->moves, change->has_rows);
 }
 
+/* No id is a regular expression. An empty `$in` would let the server simplify away the equalities
+ * that an upsert starts from. So would mongos its id, beside a filter that is never true. */
+static const bson_t *matching_none(call_t *call, const attempt_t *attempt, bool upserts)
+{
+    scratch_t *scratch = &call->scratch;
+    const bool on_cluster = call->catalog->deployment == DEPLOYMENT_CLUSTER;
+    const bson_t *filter = filter_and(
+        scratch, upserts || !on_cluster ? filter_beside_pin(call, attempt->change) : NULL,
+        DOC(scratch, "_id", "{", "$type", "regex", "}"));
+    if (!on_cluster || has_id_for_mongos(call, filter)) {
+        return filter;
+    }
+    bson_t *equality = scratch_doc(scratch);
+    BSON_APPEND_VALUE(equality, "$eq", attempt->id);
+    return filter_and(scratch, filter, DOC(scratch, "_id", BCON_DOCUMENT(equality)));
+}
+
 static bool change_none(call_t *call, void *context)
 {
     attempt_t *attempt = context;
     const change_t *change = attempt->change;
-    /* No id is a regular expression. An empty `$in` would let the server simplify away the
-     * equalities that an upsert starts from. So would mongos its id, beside a filter that is never
-     * true. */
-    const bool needs_filter = attempt->upsert || call->catalog->deployment != DEPLOYMENT_CLUSTER;
-    const bson_t *filter =
-        filter_and(&call->scratch, needs_filter ? filter_beside_pin(call, change) : NULL,
-                   DOC(&call->scratch, "_id", "{", "$type", "regex", "}"));
-    if (call->catalog->deployment == DEPLOYMENT_CLUSTER && !has_id_for_mongos(call, filter)) {
-        bson_t *equality = scratch_doc(&call->scratch);
-        BSON_APPEND_VALUE(equality, "$eq", attempt->id);
-        filter =
-            filter_and(&call->scratch, filter, DOC(&call->scratch, "_id", BCON_DOCUMENT(equality)));
-    }
-    const statement_t statement = {change->op, change->command_opts, attempt->collection,
-                                   filter,     attempt->upsert,      true};
+    const bool upserts = doc_flag(change->op->opts, "upsert");
+    /* Between a switch's rename and its fence, an upsert would make the collection again. The
+     * server takes no pin on findAndModify, whose document the switch then rescues. */
+    const bool needs_pin = upserts && change->op->kind == OP_UPDATE && call->catalog->resharding &&
+                           !call_in_transaction(call);
+    const statement_t statement = {.op = change->op,
+                                   .command_opts = change->command_opts,
+                                   .collection = attempt->collection,
+                                   .filter = matching_none(call, attempt, upserts),
+                                   .upsert = upserts,
+                                   .by_id = true,
+                                   .pin = needs_pin ? attempt->destination : NULL};
     attempt->result = (change_result_t){0};
     if (!statement_send(call, &statement, &attempt->result) ||
         attempt->result.upserted_id.value_type == BSON_TYPE_EOD) {
-        if (attempt->upsert && call_tolerate(call, SERVER_SHARD_KEY_NOT_FOUND)) {
+        if (upserts && call_tolerate(call, SERVER_SHARD_KEY_NOT_FOUND)) {
             return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
                              "a cluster cannot route this upsert, as when its filter can never be "
                              "true; insert the document instead");
@@ -252,6 +270,7 @@ static bool run(call_t *call, bool (*body)(call_t *, void *), bool in_steps, att
         attempt->result.modified += result->modified;
         *result = attempt->result;
     }
+    result->in_doubt = attempt->result.in_doubt;
     return ok;
 }
 
@@ -274,9 +293,10 @@ bool pinned_apply_to_ids(call_t *call, const change_t *change, const char *colle
     return ok;
 }
 
-bool pinned_apply_to_none(call_t *call, const change_t *change, const char *collection, bool upsert,
+bool pinned_apply_to_none(call_t *call, const change_t *change, const destination_t *destination,
                           const bson_value_t *id, change_result_t *result)
 {
-    attempt_t attempt = {.change = change, .collection = collection, .upsert = upsert, .id = id};
-    return run(call, change_none, upsert, &attempt, result);
+    attempt_t attempt = {
+        .change = change, .collection = destination->name, .destination = destination, .id = id};
+    return run(call, change_none, doc_flag(change->op->opts, "upsert"), &attempt, result);
 }

@@ -28,7 +28,7 @@ bool pinned_apply_to_ids(call_t *call, const change_t *change, const char *colle
                          const bson_t *ids, size_t *found, change_result_t *result);
 /* Sends the change so that it matches nothing: the server checks it, and upserts if asked to.
  * `id` is for mongos to route it by. */
-bool pinned_apply_to_none(call_t *call, const change_t *change, const char *collection, bool upsert,
+bool pinned_apply_to_none(call_t *call, const change_t *change, const destination_t *destination,
                           const bson_value_t *id, change_result_t *result);
 
 #endif

@@ -170,16 +170,30 @@ static bool make_each_index(call_t *call, const bson_t *index_command)
     return true;
 }
 
+static bool create(call_t *call, const destination_t *destination, const bson_t *options,
+                   const bson_t *tuning)
+{
+    bson_t *command = DOC(&call->scratch, "create", BCON_UTF8(destination->name));
+    bson_concat(command, options);
+    doc_append_all(command, tuning);
+    if (wire_own_write(call, command, NULL) || call_tolerate(call, SERVER_NAMESPACE_EXISTS)) {
+        return true;
+    }
+    if (!tuning || call_server_code(call) == 0) {
+        return false;
+    }
+    call_clear_failure(call); /* a hosted server may forbid storage options */
+    return create(call, destination, options, NULL);
+}
+
 static bool make_outside(call_t *call, const destination_t *destination, const bson_t *options,
                          const bson_t *index_command)
 {
     const bool has_indexes = doc_has(index_command, "indexes.0");
-    if (!destination->pinned && (!bson_empty(options) || !has_indexes)) {
-        bson_t *create = DOC(&call->scratch, "create", BCON_UTF8(destination->name));
-        bson_concat(create, options);
-        if (!wire_own_write(call, create, NULL) && !call_tolerate(call, SERVER_NAMESPACE_EXISTS)) {
-            return false;
-        }
+    const bson_t *tuning = schema_tuning(&call->scratch, destination->table);
+    if (!destination->pinned && (tuning || !bson_empty(options) || !has_indexes) &&
+        !create(call, destination, options, tuning)) {
+        return false;
     }
     return !has_indexes || wire_own_write(call, index_command, NULL) ||
            (call_tolerate(call, SERVER_INDEX_CONFLICT) && make_each_index(call, index_command));

@@ -255,6 +255,16 @@ bool route_request(call_t *call, const operation_t *op, const scope_t *scope, bo
                      scope->names.count);
 }
 
+/* It gets one try, so the layouts are made sure of beforehand. */
+static bool prepare_merge(call_t *call, const operation_t *op)
+{
+    if (!doc_mentions(op->body, NAMES("$merge"))) {
+        return true;
+    }
+    call->has_merged = catalog_confirm(call);
+    return call->has_merged;
+}
+
 bool route_read(call_t *call, const operation_t *op, request_t *request)
 {
     operation_t rewritten = *op;
@@ -265,12 +275,12 @@ bool route_read(call_t *call, const operation_t *op, request_t *request)
                                .scope = scope_of_one(call, NULL, call->target.name, NULL),
                                .pipeline_opts = op->opts};
         request->op = memcpy(scratch_alloc(&call->scratch, sizeof *op), op, sizeof *op);
-        return nested_rewrite(call, op, &request->pipeline);
+        return nested_rewrite(call, op, &request->pipeline) && prepare_merge(call, op);
     }
     if (!route_plan(call, op, &plan) ||
         (op->kind == OP_AGGREGATE && !nested_rewrite(call, op, &rewritten.body))) {
         return false;
     }
     return route_scope(call, op, &plan, &scope) &&
-           route_request(call, &rewritten, &scope, false, request);
+           route_request(call, &rewritten, &scope, false, request) && prepare_merge(call, op);
 }

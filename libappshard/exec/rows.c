@@ -29,6 +29,12 @@ typedef struct {
 
 typedef VEC(tracked_t) trackeds_t;
 
+typedef struct {
+    bool missed; /* a row that should have been there was not */
+    bool miss_reported;
+    bson_error_t no_place; /* why some document can have no row */
+} findings_t;
+
 static bool upsert_rows(call_t *call, const destination_t *destination, const trackeds_t *tracked,
                         int64_t *upserted)
 {
@@ -80,7 +86,8 @@ static bool delete_rows(call_t *call, destination_t *destination, const trackeds
     return ok && sender_flush(&claims) && sender_add(&deletes, statement) && sender_flush(&deletes);
 }
 
-static bool write_table(call_t *call, const table_t *table, const trackeds_t *tracked, bool *missed)
+static bool write_table(call_t *call, const table_t *table, const trackeds_t *tracked,
+                        findings_t *findings)
 {
     int64_t expected_new = 0;
     postings_t leaving = {0};
@@ -89,18 +96,20 @@ static bool write_table(call_t *call, const table_t *table, const trackeds_t *tr
         const tracked_t *item = &tracked->items[i];
         posting_t old = {.member = (uint32_t)i};
         posting_t new = old;
-        if (item->image && !place_stored(table, item->image, &new.cell, &call->failure.error)) {
-            return false;
-        }
-        if (item->image) {
+        const bool has_row =
+            item->image && place_stored(table, item->image, &new.cell, &findings->no_place);
+        if (has_row) {
             VEC_PUSH(&call->scratch, arriving, new);
         }
         if (item->follow.before && place_stored(table, item->follow.before, &old.cell, NULL) &&
-            (!item->image || cell_compare(&old.cell, &new.cell) != 0)) {
+            (!has_row || cell_compare(&old.cell, &new.cell) != 0)) {
             VEC_PUSH(&call->scratch, leaving, old);
-            expected_new += item->image ? 1 : 0;
+            expected_new += has_row ? 1 : 0;
         }
-        expected_new += item->image && !item->follow.before ? 1 : 0;
+        expected_new += has_row && !item->follow.before ? 1 : 0;
+    }
+    if (findings->no_place.domain && call_in_transaction(call)) {
+        return call_fail(call, &findings->no_place, NULL);
     }
     destinations_t old_places = {0};
     destinations_t new_places = {0};
@@ -108,13 +117,13 @@ static bool write_table(call_t *call, const table_t *table, const trackeds_t *tr
     destinations_group(call, table, &arriving, &new_places);
     bool ok = provision(call, new_places.items, new_places.count, PROVISION_PINNED);
     VEC_EACH (i, old_places) {
-        ok = ok && delete_rows(call, &old_places.items[i], tracked, missed);
+        ok = ok && delete_rows(call, &old_places.items[i], tracked, &findings->missed);
     }
     int64_t upserted = 0;
     VEC_EACH (i, new_places) {
         ok = ok && upsert_rows(call, &new_places.items[i], tracked, &upserted);
     }
-    *missed = *missed || upserted > expected_new;
+    findings->missed = findings->missed || upserted > expected_new;
     call->failure.of_statement = false; /* it is not the caller's statement that failed */
     return ok;
 }
@@ -220,26 +229,25 @@ bool rows_report_miss(call_t *call)
 }
 
 /* One pass. What it leaves in `tracked` is not yet known to be settled. */
-static bool pass(call_t *call, trackeds_t *tracked, bool *miss_reported)
+static bool pass(call_t *call, trackeds_t *tracked, findings_t *findings)
 {
-    bool missed = false;
+    findings->missed = false;
     if (!read_images(call, tracked)) {
         return false;
     }
     drop_settled(tracked);
     const layout_t *layout = &call->catalog->layout;
     for (size_t i = 1; i < layout->tables.count && tracked->count > 0; i++) {
-        if (!write_table(call, &layout->tables.items[i], tracked, &missed)) {
+        if (!write_table(call, &layout->tables.items[i], tracked, findings)) {
             track_both_places(call, tracked);
             return false;
         }
     }
-    if (missed && !*miss_reported) {
-        /* An insert that looked before this report has written by now, so one more pass meets it.
-         */
+    if (findings->missed && !findings->miss_reported) {
+        /* An insert that looked before this report has written by now: one more pass meets it. */
         track_both_places(call, tracked);
-        *miss_reported = rows_report_miss(call);
-        return *miss_reported;
+        findings->miss_reported = rows_report_miss(call);
+        return findings->miss_reported;
     }
     VEC_EACH (i, *tracked) {
         tracked->items[i].follow.before = tracked->items[i].image;
@@ -272,11 +280,11 @@ static bool track_rows_anywhere(call_t *call, trackeds_t *tracked)
     return true;
 }
 
-static bool settle(call_t *call, trackeds_t *tracked)
+static bool settle(call_t *call, trackeds_t *tracked, findings_t *findings)
 {
-    bool miss_reported = false;
+    findings->miss_reported = false;
     if (call_in_transaction(call)) {
-        return pass(call, tracked, &miss_reported);
+        return pass(call, tracked, findings);
     }
     int64_t deadline = clock_after_seconds(SETTLE_SECONDS);
     bool switched = false;
@@ -285,8 +293,7 @@ static bool settle(call_t *call, trackeds_t *tracked)
             return CALL_FAIL(call, APPSHARD_ERROR_BEHIND, "the document kept changing");
         }
         const catalog_t *planned = call->catalog;
-        if ((!switched || track_rows_anywhere(call, tracked)) &&
-            pass(call, tracked, &miss_reported)) {
+        if ((!switched || track_rows_anywhere(call, tracked)) && pass(call, tracked, findings)) {
             switched = false;
             continue;
         }
@@ -349,13 +356,14 @@ bool rows_follow(call_t *call, const follows_t *follows)
     if (!layout_has_query_tables(&call->catalog->layout)) {
         return true;
     }
+    findings_t findings = {0};
     for (size_t done = 0; done < follows->count;) {
         const scratch_t mark = call->scratch;
         trackeds_t tracked = {0};
         for (; done < follows->count && tracked.count < FOLLOWED_AT_ONCE; done++) {
             VEC_PUSH(&call->scratch, tracked, (tracked_t){.follow = follows->items[done]});
         }
-        if (!settle(call, &tracked)) {
+        if (!settle(call, &tracked, &findings)) {
             if (call_in_transaction(call)) {
                 return false;
             }
@@ -367,7 +375,10 @@ bool rows_follow(call_t *call, const follows_t *follows)
         }
         scratch_rewind(&call->scratch, &mark);
     }
-    return true;
+    return !findings.no_place.domain ||
+           CALL_FAIL(call, APPSHARD_ERROR_BEHIND,
+                     "stored; query table behind for a document that has no place in it: %s",
+                     findings.no_place.message + strlen(ERROR_PREFIX));
 }
 
 bool rows_remove(call_t *call, const follows_t *follows)
@@ -378,10 +389,10 @@ bool rows_remove(call_t *call, const follows_t *follows)
     VEC_EACH (i, *follows) {
         VEC_PUSH(&call->scratch, tracked, (tracked_t){.follow = follows->items[i]});
     }
-    bool missed = false;
+    findings_t findings = {0};
     bool ok = true;
     for (size_t i = 1; ok && i < layout->tables.count; i++) {
-        ok = write_table(call, &layout->tables.items[i], &tracked, &missed);
+        ok = write_table(call, &layout->tables.items[i], &tracked, &findings);
     }
     scratch_rewind(&call->scratch, &mark);
     return ok;

@@ -44,15 +44,31 @@ bson_t *statement_command(call_t *call, const statement_t *statement)
                       updates ? "updates" : "deletes", "[", BCON_DOCUMENT(entry), "]");
     }
     doc_append_all(command, statement->command_opts);
+    if (statement->pin) {
+        destination_pin(statement->pin, command);
+    }
     return command;
+}
+
+/* Only a failed command shows which error API the client uses. */
+static bson_error_t sample_error(call_t *call)
+{
+    (void)wire_own_read(call, call->target.database, DOC(&call->scratch, "count", BCON_INT32(0)),
+                        NULL);
+    const bson_error_t error = call->failure.error;
+    call_clear_failure(call);
+    return error;
 }
 
 static bool send_command(call_t *call, const statement_t *statement, change_result_t *result)
 {
     const bson_t *reply;
-    if (!wire_write(call, statement_command(call, statement), &reply) ||
-        !wire_check_write_errors(call, reply, NULL)) {
+    if (!wire_write(call, statement_command(call, statement), &reply)) {
         return false;
+    }
+    if (doc_has(reply, "writeErrors.0")) {
+        const bson_error_t sample = statement->pin ? sample_error(call) : (bson_error_t){0};
+        return wire_check_write_errors(call, reply, &sample);
     }
     const bool modifies = statement->op->kind == OP_FIND_AND_MODIFY;
     result->upserted_id =
@@ -89,16 +105,13 @@ static bool fits_driver_call(call_t *call, const statement_t *statement)
 {
     const operation_kind_t kind = statement->op->kind;
     return kind == OP_DELETE ||
-           (kind == OP_UPDATE &&
+           (kind == OP_UPDATE && !statement->pin &&
             bson_empty(doc_except(&call->scratch, statement->command_opts,
                                   NAMES("let", "comment", "bypassDocumentValidation"))));
 }
 
-bool statement_send(call_t *call, const statement_t *statement, change_result_t *result)
+static bool send_by_driver(call_t *call, const statement_t *statement, change_result_t *result)
 {
-    if (!fits_driver_call(call, statement)) {
-        return send_command(call, statement, result);
-    }
     scratch_t *scratch = &call->scratch;
     bson_t *reply = scratch_doc(scratch);
     bson_error_t error;
@@ -112,4 +125,16 @@ bool statement_send(call_t *call, const statement_t *statement, change_result_t 
     result->upserted_id = doc_value(reply, "upsertedId");
     return ok || error.domain == MONGOC_ERROR_WRITE_CONCERN ||
            call_fail(call, &error, doc_only(scratch, reply, NAMES("errorLabels")));
+}
+
+bool statement_send(call_t *call, const statement_t *statement, change_result_t *result)
+{
+    const operation_t *op = statement->op;
+    if ((fits_driver_call(call, statement) ? send_by_driver : send_command)(call, statement,
+                                                                            result)) {
+        return true;
+    }
+    result->in_doubt = operation_is_multi(op) && !operation_removes(op) &&
+                       !call_in_transaction(call) && call_server_code(call) == SERVER_PLAN_KILLED;
+    return false;
 }

@@ -2,7 +2,7 @@
 #ifndef APPSHARD_EXEC_STATEMENT_H
 #define APPSHARD_EXEC_STATEMENT_H
 
-#include "exec/call.h"
+#include "exec/provision.h"
 #include "plan/operation.h"
 
 typedef struct {
@@ -10,6 +10,7 @@ typedef struct {
     int64_t modified;
     bson_value_t upserted_id;
     const bson_t *reply; /* a find-and-modify's */
+    bool in_doubt;       /* an update of many was killed, and the server told nothing of its work */
 } change_result_t;
 
 typedef struct {
@@ -18,8 +19,8 @@ typedef struct {
     const char *collection;
     const bson_t *filter;
     bool upsert;
-    bool
-        by_id; /* the documents are chosen already, so the hint and the sort have done their part */
+    bool by_id; /* the documents are chosen already, so hint and sort have done their part */
+    const destination_t *pin; /* if set, the statement fails unless that very collection is there */
 } statement_t;
 
 /* Adds what it did to the result. */

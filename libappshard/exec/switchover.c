@@ -40,6 +40,12 @@ static bool fail_as_transient(call_t *call)
 
 static bool restart(call_t *call)
 {
+    if (call->has_merged) {
+        return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
+                         "%s was resharded or purged under a pipeline with $merge, which may have "
+                         "written some of its documents",
+                         call_namespace(call, call->target.name));
+    }
     if (call->restarts++ >= MOST_RESTARTS) {
         return false;
     }
@@ -72,13 +78,4 @@ bool switchover_retry_read(call_t *call)
            (call_server_code(call) == SERVER_PLAN_KILLED && !call_in_transaction(call) &&
             call->catalog && layout_longest_period(&call->catalog->layout) != PERIOD_NONE &&
             restart(call));
-}
-
-bool switchover_may_repeat(call_t *call, const bson_t *pipeline)
-{
-    return !doc_mentions(pipeline, NAMES("$merge")) ||
-           CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
-                     "%s was resharded or purged under a pipeline with $merge, which may have "
-                     "written some of its documents",
-                     call_namespace(call, call->target.name));
 }

@@ -24,7 +24,4 @@ bool switchover_retry(call_t *call, const catalog_t *planned);
 /* The same for a read, which may also be tried again after a purge has dropped its collection. */
 bool switchover_retry_read(call_t *call);
 
-/* Fails the call if the pipeline has a $merge, which a second try could apply twice. */
-bool switchover_may_repeat(call_t *call, const bson_t *pipeline);
-
 #endif

@@ -44,19 +44,33 @@ static bool is_refusal_of_statement(const failure_t *failure)
             failure->error.code == APPSHARD_ERROR_REFUSED);
 }
 
+/* Only a delete of many can start again once it has changed something. */
+static bool change_across_switch(call_t *call, const operation_t *op, const bson_t *command_opts,
+                                 change_result_t *result)
+{
+    for (;;) {
+        const catalog_t *planned = call->catalog;
+        if (change_run(call, op, command_opts, result)) {
+            return true;
+        }
+        if (!switchover_retry(call, planned)) {
+            return false;
+        }
+        if ((result->matched > 0 || result->in_doubt) &&
+            !(operation_removes(op) && operation_is_multi(op))) {
+            return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
+                             "%s was resharded during a write, which may have changed only some "
+                             "of its documents",
+                             call_namespace(call, call_logical(call)));
+        }
+    }
+}
+
 static bool run_change(call_t *call, const write_t *write, size_t index, outcome_t *outcome)
 {
     const operation_t *op = &write->ops[index];
     change_result_t result = {0};
-    bool done;
-    bool repeatable;
-    const catalog_t *planned;
-    do {
-        planned = call->catalog;
-        done = change_run(call, op, write->opts, &result);
-        /* Only a delete of many can start again once it has changed something. */
-        repeatable = result.matched == 0 || (operation_removes(op) && operation_is_multi(op));
-    } while (!done && repeatable && switchover_retry(call, planned));
+    const bool done = change_across_switch(call, op, write->opts, &result);
     if (!done) {
         if (op->kind != OP_FIND_AND_MODIFY &&
             (call->failure.of_statement || is_refusal_of_statement(&call->failure))) {

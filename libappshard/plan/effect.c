@@ -221,17 +221,8 @@ const bson_t *update_preview(scratch_t *scratch, const bson_t *update, const str
     return stages.doc;
 }
 
-static bool only_element(const bson_iter_t *array, bson_iter_t *element)
-{
-    *element = iter_children(array);
-    if (!bson_iter_next(element)) {
-        return false;
-    }
-    bson_iter_t next = *element;
-    return !bson_iter_next(&next);
-}
-
-static bool only_value(const bson_iter_t *array, bson_iter_t *element)
+/* Whether the array has just one element, or with `may_repeat` one value many times. */
+static bool only_element(const bson_iter_t *array, bool may_repeat, bson_iter_t *element)
 {
     *element = iter_children(array);
     if (!bson_iter_next(element)) {
@@ -240,7 +231,7 @@ static bool only_value(const bson_iter_t *array, bson_iter_t *element)
     const bson_value_t first = iter_value(element);
     for (bson_iter_t next = *element; bson_iter_next(&next);) {
         const bson_value_t other = iter_value(&next);
-        if (value_compare(&first, &other) != 0) {
+        if (!may_repeat || value_compare(&first, &other) != 0) {
             return false;
         }
     }
@@ -263,7 +254,8 @@ static void seed_filter(scratch_t *scratch, const bson_t *filter, assignments_t 
     DOC_EACH (clause, filter) {
         const char *key = bson_iter_key(&clause);
         bson_iter_t only;
-        if (iter_is(&clause, "$and") || (iter_is(&clause, "$or") && only_element(&clause, &only))) {
+        if (iter_is(&clause, "$and") ||
+            (iter_is(&clause, "$or") && only_element(&clause, false, &only))) {
             ITER_EACH (branch, &clause) {
                 seed_filter(scratch, iter_doc(scratch, &branch), seed);
             }
@@ -272,8 +264,9 @@ static void seed_filter(scratch_t *scratch, const bson_t *filter, assignments_t 
                 if (iter_is(&operation, "$eq")) {
                     seed_value(scratch, key, &operation, seed);
                 } else if (iter_is(&operation, "$in")
-                               ? only_value(&operation, &only)
-                               : iter_is(&operation, "$all") && only_element(&operation, &only)) {
+                               ? only_element(&operation, true, &only)
+                               : iter_is(&operation, "$all") &&
+                                     only_element(&operation, false, &only)) {
                     seed_value(scratch, key, &only, seed);
                 }
             }

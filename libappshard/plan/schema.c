@@ -201,3 +201,11 @@ const bson_t *schema_options(scratch_t *scratch, const table_t *table, const bso
     return table_is_log(table) ? doc_except(scratch, options, NAMES("capped"))
                                : doc_only(scratch, options, NAMES("collation"));
 }
+
+/* A key's rows lie far apart, so each that is not in the server's cache costs a whole page. */
+const bson_t *schema_tuning(scratch_t *scratch, const table_t *table)
+{
+    return table_is_log(table) ? NULL
+                               : DOC(scratch, "storageEngine", "{", "wiredTiger", "{",
+                                     "configString", "leaf_page_max=4KB", "}", "}");
+}

@@ -32,4 +32,7 @@ const bson_t *schema_indexes(scratch_t *scratch, const layout_t *layout, const t
 /* A query table must compare as the log does, and needs nothing else. */
 const bson_t *schema_options(scratch_t *scratch, const table_t *table, const bson_t *options);
 
+/* Options of `create` that serve only speed, or NULL. */
+const bson_t *schema_tuning(scratch_t *scratch, const table_t *table);
+
 #endif

@@ -35,6 +35,9 @@ void require(bool ok, const char *what, const bson_error_t *error);
 /* Destroys the command. */
 void run_command(mongoc_client_t *client, const char *database, bson_t *command);
 
+/* A figure of the contender's serverStatus. */
+double server_figure(const contender_t *contender, const char *path);
+
 void open_handles(contender_t *contender);
 void close_handles(const contender_t *contender);
 

@@ -6,7 +6,7 @@
 
 enum {
     FINDS = 3000,
-    WARMING_FINDS = 12000,
+    WARMING_FINDS = 30000,
     OVERHEAD_FINDS = 30000,
     KEYLESS_READS = 60,
     BUCKETS = 256
@@ -18,6 +18,7 @@ typedef struct {
     enum { AS_IT_IS, BY_HAND, EVERY_BUCKET } way;
     samples_t samples;
     double median;
+    double bytes_read; /* into the server's cache, for each timed find */
 } runner_t;
 
 /* Under the preload library, the driver's own. */
@@ -165,12 +166,23 @@ typedef struct {
     bool keyless;
 } race_t;
 
+static void count_bytes_read(runner_t *runners, size_t count, double weight)
+{
+    for (size_t i = 0; i < count; i++) {
+        runners[i].bytes_read +=
+            weight * server_figure(runners[i].contender, "wiredTiger.cache.bytes read into cache");
+    }
+}
+
 static void run_race(const bench_t *bench, race_t race, runner_t *runners, size_t count)
 {
     static uint64_t next_number = 1;
     for (size_t done = 0; done < race.warming + race.finds;
          done += race.turn, next_number += race.turn) {
         uint64_t expected = 0;
+        if (done == race.warming) {
+            count_bytes_read(runners, count, -1 / (double)race.finds);
+        }
         for (size_t i = 0; i < count; i++) {
             runner_t *runner = &runners[(i + done / race.turn) % count];
             uint64_t sum = 0;
@@ -190,6 +202,7 @@ static void run_race(const bench_t *bench, race_t race, runner_t *runners, size_
             expected = sum;
         }
     }
+    count_bytes_read(runners, count, 1 / (double)race.finds);
     for (size_t i = 0; race.work && i < count; i++) {
         runners[i].median =
             record(race.work, runners[i].title ? runners[i].title : runners[i].contender->title,
@@ -208,8 +221,13 @@ static void race_all(const bench_t *bench, const char *work, const bson_t *opts,
     run_race(bench,
              (race_t){.work = work, .opts = opts, .warming = warming, .finds = FINDS, .turn = 50},
              runners, CONTENDERS);
+    char profile[96];
+    bson_snprintf(profile, sizeof profile, "%s: read into the server's cache for each find", work);
     for (contender_id_t id = 0; id < CONTENDERS; id++) {
         medians[id] = runners[id].median;
+        if (id != MONGOS) {
+            record_one(profile, runners[id].contender->title, runners[id].bytes_read / 1024, "KB");
+        }
     }
 }
 

@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 
+#define INSERT_COMMANDS "metrics.commands.insert.total"
+
 enum { TURNS = 6, SMALL_BATCH = 1000, SMALL_BATCHES = 60, MOST_TRIAL_CLICKS = 300000 };
 
 typedef struct {
@@ -170,6 +172,13 @@ void measure_loading(bench_t *bench)
                              covering, 1.3, 2, false});
 }
 
+static double processor_milliseconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec * 1e3 + (double)used.tv_nsec / 1e6;
+}
+
 static double time_small_batch(const contender_t *contender, slice_t slice)
 {
     const double start = seconds_now();
@@ -189,19 +198,32 @@ static double time_small_batch(const contender_t *contender, slice_t slice)
 void measure_small_batches(bench_t *bench)
 {
     samples_t samples[PERIODS] = {0};
+    samples_t in_client[PERIODS] = {0};
+    samples_t commands[PERIODS] = {0};
     double medians[PERIODS];
     for (int64_t batch = 0; batch < SMALL_BATCHES; batch++) {
         const int64_t first = bench->log.count + batch * SMALL_BATCH;
         const slice_t slice = slice_new(&bench->log, first, first + SMALL_BATCH);
         for (int64_t i = 0; i < PERIODS; i++) {
             const int64_t id = (i + batch) % PERIODS;
-            samples_add(&samples[id], time_small_batch(&bench->contenders[id], slice));
+            const contender_t *contender = &bench->contenders[id];
+            const double sent = server_figure(contender, INSERT_COMMANDS);
+            const double used = processor_milliseconds();
+            samples_add(&samples[id], time_small_batch(contender, slice));
+            samples_add(&in_client[id], processor_milliseconds() - used);
+            samples_add(&commands[id], server_figure(contender, INSERT_COMMANDS) - sent);
         }
         slice_free(&slice);
     }
     for (contender_id_t id = 0; id < PERIODS; id++) {
         medians[id] =
             record("insert_many of 1,000", bench->contenders[id].title, &samples[id], "ms");
+    }
+    for (contender_id_t id = 0; id < PERIODS; id++) {
+        const char *title = bench->contenders[id].title;
+        record("insert_many of 1,000: where the time goes", title, &commands[id], "commands");
+        record("insert_many of 1,000: where the time goes", title, &in_client[id],
+               "ms in the client");
     }
     const double covering = medians[INDEXED] / medians[COVERING];
     record_target((target_t){"insert_many of 1,000 as shipped: rate against the baseline",

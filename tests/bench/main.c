@@ -22,6 +22,19 @@ void run_command(mongoc_client_t *client, const char *database, bson_t *command)
     bson_destroy(command);
 }
 
+double server_figure(const contender_t *contender, const char *path)
+{
+    bson_t *command = BCON_NEW("serverStatus", BCON_INT32(1));
+    bson_t reply;
+    bson_error_t error;
+    require(mongoc_client_command_simple(contender->client, "admin", command, NULL, &reply, &error),
+            "serverStatus", &error);
+    const int64_t figure = report_count(&reply, path);
+    bson_destroy(&reply);
+    bson_destroy(command);
+    return (double)figure;
+}
+
 /* Kept so long that a purge takes the first of the two days, to the hour. */
 char *layout_text(const char *database, const char *layout)
 {

@@ -17,12 +17,11 @@ static void make_plain(live_t *live)
                   "'uid': 'B', 'v': 10}, {'_id': 3}], 'opts': {'bypassDocumentValidation': true}}");
 }
 
-static bool stop_while_copying(const char *step, int64_t done, int64_t total, void *context)
+static bool stop_at(const char *step, int64_t done, int64_t total, void *context)
 {
     (void)done;
     (void)total;
-    (void)context;
-    return strcmp(step, "copying") != 0;
+    return strcmp(step, context) != 0;
 }
 
 static void adopt_plain(live_t *live, const char *layout)
@@ -33,9 +32,8 @@ static void adopt_plain(live_t *live, const char *layout)
         number_at(run_job(live, appshard_admin_adopt, "{'dryRun': true}"), "documents"), 3);
     assert_string_equal(collection_names(live), "things");
     for (int round = 0; round < 2; round++) {
-        assert_false(appshard_admin_adopt(live->things, NULL,
-                                          &(appshard_progress_t){stop_while_copying, NULL}, NULL,
-                                          &live->error));
+        assert_false(appshard_admin_adopt(
+            live->things, NULL, &(appshard_progress_t){stop_at, "copying"}, NULL, &live->error));
         assert_int_equal(live->error.code, APPSHARD_ERROR_STOPPED);
         expect_refusal(step_through(live, json("{'op': 'find'}")), APPSHARD_ERROR_LAYOUT,
                        "\"adopt\" has not finished");
@@ -92,6 +90,12 @@ static void buckets_that_were_split_by_hand_are_checked(void **state)
     assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
     assert_contains(live->error.message, "1 documents do not lie where");
     assert_string_equal(collection_names(live), "things_001 things_002");
+    assert_false(appshard_admin_adopt(live->things, json("{'move': true}"),
+                                      &(appshard_progress_t){stop_at, "comparing"}, NULL,
+                                      &live->error));
+    assert_int_equal(live->error.code, APPSHARD_ERROR_STOPPED);
+    assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
+    assert_contains(live->error.message, "1 documents do not lie where");
     run_job(live, appshard_admin_adopt, "{'move': true}");
     assert_json(stored_in(live, "things_003"), "[{'_id': 2, 'uid': 'c'}]");
     assert_int_equal(count_of(live, "things_by_v"), 2);

@@ -152,7 +152,8 @@ static void an_open_find_goes_on(void **state)
         appshard_collection_find_with_opts(
             live->things, blank(),
             json("{'batchSize': 2, 'limit': 7, 'projection': {'_id': 0, 'none': 1}}"), NULL),
-        appshard_collection_aggregate(live->things, MONGOC_QUERY_NONE, blank(),
+        appshard_collection_aggregate(live->things, MONGOC_QUERY_NONE,
+                                      json("{'pipeline': [{'$sort': {'_id': 1}}]}"),
                                       json("{'batchSize': 2}"), NULL),
     };
     const bson_t *doc;
@@ -168,18 +169,63 @@ static void an_open_find_goes_on(void **state)
         while (appshard_cursor_next(cursors[i], &doc)) {
             sums[i] += 1000 + number_at(doc, "_id");
         }
-        assert_int_equal(appshard_cursor_error(cursors[i], &live->error), i == 2);
+        assert_ok(!appshard_cursor_error(cursors[i], &live->error), live->error);
         appshard_cursor_destroy(cursors[i]);
     }
-    assert_contains(live->error.message, "while the cursor was open; read again");
     assert_int_equal(sums[0], 30 * 1000 + 29 * 30 / 2);
     assert_int_equal(sums[1], 7 * 1000);
+    assert_int_equal(sums[2], sums[0]);
     for (int tries = 0;
          tries < 50 && !mongoc_change_stream_error_document(stream, &live->error, NULL); tries++) {
         (void)mongoc_change_stream_next(stream, &doc);
     }
     assert_contains(live->error.message, "watch it anew");
     mongoc_change_stream_destroy(stream);
+}
+
+/* The first three documents are read before the switch, and the rest after it. */
+static void an_open_find_in_order_goes_on_only_where_it_fits(void **state)
+{
+    static const struct {
+        const char *opts;
+        const char *values; /* NULL where it must fail */
+    } FINDS[] = {
+        {"'sort': {'_id': -1}, 'skip': 2, 'limit': 6", "27 26 25 24 23 22 "},
+        {"'sort': {'_id': 1}", NULL},            /* a new one belongs before those given */
+        {"'sort': {'_id': 1}, 'skip': 9", NULL}, /* and shifts the skip */
+        {"'skip': 1", NULL},
+        {"'projection': {'_id': 0}", NULL}, /* changed ones cannot be told from new ones */
+    };
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 30);
+    appshard_cursor_t *cursors[COUNT_OF(FINDS)];
+    const char *values[COUNT_OF(FINDS)];
+    const bson_t *doc;
+    for (size_t i = 0; i < COUNT_OF(FINDS); i++) {
+        cursors[i] = appshard_collection_find_with_opts(
+            live->things, blank(), json("{'batchSize': 1, %s}", FINDS[i].opts), NULL);
+        values[i] = "";
+        for (int read = 0; read < 3; read++) {
+            assert_true(appshard_cursor_next(cursors[i], &doc));
+            values[i] = text_of("%s%" PRId64 " ", values[i], number_at(doc, "_id"));
+        }
+    }
+    expect_same(live, json("{'op': 'insert_one', 'doc': {'_id': -1, 'uid': 'u1'}}"));
+    expect_same(
+        live,
+        json("{'op': 'update_many', 'filter': {'_id': {'$lt': 20}}, 'doc': {'$inc': {'v': 1}}}"));
+    reshard(live, "key = uid\nbuckets = 2\n", "{}");
+    reshard(live, "key = uid\nbuckets = 2\n", "{'cleanUp': true}");
+    for (size_t i = 0; i < COUNT_OF(FINDS); i++) {
+        while (appshard_cursor_next(cursors[i], &doc)) {
+            values[i] = text_of("%s%" PRId64 " ", values[i], number_at(doc, "_id"));
+        }
+        assert_int_equal(appshard_cursor_error(cursors[i], &live->error), !FINDS[i].values);
+        assert_contains(FINDS[i].values ? values[i] : live->error.message,
+                        FINDS[i].values ? FINDS[i].values : "while the cursor was open");
+        appshard_cursor_destroy(cursors[i]);
+    }
 }
 
 static void try_a_second_run(live_t *live)
@@ -228,6 +274,10 @@ static void what_would_be_lost_is_refused(void **state)
     use_layout(live, PLAIN_SPLIT);
     expect_done(step_through(live, json("{'op': 'insert_many', 'docs': [{'_id': 1, 'uid': 'a', "
                                         "'v': [1]}, {'_id': 1, 'uid': 'b'}]}")));
+    expect_done(step_around(live, json("{'op': 'insert_one', 'on': 'things_g2_001', 'doc': {}}")));
+    assert_null(try_reshard(live, "key = v\nbuckets = 2\n", "{}", (plot_t){0}));
+    assert_contains(live->error.message, "needs the name things_g2_001");
+    command_around(live, live->database, json("{'drop': 'things_g2_001'}"));
     assert_null(try_reshard(live, "key = v\nbuckets = 2\n", "{}", (plot_t){0}));
     assert_contains(live->error.message, "{ \"_id\" : 1 } has no place");
     reshard(live, PLAIN_SPLIT, "{'abandon': true}");
@@ -276,6 +326,7 @@ int main(void)
         ON_REPLICA_SET(a_query_table_gives_way_to_a_split_log),
         ON_REPLICA_SET(a_transaction_gets_through_on_its_second_try),
         ON_REPLICA_SET(an_open_find_goes_on),
+        ON_REPLICA_SET(an_open_find_in_order_goes_on_only_where_it_fits),
         ON_BOTH(it_resumes_from_each_step_and_can_be_abandoned),
         ON_REPLICA_SET(what_would_be_lost_is_refused),
         ON_REPLICA_SET(an_absent_collection_is_not_taken_for_an_empty_one),

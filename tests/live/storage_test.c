@@ -260,6 +260,26 @@ static void an_unreachable_server_is_an_error(void **state)
     mongoc_client_destroy(client);
 }
 
+static void query_tables_have_small_pages_where_the_server_allows(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_numbered(live, 1);
+    command_around(live, "admin",
+                   json("{'configureFailPoint': 'failCommand', 'mode': {'times': 1}, 'data': "
+                        "{'failCommands': ['create'], 'errorCode': 8000}}"));
+    expect_done(step_through(live, json("{'op': 'insert_one', 'doc': {'uid': 'u1'}}")));
+    const bson_t *tuned =
+        part(command_around(
+                 live, live->database,
+                 json("{'listCollections': 1, 'filter': "
+                      "{'options.storageEngine.wiredTiger.configString': 'leaf_page_max=4KB'}}")),
+             "cursor.firstBatch");
+    assert_int_equal(bson_count_keys(tuned), 1);
+    assert_string_equal(string_at(tuned, "0.name"), "things_by_uid_001");
+    expect_clean(live);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -278,6 +298,7 @@ int main(void)
         ON_STANDALONE(a_batch_with_an_array_key_stores_nothing),
         ON_BOTH(a_row_gets_the_timestamp_that_the_server_gave_the_log),
         ON_STANDALONE(an_unreachable_server_is_an_error),
+        ON_REPLICA_SET(query_tables_have_small_pages_where_the_server_allows),
     };
     return RUN_LIVE_TESTS(tests);
 }

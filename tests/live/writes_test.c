@@ -414,6 +414,19 @@ static void threads_share_one_shard(void **state)
     mongoc_uri_destroy(uri);
 }
 
+static void a_document_without_a_place_holds_up_no_other_row(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_numbered(live, 3);
+    expect_done(step_around(
+        live, json("{'op': 'update_one', 'filter': {'_id': 0}, 'doc': {'$set': {'uid': ['a']}}}")));
+    expect_refusal(step_through(live, json("{'op': 'update_many', 'doc': {'$inc': {'v': 10}}}")),
+                   APPSHARD_ERROR_BEHIND, "has no place");
+    assert_json(stored_in(live, "things_by_uid_002"), "[{'_id': 1, 'uid': 'u1', 'v': 11}]");
+    assert_json(stored_in(live, "things_by_uid_003"), "[{'_id': 2, 'uid': 'u2', 'v': 12}]");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -429,6 +442,7 @@ int main(void)
         ON_REPLICA_SET(a_change_of_many_goes_in_pieces_and_meets_each_document_once),
         ON_STANDALONE(a_bulk_operation_can_be_put_together_by_hand),
         ON_BOTH(threads_share_one_shard),
+        ON_STANDALONE(a_document_without_a_place_holds_up_no_other_row),
     };
     return RUN_LIVE_TESTS(tests);
 }

@@ -41,6 +41,8 @@ gives '{"id":"1", "big":"99999999999999999999", "ok":true}' 'id,big,ok,none\n1,9
 gives '{"a":{"x":1, "y":3}, "b":"5\" disk"} {"b":"two\nlines, \"quoted\""}' 'a.x,b,a.y\n1,5" disk,3\n,"two\nlines, ""quoted""",\n'
 gives '{"price":"1.234,50"}' 'price;\n1.234,50;\n'
 grep -q 'look like numbers are stored as text' "$work/output" || fail 'no warning of a spelled number'
+gives '{"id":"a", "n":1} {"id":"Total", "n":1}' 'id,n\na,1\nTotal,1\n'
+grep -q 'line 3 starts with "Total"' "$work/output" || fail 'no warning of a row of sums'
 
 day='{"ts":{"$date":"2026-12-25T08:00:00Z"}}'
 for time in 2026-12-25T08:00:00Z '2026-12-25 8:00' 2026-12-25T09:30:00.000+01:30 1798185600; do
@@ -62,6 +64,7 @@ refuses 'line 4: the row has 3 cells' 'a,b\n"x\ny",1\n1,2,3\n'
 refuses 'line 2: a quote is not closed' 'a,b\n"x,1\ny,2\n'
 refuses 'line 2: a quote is not closed' 'a,b\n"x,1\n"y",2\n'
 refuses '--encoding windows-1252' 'a\n\xE9\n'
+refuses 'line 3: a cell has a NUL byte' 'name\nabc\nd\0e\n'
 refuses 'give --text n' "n\n$(seq -s '\n' 1001)\n007\n"
 refuses 'the JSON array does not end' '[{"a": 1},'
 refuses 'line 2: expected a JSON object' '[{"a": 1},\n2]'

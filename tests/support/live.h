@@ -9,7 +9,7 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-typedef struct {
+typedef struct live {
     const char *uri;
     mongoc_client_t *client;
     char database[48];
@@ -18,6 +18,7 @@ typedef struct {
     appshard_collection_t *things; /* the collection STEP_COLLECTION */
     bson_t *commands;              /* what was sent since commands_forget(), as an array */
     bson_error_t error;
+    void (*before_command)(struct live *live, const char *name); /* must use another client */
 } live_t;
 
 /* To the server whose URI is in that variable. */

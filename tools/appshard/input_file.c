@@ -34,6 +34,15 @@ static exit_code_t read_options(cli_t *cli, const char *path, reader_options_t *
     return code;
 }
 
+static void show_warning(cli_t *cli, input_file_t *input)
+{
+    if (input->reader.warning) {
+        cli_fail(cli, EXIT_OK, "warning: %s: %s", input->name, input->reader.warning);
+        bson_free(input->reader.warning);
+        input->reader.warning = NULL;
+    }
+}
+
 exit_code_t input_open(cli_t *cli, const char *path, bool with_options, input_file_t *input)
 {
     const bool is_standard = !path || strcmp(path, "-") == 0;
@@ -51,14 +60,13 @@ exit_code_t input_open(cli_t *cli, const char *path, bool with_options, input_fi
     input->size =
         fstat(fileno(input->file), &facts) == 0 && S_ISREG(facts.st_mode) ? facts.st_size : -1;
     reader_open(&input->reader, input->file, &options);
-    if (input->reader.warning) {
-        cli_fail(cli, EXIT_OK, "warning: %s: %s", input->name, input->reader.warning);
-    }
+    show_warning(cli, input);
     return EXIT_OK;
 }
 
-void input_close(input_file_t *input)
+void input_close(cli_t *cli, input_file_t *input)
 {
+    show_warning(cli, input);
     reader_close(&input->reader);
     fclose(input->file);
 }

@@ -25,7 +25,7 @@ typedef struct {
 
 /* NULL and "-" are standard input. Close it only if this succeeds. */
 exit_code_t input_open(cli_t *cli, const char *path, bool with_options, input_file_t *input);
-void input_close(input_file_t *input);
+void input_close(cli_t *cli, input_file_t *input);
 
 void input_show_progress(cli_t *cli, const input_file_t *input, const char *step, uint64_t records);
 

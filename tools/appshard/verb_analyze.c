@@ -67,7 +67,7 @@ static exit_code_t read_file(study_t *study, const char *path, bool are_filters)
     code = code == EXIT_OK && source->error.domain != 0
                ? input_fail(cli, &input, source->line, source->error.message)
                : code;
-    input_close(&input);
+    input_close(cli, &input);
     return code;
 }
 

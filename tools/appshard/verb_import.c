@@ -230,7 +230,7 @@ static exit_code_t import(cli_t *cli)
     if (job.rejects) {
         fclose(job.rejects);
     }
-    input_close(&job.input);
+    input_close(cli, &job.input);
     return code;
 }
 

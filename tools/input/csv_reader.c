@@ -3,6 +3,7 @@
 
 #include "input/csv_cells.h"
 #include "input/csv_rows.h"
+#include <strings.h>
 
 enum { SETTLING_ROWS = 1000, SETTLING_BYTES = 4 << 20, MOST_NAME_BYTES = 200 };
 
@@ -170,14 +171,35 @@ static void append_columns(const table_t *table, size_t first, size_t end, size_
     }
 }
 
+/* A spreadsheet's last row may be its sums, or a real row; only the user can tell. */
+static void warn_of_sums(reader_t *reader, const row_t *last)
+{
+    static const char *const LABELS[] = {"total", "totals", "total:", "grand total", "sum"};
+    for (size_t i = 0; last->count > 0 && i < sizeof LABELS / sizeof LABELS[0]; i++) {
+        if (strcasecmp(last->cells[0], LABELS[i]) == 0) {
+            bson_free(reader->warning);
+            reader->warning = bson_strdup_printf(
+                "line %" PRIu64
+                " starts with \"%s\" and may be a row of sums, but it was read like any other",
+                last->line, last->cells[0]);
+        }
+    }
+}
+
 static bool next_row(reader_t *reader, record_t *record)
 {
     table_t *table = reader->state;
     row_t *row = &table->current;
-    row_free(row);
-    if (table->early_taken < table->early_count) {
+    row_t last = *row;
+    const bool is_early = table->early_taken < table->early_count;
+    const bool found = is_early || row_read(&reader->source, table->separator, row);
+    if (is_early) {
         *row = table->early[table->early_taken++];
-    } else if (!row_read(&reader->source, table->separator, row)) {
+    } else if (!found) {
+        warn_of_sums(reader, &last);
+    }
+    row_free(&last);
+    if (!found) {
         return false;
     }
     *record = (record_t){

@@ -18,7 +18,10 @@ static void take_cell(void *text, size_t length, void *context)
         return;
     }
     if (length > 0 && !bson_utf8_validate(text, length, false)) {
-        row->problem = NOT_UTF8;
+        row->problem = memchr(text, '\0', length)
+                           ? "a cell has a NUL byte; remove it, or if the file is UTF-16 or "
+                             "UTF-32, say so with --encoding"
+                           : NOT_UTF8;
     }
     if ((row->width & (row->width - 1)) == 0) {
         row->cells = bson_realloc((void *)row->cells, (2 * row->width + 1) * sizeof(char *));
