@@ -19,7 +19,7 @@ typedef struct {
 bool demo_interrupted(demo_t *demo);
 
 /* The configuration of every rung, for bson_free(). The buckets have the hash and the count of
- * the first hashed query table in `users`. */
+ * the first query table of `users`, if that is hashed. */
 char *ladder_configuration(const appshard_t *users, const char *database);
 /* The four fields that a find by uid needs. */
 bson_t *ladder_find_options(void);

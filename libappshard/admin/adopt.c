@@ -2,12 +2,14 @@
  * or a log that was split by hand. Its record keeps the library's callers out until it is done. */
 #include "admin/migration.h"
 
+#include "admin/repair.h"
 #include "admin/sizes.h"
-#include "admin/verify.h"
 #include "exec/budget.h"
 #include "exec/ground.h"
 #include "exec/inventory.h"
 #include "exec/provision.h"
+#include "exec/route.h"
+#include "exec/stream.h"
 #include "layout/shape.h"
 
 static bool count_table(call_t *call, const table_t *table, scope_t *existing, int64_t *documents)
@@ -101,20 +103,60 @@ static bool choose_source(migration_t *migration, ground_t *ground)
     return read_ground(migration, &existing, ground);
 }
 
-/* An empty log would make every row that is there an orphan. */
-static bool check_rows_have_a_log(migration_t *migration)
+/* Rows that were made by hand will be made equal to the log, and an empty one would remove all. */
+static bool count_present_rows(migration_t *migration, int64_t *total)
 {
-    for (size_t t = 0; migration->documents == 0 && t < migration->built.count; t++) {
+    VEC_EACH (t, migration->built) {
         scope_t existing;
         int64_t rows;
         if (!count_table(migration->call, migration->built.items[t], &existing, &rows)) {
             return false;
         }
-        if (rows > 0) {
+        if (rows > 0 && migration->documents == 0) {
             return CALL_FAIL(migration->call, APPSHARD_ERROR_REFUSED,
                              "%s has documents, but the log has none; if those are whole "
                              "documents, give the key to the collection and not to a query table",
                              existing.names.items[0]);
+        }
+        *total += rows;
+    }
+    doc_append_count(migration->job->report, "present_rows", *total);
+    return true;
+}
+
+static bool check_no_arrays(migration_t *migration)
+{
+    call_t *call = migration->call;
+    scratch_t *scratch = &call->scratch;
+    const strings_t paths = layout_placing_paths(scratch, &migration->to);
+    list_t arrays = list_new(scratch);
+    VEC_EACH (i, paths) {
+        const char *path = paths.items[i];
+        for (size_t length = 0; length < strlen(path);) {
+            length += 1 + strcspn(path + length + 1, ".");
+            list_add(&arrays, DOC(scratch, BCON_UTF8(scratch_strndup(scratch, path, length)), "{",
+                                  "$type", "array", "}"));
+        }
+    }
+    scope_t existing = {0};
+    if (arrays.count > 0 && !inventory_of_table(call, migration->log, &existing)) {
+        return false;
+    }
+    VEC_EACH (i, existing.names) {
+        const scope_t scope = scope_of_one(call, migration->log, existing.names.items[i],
+                                           DOC(scratch, "$or", BCON_ARRAY(arrays.doc)));
+        docs_t found = {0};
+        if (!stream_collect(
+                call, &scope,
+                DOC(scratch, "projection", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT32(1)),
+                false, &found)) {
+            return false;
+        }
+        if (found.count > 0) {
+            return CALL_FAIL(call, APPSHARD_ERROR_KEY,
+                             "the document %.100s has an array in a placing field; change it, or "
+                             "choose another key",
+                             doc_text(scratch, found.items[0]));
         }
     }
     return true;
@@ -149,25 +191,21 @@ static bool check_placement(migration_t *migration, bool moves)
     }
     const int64_t misplaced = audit.counts[FAULT_MISPLACED_DOCUMENT] + strays;
     left += audit.counts[FAULT_UNPLACEABLE_DOCUMENT] + audit.counts[FAULT_REPEATED_ID];
-    const char *example = scratch_own(
-        &call->scratch,
-        audit.examples.count > 0 ? bson_as_relaxed_extended_json(
-                                       doc_child(&call->scratch, audit.examples.doc, "0"), NULL)
-                                 : NULL,
-        bson_free);
+    const char *example =
+        doc_text(&call->scratch, doc_child(&call->scratch, audit.examples.doc, "0"));
     if (left > 0) {
         return CALL_FAIL(
             call, APPSHARD_ERROR_REFUSED,
             "%" PRId64
             " documents have a repeated id, or an array in a placing field; change them first. %s",
-            left, example ? example : "");
+            left, example);
     }
     doc_append_count(migration->job->report, "misplaced", misplaced);
     return misplaced == 0 || doc_flag(migration->job->opts, "move") ||
            CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
                      "%" PRId64 " documents do not lie where shard.ini places them; check key, "
                      "hash and buckets, or adopt with --move. %s",
-                     misplaced, example ? example : "");
+                     misplaced, example);
 }
 
 /* The checks run on a record that is not stored yet, so that a refusal leaves nothing. */
@@ -176,8 +214,10 @@ static bool begin(migration_t *migration)
     call_t *call = migration->call;
     scratch_t *scratch = &call->scratch;
     ground_t ground;
+    int64_t rows = 0;
     if (!catalog_take_up(call, NULL) || !choose_source(migration, &ground) ||
-        !migration_report(migration) || !check_rows_have_a_log(migration)) {
+        !migration_check_parked_names(migration) || !migration_report(migration) ||
+        !count_present_rows(migration, &rows) || !check_no_arrays(migration)) {
         return false;
     }
     const bool dry = doc_flag(migration->job->opts, "dryRun");
@@ -187,16 +227,7 @@ static bool begin(migration_t *migration)
     if (dry) {
         return true;
     }
-    bool found_rows = false;
-    VEC_EACH (t, migration->built) {
-        scope_t existing;
-        int64_t rows;
-        if (!count_table(call, migration->built.items[t], &existing, &rows)) {
-            return false;
-        }
-        found_rows = found_rows || rows > 0;
-    }
-    bson_t *state = DOC(scratch, "found_rows", BCON_BOOL(found_rows));
+    bson_t *state = DOC(scratch, "found_rows", BCON_BOOL(rows > 0));
     bson_concat(state, migration_state(migration));
     const bson_t *fields =
         DOC(scratch, "tables", BCON_ARRAY(tables_encode(scratch, &migration->from)), "busy",
@@ -227,7 +258,6 @@ static bool adopt(job_t *job)
     const bool dry = doc_flag(job->opts, "dryRun");
     const bson_t *record;
     job->context = &migration;
-    job_write_quickly(job);
     call->resumes = "adopt";
     if (!catalog_read_record(call, &record)) {
         return false;

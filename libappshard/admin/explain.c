@@ -1,6 +1,5 @@
 #include "admin/job.h"
 #include "api/collection.h"
-#include "api/command_read.h"
 #include "exec/catalog.h"
 #include "exec/nested.h"
 #include "exec/route.h"
@@ -68,7 +67,7 @@ static bool examine(call_t *call, const operation_t *op, const scope_t *scope, w
         request.scope.names.items = scope->names.items + i;
         if (!wire_plain(call,
                         DOC(&call->scratch, "explain",
-                            BCON_DOCUMENT(request_command(call, &request)), "verbosity",
+                            BCON_DOCUMENT(request_command(&call->scratch, &request)), "verbosity",
                             "executionStats"),
                         &reply)) {
             return false;

@@ -92,7 +92,7 @@ static bool for_each_moved(migration_t *migration, const layout_t *present,
     for (size_t t = 0; ok && t < present->tables.count; t++) {
         const table_t *table = &migration->from.tables.items[t];
         const table_t *parked = &migration->parked.tables.items[t];
-        const bool moves = parked->state != table->state || parked->generation != table->generation;
+        const bool moves = migration_moves_table(migration, t);
         const scope_t existing = inventory_select(call, &present->tables.items[t], &names);
         for (size_t i = 0; ok && moves && i < existing.cells.count; i++) {
             const cell_t cell = existing.cells.items[i];

@@ -6,7 +6,13 @@
 #include "exec/wire.h"
 #include "layout/names.h"
 
-enum { EVENTS_AT_ONCE = 1000, AWAIT_MILLISECONDS = 10, PATIENCE_SECONDS = 600, LAST_TRIES = 3 };
+enum {
+    EVENTS_AT_ONCE = 1000,
+    BYTES_AT_ONCE = 16 << 20,
+    AWAIT_MILLISECONDS = 10,
+    PATIENCE_SECONDS = 600,
+    LAST_TRIES = 3
+};
 
 static void destroy_stream(void *stream)
 {
@@ -132,8 +138,10 @@ static bool apply_some(follower_t *follower, int64_t beat)
     follower->again.count = 0;
     const bson_t *event;
     bool ok = true;
-    for (size_t taken = 0; ok && follower->beat < beat && taken < EVENTS_AT_ONCE &&
-                           mongoc_change_stream_next(follower->stream, &event);
+    const int64_t most =
+        BSON_MIN(EVENTS_AT_ONCE, BYTES_AT_ONCE / (migration->mean_document_bytes + 1) + 1);
+    for (int64_t taken = 0; ok && follower->beat < beat && taken < most &&
+                            mongoc_change_stream_next(follower->stream, &event);
          taken++) {
         ok = take_event(follower, event, &changes);
     }

@@ -39,7 +39,7 @@ size_t job_batch_size(const job_t *job, size_t usual);
 /* After so many more documents: waits for as long as `rate` asks. */
 void job_pace(job_t *job, size_t documents);
 
-/* Lets the job's own writes go unawaited, where a later write that is awaited covers them. */
+/* Lets the job's own writes go unawaited, for where a later one on the same oplog is awaited. */
 void job_write_quickly(job_t *job);
 
 /* Fails while a reshard is under way. */

@@ -7,11 +7,9 @@
 #include "admin/mirror.h"
 #include "base/clock.h"
 #include "exec/ddl.h"
-#include "exec/indexes.h"
 #include "exec/inventory.h"
 #include "exec/wire.h"
 #include "layout/shape.h"
-#include "plan/schema.h"
 
 enum {
     COPIED_AT_ONCE = 40000,
@@ -126,63 +124,6 @@ static bool verify(run_t *run)
                                            migration_note(migration, NULL, NULL, "verified"));
 }
 
-static bool align_collection(call_t *call, const char *name)
-{
-    scratch_t *scratch = &call->scratch;
-    const bson_t *present;
-    if (!indexes_read(call, name, false, &present)) {
-        return false;
-    }
-    DOC_EACH (element, present) {
-        const bson_t *index = iter_doc(scratch, &element);
-        bson_iter_t its_name;
-        if (index_is_callers(index) && doc_find(index, "name", &its_name) &&
-            !wire_write(call,
-                        DOC(scratch, "dropIndexes", BCON_UTF8(name), "index", BCON_ITER(&its_name)),
-                        NULL)) {
-            return false;
-        }
-    }
-    bson_t *command = DOC(scratch, "collMod", BCON_UTF8(name));
-    doc_append_only(
-        command, call->catalog->options,
-        NAMES("validator", "validationLevel", "validationAction", "changeStreamPreAndPostImages"));
-    return wire_write(call, command, NULL);
-}
-
-/* Programs may have changed the log's indexes or its validator since the new log was made. */
-static bool align_schema(migration_t *migration)
-{
-    call_t *call = migration->call;
-    scratch_t *scratch = &call->scratch;
-    const bson_t *schema = doc_only(scratch, call->catalog->record, NAMES("indexes", "options"));
-    const bson_t *aligned = doc_child(scratch, call->catalog->record, "reshard.schema");
-    const table_t *log = layout_log(&migration->to);
-    if (!migration_check_schema(migration, call->catalog->indexes, call->catalog->options)) {
-        return false;
-    }
-    if (aligned && bson_equal(schema, aligned)) {
-        return true;
-    }
-    scope_t existing = {0};
-    bool ok = !aligned || log->state != TABLE_BUILDING || inventory_of_table(call, log, &existing);
-    for (size_t i = 0; ok && i < existing.names.count; i++) {
-        ok = align_collection(call, existing.names.items[i]) && migration_beat(migration->job);
-    }
-    making_t made;
-    return ok && make_tables(migration->job, &migration->built, &made) &&
-           migration_note(migration, DOC(scratch, "reshard.schema", BCON_DOCUMENT(schema)), NULL,
-                          NULL);
-}
-
-static bool schema_is_aligned(const migration_t *migration)
-{
-    scratch_t *scratch = &migration->call->scratch;
-    const bson_t *record = migration->call->catalog->record;
-    return bson_equal(doc_only(scratch, record, NAMES("indexes", "options")),
-                      doc_child(scratch, record, "reshard.schema"));
-}
-
 static const bson_t *counting_a_switch(scratch_t *scratch)
 {
     return DOC(scratch, "switches", BCON_INT64(1), "revision", BCON_INT64(1), "misses",
@@ -256,7 +197,7 @@ static bool approach(run_t *run)
                                            (int64_t)LEASE_MARGIN_MILLISECONDS * 1000;
     for (int rounds = 0;; rounds++) {
         const int64_t start = bson_get_monotonic_time();
-        if (!align_schema(migration) || !follower_catch_up(&run->follower) ||
+        if (!migration_align_schema(migration) || !follower_catch_up(&run->follower) ||
             !job_progress(migration->job, "catching up", rounds, -1)) {
             return false;
         }
@@ -275,12 +216,16 @@ static bool flip(migration_t *migration)
     VEC_EACH (i, migration->to.tables) {
         migration->to.tables.items[i].state = TABLE_READY;
     }
+    const layout_t earlier = layout_copy(scratch, &migration->from);
+    VEC_EACH (i, earlier.tables) { /* a clean-up drops only what is retired */
+        earlier.tables.items[i].state = migration->parked.tables.items[i].state;
+    }
     return migration_note(migration,
                           DOC(scratch, "tables", BCON_ARRAY(tables_encode(scratch, &migration->to)),
                               "switched_at", BCON_DATE_TIME(clock_wall_milliseconds())),
                           DOC(scratch, "$unset", "{", "reshard", "", "busy", "", "}", "$inc",
                               BCON_DOCUMENT(counting_a_switch(scratch)), "$push", "{", "earlier",
-                              BCON_ARRAY(tables_encode(scratch, &migration->from)), "}"),
+                              BCON_ARRAY(tables_encode(scratch, &earlier)), "}"),
                           "switched");
 }
 
@@ -304,11 +249,12 @@ static bool switch_over(run_t *run)
     call_t *call = migration->call;
     int64_t marked_at;
     do {
-        if (!migration_undo(migration, false) || !approach(run)) {
+        if (!migration_undo(migration, false) || !approach(run) ||
+            !migration_check_parked_names(migration)) {
             return false;
         }
         marked_at = bson_get_monotonic_time();
-    } while (mark(migration) && !schema_is_aligned(migration));
+    } while (mark(migration) && !migration_schema_is_aligned(migration));
     if (call_failed(call) || !settle_behind_fences(run)) {
         const failure_t failure = call_take_failure(call);
         (void)migration_undo(migration, false);
@@ -323,6 +269,16 @@ static bool switch_over(run_t *run)
     return true;
 }
 
+/* Even a write that changes nothing waits, under the caller's write concern, for all before it. */
+static bool await_switch(call_t *call)
+{
+    return wire_write(call,
+                      DOC(&call->scratch, "update", LAYOUTS_COLLECTION, "updates", "[", "{", "q",
+                          "{", "_id", BCON_UTF8(call_logical(call)), "}", "u", "{", "$inc", "{",
+                          "misses", BCON_INT64(0), "}", "}", "}", "]"),
+                      NULL);
+}
+
 bool migration_run(migration_t *migration)
 {
     call_t *call = migration->call;
@@ -331,7 +287,11 @@ bool migration_run(migration_t *migration)
     migration->run = &run;
     migration->announced_at = bson_get_monotonic_time();
     job->on_progress = keep_up;
-    bool ok = migration_undo(migration, false) && align_schema(migration) &&
+    const mongoc_write_concern_t *callers = call->concerns.write_concern;
+    if (call->catalog->deployment != DEPLOYMENT_CLUSTER) {
+        job_write_quickly(job);
+    }
+    bool ok = migration_undo(migration, false) && migration_align_schema(migration) &&
               follower_start(&run.follower, migration);
     const char *phase = doc_string(call->catalog->record, "reshard.phase");
     ok = ok &&
@@ -339,6 +299,7 @@ bool migration_run(migration_t *migration)
          (!run.follower.stream || verify(&run)) && switch_over(&run);
     job->on_progress = NULL;
     migration->run = NULL;
+    call->concerns.write_concern = callers;
     if (!ok) { /* so that the next run need not wait to see this one dead */
         const failure_t failure = call_take_failure(call);
         (void)migration_note(migration, NULL,
@@ -346,8 +307,10 @@ bool migration_run(migration_t *migration)
                              "stopped");
         return call_restore_failure(call, failure);
     }
-    /* The tables that stayed may want other indexes now. */
+    /* The tables that stayed may want other indexes now. A second run would find nothing to do,
+     * so this step is not to be stopped. */
+    job->progress = NULL;
     const tables_t all = layout_tables_from(&call->scratch, &migration->to, 0);
     making_t made;
-    return make_tables(job, &all, &made);
+    return await_switch(call) && make_tables(job, &all, &made);
 }

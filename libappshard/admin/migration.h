@@ -22,6 +22,7 @@ typedef struct {
     int64_t beaten_at;
     int64_t announced_at;
     int64_t documents;
+    int64_t mean_document_bytes;
     void *run; /* migration.c's */
 } migration_t;
 
@@ -33,6 +34,12 @@ void migration_choose_target(migration_t *migration, const bson_t *record);
 void migration_derive(migration_t *migration);
 /* Fails if the new log cannot carry these indexes and options. */
 bool migration_check_schema(migration_t *migration, const bson_t *indexes, const bson_t *options);
+/* Whether the switch renames the collections of that table of `from`. */
+bool migration_moves_table(const migration_t *migration, size_t index);
+/* Fails if a table that is to be built holds documents. */
+bool migration_check_new_names(const migration_t *migration);
+/* Fails if a parked name is taken, for taking a switch back would put that collection in use. */
+bool migration_check_parked_names(const migration_t *migration);
 /* Appends the tables and the documents, and for a dry run the disk and the open files needed. */
 bool migration_report(migration_t *migration);
 
@@ -52,6 +59,12 @@ const bson_t *history_entry(call_t *call, const char *job, const char *step);
 
 /* Reads `from` and `to` from the record of a run that was begun. */
 bool migration_load(migration_t *migration);
+
+/* ---- migration_schema.c ---- */
+
+/* Programs may have changed the log's indexes or its validator since the new log was made. */
+bool migration_align_schema(migration_t *migration);
+bool migration_schema_is_aligned(const migration_t *migration);
 
 /* ---- migration.c ---- */
 

@@ -3,6 +3,7 @@
 #include "admin/audit.h"
 #include "admin/sizes.h"
 #include "exec/budget.h"
+#include "exec/ground.h"
 #include "exec/inventory.h"
 #include "exec/route.h"
 #include "exec/stream.h"
@@ -11,14 +12,6 @@
 #include "plan/schema.h"
 
 enum { SAMPLED_DOCUMENTS = 1000, INDEX_ENTRY_BYTES = 40 };
-
-static layout_t layout_copy(scratch_t *scratch, const layout_t *layout)
-{
-    layout_t copy = *layout;
-    copy.tables.items = memcpy(scratch_alloc(scratch, layout->tables.count * sizeof(table_t)),
-                               layout->tables.items, layout->tables.count * sizeof(table_t));
-    return copy;
-}
 
 /* A name's fences stand for ever, so none of its generations is used twice. */
 static uint32_t next_generation(const migration_t *migration, const bson_t *record,
@@ -113,6 +106,52 @@ bool migration_check_schema(migration_t *migration, const bson_t *indexes, const
     return true;
 }
 
+static bool fail_name_taken(call_t *call, const char *name)
+{
+    return CALL_FAIL(
+        call, APPSHARD_ERROR_REFUSED,
+        "this run needs the name %s, which another collection has; rename or drop that", name);
+}
+
+bool migration_check_new_names(const migration_t *migration)
+{
+    VEC_EACH (t, migration->built) {
+        scope_t existing;
+        bool any = false;
+        if (!inventory_of_table(migration->call, migration->built.items[t], &existing)) {
+            return false;
+        }
+        VEC_EACH (i, existing.names) {
+            if (!ground_holds_documents(migration->call, existing.names.items[i], &any) || any) {
+                return any && fail_name_taken(migration->call, existing.names.items[i]);
+            }
+        }
+    }
+    return true;
+}
+
+bool migration_moves_table(const migration_t *migration, size_t index)
+{
+    const table_t *table = &migration->from.tables.items[index];
+    const table_t *parked = &migration->parked.tables.items[index];
+    return parked->state != table->state || parked->generation != table->generation;
+}
+
+bool migration_check_parked_names(const migration_t *migration)
+{
+    VEC_EACH (t, migration->parked.tables) {
+        scope_t existing = {0};
+        if (migration_moves_table(migration, t) &&
+            !inventory_of_table(migration->call, &migration->parked.tables.items[t], &existing)) {
+            return false;
+        }
+        if (existing.names.count > 0) {
+            return fail_name_taken(migration->call, existing.names.items[0]);
+        }
+    }
+    return true;
+}
+
 /* Before compression, and so on the high side. */
 static int64_t estimate_bytes(const migration_t *migration, const table_t *table,
                               const docs_t *sample)
@@ -199,6 +238,7 @@ bool migration_report(migration_t *migration)
         return false;
     }
     migration->documents = sizes.documents;
+    migration->mean_document_bytes = sizes.data_bytes / BSON_MAX(sizes.documents, 1);
     doc_append_count(report, "documents", sizes.documents);
     return !doc_flag(migration->job->opts, "dryRun") || report_needs(migration, &log);
 }

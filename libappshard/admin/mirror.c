@@ -14,12 +14,9 @@ static bool address(call_t *call, const table_t *table, const docs_t *docs,
         bson_error_t error;
         if (!place_stored(table, docs->items[i], &posting.cell, &error)) {
             const char *id =
-                scratch_own(&call->scratch,
-                            bson_as_relaxed_extended_json(
-                                doc_only(&call->scratch, docs->items[i], NAMES("_id")), NULL),
-                            bson_free);
+                doc_text(&call->scratch, doc_only(&call->scratch, docs->items[i], NAMES("_id")));
             return CALL_FAIL(call, APPSHARD_ERROR_KEY,
-                             "the document %.100s has no place in the new layout: %s", id ? id : "",
+                             "the document %.100s has no place in the new layout: %s", id,
                              error.message + strlen(ERROR_PREFIX));
         }
         VEC_PUSH(&call->scratch, postings, posting);
@@ -56,6 +53,7 @@ static bool send_copies(call_t *call, const destination_t *destination, const do
     return ok;
 }
 
+/* The beats stop a run that slept while another took over. */
 bool mirror_add(migration_t *migration, const docs_t *docs)
 {
     bool ok = true;
@@ -64,7 +62,8 @@ bool mirror_add(migration_t *migration, const docs_t *docs)
         ok = address(migration->call, migration->built.items[t], docs, &destinations);
         for (size_t d = 0; ok && d < destinations.count; d++) {
             int64_t skipped;
-            ok = send_copies(migration->call, &destinations.items[d], docs, false, &skipped);
+            ok = migration_beat(migration->job) &&
+                 send_copies(migration->call, &destinations.items[d], docs, false, &skipped);
         }
     }
     return ok;
@@ -146,7 +145,8 @@ bool mirror_sync(migration_t *migration, const soughts_t *changed, const list_t 
         }
     }
     for (size_t t = 0; ok && t < migration->built.count; t++) {
-        ok = remove_wrong_copies(call, migration->built.items[t], changed, moved) &&
+        ok = migration_beat(migration->job) &&
+             remove_wrong_copies(call, migration->built.items[t], changed, moved) &&
              replace_copies(call, migration->built.items[t], &docs, again);
     }
     scratch_rewind(&call->scratch, &mark);

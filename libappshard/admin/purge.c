@@ -108,17 +108,17 @@ typedef struct {
 } batch_t;
 
 /* Outside a transaction a rival may move a document's row, so each is pinned to its places. */
-static const bson_t *pinned_deletion(const purge_t *purge, const strings_t *paths,
-                                     const bson_t *doc)
+static const bson_t *pinned_deletion(const purge_t *purge, const bson_t *placing, const bson_t *doc)
 {
     scratch_t *scratch = &purge->call->scratch;
     bson_t *pin = doc_only(scratch, doc, NAMES("_id"));
-    VEC_EACH (i, *paths) {
+    DOC_EACH (field, placing) {
+        const char *name = bson_iter_key(&field);
         bson_iter_t value;
-        if (doc_find(doc, paths->items[i], &value) && strcmp(paths->items[i], "_id") != 0) {
-            BCON_APPEND(pin, BCON_UTF8(paths->items[i]), "{", "$eq", BCON_ITER(&value), "}");
-        } else if (strcmp(paths->items[i], "_id") != 0) {
-            BCON_APPEND(pin, BCON_UTF8(paths->items[i]), "{", "$exists", BCON_BOOL(false), "}");
+        if (doc_find(doc, name, &value) && strcmp(name, "_id") != 0) {
+            BCON_APPEND(pin, BCON_UTF8(name), "{", "$eq", BCON_ITER(&value), "}");
+        } else if (strcmp(name, "_id") != 0) {
+            BCON_APPEND(pin, BCON_UTF8(name), "{", "$exists", BCON_BOOL(false), "}");
         }
     }
     return DOC(scratch, "q", BCON_DOCUMENT(filter_and(scratch, pin, purge->expired)), "limit",
@@ -130,7 +130,7 @@ static bool delete_documents(call_t *call, batch_t *batch, const follows_t *foll
     scratch_t *scratch = &call->scratch;
     const purge_t *purge = batch->purge;
     const bool pins = !call_in_transaction(call) && layout_has_query_tables(purge->layout);
-    const strings_t paths = layout_placing_paths(scratch, purge->layout);
+    const bson_t *placing = placing_projection(call);
     const destination_t destination = {.name = batch->collection};
     sender_t deletes = sender_new(call, &destination, "delete", "deletes");
     list_t ids = list_new(scratch);
@@ -138,8 +138,8 @@ static bool delete_documents(call_t *call, batch_t *batch, const follows_t *foll
     VEC_EACH (i, *follows) {
         const scratch_t mark = *scratch;
         list_add_value(&ids, &follows->items[i].id);
-        ok = ok && (!pins ||
-                    sender_add(&deletes, pinned_deletion(purge, &paths, follows->items[i].before)));
+        ok = ok && (!pins || sender_add(&deletes,
+                                        pinned_deletion(purge, placing, follows->items[i].before)));
         scratch_rewind(scratch, &mark);
     }
     ok = ok &&

@@ -3,7 +3,6 @@
 #include "admin/sizes.h"
 #include "exec/budget.h"
 #include "exec/ddl.h"
-#include "exec/ground.h"
 #include "exec/inventory.h"
 #include "layout/shape.h"
 
@@ -53,34 +52,6 @@ static bool abandon(migration_t *migration)
            report_outcome(migration->job, "abandoned");
 }
 
-static bool check_names_are_free(const migration_t *migration)
-{
-    call_t *call = migration->call;
-    strings_t names = {0};
-    if (!inventory_names(call, &names)) {
-        return false;
-    }
-    VEC_EACH (t, migration->to.tables) {
-        const table_t *table = &migration->to.tables.items[t];
-        const table_t *present = layout_table(&migration->from, table->name);
-        const scope_t existing = inventory_select(call, table, &names);
-        const bool is_new = !present || present->generation != table->generation;
-        for (size_t i = 0; is_new && i < existing.names.count; i++) {
-            bool any;
-            if (!ground_holds_documents(call, existing.names.items[i], &any)) {
-                return false;
-            }
-            if (any) {
-                return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                                 "the new layout needs the name %s, which holds other documents; "
-                                 "rename or drop it",
-                                 existing.names.items[i]);
-            }
-        }
-    }
-    return true;
-}
-
 static bool begin(migration_t *migration)
 {
     call_t *call = migration->call;
@@ -89,7 +60,8 @@ static bool begin(migration_t *migration)
     migration_choose_target(migration, call->catalog->record);
     migration_derive(migration);
     return migration_check_schema(migration, call->catalog->indexes, call->catalog->options) &&
-           check_names_are_free(migration) && migration_report(migration) &&
+           migration_check_new_names(migration) && migration_check_parked_names(migration) &&
+           migration_report(migration) &&
            (doc_flag(migration->job->opts, "dryRun") ||
             (budget_check_layout(call, &migration->to) &&
              catalog_update_if(
@@ -108,7 +80,6 @@ static bool reshard(job_t *job)
     migration_t migration = {.job = job, .call = call};
     const bool dry = doc_flag(job->opts, "dryRun");
     job->context = &migration;
-    job_write_quickly(job);
     call->resumes = "reshard";
     call->switches = true;
     if (!catalog_refresh(call)) {

@@ -3,7 +3,9 @@
 #include "api/collection.h"
 #include "api/preload_support.h"
 #include "api/reply.h"
+#include "api/shard.h"
 #include "api/step.h"
+#include "exec/insert.h"
 #include "exec/wire.h"
 
 #if MONGOC_CHECK_VERSION(1, 28, 0)
@@ -22,7 +24,8 @@ struct appshard_bulk_operation {
     const char *database;
     const char *collection;
     bool ordered;
-    const bson_t *opts; /* sessionId, and the fields of the command */
+    bool ids_may_be_taken; /* some are the caller's, or were sent before */
+    const bson_t *opts;    /* sessionId, and the fields of the command */
     VEC(operation_t) ops;
     bson_error_t first_error; /* of a step that had no way to report it */
 };
@@ -80,7 +83,13 @@ static bool add(appshard_bulk_operation_t *bulk, step_t step, bson_error_t *erro
         return false;
     }
     step.selector = scratch_copy(&bulk->scratch, step.selector);
-    step.document = scratch_copy(&bulk->scratch, step.document);
+    /* As in the driver, a second execution sends the same ids. */
+    bool generated = false;
+    if (step.kind == STEP_INSERT) {
+        step.document = insert_with_id(&bulk->scratch, step.document, &generated);
+        bulk->ids_may_be_taken = bulk->ids_may_be_taken || !generated;
+    }
+    step.document = generated ? step.document : scratch_copy(&bulk->scratch, step.document);
     VEC_PUSH(&bulk->scratch, bulk->ops, step_operation(&bulk->scratch, &step));
     return true;
 }
@@ -153,7 +162,9 @@ uint32_t appshard_bulk_operation_execute(appshard_bulk_operation_t *bulk, bson_t
     const write_t write = {.ops = bulk->ops.items,
                            .count = bulk->ops.count,
                            .ordered = bulk->ordered,
-                           .opts = options_for_server(&call.scratch, bulk->opts)};
+                           .opts = options_for_server(&call.scratch, bulk->opts),
+                           .ids_are_ours = !bulk->ids_may_be_taken};
+    bulk->ids_may_be_taken = true;
     const bson_t *answer =
         call_take_options(&call, bulk->opts) ? write_and_reply(&call, &write, REPLY_BULK) : NULL;
     const bool reached =

@@ -1,6 +1,7 @@
 #include "api/collection.h"
 
 #include "exec/wire.h"
+#include "layout/lookup.h"
 
 static void set_concerns(mongoc_collection_t *plain, concerns_t concerns)
 {

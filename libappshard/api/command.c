@@ -15,6 +15,7 @@
 #include "exec/stats.h"
 #include "exec/switchover.h"
 #include "exec/wire.h"
+#include "layout/lookup.h"
 
 typedef bool (*handler_t)(call_t *call, const bson_t *command, const bson_t **reply);
 

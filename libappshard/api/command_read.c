@@ -1,5 +1,6 @@
 #include "api/command_read.h"
 
+#include "api/command_parse.h"
 #include "exec/catalog.h"
 #include "exec/ddl.h"
 #include "exec/open_cursors.h"
@@ -11,54 +12,6 @@
 #include "plan/report.h"
 
 enum { LARGEST_REPLY_BYTES = 16 << 20 };
-
-/* Explaining a command makes the server parse it, and writes nothing. */
-bool command_parse_or_fail(call_t *call, const bson_t *command, parsed_command_t *parsed)
-{
-    if (command_parse(&call->scratch, command, parsed)) {
-        return true;
-    }
-    const char *name = doc_first_key(command);
-    const bool is_empty_insert = strcmp(name, "insert") == 0 && !doc_has(command, "documents.0");
-    if (is_empty_insert && !wire_write(call, command, NULL)) {
-        return false;
-    }
-    if (strcmp(name, "insert") != 0 &&
-        !wire_own_read(
-            call, call->target.database,
-            DOC(&call->scratch, "explain", BCON_DOCUMENT(command), "verbosity", "queryPlanner"),
-            NULL)) {
-        return false;
-    }
-    return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                     "a part of this %s command is missing or has the wrong type; see MongoDB's "
-                     "reference for it",
-                     name);
-}
-
-const bson_t *request_command(call_t *call, const request_t *request)
-{
-    scratch_t *scratch = &call->scratch;
-    const char *first = request->scope.names.items[0];
-    if (!request->pipeline) {
-        bson_t *find =
-            DOC(scratch, "find", BCON_UTF8(first), "filter", BCON_DOCUMENT(request->scope.filter));
-        bson_concat(find, request->find_opts);
-        return find;
-    }
-    bson_t *aggregate = first[0] ? DOC(scratch, "aggregate", BCON_UTF8(first))
-                                 : DOC(scratch, "aggregate", BCON_INT32(1));
-    BSON_APPEND_ARRAY(aggregate, "pipeline", request->pipeline);
-    if (request->op->kind == OP_AGGREGATE) {
-        bson_concat(aggregate, request->pipeline_opts);
-    } else {
-        doc_append_except(aggregate, request->pipeline_opts, NAMES("batchSize"));
-        const bson_t *sized = doc_has(request->pipeline_opts, "batchSize") ? request->pipeline_opts
-                                                                           : request->op->opts;
-        BSON_APPEND_DOCUMENT(aggregate, "cursor", doc_only(scratch, sized, NAMES("batchSize")));
-    }
-    return aggregate;
-}
 
 /* While a cursor is open its reply names the physical collection, which is where the driver sends
  * getMore. A program that names the logical one finds it through open_cursors.h. */
@@ -117,7 +70,7 @@ bool command_find(call_t *call, const bson_t *command, const bson_t **reply)
     if (request.shape == SHAPE_PIPELINE && !request_parses(call, &request)) {
         return false;
     }
-    const bson_t *physical = request_command(call, &request);
+    const bson_t *physical = request_command(&call->scratch, &request);
     const bool writes =
         request.op->kind == OP_AGGREGATE && doc_mentions(request.op->body, NAMES("$out", "$merge"));
     if (!(writes ? wire_write : wire_read)(call, physical, reply)) {
@@ -195,7 +148,7 @@ static bool physical_command(call_t *call, const parsed_command_t *parsed, const
         if (!route_read(call, op, &request)) {
             return false;
         }
-        *command = request_command(call, &request);
+        *command = request_command(&call->scratch, &request);
         return true;
     }
     if (!route_scope(call, op, plan, &scope)) {
@@ -226,6 +179,9 @@ bool command_explain(call_t *call, const bson_t *command, const bson_t **reply)
                          doc_first_key(inner));
     }
     const operation_t *op = &parsed.ops.items[0];
+    if (!call->target.binding && op->kind != OP_AGGREGATE) {
+        return wire_plain(call, command, reply);
+    }
     plan_t plan = {0};
     const bson_t *physical;
     if ((call->target.binding && !route_plan(call, op, &plan)) ||

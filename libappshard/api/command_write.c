@@ -1,6 +1,6 @@
 #include "api/command_write.h"
 
-#include "api/command_read.h"
+#include "api/command_parse.h"
 #include "api/reply.h"
 
 static bool run(call_t *call, const bson_t *command, operation_kind_t *kind, outcome_t *outcome)
@@ -31,8 +31,13 @@ bool command_write(call_t *call, const bson_t *command, const bson_t **reply)
 bool command_find_and_modify(call_t *call, const bson_t *command, const bson_t **reply)
 {
     operation_kind_t kind;
-    outcome_t outcome;
+    outcome_t outcome = {0};
     if (!run(call, command, &kind, &outcome)) {
+        if (outcome.reply &&
+            !call->failure.reply) { /* the log has the change, so its document is due */
+            call->failure.reply = bson_copy(
+                doc_only(&call->scratch, outcome.reply, NAMES("lastErrorObject", "value")));
+        }
         return false;
     }
     *reply = doc_except(&call->scratch, outcome.reply, NAMES("recoveryToken"));

@@ -3,29 +3,17 @@
 #include "api/collection.h"
 #include "api/command.h"
 #include "api/preload_support.h"
-#include "api/replay.h"
 #include "exec/nested.h"
 #include "exec/route.h"
-#include "exec/stream.h"
 #include "exec/switchover.h"
 #include "exec/wire.h"
 #include "plan/cover.h"
 
-typedef enum { CURSOR_NEW, CURSOR_CHECKED, CURSOR_OPEN, CURSOR_DONE } cursor_state_t;
-
-struct appshard_cursor {
-    mongoc_cursor_t *plain; /* where set, it answers every call */
-    call_t call;
-    operation_t op;
-    bool is_command;
-    cursor_state_t state;
-    stream_t *stream;
-    const bson_t *current;
-    replay_t replay;
-};
-
 appshard_cursor_t *appshard_cursor_wrap(mongoc_cursor_t *cursor)
 {
+    if (!cursor) {
+        return NULL;
+    }
     appshard_cursor_t *wrapper = bson_malloc0(sizeof *wrapper);
     wrapper->plain = cursor;
     return wrapper;
@@ -111,6 +99,10 @@ static bool open_read(appshard_cursor_t *cursor)
     if (!call_take_options(call, op.opts)) {
         return false;
     }
+    if (op.kind == OP_AGGREGATE && doc_has(op.body, "0.$changeStream")) {
+        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
+                         "$changeStream cannot be read through this cursor; use watch");
+    }
     if (call->session || call->server || op.kind == OP_AGGREGATE) {
         op.opts = options_for_server(&call->scratch, op.opts);
     }
@@ -147,7 +139,7 @@ static bool run_command(appshard_cursor_t *cursor)
 static bool order_matters(const operation_t *op)
 {
     return op->kind != OP_FIND || doc_has(op->opts, "sort") || doc_int(op->opts, "skip") > 0 ||
-           doc_mentions(op->filter, NAMES("$near", "$nearSphere")) || filter_is_random(op->filter);
+           filter_is_near(op->filter) || filter_is_random(op->filter);
 }
 
 static bool fail_to_go_on(call_t *call)
@@ -264,140 +256,6 @@ bool appshard_cursor_error(appshard_cursor_t *cursor, bson_error_t *error)
     return appshard_cursor_error_document(cursor, error, NULL);
 }
 
-/* The driver's cursor that is being read now, or NULL. */
-static mongoc_cursor_t *inner(const appshard_cursor_t *cursor)
-{
-    return cursor->stream ? stream_cursor(cursor->stream) : cursor->plain;
-}
-
-static bool is_unstarted(const appshard_cursor_t *cursor)
-{
-    return cursor->state == CURSOR_NEW || cursor->state == CURSOR_CHECKED;
-}
-
-/* As in the driver, a setter does not replace an option that was given in another type. */
-static bool set_option(appshard_cursor_t *cursor, const bson_t *option)
-{
-    const char *name = doc_first_key(option);
-    const bson_type_t given = doc_value(cursor->op.opts, name).value_type;
-    if (given != BSON_TYPE_EOD && given != doc_value(option, name).value_type) {
-        return false;
-    }
-    bson_t *opts = doc_except(&cursor->call.kept, cursor->op.opts, NAMES(name));
-    bson_concat(opts, option);
-    cursor->op.opts = opts;
-    return true;
-}
-
-static bool set_number(appshard_cursor_t *cursor, const char *name, int64_t number)
-{
-    return set_option(cursor, DOC(&cursor->call.kept, BCON_UTF8(name), BCON_INT64(number)));
-}
-
-void appshard_cursor_set_batch_size(appshard_cursor_t *cursor, uint32_t batch_size)
-{
-    if (inner(cursor)) {
-        mongoc_cursor_set_batch_size(inner(cursor), batch_size);
-    }
-    if (!cursor->plain && batch_size != appshard_cursor_get_batch_size(cursor)) {
-        set_number(cursor, "batchSize", batch_size);
-    }
-}
-
-uint32_t appshard_cursor_get_batch_size(const appshard_cursor_t *cursor)
-{
-    return cursor->plain ? mongoc_cursor_get_batch_size(cursor->plain)
-                         : (uint32_t)doc_int(cursor->op.opts, "batchSize");
-}
-
-bool appshard_cursor_set_limit(appshard_cursor_t *cursor, int64_t limit)
-{
-    if (cursor->plain) {
-        return mongoc_cursor_set_limit(cursor->plain, limit);
-    }
-    return is_unstarted(cursor) &&
-           set_number(cursor, "limit", imaxabs(BSON_MAX(limit, -INT64_MAX))) &&
-           (limit >= 0 ||
-            set_option(cursor, DOC(&cursor->call.kept, "singleBatch", BCON_BOOL(true))));
-}
-
-int64_t appshard_cursor_get_limit(const appshard_cursor_t *cursor)
-{
-    if (cursor->plain) {
-        return mongoc_cursor_get_limit(cursor->plain);
-    }
-    const int64_t limit = doc_int(cursor->op.opts, "limit");
-    return limit > 0 && doc_flag(cursor->op.opts, "singleBatch") ? -limit : limit;
-}
-
-#if MONGOC_CHECK_VERSION(1, 28, 0)
-#define driver_cursor_set_server_id mongoc_cursor_set_server_id
-#define driver_cursor_get_server_id mongoc_cursor_get_server_id
-#else
-#define driver_cursor_set_server_id mongoc_cursor_set_hint
-#define driver_cursor_get_server_id mongoc_cursor_get_hint
-#endif
-
-bool appshard_cursor_set_server_id(appshard_cursor_t *cursor, uint32_t server_id)
-{
-    if (cursor->plain) {
-        return driver_cursor_set_server_id(cursor->plain, server_id);
-    }
-    return server_id != 0 && appshard_cursor_get_server_id(cursor) == 0 &&
-           set_number(cursor, "serverId", server_id);
-}
-
-/* A small answer comes from the primary without a cursor of the driver's. NULL for any other. */
-static mongoc_server_description_t *server_of_small_answer(const appshard_cursor_t *cursor)
-{
-    return cursor->stream && !inner(cursor) && !call_failed(&cursor->call)
-               ? mongoc_client_select_server(cursor->call.target.client, true, NULL, NULL)
-               : NULL;
-}
-
-uint32_t appshard_cursor_get_server_id(const appshard_cursor_t *cursor)
-{
-    mongoc_server_description_t *server = server_of_small_answer(cursor);
-    const uint32_t id = server ? mongoc_server_description_id(server)
-                               : (uint32_t)doc_int(cursor->op.opts, "serverId");
-    mongoc_server_description_destroy(server);
-    return inner(cursor) ? driver_cursor_get_server_id(inner(cursor)) : id;
-}
-
-void appshard_cursor_set_max_await_time_ms(appshard_cursor_t *cursor, uint32_t max_await_time_ms)
-{
-    if (cursor->plain) {
-        mongoc_cursor_set_max_await_time_ms(cursor->plain, max_await_time_ms);
-    } else if (is_unstarted(cursor)) {
-        set_number(cursor, "maxAwaitTimeMS", max_await_time_ms);
-    }
-}
-
-uint32_t appshard_cursor_get_max_await_time_ms(const appshard_cursor_t *cursor)
-{
-    return cursor->plain ? mongoc_cursor_get_max_await_time_ms(cursor->plain)
-                         : (uint32_t)doc_int(cursor->op.opts, "maxAwaitTimeMS");
-}
-
-void appshard_cursor_get_host(appshard_cursor_t *cursor, mongoc_host_list_t *host)
-{
-    memset(host, 0, sizeof *host);
-    if (inner(cursor)) {
-        mongoc_cursor_get_host(inner(cursor), host);
-    }
-    mongoc_server_description_t *server = server_of_small_answer(cursor);
-    if (server) {
-        *host = *mongoc_server_description_host(server);
-        host->next = NULL;
-    }
-    mongoc_server_description_destroy(server);
-}
-
-int64_t appshard_cursor_get_id(const appshard_cursor_t *cursor)
-{
-    return inner(cursor) ? mongoc_cursor_get_id(inner(cursor)) : 0;
-}
-
 appshard_cursor_t *appshard_cursor_new_from_command_reply_with_opts(mongoc_client_t *client,
                                                                     bson_t *reply,
                                                                     const bson_t *opts)
@@ -418,14 +276,4 @@ mongoc_cursor_t *appshard_preload_unwrap_cursor(appshard_cursor_t *cursor)
 appshard_cursor_t *appshard_preload_failed_cursor(const bson_error_t *error, const bson_t *reply)
 {
     return cursor_failed(error, reply);
-}
-
-bool appshard_cursor_set_hint(appshard_cursor_t *cursor, uint32_t server_id)
-{
-    return appshard_cursor_set_server_id(cursor, server_id);
-}
-
-uint32_t appshard_cursor_get_hint(const appshard_cursor_t *cursor)
-{
-    return appshard_cursor_get_server_id(cursor);
 }

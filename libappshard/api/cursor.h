@@ -1,8 +1,23 @@
 #ifndef APPSHARD_API_CURSOR_H
 #define APPSHARD_API_CURSOR_H
 
+#include "api/replay.h"
 #include "exec/call.h"
+#include "exec/stream.h"
 #include "plan/operation.h"
+
+typedef enum { CURSOR_NEW, CURSOR_CHECKED, CURSOR_OPEN, CURSOR_DONE } cursor_state_t;
+
+struct appshard_cursor {
+    mongoc_cursor_t *plain; /* where set, it answers every call */
+    call_t call;
+    operation_t op;
+    bool is_command;
+    cursor_state_t state;
+    stream_t *stream;
+    const bson_t *current;
+    replay_t replay;
+};
 
 /* These copy all that they are given, so a cursor may outlive its collection. No I/O. */
 appshard_cursor_t *cursor_for_read(const target_t *target, concerns_t concerns,

@@ -55,13 +55,13 @@ typedef struct {
     row_parcel_t *rows;
 } delivery_t;
 
-static void take_stored(void *taker, size_t index, const follow_t *follow, int64_t misses_before)
+static void take_stored(void *taker, size_t index, const follow_t *follow, int64_t stamp_before)
 {
     const delivery_t *delivery = taker;
     delivery->letters->letters.items[index].error = NULL;
     if (follow->before) {
         if (delivery->rows->bytes == 0) {
-            delivery->rows->rows.misses_before = misses_before;
+            delivery->rows->rows.stamp_before = stamp_before;
         }
         add_row(delivery->rows, follow);
     }
@@ -110,8 +110,8 @@ void row_parcel_absorb(row_parcel_t *parcel, row_parcel_t *more)
         add_row(parcel, &more->rows.follows.items[i]);
     }
     if (more->bytes > 0) {
-        parcel->rows.ids_are_ours = parcel->rows.ids_are_ours && more->rows.ids_are_ours;
-        parcel->rows.misses_before = BSON_MIN(parcel->rows.misses_before, more->rows.misses_before);
+        parcel->rows.ids_are_ours = parcel->rows.ids_are_ours && more->rows.ids_are_ours &&
+                                    parcel->rows.stamp_before == more->rows.stamp_before;
     }
     row_parcel_clear(more);
 }
@@ -120,7 +120,9 @@ void row_parcel_send(call_t *call, row_parcel_t *parcel)
 {
     call_read_for_writing(call);
     call->writes = true;
-    if (catalog_open(call) && new_rows_store(call, &parcel->rows)) {
+    if (!catalog_open(call)) {
+        (void)rows_leave_behind(call, &parcel->rows.follows);
+    } else if (new_rows_store(call, &parcel->rows)) {
         fail_on_concern_error(call);
     }
 }

@@ -1,5 +1,4 @@
 #include "api/collection.h"
-#include "api/command.h"
 #include "api/cursor.h"
 #include "exec/nested.h"
 

@@ -1,6 +1,7 @@
 #include "api/write.h"
 
 #include "api/collection.h"
+#include "exec/insert.h"
 #include "plan/effect.h"
 
 #define REPLIES_WITH_INSERTED_ID MONGOC_CHECK_VERSION(1, 28, 0)
@@ -88,14 +89,9 @@ bool appshard_collection_insert_one(appshard_collection_t *collection, const bso
         return mongoc_collection_insert_one(collection->plain, document, opts, reply, error);
     }
     /* Newer drivers tell the id, so it must be known here. */
-    bson_t *identified = NULL;
-    if (REPLIES_WITH_INSERTED_ID && !bson_has_field(document, "_id")) {
-        bson_oid_t id;
-        bson_oid_init(&id, NULL);
-        identified = BCON_NEW("_id", BCON_OID(&id));
-        bson_concat(identified, document);
-        document = identified;
-    }
+    scratch_t scratch = {0};
+    bool generated;
+    document = REPLIES_WITH_INSERTED_ID ? insert_with_id(&scratch, document, &generated) : document;
     const bool ok = write_typed(
         collection, &(typed_write_t){STEP_INSERT, NULL, &document, 1, opts, REPLY_INSERT}, reply,
         error);
@@ -104,7 +100,7 @@ bool appshard_collection_insert_one(appshard_collection_t *collection, const bso
         doc_find(document, "_id", &id)) {
         bson_append_iter(reply, "insertedId", -1, &id);
     }
-    bson_destroy(identified);
+    scratch_free(&scratch);
     return ok;
 }
 

@@ -111,11 +111,15 @@ int64_t doc_int(const bson_t *doc, const char *path)
     if (!doc_find(doc, path, &iter)) {
         return 0;
     }
-    if (!BSON_ITER_HOLDS_DOUBLE(&iter)) {
+    bson_decimal128_t decimal;
+    char digits[BSON_DECIMAL128_STRING] = "";
+    if (BSON_ITER_HOLDS_DECIMAL128(&iter) && bson_iter_decimal128(&iter, &decimal)) {
+        bson_decimal128_to_string(&decimal, digits);
+    } else if (!BSON_ITER_HOLDS_DOUBLE(&iter)) {
         return bson_iter_as_int64(&iter);
     }
     /* Converting a double that is out of range, or NaN, is undefined. */
-    const double number = bson_iter_double(&iter);
+    const double number = digits[0] ? strtod(digits, NULL) : bson_iter_double(&iter);
     if (number > -0x1p63 && number < 0x1p63) {
         return (int64_t)number;
     }
@@ -142,6 +146,12 @@ bool doc_has_any(const bson_t *doc, const char *const *names)
         }
     }
     return false;
+}
+
+bool doc_has_collation(const bson_t *doc)
+{
+    const char *locale = doc_string(doc, "collation.locale");
+    return locale && strcmp(locale, "simple") != 0;
 }
 
 bool doc_is_empty(const bson_t *doc)
@@ -198,6 +208,12 @@ bool doc_deeper_than(const bson_t *doc, size_t depth)
     }
     bson_iter_t iter = doc_iter(doc);
     return deeper_than(&iter, depth);
+}
+
+const char *doc_text(scratch_t *scratch, const bson_t *doc)
+{
+    char *json = doc ? bson_as_relaxed_extended_json(doc, NULL) : NULL;
+    return json ? scratch_own(scratch, json, bson_free) : "";
 }
 
 void doc_append_iter(bson_t *doc, const bson_iter_t *iter)

@@ -37,11 +37,15 @@ bool doc_flag(const bson_t *doc, const char *path);
 bson_value_t doc_value(const bson_t *doc, const char *path);
 
 bool doc_has_any(const bson_t *doc, const char *const *names); /* at the top level */
+/* Whether options or an index name a collation other than the simple one. */
+bool doc_has_collation(const bson_t *doc);
 bool doc_is_empty(const bson_t *doc);
 const char *doc_first_key(const bson_t *doc); /* "" when there is none */
 /* Whether one of the names is a field at any depth. */
 bool doc_mentions(const bson_t *doc, const char *const *names);
 bool doc_deeper_than(const bson_t *doc, size_t depth);
+/* As JSON, for a message; "" of NULL. */
+const char *doc_text(scratch_t *scratch, const bson_t *doc);
 
 void doc_append_iter(bson_t *doc, const bson_iter_t *iter);
 /* Appends the source's fields that have one of the names. */

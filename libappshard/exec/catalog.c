@@ -10,7 +10,7 @@
 enum {
     OLDEST_WIRE_VERSION = 17 /* MongoDB 6.0 */,
     WIRE_VERSION_OF_8 = 25,
-
+    OLDEST_RECORD_SECONDS = 30, /* the collection may have been made anew, with another collation */
     BUSY_SECONDS = 20,
     BUSY_POLL_MILLISECONDS = 20,
     SNAPSHOT_DOUBT_MILLISECONDS = 600000
@@ -206,12 +206,27 @@ static bool check_opened_table(call_t *call)
                      call_namespace(call, call_logical(call)), call->target.table);
 }
 
+/* A run changes its record with each beat, and must not keep a catalog for each. */
+static bool differs_by_progress_alone(call_t *call, const bson_t *record, const bson_t *known)
+{
+    scratch_t *scratch = &call->scratch;
+    const char *const *outer = NAMES("reshard", "misses");
+    const char *const *inner = NAMES("beat", "copied");
+    return call->switches && doc_has(record, "reshard") &&
+           bson_equal(doc_except(scratch, record, outer), doc_except(scratch, known, outer)) &&
+           bson_equal(doc_except(scratch, doc_child(scratch, record, "reshard"), inner),
+                      doc_except(scratch, doc_child(scratch, known, "reshard"), inner));
+}
+
 static bool install(call_t *call, const bson_t *record, int64_t asked_at)
 {
     binding_t *binding = call->target.binding;
     const catalog_t *known = call->catalog;
     if (record && known && known->record && bson_equal(record, known->record)) {
         share(binding, (catalog_t *)known, asked_at);
+        return true;
+    }
+    if (known && differs_by_progress_alone(call, record, known->record)) {
         return true;
     }
     catalog_t *catalog = bson_malloc0(sizeof *catalog);
@@ -351,13 +366,21 @@ static bool check_snapshot(call_t *call)
            (doc_has(reply, "cursor.firstBatch.0") || fail_as_switched(call));
 }
 
+static bool was_checked_within(const catalog_t *catalog, int64_t seconds)
+{
+    lock_shared();
+    const int64_t checked_at = catalog->checked_at;
+    unlock_shared();
+    return !clock_passed(checked_at + seconds * MICROSECONDS_PER_SECOND);
+}
+
 bool catalog_open(call_t *call)
 {
     if (call->catalog) {
         return true;
     }
     const catalog_t *shared = retain_for(call, &call->target.binding->catalog);
-    if (shared && !shared->unsettled) {
+    if (shared && !shared->unsettled && was_checked_within(shared, OLDEST_RECORD_SECONDS)) {
         call->catalog = shared;
     } else if (!catalog_refresh(call)) {
         return false;
@@ -455,10 +478,7 @@ bool catalog_remove(call_t *call)
 
 static bool confirm_own(call_t *call)
 {
-    lock_shared();
-    const int64_t checked_at = call->catalog->checked_at;
-    unlock_shared();
-    const bool leased = !clock_passed(checked_at + CATALOG_LEASE_SECONDS * MICROSECONDS_PER_SECOND);
+    const bool leased = was_checked_within(call->catalog, CATALOG_LEASE_SECONDS);
     return call->switches || (leased && !call->catalog->resharding) || catalog_refresh(call);
 }
 
@@ -508,9 +528,8 @@ bool catalog_check_not_dropped(call_t *call)
 subject_t catalog_subject(const call_t *call)
 {
     const layout_t *layout = &call->catalog->layout;
-    const char *locale = doc_string(call->catalog->options, "collation.locale");
     return (subject_t){layout, layout_table(layout, call->target.table),
-                       locale && strcmp(locale, "simple") != 0};
+                       doc_has_collation(call->catalog->options)};
 }
 
 const periods_t *catalog_periods(const call_t *call, const table_t *table)

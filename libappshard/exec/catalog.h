@@ -27,8 +27,8 @@ struct ground;
 
 void catalog_release(catalog_t *catalog);
 
-/* Gives the call a catalog, without I/O once the record is known. Fails where the stored layout
- * is not the configured one, or the collection holds documents from before any layout. */
+/* Gives the call a catalog, without I/O if the record was read lately. Fails where the stored
+ * layout is not the configured one, or the collection holds documents from before any layout. */
 bool catalog_open(call_t *call);
 bool catalog_refresh(call_t *call);
 /* Reads the record, and writes it first if there is none. */

@@ -19,13 +19,7 @@
 #include "plan/cover.h"
 #include "plan/effect.h"
 
-enum {
-    PIECE_DOCUMENTS = 500,
-    PIECE_BYTES = 1 << 20,
-    FEW_COLLECTIONS = 8,
-    RIVALRY_SECONDS = 120,
-    UPSERT_TRIES = 100
-};
+enum { PIECE_DOCUMENTS = 500, PIECE_BYTES = 1 << 20, RIVALRY_SECONDS = 120, UPSERT_TRIES = 100 };
 
 /* What a read of the statement's filter runs into, the statement would have, as a write error.
  * But these fail a command as a whole: lack of rights, and the server's own state. */
@@ -86,8 +80,7 @@ static bool change_nothing(call_t *call, const change_t *change, change_result_t
 static bool send_directly(call_t *call, const change_t *change, scope_t *scope,
                           change_result_t *result)
 {
-    if (scope->names.count > FEW_COLLECTIONS && !call_in_transaction(call) &&
-        !inventory_narrow(call, scope)) {
+    if (!inventory_narrow_if_wide(call, scope)) {
         return false;
     }
     statement_t statement = {

@@ -79,9 +79,7 @@ bool ddl_modify(call_t *call, const bson_t *command, const bson_t **reply)
 {
     scratch_t *scratch = &call->scratch;
     const bson_t *changes = options_in(scratch, command);
-    const char *const *changeable =
-        NAMES("validator", "validationLevel", "validationAction", "changeStreamPreAndPostImages");
-    const bson_t *others = doc_except(scratch, changes, changeable);
+    const bson_t *others = doc_except(scratch, changes, CHANGEABLE_OPTIONS);
     if (!bson_empty(others)) {
         return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
                          "collMod cannot change \"%s\" under a layout; to change an index, drop it "

@@ -78,7 +78,10 @@ static const bson_t *subtract(scratch_t *scratch, const bson_t *indexes, const b
 static bool drop_where_present(call_t *call, const char *collection, const bson_t *names)
 {
     DOC_EACH (name, names) {
-        if (!wire_write(call,
+        /* The server made no index of that name, and would take it for all. */
+        const bool is_star = iter_string(&name) && strcmp(iter_string(&name), "*") == 0;
+        if (!is_star &&
+            !wire_write(call,
                         DOC(&call->scratch, "dropIndexes", BCON_UTF8(collection), "index",
                             BCON_ITER(&name)),
                         NULL) &&

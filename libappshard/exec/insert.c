@@ -35,7 +35,7 @@ typedef struct {
 
     size_t count;
     bool ids_are_ours;
-    int64_t misses_before;
+    int64_t stamp_before;
     destinations_t destinations; /* the log's, then the query tables' */
     size_t log_destinations;
     int64_t inserted;
@@ -262,7 +262,7 @@ static void sort_out(call_t *call, const batch_t *batch, new_rows_t *stored, fol
         const follow_t follow = follow_of(call, entry, &fields, buffer);
         if (entry->fate == FATE_STORED && batch->write->take_stored) {
             batch->write->take_stored(batch->write->taker, entry->index, &follow,
-                                      stored->misses_before);
+                                      stored->stamp_before);
         } else if (entry->fate == FATE_STORED) {
             VEC_PUSH(&call->scratch, stored->follows, follow);
         } else if (entry->fate == FATE_UNKNOWN ||
@@ -280,8 +280,7 @@ static bool store_rows(call_t *call, const batch_t *batch)
         (batch->destinations.count == batch->log_destinations && !batch->write->take_stored)) {
         return !call_failed(call);
     }
-    new_rows_t stored = {.ids_are_ours = batch->ids_are_ours,
-                         .misses_before = batch->misses_before};
+    new_rows_t stored = {.ids_are_ours = batch->ids_are_ours, .stamp_before = batch->stamp_before};
     follows_t in_doubt = {0};
     sort_out(call, batch, &stored, &in_doubt);
     const failure_t failure = call_take_failure(call);
@@ -351,7 +350,7 @@ static bool store(call_t *call, batch_t *batch)
     if (call->target.shard->logs_routes) {
         log_route(call, batch);
     }
-    batch->misses_before = new_rows_misses(call);
+    batch->stamp_before = new_rows_stamp(call);
     if (batch->log_destinations > 1 && can_transact(call)) {
         if (transact(call, store_all_or_none, batch)) {
             return !batch->write->take_stored || store_rows(call, batch);

@@ -56,10 +56,11 @@ static void add_leftovers(call_t *call, const bson_t *tables, const strings_t *n
         cell_t cell;
         VEC_EACH (t, other.tables) {
             table_t table = other.tables.items[t];
+            belongs = belongs || (table.state == TABLE_RETIRED &&
+                                  name_is_cell(names->items[i], call_logical(call), &table, &cell));
+            table.state = TABLE_READY;
             belongs = belongs || (!only_retired &&
                                   name_is_cell(names->items[i], call_logical(call), &table, &cell));
-            table.state = TABLE_RETIRED;
-            belongs = belongs || name_is_cell(names->items[i], call_logical(call), &table, &cell);
         }
         VEC_EACH (t, present->tables) {
             belongs = belongs && !name_is_cell(names->items[i], call_logical(call),
@@ -115,4 +116,12 @@ bool inventory_narrow(call_t *call, scope_t *scope)
     scope->cells = kept;
     scope->names = cell_names(&call->scratch, call_logical(call), scope->table, &kept);
     return true;
+}
+
+/* A transaction sees the collections that it made, and a listing does not. */
+bool inventory_narrow_if_wide(call_t *call, scope_t *scope)
+{
+    enum { FEW_COLLECTIONS = 8 };
+    return scope->names.count <= FEW_COLLECTIONS || call_in_transaction(call) ||
+           inventory_narrow(call, scope);
 }

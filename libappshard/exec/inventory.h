@@ -18,4 +18,7 @@ bool inventory_of_table(call_t *call, const table_t *table, scope_t *existing);
  * nothing matches there, but the server checks the call against the real indexes. */
 bool inventory_narrow(call_t *call, scope_t *scope);
 
+/* The same, where the listing is likely to save round trips. */
+bool inventory_narrow_if_wide(call_t *call, scope_t *scope);
+
 #endif

@@ -1,6 +1,7 @@
 #include "exec/listing.h"
 
 #include "exec/wire.h"
+#include "layout/lookup.h"
 #include "layout/names.h"
 #include "layout/shape.h"
 

@@ -3,6 +3,7 @@
 #include "exec/catalog.h"
 #include "exec/route.h"
 #include "exec/wire.h"
+#include "layout/lookup.h"
 
 typedef struct {
     const char *database;

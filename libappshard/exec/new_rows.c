@@ -7,11 +7,17 @@
 #include "exec/catalog.h"
 #include "exec/sender.h"
 
+#include <xxhash.h>
+
 enum { FEW_DOCUMENTS = 8 };
 
-int64_t new_rows_misses(const call_t *call)
+int64_t new_rows_stamp(const call_t *call)
 {
-    return doc_int(call->catalog->record, "misses");
+    const bson_value_t epoch = doc_value(call->catalog->record, "epoch");
+    return (int64_t)XXH3_64bits_withSeed(
+        epoch.value.v_oid.bytes,
+        epoch.value_type == BSON_TYPE_OID ? sizeof epoch.value.v_oid.bytes : 0,
+        (uint64_t)doc_int(call->catalog->record, "misses"));
 }
 
 static bool insert_into(call_t *call, const table_t *table, const follows_t *follows)
@@ -77,7 +83,7 @@ static bool had_no_rival(call_t *call, const new_rows_t *rows)
     const catalog_t *before = call->catalog;
     return rows->ids_are_ours && rows->follows.count > FEW_DOCUMENTS && catalog_refresh(call) &&
            catalog_same_revision(before, call->catalog) &&
-           new_rows_misses(call) == rows->misses_before;
+           new_rows_stamp(call) == rows->stamp_before;
 }
 
 bool new_rows_store(call_t *call, new_rows_t *rows)

@@ -150,6 +150,12 @@ static bool follow_up(call_t *call, follows_t *follows, bool moves, bool has_row
         ok = (!moves || move_misplaced(call, follows) || switchover_retry(call, planned)) &&
              (!has_rows || rows_follow(call, follows));
     }
+    /* A failure outside the session leaves it open, and the log's change could be committed alone.
+     */
+    if (!ok && call->in_callers_transaction &&
+        (call->failure.error.domain == APPSHARD_ERROR_DOMAIN || call_server_code(call) != 0)) {
+        (void)transaction_abort_on_server(call);
+    }
     return failure.error.domain ? call_restore_failure(call, failure) : ok;
 }
 

@@ -2,35 +2,7 @@
 #ifndef APPSHARD_EXEC_PROVISION_H
 #define APPSHARD_EXEC_PROVISION_H
 
-#include "exec/call.h"
-#include "layout/placement.h"
-
-enum { UUID_BYTES = 16 };
-
-/* A physical collection, and which of a list of documents go there. */
-typedef struct {
-    const table_t *table;
-    cell_t cell;
-    const char *name;
-    VEC(uint32_t) members;
-    bool pinned;
-    uint8_t uuid[UUID_BYTES];
-} destination_t;
-
-typedef VEC(destination_t) destinations_t;
-
-destination_t destination_of(call_t *call, const table_t *table, cell_t cell);
-
-typedef struct {
-    cell_t cell;
-    uint32_t member;
-} posting_t;
-
-typedef VEC(posting_t) postings_t;
-
-/* Adds a destination for each distinct cell. Members keep their order. */
-void destinations_group(call_t *call, const table_t *table, postings_t *postings,
-                        destinations_t *destinations);
+#include "exec/destination.h"
 
 typedef enum {
     PROVISION_PINNED,   /* no I/O for what is known: the write will carry destination_pin() */
@@ -39,8 +11,4 @@ typedef enum {
 } provision_mode_t;
 
 bool provision(call_t *call, destination_t *destinations, size_t count, provision_mode_t mode);
-/* Makes a write fail with SERVER_UUID_MISMATCH if the collection was dropped meanwhile. Without
- * that, the write would make it again, bare of its indexes. */
-void destination_pin(const destination_t *destination, bson_t *command);
-
 #endif

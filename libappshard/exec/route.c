@@ -202,7 +202,7 @@ static const bson_t *hinted_index(call_t *call, const operation_t *op, const tab
  * index, and it fails a pipeline that needs one. */
 static bool depends_on_index(call_t *call, const operation_t *op, const scope_t *scope)
 {
-    if (doc_mentions(scope->filter, NAMES("$text", "$near", "$nearSphere"))) {
+    if (doc_mentions(scope->filter, NAMES("$text")) || filter_is_near(scope->filter)) {
         return true;
     }
     return doc_has(op->opts, "hint") &&
@@ -228,10 +228,11 @@ bool route_request(call_t *call, const operation_t *op, const scope_t *scope, bo
     scratch_t *scratch = &call->scratch;
     operation_t *kept = scratch_alloc(scratch, sizeof *kept);
     *kept = *op;
-    circumstances_t circumstances = {.in_transaction = call_in_transaction(call),
-                                     .in_facet = call->in_facet,
-                                     .tagged = tagged,
-                                     .index_covers = schema_index_may_cover(scope->table, op)};
+    circumstances_t circumstances = {
+        .in_transaction = call_in_transaction(call),
+        .in_facet = call->in_facet,
+        .tagged = tagged,
+        .index_covers = schema_index_may_cover(scratch, &call->catalog->layout, scope, op)};
     if (scope->names.count > 1) {
         const bson_t *index = hinted_index(call, op, scope->table);
         circumstances.hint_skips = index && !index_is_complete(scratch, index);

@@ -332,7 +332,7 @@ static void defer(binding_t *binding, const follow_t *follow)
 
 void rows_defer(call_t *call, const follows_t *follows)
 {
-    if (!layout_has_query_tables(&call->catalog->layout)) {
+    if (call->catalog && !layout_has_query_tables(&call->catalog->layout)) {
         return;
     }
     VEC_EACH (i, *follows) {
@@ -345,9 +345,14 @@ bool rows_leave_behind(call_t *call, const follows_t *follows)
     rows_defer(call, follows);
     const bson_error_t cause = call->failure.error;
     call->out_of_reach = cause.domain == MONGOC_ERROR_SERVER_SELECTION;
+    lock_shared();
+    const bson_t *behind = call->target.binding->behind;
+    const bool all_kept = !behind || behind->len < MOST_BEHIND_BYTES;
+    unlock_shared();
     return CALL_FAIL(call, APPSHARD_ERROR_BEHIND,
-                     "stored; query table behind. The next write heals it, or run \"appshard "
-                     "repair %s\". Cause: %s",
+                     "stored; query table behind. %s \"appshard repair %s\". Cause: %s",
+                     all_kept ? "The next write heals it, or run"
+                              : "Too much is behind to heal by itself; run",
                      call_namespace(call, call_logical(call)), cause.message);
 }
 

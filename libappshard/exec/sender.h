@@ -1,4 +1,4 @@
-/* Raw write commands for the library's own statements, which are safe to send twice. */
+/* Raw write commands, for many statements whose single fates do not matter. */
 #ifndef APPSHARD_EXEC_SENDER_H
 #define APPSHARD_EXEC_SENDER_H
 

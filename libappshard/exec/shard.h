@@ -46,9 +46,6 @@ struct appshard {
 
 appshard_t *shard_retain(appshard_t *shard);
 void shard_release(appshard_t *shard);
-/* The program's one shard, retained; NULL when it has none or several. */
-appshard_t *shard_sole(void);
-
 /* A collection's name, resolved. */
 typedef struct {
     appshard_t *shard;

@@ -3,18 +3,6 @@
 #include "exec/wire.h"
 #include "plan/effect.h"
 
-bool operation_is_multi(const operation_t *op)
-{
-    return op->kind == OP_DELETE ? !doc_flag(op->opts, "limit")
-                                 : op->kind == OP_UPDATE && doc_flag(op->opts, "multi");
-}
-
-bool operation_removes(const operation_t *op)
-{
-    return op->kind == OP_DELETE ||
-           (op->kind == OP_FIND_AND_MODIFY && doc_flag(op->opts, "remove"));
-}
-
 static bson_t *statement_options(call_t *call, const statement_t *statement)
 {
     bson_t *opts = doc_except(&call->scratch, statement->op->opts,

@@ -2,7 +2,7 @@
 #ifndef APPSHARD_EXEC_STATEMENT_H
 #define APPSHARD_EXEC_STATEMENT_H
 
-#include "exec/provision.h"
+#include "exec/destination.h"
 #include "plan/operation.h"
 
 typedef struct {
@@ -27,8 +27,5 @@ typedef struct {
 bool statement_send(call_t *call, const statement_t *statement, change_result_t *result);
 /* The statement as the server's own command. */
 bson_t *statement_command(call_t *call, const statement_t *statement);
-
-bool operation_is_multi(const operation_t *op);
-bool operation_removes(const operation_t *op);
 
 #endif

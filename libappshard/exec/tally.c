@@ -6,7 +6,7 @@
 #include "exec/spread.h"
 #include "exec/wire.h"
 
-enum { FEW_COLLECTIONS = 8, FOLD_AT_BYTES = 2 << 20 };
+enum { FOLD_AT_BYTES = 2 << 20 };
 
 bson_t *tally_command(call_t *call, const operation_t *op, const char *name, const bson_t *filter)
 {
@@ -128,9 +128,7 @@ bool tally(call_t *call, const operation_t *op, const bson_t **reply)
     }
     const bool in_one = scope.names.count == 1;
     scope.filter = without_missing(call, op, &scope);
-    /* A transaction sees the collections that it made, and a listing does not. */
-    if (scope.names.count > FEW_COLLECTIONS && !call_in_transaction(call) &&
-        !inventory_narrow(call, &scope)) {
+    if (!inventory_narrow_if_wide(call, &scope)) {
         return false;
     }
     const bool ok =

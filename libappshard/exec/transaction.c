@@ -53,20 +53,26 @@ static bool commit(call_t *call, mongoc_client_session_t *session)
     }
 }
 
+bool transaction_abort_on_server(call_t *call)
+{
+    const failure_t failure = call_take_failure(call);
+    const bool ended =
+        wire_write_on(call, "admin", DOC(&call->scratch, "abortTransaction", BCON_INT32(1)),
+                      NULL) ||
+        call_server_code(call) == NO_SUCH_TRANSACTION;
+    call_restore_failure(call, failure);
+    return ended;
+}
+
 /* The driver logs a warning when it aborts what the server has aborted already, which is the
  * usual case. A commit fails without one, and is safe once the server has confirmed the end. */
 static void abandon(call_t *call, mongoc_client_session_t *session)
 {
     if (call_server_code(call) != 0 &&
         mongoc_client_session_get_transaction_state(session) == MONGOC_TRANSACTION_IN_PROGRESS) {
-        const failure_t failure = call_take_failure(call);
         call->own_transaction = session;
-        const bool ended =
-            wire_write_on(call, "admin", DOC(&call->scratch, "abortTransaction", BCON_INT32(1)),
-                          NULL) ||
-            call_server_code(call) == NO_SUCH_TRANSACTION;
+        const bool ended = transaction_abort_on_server(call);
         call->own_transaction = NULL;
-        call_restore_failure(call, failure);
         if (ended) {
             (void)mongoc_client_session_commit_transaction(session, NULL, NULL);
             return;

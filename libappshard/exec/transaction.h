@@ -10,4 +10,7 @@ bool can_transact(const call_t *call);
  * again from the start. On a standalone server it just runs. */
 bool transact(call_t *call, bool (*body)(call_t *call, void *context), void *context);
 
+/* Ends the call's transaction behind the driver's back, and keeps the call's failure. */
+bool transaction_abort_on_server(call_t *call);
+
 #endif

@@ -1,11 +1,10 @@
 #include "exec/wire.h"
 
-#include "api/preload_support.h"
 #include "exec/catalog.h"
 
 static _Thread_local bool opening;
 
-bool appshard_preload_wants_driver_handle(void)
+bool wire_is_opening(void)
 {
     return opening;
 }

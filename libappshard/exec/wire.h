@@ -41,4 +41,7 @@ bool wire_list_collections(call_t *call, const bson_t *filter, bool names_only, 
 bool wire_check_write_errors(call_t *call, const bson_t *reply, const bson_error_t *driver_error);
 bool wire_fail_statement(call_t *call, const bson_t *write_error, const bson_error_t *driver_error);
 
+/* Whether this thread is within one of the calls that open a handle of the driver's. */
+bool wire_is_opening(void);
+
 #endif

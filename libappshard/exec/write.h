@@ -12,10 +12,10 @@ typedef struct {
     /* Fields of the command itself: let, comment, bypassDocumentValidation, maxTimeMS... */
     const bson_t *opts;
 
-    /* For the streaming writer, which has given the documents their ids, and which takes each
-     * that the log has stored, to write its rows later. */
-    bool ids_are_ours;
-    void (*take_stored)(void *taker, size_t index, const follow_t *follow, int64_t misses_before);
+    bool ids_are_ours; /* all are new, though the documents have them already */
+    /* For the streaming writer, which takes each that the log has stored, to write its rows later.
+     */
+    void (*take_stored)(void *taker, size_t index, const follow_t *follow, int64_t stamp_before);
     void *taker;
 } write_t;
 

@@ -8,12 +8,15 @@
  * failure, and the caller destroys it with bson_destroy().
  *
  * Threads. An appshard_t may be shared by all threads. Every other object belongs to one
- * mongoc_client_t and, like it, to one thread at a time. No call takes a second client.
+ * mongoc_client_t and, like it, to one thread at a time. Only a writer uses further clients.
  *
  * Ownership. Arguments are borrowed for the length of the call unless a function says otherwise.
  * Each object that a function returns is the caller's, to be freed with its _destroy function,
- * which also takes NULL. Objects may be destroyed in any order, except that a cursor must go
- * before its client, as in the driver. */
+ * which also takes NULL. Objects may be destroyed in any order, except that a cursor or a writer
+ * must go before its client.
+ *
+ * The driver. The library is built for one major version of libmongoc, and has the namesakes of the
+ * functions that this has. */
 #ifndef APPSHARD_H
 #define APPSHARD_H
 
@@ -30,6 +33,11 @@ extern "C" {
 #endif
 
 #define APPSHARD_VERSION "1.0.0"
+#define APPSHARD_MAJOR_VERSION 1
+#define APPSHARD_MINOR_VERSION 0
+#define APPSHARD_CHECK_VERSION(major, minor)                                                       \
+    (APPSHARD_MAJOR_VERSION > (major) ||                                                           \
+     (APPSHARD_MAJOR_VERSION == (major) && APPSHARD_MINOR_VERSION >= (minor)))
 
 #define APPSHARD_ERROR_DOMAIN 0x41505348U /* "APSH" */
 
@@ -40,7 +48,7 @@ typedef enum {
     APPSHARD_ERROR_KEY = 90004,     /* a placing field is an array, or is missing and required */
     APPSHARD_ERROR_LIMIT = 90005,   /* a limit of the library or the server would be passed */
     APPSHARD_ERROR_BEHIND = 90006,  /* the log has the write, and a query table does not yet */
-    APPSHARD_ERROR_STOPPED = 90007  /* a progress function asked to stop */
+    APPSHARD_ERROR_STOPPED = 90007  /* by a progress function, or by an ordered writer's failure */
 } appshard_error_code_t;
 
 typedef struct appshard appshard_t;
@@ -60,11 +68,11 @@ appshard_t *appshard_new(const char *path, bson_error_t *error);
 appshard_t *appshard_new_from_text(const char *text, bson_error_t *error);
 void appshard_destroy(appshard_t *shard);
 
-/* The file that the shard was read from, as it was named. The shard owns it. */
+/* The file that the shard was read from, as it was named, or "(text)". The shard owns it. */
 const char *appshard_get_path(const appshard_t *shard);
 
 /* $APPSHARD_URI, else the uri of [client], else NULL. The library itself never connects to it.
- * The shard or the environment owns it. */
+ * The shard or the environment owns it. It may hold a password. */
 const char *appshard_get_uri(const appshard_t *shard);
 /* Whether the name is a logical collection, or one of its query tables. No I/O. */
 bool appshard_is_listed(const appshard_t *shard, const char *database, const char *collection);
@@ -87,10 +95,11 @@ appshard_collection_t *appshard_database_get_collection(appshard_t *shard, mongo
                                                         const char *collection);
 
 /* Takes over a cursor of the driver's, such as one from
- * mongoc_database_find_collections_with_opts(), so that renamed cursor calls can read it. */
+ * mongoc_database_find_collections_with_opts(), so that renamed cursor calls can read it. NULL
+ * gives NULL. */
 appshard_cursor_t *appshard_cursor_wrap(mongoc_cursor_t *cursor);
 /* Says which shard a bulk operation from appshard_bulk_operation_new() belongs to. A program that
- * has only one appshard_t need not. */
+ * has only one appshard_t need not. The shard must not be NULL, and may be destroyed first. */
 void appshard_bulk_operation_set_shard(appshard_bulk_operation_t *bulk, appshard_t *shard);
 
 /* ---- The driver's calls ----
@@ -403,15 +412,16 @@ appshard_cursor_t *appshard_database_aggregate(appshard_t *shard, mongoc_client_
 
 typedef struct appshard_writer appshard_writer_t;
 
-/* Called from appshard_writer_add() or _flush(), on their thread, for a document that the log did
- * not take. After a network error it may have been stored all the same. */
+/* Called from appshard_writer_add(), _flush() or _destroy(), on their thread, for a document that
+ * the log did not take. Its arguments last until it returns. After a network error it may have been
+ * stored all the same. */
 typedef void (*appshard_writer_failure_fn)(const bson_t *document, uint64_t tag,
                                            const bson_error_t *error, void *context);
 
 /* `opts` may be NULL, or have:
  *   maxBytes  about how much memory the writer may hold; 64 MB
  *   maxAgeMS  how long a document may wait for its batch to fill; 1000
- *   ordered   true to store nothing after the first failure; false
+ *   ordered   true to store nothing after the first failure of a document or a batch; false
  * With a `pool` of the collection's deployment, the writer borrows up to two clients until it is
  * destroyed, and writes on threads of its own. Without, it writes within _add() and _flush(), and
  * so sees a batch's age only then. The write concern is the collection's, which may be destroyed.
@@ -422,8 +432,8 @@ appshard_writer_t *appshard_writer_new(appshard_collection_t *collection,
 void appshard_writer_on_failure(appshard_writer_t *writer, appshard_writer_failure_fn report,
                                 void *context);
 /* Copies the document, and waits while the writer is full. `tag` comes back with a failure. Fails
- * for a document that is invalid or has no place, and with APPSHARD_ERROR_STOPPED once an ordered
- * writer has had a failure. */
+ * for a document that is invalid or has no place, which counts as not added and stops nothing; and
+ * with APPSHARD_ERROR_STOPPED once an ordered writer has had a failure. */
 bool appshard_writer_add(appshard_writer_t *writer, const bson_t *document, uint64_t tag,
                          bson_error_t *error);
 /* Writes all that is waiting. True means that every document added since the last flush is in
@@ -465,8 +475,9 @@ void appshard_analysis_destroy(appshard_analysis_t *analysis);
  * Each reply is what the appshard command prints with --json; docs/command.md has the fields. On
  * a collection that is not listed, each fails with APPSHARD_ERROR_REFUSED. */
 
-/* Called now and then from the calling thread. `total` is -1 where it is not known. Returning
- * false ends the job with APPSHARD_ERROR_STOPPED, at a point from which it can be run again. */
+/* Called now and then from the calling thread. `step` is for people, and its words may change.
+ * `total` is -1 where it is not known. Returning false ends the job with APPSHARD_ERROR_STOPPED, at
+ * a point from which it can be run again. */
 typedef struct {
     bool (*report)(const char *step, int64_t done, int64_t total, void *context);
     void *context;

@@ -2,15 +2,7 @@
 
 #include "layout/names.h"
 #include "layout/period.h"
-
-static const char *sample_name(scratch_t *scratch, const char *pattern)
-{
-    char *name = scratch_strndup(scratch, pattern, strlen(pattern));
-    for (char *star = strchr(name, '*'); star; star = strchr(star, '*')) {
-        *star = 'x';
-    }
-    return name;
-}
+#include "layout/wildcard.h"
 
 /* A pattern gives way to the names of other tables, so only its suffixes can collide. */
 static bool claims(scratch_t *scratch, const named_table_t *owner, const char *title,
@@ -29,7 +21,7 @@ static bool claims(scratch_t *scratch, const named_table_t *owner, const char *t
 static const char *find_claimed(scratch_t *scratch, const named_table_t *source,
                                 const named_table_t *owner)
 {
-    const char *logical = sample_name(scratch, source->pattern);
+    const char *logical = pattern_sample(scratch, source->pattern);
     const char *title = table_title(scratch, logical, source->table);
     if (claims(scratch, owner, title, title)) {
         return title;
@@ -63,6 +55,23 @@ const char *tables_collide(scratch_t *scratch, const named_table_t *left,
     name = name ? scratch_strndup(scratch, name, strlen(name)) : NULL;
     scratch_free(&work);
     return name;
+}
+
+const char *labels_collide(const named_table_t *named)
+{
+    const table_t *table = named->table;
+    const size_t count = strchr(named->pattern, '*') ? table_value_count(table) : 0;
+    for (size_t i = 0; i < count; i++) {
+        for (const char *tail = strchr(value_label(table, i), '_'); tail;
+             tail = strchr(tail + 1, '_')) {
+            for (size_t j = 0; j < count; j++) {
+                if (strcmp(tail + 1, value_label(table, j)) == 0) {
+                    return value_label(table, i);
+                }
+            }
+        }
+    }
+    return NULL;
 }
 
 size_t longest_name(const named_table_t *named)

@@ -15,4 +15,8 @@ const char *tables_collide(scratch_t *scratch, const named_table_t *left,
 /* The length of the table's longest name, leaving room for a generation. */
 size_t longest_name(const named_table_t *named);
 
+/* Under a pattern, "a" with the value "mobile_web" is "a_mobile" with "web". Gives a value that
+ * ends in another, or NULL. */
+const char *labels_collide(const named_table_t *named);
+
 #endif

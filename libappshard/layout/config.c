@@ -5,7 +5,7 @@
 #include "layout/config_section.h"
 #include "layout/config_values.h"
 #include "layout/ini_text.h"
-#include "layout/names.h"
+#include "layout/wildcard.h"
 
 enum { MAX_NAMESPACE_BYTES = 235, MAX_SECTIONS = 1000 };
 
@@ -205,6 +205,13 @@ static bool check_names(const ini_file_t *file, const headings_t *headings, size
             "the collections of [%s] would have names over MongoDB's %d bytes; shorten a name",
             section->header, MAX_NAMESPACE_BYTES);
     }
+    const char *label = labels_collide(&named);
+    if (label) {
+        return INI_FAIL(file, section->line,
+                        "the split value %s of [%s] ends in another, so two names that fit the * "
+                        "could share a collection; leave one to \"other\"",
+                        label, section->header);
+    }
     for (size_t i = 0; i < index; i++) {
         const heading_t *other = &headings->items[i];
         if (!other->layout || strcmp(other->layout->database, heading->layout->database) != 0) {
@@ -250,85 +257,7 @@ bool config_parse(config_t *config, const char *path, const uint8_t *bytes, size
     return true;
 }
 
-bool config_load(config_t *config, const char *path, bson_error_t *error)
-{
-    scratch_t scratch = {0};
-    const uint8_t *bytes;
-    size_t length;
-    const bool ok = ini_text_read(&scratch, path, &bytes, &length, error) &&
-                    config_parse(config, path, bytes, length, error);
-    scratch_free(&scratch);
-    return ok;
-}
-
 void config_free(config_t *config)
 {
     scratch_free(&config->scratch);
-}
-
-static bool layout_owns(const layout_t *layout, const char *name)
-{
-    VEC_EACH (i, layout->tables) {
-        const table_t *table = &layout->tables.items[i];
-        parsed_name_t parsed;
-        if (name_parse(name, layout->pattern, table, &parsed) &&
-            (i > 0 || table_is_split(table) || parsed.generation > 1 || parsed.retired)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-bool config_owns(const config_t *config, const char *database, const char *name)
-{
-    VEC_EACH (i, config->layouts) {
-        const layout_t *layout = &config->layouts.items[i];
-        if (strcmp(layout->database, database) == 0 &&
-            (strcmp(name, LAYOUTS_COLLECTION) == 0 || layout_owns(layout, name))) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool find_query_table(const layout_t *layout, const char *name, lookup_t *found)
-{
-    const size_t length = strlen(name);
-    for (size_t i = 1; i < layout->tables.count; i++) {
-        const char *table = layout->tables.items[i].name;
-        const size_t tail = strlen(table) + 1;
-        if (length > tail && name[length - tail] == '_' &&
-            strcmp(name + length - tail + 1, table) == 0 &&
-            pattern_matches(layout->pattern, name, length - tail)) {
-            *found = (lookup_t){layout, length - tail, table};
-            return true;
-        }
-    }
-    return false;
-}
-
-lookup_t config_lookup(const config_t *config, const char *database, const char *name)
-{
-    if (config->failure.domain != 0) {
-        return (lookup_t){&config->layouts.items[0], strlen(name), ""};
-    }
-    lookup_t found = {0};
-    VEC_EACH (i, config->layouts) {
-        const layout_t *layout = &config->layouts.items[i];
-        if (strcmp(layout->database, database) != 0) {
-            continue;
-        }
-        if (find_query_table(layout, name, &found)) {
-            return found;
-        }
-        if (pattern_matches(layout->pattern, name, strlen(name))) {
-            found = (lookup_t){layout, strlen(name), ""};
-        }
-    }
-    const bool by_pattern = found.layout && strchr(found.layout->pattern, '*');
-    if (by_pattern && (strncmp(name, "system.", 7) == 0 || strchr(name, '$') ||
-                       config_owns(config, database, name))) {
-        return (lookup_t){0};
-    }
-    return found;
 }

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "layout/config_values.h"
 #include "layout/placement.h"
+#include "layout/wildcard.h"
 
 #include <strings.h>
 
@@ -44,10 +45,13 @@ static bool set_namespace(const setting_t *setting, draft_t *draft)
             setting, "\"%s\" cannot name a database; only the collection's name may have a *",
             database);
     }
-    char *sample = scratch_strndup(scratch, dot + 1, strlen(dot + 1));
-    for (char *star = strchr(sample, '*'); star; star = strchr(star, '*')) {
-        *star = 'x';
+    if (text == setting->entry->value && (strpbrk(dot, " \t,") || strstr(dot, "//"))) {
+        return SETTING_FAIL(setting,
+                            "\"%s\" does not look like one name; give each collection a section, "
+                            "start a comment with ; or #, or put quotes around an unusual name",
+                            text);
     }
+    const char *sample = pattern_sample(scratch, dot + 1);
     if (!is_name_part(sample) || strncmp(sample, "system.", 7) == 0 ||
         strcmp(sample, LAYOUTS_COLLECTION) == 0) {
         return SETTING_FAIL(setting, "\"%s\" cannot name a collection", dot + 1);

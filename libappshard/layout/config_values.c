@@ -1,6 +1,7 @@
 #include "layout/config_values.h"
 
 #include "base/doc.h"
+#include "layout/names.h"
 #include "layout/number.h"
 #include "layout/order.h"
 
@@ -189,7 +190,7 @@ static bool check_path(const setting_t *setting, const char *path, bool quoted)
         return SETTING_FAIL(setting, "\"%s\" is no field's name; write one such as uid or user.id",
                             path);
     }
-    if (!quoted && strpbrk(path, " \t;#:={}[]")) {
+    if (!quoted && (strpbrk(path, " \t;#:={}[]()*") || strchr("+-", path[0]))) {
         return SETTING_FAIL(setting,
                             "\"%s\" does not look like one field; put commas between fields, a "
                             "space before a comment, or quotes around an unusual name",
@@ -285,10 +286,24 @@ static bool read_split_value(const setting_t *setting, const char *item, split_v
                             "and leave those with $ * ; # \\ or quotes in them to \"other\"",
                             item);
     }
+    if (split->label == item && strpbrk(item, "[]{}()")) {
+        return SETTING_FAIL(
+            setting,
+            "%s has a bracket; list the values with commas alone, or put this one in quotes", item);
+    }
+    if (strcmp(item, "null") == 0) {
+        return SETTING_FAIL(
+            setting, "null goes to \"other\"; leave it out, or put it in quotes if it is text");
+    }
+    if (name_starts_as_generation(split->label)) {
+        return SETTING_FAIL(
+            setting, "%s would pass for a generation in a collection's name; leave it to \"other\"",
+            item);
+    }
     if (strcmp(split->label, "other") == 0) {
         return SETTING_FAIL(setting, "\"other\" is where the unlisted values go; leave it out");
     }
-    if (is_json_number(item)) {
+    if (is_json_number(item) || name_in(item, NAMES("true", "false"))) {
         return parse_json_value(scratch, item, &split->value) ||
                SETTING_FAIL(setting, "%s is too large for a number; put it in quotes if it is text",
                             item);

@@ -2,33 +2,7 @@
 
 #include "base/error.h"
 
-#include <errno.h>
 #include <iconv.h>
-
-bool ini_text_read(scratch_t *scratch, const char *path, const uint8_t **bytes, size_t *length,
-                   bson_error_t *error)
-{
-    uint8_t *buffer = scratch_own(scratch, bson_malloc(MAX_CONFIG_BYTES + 1), bson_free);
-    FILE *file = fopen(path, "rbe");
-    int failure = file ? 0 : errno;
-    *bytes = buffer;
-    *length = 0;
-    if (file) {
-        *length = fread(buffer, 1, MAX_CONFIG_BYTES + 1, file);
-        failure = ferror(file) ? errno : 0;
-        (void)fclose(file);
-    }
-    if (failure) {
-        char reason[128];
-        return FAIL(error, APPSHARD_ERROR_CONFIG, "cannot read %s: %s", path,
-                    bson_strerror_r(failure, reason, sizeof reason));
-    }
-    if (*length > MAX_CONFIG_BYTES) {
-        return FAIL(error, APPSHARD_ERROR_CONFIG,
-                    "%s is over the limit of 1 MB; is it the right file?", path);
-    }
-    return true;
-}
 
 /* A file starts with a byte-order mark or with ASCII, and either shows UTF-16. */
 static const char *utf16_kind(const uint8_t *bytes, size_t length)

@@ -4,10 +4,6 @@
 
 #include "base/scratch.h"
 
-enum { MAX_CONFIG_BYTES = 1 << 20 };
-
-bool ini_text_read(scratch_t *scratch, const char *path, const uint8_t **bytes, size_t *length,
-                   bson_error_t *error);
 /* NULL on failure. `path` is for messages. */
 char *ini_text_decode(scratch_t *scratch, const char *path, const uint8_t *bytes, size_t length,
                       bson_error_t *error);

@@ -149,6 +149,11 @@ static void want_index(scratch_t *scratch, docs_t *indexes, const strings_t *pat
     VEC_PUSH(scratch, *indexes, projection_of(scratch, paths));
 }
 
+bool table_has_time_index(const layout_t *layout, const table_t *table)
+{
+    return table_is_log(table) && layout->retain_seconds > 0 && table->period == PERIOD_NONE;
+}
+
 docs_t table_indexes(scratch_t *scratch, const layout_t *layout, const table_t *table)
 {
     docs_t indexes = {0};
@@ -156,10 +161,18 @@ docs_t table_indexes(scratch_t *scratch, const layout_t *layout, const table_t *
         VEC_PUSH(scratch, indexes, table->policy.indexes.items[i]);
     }
     want_index(scratch, &indexes, &table->key);
-    if (table_is_log(table) && layout->retain_seconds > 0 && table->period == PERIOD_NONE) {
+    if (table_has_time_index(layout, table)) {
         strings_t time = {0};
         VEC_PUSH(scratch, time, layout->time_field);
         want_index(scratch, &indexes, &time);
     }
     return indexes;
+}
+
+layout_t layout_copy(scratch_t *scratch, const layout_t *layout)
+{
+    layout_t copy = *layout;
+    copy.tables.items = memcpy(scratch_alloc(scratch, layout->tables.count * sizeof(table_t)),
+                               layout->tables.items, layout->tables.count * sizeof(table_t));
+    return copy;
 }

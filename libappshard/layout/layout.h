@@ -118,4 +118,10 @@ docs_t table_indexes(scratch_t *scratch, const layout_t *layout, const table_t *
 /* The position of a word in one of the lists above, in any letter case; or -1. */
 int word_index(const char *const *words, const char *word);
 
+/* Whether it needs one for a purge. */
+bool table_has_time_index(const layout_t *layout, const table_t *table);
+
+/* With tables of its own, whose generation and state may be changed. */
+layout_t layout_copy(scratch_t *scratch, const layout_t *layout);
+
 #endif

@@ -1,6 +1,7 @@
 #include "layout/names.h"
 
 #include "layout/period.h"
+#include "layout/wildcard.h"
 
 enum { NUMBER_LABEL_BYTES = 16, MAX_PARTS = 6 };
 
@@ -97,43 +98,6 @@ cells_t cells_of_period(scratch_t *scratch, const table_t *table, int32_t period
     return cells;
 }
 
-bool pattern_matches(const char *pattern, const char *name, size_t length)
-{
-    const char *after_star = NULL;
-    size_t star_took_to = 0;
-    size_t at = 0;
-    while (at < length) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            star_took_to = at;
-        } else if (*pattern == name[at]) {
-            pattern++;
-            at++;
-        } else if (after_star) {
-            pattern = after_star;
-            at = ++star_took_to;
-        } else {
-            return false;
-        }
-    }
-    return pattern[strspn(pattern, "*")] == '\0';
-}
-
-bool patterns_overlap(const char *left, const char *right)
-{
-    if (!strchr(left, '*')) {
-        return pattern_matches(right, left, strlen(left));
-    }
-    if (!strchr(right, '*')) {
-        return pattern_matches(left, right, strlen(right));
-    }
-    /* With a star in each, only the two ends can disagree. */
-    const size_t head = BSON_MIN(strcspn(left, "*"), strcspn(right, "*"));
-    const size_t tail = BSON_MIN(strlen(strrchr(left, '*') + 1), strlen(strrchr(right, '*') + 1));
-    return strncmp(left, right, head) == 0 &&
-           strcmp(left + strlen(left) - tail, right + strlen(right) - tail) == 0;
-}
-
 /* A name is read from its end, and `length` is what is left of it. */
 typedef struct {
     const char *text;
@@ -192,6 +156,18 @@ static bool take_generation(remainder_t *rest, parsed_name_t *parsed)
     parsed->generation = (uint32_t)strtoul(start + strspn(start, "gold"), NULL, 10);
     generation_label(parsed->generation, parsed->retired, label);
     return parsed->generation > (parsed->retired ? 0U : 1U) && take_part(rest, label);
+}
+
+bool name_ends_as_generation(const char *name)
+{
+    return take_generation(&(remainder_t){name, strlen(name)}, &(parsed_name_t){0});
+}
+
+bool name_starts_as_generation(const char *name)
+{
+    char first[NUMBER_LABEL_BYTES];
+    bson_snprintf(first, sizeof first, "x_%.*s", (int)strcspn(name, "_"), name);
+    return name_ends_as_generation(first);
 }
 
 typedef bool (*fits_fn)(const char *pattern, const char *name, size_t length);

@@ -27,11 +27,11 @@ bool name_parse(const char *name, const char *pattern, const table_t *table, par
 /* The same for one logical name and the table's own generation. */
 bool name_is_cell(const char *name, const char *logical, const table_t *table, cell_t *cell);
 
+/* Whether its first or last part is such as "g2" or "old1". */
+bool name_starts_as_generation(const char *name);
+bool name_ends_as_generation(const char *name);
+
 /* A regular expression for the names of the table's own generation. */
 const char *names_pattern(scratch_t *scratch, const char *logical, const table_t *table);
-
-bool pattern_matches(const char *pattern, const char *name, size_t length);
-/* Whether some name fits both. */
-bool patterns_overlap(const char *left, const char *right);
 
 #endif

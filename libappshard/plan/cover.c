@@ -47,23 +47,23 @@ static bool clause_is_covered(const strings_t *fields, const bson_iter_t *clause
     return true;
 }
 
-/* The caller's geospatial indexes are on the log alone. */
-static bool needs_geo_index(const bson_t *filter)
+bool filter_is_near(const bson_t *filter)
 {
     return doc_mentions(filter, NAMES("$near", "$nearSphere", "$geoNear"));
 }
 
-bool filter_is_covered(const strings_t *fields, const bson_t *filter)
+/* The caller's geospatial indexes are on the log alone. */
+static bool filter_is_covered(const strings_t *fields, const bson_t *filter)
 {
     DOC_EACH (clause, filter) {
         if (!clause_is_covered(fields, &clause)) {
             return false;
         }
     }
-    return !needs_geo_index(filter);
+    return !filter_is_near(filter);
 }
 
-bool sort_is_covered(const strings_t *fields, const bson_t *sort)
+static bool sort_is_covered(const strings_t *fields, const bson_t *sort)
 {
     DOC_EACH (field, sort) {
         if (!BSON_ITER_HOLDS_NUMBER(&field) || !path_within_any(bson_iter_key(&field), fields)) {
@@ -171,7 +171,7 @@ const bson_t *filter_relax(scratch_t *scratch, const strings_t *fields, const bs
             }
             BSON_APPEND_ARRAY(relaxed, key, branches.doc);
         } else if (key[0] != '$' && path_within_any(key, fields) &&
-                   !needs_geo_index(iter_doc(scratch, &clause))) {
+                   !filter_is_near(iter_doc(scratch, &clause))) {
             doc_append_iter(relaxed, &clause);
         }
     }

@@ -6,8 +6,6 @@
 
 #include "base/scratch.h"
 
-bool filter_is_covered(const strings_t *fields, const bson_t *filter);
-bool sort_is_covered(const strings_t *fields, const bson_t *sort);
 bool operation_is_covered(scratch_t *scratch, const strings_t *fields, const operation_t *op);
 
 /* A filter over the fields that matches the row of every document that `filter` matches. */
@@ -15,5 +13,8 @@ const bson_t *filter_relax(scratch_t *scratch, const strings_t *fields, const bs
 
 /* Whether two runs of the filter may choose different documents by chance. */
 bool filter_is_random(const bson_t *filter);
+
+/* Whether it orders by distance, which needs a geospatial index. */
+bool filter_is_near(const bson_t *filter);
 
 #endif

@@ -92,8 +92,21 @@ static void assign_replacement(scratch_t *scratch, const bson_t *replacement,
     }
 }
 
-/* A write below a placing field leaves a document there or fails, and all documents are placed
- * alike, so only writes at or above one count from here on. */
+/* A write below a placing field fails, or leaves a document there. All documents are placed alike,
+ * so it matters only where the field was missing. Gives that field, or NULL. */
+static const char *field_above(const bson_iter_t *operation, const char *path,
+                               const strings_t *paths)
+{
+    const bool creates =
+        !name_in(bson_iter_key(operation), NAMES("$unset", "$pop", "$pull", "$pullAll", "$rename"));
+    for (size_t i = 0; creates && i < paths->count; i++) {
+        if (path_within(path, paths->items[i]) && strcmp(path, paths->items[i]) != 0) {
+            return paths->items[i];
+        }
+    }
+    return NULL;
+}
+
 bool update_assignments(scratch_t *scratch, const bson_t *update, const strings_t *paths,
                         bool inserting, assignments_t *assignments)
 {
@@ -109,8 +122,9 @@ bool update_assignments(scratch_t *scratch, const bson_t *update, const strings_
         const char *name = bson_iter_key(&operation);
         ITER_EACH (field, &operation) {
             const char *path = bson_iter_key(&field);
-            if (iter_is(&operation, "$rename") && iter_string(&field) &&
-                sets_any(iter_string(&field), paths)) {
+            if ((iter_is(&operation, "$rename") && iter_string(&field) &&
+                 sets_any(iter_string(&field), paths)) ||
+                field_above(&operation, path, paths)) {
                 return false;
             }
             if (!sets_any(path, paths) || (iter_is(&operation, "$setOnInsert") && !inserting)) {
@@ -125,6 +139,13 @@ bool update_assignments(scratch_t *scratch, const bson_t *update, const strings_
         }
     }
     return true;
+}
+
+static const bson_t *if_missing_else(scratch_t *scratch, const char *field,
+                                     const bson_t *if_missing, const bson_t *otherwise)
+{
+    return DOC(scratch, "$cond", "[", "{", "$eq", "[", "{", "$type", BCON_UTF8(field), "}",
+               "missing", "]", "}", BCON_DOCUMENT(if_missing), BCON_DOCUMENT(otherwise), "]");
 }
 
 /* The expression for a field's new value. Where the update itself would fail, it keeps the old
@@ -154,12 +175,14 @@ static const bson_t *new_value(scratch_t *scratch, const char *name, const bson_
     } else if (name_in(name, NAMES("$push", "$addToSet"))) {
         if_missing = DOC(scratch, "$literal", "[", "]");
     } else if (strcmp(name, "$currentDate") == 0) {
-        return DOC(scratch, "$toDate", "$$NOW");
+        const char *type = doc_string(iter_doc(scratch, field), "$type");
+        return type && strcmp(type, "timestamp") == 0
+                   ? DOC(scratch, "$literal", BCON_TIMESTAMP(1, 1))
+                   : DOC(scratch, "$toDate", "$$NOW");
     } else {
         return kept;
     }
-    return DOC(scratch, "$cond", "[", "{", "$eq", "[", "{", "$type", BCON_UTF8(old), "}", "missing",
-               "]", "}", BCON_DOCUMENT(if_missing), BCON_DOCUMENT(otherwise), "]");
+    return if_missing_else(scratch, old, if_missing, otherwise);
 }
 
 static void add_set(scratch_t *scratch, list_t *stages, const char *path, const bson_t *expression)
@@ -203,11 +226,18 @@ const bson_t *update_preview(scratch_t *scratch, const bson_t *update, const str
         ITER_EACH (field, &operation) {
             const char *path = bson_iter_key(&field);
             const char *renamed = iter_is(&operation, "$rename") ? iter_string(&field) : NULL;
+            const char *above = field_above(&operation, path, paths);
             if (renamed && (sets_any(path, paths) || sets_any(renamed, paths))) {
                 add_rename(scratch, &stages, path, renamed);
-            } else if (!sets_any(path, paths) ||
+            } else if ((!above && !sets_any(path, paths)) ||
                        (iter_is(&operation, "$setOnInsert") && !inserting)) {
                 continue;
+            } else if (above) {
+                const char *old = scratch_printf(scratch, "$%s", above);
+                add_set(
+                    scratch, &stages, above,
+                    if_missing_else(scratch, old, DOC(scratch, "$literal", "{", "}"),
+                                    DOC(scratch, "$ifNull", "[", BCON_UTF8(old), BCON_NULL, "]")));
             } else if (iter_is(&operation, "$unset")) {
                 list_add(&stages, DOC(scratch, "$unset", BCON_UTF8(path)));
             } else if (iter_is(&operation, "$bit")) {

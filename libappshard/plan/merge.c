@@ -3,7 +3,7 @@
 #include "plan/condition.h"
 
 /* A pipeline holds as few as 200 stages, so branches nest in groups. */
-enum { GROUP_SIZE = 64, FILTER_BUDGET_BYTES = 6 << 20 };
+enum { GROUP_SIZE = 64, FILTER_BUDGET_BYTES = 6 << 20, SHARES_BUDGET_BYTES = 15 << 20 };
 
 typedef struct {
     scratch_t *scratch;
@@ -11,25 +11,51 @@ typedef struct {
     const bson_t **filters; /* for each collection; NULL when the filter is applied once, after */
 } builder_t;
 
-static const condition_t *find_key_list(scratch_t *scratch, const scope_t *scope)
+typedef struct {
+    const condition_t *list; /* NULL where the filter has none */
+    const bson_t *rest;
+} key_list_t;
+
+/* Takes an `$in` on the key out of the filter, or out of an `$and` in it. */
+static key_list_t take_key_list(scratch_t *scratch, const scope_t *scope, const bson_t *filter)
 {
-    if (scope->cells.count == 0 || scope->table->key.count != 1) {
-        return NULL;
-    }
-    const bson_t *clause = doc_only(scratch, scope->filter, NAMES(scope->table->key.items[0]));
-    const conjunction_t all = conjunction_of(scratch, clause, scope->collated);
+    const char *key = scope->table->key.items[0];
+    const bson_t *clause = doc_only(scratch, filter, NAMES(key));
     bson_iter_t field = doc_iter(clause);
-    const bool alone = bson_count_keys(clause) == 1 && bson_iter_next(&field) &&
-                       all.conditions.count == 1 && all.conditions.items[0].kind == CONDITION_IN &&
-                       bson_count_keys(iter_doc(scratch, &field)) == 1;
-    return alone ? &all.conditions.items[0] : NULL;
+    if (bson_iter_next(&field)) {
+        const conjunction_t all = conjunction_of(scratch, clause, scope->collated);
+        const bool alone = bson_count_keys(clause) == 1 && all.conditions.count == 1 &&
+                           all.conditions.items[0].kind == CONDITION_IN &&
+                           bson_count_keys(iter_doc(scratch, &field)) == 1;
+        return (key_list_t){alone ? all.conditions.items : NULL,
+                            doc_except(scratch, filter, NAMES(key))};
+    }
+    key_list_t found = {0};
+    if (bson_count_keys(doc_only(scratch, filter, NAMES("$and"))) != 1 ||
+        doc_value(filter, "$and").value_type != BSON_TYPE_ARRAY) {
+        return found;
+    }
+    list_t parts = list_new(scratch);
+    DOC_EACH (part, doc_child(scratch, filter, "$and")) {
+        const bool was_found = found.list != NULL;
+        found = was_found ? found : take_key_list(scratch, scope, iter_doc(scratch, &part));
+        if (found.list && !was_found) {
+            list_add(&parts, found.rest);
+        } else {
+            list_add_iter(&parts, &part);
+        }
+    }
+    bson_t *rest = doc_except(scratch, filter, NAMES("$and"));
+    BSON_APPEND_ARRAY(rest, "$and", parts.doc);
+    return (key_list_t){found.list, rest};
 }
 
 /* Gives each bucket only its own part of an `$in`, so that the command grows with the list and
  * not with the list times the buckets. */
-static void share_out(scratch_t *scratch, const scope_t *scope, const condition_t *list,
+static void share_out(scratch_t *scratch, const scope_t *scope, key_list_t found,
                       const bson_t **filters)
 {
+    const condition_t *list = found.list;
     list_t *shares = scratch_alloc(scratch, table_bucket_count(scope->table) * sizeof *shares);
     VEC_EACH (i, scope->cells) {
         list_t *share = &shares[scope->cells.items[i].bucket];
@@ -43,12 +69,11 @@ static void share_out(scratch_t *scratch, const scope_t *scope, const condition_
             list_add_value(&shares[cell.bucket], &key.value);
         }
     }
-    const bson_t *rest = doc_except(scratch, scope->filter, NAMES(list->path));
     size_t bytes = 0;
-    for (size_t i = 0; i < scope->cells.count && bytes <= FILTER_BUDGET_BYTES; i++) {
+    for (size_t i = 0; i < scope->cells.count && bytes <= SHARES_BUDGET_BYTES; i++) {
         bson_t *filter = DOC(scratch, BCON_UTF8(list->path), "{", "$in",
                              BCON_ARRAY(shares[scope->cells.items[i].bucket].doc), "}");
-        bson_concat(filter, rest);
+        bson_concat(filter, found.rest);
         filters[i] = filter;
         bytes += filter->len;
     }
@@ -60,15 +85,19 @@ static const bson_t **branch_filters(scratch_t *scratch, const scope_t *scope)
     VEC_EACH (i, scope->names) {
         filters[i] = scope->filter;
     }
-    const condition_t *list = find_key_list(scratch, scope);
-    if (list) {
-        share_out(scratch, scope, list, filters);
+    const key_list_t found = scope->cells.count > 0 && scope->table->key.count == 1
+                                 ? take_key_list(scratch, scope, scope->filter)
+                                 : (key_list_t){0};
+    if (found.list) {
+        share_out(scratch, scope, found, filters);
     }
     size_t bytes = 0;
     VEC_EACH (i, scope->names) {
         bytes += filters[i] ? filters[i]->len : 0;
     }
-    return bytes <= FILTER_BUDGET_BYTES ? filters : NULL;
+    /* The server copies a filter that follows the union into each branch, so shares get more room.
+     */
+    return bytes <= (found.list ? SHARES_BUDGET_BYTES : FILTER_BUDGET_BYTES) ? filters : NULL;
 }
 
 static void append_branch(const builder_t *builder, size_t index, list_t *stages)

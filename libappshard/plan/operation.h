@@ -25,4 +25,7 @@ typedef struct {
     const bson_t *opts;
 } operation_t;
 
+bool operation_is_multi(const operation_t *op);
+bool operation_removes(const operation_t *op);
+
 #endif

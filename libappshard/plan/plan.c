@@ -33,8 +33,8 @@ const bson_t *pipeline_leading_match(scratch_t *scratch, const bson_t *pipeline,
 
 static bool is_collated(const subject_t *subject, const operation_t *op)
 {
-    const char *locale = doc_string(op->opts, "collation.locale");
-    return locale ? strcmp(locale, "simple") != 0 : subject->default_collation;
+    return doc_string(op->opts, "collation.locale") ? doc_has_collation(op->opts)
+                                                    : subject->default_collation;
 }
 
 /* The option that asks for a collection's own order, if the call has one. */
@@ -74,7 +74,7 @@ static uint32_t width(const plan_t *plan)
     return bitset_count(&plan->reach.buckets) * bitset_count(&plan->reach.values);
 }
 
-/* Covered before fetched, then by key before not, then the fewest collections. */
+/* By key before not, then covered before fetched, then the fewest collections. */
 static bool is_better(const plan_t *plan, const plan_t *best)
 {
     if (plan->reach.keyed != best->reach.keyed) {

@@ -76,7 +76,17 @@ static bitset_t condition_reach(const table_t *table, const conjunction_t *all,
         return comparison_reach(table, &longer, condition->kind);
     }
     bitset_t reached = {0};
+    bitset_t refined = {0};
     for (uint32_t position = 0; condition_next_point(condition, &position, last);) {
+        /* Of the points that start in one bucket, only one can reach past it. So this is a repeat.
+         */
+        const uint32_t first = bucket_at(table, (edge_t){&longer, false, false}, true);
+        if (first != bucket_at(table, (edge_t){&longer, true, false}, false)) {
+            if (bitset_next(&refined, first) == first) {
+                continue;
+            }
+            bitset_add(&refined, first);
+        }
         const bitset_t under_point = prefix_reach(table, all, &longer);
         bitset_unite(&reached, &under_point);
     }

@@ -1,6 +1,7 @@
 #include "plan/request.h"
 
 #include "base/error.h"
+#include "plan/cover.h"
 #include "plan/plan.h"
 
 #define SCORE_FIELD "_appshard_score"
@@ -222,7 +223,7 @@ static bool make_find(scratch_t *scratch, circumstances_t circumstances, request
         request->shape = SHAPE_FIND;
         return true;
     }
-    if (doc_mentions(op->filter, NAMES("$near", "$nearSphere", "$geoNear"))) {
+    if (filter_is_near(op->filter)) {
         return refuse(error, "$near", &request->scope, ", or use $geoWithin");
     }
     read_window(op->opts, request);
@@ -311,7 +312,10 @@ static bool make_pipeline(scratch_t *scratch, circumstances_t circumstances, req
             list_add_iter(&rest, &stage);
         }
     }
-    if (circumstances.index_covers && matches > 0 && !look_ahead(scratch, rest.doc).counted) {
+    const bool may_use_index =
+        matches > 0 || name_in(doc_first_key(stage_at(scratch, pipeline, 0)),
+                               NAMES("$sort", "$group", "$project", "$set", "$addFields"));
+    if (circumstances.index_covers && may_use_index && !look_ahead(scratch, rest.doc).counted) {
         request_read_documents(scratch, request);
     }
     outlook_t outlook = {0};
@@ -354,4 +358,27 @@ bool request_make(scratch_t *scratch, const operation_t *op, const scope_t *scop
     }
     return op->kind == OP_AGGREGATE ? make_pipeline(scratch, circumstances, request, error)
                                     : make_find(scratch, circumstances, request, error);
+}
+
+const bson_t *request_command(scratch_t *scratch, const request_t *request)
+{
+    const char *first = request->scope.names.items[0];
+    if (!request->pipeline) {
+        bson_t *find =
+            DOC(scratch, "find", BCON_UTF8(first), "filter", BCON_DOCUMENT(request->scope.filter));
+        bson_concat(find, request->find_opts);
+        return find;
+    }
+    bson_t *aggregate = first[0] ? DOC(scratch, "aggregate", BCON_UTF8(first))
+                                 : DOC(scratch, "aggregate", BCON_INT32(1));
+    BSON_APPEND_ARRAY(aggregate, "pipeline", request->pipeline);
+    if (request->op->kind == OP_AGGREGATE) {
+        bson_concat(aggregate, request->pipeline_opts);
+    } else {
+        doc_append_except(aggregate, request->pipeline_opts, NAMES("batchSize"));
+        const bson_t *sized = doc_has(request->pipeline_opts, "batchSize") ? request->pipeline_opts
+                                                                           : request->op->opts;
+        BSON_APPEND_DOCUMENT(aggregate, "cursor", doc_only(scratch, sized, NAMES("batchSize")));
+    }
+    return aggregate;
 }

@@ -45,4 +45,7 @@ bson_t *shared_read_options(scratch_t *scratch, const bson_t *opts);
 /* Makes the server read each document, whatever its indexes hold. */
 void request_read_documents(scratch_t *scratch, request_t *request);
 
+/* The one command that answers the request; of a chain, the first. */
+const bson_t *request_command(scratch_t *scratch, const request_t *request);
+
 #endif

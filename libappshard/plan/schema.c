@@ -3,6 +3,7 @@
 #include "base/doc.h"
 #include "base/error.h"
 #include "layout/order.h"
+#include "plan/condition.h"
 
 bool index_is_own(const bson_t *index)
 {
@@ -18,7 +19,7 @@ bool index_is_callers(const bson_t *index)
     return !is_id && !index_is_own(index);
 }
 
-bool index_keys_equal(const bson_t *left, const bson_t *right)
+static bool index_keys_equal(const bson_t *left, const bson_t *right)
 {
     bson_iter_t other = doc_iter(right);
     DOC_EACH (field, left) {
@@ -82,35 +83,55 @@ static bool has_field(const bson_t *keys, const char *path)
     return keys && bson_iter_init_find(&field, keys, path);
 }
 
-/* By the first field alone, since every find passes here, and a wrong yes costs little. */
+/* `keys` or else `paths` are an index's fields. A wrong yes costs only time. */
 static bool has_projected_fields(const bson_t *keys, const strings_t *paths, const bson_t *opts)
 {
     bool with_id = true;
+    bool any = false;
     for (bson_iter_t field = iter_children_at(opts, "projection"); bson_iter_next(&field);) {
         const char *name = bson_iter_key(&field);
-        if (strcmp(name, "_id") != 0) {
-            bson_iter_t later = field;
-            with_id = with_id && !bson_iter_find(&later, "_id");
-            return (BSON_ITER_HOLDS_UTF8(&field) || BSON_ITER_HOLDS_DOCUMENT(&field) ||
-                    has_field(keys, name) || strings_contain(paths, name)) &&
-                   (!with_id || has_field(keys, "_id") || strings_contain(paths, "_id"));
+        const bool computed = BSON_ITER_HOLDS_UTF8(&field) || BSON_ITER_HOLDS_DOCUMENT(&field) ||
+                              BSON_ITER_HOLDS_ARRAY(&field);
+        if (strcmp(name, "_id") == 0) {
+            with_id = !computed && bson_iter_as_bool(&field);
+            any = any || computed;
+        } else if (computed || has_field(keys, name) || strings_contain(paths, name)) {
+            any = true;
+        } else {
+            return false;
         }
-        with_id = bson_iter_as_bool(&field);
     }
-    return false;
+    return any && (!with_id || has_field(keys, "_id") || strings_contain(paths, "_id"));
 }
 
-bool schema_index_may_cover(const table_t *table, const operation_t *op)
+/* An index of one field covers nothing once the filter asks for some value, which a missing field
+ * would not be, or for another field. */
+static bool pipeline_may_be_covered(scratch_t *scratch, const strings_t *index,
+                                    const scope_t *scope, const operation_t *op)
 {
+    return index->count > 1 ||
+           (index->count == 1 && doc_mentions(op->body, NAMES(index->items[0])) &&
+            conjunction_of(scratch, scope->filter, scope->collated).conditions.count == 0);
+}
+
+bool schema_index_may_cover(scratch_t *scratch, const layout_t *layout, const scope_t *scope,
+                            const operation_t *op)
+{
+    const table_t *table = scope->table;
+    const char *time_field = layout->time_field;
+    const strings_t time = {&time_field, table_has_time_index(layout, table) ? 1 : 0, 1};
     if (op->kind != OP_FIND) {
-        return table->key.count > 1 || table->policy.indexes.count > 0;
+        return table->policy.indexes.count > 0 ||
+               pipeline_may_be_covered(scratch, &table->key, scope, op) ||
+               pipeline_may_be_covered(scratch, &time, scope, op);
     }
     VEC_EACH (i, table->policy.indexes) {
         if (has_projected_fields(table->policy.indexes.items[i], &(strings_t){0}, op->opts)) {
             return true;
         }
     }
-    return table->key.count > 1 && has_projected_fields(NULL, &table->key, op->opts);
+    return (table->key.count > 0 && has_projected_fields(NULL, &table->key, op->opts)) ||
+           (time.count > 0 && has_projected_fields(NULL, &time, op->opts));
 }
 
 /* Equal keys meet in one collection only if the index has every field that places them. */
@@ -126,9 +147,8 @@ static bool check_unique(scratch_t *scratch, const table_t *log, const bson_t *o
                         paths.items[i]);
         }
     }
-    const char *locale =
-        doc_string(doc_has(index, "collation") ? index : options, "collation.locale");
-    if (locale && strcmp(locale, "simple") != 0 && (log->key.count > 0 || log->split_field)) {
+    if (doc_has_collation(doc_has(index, "collation") ? index : options) &&
+        (log->key.count > 0 || log->split_field)) {
         return FAIL(error, APPSHARD_ERROR_REFUSED,
                     "a unique index with a collation cannot be enforced, since text that it holds "
                     "equal lies in different collections; give it {locale: \"simple\"}");
@@ -160,10 +180,9 @@ static bool has_twin(scratch_t *scratch, const bson_t *indexes, const bson_t *ke
 {
     DOC_EACH (element, indexes) {
         const bson_t *index = iter_doc(scratch, &element);
-        const char *locale = doc_string(index, "collation.locale");
         if (index_keys_equal(keys, doc_child(scratch, index, "key")) &&
             index_is_complete(scratch, index) &&
-            (!locale || strcmp(locale, "simple") == 0 || doc_has(index, "collation.version"))) {
+            (!doc_has_collation(index) || doc_has(index, "collation.version"))) {
             return true;
         }
     }

@@ -2,24 +2,28 @@
 #ifndef APPSHARD_PLAN_SCHEMA_H
 #define APPSHARD_PLAN_SCHEMA_H
 
-#include "layout/layout.h"
+#include "plan/merge.h"
 #include "plan/operation.h"
 
 /* The layout's own indexes have this before their names, and the caller does not see them. */
 #define OWN_INDEX_PREFIX "appshard_"
 
+/* The options of a collection that collMod may change. */
+#define CHANGEABLE_OPTIONS                                                                         \
+    NAMES("validator", "validationLevel", "validationAction", "changeStreamPreAndPostImages")
+
 bool index_is_own(const bson_t *index);
 /* Neither the layout's nor `_id`'s. */
 bool index_is_callers(const bson_t *index);
-bool index_keys_equal(const bson_t *left, const bson_t *right);
 /* Whether every document has an entry, so that a hint of it changes no answer. */
 bool index_is_complete(scratch_t *scratch, const bson_t *index);
 /* The index of an array that a name or a key pattern picks, or NULL. */
 const bson_t *index_find(scratch_t *scratch, const bson_t *indexes,
                          const bson_iter_t *name_or_keys);
 
-/* Whether one of the table's own indexes may hold all that the read needs, beyond its key. */
-bool schema_index_may_cover(const table_t *table, const operation_t *op);
+/* Whether one of the table's own indexes may hold all that the read needs. */
+bool schema_index_may_cover(scratch_t *scratch, const layout_t *layout, const scope_t *scope,
+                            const operation_t *op);
 
 bool schema_check_options(const bson_t *options, bson_error_t *error);
 bool schema_check_index(scratch_t *scratch, const layout_t *layout, const bson_t *options,

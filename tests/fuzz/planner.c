@@ -1,5 +1,7 @@
+#include "exec/config_file.h"
 #include "input/json_text.h"
 #include "layout/config.h"
+#include "layout/lookup.h"
 #include "layout/names.h"
 #include "layout/order.h"
 #include "plan/effect.h"

@@ -124,7 +124,7 @@ static void rows_that_were_made_by_hand_are_mended(void **state)
     expect_done(step_around(live, json("{'op': 'insert_many', 'on': 'things_by_uid_001', 'docs': "
                                        "[{'_id': 1, 'uid': 'a'}, {'_id': 2, 'uid': 'a'}]}")));
     use_layout(live, LOG_AND_QUERY);
-    run_job(live, appshard_admin_adopt, "{}");
+    assert_int_equal(number_at(run_job(live, appshard_admin_adopt, "{}"), "present_rows"), 2);
     assert_json(stored_in(live, "things_by_uid_001"), "[{'_id': 1, 'uid': 'a', 'v': 1}]");
     expect_clean(live);
 }
@@ -138,7 +138,29 @@ static void what_a_layout_cannot_carry_is_refused_up_front(void **state)
     use_layout(live, PLAIN_SPLIT);
     assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
     assert_contains(live->error.message, "a unique index without \"uid\"");
+    on_both_plain(live, "{'op': 'insert_one', 'doc': {'_id': 7, 'v': 7, 'a': [{'b': 1}]}}");
+    use_layout(live, "[query things.q]\nkey = a.b\nbuckets = 2\nfields = v\n");
+    assert_false(
+        appshard_admin_adopt(live->things, json("{'dryRun': true}"), NULL, NULL, &live->error));
+    assert_contains(live->error.message, "{ \"_id\" : 7 } has an array");
     assert_string_equal(collection_names(live), "things");
+}
+
+static void a_collection_of_the_users_is_never_taken_for_old_data(void **state)
+{
+    live_t *live = *state;
+    on_both_plain(live, "{'op': 'insert_one', 'doc': {'_id': 1, 'uid': 'a', 'v': 2}}");
+    on_both_plain(
+        live, "{'op': 'insert_one', 'on': 'things_old1', 'doc': {'_id': 1, 'uid': 'a', 'v': 1}}");
+    use_layout(live, PLAIN_SPLIT);
+    assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
+    assert_contains(live->error.message, "needs the name things_old1");
+    use_layout(live, LOG_AND_QUERY);
+    run_job(live, appshard_admin_adopt, "{}");
+    run_job(live, appshard_admin_reshard, "{'cleanUp': true}");
+    expect_same(live, json("{'op': 'find'}"));
+    expect_same(live, json("{'op': 'drop'}"));
+    assert_json(stored_in(live, "things_old1"), "[{'_id': 1, 'uid': 'a', 'v': 1}]");
 }
 
 int main(void)
@@ -150,6 +172,7 @@ int main(void)
         ON_BOTH(a_bucket_past_the_last_is_not_left_out),
         ON_BOTH(rows_that_were_made_by_hand_are_mended),
         ON_STANDALONE(what_a_layout_cannot_carry_is_refused_up_front),
+        ON_STANDALONE(a_collection_of_the_users_is_never_taken_for_old_data),
     };
     return RUN_LIVE_TESTS(tests);
 }

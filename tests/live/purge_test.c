@@ -148,6 +148,19 @@ static void it_needs_retain_and_known_options(void **state)
     assert_contains(live->error.message, "no option \"dry_run\"");
 }
 
+static void an_expired_document_without_a_place_goes_too(void **state)
+{
+    live_t *live = *state;
+    use_layout(
+        live,
+        "time_field = ts\nretain = 2h\n[query things.q]\nkey = a.b\nbuckets = 2\nfields = v\n");
+    expect_done(step_through(live, json("{'op': 'insert_one', 'doc': {'_id': 1}}")));
+    expect_done(step_around(
+        live, json("{'op': 'insert_one', 'doc': {'a': [{'b': 1}], 'ts': %s}}", hours_ago(5))));
+    assert_int_equal(number_at(run_job(live, appshard_admin_purge, "{}"), "documents"), 1);
+    expect_clean(live);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -157,6 +170,7 @@ int main(void)
         ON_BOTH(no_row_outlives_its_document_wherever_it_stops),
         ON_BOTH(a_cursor_reads_on_past_a_dropped_period),
         ON_STANDALONE(it_needs_retain_and_known_options),
+        ON_STANDALONE(an_expired_document_without_a_place_goes_too),
     };
     return RUN_LIVE_TESTS(tests);
 }

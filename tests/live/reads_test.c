@@ -336,6 +336,49 @@ static void raw_cursors_stats_and_explain(void **state)
     assert_json(part(listed, "docs"), "[{'name': 'things', 'type': 'collection'}]");
 }
 
+static void an_index_of_one_field_turns_no_missing_field_into_null(void **state)
+{
+    live_t *live = *state;
+    static const char *const LAYOUTS[] = {"time_field = f\nretain = 2d\n", "key = f\nbuckets = 2\n",
+                                          "index = f\n"};
+    static const char *const READS[] = {
+        "{'op': 'find', 'opts': {'sort': {'f': 1}, 'projection': {'f': 1, '_id': 0}}}",
+        "{'op': 'find', 'filter': {'f': {'$ne': 2}}, 'opts': {'projection': {'_id': 0, 'f': 1}}}",
+        "{'op': 'aggregate', 'pipeline': [{'$sort': {'f': 1}}, {'$project': {'f': 1, '_id': 0}}]}",
+        "{'op': 'aggregate', 'pipeline': [{'$match': {'f': {'$ne': 2}}}, {'$project': {'f': 1, "
+        "'_id': 0}}]}",
+    };
+    for (size_t l = 0; l < COUNT_OF(LAYOUTS); l++) {
+        use_layout(live, LAYOUTS[l]);
+        insert_all(live, "[{'_id': 1}, {'_id': 2, 'f': 1}]");
+        for (size_t i = 0; i < COUNT_OF(READS); i++) {
+            expect_done(expect_same(live, json("%s", READS[i])));
+        }
+        expect_same(live, json("{'op': 'drop'}"));
+    }
+}
+
+static void rare_spellings_of_a_read_give_the_same(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 9);
+    expect_done(expect_same(
+        live, json("{'op': 'command', 'doc': {'find': 'things', 'sort': {'_id': 1}, 'skip': "
+                   "{'$numberDecimal': '2'}, 'limit': {'$numberDecimal': '3.0'}}}")));
+    commands_forget(live);
+    expect_done(expect_same(live, json("{'op': 'find', 'filter': {'$and': [{'v': {'$gt': 0}}, "
+                                       "{'$and': [{'uid': {'$in': ['u0', 'u1', 'u2']}}]}]}}")));
+    assert_contains(json_text(live->commands), "{ \"$in\" : [ \"u1\" ] }");
+    expect_same(live, json("{'op': 'command', 'doc': {'explain': {'count': 'other'}, 'pipeline': "
+                           "[{'$unionWith': 'things'}]}}"));
+    use_layout(live, PLAIN_SPLIT "[collection whole]\nnamespace = @.whole\n");
+    expect_refusal(
+        step_through(
+            live, json("{'op': 'aggregate', 'on': 'whole', 'pipeline': [{'$changeStream': {}}]}")),
+        APPSHARD_ERROR_REFUSED, "use watch");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -349,6 +392,8 @@ int main(void)
         ON_STANDALONE(a_cursor_keeps_the_drivers_manners),
         ON_STANDALONE(a_drop_under_a_cursor_is_an_error),
         ON_BOTH(raw_cursors_stats_and_explain),
+        ON_STANDALONE(an_index_of_one_field_turns_no_missing_field_into_null),
+        ON_STANDALONE(rare_spellings_of_a_read_give_the_same),
     };
     return RUN_LIVE_TESTS(tests);
 }

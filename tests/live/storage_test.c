@@ -280,6 +280,17 @@ static void query_tables_have_small_pages_where_the_server_allows(void **state)
     expect_clean(live);
 }
 
+static void a_refused_index_takes_no_other_with_it(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 4);
+    commands_forget(live);
+    expect_same(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': "
+                           "[{'key': {'v': 1}, 'name': '*'}]}}"));
+    assert_null(strstr(commands_sent(live), "dropIndexes"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -299,6 +310,7 @@ int main(void)
         ON_BOTH(a_row_gets_the_timestamp_that_the_server_gave_the_log),
         ON_STANDALONE(an_unreachable_server_is_an_error),
         ON_REPLICA_SET(query_tables_have_small_pages_where_the_server_allows),
+        ON_STANDALONE(a_refused_index_takes_no_other_with_it),
     };
     return RUN_LIVE_TESTS(tests);
 }

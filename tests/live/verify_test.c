@@ -104,6 +104,33 @@ static void a_period_that_the_record_lacks_is_found(void **state)
     assert_int_equal(count_of(live, "things"), 2);
 }
 
+static void change_the_original(live_t *live, const char *command)
+{
+    if (strcmp(command, "delete") == 0) {
+        mongoc_client_t *other = mongoc_client_new(live->uri);
+        assert_true(mongoc_client_command_simple(
+            other, live->database,
+            json("{'update': 'things_002', 'updates': [{'q': {}, 'u': {'$set': {'v': 1.5}}}]}"),
+            NULL, NULL, NULL));
+        mongoc_client_destroy(other);
+        live->before_command = NULL;
+    }
+}
+
+static void a_change_during_a_move_is_kept(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 1);
+    expect_done(step_around(
+        live,
+        json("{'op': 'insert_one', 'on': 'things_002', 'doc': {'_id': 9, 'uid': 'c', 'v': 1}}")));
+    live->before_command = change_the_original;
+    run_job(live, appshard_admin_repair, "{}");
+    assert_json(stored_in(live, "things_003"), "[{'_id': 9, 'uid': 'c', 'v': 1.5}]");
+    expect_clean(live);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -112,6 +139,7 @@ int main(void)
         ON_REPLICA_SET(a_query_table_is_rebuilt_from_nothing),
         ON_STANDALONE(since_looks_at_recent_documents_alone),
         ON_STANDALONE(a_period_that_the_record_lacks_is_found),
+        ON_STANDALONE(a_change_during_a_move_is_kept),
     };
     return RUN_LIVE_TESTS(tests);
 }

@@ -152,6 +152,23 @@ static void a_batch_over_many_buckets_is_one_command_on_mongodb_8(void **state)
                     "things_by_uid_002, insert things_by_uid_003, find appshard_layouts");
 }
 
+static void rows_that_waited_do_not_outlive_a_drop(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    appshard_writer_t *writer = appshard_writer_new(
+        live->things, NULL, json("{'maxBytes': 1000000, 'maxAgeMS': 60000}"), NULL);
+    commands_forget(live);
+    while (!strstr(commands_sent(live), "insert things")) {
+        assert_true(appshard_writer_add(writer, json("{'uid': 'a'}"), 0, NULL));
+    }
+    assert_int_equal(count_of(live, "things_by_uid"), 0);
+    expect_done(step_through(live, json("{'op': 'drop'}")));
+    assert_true(appshard_writer_flush(writer, NULL, NULL));
+    appshard_writer_destroy(writer);
+    assert_int_equal(count_of(live, "things_by_uid"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -160,6 +177,7 @@ int main(void)
         ON_STANDALONE(a_batch_that_never_fills_is_written_by_its_age),
         ON_BOTH(a_rival_between_the_log_and_the_rows_is_noticed),
         ON_BOTH(a_batch_over_many_buckets_is_one_command_on_mongodb_8),
+        ON_STANDALONE(rows_that_waited_do_not_outlive_a_drop),
     };
     return RUN_LIVE_TESTS(tests);
 }

@@ -427,6 +427,72 @@ static void a_document_without_a_place_holds_up_no_other_row(void **state)
     assert_json(stored_in(live, "things_by_uid_003"), "[{'_id': 2, 'uid': 'u2', 'v': 12}]");
 }
 
+static void a_move_is_foreseen_however_it_comes_about(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, "key = k\nbounds = \"m\"\ntime_field = ts\nperiod = day\n");
+    insert_all(live, "[{'_id': 1}, {'_id': 2, 'k': {'x': 0}}]");
+    expect_refusal(
+        step_through(
+            live, json("{'op': 'update_one', 'filter': {'_id': 1}, 'doc': {'$set': {'k.x': 1}}}")),
+        APPSHARD_ERROR_REFUSED, "replica set");
+    expect_done(expect_same(
+        live, json("{'op': 'update_one', 'filter': {'_id': 2}, 'doc': {'$inc': {'k.x': 1}}}")));
+    expect_done(expect_same(live, json("{'op': 'update_one', 'filter': {'_id': 1}, 'doc': "
+                                       "{'$currentDate': {'ts': {'$type': 'timestamp'}}}}")));
+    expect_clean(live);
+}
+
+static void a_change_whose_rows_failed_cannot_be_committed(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_numbered(live, 1);
+    mongoc_client_session_t *session = mongoc_client_start_session(live->client, NULL, NULL);
+    bson_t *opts = blank();
+    assert_true(mongoc_client_session_start_transaction(session, NULL, NULL) &&
+                mongoc_client_session_append(session, opts, NULL));
+    command_around(live, "admin",
+                   json("{'configureFailPoint': 'failCommand', 'mode': {'times': 1}, 'data': "
+                        "{'failCommands': ['listCollections'], 'errorCode': 13}}"));
+    assert_false(appshard_collection_update_one(live->things, json("{'_id': 0}"),
+                                                json("{'$set': {'uid': 'u1'}}"), opts, NULL, NULL));
+    assert_false(mongoc_client_session_commit_transaction(session, NULL, NULL));
+    mongoc_client_session_destroy(session);
+    expect_same(live, json("{'op': 'find'}"));
+    expect_clean(live);
+}
+
+static void a_removed_document_is_given_though_its_row_is_behind(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_numbered(live, 2);
+    command_around(live, "admin",
+                   json("{'configureFailPoint': 'failCommand', 'mode': {'times': 3}, 'data': "
+                        "{'failCommands': ['delete'], 'errorCode': 8}}"));
+    bson_t *reply = blank();
+    assert_false(appshard_collection_find_and_modify(live->things, json("{'_id': 1}"), NULL, NULL,
+                                                     NULL, true, false, false, reply,
+                                                     &live->error));
+    assert_int_equal(live->error.code, APPSHARD_ERROR_BEHIND);
+    assert_json(part(reply, "value"), "{'_id': 1, 'uid': 'u1', 'v': 1}");
+}
+
+static void a_second_execution_of_a_bulk_stores_nothing_twice(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    appshard_bulk_operation_t *bulk =
+        appshard_collection_create_bulk_operation_with_opts(live->things, NULL);
+    appshard_bulk_operation_insert(bulk, json("{'uid': 'a'}"));
+    assert_true(appshard_bulk_operation_execute(bulk, NULL, NULL));
+    assert_false(appshard_bulk_operation_execute(bulk, NULL, &live->error));
+    assert_int_equal(live->error.code, 11000);
+    appshard_bulk_operation_destroy(bulk);
+    assert_int_equal(count_of(live, "things"), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -443,6 +509,10 @@ int main(void)
         ON_STANDALONE(a_bulk_operation_can_be_put_together_by_hand),
         ON_BOTH(threads_share_one_shard),
         ON_STANDALONE(a_document_without_a_place_holds_up_no_other_row),
+        ON_STANDALONE(a_move_is_foreseen_however_it_comes_about),
+        ON_REPLICA_SET(a_change_whose_rows_failed_cannot_be_committed),
+        ON_STANDALONE(a_removed_document_is_given_though_its_row_is_behind),
+        ON_STANDALONE(a_second_execution_of_a_bulk_stores_nothing_twice),
     };
     return RUN_LIVE_TESTS(tests);
 }

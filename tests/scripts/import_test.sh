@@ -55,6 +55,10 @@ for time in 01/02/2026 2026-02-30 20261225 1798185600000; do
     refuses "line 2: \"ts\" is $time" "ts\n$time\n" --dates ts
 done
 
+refuses 'an unlikely number of seconds' '{"ts": 20261225}' --dates ts
+gives '{"n":"1234567890123456.789"}' 'n\n1234567890123456.789\n'
+expect 2 'given twice' appshard import c "$work/input" --text a --text b
+
 refuses '--skip-lines 2' 'Clicks\n\nid,n\n1,2\n'
 refuses 'column 2 has no name' 'Clicks,,x\nid,n,m\n'
 refuses 'looks like data' '1,2\n3,4\n'
@@ -76,6 +80,17 @@ printf '{"_id": 1}\n{"_id": \n{"_id": 1}\n{"_id": 2}\n' >"$work/mixed"
 expect 0 '"stored" : 2, "rejected" : 2' appshard import c "$work/mixed" --rejects "$work/rejects" --json
 expect_equal "$(cut -d , -f 1 "$work/rejects" | xargs)" '{ line : 2 { line : 3'
 expect 2 'exists already' appshard import c "$work/mixed" --rejects "$work/mixed"
+
+# A signal ends it between two lines, with all before them stored.
+mkfifo "$work/pipe"
+appshard import c "$work/pipe" --json >"$work/report" 2>&1 &
+exec 3>"$work/pipe"
+printf 'id\n%s\n12' "$(seq 1001)" >&3
+until [[ -n $(appshard find c '{"id": 1001}') ]]; do sleep 0.2; done
+kill $!
+expect 130 '' wait $!
+exec 3>&-
+grep -q '"stored" : 1001, "rejected" : 0, "stopped_at" : 1003' "$work/report" || fail "$(cat "$work/report")"
 
 # Past a limit the refusal is quick and small.
 capped() {

@@ -1,5 +1,7 @@
 #include "base/error.h"
+#include "exec/config_file.h"
 #include "layout/config.h"
+#include "layout/lookup.h"
 #include "layout/shape.h"
 #include "support/check.h"
 
@@ -98,6 +100,8 @@ static void nothing_is_cut_short(void **state)
     assert_contains(outcome(text_of("[collection %s]\nnamespace = a.b\n[query %s.q]\nfields = x\n",
                                     name, name)),
                     text_of("%s a.b", name));
+    assert_contains(outcome(USERS "split_field = s\nsplit_values = true, 'false'\n"),
+                    "{ \"value\" : true, \"label\" : \"true\" }, { \"value\" : \"false\"");
     assert_contains(outcome(USERS "key = k\nbounds = \"a ; b\" ; one\n"), "[ [ \"a ; b\" ] ]");
     assert_contains(outcome(USERS "split_field = s\nsplit_values = 1, \"2\", 'a, b', 007\n"),
                     "{ \"value\" : 1, \"label\" : \"1\" }, { \"value\" : \"2\", \"label\" : \"2\" "
@@ -117,6 +121,17 @@ static const struct {
     {USERS "key =\n", "shard.ini:3: key: has no value"},
     {USERS "key = uid ts\n", "shard.ini:3: key: \"uid ts\" does not look like one field"},
     {USERS "key = “uid”\n", "shard.ini:3: key: \"“uid”\" is no field's name"},
+    {USERS "key = -uid\n", "\"-uid\" does not look like one field"},
+    {USERS "key = (a, b)\n", "\"(a\" does not look like one field"},
+    {"[collection a]\nnamespace = app.users, app.orders\n", "does not look like one name"},
+    {"[collection a]\nnamespace = mongodb://me:se.cret@h/db\n",
+     "namespace: \"mongodb://\" cannot name"},
+    {USERS "split_field = s\nsplit_values = [web, app]\n", "[web has a bracket"},
+    {USERS "split_field = s\nsplit_values = null\n", "null goes to \"other\""},
+    {USERS "split_field = s\nsplit_values = g1, gold, old1_x\n",
+     "old1_x would pass for a generation"},
+    {"[collection a]\nnamespace = d.a_*\nsplit_field = s\nsplit_values = web, mobile_web\n",
+     "mobile_web of [collection a] ends in another"},
     {USERS "key = $where\n", "is no field's name"},
     {USERS "key = d\xEDp\n", "shard.ini:3: this line is not UTF-8"},
     {USERS "key = a\nhash = crc\n",
@@ -209,7 +224,7 @@ static void a_pattern_never_covers_our_own_collections(void **state)
     assert_non_null(config_lookup(&config, "d", "logs_004").layout);
     assert_string_equal(config_lookup(&config, "d", "logs_q").table, "q");
     assert_int_equal(config_lookup(&config, "d", "logs_q").logical_length, 4);
-    static const char *const OURS[] = {"logs_003",         "logs_q_255",   "logs_g2_000",
+    static const char *const OURS[] = {"logs_003",         "logs_q_255",   "logs_g2_000", "logs_g2",
                                        "appshard_layouts", "system.views", "$cmd"};
     for (size_t i = 0; i < COUNT_OF(OURS); i++) {
         assert_null(config_lookup(&config, "d", OURS[i]).layout);

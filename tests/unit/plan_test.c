@@ -1,6 +1,8 @@
 /* The golden plans of tests/data/plans.txt. */
 #include "base/doc.h"
+#include "exec/config_file.h"
 #include "layout/config.h"
+#include "layout/lookup.h"
 #include "plan/parse.h"
 #include "plan/report.h"
 #include "support/check.h"

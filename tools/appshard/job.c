@@ -1,23 +1,14 @@
 /* Runs one of the library's jobs from the command line. */
 #include "appshard/cli.h"
 
+#include "appshard/interrupt.h"
 #include "input/dates.h"
 #include "terminal/report.h"
-
-#include <signal.h>
-
-static volatile sig_atomic_t interrupted;
-
-static void interrupt(int signal_number)
-{
-    (void)signal_number;
-    interrupted = 1;
-}
 
 static bool draw_progress(const char *step, int64_t done, int64_t total, void *context)
 {
     progress_draw(context, step, done, total, NULL);
-    return !interrupted;
+    return !interrupt_was_caught();
 }
 
 static exit_code_t append_options(cli_t *cli, bson_t *opts)
@@ -56,10 +47,7 @@ exit_code_t cli_run_job(cli_t *cli, job_fn job, void (*print)(const bson_t *repl
     bson_t opts = BSON_INITIALIZER;
     exit_code_t code = append_options(cli, &opts);
     if (code == EXIT_OK) {
-        const struct sigaction once = {.sa_handler = interrupt,
-                                       .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-        sigaction(SIGINT, &once, NULL);
-        sigaction(SIGTERM, &once, NULL);
+        interrupt_catch();
         bson_t reply;
         bson_error_t error;
         const bool ok = job(cli->collection, &opts,

@@ -22,7 +22,6 @@ static const struct {
     [OPTION_DRY_RUN] = {"dry-run", false},   [OPTION_RATE] = {"rate", true},
     [OPTION_SINCE] = {"since", true},        [OPTION_ABANDON] = {"abandon", false},
     [OPTION_CLEAN_UP] = {"clean-up", false}, [OPTION_MOVE] = {"move", false},
-
     [OPTION_FILTERS] = {"filters", true},    [OPTION_HTML] = {"html", true},
     [OPTION_BUCKETS] = {"buckets", true},    [OPTION_SAMPLE] = {"sample", true},
     [OPTION_FORMAT] = {"format", true},      [OPTION_REJECTS] = {"rejects", true},
@@ -57,7 +56,7 @@ static void print_help(FILE *to)
         "  appshard import clicks clicks.jsonl\n"
         "  appshard find clicks '{\"uid\": \"AB4A821C5DB3930C32A34000799F2D710E36\"}'\n"
         "  appshard status clicks\n\n"
-        "Exit codes: 0 done, 1 the server failed, 2 wrong usage, 3 bad configuration,\n"
+        "Exit codes: 0 done, 1 the server or output failed, 2 wrong usage, 3 bad configuration,\n"
         "4 bad input, 5 refused, 6 no server in reach, 7 faults found, 130 interrupted.\n",
         to);
 }
@@ -79,6 +78,11 @@ static exit_code_t read_option(cli_t *cli, char ***cursor)
         if ((value != NULL) != OPTIONS[option].has_value) {
             return cli_fail(cli, EXIT_USAGE, "--%s takes %s value", OPTIONS[option].name,
                             value ? "no" : "a");
+        }
+        if (value && cli->options[option]) {
+            return cli_fail(cli, EXIT_USAGE,
+                            "--%s is given twice; give it once, with commas in a list of fields",
+                            OPTIONS[option].name);
         }
         cli->options[option] = value ? value : "";
         return EXIT_OK;

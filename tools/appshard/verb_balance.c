@@ -3,34 +3,6 @@
 #include "appshard/shards.h"
 #include "terminal/report.h"
 
-enum { MOST_NAMED = 8 };
-
-void print_shards(const bson_t *reply)
-{
-    bson_t item;
-    for (size_t i = 0; report_item(reply, "shards", i, &item); i++) {
-        if (i == 0) {
-            printf("\n  %-28s %13s %13s\n", "shard", "documents", "query rows");
-        }
-        printf("  %-28s %13s %13s\n", report_text(&item, "name"),
-               figure_count(report_count(&item, "documents")).text,
-               figure_count(report_count(&item, "rows")).text);
-    }
-    for (size_t i = 0; report_item(reply, "unspread", i, &item); i++) {
-        printf("%s stays on the primary shard, because %s.\n", report_text(&item, "table"),
-               report_text(&item, "reason"));
-    }
-    report_part(reply, "out_of_place", &item);
-    if (!bson_empty(&item)) {
-        printf("\n%s collections are out of place; \"appshard balance\" moves them:\n",
-               figure_count(bson_count_keys(&item)).text);
-    }
-    for (size_t i = 0; i < MOST_NAMED && report_item(reply, "out_of_place", i, &item); i++) {
-        printf("  %s belongs on %s\n", report_text(&item, "collection"),
-               report_text(&item, "belongs_on"));
-    }
-}
-
 static void print_balanced(const bson_t *reply)
 {
     if (report_has(reply, "moved")) {

@@ -1,5 +1,6 @@
 #include "appshard/input_file.h"
 
+#include "appshard/interrupt.h"
 #include "terminal/report.h"
 
 #include <errno.h>
@@ -70,8 +71,7 @@ static void reject(import_t *import, const record_t *record, const bson_error_t 
 
 static bool is_documents_fault(const bson_error_t *error)
 {
-    /* A bad value, a bad id, too deep, invalid, parallel arrays, too large, a duplicate, bad
-     * places. */
+    /* A bad value or id, too deep, invalid, parallel arrays, too large, a duplicate, bad places. */
     static const uint32_t CODES[] = {2, 52, 53, 15, 121, 171, 10334, 11000, 16755, 16766};
     for (size_t i = 0; error->domain == MONGOC_ERROR_SERVER && i < sizeof CODES / sizeof CODES[0];
          i++) {
@@ -118,7 +118,9 @@ static void add_records(import_t *import)
     bson_error_t error;
     for (uint64_t count = 1; import->bad_number == 0 && reader_next(reader, &record); count++) {
         input_show_progress(import->cli, &import->input, "importing", count);
-        if (!reader_parse(reader, &record) || record.doc->len > LARGEST_DOCUMENT_BYTES) {
+        if (interrupt_was_caught()) { /* its line may be cut short */
+            stop_at(import, record.number, &reader->source.error, true);
+        } else if (!reader_parse(reader, &record) || record.doc->len > LARGEST_DOCUMENT_BYTES) {
             bson_set_error(&error, BSON_ERROR_READER, 0, "%s",
                            record.doc ? "the document is over MongoDB's 16 MB" : record.problem);
             reject(import, &record, &error);
@@ -130,7 +132,7 @@ static void add_records(import_t *import)
             reject(import, &record, &error);
         }
     }
-    if (import->bad_number == 0 && reader->source.error.domain != 0) {
+    if (import->bad_number == 0 && (reader->source.error.domain != 0 || interrupt_was_caught())) {
         stop_at(import, reader->source.line, &reader->source.error, true);
     }
 }
@@ -170,7 +172,10 @@ static exit_code_t conclude(import_t *import)
     const bool flushed = appshard_writer_flush(import->writer, &totals, &error);
     exit_code_t code = EXIT_OK;
     progress_clear(&cli->progress);
-    if (import->bad_number > 0) {
+    if (interrupt_was_caught()) {
+        code = cli_fail(cli, EXIT_INTERRUPTED,
+                        "interrupted; importing the same lines again would store them twice");
+    } else if (import->bad_number > 0) {
         code = import->is_input_error
                    ? input_fail(cli, &import->input, import->bad_number, error_text(&import->error))
                    : EXIT_SERVER;
@@ -210,6 +215,7 @@ static exit_code_t import_open_file(import_t *import)
     }
     import->time_field = appshard_get_time_field(cli->shard, cli->database, cli->name);
     appshard_writer_on_failure(import->writer, note_failure, import);
+    interrupt_catch();
     add_records(import);
     const exit_code_t code = conclude(import);
     appshard_writer_destroy(import->writer);

@@ -52,6 +52,10 @@ static void print_migration(const bson_t *reply)
             printf("  %-10s %s misplaced documents\n", dry ? "move" : "moved",
                    figure_count(report_count(reply, "misplaced")).text);
         }
+        if (report_count(reply, "present_rows") > 0) {
+            printf("  %-10s %s rows that were made by hand, removing any without a log document\n",
+                   dry ? "mend" : "mended", figure_count(report_count(reply, "present_rows")).text);
+        }
         if (dry) {
             print_needs(reply);
             return;

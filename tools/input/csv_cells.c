@@ -9,6 +9,16 @@
 
 enum { OBJECT_ID_DIGITS = 24, MOST_EXACT_DIGITS = 17 };
 
+static size_t significant_digits(const char *text, const char *end)
+{
+    text += strspn(text, "0.");
+    while (end > text && (end[-1] == '0' || end[-1] == '.')) {
+        end--;
+    }
+    return end > text ? (size_t)(end - text) - (memchr(text, '.', (size_t)(end - text)) ? 1 : 0)
+                      : 0;
+}
+
 static bool is_number(const char *text)
 {
     const char *whole = text + (text[0] == '-' ? 1 : 0);
@@ -24,12 +34,13 @@ static bool is_number(const char *text)
     }
     const size_t fraction = *rest == '.' ? strspn(rest + 1, DIGITS) : 0;
     rest += fraction > 0 ? fraction + 1 : 0;
+    const bool fits_a_double = significant_digits(whole, rest) <= MOST_EXACT_DIGITS;
     /* Without a sign or a point, an exponent is likelier the rest of an id in hex. */
     if ((*rest == 'e' || *rest == 'E') && (fraction > 0 || rest[1] == '+' || rest[1] == '-')) {
         const char *exponent = rest + (rest[1] == '+' || rest[1] == '-' ? 2 : 1);
         rest = strspn(exponent, DIGITS) > 0 ? exponent + strspn(exponent, DIGITS) : rest;
     }
-    return *rest == '\0' && digits <= MOST_EXACT_DIGITS && isfinite(strtod(text, NULL));
+    return *rest == '\0' && fits_a_double && isfinite(strtod(text, NULL));
 }
 
 cell_kind_t cell_kind(const char *text)

@@ -137,13 +137,14 @@ void reader_open(reader_t *reader, FILE *file, const reader_options_t *options)
     }
 }
 
+/* Eight digits could be a day, as in 20261225. */
 static bool read_date(const bson_iter_t *field, int64_t *time)
 {
     if (BSON_ITER_HOLDS_NUMBER(field)) {
-        return date_from_seconds(bson_iter_as_double(field), time);
+        const double seconds = bson_iter_as_double(field);
+        return (seconds < 1e7 || seconds >= 1e8) && date_from_seconds(seconds, time);
     }
     const char *text = BSON_ITER_HOLDS_UTF8(field) ? bson_iter_utf8(field, NULL) : "";
-    /* Eight digits could be a day, as in 20261225. */
     const size_t digits = strspn(text, "0123456789");
     const bool is_seconds =
         digits > 8 && (text[digits] == '\0' ||
@@ -173,7 +174,7 @@ static bool append_with_dates(reader_t *reader, record_t *record, bson_iter_t *f
                                     path,
                                     BSON_ITER_HOLDS_UTF8(field)
                                         ? bson_iter_utf8(field, NULL)
-                                        : "too large for seconds, or of another type");
+                                        : "an unlikely number of seconds, or of another type");
             }
             BSON_APPEND_DATE_TIME(to, bson_iter_key(field), time);
         } else if (BSON_ITER_HOLDS_DOCUMENT(field) && list_reaches(fields, path, length, true) &&

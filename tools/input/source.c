@@ -51,11 +51,9 @@ static char *make_room(source_t *source, size_t room)
 /* From a pipe it takes what is there, so that a slow stream's documents do not wait for a chunk. */
 static size_t read_chunk(source_t *source, char *to)
 {
-    ssize_t count;
-    do {
-        count = fileno(source->file) >= 0 ? read(fileno(source->file), to, CHUNK_BYTES)
-                                          : (ssize_t)fread(to, 1, CHUNK_BYTES, source->file);
-    } while (count < 0 && errno == EINTR);
+    const ssize_t count = fileno(source->file) >= 0
+                              ? read(fileno(source->file), to, CHUNK_BYTES)
+                              : (ssize_t)fread(to, 1, CHUNK_BYTES, source->file);
     if (count < 0) {
         return source_fail(source, "cannot be read: %s", strerror(errno));
     }

@@ -6,7 +6,8 @@
 
 /* NULL on failure. No message ever repeats the URI, which may hold a password. */
 mongoc_client_pool_t *connect_pool(const char *uri, const char *program, bson_error_t *error);
-/* Sends the driver's and the library's warnings to standard error, and keeps the rest quiet. */
+/* Sends the library's warnings and the driver's worst to standard error, and keeps the rest quiet.
+ */
 void log_to_standard_error(void);
 
 #endif

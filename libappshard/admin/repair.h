@@ -1,6 +1,6 @@
-/* Verify and repair, for other jobs. */
-#ifndef APPSHARD_ADMIN_VERIFY_H
-#define APPSHARD_ADMIN_VERIFY_H
+/* Mends what an audit finds. */
+#ifndef APPSHARD_ADMIN_REPAIR_H
+#define APPSHARD_ADMIN_REPAIR_H
 
 #include "admin/audit.h"
 

@@ -1,0 +1,47 @@
+#include "layout/wildcard.h"
+
+bool pattern_matches(const char *pattern, const char *name, size_t length)
+{
+    const char *after_star = NULL;
+    size_t star_took_to = 0;
+    size_t at = 0;
+    while (at < length) {
+        if (*pattern == '*') {
+            after_star = ++pattern;
+            star_took_to = at;
+        } else if (*pattern == name[at]) {
+            pattern++;
+            at++;
+        } else if (after_star) {
+            pattern = after_star;
+            at = ++star_took_to;
+        } else {
+            return false;
+        }
+    }
+    return pattern[strspn(pattern, "*")] == '\0';
+}
+
+bool patterns_overlap(const char *left, const char *right)
+{
+    if (!strchr(left, '*')) {
+        return pattern_matches(right, left, strlen(left));
+    }
+    if (!strchr(right, '*')) {
+        return pattern_matches(left, right, strlen(right));
+    }
+    /* With a star in each, only the two ends can disagree. */
+    const size_t head = BSON_MIN(strcspn(left, "*"), strcspn(right, "*"));
+    const size_t tail = BSON_MIN(strlen(strrchr(left, '*') + 1), strlen(strrchr(right, '*') + 1));
+    return strncmp(left, right, head) == 0 &&
+           strcmp(left + strlen(left) - tail, right + strlen(right) - tail) == 0;
+}
+
+const char *pattern_sample(scratch_t *scratch, const char *pattern)
+{
+    char *name = scratch_strndup(scratch, pattern, strlen(pattern));
+    for (char *star = strchr(name, '*'); star; star = strchr(star, '*')) {
+        *star = 'x';
+    }
+    return name;
+}
