@@ -49,6 +49,11 @@ static void judge_values(verdict_t *verdict, const appshard_analysis_t *analysis
     const double sampled = (double)findings->sampled;
     const common_t *top = &findings->common[0];
     const double top_in_buckets = (double)top->count / sampled * analysis->buckets;
+    if (findings->missing == findings->sampled && findings->cardinality <= 1) {
+        flag(verdict, "absent", GRADE_POOR,
+             "No document has it. Check its spelling and letter case.");
+        return;
+    }
     if (findings->arrays > 0) {
         flag(verdict, "arrays", GRADE_POOR,
              scratch_printf(scratch,
@@ -123,9 +128,11 @@ static const spread_t *choose_spread(verdict_t *verdict, const appshard_analysis
         chosen = ranges;
     } else if (verdict->grade == GRADE_GOOD && chosen->skew > 2 * findings->even_skew) {
         flag(verdict, "uneven", GRADE_POOR,
-             "No hash spreads it evenly. Fractions, booleans and documents all go to bucket 0, and "
-             "a first field with few values fills only its own buckets. Use bounds, or another "
-             "field.");
+             chosen->table.key.count > 1
+                 ? "No hash spreads it evenly, as when a field with few values fills only its own "
+                   "buckets. Put the field with more values first, or use bounds."
+                 : "No hash spreads it evenly. Fractions, booleans and documents all go to bucket "
+                   "0. Use bounds, or another field.");
         chosen = suits_ranges ? ranges : chosen;
     }
     if (analysis->filters.count > 0 && chosen->targeted < 0.5) {

@@ -14,9 +14,12 @@ expect_equal "$(flags "$work/made.jsonl" n)" 'rising uneven_charsum'
 expect_equal "$(flags "$work/made.jsonl" down)" 'falling uneven_charsum'
 expect_equal "$(flags "$work/made.jsonl" region)" few_values
 expect_equal "$(flags "$work/made.jsonl" odd)" 'arrays hot_value missing mixed_types'
+expect_equal "$(flags "$work/made.jsonl" Uid)" absent
+expect 0 'poor  region' appshard analyze "$work/made.jsonl" uid region
+expect_equal "$(grep -c '^key = ' "$work/output")" 1
 expect 0 '"cardinality" : 5003' appshard analyze "$work/made.jsonl" uid --json
 expect 0 'Verdict: a good key' appshard analyze "$work/made.jsonl" uid
-expect 0 'buckets = 2, 128' appshard analyze "$work/made.jsonl" 'region, uid'
+expect 0 'buckets = 2, 128' appshard analyze "$work/made.jsonl" 'region, uid' --json
 expect 0 'is an estimate' appshard analyze "$work/made.jsonl" uid --sample 5000
 estimate=$(grep -oE -m 1 'about [0-9,]+' "$work/output" | tr -dc 0-9)
 [[ $estimate -gt 4500 && $estimate -lt 5500 ]] || fail "5003 values were estimated as $estimate"

@@ -57,6 +57,9 @@ done
 
 refuses 'an unlikely number of seconds' '{"ts": 20261225}' --dates ts
 gives '{"n":"1234567890123456.789"}' 'n\n1234567890123456.789\n'
+printf 'n\n123\n' | expect 0 'the collection has it as text; --text n' appshard import c
+refuses '--dates names "time", and the header has no such column' 'ts,n\n2026-12-25,1\n' --dates 'ts, time'
+expect 2 'put > before its name' appshard export c out.jsonl
 expect 2 'given twice' appshard import c "$work/input" --text a --text b
 
 refuses '--skip-lines 2' 'Clicks\n\nid,n\n1,2\n'

@@ -138,6 +138,12 @@ void analysis_print(const bson_t *report)
         for (bson_iter_init(&advice, &item); bson_iter_next(&advice);) {
             printf("  - %s\n", bson_iter_utf8(&advice, NULL));
         }
-        printf("\n%s", report_text(&key, "section"));
+        if (strcmp(report_text(&key, "verdict"), "poor") != 0) {
+            printf("\n%s", report_text(&key, "section"));
+        }
+    }
+    for (size_t k = 0; report_has(report, "keys.1") && report_item(report, "keys", k, &key); k++) {
+        printf("%s  %-5s %s\n", k == 0 ? "\nIn short\n\n" : "", report_text(&key, "verdict"),
+               report_text(&key, "key"));
     }
 }

@@ -19,9 +19,14 @@ static exit_code_t print_all(cli_t *cli, appshard_cursor_t *cursor,
 
 static exit_code_t print_matches(cli_t *cli, char *(*as_json)(const bson_t *doc, size_t *length))
 {
+    const char *given = cli->arguments[1];
+    if (given && !strchr(given, '{') && strchr(given, '.')) {
+        return cli_fail(cli, EXIT_USAGE,
+                        "\"%s\" is no filter; to write a file, put > before its name", given);
+    }
     bson_t holder = BSON_INITIALIZER;
     bson_t opts = BSON_INITIALIZER;
-    exit_code_t code = cli_append_json(cli, &holder, "filter", "the filter", cli->arguments[1]);
+    exit_code_t code = cli_append_json(cli, &holder, "filter", "the filter", given);
     code = code == EXIT_OK ? cli_append_find_options(cli, &opts) : code;
     code = code == EXIT_OK ? cli_open(cli) : code;
     if (code == EXIT_OK) {

@@ -110,6 +110,46 @@ static void warn_of_undated(import_t *import, const record_t *record)
     }
 }
 
+/* One file may have 00123 where another has only 10123, and a find for text misses a number. */
+static void warn_of_other_types(const import_t *import, const bson_t *doc)
+{
+    bson_t *opts = BCON_NEW("limit", BCON_INT32(1));
+    const bson_t all = BSON_INITIALIZER;
+    appshard_cursor_t *cursor =
+        appshard_collection_find_with_opts(import->cli->collection, &all, opts, NULL);
+    const bson_t *stored;
+    bson_iter_t field;
+    bson_iter_t known;
+    for (bool more = appshard_cursor_next(cursor, &stored) && bson_iter_init(&field, doc);
+         more && bson_iter_next(&field);) {
+        const char *name = bson_iter_key(&field);
+        if (!bson_iter_init_find(&known, stored, name)) {
+            continue;
+        }
+        if (BSON_ITER_HOLDS_NUMBER(&field) && BSON_ITER_HOLDS_UTF8(&known)) {
+            cli_fail(import->cli, EXIT_OK,
+                     "warning: %s: \"%s\" is read as a number, but the collection has it as text; "
+                     "--text %s would keep it so",
+                     import->input.name, name, name);
+        } else if (BSON_ITER_HOLDS_UTF8(&field) && BSON_ITER_HOLDS_NUMBER(&known)) {
+            cli_fail(import->cli, EXIT_OK,
+                     "warning: %s: \"%s\" is read as text, but the collection has it as a number",
+                     import->input.name, name);
+        }
+    }
+    appshard_cursor_destroy(cursor);
+    bson_destroy(opts);
+}
+
+static bool add_record(const import_t *import, const record_t *record, bool is_first,
+                       bson_error_t *error)
+{
+    if (is_first && import->input.reader.guesses_types) {
+        warn_of_other_types(import, record->doc);
+    }
+    return appshard_writer_add(import->writer, record->doc, record->number, error);
+}
+
 static void add_records(import_t *import)
 {
     enum { LARGEST_DOCUMENT_BYTES = 16 << 20 };
@@ -124,7 +164,7 @@ static void add_records(import_t *import)
             bson_set_error(&error, BSON_ERROR_READER, 0, "%s",
                            record.doc ? "the document is over MongoDB's 16 MB" : record.problem);
             reject(import, &record, &error);
-        } else if (appshard_writer_add(import->writer, record.doc, record.number, &error)) {
+        } else if (add_record(import, &record, count == 1, &error)) {
             warn_of_undated(import, &record);
         } else if (error.code == APPSHARD_ERROR_STOPPED) {
             stop_at(import, record.number, &error, false);

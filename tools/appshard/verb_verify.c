@@ -23,9 +23,13 @@ static const struct {
 static bool print_found(const bson_t *reply)
 {
     bool any = false;
-    printf("%s: compared %s documents with %s rows.\n", report_text(reply, "namespace"),
-           figure_count(report_count(reply, "documents")).text,
-           figure_count(report_count(reply, "rows")).text);
+    const int64_t rows = report_count(reply, "rows");
+    printf(rows > 0 ? "%s: compared %s documents" : "%s: checked %s documents",
+           report_text(reply, "namespace"), figure_count(report_count(reply, "documents")).text);
+    if (rows > 0) {
+        printf(" with %s rows", figure_count(rows).text);
+    }
+    puts(".");
     for (size_t i = 0; i < sizeof FAULTS / sizeof FAULTS[0]; i++) {
         if (report_count(reply, FAULTS[i].path) > 0) {
             printf("  %11s %s\n", figure_count(report_count(reply, FAULTS[i].path)).text,

@@ -52,6 +52,29 @@ static bool check_name(source_t *source, const row_t *header, size_t column)
                        name);
 }
 
+static bool check_columns_exist(source_t *source, const row_t *header, const char *option,
+                                const char *list)
+{
+    while (list && *(list += strspn(list, ", "))) {
+        char *item = bson_strndup(list, strcspn(list, ","));
+        bool found = false;
+        for (size_t column = 0; column < header->count; column++) {
+            found = found || list_has(item, header->cells[column], strlen(header->cells[column]));
+        }
+        list += strlen(item);
+        if (!found) {
+            source->line = header->line;
+            (void)source_fail(source, "%s names \"%.60s\", and the header has no such column",
+                              option, item);
+        }
+        bson_free(item);
+        if (!found) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* A title, or a file that is not CSV at all, would pass as a table of one column. */
 static bool check_header(source_t *source, const table_t *table)
 {
@@ -262,7 +285,9 @@ void csv_reader_open(reader_t *reader, char separator)
                  table->early[table->early_count].width * sizeof(bson_t *) * 4;
         table->early_count++;
     }
-    if (!check_header(source, table)) {
+    if (!check_header(source, table) ||
+        !check_columns_exist(source, &table->header, "--dates", reader->options.date_fields) ||
+        !check_columns_exist(source, &table->header, "--text", reader->options.text_fields)) {
         return;
     }
     table->kinds = bson_malloc0(table->header.count * sizeof *table->kinds);
@@ -271,6 +296,7 @@ void csv_reader_open(reader_t *reader, char separator)
     for (size_t column = 0; column < table->header.count; column++) {
         settle_column(reader, table, column);
     }
+    reader->guesses_types = true;
     reader->next = next_row;
     reader->parse = parse_row;
 }

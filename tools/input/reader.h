@@ -31,6 +31,7 @@ struct reader {
     bool (*next)(reader_t *reader, record_t *record);
     bool (*parse)(reader_t *reader, record_t *record); /* into `doc` */
     void (*close)(reader_t *reader);
+    bool guesses_types;
     void *state;
     bson_t *doc;
     char *problem;
