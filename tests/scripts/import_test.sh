@@ -63,6 +63,7 @@ expect 2 'put > before its name' appshard export c out.jsonl
 expect 2 'given twice' appshard import c "$work/input" --text a --text b
 
 refuses '--skip-lines 2' 'Clicks\n\nid,n\n1,2\n'
+refuses '--skip-lines 2' 'Clicks\nof December\nid,n\n1,2\n'
 refuses 'column 2 has no name' 'Clicks,,x\nid,n,m\n'
 refuses 'looks like data' '1,2\n3,4\n'
 refuses 'name the same field' 'a,a.b\n1,2\n'

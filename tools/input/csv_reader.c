@@ -75,6 +75,11 @@ static bool check_columns_exist(source_t *source, const row_t *header, const cha
     return true;
 }
 
+static bool is_wider_than_one(const row_t *header, const row_t *row)
+{
+    return row->count > 1 || (header->width == 1 && row->cells && strpbrk(row->cells[0], ";\t{"));
+}
+
 /* A title, or a file that is not CSV at all, would pass as a table of one column. */
 static bool check_header(source_t *source, const table_t *table)
 {
@@ -85,9 +90,11 @@ static bool check_header(source_t *source, const table_t *table)
     if (header->problem) {
         return source_fail(source, "%s", header->problem);
     }
-    if (header->count == 1 && table->early_count > 0 &&
-        (first->count > 1 ||
-         (header->width == 1 && strpbrk(first->cells ? first->cells[0] : "", ";\t{")))) {
+    const row_t *last = &table->early[table->early_count > 0 ? table->early_count - 1 : 0];
+    while (first < last && !is_wider_than_one(header, first) && is_wider_than_one(header, last)) {
+        first++; /* a title of several lines */
+    }
+    if (header->count == 1 && table->early_count > 0 && is_wider_than_one(header, first)) {
         return source_fail(source,
                            "this line is neither JSON nor a header of the rows below it; if it is "
                            "a title, pass it with --skip-lines %" PRIu64,
