@@ -146,8 +146,8 @@ static bool is_known_difference(const match_t *match, const round_t *round)
     const bool unchanged =
         is_batch(round->step) || same_contents(round->before, round->split_after);
     const bool plain_failed = strstr(plain_said, "\"code\"") != NULL;
-    if (is_in_index_order(match, round)) {
-        return same_contents(round->plain_after, round->split_after);
+    if (is_in_index_order(match, round) && same_contents(round->plain_after, round->split_after)) {
+        return true;
     }
     if (strstr(said, "cannot be an array")) {
         return unchanged && (has_array_in_placing_field(round->plain_after) || plain_failed ||
