@@ -281,6 +281,11 @@ static const char *play_step(match_t *match, const bson_t *step)
             return text_of("%s\n%s", describe(&round), tables ? tables : "");
         }
     }
+    /* On a cluster, a first write makes the collection even if its transaction aborts. */
+    if (match->cluster && op_in(step, " transaction ") && !item(round.before, 0) &&
+        !item(round.plain_after, 0)) {
+        make_alike(match, &round);
+    }
     if (!same_contents(round.plain_after, round.split_after)) { /* only in the order of fields */
         round.plain_after = round.split_after;
         fill(&match->plain, round.split_after);
