@@ -32,8 +32,10 @@ RPATH ?= -Wl,-rpath,'$$ORIGIN/../lib'
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 
-LIBRARY_OBJECTS := $(call objects,$(addsuffix /*.c,$(addprefix libappshard/,base layout plan exec api admin analysis)))
-PRELOAD_OBJECTS := $(call objects,libappshard/preload/*.c $(patsubst %,libappshard/base/%.c,doc error lock map scratch))
+# The library's folders, lowest first. Each may use only those before it; see docs/internals.md.
+LAYERS := base layout config plan server catalog read write ddl api admin admin/verify admin/reshard analysis
+LIBRARY_OBJECTS := $(call objects,$(LAYERS:%=libappshard/%/*.c))
+PRELOAD_OBJECTS := $(call objects,libappshard/preload/*.c $(patsubst %,libappshard/base/%.c,arena doc error lock map))
 TERMINAL_OBJECTS := $(call objects,tools/terminal/*.c)
 INPUT_OBJECTS := $(call objects,tools/input/*.c)
 COMMAND_OBJECTS := $(call objects,tools/appshard/*.c) $(INPUT_OBJECTS)

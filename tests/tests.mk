@@ -100,7 +100,7 @@ FUZZERS ?= config import planner
 
 $(BUILD)/obj/tests/fuzz/%.o: PART_CFLAGS = -Ilibappshard -Itools
 $(TEST_BIN)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(INPUT_OBJECTS) \
-		$(call objects,$(patsubst %,libappshard/%/*.c,base layout plan) libappshard/exec/config_file.c)
+		$(call objects,$(patsubst %,libappshard/%/*.c,base layout config plan))
 	$(call link,-fsanitize=fuzzer -lcsv $(PACKAGE_LIBS))
 
 fuzz:

@@ -1,10 +1,10 @@
 #include "admin/balance.h"
 
 #include "base/clock.h"
-#include "exec/inventory.h"
-#include "exec/spread.h"
-#include "exec/wire.h"
+#include "catalog/cluster_placement.h"
+#include "catalog/inventory.h"
 #include "layout/names.h"
+#include "server/commands.h"
 
 enum { MOVE_PATIENCE_SECONDS = 600, MOVE_PAUSE_MILLISECONDS = 500 };
 

@@ -1,13 +1,13 @@
+#include "plan/explain.h"
 #include "admin/job.h"
 #include "api/collection.h"
-#include "exec/catalog.h"
-#include "exec/nested.h"
-#include "exec/route.h"
-#include "exec/statement.h"
-#include "exec/wire.h"
+#include "catalog/catalog.h"
 #include "layout/names.h"
 #include "plan/parse.h"
-#include "plan/report.h"
+#include "read/route.h"
+#include "read/subpipeline.h"
+#include "server/commands.h"
+#include "write/statement.h"
 
 static bool explain_insert(call_t *call, const layout_t *layout, const parsed_command_t *parsed,
                            bson_t *report)

@@ -2,11 +2,11 @@
 
 #include "admin/balance.h"
 #include "base/clock.h"
-#include "exec/budget.h"
-#include "exec/catalog.h"
-#include "exec/inventory.h"
-#include "exec/provision.h"
-#include "exec/spread.h"
+#include "catalog/catalog.h"
+#include "catalog/cluster_placement.h"
+#include "catalog/inventory.h"
+#include "catalog/open_files.h"
+#include "catalog/provision.h"
 #include "layout/names.h"
 
 enum { MADE_AT_ONCE = 16 };

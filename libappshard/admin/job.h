@@ -3,7 +3,7 @@
 #define APPSHARD_ADMIN_JOB_H
 
 #include "api/collection.h"
-#include "exec/catalog.h"
+#include "catalog/catalog.h"
 
 typedef struct job job_t;
 

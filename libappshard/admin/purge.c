@@ -3,15 +3,15 @@
 
 #include "admin/scan.h"
 #include "base/clock.h"
-#include "exec/ddl.h"
-#include "exec/foresee.h"
-#include "exec/inventory.h"
-#include "exec/route.h"
-#include "exec/rows.h"
-#include "exec/sender.h"
-#include "exec/stream.h"
-#include "exec/transaction.h"
-#include "exec/wire.h"
+#include "catalog/inventory.h"
+#include "ddl/collection.h"
+#include "read/route.h"
+#include "read/stream.h"
+#include "server/commands.h"
+#include "write/predict.h"
+#include "write/query_rows.h"
+#include "write/sender.h"
+#include "write/transaction.h"
 
 /* After each batch the server gets a rest of this share of the batch's time. */
 enum { BATCH_DOCUMENTS = 10000, REST_SHARE = 4 };

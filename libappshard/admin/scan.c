@@ -1,10 +1,10 @@
 #include "admin/scan.h"
 
-#include "exec/route.h"
-#include "exec/sender.h"
-#include "exec/stream.h"
-#include "exec/wire.h"
 #include "layout/order.h"
+#include "read/route.h"
+#include "read/stream.h"
+#include "server/commands.h"
+#include "write/sender.h"
 
 enum { BATCH_BYTES = 8 << 20 };
 

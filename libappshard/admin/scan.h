@@ -2,7 +2,7 @@
 #ifndef APPSHARD_ADMIN_SCAN_H
 #define APPSHARD_ADMIN_SCAN_H
 
-#include "exec/catalog.h"
+#include "catalog/catalog.h"
 
 /* Calls `visit` with each document of one collection. What it allocates in the call's scratch is
  * freed after each. `filter` and `opts` may be NULL. */

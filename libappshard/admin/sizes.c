@@ -1,8 +1,8 @@
 #include "admin/sizes.h"
 
-#include "exec/ground.h"
-#include "exec/wire.h"
+#include "catalog/preflight.h"
 #include "layout/names.h"
+#include "server/commands.h"
 
 bool sizes_add(call_t *call, const char *name, sizes_t *sums)
 {

@@ -2,7 +2,7 @@
 #ifndef APPSHARD_ADMIN_SIZES_H
 #define APPSHARD_ADMIN_SIZES_H
 
-#include "exec/catalog.h"
+#include "catalog/catalog.h"
 
 typedef struct {
     int64_t documents;

@@ -1,11 +1,11 @@
 #include "admin/balance.h"
 #include "admin/job.h"
 #include "admin/sizes.h"
-#include "exec/budget.h"
-#include "exec/catalog.h"
-#include "exec/inventory.h"
-#include "exec/wire.h"
+#include "catalog/catalog.h"
+#include "catalog/inventory.h"
+#include "catalog/open_files.h"
 #include "layout/names.h"
+#include "server/commands.h"
 
 static void append_spread(scratch_t *scratch, bson_t *entry, const int64_t *buckets, uint32_t count,
                           int64_t documents)

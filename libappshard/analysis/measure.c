@@ -2,7 +2,7 @@
 #include "analysis/analysis.h"
 
 #include "layout/order.h"
-#include "plan/reach.h"
+#include "plan/prune.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #include "analysis/analysis.h"
 
 #include "base/error.h"
-#include "layout/config.h"
-#include "plan/plan.h"
+#include "config/config.h"
+#include "plan/read_plan.h"
 
 #include <math.h>
 #include <xxhash.h>

@@ -1,12 +1,12 @@
 /* Each step goes to a bulk operation of the driver's too. That checks it as the driver would, and
  * is what runs if the collection turns out not to be listed. */
 #include "api/collection.h"
+#include "api/instance.h"
 #include "api/preload_support.h"
 #include "api/reply.h"
-#include "api/shard.h"
-#include "api/step.h"
-#include "exec/insert.h"
-#include "exec/wire.h"
+#include "api/write_model.h"
+#include "server/commands.h"
+#include "write/insert.h"
 
 #if MONGOC_CHECK_VERSION(1, 28, 0)
 #define driver_bulk_set_server_id mongoc_bulk_operation_set_server_id

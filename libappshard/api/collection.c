@@ -1,7 +1,7 @@
 #include "api/collection.h"
 
-#include "exec/wire.h"
-#include "layout/lookup.h"
+#include "config/lookup.h"
+#include "server/commands.h"
 
 static void set_concerns(mongoc_collection_t *plain, concerns_t concerns)
 {

@@ -1,7 +1,7 @@
 #ifndef APPSHARD_API_COLLECTION_H
 #define APPSHARD_API_COLLECTION_H
 
-#include "exec/call.h"
+#include "server/call.h"
 
 struct appshard_collection {
     target_t target;            /* owns its names and a reference to its shard */

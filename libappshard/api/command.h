@@ -2,7 +2,7 @@
 #ifndef APPSHARD_API_COMMAND_H
 #define APPSHARD_API_COMMAND_H
 
-#include "exec/call.h"
+#include "server/call.h"
 
 /* Which defaults the driver's function adds: as its name has "read", "write", both or neither. */
 typedef enum {

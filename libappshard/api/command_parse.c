@@ -1,6 +1,6 @@
 #include "api/command_parse.h"
 
-#include "exec/wire.h"
+#include "server/commands.h"
 
 /* Explaining a command makes the server parse it, and writes nothing. */
 bool command_parse_or_fail(call_t *call, const bson_t *command, parsed_command_t *parsed)

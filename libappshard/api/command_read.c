@@ -1,15 +1,15 @@
 #include "api/command_read.h"
 
 #include "api/command_parse.h"
-#include "exec/catalog.h"
-#include "exec/ddl.h"
-#include "exec/open_cursors.h"
-#include "exec/route.h"
-#include "exec/statement.h"
-#include "exec/stream.h"
-#include "exec/tally.h"
-#include "exec/wire.h"
-#include "plan/report.h"
+#include "api/open_cursors.h"
+#include "catalog/catalog.h"
+#include "ddl/collection.h"
+#include "plan/explain.h"
+#include "read/count_distinct.h"
+#include "read/route.h"
+#include "read/stream.h"
+#include "server/commands.h"
+#include "write/statement.h"
 
 enum { LARGEST_REPLY_BYTES = 16 << 20 };
 

@@ -2,7 +2,7 @@
 #ifndef APPSHARD_API_COMMAND_READ_H
 #define APPSHARD_API_COMMAND_READ_H
 
-#include "exec/call.h"
+#include "server/call.h"
 
 bool command_find(call_t *call, const bson_t *command, const bson_t **reply);
 bool command_tally(call_t *call, const bson_t *command, const bson_t **reply);

@@ -3,11 +3,11 @@
 #include "api/collection.h"
 #include "api/command.h"
 #include "api/preload_support.h"
-#include "exec/nested.h"
-#include "exec/route.h"
-#include "exec/switchover.h"
-#include "exec/wire.h"
+#include "catalog/restart.h"
 #include "plan/cover.h"
+#include "read/route.h"
+#include "read/subpipeline.h"
+#include "server/commands.h"
 
 appshard_cursor_t *appshard_cursor_wrap(mongoc_cursor_t *cursor)
 {

@@ -1,10 +1,10 @@
 #ifndef APPSHARD_API_CURSOR_H
 #define APPSHARD_API_CURSOR_H
 
-#include "api/replay.h"
-#include "exec/call.h"
-#include "exec/stream.h"
 #include "plan/operation.h"
+#include "read/replay.h"
+#include "read/stream.h"
+#include "server/call.h"
 
 typedef enum { CURSOR_NEW, CURSOR_CHECKED, CURSOR_OPEN, CURSOR_DONE } cursor_state_t;
 

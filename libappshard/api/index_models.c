@@ -2,9 +2,9 @@
  * collection of our own, and the server tells what they were. */
 #include "api/collection.h"
 #include "base/doc.h"
-#include "exec/catalog.h"
-#include "exec/indexes.h"
-#include "exec/wire.h"
+#include "catalog/catalog.h"
+#include "ddl/indexes.h"
+#include "server/commands.h"
 
 #if MONGOC_CHECK_VERSION(1, 24, 0)
 

@@ -2,7 +2,7 @@
 #include "api/collection.h"
 #include "api/command.h"
 #include "api/cursor.h"
-#include "plan/effect.h"
+#include "plan/update_effect.h"
 
 static bool write_command(appshard_collection_t *collection, bson_t *command, const bson_t *opts,
                           bson_t *reply, bson_error_t *error)

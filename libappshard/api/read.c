@@ -1,6 +1,6 @@
 #include "api/collection.h"
 #include "api/cursor.h"
-#include "exec/nested.h"
+#include "read/subpipeline.h"
 
 appshard_cursor_t *appshard_collection_find_with_opts(appshard_collection_t *collection,
                                                       const bson_t *filter, const bson_t *opts,

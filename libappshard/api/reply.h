@@ -2,7 +2,7 @@
 #ifndef APPSHARD_API_REPLY_H
 #define APPSHARD_API_REPLY_H
 
-#include "exec/write.h"
+#include "write/write.h"
 
 typedef enum {
     REPLY_INSERT, /* insertedCount */

@@ -1,9 +1,9 @@
 /* One change stream on the database, narrowed to the table's collections and given their
  * logical name. */
 #include "api/collection.h"
-#include "exec/catalog.h"
-#include "exec/wire.h"
+#include "catalog/catalog.h"
 #include "layout/names.h"
+#include "server/commands.h"
 
 /* What happens to one collection as a whole is shown only for the anchor. */
 static const bson_t *narrowed(call_t *call, const table_t *table, const bson_t *callers)

@@ -1,8 +1,8 @@
 #include "api/write.h"
 
 #include "api/collection.h"
-#include "exec/insert.h"
-#include "plan/effect.h"
+#include "plan/update_effect.h"
+#include "write/insert.h"
 
 #define REPLIES_WITH_INSERTED_ID MONGOC_CHECK_VERSION(1, 28, 0)
 

@@ -2,7 +2,7 @@
 #define APPSHARD_API_WRITE_H
 
 #include "api/reply.h"
-#include "api/step.h"
+#include "api/write_model.h"
 
 /* The steps of one call on a listed collection. They differ only in their documents. */
 typedef struct {

@@ -1,9 +1,9 @@
 /* Documents gather in one parcel and rows in another. Whoever is free sends the one that is due:
  * a worker thread where the writer has clients of a pool, and otherwise the caller. */
 #include "api/collection.h"
-#include "api/parcel.h"
-#include "api/step.h"
-#include "exec/write.h"
+#include "api/write_model.h"
+#include "api/writer_batch.h"
+#include "write/write.h"
 
 #include <pthread.h>
 

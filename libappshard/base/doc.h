@@ -2,7 +2,7 @@
 #ifndef APPSHARD_BASE_DOC_H
 #define APPSHARD_BASE_DOC_H
 
-#include "base/scratch.h"
+#include "base/arena.h"
 
 /* A NULL-terminated list of field names, written in place. */
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})

@@ -2,7 +2,7 @@
 #ifndef APPSHARD_BASE_PATH_H
 #define APPSHARD_BASE_PATH_H
 
-#include "base/scratch.h"
+#include "base/arena.h"
 
 /* Whether `path` is `outer` or lies under it: "a.b" is within "a". */
 static inline bool path_within(const char *path, const char *outer)

@@ -2,7 +2,7 @@
 #ifndef APPSHARD_BASE_SPOOL_H
 #define APPSHARD_BASE_SPOOL_H
 
-#include "base/scratch.h"
+#include "base/arena.h"
 
 typedef struct spool spool_t;
 

@@ -2,7 +2,7 @@
 #ifndef APPSHARD_LAYOUT_LAYOUT_H
 #define APPSHARD_LAYOUT_LAYOUT_H
 
-#include "base/scratch.h"
+#include "base/arena.h"
 
 enum {
     MAX_KEY_FIELDS = 8,

@@ -2,7 +2,7 @@
 #ifndef APPSHARD_LAYOUT_WILDCARD_H
 #define APPSHARD_LAYOUT_WILDCARD_H
 
-#include "base/scratch.h"
+#include "base/arena.h"
 
 bool pattern_matches(const char *pattern, const char *name, size_t length);
 /* Whether some name fits both. */

@@ -3,7 +3,7 @@
 #ifndef APPSHARD_PLAN_CONDITION_H
 #define APPSHARD_PLAN_CONDITION_H
 
-#include "base/scratch.h"
+#include "base/arena.h"
 
 typedef enum {
     CONDITION_EQUAL,

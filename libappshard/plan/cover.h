@@ -4,7 +4,7 @@
 
 #include "plan/operation.h"
 
-#include "base/scratch.h"
+#include "base/arena.h"
 
 bool operation_is_covered(scratch_t *scratch, const strings_t *fields, const operation_t *op);
 

@@ -1,7 +1,7 @@
 #include "plan/parse.h"
 
 #include "base/doc.h"
-#include "plan/effect.h"
+#include "plan/update_effect.h"
 
 static bool read_filter(scratch_t *scratch, const bson_t *source, const char *key, bool required,
                         const bson_t **filter)

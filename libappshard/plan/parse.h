@@ -2,7 +2,7 @@
 #ifndef APPSHARD_PLAN_PARSE_H
 #define APPSHARD_PLAN_PARSE_H
 
-#include "base/scratch.h"
+#include "base/arena.h"
 #include "plan/operation.h"
 
 typedef struct {

@@ -1,5 +1,5 @@
-#include "layout/config.h"
-#include "layout/shape.h"
+#include "config/config.h"
+#include "layout/codec.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,13 +1,13 @@
-#include "exec/config_file.h"
+#include "config/config.h"
+#include "config/load.h"
+#include "config/lookup.h"
 #include "input/json_text.h"
-#include "layout/config.h"
-#include "layout/lookup.h"
 #include "layout/names.h"
 #include "layout/order.h"
-#include "plan/effect.h"
+#include "plan/explain.h"
 #include "plan/parse.h"
-#include "plan/report.h"
-#include "plan/request.h"
+#include "plan/read_request.h"
+#include "plan/update_effect.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -41,4 +41,4 @@ done
 while read -r key; do
     grep -qF "\`$key\`" docs/configuration.md || fail "$key is not in docs/configuration.md"
     grep -qw "$key" docs/man/shard.ini.5 || fail "$key is not in shard.ini.5"
-done < <(sed -n 's/^    {"\([a-z_]*\)", .*IN_.*/\1/p' libappshard/layout/config_section.c)
+done < <(sed -n 's/^    {"\([a-z_]*\)", .*IN_.*/\1/p' libappshard/config/sections.c)

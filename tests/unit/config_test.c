@@ -1,8 +1,8 @@
 #include "base/error.h"
-#include "exec/config_file.h"
-#include "layout/config.h"
-#include "layout/lookup.h"
-#include "layout/shape.h"
+#include "config/config.h"
+#include "config/load.h"
+#include "config/lookup.h"
+#include "layout/codec.h"
 #include "support/check.h"
 
 #define USERS "[collection users]\nnamespace = app.users\n"

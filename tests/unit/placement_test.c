@@ -1,6 +1,6 @@
 /* Placement is a storage format: none of these values may ever change. */
 #include "clicks.h"
-#include "layout/config.h"
+#include "config/config.h"
 #include "layout/names.h"
 #include "layout/period.h"
 #include "support/check.h"

@@ -1,10 +1,10 @@
 /* The golden plans of tests/data/plans.txt. */
 #include "base/doc.h"
-#include "exec/config_file.h"
-#include "layout/config.h"
-#include "layout/lookup.h"
+#include "config/config.h"
+#include "config/load.h"
+#include "config/lookup.h"
+#include "plan/explain.h"
 #include "plan/parse.h"
-#include "plan/report.h"
 #include "support/check.h"
 
 static const char *names_text(const bson_t *report)

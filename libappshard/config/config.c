@@ -1,0 +1,263 @@
+#include "config/config.h"
+
+#include "base/doc.h"
+#include "config/collisions.h"
+#include "config/ini_text.h"
+#include "config/sections.h"
+#include "config/values.h"
+#include "layout/wildcard.h"
+
+enum { MAX_NAMESPACE_BYTES = 235, MAX_SECTIONS = 1000 };
+
+typedef enum {
+    SECTION_CLIENT,
+    SECTION_COLLECTION,
+    SECTION_QUERY,
+    SECTION_ZONE,
+    SECTION_KINDS
+} section_kind_t;
+
+static const char *const SECTION_WORDS[] = {"client", "collection", "query", "zone", NULL};
+
+typedef struct {
+    const ini_section_t *section;
+    section_kind_t kind;
+    const char *name;
+    const layout_t *layout; /* with `table`: what the section turned into */
+    const char *table;
+} heading_t;
+
+typedef VEC(heading_t) headings_t;
+
+static bool read_heading(const ini_file_t *file, const ini_section_t *section, heading_t *heading)
+{
+    const size_t word_length = strcspn(section->header, " \t");
+    const char *word = scratch_strndup(file->scratch, section->header, word_length);
+    const char *name = section->header + word_length;
+    name += strspn(name, " \t");
+    const int kind = word_index(SECTION_WORDS, word);
+    if (kind < 0) {
+        const char *nearest = nearest_word(SECTION_WORDS, word);
+        return INI_FAIL(
+            file, section->line, "unknown section [%s]; %s", section->header,
+            nearest ? scratch_printf(file->scratch, "did you mean \"%s\"?", nearest)
+                    : "write [client], [collection NAME], [query COLLECTION.NAME] or [zone NAME]");
+    }
+    if (kind == SECTION_CLIENT && name[0] != '\0') {
+        return INI_FAIL(file, section->line, "[%s] takes no name; write [client]", section->header);
+    }
+    if (kind != SECTION_CLIENT && !is_name_part(name)) {
+        return INI_FAIL(
+            file, section->line,
+            "[%s] needs a plain name; write [collection NAME] or [query COLLECTION.NAME]",
+            section->header);
+    }
+    *heading = (heading_t){.section = section, .kind = (section_kind_t)kind, .name = name};
+    return true;
+}
+
+static bool read_headings(const ini_file_t *file, headings_t *headings)
+{
+    VEC_EACH (i, file->sections) {
+        const ini_section_t *section = &file->sections.items[i];
+        heading_t heading;
+        if (i == MAX_SECTIONS) {
+            return INI_FAIL(
+                file, section->line,
+                "a file takes at most %d sections; a * in a namespace covers many collections",
+                MAX_SECTIONS);
+        }
+        if (!read_heading(file, section, &heading)) {
+            return false;
+        }
+        VEC_EACH (j, *headings) {
+            const heading_t *earlier = &headings->items[j];
+            if (earlier->kind == heading.kind && strcmp(earlier->name, heading.name) == 0) {
+                return INI_FAIL(file, section->line,
+                                "[%s] is repeated; move its keys to the one at line %d",
+                                section->header, earlier->section->line);
+            }
+        }
+        VEC_PUSH(file->scratch, *headings, heading);
+    }
+    return true;
+}
+
+static layout_t *find_section(const config_t *config, const char *name)
+{
+    VEC_EACH (i, config->layouts) {
+        if (strcmp(config->layouts.items[i].section, name) == 0) {
+            return &config->layouts.items[i];
+        }
+    }
+    return NULL;
+}
+
+static bool read_collection(config_t *config, const ini_file_t *file, const heading_t *heading)
+{
+    layout_t layout = {.section = heading->name};
+    if (!section_read_collection(file, heading->section, &layout)) {
+        return false;
+    }
+    VEC_EACH (i, config->layouts) {
+        const layout_t *other = &config->layouts.items[i];
+        if (strcmp(other->database, layout.database) == 0 &&
+            patterns_overlap(other->pattern, layout.pattern)) {
+            return INI_FAIL(
+                file, heading->section->line,
+                "the namespace of [%s] overlaps that of [collection %s]; a name may fit only one",
+                heading->section->header, other->section);
+        }
+    }
+    VEC_PUSH(file->scratch, config->layouts, layout);
+    return true;
+}
+
+static bool read_query(config_t *config, const ini_file_t *file, heading_t *heading)
+{
+    const ini_section_t *section = heading->section;
+    const char *dot = strrchr(heading->name, '.');
+    if (!dot || dot[1] == '\0' || strpbrk(dot, " \t")) {
+        return INI_FAIL(file, section->line,
+                        "[%s] must name its collection and itself, as in [query clicks.by_uid]",
+                        section->header);
+    }
+    const char *owner =
+        scratch_strndup(file->scratch, heading->name, (size_t)(dot - heading->name));
+    layout_t *layout = find_section(config, owner);
+    if (!layout) {
+        return INI_FAIL(
+            file, section->line,
+            "[%s] has no [collection %s] to belong to; add that section, or mend the name",
+            section->header, owner);
+    }
+    heading->layout = layout;
+    heading->table = dot + 1;
+    return section_read_query(file, section, heading->table, layout);
+}
+
+static bool read_zone(const config_t *config, const ini_file_t *file, const heading_t *heading)
+{
+    if (!section_check_zone(file, heading->section)) {
+        return false;
+    }
+    const setting_t setting = {file, section_entry(heading->section, "table")};
+    const char *name = read_text(&setting);
+    const char *dot = find_section(config, name) ? NULL : strrchr(name, '.');
+    layout_t *layout = find_section(
+        config, dot ? scratch_strndup(file->scratch, name, (size_t)(dot - name)) : name);
+    const table_t *table = layout ? layout_table(layout, dot ? dot + 1 : "") : NULL;
+    return table ? section_read_zone(file, heading->section, heading->name, layout, table)
+                 : SETTING_FAIL(&setting,
+                                "\"%s\" is no table; name a [collection] or a [query] section, as "
+                                "in clicks or clicks.by_uid",
+                                name);
+}
+
+static bool read_section(config_t *config, const ini_file_t *file, heading_t *heading)
+{
+    switch (heading->kind) {
+    case SECTION_CLIENT:
+        return section_read_client(file, heading->section, &config->uri);
+    case SECTION_COLLECTION:
+        return read_collection(config, file, heading);
+    case SECTION_QUERY:
+        return read_query(config, file, heading);
+    default:
+        return read_zone(config, file, heading);
+    }
+}
+
+/* Kind by kind, so that a query table may stand above its collection. */
+static bool read_sections(config_t *config, const ini_file_t *file, headings_t *headings)
+{
+    for (section_kind_t kind = 0; kind < SECTION_KINDS; kind++) {
+        VEC_EACH (i, *headings) {
+            if (headings->items[i].kind == kind &&
+                !read_section(config, file, &headings->items[i])) {
+                return false;
+            }
+        }
+    }
+    VEC_EACH (i, *headings) {
+        if (headings->items[i].kind == SECTION_COLLECTION) {
+            headings->items[i].layout = find_section(config, headings->items[i].name);
+            headings->items[i].table = "";
+        }
+    }
+    return config->layouts.count > 0 ||
+           INI_FAIL(file, 1, "there is no [collection NAME] section, so nothing would be split");
+}
+
+static named_table_t named_table(const heading_t *heading)
+{
+    return (named_table_t){heading->layout->pattern, layout_table(heading->layout, heading->table)};
+}
+
+static bool check_names(const ini_file_t *file, const headings_t *headings, size_t index)
+{
+    const heading_t *heading = &headings->items[index];
+    const ini_section_t *section = heading->section;
+    const named_table_t named = named_table(heading);
+    if (strlen(heading->layout->database) + 1 + longest_name(&named) > MAX_NAMESPACE_BYTES) {
+        return INI_FAIL(
+            file, section->line,
+            "the collections of [%s] would have names over MongoDB's %d bytes; shorten a name",
+            section->header, MAX_NAMESPACE_BYTES);
+    }
+    const char *label = labels_collide(&named);
+    if (label) {
+        return INI_FAIL(file, section->line,
+                        "the split value %s of [%s] ends in another, so two names that fit the * "
+                        "could share a collection; leave one to \"other\"",
+                        label, section->header);
+    }
+    for (size_t i = 0; i < index; i++) {
+        const heading_t *other = &headings->items[i];
+        if (!other->layout || strcmp(other->layout->database, heading->layout->database) != 0) {
+            continue;
+        }
+        const named_table_t other_named = named_table(other);
+        const char *name = tables_collide(file->scratch, &named, &other_named);
+        if (name) {
+            return INI_FAIL(file, section->line,
+                            "[%s] and [%s] could both take the name \"%s\"; rename one",
+                            section->header, other->section->header, name);
+        }
+    }
+    return true;
+}
+
+static int compare_tables(const void *left, const void *right)
+{
+    return strcmp(((const table_t *)left)->name, ((const table_t *)right)->name);
+}
+
+bool config_parse(config_t *config, const char *path, const uint8_t *bytes, size_t length,
+                  bson_error_t *error)
+{
+    scratch_t *scratch = &config->scratch;
+    config->path = scratch_strndup(scratch, path, strlen(path));
+    ini_file_t file = {.scratch = scratch, .path = path, .error = error};
+    headings_t headings = {0};
+    char *text = ini_text_decode(scratch, path, bytes, length, error);
+    if (!text || !ini_entries_parse(&file, text) || !read_headings(&file, &headings) ||
+        !read_sections(config, &file, &headings)) {
+        return false;
+    }
+    VEC_EACH (i, headings) {
+        if (headings.items[i].layout && !check_names(&file, &headings, i)) {
+            return false;
+        }
+    }
+    VEC_EACH (i, config->layouts) {
+        layout_t *layout = &config->layouts.items[i];
+        qsort(layout->tables.items, layout->tables.count, sizeof(table_t), compare_tables);
+    }
+    return true;
+}
+
+void config_free(config_t *config)
+{
+    scratch_free(&config->scratch);
+}

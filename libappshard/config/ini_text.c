@@ -1,0 +1,70 @@
+#include "config/ini_text.h"
+
+#include "base/error.h"
+
+#include <iconv.h>
+
+/* A file starts with a byte-order mark or with ASCII, and either shows UTF-16. */
+static const char *utf16_kind(const uint8_t *bytes, size_t length)
+{
+    if (length < 2) {
+        return NULL;
+    }
+    if ((bytes[0] == 0xFF && bytes[1] == 0xFE) || (bytes[0] != 0 && bytes[1] == 0)) {
+        return "UTF-16LE";
+    }
+    if ((bytes[0] == 0xFE && bytes[1] == 0xFF) || (bytes[0] == 0 && bytes[1] != 0)) {
+        return "UTF-16BE";
+    }
+    return NULL;
+}
+
+static char *from_utf16(scratch_t *scratch, const char *kind, const uint8_t *bytes, size_t *length)
+{
+    iconv_t converter = iconv_open("UTF-8", kind);
+    if ((intptr_t)converter == -1) {
+        return NULL;
+    }
+    size_t room = *length * 2;
+    char *text = scratch_alloc(scratch, room + 1);
+    char *from = (char *)bytes;
+    char *to = text;
+    const bool whole = iconv(converter, &from, length, &to, &room) != (size_t)-1;
+    iconv_close(converter);
+    *length = (size_t)(to - text);
+    return whole ? text : NULL;
+}
+
+static void unify_white_space(char *text)
+{
+    char *to = text;
+    for (const char *from = text; *from; from++) {
+        if (*from == '\r') {
+            *to++ = '\n';
+            from += from[1] == '\n' ? 1 : 0;
+        } else if (strncmp(from, "\xC2\xA0", 2) == 0) {
+            *to++ = ' '; /* a no-break space, as pasted from a web page */
+            from++;
+        } else if (strncmp(from, "\xEF\xBB\xBF", 3) == 0) {
+            from += 2; /* a byte-order mark, also where two files were joined */
+        } else {
+            *to++ = *from;
+        }
+    }
+    *to = '\0';
+}
+
+char *ini_text_decode(scratch_t *scratch, const char *path, const uint8_t *bytes, size_t length,
+                      bson_error_t *error)
+{
+    const char *kind = utf16_kind(bytes, length);
+    char *text = kind ? from_utf16(scratch, kind, bytes, &length)
+                      : scratch_strndup(scratch, (const char *)bytes, length);
+    if (!text || strlen(text) != length) {
+        error_set(error, APPSHARD_ERROR_CONFIG,
+                  "%s is not text in UTF-8 or UTF-16; save it as UTF-8", path);
+        return NULL;
+    }
+    unify_white_space(text);
+    return text;
+}

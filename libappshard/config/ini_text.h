@@ -1,0 +1,11 @@
+/* The bytes of a configuration file as UTF-8 with "\n" line ends, however it was saved. */
+#ifndef APPSHARD_CONFIG_INI_TEXT_H
+#define APPSHARD_CONFIG_INI_TEXT_H
+
+#include "base/arena.h"
+
+/* NULL on failure. `path` is for messages. */
+char *ini_text_decode(scratch_t *scratch, const char *path, const uint8_t *bytes, size_t length,
+                      bson_error_t *error);
+
+#endif

@@ -1,0 +1,26 @@
+/* One section of shard.ini: its keys are parsed, given defaults and checked against each other. */
+#ifndef APPSHARD_CONFIG_SECTIONS_H
+#define APPSHARD_CONFIG_SECTIONS_H
+
+#include "config/ini_entries.h"
+#include "layout/layout.h"
+
+bool section_read_client(const ini_file_t *file, const ini_section_t *section, const char **uri);
+/* Fills the layout and gives it its log table. */
+bool section_read_collection(const ini_file_t *file, const ini_section_t *section,
+                             layout_t *layout);
+/* Adds a query table to the layout. */
+bool section_read_query(const ini_file_t *file, const ini_section_t *section, const char *name,
+                        layout_t *layout);
+
+/* Checks which keys it has, and none of their values. */
+bool section_check_zone(const ini_file_t *file, const ini_section_t *section);
+
+/* Reads the values of a zone of this table, and adds it to the layout. */
+bool section_read_zone(const ini_file_t *file, const ini_section_t *section, const char *name,
+                       layout_t *layout, const table_t *table);
+
+/* NULL where the section lacks the key. */
+const ini_entry_t *section_entry(const ini_section_t *section, const char *key);
+
+#endif

@@ -1,0 +1,370 @@
+#include "config/values.h"
+
+#include "base/doc.h"
+#include "layout/names.h"
+#include "layout/number.h"
+#include "layout/order.h"
+
+#include <ctype.h>
+#include <regex.h>
+#include <strings.h>
+
+enum { LONGEST_WORD = 24, MAX_LIST_ITEMS = 1024, LONGEST_RETAIN_DAYS = 365000 };
+
+void setting_error(const setting_t *setting, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *message = bson_strdupv_printf(format, arguments);
+    va_end(arguments);
+    ini_error(setting->file, setting->entry->line, "%s: %s", setting->entry->key, message);
+    bson_free(message);
+}
+
+static size_t edit_distance(const char *word, const char *typed)
+{
+    size_t row[LONGEST_WORD + 1];
+    const size_t length = strnlen(word, LONGEST_WORD);
+    for (size_t i = 0; i <= length; i++) {
+        row[i] = i;
+    }
+    for (; *typed; typed++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= length; i++) {
+            const size_t replaced =
+                diagonal + (word[i - 1] == tolower((unsigned char)*typed) ? 0 : 1);
+            diagonal = row[i];
+            row[i] = BSON_MIN(replaced, BSON_MIN(row[i], row[i - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+const char *nearest_word(const char *const *words, const char *typed)
+{
+    const char *nearest = NULL;
+    size_t least = 3;
+    for (; *words; words++) {
+        const size_t distance = edit_distance(*words, typed);
+        if (distance < least) {
+            least = distance;
+            nearest = *words;
+        }
+    }
+    return nearest;
+}
+
+static bool has_quotes(const char *text)
+{
+    return strpbrk(text, "\"'") || strstr(text, "“") || strstr(text, "”") || strstr(text, "‘") ||
+           strstr(text, "’");
+}
+
+bool is_name_part(const char *text)
+{
+    for (const char *at = text; *at; at++) {
+        if ((uint8_t)*at < ' ' || strchr("$*;#\\", *at)) {
+            return false;
+        }
+    }
+    return text[0] != '\0' && !has_quotes(text);
+}
+
+static bool is_quoted(const char *text)
+{
+    return (text[0] == '"' || text[0] == '\'') &&
+           strchr(text + 1, text[0]) == text + strlen(text) - 1;
+}
+
+static const char *unquote(scratch_t *scratch, const char *text)
+{
+    return is_quoted(text) ? scratch_strndup(scratch, text + 1, strlen(text) - 2) : text;
+}
+
+const char *read_text(const setting_t *setting)
+{
+    return unquote(setting->file->scratch, setting->entry->value);
+}
+
+/* Splits at commas. The items keep their quotes. */
+static bool read_items(const setting_t *setting, const char *text, strings_t *items)
+{
+    scratch_t *scratch = setting->file->scratch;
+    char *rest = scratch_strndup(scratch, text, strlen(text));
+    for (bool more = true; more;) {
+        char *end = ini_find_unquoted(rest, ",");
+        more = *end != '\0';
+        *end = '\0';
+        const char *item = ini_trim(rest);
+        rest = end + 1;
+        if (item[0] == '\0' && (more || items->count == 0)) {
+            return SETTING_FAIL(setting, "an item of the list is empty");
+        }
+        if (items->count == MAX_LIST_ITEMS) {
+            return SETTING_FAIL(setting, "a list holds at most %d items", MAX_LIST_ITEMS);
+        }
+        if (item[0] != '\0') {
+            VEC_PUSH(scratch, *items, item);
+        }
+    }
+    return true;
+}
+
+bool read_names(const setting_t *setting, strings_t *names)
+{
+    if (!read_items(setting, read_text(setting), names)) {
+        return false;
+    }
+    VEC_EACH (i, *names) {
+        names->items[i] = unquote(setting->file->scratch, names->items[i]);
+    }
+    return true;
+}
+
+bool read_word(const setting_t *setting, const char *const *words, int *index)
+{
+    const char *text = read_text(setting);
+    *index = word_index(words, text);
+    if (*index >= 0) {
+        return true;
+    }
+    const char *choices = words[0];
+    for (size_t i = 1; words[i]; i++) {
+        choices = scratch_printf(setting->file->scratch, "%s%s%s", choices,
+                                 words[i + 1] ? ", " : " or ", words[i]);
+    }
+    return SETTING_FAIL(setting, "\"%s\" is not known; write %s", text, choices);
+}
+
+static bool read_positive(const char *text, long long most, long long *number, const char **rest)
+{
+    char *end;
+    *number = strtoll(text, &end, 10);
+    *rest = end + strspn(end, " ");
+    return isdigit((unsigned char)text[0]) && *number > 0 && *number <= most;
+}
+
+bool read_duration(const setting_t *setting, int64_t *seconds)
+{
+    const char *text = read_text(setting);
+    const char *unit;
+    long long number;
+    if (read_positive(text, LONGEST_RETAIN_DAYS, &number, &unit)) {
+        if (word_index(NAMES("h", "hour", "hours"), unit) >= 0) {
+            *seconds = number * 3600;
+            return true;
+        }
+        if (word_index(NAMES("d", "day", "days"), unit) >= 0) {
+            *seconds = number * 86400;
+            return true;
+        }
+    }
+    return SETTING_FAIL(
+        setting, "\"%s\" is no length of time; write whole hours or days, such as 36h or 2d", text);
+}
+
+bool read_counts(const setting_t *setting, table_t *table)
+{
+    strings_t items = {0};
+    if (!read_items(setting, read_text(setting), &items)) {
+        return false;
+    }
+    VEC_EACH (i, items) {
+        const char *text = unquote(setting->file->scratch, items.items[i]);
+        const char *rest;
+        long long count;
+        if (!read_positive(text, MAX_BUCKETS, &count, &rest) || *rest != '\0') {
+            return SETTING_FAIL(setting, "\"%s\" is not a whole number from 1 to %d", text,
+                                MAX_BUCKETS);
+        }
+        VEC_PUSH(setting->file->scratch, table->counts, (uint32_t)count);
+    }
+    return true;
+}
+
+static bool check_path(const setting_t *setting, const char *path, bool quoted)
+{
+    const size_t length = strlen(path);
+    if (length == 0 || path[0] == '.' || path[length - 1] == '.' || strstr(path, "..") ||
+        path[0] == '$' || strstr(path, ".$") || has_quotes(path)) {
+        return SETTING_FAIL(setting, "\"%s\" is no field's name; write one such as uid or user.id",
+                            path);
+    }
+    if (!quoted && (strpbrk(path, " \t;#:={}[]()*") || strchr("+-", path[0]))) {
+        return SETTING_FAIL(setting,
+                            "\"%s\" does not look like one field; put commas between fields, a "
+                            "space before a comment, or quotes around an unusual name",
+                            path);
+    }
+    if (strncmp(path, "_appshard", strlen("_appshard")) == 0) {
+        return SETTING_FAIL(setting, "names that start with _appshard are the library's own");
+    }
+    return true;
+}
+
+/* With `directions`, a leading minus is read off each path. */
+static bool read_fields(const setting_t *setting, strings_t *paths, bson_t *directions)
+{
+    scratch_t *scratch = setting->file->scratch;
+    strings_t items = {0};
+    if (!read_items(setting, read_text(setting), &items)) {
+        return false;
+    }
+    VEC_EACH (i, items) {
+        const char *path = unquote(scratch, items.items[i]);
+        const bool quoted =
+            path != items.items[i] || (items.count == 1 && is_quoted(setting->entry->value));
+        const bool descending = directions && path[0] == '-';
+        path += descending ? 1 : 0;
+        if (!check_path(setting, path, quoted)) {
+            return false;
+        }
+        if (strings_contain(paths, path)) {
+            return SETTING_FAIL(setting, "\"%s\" stands twice", path);
+        }
+        VEC_PUSH(scratch, *paths, path);
+        if (directions) {
+            BSON_APPEND_INT32(directions, path, descending ? -1 : 1);
+        }
+    }
+    return true;
+}
+
+bool read_paths(const setting_t *setting, strings_t *paths)
+{
+    return read_fields(setting, paths, NULL);
+}
+
+bool read_path(const setting_t *setting, const char **path)
+{
+    strings_t paths = {0};
+    if (!read_paths(setting, &paths)) {
+        return false;
+    }
+    if (paths.count != 1) {
+        return SETTING_FAIL(setting, "takes one field");
+    }
+    *path = paths.items[0];
+    return true;
+}
+
+bool read_index(const setting_t *setting, const bson_t **keys)
+{
+    strings_t paths = {0};
+    bson_t *directions = scratch_doc(setting->file->scratch);
+    *keys = directions;
+    return read_fields(setting, &paths, directions);
+}
+
+static bool parse_json_value(scratch_t *scratch, const char *text, bson_value_t *value)
+{
+    const char *wrapped = scratch_printf(scratch, "{\"v\": [%s]}", text);
+    bson_t *parsed = scratch_adopt(scratch, bson_new_from_json((const uint8_t *)wrapped, -1, NULL));
+    *value = doc_value(parsed, "v.0");
+    return value->value_type != BSON_TYPE_EOD && bson_count_keys(parsed) == 1 &&
+           !doc_has(parsed, "v.1");
+}
+
+static bool is_json_number(const char *text)
+{
+    regex_t number;
+    if (regcomp(&number, "^-?(0|[1-9][0-9]*)(\\.[0-9]+)?$", REG_EXTENDED | REG_NOSUB) != 0) {
+        return false;
+    }
+    const bool matches = regexec(&number, text, 0, NULL, 0) == 0;
+    regfree(&number);
+    return matches;
+}
+
+static bool read_split_value(const setting_t *setting, const char *item, split_value_t *split)
+{
+    scratch_t *scratch = setting->file->scratch;
+    split->label = unquote(scratch, item);
+    if (!is_name_part(split->label) || (split->label == item && strpbrk(item, " \t"))) {
+        return SETTING_FAIL(setting,
+                            "%s cannot be part of a collection's name; put commas between values, "
+                            "and leave those with $ * ; # \\ or quotes in them to \"other\"",
+                            item);
+    }
+    if (split->label == item && strpbrk(item, "[]{}()")) {
+        return SETTING_FAIL(
+            setting,
+            "%s has a bracket; list the values with commas alone, or put this one in quotes", item);
+    }
+    if (strcmp(item, "null") == 0) {
+        return SETTING_FAIL(
+            setting, "null goes to \"other\"; leave it out, or put it in quotes if it is text");
+    }
+    if (name_starts_as_generation(split->label)) {
+        return SETTING_FAIL(
+            setting, "%s would pass for a generation in a collection's name; leave it to \"other\"",
+            item);
+    }
+    if (strcmp(split->label, "other") == 0) {
+        return SETTING_FAIL(setting, "\"other\" is where the unlisted values go; leave it out");
+    }
+    if (is_json_number(item) || name_in(item, NAMES("true", "false"))) {
+        return parse_json_value(scratch, item, &split->value) ||
+               SETTING_FAIL(setting, "%s is too large for a number; put it in quotes if it is text",
+                            item);
+    }
+    split->value = doc_value(DOC(scratch, "v", BCON_UTF8(split->label)), "v");
+    return true;
+}
+
+bool read_split_values(const setting_t *setting, table_t *table)
+{
+    strings_t items = {0};
+    if (!read_items(setting, setting->entry->value, &items)) {
+        return false;
+    }
+    if (items.count > MAX_SPLIT_VALUES) {
+        return SETTING_FAIL(setting, "takes at most %d values", MAX_SPLIT_VALUES);
+    }
+    VEC_EACH (i, items) {
+        split_value_t split;
+        if (!read_split_value(setting, items.items[i], &split)) {
+            return false;
+        }
+        VEC_EACH (j, table->split_values) {
+            const split_value_t *earlier = &table->split_values.items[j];
+            if (strcmp(earlier->label, split.label) == 0 ||
+                value_compare(&earlier->value, &split.value) == 0) {
+                return SETTING_FAIL(setting, "%s and %s would share a collection; keep one",
+                                    items.items[j], items.items[i]);
+            }
+        }
+        VEC_PUSH(setting->file->scratch, table->split_values, split);
+    }
+    return true;
+}
+
+bool read_bound(const setting_t *setting, tuple_t *bound)
+{
+    scratch_t *scratch = setting->file->scratch;
+    bson_value_t value;
+    if (!parse_json_value(scratch, setting->entry->value, &value)) {
+        return SETTING_FAIL(setting,
+                            "%s is not one value in Extended JSON; write one such as 100, \"m\" or "
+                            "[\"eu\", 100], and repeat the key for the next",
+                            setting->entry->value);
+    }
+    *bound = (tuple_t){.values = {value}, .count = 1};
+    if (value.value_type == BSON_TYPE_ARRAY) {
+        bound->count = 0;
+        DOC_EACH (element,
+                  scratch_view(scratch, value.value.v_doc.data, value.value.v_doc.data_len)) {
+            if (bound->count == MAX_KEY_FIELDS) {
+                return SETTING_FAIL(setting, "has more values than the key has fields");
+            }
+            bound->values[bound->count++] = iter_value(&element);
+        }
+    }
+    bool orderable = bound->count > 0;
+    for (size_t i = 0; i < bound->count; i++) {
+        orderable = orderable && value_is_orderable(&bound->values[i]);
+    }
+    return orderable ||
+           SETTING_FAIL(setting, "a split point is a number, string, date, ObjectId, binary or "
+                                 "boolean, or an array of these for a compound key");
+}

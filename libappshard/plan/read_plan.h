@@ -1,0 +1,45 @@
+/* From a layout and a call to the table and the cells that it starts from. No I/O. */
+#ifndef APPSHARD_PLAN_READ_PLAN_H
+#define APPSHARD_PLAN_READ_PLAN_H
+
+#include "plan/operation.h"
+#include "plan/prune.h"
+
+enum { MAX_FILTER_DEPTH = 200, MAX_FILTER_BYTES = 16 << 20 }; /* the server's own limits on BSON */
+
+typedef enum {
+    ACCESS_WHOLE,   /* the table that was opened, normally the log */
+    ACCESS_COVERED, /* a query table alone */
+    ACCESS_FETCH,   /* a query table for the ids, then the log */
+} access_t;
+
+typedef struct {
+    const layout_t *layout;
+    const table_t *opened; /* the log, or a query table that was opened by its own name */
+    bool default_collation;
+} subject_t;
+
+typedef struct {
+    const table_t *table;
+    access_t access;
+    reach_t reach;
+    const bson_t *filter; /* the call's, or its pipeline's leading `$match` */
+    bool collated;
+    const char *reason;
+} plan_t;
+
+/* Fails with a refusal where the call has no meaning over the layout, or policy forbids it. */
+bool plan_make(scratch_t *scratch, const subject_t *subject, const operation_t *op, plan_t *plan,
+               bson_error_t *error);
+/* The plan that leaves the query tables out. */
+plan_t plan_whole(scratch_t *scratch, const subject_t *subject, const bson_t *filter,
+                  bool collated);
+/* At least one cell, so that the server sees even a filter that nothing can match. */
+cells_t plan_cells(scratch_t *scratch, const plan_t *plan, const periods_t *periods);
+
+/* The filter of the `$match` stages that a pipeline starts with, and how many they are. */
+const bson_t *pipeline_leading_match(scratch_t *scratch, const bson_t *pipeline, size_t *stages);
+/* A filter that needs both. */
+const bson_t *filter_and(scratch_t *scratch, const bson_t *left, const bson_t *right);
+
+#endif

@@ -1,0 +1,39 @@
+/* The stages that read several physical collections as one. */
+#ifndef APPSHARD_PLAN_UNION_H
+#define APPSHARD_PLAN_UNION_H
+
+#include "base/doc.h"
+#include "layout/placement.h"
+
+/* The field in which a tagged read names each document's physical collection. */
+#define SOURCE_FIELD "_appshard_source"
+/* The variable that holds the outer document of a join. */
+#define OUTER_VARIABLE "appshard_outer"
+
+/* The physical collections that a read covers, and the filter to apply in them. */
+typedef struct {
+    const table_t *table;
+    strings_t names;
+    cells_t cells; /* those of the names, or none where that is not known */
+    const bson_t *filter;
+    bool collated;
+} scope_t;
+
+typedef struct {
+    const scope_t *scope;
+    const bson_t *tail; /* stages that each collection runs after the filter, or NULL */
+    bool tagged;
+    bool in_transaction; /* where the server refuses $unionWith */
+    bool in_facet;       /* where it refuses $unionWith, and the usual seed too */
+    /* With both set, each collection gives only what joins the outer document. */
+    const char *local_field;
+    const char *foreign_field;
+} merge_t;
+
+/* The collection that the stages run on. */
+const char *merge_start(const scope_t *scope, bool in_facet);
+void merge_append(scratch_t *scratch, const merge_t *merge, list_t *stages);
+/* Stages that yield one document, even on a collection that is empty or absent. */
+void merge_append_seed(scratch_t *scratch, list_t *stages);
+
+#endif

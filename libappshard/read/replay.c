@@ -1,0 +1,107 @@
+#include "read/replay.h"
+
+#include <xxhash.h>
+
+enum { MOST_REMEMBERED = 1 << 18, HAS_ID = 1 };
+
+/* By its id where it has one, so that a document that has changed meanwhile is still known. */
+static uint64_t hash_of(const bson_t *doc)
+{
+    const uint8_t *bytes = bson_get_data(doc);
+    bson_iter_t field = doc_iter(doc);
+    if (!bson_iter_next(&field) || !iter_is(&field, "_id")) {
+        return XXH3_64bits(bytes, doc->len) & ~(uint64_t)HAS_ID;
+    }
+    const uint32_t start = bson_iter_offset(&field);
+    const uint32_t end = bson_iter_next(&field) ? bson_iter_offset(&field) : doc->len - 1;
+    return XXH3_64bits(bytes + start, end - start) | HAS_ID;
+}
+
+static bool meet(replay_t *replay, uint64_t hash)
+{
+    size_t low = 0;
+    for (size_t high = replay->before; low < high;) {
+        const size_t middle = (low + high) / 2;
+        /* Of equal hashes, those that were met come first. */
+        if (replay->given.items[middle] < hash ||
+            (replay->given.items[middle] == hash && replay->met[middle])) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    if (low == replay->before || replay->given.items[low] != hash) {
+        return false;
+    }
+    replay->met[low] = true;
+    return true;
+}
+
+static replay_verdict_t admit_in_order(replay_t *replay, const bson_t *doc)
+{
+    const bool is_new = replay->met_count == replay->before;
+    uint64_t *digest = is_new ? &replay->digest : &replay->again;
+    *digest = XXH3_64bits_withSeed(bson_get_data(doc), doc->len, *digest);
+    if (is_new) {
+        return REPLAY_NEW;
+    }
+    return ++replay->met_count < replay->before || replay->again == replay->digest ? REPLAY_GIVEN
+                                                                                   : REPLAY_DIFFERS;
+}
+
+static replay_verdict_t admit_in_any_order(scratch_t *scratch, replay_t *replay, const bson_t *doc)
+{
+    const bool has_room = replay->given.count < MOST_REMEMBERED;
+    const uint64_t hash = has_room || replay->before > 0 ? hash_of(doc) : 0;
+    if (meet(replay, hash)) {
+        return REPLAY_GIVEN;
+    }
+    if (has_room) {
+        VEC_PUSH(scratch, replay->given, hash);
+    }
+    return REPLAY_NEW;
+}
+
+replay_verdict_t replay_admit(scratch_t *scratch, replay_t *replay, const bson_t *doc)
+{
+    const replay_verdict_t verdict =
+        replay->in_order ? admit_in_order(replay, doc) : admit_in_any_order(scratch, replay, doc);
+    replay->count += verdict == REPLAY_NEW ? 1 : 0;
+    return verdict;
+}
+
+bool replay_is_whole(const replay_t *replay)
+{
+    if (replay->in_order) {
+        return replay->met_count == replay->before;
+    }
+    /* One without an id that did not come again may have changed, and passed for a new one. */
+    for (size_t i = 0; i < replay->before; i++) {
+        if (!replay->met[i] && !(replay->given.items[i] & HAS_ID)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static int compare_hashes(const void *left, const void *right)
+{
+    const uint64_t a = *(const uint64_t *)left;
+    const uint64_t b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+bool replay_rewind(scratch_t *scratch, replay_t *replay)
+{
+    if (!replay->in_order && replay->count > MOST_REMEMBERED) {
+        return false;
+    }
+    replay->before = (size_t)replay->count;
+    replay->met_count = 0;
+    replay->again = 0;
+    if (replay->given.count > 0) {
+        replay->met = scratch_alloc(scratch, replay->given.count * sizeof(bool));
+        qsort(replay->given.items, replay->given.count, sizeof(uint64_t), compare_hashes);
+    }
+    return true;
+}

@@ -1,0 +1,29 @@
+/* From a plan to the physical collections that a call reads or changes. */
+#ifndef APPSHARD_READ_ROUTE_H
+#define APPSHARD_READ_ROUTE_H
+
+#include "plan/read_plan.h"
+#include "plan/read_request.h"
+#include "server/call.h"
+
+/* Plans the call over the stored layout. */
+bool route_plan(call_t *call, const operation_t *op, plan_t *plan);
+/* The collections that a plan starts from. Reads the record again if periods may be new. */
+bool route_start(call_t *call, const plan_t *plan, scope_t *scope);
+/* The collections that hold the answer. For a fetch it reads the ids from the query table, and
+ * the scope is the log's, with a filter that names them. */
+bool route_scope(call_t *call, const operation_t *op, const plan_t *plan, scope_t *scope);
+/* The find for the ids, with which a fetch starts. */
+operation_t route_fetch_of(call_t *call, const operation_t *op, const plan_t *plan);
+
+bool route_request(call_t *call, const operation_t *op, const scope_t *scope, bool tagged,
+                   request_t *request);
+
+/* All of the above, for a find or a pipeline of the caller's. */
+bool route_read(call_t *call, const operation_t *op, request_t *request);
+
+/* A table's collections that can match, whatever the policy on scattering. */
+bool route_table(call_t *call, const table_t *table, const bson_t *filter, scope_t *scope);
+scope_t scope_of_one(call_t *call, const table_t *table, const char *name, const bson_t *filter);
+
+#endif

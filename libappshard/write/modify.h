@@ -1,0 +1,10 @@
+/* An update, a delete or a find-and-modify on a logical collection. */
+#ifndef APPSHARD_WRITE_MODIFY_H
+#define APPSHARD_WRITE_MODIFY_H
+
+#include "write/statement.h"
+
+bool change_run(call_t *call, const operation_t *op, const bson_t *command_opts,
+                change_result_t *result);
+
+#endif
