@@ -7,7 +7,7 @@
 
 #include <signal.h>
 
-enum { DEFAULT_CLICKS = 500000, MOST_CLICKS = 1000000000 };
+enum { DEFAULT_CLICKS = 500000, MAX_CLICKS = 1000000000 };
 
 static volatile sig_atomic_t interrupted;
 
@@ -166,7 +166,7 @@ int main(int argc, char **argv)
     argv += prints ? 1 : 0;
     char *end = "";
     const long long clicks = argc > 1 ? strtoll(argv[1], &end, 10) : DEFAULT_CLICKS;
-    if (argc > 2 || *end != '\0' || clicks < 1 || clicks > MOST_CLICKS) {
+    if (argc > 2 || *end != '\0' || clicks < 1 || clicks > MAX_CLICKS) {
         const bool asked = strcmp(argv[1], "--help") == 0;
         fprintf(asked ? stdout : stderr,
                 "Usage: clicklog [--print] [CLICKS]\n\nCLICKS is a whole number; %d by default. "

@@ -12,23 +12,23 @@
 static bool explain_insert(call_t *call, const layout_t *layout, const parsed_command_t *parsed,
                            bson_t *report)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     strings_t names = {0};
     VEC_EACH (t, layout->tables) {
         VEC_EACH (i, parsed->ops) {
-            cell_t cell;
-            if (!place_new(&layout->tables.items[t], parsed->ops.items[i].body, NULL, &cell,
+            partition_t partition;
+            if (!place_new(&layout->tables.items[t], parsed->ops.items[i].body, NULL, &partition,
                            &call->failure.error)) {
                 return false;
             }
             strings_add_once(
-                scratch, &names,
-                cell_name(scratch, call_logical(call), &layout->tables.items[t], cell));
+                arena, &names,
+                partition_name(arena, call_logical(call), &layout->tables.items[t], partition));
         }
     }
     BCON_APPEND(report, "operation", "insert", "table", BCON_UTF8(call_logical(call)), "access",
                 "whole", "covered", BCON_BOOL(false), "routing", "targeted", "collections",
-                BCON_ARRAY(list_of_strings(scratch, &names)), "reason",
+                BCON_ARRAY(list_of_strings(arena, &names)), "reason",
                 "a document goes to one collection of each table");
     return true;
 }
@@ -55,21 +55,22 @@ static void add_totals(const bson_iter_t *part, work_t *work)
     }
 }
 
-static bool examine(call_t *call, const operation_t *op, const scope_t *scope, work_t *work)
+static bool examine(call_t *call, const operation_t *op, const collection_set_t *collections,
+                    work_t *work)
 {
-    request_t request;
-    if (!route_request(call, op, scope, false, &request)) {
+    read_request_t request;
+    if (!route_request(call, op, collections, false, &request)) {
         return false;
     }
-    for (size_t i = 0; i < (request.shape == SHAPE_CHAIN ? scope->names.count : 1); i++) {
+    for (size_t i = 0; i < (request.strategy == READ_CONCAT ? collections->names.count : 1); i++) {
         const int64_t start = bson_get_monotonic_time();
         const bson_t *reply;
-        request.scope.names.items = scope->names.items + i;
-        if (!wire_plain(call,
-                        DOC(&call->scratch, "explain",
-                            BCON_DOCUMENT(request_command(&call->scratch, &request)), "verbosity",
-                            "executionStats"),
-                        &reply)) {
+        request.collections.names.items = collections->names.items + i;
+        if (!run_plain_command(call,
+                               DOC(&call->arena, "explain",
+                                   BCON_DOCUMENT(request_command(&call->arena, &request)),
+                                   "verbosity", "executionStats"),
+                               &reply)) {
             return false;
         }
         work->microseconds += bson_get_monotonic_time() - start;
@@ -83,34 +84,35 @@ static bool examine(call_t *call, const operation_t *op, const scope_t *scope, w
 }
 
 /* Of anything but a find or a pipeline, the search for its documents. */
-static bool run(call_t *call, const operation_t *op, const plan_t *plan, bson_t *report)
+static bool run(call_t *call, const operation_t *op, const read_plan_t *plan, bson_t *report)
 {
-    scratch_t *scratch = &call->scratch;
-    bson_t *search_opts = doc_only(scratch, op->opts, NAMES("collation", "hint", "sort", "let"));
+    arena_t *arena = &call->arena;
+    bson_t *search_opts = doc_only(arena, op->opts, NAMES("collation", "hint", "sort", "let"));
     if (op->kind > OP_INSERT && !operation_is_multi(op)) {
         BSON_APPEND_INT32(search_opts, "limit", 1);
     }
     operation_t search =
         op->kind <= OP_AGGREGATE ? *op : (operation_t){OP_FIND, op->filter, NULL, search_opts};
     if (op->kind == OP_AGGREGATE && !doc_has(op->opts, "cursor")) {
-        bson_t *with_cursor = DOC(scratch, "cursor", "{", "}");
+        bson_t *with_cursor = DOC(arena, "cursor", "{", "}");
         doc_append_all(with_cursor, op->opts);
         search.opts = with_cursor;
     }
     work_t work = {0};
-    scope_t scope;
+    collection_set_t collections;
     if (plan->access == ACCESS_FETCH) {
         const operation_t ids = route_fetch_of(call, op, plan);
-        if (!route_start(call, plan, &scope)) {
+        if (!route_start(call, plan, &collections)) {
             return false;
         }
-        scope.filter = ids.filter;
-        if (!examine(call, &ids, &scope, &work)) {
+        collections.filter = ids.filter;
+        if (!examine(call, &ids, &collections, &work)) {
             return false;
         }
     }
-    if ((op->kind == OP_AGGREGATE && !nested_rewrite(call, op, &search.body)) ||
-        !route_scope(call, &search, plan, &scope) || !examine(call, &search, &scope, &work)) {
+    if ((op->kind == OP_AGGREGATE && !subpipeline_rewrite(call, op, &search.body)) ||
+        !route_collections(call, &search, plan, &collections) ||
+        !examine(call, &search, &collections, &work)) {
         return false;
     }
     doc_append_count(report, "documents_examined", work.documents);
@@ -120,17 +122,17 @@ static bool run(call_t *call, const operation_t *op, const plan_t *plan, bson_t 
 
 static bool explain(call_t *call, const bson_t *command, bool runs, bson_t *report)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const bool online = call->target.client != NULL;
     parsed_command_t parsed;
-    if (!command_parse(scratch, command, &parsed) ||
+    if (!command_parse(arena, command, &parsed) ||
         (parsed.ops.count > 1 && parsed.ops.items[0].kind != OP_INSERT)) {
         return CALL_FAIL(
             call, APPSHARD_ERROR_REFUSED,
             "explain takes a well-formed find, aggregate, count, distinct, findAndModify or insert "
             "command, or an update or delete of one statement");
     }
-    if (!call->target.binding) {
+    if (!call->target.state) {
         return fail_unlisted(call);
     }
     if (runs && !online) {
@@ -139,17 +141,17 @@ static bool explain(call_t *call, const bson_t *command, bool runs, bson_t *repo
     if (online && !catalog_refresh(call)) {
         return false;
     }
-    const layout_t *configured = call->target.binding->configured;
-    const subject_t subject =
-        online ? catalog_subject(call)
-               : (subject_t){configured, layout_table(configured, call->target.table), false};
+    const layout_t *configured = call->target.state->configured;
+    const plan_input_t input =
+        online ? catalog_plan_input(call)
+               : (plan_input_t){configured, layout_table(configured, call->target.table), false};
     const operation_t *op = &parsed.ops.items[0];
-    plan_t plan;
+    read_plan_t plan;
     BSON_APPEND_UTF8(report, "namespace", call_namespace(call, call->target.name));
     if (op->kind == OP_INSERT) {
-        return explain_insert(call, subject.layout, &parsed, report);
+        return explain_insert(call, input.layout, &parsed, report);
     }
-    if (!plan_make(scratch, &subject, op, &plan, &call->failure.error)) {
+    if (!read_plan_make(arena, &input, op, &plan, &call->failure.error)) {
         return false;
     }
     if (!online && plan.table->period != PERIOD_NONE) {
@@ -158,7 +160,7 @@ static bool explain(call_t *call, const bson_t *command, bool runs, bson_t *repo
             "the plan depends on which periods exist, and only the server knows; connect to it");
     }
     const periods_t none = {0};
-    plan_report(scratch, call_logical(call), &subject, op, &plan,
+    plan_report(arena, call_logical(call), &input, op, &plan,
                 online ? catalog_periods(call, plan.table) : &none, report);
     return !runs || run(call, op, &plan, report);
 }
@@ -170,7 +172,7 @@ bool appshard_explain(appshard_t *shard, mongoc_client_t *client, const char *da
     const target_t target = target_resolve(shard, client, database, name ? name : "");
     call_t call;
     call_start(&call, &target, (concerns_t){0});
-    bson_t *report = scratch_doc(&call.scratch);
+    bson_t *report = arena_doc(&call.arena);
     return call_conclude(&call,
                          explain(&call, command, doc_flag(opts, "run"), report) ? report : NULL,
                          reply, error);

@@ -11,21 +11,22 @@
 
 enum { MADE_AT_ONCE = 16 };
 
-/* The present period's cells, and those of other periods that exist, which may lack an index. */
+/* The present period's partitions, and those of other periods that exist, which may lack an index.
+ */
 static void add_destinations(call_t *call, const table_t *table, const strings_t *names,
                              destinations_t *destinations)
 {
     const int32_t now =
         table->period == PERIOD_NONE ? 0 : period_of(table->period, clock_wall_milliseconds());
-    const cells_t cells = cells_of_period(&call->scratch, table, now);
-    VEC_EACH (i, cells) {
-        VEC_PUSH(&call->scratch, *destinations, destination_of(call, table, cells.items[i]));
+    const partitions_t partitions = partitions_of_period(&call->arena, table, now);
+    VEC_EACH (i, partitions) {
+        VEC_PUSH(&call->arena, *destinations, destination_of(call, table, partitions.items[i]));
     }
-    const scope_t existing = inventory_select(call, table, names);
-    VEC_EACH (i, existing.cells) {
-        if (existing.cells.items[i].period != now) {
-            VEC_PUSH(&call->scratch, *destinations,
-                     destination_of(call, table, existing.cells.items[i]));
+    const collection_set_t existing = inventory_select(call, table, names);
+    VEC_EACH (i, existing.partitions) {
+        if (existing.partitions.items[i].period != now) {
+            VEC_PUSH(&call->arena, *destinations,
+                     destination_of(call, table, existing.partitions.items[i]));
         }
     }
 }
@@ -33,7 +34,7 @@ static void add_destinations(call_t *call, const table_t *table, const strings_t
 bool make_tables(job_t *job, const tables_t *tables, making_t *made)
 {
     call_t *call = job->call;
-    const scratch_t mark = call->scratch;
+    const arena_t mark = call->arena;
     strings_t names = {0};
     if (!inventory_names(call, &names)) {
         return false;
@@ -54,21 +55,21 @@ bool make_tables(job_t *job, const tables_t *tables, making_t *made)
             return false;
         }
     }
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return true;
 }
 
 static bool init(job_t *job)
 {
     call_t *call = job->call;
-    if (!catalog_register(call) || !budget_check_layout(call, &call->catalog->layout)) {
+    if (!catalog_register(call) || !open_files_check_layout(call, &call->catalog->layout)) {
         return false;
     }
     const bool on_cluster = call->catalog->deployment == DEPLOYMENT_CLUSTER;
-    if (on_cluster && !spread_turn_on(call)) {
+    if (on_cluster && !cluster_placement_turn_on(call)) {
         return false;
     }
-    const tables_t tables = layout_tables_from(&call->scratch, &call->catalog->layout, 0);
+    const tables_t tables = layout_tables_from(&call->arena, &call->catalog->layout, 0);
     making_t made;
     if (!make_tables(job, &tables, &made)) {
         return false;

@@ -8,7 +8,7 @@ bool fail_unlisted(call_t *call)
 {
     return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
                      "%s is not listed in %s; add a [collection] section with that namespace",
-                     call_namespace(call, call->target.name), call->target.shard->config.path);
+                     call_namespace(call, call->target.name), call->target.router->config.path);
 }
 
 static bool option_fits(const bson_iter_t *option)
@@ -43,7 +43,7 @@ bool job_run(appshard_collection_t *collection, bool (*body)(job_t *job),
     job_t job = {.call = &call,
                  .opts = opts,
                  .progress = progress,
-                 .report = scratch_doc(&call.kept),
+                 .report = arena_doc(&call.call_arena),
                  .paced_at = bson_get_monotonic_time()};
     if (!collection_is_listed(collection)) {
         (void)fail_unlisted(&call);
@@ -96,7 +96,8 @@ void job_write_quickly(job_t *job)
 {
     mongoc_write_concern_t *quick = mongoc_write_concern_new();
     mongoc_write_concern_set_w(quick, 1);
-    job->call->concerns.write_concern = scratch_own(&job->call->kept, quick, destroy_write_concern);
+    job->call->concerns.write_concern =
+        arena_own(&job->call->call_arena, quick, destroy_write_concern);
 }
 
 bool job_check_not_resharding(job_t *job, const char *name)

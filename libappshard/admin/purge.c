@@ -32,7 +32,7 @@ static bool settle_cutoff(purge_t *purge)
 {
     call_t *call = purge->call;
     const bson_t *hello;
-    if (!wire_own_read(call, "admin", DOC(&call->scratch, "hello", BCON_INT32(1)), &hello)) {
+    if (!run_internal_command(call, "admin", DOC(&call->arena, "hello", BCON_INT32(1)), &hello)) {
         return false;
     }
     const int64_t now =
@@ -43,9 +43,9 @@ static bool settle_cutoff(purge_t *purge)
         unit == PERIOD_NONE ? purge->cutoff : period_start(unit, period_of(unit, purge->cutoff));
     /* An array is no date, though a filter would match it by any date in it. */
     const char *field = purge->layout->time_field;
-    purge->expired = DOC(&call->scratch, BCON_UTF8(field), "{", "$lt",
-                         BCON_DATE_TIME(purge->cutoff), "}", "$expr", "{", "$not", "{", "$isArray",
-                         BCON_UTF8(scratch_printf(&call->scratch, "$%s", field)), "}", "}");
+    purge->expired = DOC(&call->arena, BCON_UTF8(field), "{", "$lt", BCON_DATE_TIME(purge->cutoff),
+                         "}", "$expr", "{", "$not", "{", "$isArray",
+                         BCON_UTF8(arena_printf(&call->arena, "$%s", field)), "}", "}");
     BSON_APPEND_DATE_TIME(purge->job->report, "cutoff", purge->cutoff);
     return true;
 }
@@ -57,18 +57,18 @@ static bool period_is_expired(const purge_t *purge, period_unit_t unit, int32_t 
 }
 
 /* The collections of a table that can hold anything expired. */
-static bool list_affected(const purge_t *purge, const table_t *table, scope_t *affected)
+static bool list_affected(const purge_t *purge, const table_t *table, collection_set_t *affected)
 {
-    scope_t existing;
+    collection_set_t existing;
     if (!inventory_of_table(purge->call, table, &existing)) {
         return false;
     }
-    *affected = (scope_t){.table = table};
-    VEC_EACH (i, existing.cells) {
+    *affected = (collection_set_t){.table = table};
+    VEC_EACH (i, existing.partitions) {
         if (table->period == PERIOD_NONE ||
-            period_is_expired(purge, table->period, existing.cells.items[i].period)) {
-            VEC_PUSH(&purge->call->scratch, affected->cells, existing.cells.items[i]);
-            VEC_PUSH(&purge->call->scratch, affected->names, existing.names.items[i]);
+            period_is_expired(purge, table->period, existing.partitions.items[i].period)) {
+            VEC_PUSH(&purge->call->arena, affected->partitions, existing.partitions.items[i]);
+            VEC_PUSH(&purge->call->arena, affected->names, existing.names.items[i]);
         }
     }
     return true;
@@ -81,18 +81,18 @@ static bool count_expired(purge_t *purge)
     /* By the index alone, which is quick and near enough for a progress bar. */
     const bson_t *filter = doc_flag(purge->job->opts, "dryRun")
                                ? purge->expired
-                               : doc_except(&call->scratch, purge->expired, NAMES("$expr"));
-    scope_t affected;
+                               : doc_except(&call->arena, purge->expired, NAMES("$expr"));
+    collection_set_t affected;
     if (!list_affected(purge, log, &affected)) {
         return false;
     }
     VEC_EACH (i, affected.names) {
         const bson_t *reply;
-        if (!wire_read(call,
-                       DOC(&call->scratch, "count", BCON_UTF8(affected.names.items[i]), "query",
-                           BCON_DOCUMENT(log->period == PERIOD_NONE ? filter
-                                                                    : scratch_doc(&call->scratch))),
-                       &reply)) {
+        if (!run_read_command(
+                call,
+                DOC(&call->arena, "count", BCON_UTF8(affected.names.items[i]), "query",
+                    BCON_DOCUMENT(log->period == PERIOD_NONE ? filter : arena_doc(&call->arena))),
+                &reply)) {
             return false;
         }
         purge->expected += doc_int(reply, "n");
@@ -110,8 +110,8 @@ typedef struct {
 /* Outside a transaction a rival may move a document's row, so each is pinned to its places. */
 static const bson_t *pinned_deletion(const purge_t *purge, const bson_t *placing, const bson_t *doc)
 {
-    scratch_t *scratch = &purge->call->scratch;
-    bson_t *pin = doc_only(scratch, doc, NAMES("_id"));
+    arena_t *arena = &purge->call->arena;
+    bson_t *pin = doc_only(arena, doc, NAMES("_id"));
     DOC_EACH (field, placing) {
         const char *name = bson_iter_key(&field);
         bson_iter_t value;
@@ -121,33 +121,32 @@ static const bson_t *pinned_deletion(const purge_t *purge, const bson_t *placing
             BCON_APPEND(pin, BCON_UTF8(name), "{", "$exists", BCON_BOOL(false), "}");
         }
     }
-    return DOC(scratch, "q", BCON_DOCUMENT(filter_and(scratch, pin, purge->expired)), "limit",
+    return DOC(arena, "q", BCON_DOCUMENT(filter_and(arena, pin, purge->expired)), "limit",
                BCON_INT32(0), "hint", "_id_");
 }
 
-static bool delete_documents(call_t *call, batch_t *batch, const follows_t *follows)
+static bool delete_documents(call_t *call, batch_t *batch, const dirty_docs_t *dirty)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const purge_t *purge = batch->purge;
     const bool pins = !call_in_transaction(call) && layout_has_query_tables(purge->layout);
-    const bson_t *placing = placing_projection(call);
+    const bson_t *placing = partition_key_projection(call);
     const destination_t destination = {.name = batch->collection};
     sender_t deletes = sender_new(call, &destination, "delete", "deletes");
-    list_t ids = list_new(scratch);
-    bool ok = !pins || rows_remove(call, follows);
-    VEC_EACH (i, *follows) {
-        const scratch_t mark = *scratch;
-        list_add_value(&ids, &follows->items[i].id);
-        ok = ok && (!pins || sender_add(&deletes,
-                                        pinned_deletion(purge, placing, follows->items[i].before)));
-        scratch_rewind(scratch, &mark);
+    list_t ids = list_new(arena);
+    bool ok = !pins || query_rows_remove(call, dirty);
+    VEC_EACH (i, *dirty) {
+        const arena_t mark = *arena;
+        list_add_value(&ids, &dirty->items[i].id);
+        ok = ok && (!pins ||
+                    sender_add(&deletes, pinned_deletion(purge, placing, dirty->items[i].before)));
+        arena_rewind(arena, &mark);
     }
     ok = ok &&
-         (pins ||
-          sender_add(&deletes, DOC(scratch, "q",
-                                   BCON_DOCUMENT(filter_and(scratch, filter_by_ids(scratch, &ids),
-                                                            purge->expired)),
-                                   "limit", BCON_INT32(0), "hint", "_id_"))) &&
+         (pins || sender_add(&deletes, DOC(arena, "q",
+                                           BCON_DOCUMENT(filter_and(
+                                               arena, filter_by_ids(arena, &ids), purge->expired)),
+                                           "limit", BCON_INT32(0), "hint", "_id_"))) &&
          sender_flush(&deletes);
     batch->deleted = deletes.affected;
     return ok;
@@ -157,37 +156,38 @@ static bool purge_batch(call_t *call, void *context)
 {
     batch_t *batch = context;
     const purge_t *purge = batch->purge;
-    const scope_t scope =
-        scope_of_one(call, layout_log(purge->layout), batch->collection, purge->expired);
+    const collection_set_t collections =
+        collection_set_of_one(call, layout_log(purge->layout), batch->collection, purge->expired);
     const int64_t size = (int64_t)job_batch_size(purge->job, BATCH_DOCUMENTS);
     docs_t docs = {0};
-    if (!stream_collect(call, &scope,
-                        DOC(&call->scratch, "projection", BCON_DOCUMENT(placing_projection(call)),
-                            "limit", BCON_INT64(size), "batchSize", BCON_INT64(size + 1)),
+    if (!stream_collect(call, &collections,
+                        DOC(&call->arena, "projection",
+                            BCON_DOCUMENT(partition_key_projection(call)), "limit",
+                            BCON_INT64(size), "batchSize", BCON_INT64(size + 1)),
                         false, &docs)) {
         return false;
     }
-    follows_t follows = {0};
+    dirty_docs_t dirty = {0};
     VEC_EACH (i, docs) {
-        const follow_t follow = {doc_value(docs.items[i], "_id"), batch->collection, docs.items[i],
-                                 false};
-        VEC_PUSH(&call->scratch, follows, follow);
+        const dirty_doc_t dirty_doc = {doc_value(docs.items[i], "_id"), batch->collection,
+                                       docs.items[i], false};
+        VEC_PUSH(&call->arena, dirty, dirty_doc);
     }
     batch->found = docs.count;
     batch->deleted = 0;
     return docs.count == 0 ||
-           (delete_documents(call, batch, &follows) && rows_follow(call, &follows));
+           (delete_documents(call, batch, &dirty) && query_rows_sync(call, &dirty));
 }
 
 static bool delete_in_batches(purge_t *purge)
 {
     call_t *call = purge->call;
-    scope_t affected;
+    collection_set_t affected;
     if (!list_affected(purge, layout_log(purge->layout), &affected)) {
         return false;
     }
     for (size_t i = 0; i < affected.names.count;) {
-        const scratch_t mark = call->scratch;
+        const arena_t mark = call->arena;
         const int64_t start = bson_get_monotonic_time();
         batch_t batch = {.purge = purge, .collection = affected.names.items[i]};
         if (!job_progress(purge->job, "deleting", purge->documents, purge->expected) ||
@@ -195,7 +195,7 @@ static bool delete_in_batches(purge_t *purge)
                                                      : purge_batch(call, &batch))) {
             return false;
         }
-        scratch_rewind(&call->scratch, &mark);
+        arena_rewind(&call->arena, &mark);
         purge->documents += batch.deleted;
         i += batch.found == 0 ? 1 : 0;
         clock_sleep_milliseconds((bson_get_monotonic_time() - start) / 1000 / REST_SHARE);
@@ -208,7 +208,7 @@ static bool delete_in_batches(purge_t *purge)
 static bool clear_table(purge_t *purge, const table_t *table)
 {
     call_t *call = purge->call;
-    scope_t affected;
+    collection_set_t affected;
     if (!list_affected(purge, table, &affected)) {
         return false;
     }
@@ -220,7 +220,7 @@ static bool clear_table(purge_t *purge, const table_t *table)
         if (!job_progress(purge->job, drops ? "dropping collections" : "deleting rows", (int64_t)i,
                           (int64_t)affected.names.count) ||
             !(drops ? drop_physical(call, destination.name)
-                    : sender_add(&deletes, DOC(&call->scratch, "q", BCON_DOCUMENT(purge->expired),
+                    : sender_add(&deletes, DOC(&call->arena, "q", BCON_DOCUMENT(purge->expired),
                                                "limit", BCON_INT32(0))) &&
                           sender_flush(&deletes))) {
             return false;
@@ -246,15 +246,16 @@ static bool follow_rows(const docs_t *rows, void *context)
 {
     call_t *call = context;
     const table_t *log = layout_log(&call->catalog->layout);
-    follows_t follows = {0};
+    dirty_docs_t dirty = {0};
     VEC_EACH (i, *rows) {
-        cell_t cell;
-        (void)place_stored(log, rows->items[i], &cell, NULL);
-        const follow_t follow = {doc_value(rows->items[i], "_id"),
-                                 destination_of(call, log, cell).name, rows->items[i], false};
-        VEC_PUSH(&call->scratch, follows, follow);
+        partition_t partition;
+        (void)place_stored(log, rows->items[i], &partition, NULL);
+        const dirty_doc_t dirty_doc = {doc_value(rows->items[i], "_id"),
+                                       destination_of(call, log, partition).name, rows->items[i],
+                                       false};
+        VEC_PUSH(&call->arena, dirty, dirty_doc);
     }
-    return rows_follow(call, &follows);
+    return query_rows_sync(call, &dirty);
 }
 
 /* A late write may have come between the drop of its row's collection and that of its document's.
@@ -262,9 +263,9 @@ static bool follow_rows(const docs_t *rows, void *context)
 static bool remove_late_rows(const purge_t *purge)
 {
     call_t *call = purge->call;
-    bool ok = rows_report_miss(call);
+    bool ok = query_rows_report_miss(call);
     for (size_t t = 1; ok && t < purge->layout->tables.count; t++) {
-        scope_t affected;
+        collection_set_t affected;
         ok = list_affected(purge, &purge->layout->tables.items[t], &affected);
         for (size_t i = 0; ok && i < affected.names.count; i++) {
             ok = scan_batches(call, affected.names.items[i], purge->expired, NULL, BATCH_DOCUMENTS,
@@ -279,22 +280,21 @@ static bool remove_late_rows(const purge_t *purge)
 static bool forget_periods(const purge_t *purge)
 {
     call_t *call = purge->call;
-    bson_t *labels = scratch_doc(&call->scratch);
+    bson_t *labels = arena_doc(&call->arena);
     for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_DAY; unit++) {
         char label[PERIOD_LABEL_BYTES];
         period_label(unit, period_of(unit, purge->cutoff), label);
-        BCON_APPEND(labels,
-                    BCON_UTF8(scratch_printf(&call->scratch, "periods.%s", PERIOD_WORDS[unit])),
+        BCON_APPEND(labels, BCON_UTF8(arena_printf(&call->arena, "periods.%s", PERIOD_WORDS[unit])),
                     "{", "$lt", BCON_UTF8(label), "}");
     }
-    bool ok = catalog_update(call, DOC(&call->scratch, "$pull", BCON_DOCUMENT(labels), "$inc", "{",
+    bool ok = catalog_update(call, DOC(&call->arena, "$pull", BCON_DOCUMENT(labels), "$inc", "{",
                                        "revision", BCON_INT64(1), "}"));
     for (size_t t = 0; ok && t < purge->layout->tables.count; t++) {
         const table_t *table = &purge->layout->tables.items[t];
-        scope_t left = {0};
+        collection_set_t left = {0};
         ok = table->period == PERIOD_NONE || list_affected(purge, table, &left);
-        for (size_t i = 0; ok && i < left.cells.count; i++) {
-            destination_t destination = destination_of(call, table, left.cells.items[i]);
+        for (size_t i = 0; ok && i < left.partitions.count; i++) {
+            destination_t destination = destination_of(call, table, left.partitions.items[i]);
             ok = provision(call, &destination, 1, PROVISION_REINDEX);
         }
     }

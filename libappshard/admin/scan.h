@@ -4,7 +4,7 @@
 
 #include "catalog/catalog.h"
 
-/* Calls `visit` with each document of one collection. What it allocates in the call's scratch is
+/* Calls `visit` with each document of one collection. What it allocates in the call's arena is
  * freed after each. `filter` and `opts` may be NULL. */
 bool scan_each(call_t *call, const char *name, const bson_t *filter, const bson_t *opts,
                bool (*visit)(const bson_t *doc, void *context), void *context);

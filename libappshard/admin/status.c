@@ -7,10 +7,10 @@
 #include "layout/names.h"
 #include "server/commands.h"
 
-static void append_spread(scratch_t *scratch, bson_t *entry, const int64_t *buckets, uint32_t count,
+static void append_spread(arena_t *arena, bson_t *entry, const int64_t *buckets, uint32_t count,
                           int64_t documents)
 {
-    list_t list = list_new(scratch);
+    list_t list = list_new(arena);
     int64_t fullest = 0;
     for (uint32_t i = 0; i < count; i++) {
         list_add_int(&list, buckets[i]);
@@ -24,19 +24,19 @@ static void append_spread(scratch_t *scratch, bson_t *entry, const int64_t *buck
 static bool describe_table(call_t *call, const table_t *table, const strings_t *names,
                            list_t *tables, int64_t *documents)
 {
-    scratch_t *scratch = &call->scratch;
-    const scope_t existing = inventory_select(call, table, names);
-    int64_t *buckets = scratch_alloc(scratch, table_bucket_count(table) * sizeof *buckets);
+    arena_t *arena = &call->arena;
+    const collection_set_t existing = inventory_select(call, table, names);
+    int64_t *buckets = arena_alloc(arena, table_bucket_count(table) * sizeof *buckets);
     sizes_t sums = {0};
     VEC_EACH (i, existing.names) {
         const int64_t before = sums.documents;
         if (!sizes_add(call, existing.names.items[i], &sums)) {
             return false;
         }
-        buckets[existing.cells.items[i].bucket] += sums.documents - before;
+        buckets[existing.partitions.items[i].bucket] += sums.documents - before;
     }
     bson_t *entry =
-        DOC(scratch, "name", BCON_UTF8(table_title(scratch, call_logical(call), table)), "role",
+        DOC(arena, "name", BCON_UTF8(table_title(arena, call_logical(call), table)), "role",
             BCON_UTF8(table_is_log(table) ? "log" : "query"), "generation",
             BCON_INT32((int32_t)table->generation), "state", BCON_UTF8(STATE_WORDS[table->state]));
     doc_append_count(entry, "collections", (int64_t)existing.names.count);
@@ -45,7 +45,7 @@ static bool describe_table(call_t *call, const table_t *table, const strings_t *
     doc_append_count(entry, "disk_bytes", sums.disk_bytes);
     doc_append_count(entry, "index_bytes", sums.index_bytes);
     if (table->key.count > 0) {
-        append_spread(scratch, entry, buckets, table_bucket_count(table), sums.documents);
+        append_spread(arena, entry, buckets, table_bucket_count(table), sums.documents);
     }
     list_add(tables, entry);
     *documents = sums.documents;
@@ -54,14 +54,14 @@ static bool describe_table(call_t *call, const table_t *table, const strings_t *
 
 static void append_server(job_t *job)
 {
-    const budget_t budget = budget_read(job->call);
-    bson_t *server = scratch_doc(&job->call->scratch);
-    if (budget.connections > 0) {
-        doc_append_count(server, "connections", budget.connections);
+    const open_files_t open_files = open_files_read(job->call);
+    bson_t *server = arena_doc(&job->call->arena);
+    if (open_files.connections > 0) {
+        doc_append_count(server, "connections", open_files.connections);
     }
-    if (budget.known) {
-        doc_append_count(server, "open_files", budget.used);
-        doc_append_count(server, "open_files_limit", budget.limit);
+    if (open_files.known) {
+        doc_append_count(server, "open_files", open_files.used);
+        doc_append_count(server, "open_files_limit", open_files.limit);
     }
     BSON_APPEND_DOCUMENT(job->report, "server", server);
 }
@@ -77,7 +77,7 @@ static bool status(job_t *job)
         return false;
     }
     const layout_t *layout = &call->catalog->layout;
-    list_t tables = list_new(&call->scratch);
+    list_t tables = list_new(&call->arena);
     int64_t documents[MAX_TABLES];
     int64_t without_rows = 0;
     VEC_EACH (i, layout->tables) {
@@ -93,8 +93,8 @@ static bool status(job_t *job)
     append_server(job);
     doc_append_only(job->report, call->catalog->record, NAMES("history"));
     if (call->catalog->resharding) {
-        const bson_t *state = doc_child(&call->scratch, call->catalog->record, "reshard");
-        bson_t *shown = doc_only(&call->scratch, state, NAMES("phase"));
+        const bson_t *state = doc_child(&call->arena, call->catalog->record, "reshard");
+        bson_t *shown = doc_only(&call->arena, state, NAMES("phase"));
         doc_append_count(shown, "copied", doc_int(state, "copied.documents"));
         BSON_APPEND_DOCUMENT(job->report, "reshard", shown);
     }

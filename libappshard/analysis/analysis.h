@@ -20,7 +20,7 @@ typedef struct {
 } candidate_t;
 
 struct appshard_analysis {
-    scratch_t scratch;
+    arena_t arena;
     VEC(candidate_t) candidates;
     uint32_t buckets;
     size_t capacity;
@@ -48,7 +48,7 @@ typedef struct {
     double targeted; /* the share of the filters */
 } spread_t;
 
-enum { SPREAD_CHARSUM, SPREAD_XXH3, SPREAD_RANGES, SPREADS, MOST_COMMON = 5 };
+enum { SPREAD_CHARSUM, SPREAD_XXH3, SPREAD_RANGES, SPREADS, MAX_COMMON = 5 };
 
 typedef struct {
     const sampled_key_t *key;
@@ -63,22 +63,22 @@ typedef struct {
     bson_t *types; /* of the values that are there: name and count */
     bool mixed;
     double cardinality;
-    common_t common[MOST_COMMON];
+    common_t common[MAX_COMMON];
     double correlation; /* of the key's order with the order of insertion */
     double even_skew;   /* what chance alone gives in a sample of this size */
     spread_t spreads[SPREADS];
 } findings_t;
 
 /* The sample must be in order of position. */
-findings_t measure_candidate(scratch_t *scratch, const appshard_analysis_t *analysis,
+findings_t measure_candidate(arena_t *arena, const appshard_analysis_t *analysis,
                              const candidate_t *candidate, int64_t documents);
 
 /* Appends `flags`, `verdict`, `advice` and `section`. */
-void append_verdict(scratch_t *scratch, const appshard_analysis_t *analysis,
+void append_verdict(arena_t *arena, const appshard_analysis_t *analysis,
                     const candidate_t *candidate, const findings_t *findings, const char *namespace,
                     bson_t *entry);
 
 /* A value, or the values of a compound key, as shard.ini takes them for `bounds`. */
-const char *values_as_json(scratch_t *scratch, const bson_value_t *values, size_t count);
+const char *values_as_json(arena_t *arena, const bson_value_t *values, size_t count);
 
 #endif

@@ -27,13 +27,13 @@ static int compare_keys(const void *left, const void *right)
 }
 
 /* Those with an array have no place, and are left out. */
-static keys_t read_keys(scratch_t *scratch, const appshard_analysis_t *analysis,
+static keys_t read_keys(arena_t *arena, const appshard_analysis_t *analysis,
                         const candidate_t *candidate, findings_t *findings)
 {
     const size_t count = candidate->paths.count;
-    keys_t keys = {scratch_alloc(scratch, analysis->sample.count * sizeof(sampled_key_t)), 0,
+    keys_t keys = {arena_alloc(arena, analysis->sample.count * sizeof(sampled_key_t)), 0,
                    analysis->sample.count};
-    bson_value_t *values = scratch_alloc(scratch, analysis->sample.count * count * sizeof *values);
+    bson_value_t *values = arena_alloc(arena, analysis->sample.count * count * sizeof *values);
     int64_t ranks[MAX_KEY_FIELDS][RANK_MAX_KEY + 1] = {0};
     VEC_EACH (s, analysis->sample) {
         bson_iter_t field;
@@ -59,9 +59,9 @@ static keys_t read_keys(scratch_t *scratch, const appshard_analysis_t *analysis,
             values += count;
         }
     }
-    findings->types = scratch_doc(scratch);
+    findings->types = arena_doc(arena);
     for (size_t i = 0; i < count; i++) {
-        bson_t *types = scratch_doc(scratch);
+        bson_t *types = arena_doc(arena);
         for (rank_t rank = 0; rank <= RANK_MAX_KEY; rank++) {
             if (ranks[i][rank] > 0 && rank != RANK_NULL && rank != RANK_ARRAY) {
                 BSON_APPEND_INT64(types, RANK_WORDS[rank],
@@ -87,7 +87,7 @@ static size_t end_of_run(const keys_t *keys, size_t first, size_t fields)
 
 static void note_common(findings_t *findings, common_t item)
 {
-    for (size_t i = 0; i < MOST_COMMON; i++) {
+    for (size_t i = 0; i < MAX_COMMON; i++) {
         if (item.count > findings->common[i].count) {
             const common_t lesser = findings->common[i];
             findings->common[i] = item;
@@ -148,7 +148,7 @@ static uint32_t buckets_on_first_field(const keys_t *keys, uint32_t buckets)
     return poor ? power_of_two_within((uint32_t)fmin(sqrt(buckets), (double)distinct)) : buckets;
 }
 
-static table_t hashed_table(scratch_t *scratch, const candidate_t *candidate, method_t method,
+static table_t hashed_table(arena_t *arena, const candidate_t *candidate, method_t method,
                             uint32_t buckets, uint32_t on_first)
 {
     table_t table = {.name = "", .key = candidate->paths, .method = method};
@@ -158,13 +158,13 @@ static table_t hashed_table(scratch_t *scratch, const candidate_t *candidate, me
     on_first = BSON_MAX(BSON_MIN(on_first, buckets), 1U);
     VEC_EACH (i, candidate->paths) {
         const uint32_t later = i == 1 ? buckets / on_first : 1;
-        VEC_PUSH(scratch, table.counts, i == 0 ? on_first : later);
+        VEC_PUSH(arena, table.counts, i == 0 ? on_first : later);
     }
     return table;
 }
 
 /* Each bucket takes an even share of what is left, and at least one value. */
-static table_t ranged_table(scratch_t *scratch, const candidate_t *candidate, const keys_t *keys,
+static table_t ranged_table(arena_t *arena, const candidate_t *candidate, const keys_t *keys,
                             uint32_t buckets)
 {
     table_t table = {.name = "", .key = candidate->paths, .method = METHOD_RANGES};
@@ -179,19 +179,19 @@ static table_t ranged_table(scratch_t *scratch, const candidate_t *candidate, co
         }
         if (orderable && first > start &&
             first - start >= (keys->count - start) / (buckets - table.bounds.count)) {
-            VEC_PUSH(scratch, table.bounds, bound);
+            VEC_PUSH(arena, table.bounds, bound);
             start = first;
         }
     }
     return table;
 }
 
-static spread_t spread_under(scratch_t *scratch, const appshard_analysis_t *analysis,
+static spread_t spread_under(arena_t *arena, const appshard_analysis_t *analysis,
                              const keys_t *keys, table_t table)
 {
     const uint32_t buckets = table_bucket_count(&table);
     spread_t spread = {METHOD_WORDS[table.method], table,
-                       scratch_alloc(scratch, buckets * sizeof(int64_t)), 0, 0};
+                       arena_alloc(arena, buckets * sizeof(int64_t)), 0, 0};
     int64_t fullest = 0;
     VEC_EACH (i, *keys) {
         tuple_t key = {.count = keys->items[i].count};
@@ -206,30 +206,29 @@ static spread_t spread_under(scratch_t *scratch, const appshard_analysis_t *anal
                             (double)keys->count
                       : 0;
     VEC_EACH (i, analysis->filters) {
-        const reach_t reach = reach_of(scratch, &table, analysis->filters.items[i], false);
-        spread.targeted += reach.keyed && !reach_has_every_bucket(&table, &reach) ? 1 : 0;
+        const prune_result_t pruned = prune_table(arena, &table, analysis->filters.items[i], false);
+        spread.targeted += pruned.keyed && !pruned_has_every_bucket(&table, &pruned) ? 1 : 0;
     }
     spread.targeted /= (double)BSON_MAX(analysis->filters.count, (size_t)1);
     return spread;
 }
 
-findings_t measure_candidate(scratch_t *scratch, const appshard_analysis_t *analysis,
+findings_t measure_candidate(arena_t *arena, const appshard_analysis_t *analysis,
                              const candidate_t *candidate, int64_t documents)
 {
     findings_t findings = {.sampled = analysis->sample.count,
                            .scale = (double)documents / (double)analysis->sample.count};
-    const keys_t keys = read_keys(scratch, analysis, candidate, &findings);
+    const keys_t keys = read_keys(arena, analysis, candidate, &findings);
     const uint32_t buckets = analysis->buckets;
     const uint32_t on_first =
         candidate->paths.count > 1 ? buckets_on_first_field(&keys, buckets) : buckets;
     count_values(&keys, &findings);
     findings.even_skew = 1 + sqrt(2 * log(buckets) * buckets / (double)findings.sampled);
-    findings.spreads[SPREAD_CHARSUM] =
-        spread_under(scratch, analysis, &keys,
-                     hashed_table(scratch, candidate, METHOD_CHARSUM, buckets, on_first));
+    findings.spreads[SPREAD_CHARSUM] = spread_under(
+        arena, analysis, &keys, hashed_table(arena, candidate, METHOD_CHARSUM, buckets, on_first));
     findings.spreads[SPREAD_XXH3] = spread_under(
-        scratch, analysis, &keys, hashed_table(scratch, candidate, METHOD_XXH3, buckets, on_first));
+        arena, analysis, &keys, hashed_table(arena, candidate, METHOD_XXH3, buckets, on_first));
     findings.spreads[SPREAD_RANGES] =
-        spread_under(scratch, analysis, &keys, ranged_table(scratch, candidate, &keys, buckets));
+        spread_under(arena, analysis, &keys, ranged_table(arena, candidate, &keys, buckets));
     return findings;
 }

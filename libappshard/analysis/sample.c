@@ -11,32 +11,32 @@
 enum {
     DEFAULT_BUCKETS = 256,
     DEFAULT_SAMPLE = 100000,
-    MOST_SAMPLE = 200000,
-    MOST_CANDIDATES = 16,
-    MOST_SAMPLE_BYTES = 40 << 20,
-    MOST_FILTER_BYTES = 16 << 20
+    MAX_SAMPLE = 200000,
+    MAX_CANDIDATES = 16,
+    MAX_SAMPLE_BYTES = 40 << 20,
+    MAX_SAMPLED_FILTER_BYTES = 16 << 20
 };
 
 /* shard.ini's own reader judges it, so that the proposed section is sure to load. */
 static bool read_candidate(appshard_analysis_t *analysis, const char *text, size_t first_field,
                            bson_error_t *error)
 {
-    scratch_t *scratch = &analysis->scratch;
+    arena_t *arena = &analysis->arena;
     config_t config = {0};
     bson_error_t cause;
     const char *ini =
-        scratch_printf(scratch, "[collection c]\nnamespace = d.c\nkey = %s", text ? text : "");
+        arena_printf(arena, "[collection c]\nnamespace = d.c\nkey = %s", text ? text : "");
     const bool one_line = text && !strpbrk(text, "\r\n");
     const bool ok =
         one_line && config_parse(&config, "", (const uint8_t *)ini, strlen(ini), &cause);
     if (ok) {
-        candidate_t candidate = {.text = scratch_printf(scratch, "%s", text),
+        candidate_t candidate = {.text = arena_printf(arena, "%s", text),
                                  .first_field = first_field};
         const strings_t *paths = &layout_log(&config.layouts.items[0])->key;
         VEC_EACH (i, *paths) {
-            VEC_PUSH(scratch, candidate.paths, scratch_printf(scratch, "%s", paths->items[i]));
+            VEC_PUSH(arena, candidate.paths, arena_printf(arena, "%s", paths->items[i]));
         }
-        VEC_PUSH(scratch, analysis->candidates, candidate);
+        VEC_PUSH(arena, analysis->candidates, candidate);
     }
     config_free(&config);
     const char *reason = !ok && one_line ? strstr(cause.message, "key: ") : NULL;
@@ -49,13 +49,13 @@ static bool read_options(appshard_analysis_t *analysis, const bson_t *opts, bson
 {
     const int64_t buckets = doc_has(opts, "buckets") ? doc_int(opts, "buckets") : DEFAULT_BUCKETS;
     const int64_t sample = doc_has(opts, "sample") ? doc_int(opts, "sample") : DEFAULT_SAMPLE;
-    const bson_t *keys = doc_child(&analysis->scratch, opts, "keys");
-    if (buckets < 2 || buckets > MAX_BUCKETS || sample < 1 || sample > MOST_SAMPLE ||
-        doc_is_empty(keys) || bson_count_keys(keys) > MOST_CANDIDATES ||
-        !bson_empty(doc_except(&analysis->scratch, opts, NAMES("keys", "buckets", "sample")))) {
+    const bson_t *keys = doc_child(&analysis->arena, opts, "keys");
+    if (buckets < 2 || buckets > MAX_BUCKETS || sample < 1 || sample > MAX_SAMPLE ||
+        doc_is_empty(keys) || bson_count_keys(keys) > MAX_CANDIDATES ||
+        !bson_empty(doc_except(&analysis->arena, opts, NAMES("keys", "buckets", "sample")))) {
         return FAIL(error, APPSHARD_ERROR_REFUSED,
                     "an analysis takes 1 to %d keys, 2 to %d buckets, and a sample of 1 to %d",
-                    MOST_CANDIDATES, MAX_BUCKETS, MOST_SAMPLE);
+                    MAX_CANDIDATES, MAX_BUCKETS, MAX_SAMPLE);
     }
     analysis->buckets = (uint32_t)buckets;
     analysis->capacity = (size_t)sample;
@@ -85,7 +85,7 @@ void appshard_analysis_destroy(appshard_analysis_t *analysis)
         VEC_EACH (i, analysis->sample) {
             bson_free(analysis->sample.items[i].bytes);
         }
-        scratch_free(&analysis->scratch);
+        arena_free(&analysis->arena);
         bson_free(analysis);
     }
 }
@@ -117,14 +117,14 @@ void appshard_analysis_add(appshard_analysis_t *analysis, const bson_t *document
     if (analysis->next_place >= analysis->capacity) {
         return;
     }
-    scratch_t scratch = {0};
-    list_t values = list_new(&scratch);
+    arena_t arena = {0};
+    list_t values = list_new(&arena);
     VEC_EACH (c, analysis->candidates) {
         const strings_t *paths = &analysis->candidates.items[c].paths;
         VEC_EACH (i, *paths) {
             const bson_value_t value = place_read(document, paths->items[i]);
             if (value.value_type == BSON_TYPE_ARRAY) {
-                list_add_array(&values, scratch_doc(&scratch));
+                list_add_array(&values, arena_doc(&arena));
             } else {
                 list_add_value(&values, value.value_type == BSON_TYPE_EOD
                                             ? &(bson_value_t){.value_type = BSON_TYPE_NULL}
@@ -136,16 +136,16 @@ void appshard_analysis_add(appshard_analysis_t *analysis, const bson_t *document
         analysis->offered,
         memcpy(bson_malloc(values.doc->len), bson_get_data(values.doc), values.doc->len),
         values.doc->len};
-    scratch_free(&scratch);
+    arena_free(&arena);
     analysis->sample_bytes += specimen.length;
     if (analysis->next_place < analysis->sample.count) {
         discard(analysis, &analysis->sample.items[analysis->next_place]);
         analysis->sample.items[analysis->next_place] = specimen;
     } else {
-        VEC_PUSH(&analysis->scratch, analysis->sample, specimen);
+        VEC_PUSH(&analysis->arena, analysis->sample, specimen);
     }
     analysis->next_place = SIZE_MAX;
-    while (analysis->sample_bytes > MOST_SAMPLE_BYTES &&
+    while (analysis->sample_bytes > MAX_SAMPLE_BYTES &&
            analysis->sample.count > 1) { /* long keys */
         specimen_t *unlucky = &analysis->sample.items[draw_below(analysis, analysis->sample.count)];
         discard(analysis, unlucky);
@@ -158,29 +158,29 @@ bool appshard_analysis_add_filter(appshard_analysis_t *analysis, const bson_t *f
                                   bson_error_t *error)
 {
     if (doc_deeper_than(filter, MAX_FILTER_DEPTH) ||
-        analysis->filter_bytes + filter->len + sizeof *filter > MOST_FILTER_BYTES) {
+        analysis->filter_bytes + filter->len + sizeof *filter > MAX_SAMPLED_FILTER_BYTES) {
         return FAIL(error, APPSHARD_ERROR_LIMIT,
                     "an analysis takes 16 MB of filters, of at most %d levels; give a part of them",
                     MAX_FILTER_DEPTH);
     }
     analysis->filter_bytes += filter->len + sizeof *filter;
-    VEC_PUSH(&analysis->scratch, analysis->filters, scratch_copy(&analysis->scratch, filter));
+    VEC_PUSH(&analysis->arena, analysis->filters, arena_copy(&analysis->arena, filter));
     return true;
 }
 
-static const bson_t *describe_spread(scratch_t *scratch, const appshard_analysis_t *analysis,
+static const bson_t *describe_spread(arena_t *arena, const appshard_analysis_t *analysis,
                                      const findings_t *findings, const spread_t *spread)
 {
-    list_t buckets = list_new(scratch);
+    list_t buckets = list_new(arena);
     for (uint32_t i = 0; i < table_bucket_count(&spread->table); i++) {
         list_add_int(&buckets, llround((double)spread->counts[i] * findings->scale));
     }
-    bson_t *entry = DOC(scratch, "method", BCON_UTF8(spread->method), "skew",
+    bson_t *entry = DOC(arena, "method", BCON_UTF8(spread->method), "skew",
                         BCON_DOUBLE(spread->skew), "buckets", BCON_ARRAY(buckets.doc));
     if (spread->table.method == METHOD_RANGES) {
-        list_t bounds = list_new(scratch);
+        list_t bounds = list_new(arena);
         VEC_EACH (i, spread->table.bounds) {
-            list_add_string(&bounds, values_as_json(scratch, spread->table.bounds.items[i].values,
+            list_add_string(&bounds, values_as_json(arena, spread->table.bounds.items[i].values,
                                                     spread->table.bounds.items[i].count));
         }
         BSON_APPEND_ARRAY(entry, "bounds", bounds.doc);
@@ -191,32 +191,32 @@ static const bson_t *describe_spread(scratch_t *scratch, const appshard_analysis
     return entry;
 }
 
-static const bson_t *describe(scratch_t *scratch, const appshard_analysis_t *analysis,
+static const bson_t *describe(arena_t *arena, const appshard_analysis_t *analysis,
                               const candidate_t *candidate, int64_t documents,
                               const char *namespace)
 {
-    const findings_t findings = measure_candidate(scratch, analysis, candidate, documents);
-    list_t common = list_new(scratch);
-    for (size_t i = 0; i < MOST_COMMON && findings.common[i].count > 0; i++) {
+    const findings_t findings = measure_candidate(arena, analysis, candidate, documents);
+    list_t common = list_new(arena);
+    for (size_t i = 0; i < MAX_COMMON && findings.common[i].count > 0; i++) {
         const common_t *item = &findings.common[i];
         list_add(&common,
-                 DOC(scratch, "value",
-                     BCON_UTF8(values_as_json(scratch, item->key->values, item->key->count)),
+                 DOC(arena, "value",
+                     BCON_UTF8(values_as_json(arena, item->key->values, item->key->count)),
                      "documents", BCON_INT64(llround((double)item->count * findings.scale)),
                      "share", BCON_DOUBLE((double)item->count / (double)findings.sampled)));
     }
-    list_t spreads = list_new(scratch);
+    list_t spreads = list_new(arena);
     for (size_t i = 0; i < SPREADS; i++) {
-        list_add(&spreads, describe_spread(scratch, analysis, &findings, &findings.spreads[i]));
+        list_add(&spreads, describe_spread(arena, analysis, &findings, &findings.spreads[i]));
     }
-    bson_t *entry = DOC(scratch, "key", BCON_UTF8(candidate->text), "cardinality",
+    bson_t *entry = DOC(arena, "key", BCON_UTF8(candidate->text), "cardinality",
                         BCON_INT64(llround(findings.cardinality)), "most_frequent",
                         BCON_ARRAY(common.doc), "correlation", BCON_DOUBLE(findings.correlation),
                         "missing", BCON_INT64(llround((double)findings.missing * findings.scale)),
                         "arrays", BCON_INT64(llround((double)findings.arrays * findings.scale)),
                         "types", BCON_DOCUMENT(findings.types), "even_skew",
                         BCON_DOUBLE(findings.even_skew), "spreads", BCON_ARRAY(spreads.doc));
-    append_verdict(scratch, analysis, candidate, &findings, namespace, entry);
+    append_verdict(arena, analysis, candidate, &findings, namespace, entry);
     return entry;
 }
 
@@ -235,21 +235,21 @@ void appshard_analysis_report(appshard_analysis_t *analysis, int64_t documents,
     }
     const int64_t sampled = (int64_t)analysis->sample.count;
     documents = BSON_MAX(documents, analysis->offered);
-    scratch_t scratch = {0};
-    list_t keys = list_new(&scratch);
+    arena_t arena = {0};
+    list_t keys = list_new(&arena);
     if (sampled > 0) {
         qsort(analysis->sample.items, analysis->sample.count, sizeof(specimen_t),
               compare_positions);
     }
     for (size_t i = 0; sampled > 0 && i < analysis->candidates.count; i++) {
-        const scratch_t mark = scratch;
-        list_add(&keys, describe(&scratch, analysis, &analysis->candidates.items[i], documents,
+        const arena_t mark = arena;
+        list_add(&keys, describe(&arena, analysis, &analysis->candidates.items[i], documents,
                                  name_space ? name_space : "DATABASE.NAME"));
-        scratch_rewind(&scratch, &mark);
+        arena_rewind(&arena, &mark);
     }
     bson_init(reply);
     BCON_APPEND(reply, "documents", BCON_INT64(documents), "sampled", BCON_INT64(sampled),
                 "estimated", BCON_BOOL(sampled < documents), "filters",
                 BCON_INT64((int64_t)analysis->filters.count), "keys", BCON_ARRAY(keys.doc));
-    scratch_free(&scratch);
+    arena_free(&arena);
 }

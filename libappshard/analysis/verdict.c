@@ -11,28 +11,27 @@ static const double MONOTONIC = 0.7;
 enum { LONGEST_QUOTED = 60 };
 
 typedef struct {
-    scratch_t *scratch;
+    arena_t *arena;
     list_t flags;
     list_t advice;
     grade_t grade;
 } verdict_t;
 
-const char *values_as_json(scratch_t *scratch, const bson_value_t *values, size_t count)
+const char *values_as_json(arena_t *arena, const bson_value_t *values, size_t count)
 {
     const char *text = "";
     for (size_t i = 0; i < count; i++) {
-        bson_t *holder = scratch_doc(scratch);
+        bson_t *holder = arena_doc(arena);
         BSON_APPEND_VALUE(holder, "v", &values[i]);
         size_t length;
         const char *json =
-            scratch_own(scratch, bson_as_relaxed_extended_json(holder, &length), bson_free);
+            arena_own(arena, bson_as_relaxed_extended_json(holder, &length), bson_free);
         const size_t frame = strlen("{ \"v\" : ");
-        text = scratch_printf(
-            scratch, "%s%s%s", text, i > 0 ? ", " : "",
-            json ? scratch_strndup(scratch, json + frame, length - frame - strlen(" }"))
-                 : "\"(not UTF-8)\"");
+        text = arena_printf(arena, "%s%s%s", text, i > 0 ? ", " : "",
+                            json ? arena_strndup(arena, json + frame, length - frame - strlen(" }"))
+                                 : "\"(not UTF-8)\"");
     }
-    return count > 1 ? scratch_printf(scratch, "[%s]", text) : text;
+    return count > 1 ? arena_printf(arena, "[%s]", text) : text;
 }
 
 static void flag(verdict_t *verdict, const char *word, grade_t grade, const char *advice)
@@ -45,7 +44,7 @@ static void flag(verdict_t *verdict, const char *word, grade_t grade, const char
 static void judge_values(verdict_t *verdict, const appshard_analysis_t *analysis,
                          const findings_t *findings)
 {
-    scratch_t *scratch = verdict->scratch;
+    arena_t *arena = verdict->arena;
     const double sampled = (double)findings->sampled;
     const common_t *top = &findings->common[0];
     const double top_in_buckets = (double)top->count / sampled * analysis->buckets;
@@ -56,32 +55,31 @@ static void judge_values(verdict_t *verdict, const appshard_analysis_t *analysis
     }
     if (findings->arrays > 0) {
         flag(verdict, "arrays", GRADE_POOR,
-             scratch_printf(scratch,
-                            "%.2g%% of the documents have an array in it, and would be refused.",
-                            100 * (double)findings->arrays / sampled));
+             arena_printf(arena,
+                          "%.2g%% of the documents have an array in it, and would be refused.",
+                          100 * (double)findings->arrays / sampled));
     }
     if (findings->cardinality < analysis->buckets && findings->cardinality < sampled / 2) {
         flag(verdict, "few_values", GRADE_POOR,
-             scratch_printf(
-                 scratch,
+             arena_printf(
+                 arena,
                  "It has only %.0f values%s for %" PRIu32
                  " buckets. Use it as a split_field, or put a second field after it in the key.",
                  findings->cardinality - (findings->missing > 0 ? 1 : 0),
                  findings->missing > 0 ? ", and null," : "", analysis->buckets));
     } else if (top_in_buckets > 2 && top->count >= 20) {
-        const char *value = values_as_json(scratch, top->key->values, top->key->count);
+        const char *value = values_as_json(arena, top->key->values, top->key->count);
         flag(verdict, "hot_value", top_in_buckets > 10 ? GRADE_POOR : GRADE_FAIR,
-             scratch_printf(scratch,
-                            "One value, %s, has %.0f documents, as many as %.0f even buckets, and "
-                            "no hash can split it. Put a second field after it in the key.",
-                            strlen(value) > LONGEST_QUOTED ? "the most frequent" : value,
-                            (double)top->count * findings->scale, top_in_buckets));
+             arena_printf(arena,
+                          "One value, %s, has %.0f documents, as many as %.0f even buckets, and "
+                          "no hash can split it. Put a second field after it in the key.",
+                          strlen(value) > LONGEST_QUOTED ? "the most frequent" : value,
+                          (double)top->count * findings->scale, top_in_buckets));
     }
     if ((double)findings->missing / sampled * analysis->buckets > 1) {
         flag(verdict, "missing", GRADE_FAIR,
-             scratch_printf(
-                 scratch,
-                 "%.3g%% of the documents lack it or have null, and would share one bucket.",
+             arena_printf(
+                 arena, "%.3g%% of the documents lack it or have null, and would share one bucket.",
                  100 * (double)findings->missing / sampled));
     }
     if (findings->mixed) {
@@ -91,8 +89,8 @@ static void judge_values(verdict_t *verdict, const appshard_analysis_t *analysis
     }
     if (fabs(findings->correlation) >= MONOTONIC) {
         flag(verdict, findings->correlation > 0 ? "rising" : "falling", GRADE_FAIR,
-             scratch_printf(
-                 scratch,
+             arena_printf(
+                 arena,
                  "It %s with the order of insertion. Under ranges one bucket would take every new "
                  "document, and under a hash a range reads every bucket. For a time, use period.",
                  findings->correlation > 0 ? "rises" : "falls"));
@@ -102,7 +100,7 @@ static void judge_values(verdict_t *verdict, const appshard_analysis_t *analysis
 static const spread_t *choose_spread(verdict_t *verdict, const appshard_analysis_t *analysis,
                                      const findings_t *findings)
 {
-    scratch_t *scratch = verdict->scratch;
+    arena_t *arena = verdict->arena;
     const spread_t *charsum = &findings->spreads[SPREAD_CHARSUM];
     const spread_t *xxh3 = &findings->spreads[SPREAD_XXH3];
     const spread_t *ranges = &findings->spreads[SPREAD_RANGES];
@@ -113,8 +111,8 @@ static const spread_t *choose_spread(verdict_t *verdict, const appshard_analysis
     if (charsum->skew > 1.15 * xxh3->skew) {
         flag(
             verdict, "uneven_charsum", GRADE_GOOD,
-            scratch_printf(
-                scratch,
+            arena_printf(
+                arena,
                 "The char-sum puts %.2f times the mean in its fullest bucket, and xxh3 %.2f times.",
                 charsum->skew, xxh3->skew));
     }
@@ -122,9 +120,8 @@ static const spread_t *choose_spread(verdict_t *verdict, const appshard_analysis
         ranges->table.bounds.count > 0 && fabs(findings->correlation) < MONOTONIC;
     if (suits_ranges && ranges->targeted > chosen->targeted + 0.1) {
         flag(verdict, "ranges_target_more", GRADE_GOOD,
-             scratch_printf(scratch,
-                            "Ranges would target %.0f%% of the filters, and a hash %.0f%%.",
-                            100 * ranges->targeted, 100 * chosen->targeted));
+             arena_printf(arena, "Ranges would target %.0f%% of the filters, and a hash %.0f%%.",
+                          100 * ranges->targeted, 100 * chosen->targeted));
         chosen = ranges;
     } else if (verdict->grade == GRADE_GOOD && chosen->skew > 2 * findings->even_skew) {
         flag(verdict, "uneven", GRADE_POOR,
@@ -137,41 +134,40 @@ static const spread_t *choose_spread(verdict_t *verdict, const appshard_analysis
     }
     if (analysis->filters.count > 0 && chosen->targeted < 0.5) {
         flag(verdict, "scatters", chosen->targeted < 0.1 ? GRADE_POOR : GRADE_FAIR,
-             scratch_printf(
-                 scratch,
-                 "Only %.0f%% of the filters would be targeted. The rest read every bucket.",
+             arena_printf(
+                 arena, "Only %.0f%% of the filters would be targeted. The rest read every bucket.",
                  100 * chosen->targeted));
     }
     return chosen;
 }
 
-static const char *section_for(scratch_t *scratch, const candidate_t *candidate,
-                               const table_t *table, const char *namespace)
+static const char *section_for(arena_t *arena, const candidate_t *candidate, const table_t *table,
+                               const char *namespace)
 {
     const char *dot = strchr(namespace, '.');
     strings_t parts = {0};
-    VEC_PUSH(scratch, parts,
-             scratch_printf(scratch, "[collection %s]\nnamespace = %s\nkey = %s\n",
-                            dot ? dot + 1 : namespace, namespace, candidate->text));
+    VEC_PUSH(arena, parts,
+             arena_printf(arena, "[collection %s]\nnamespace = %s\nkey = %s\n",
+                          dot ? dot + 1 : namespace, namespace, candidate->text));
     VEC_EACH (i, table->bounds) {
-        VEC_PUSH(scratch, parts,
-                 scratch_printf(scratch, "bounds = %s\n",
-                                values_as_json(scratch, table->bounds.items[i].values,
-                                               table->bounds.items[i].count)));
+        VEC_PUSH(arena, parts,
+                 arena_printf(arena, "bounds = %s\n",
+                              values_as_json(arena, table->bounds.items[i].values,
+                                             table->bounds.items[i].count)));
     }
     VEC_EACH (i, table->counts) {
         const char *before =
-            i == 0 ? scratch_printf(scratch, "hash = %s\nbuckets = ", METHOD_WORDS[table->method])
+            i == 0 ? arena_printf(arena, "hash = %s\nbuckets = ", METHOD_WORDS[table->method])
                    : ", ";
-        VEC_PUSH(scratch, parts,
-                 scratch_printf(scratch, "%s%" PRIu32 "%s", before, table->counts.items[i],
-                                i + 1 == table->counts.count ? "\n" : ""));
+        VEC_PUSH(arena, parts,
+                 arena_printf(arena, "%s%" PRIu32 "%s", before, table->counts.items[i],
+                              i + 1 == table->counts.count ? "\n" : ""));
     }
     size_t size = 1;
     VEC_EACH (i, parts) {
         size += strlen(parts.items[i]);
     }
-    char *text = scratch_alloc(scratch, size);
+    char *text = arena_alloc(arena, size);
     char *end = text;
     VEC_EACH (i, parts) {
         end = stpcpy(end, parts.items[i]);
@@ -179,22 +175,21 @@ static const char *section_for(scratch_t *scratch, const candidate_t *candidate,
     return text;
 }
 
-void append_verdict(scratch_t *scratch, const appshard_analysis_t *analysis,
+void append_verdict(arena_t *arena, const appshard_analysis_t *analysis,
                     const candidate_t *candidate, const findings_t *findings, const char *namespace,
                     bson_t *entry)
 {
-    verdict_t verdict = {scratch, list_new(scratch), list_new(scratch), GRADE_GOOD};
+    verdict_t verdict = {arena, list_new(arena), list_new(arena), GRADE_GOOD};
     judge_values(&verdict, analysis, findings);
     const spread_t *chosen = choose_spread(&verdict, analysis, findings);
     if (verdict.grade == GRADE_GOOD) {
         list_add_string(
             &verdict.advice,
-            scratch_printf(scratch,
-                           "It has many values, none of them hot, and spreads well under %s.",
-                           chosen->method));
+            arena_printf(arena, "It has many values, none of them hot, and spreads well under %s.",
+                         chosen->method));
     }
     BCON_APPEND(entry, "flags", BCON_ARRAY(verdict.flags.doc), "verdict",
                 BCON_UTF8(GRADE_WORDS[verdict.grade]), "advice", BCON_ARRAY(verdict.advice.doc),
                 "method", BCON_UTF8(chosen->method), "section",
-                BCON_UTF8(section_for(scratch, candidate, &chosen->table, namespace)));
+                BCON_UTF8(section_for(arena, candidate, &chosen->table, namespace)));
 }

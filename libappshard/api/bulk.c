@@ -18,7 +18,7 @@
 
 struct appshard_bulk_operation {
     mongoc_bulk_operation_t *plain;
-    scratch_t scratch;
+    arena_t arena;
     appshard_t *shard;
     mongoc_client_t *client;
     const char *database;
@@ -40,25 +40,25 @@ static appshard_bulk_operation_t *wrap(mongoc_bulk_operation_t *plain, bool orde
 
 static const char *keep_text(appshard_bulk_operation_t *bulk, const char *text)
 {
-    return text ? scratch_strndup(&bulk->scratch, text, strlen(text)) : NULL;
+    return text ? arena_strndup(&bulk->arena, text, strlen(text)) : NULL;
 }
 
 appshard_bulk_operation_t *appshard_bulk_operation_new(bool ordered)
 {
-    return wrap(wire_new_bulk(ordered), ordered);
+    return wrap(driver_new_bulk(ordered), ordered);
 }
 
 appshard_bulk_operation_t *
 appshard_collection_create_bulk_operation_with_opts(appshard_collection_t *collection,
                                                     const bson_t *opts)
 {
-    appshard_bulk_operation_t *bulk = wrap(wire_create_bulk(collection->plain, opts),
+    appshard_bulk_operation_t *bulk = wrap(driver_create_bulk(collection->plain, opts),
                                            !doc_has(opts, "ordered") || doc_flag(opts, "ordered"));
-    bulk->shard = shard_retain(collection->target.shard);
+    bulk->shard = router_retain(collection->target.router);
     bulk->client = collection->target.client;
     bulk->database = keep_text(bulk, collection->target.database);
     bulk->collection = keep_text(bulk, collection->target.name);
-    bulk->opts = doc_only(&bulk->scratch, opts, NAMES("sessionId", "let", "comment"));
+    bulk->opts = doc_only(&bulk->arena, opts, NAMES("sessionId", "let", "comment"));
     return bulk;
 }
 
@@ -66,36 +66,36 @@ void appshard_bulk_operation_destroy(appshard_bulk_operation_t *bulk)
 {
     if (bulk) {
         mongoc_bulk_operation_destroy(bulk->plain);
-        scratch_free(&bulk->scratch);
-        shard_release(bulk->shard);
+        arena_free(&bulk->arena);
+        router_release(bulk->shard);
         bson_free(bulk);
     }
 }
 
-static bool add(appshard_bulk_operation_t *bulk, step_t step, bson_error_t *error)
+static bool add(appshard_bulk_operation_t *bulk, write_model_t step, bson_error_t *error)
 {
     if (bulk->first_error.domain) {
         bson_set_error(error, MONGOC_ERROR_COMMAND, MONGOC_ERROR_COMMAND_INVALID_ARG,
                        "Bulk operation is invalid from prior error: %s", bulk->first_error.message);
         return false;
     }
-    if (!step_add(bulk->plain, &step, error)) {
+    if (!write_model_add(bulk->plain, &step, error)) {
         return false;
     }
-    step.selector = scratch_copy(&bulk->scratch, step.selector);
+    step.selector = arena_copy(&bulk->arena, step.selector);
     /* As in the driver, a second execution sends the same ids. */
     bool generated = false;
-    if (step.kind == STEP_INSERT) {
-        step.document = insert_with_id(&bulk->scratch, step.document, &generated);
+    if (step.kind == MODEL_INSERT) {
+        step.document = insert_with_id(&bulk->arena, step.document, &generated);
         bulk->ids_may_be_taken = bulk->ids_may_be_taken || !generated;
     }
-    step.document = generated ? step.document : scratch_copy(&bulk->scratch, step.document);
-    VEC_PUSH(&bulk->scratch, bulk->ops, step_operation(&bulk->scratch, &step));
+    step.document = generated ? step.document : arena_copy(&bulk->arena, step.document);
+    VEC_PUSH(&bulk->arena, bulk->ops, write_model_operation(&bulk->arena, &step));
     return true;
 }
 
-static void add_or_spoil(appshard_bulk_operation_t *bulk, step_kind_t kind, const bson_t *selector,
-                         const bson_t *document, bool upsert)
+static void add_or_spoil(appshard_bulk_operation_t *bulk, write_model_kind_t kind,
+                         const bson_t *selector, const bson_t *document, bool upsert)
 {
     bson_t opts = BSON_INITIALIZER;
     bson_error_t error;
@@ -103,7 +103,7 @@ static void add_or_spoil(appshard_bulk_operation_t *bulk, step_kind_t kind, cons
         BSON_APPEND_BOOL(&opts, "upsert", true);
     }
     if (!bulk->first_error.domain &&
-        !add(bulk, (step_t){kind, selector, document, &opts}, &error)) {
+        !add(bulk, (write_model_t){kind, selector, document, &opts}, &error)) {
         bulk->first_error = error;
         mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard", "%s", error.message);
     }
@@ -143,7 +143,7 @@ uint32_t appshard_bulk_operation_execute(appshard_bulk_operation_t *bulk, bson_t
         return mongoc_bulk_operation_execute(bulk->plain, reply,
                                              error); /* it says what is missing */
     }
-    bulk->shard = bulk->shard ? bulk->shard : shard_sole();
+    bulk->shard = bulk->shard ? bulk->shard : router_sole();
     if (!bulk->shard) {
         bson_error_t cause;
         error_set(
@@ -153,7 +153,7 @@ uint32_t appshard_bulk_operation_execute(appshard_bulk_operation_t *bulk, bson_t
     }
     const target_t target =
         target_resolve(bulk->shard, bulk->client, bulk->database, bulk->collection);
-    if (!target.binding) {
+    if (!target.state) {
         return mongoc_bulk_operation_execute(bulk->plain, reply, error);
     }
     call_t call;
@@ -162,7 +162,7 @@ uint32_t appshard_bulk_operation_execute(appshard_bulk_operation_t *bulk, bson_t
     const write_t write = {.ops = bulk->ops.items,
                            .count = bulk->ops.count,
                            .ordered = bulk->ordered,
-                           .opts = options_for_server(&call.scratch, bulk->opts),
+                           .opts = options_for_server(&call.arena, bulk->opts),
                            .ids_are_ours = !bulk->ids_may_be_taken};
     bulk->ids_may_be_taken = true;
     const bson_t *answer =
@@ -178,81 +178,81 @@ bool appshard_bulk_operation_insert_with_opts(appshard_bulk_operation_t *bulk,
                                               const bson_t *document, const bson_t *opts,
                                               bson_error_t *error)
 {
-    return add(bulk, (step_t){STEP_INSERT, NULL, document, opts}, error);
+    return add(bulk, (write_model_t){MODEL_INSERT, NULL, document, opts}, error);
 }
 
 bool appshard_bulk_operation_remove_many_with_opts(appshard_bulk_operation_t *bulk,
                                                    const bson_t *selector, const bson_t *opts,
                                                    bson_error_t *error)
 {
-    return add(bulk, (step_t){STEP_DELETE_MANY, selector, NULL, opts}, error);
+    return add(bulk, (write_model_t){MODEL_DELETE_MANY, selector, NULL, opts}, error);
 }
 
 bool appshard_bulk_operation_remove_one_with_opts(appshard_bulk_operation_t *bulk,
                                                   const bson_t *selector, const bson_t *opts,
                                                   bson_error_t *error)
 {
-    return add(bulk, (step_t){STEP_DELETE_ONE, selector, NULL, opts}, error);
+    return add(bulk, (write_model_t){MODEL_DELETE_ONE, selector, NULL, opts}, error);
 }
 
 bool appshard_bulk_operation_replace_one_with_opts(appshard_bulk_operation_t *bulk,
                                                    const bson_t *selector, const bson_t *document,
                                                    const bson_t *opts, bson_error_t *error)
 {
-    return add(bulk, (step_t){STEP_REPLACE, selector, document, opts}, error);
+    return add(bulk, (write_model_t){MODEL_REPLACE, selector, document, opts}, error);
 }
 
 bool appshard_bulk_operation_update_many_with_opts(appshard_bulk_operation_t *bulk,
                                                    const bson_t *selector, const bson_t *document,
                                                    const bson_t *opts, bson_error_t *error)
 {
-    return add(bulk, (step_t){STEP_UPDATE_MANY, selector, document, opts}, error);
+    return add(bulk, (write_model_t){MODEL_UPDATE_MANY, selector, document, opts}, error);
 }
 
 bool appshard_bulk_operation_update_one_with_opts(appshard_bulk_operation_t *bulk,
                                                   const bson_t *selector, const bson_t *document,
                                                   const bson_t *opts, bson_error_t *error)
 {
-    return add(bulk, (step_t){STEP_UPDATE_ONE, selector, document, opts}, error);
+    return add(bulk, (write_model_t){MODEL_UPDATE_ONE, selector, document, opts}, error);
 }
 
 void appshard_bulk_operation_insert(appshard_bulk_operation_t *bulk, const bson_t *document)
 {
-    add_or_spoil(bulk, STEP_INSERT, NULL, document, false);
+    add_or_spoil(bulk, MODEL_INSERT, NULL, document, false);
 }
 
 void appshard_bulk_operation_remove(appshard_bulk_operation_t *bulk, const bson_t *selector)
 {
-    add_or_spoil(bulk, STEP_DELETE_MANY, selector, NULL, false);
+    add_or_spoil(bulk, MODEL_DELETE_MANY, selector, NULL, false);
 }
 
 void appshard_bulk_operation_remove_one(appshard_bulk_operation_t *bulk, const bson_t *selector)
 {
-    add_or_spoil(bulk, STEP_DELETE_ONE, selector, NULL, false);
+    add_or_spoil(bulk, MODEL_DELETE_ONE, selector, NULL, false);
 }
 
 void appshard_bulk_operation_replace_one(appshard_bulk_operation_t *bulk, const bson_t *selector,
                                          const bson_t *document, bool upsert)
 {
-    add_or_spoil(bulk, STEP_REPLACE, selector, document, upsert);
+    add_or_spoil(bulk, MODEL_REPLACE, selector, document, upsert);
 }
 
 void appshard_bulk_operation_update(appshard_bulk_operation_t *bulk, const bson_t *selector,
                                     const bson_t *document, bool upsert)
 {
-    add_or_spoil(bulk, STEP_UPDATE_MANY, selector, document, upsert);
+    add_or_spoil(bulk, MODEL_UPDATE_MANY, selector, document, upsert);
 }
 
 void appshard_bulk_operation_update_one(appshard_bulk_operation_t *bulk, const bson_t *selector,
                                         const bson_t *document, bool upsert)
 {
-    add_or_spoil(bulk, STEP_UPDATE_ONE, selector, document, upsert);
+    add_or_spoil(bulk, MODEL_UPDATE_ONE, selector, document, upsert);
 }
 
 /* The options without one of them, ready for its new value. */
 static bson_t *reset_option(appshard_bulk_operation_t *bulk, const char *name)
 {
-    bson_t *opts = doc_except(&bulk->scratch, bulk->opts, NAMES(name));
+    bson_t *opts = doc_except(&bulk->arena, bulk->opts, NAMES(name));
     bulk->opts = opts;
     return opts;
 }
@@ -320,8 +320,8 @@ void appshard_bulk_operation_set_client(appshard_bulk_operation_t *bulk, void *c
 void appshard_bulk_operation_set_shard(appshard_bulk_operation_t *bulk, appshard_t *shard)
 {
     appshard_t *previous = bulk->shard;
-    bulk->shard = shard_retain(shard);
-    shard_release(previous);
+    bulk->shard = router_retain(shard);
+    router_release(previous);
 }
 
 void appshard_bulk_operation_set_server_id(appshard_bulk_operation_t *bulk, uint32_t server_id)

@@ -14,8 +14,8 @@ static void open_handle(appshard_collection_t *collection, appshard_t *shard,
                         mongoc_client_t *client, const char *database, const char *name)
 {
     collection->target =
-        target_resolve(shard_retain(shard), client, bson_strdup(database), bson_strdup(name));
-    collection->plain = wire_open(client, database, name);
+        target_resolve(router_retain(shard), client, bson_strdup(database), bson_strdup(name));
+    collection->plain = driver_open_collection(client, database, name);
 }
 
 /* Touches no client: programs destroy handles after theirs is gone. */
@@ -24,7 +24,7 @@ static void close_handle(const appshard_collection_t *collection)
     mongoc_collection_destroy(collection->plain);
     bson_free((char *)collection->target.database);
     bson_free((char *)collection->target.name);
-    shard_release(collection->target.shard);
+    router_release(collection->target.router);
 }
 
 appshard_collection_t *appshard_get_collection(appshard_t *shard, mongoc_client_t *client,
@@ -49,7 +49,7 @@ appshard_collection_t *appshard_collection_copy(appshard_collection_t *collectio
 {
     const target_t *target = &collection->target;
     appshard_collection_t *copy =
-        appshard_get_collection(target->shard, target->client, target->database, target->name);
+        appshard_get_collection(target->router, target->client, target->database, target->name);
     set_concerns(copy->plain, collection_concerns(collection, NULL));
     return copy;
 }
@@ -57,7 +57,7 @@ appshard_collection_t *appshard_collection_copy(appshard_collection_t *collectio
 void collection_retarget(appshard_collection_t *collection, const char *database, const char *name)
 {
     const appshard_collection_t old = *collection;
-    open_handle(collection, old.target.shard, old.target.client, database, name);
+    open_handle(collection, old.target.router, old.target.client, database, name);
     set_concerns(collection->plain, collection_concerns(&old, NULL));
     close_handle(&old);
 }
@@ -85,7 +85,7 @@ const char *appshard_get_time_field(const appshard_t *shard, const char *databas
 
 bool collection_is_listed(const appshard_collection_t *collection)
 {
-    return collection->target.binding != NULL;
+    return collection->target.state != NULL;
 }
 
 concerns_t collection_concerns(const appshard_collection_t *collection,
@@ -111,9 +111,9 @@ void collection_forget_last_error(appshard_collection_t *collection)
     collection->last_error = NULL;
 }
 
-const bson_t *options_for_server(scratch_t *scratch, const bson_t *opts)
+const bson_t *options_for_server(arena_t *arena, const bson_t *opts)
 {
-    return doc_except(scratch, opts, NAMES("sessionId", "serverId", "writeConcern"));
+    return doc_except(arena, opts, NAMES("sessionId", "serverId", "writeConcern"));
 }
 
 bool call_conclude(call_t *call, const bson_t *answer, bson_t *reply, bson_error_t *error)

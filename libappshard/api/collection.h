@@ -20,7 +20,7 @@ void collection_retarget(appshard_collection_t *collection, const char *database
 void collection_forget_last_error(appshard_collection_t *collection);
 
 /* The options without those that call_take_options() takes. */
-const bson_t *options_for_server(scratch_t *scratch, const bson_t *opts);
+const bson_t *options_for_server(arena_t *arena, const bson_t *opts);
 
 /* Ends a call: gives the caller its reply and its error. */
 bool call_conclude(call_t *call, const bson_t *answer, bson_t *reply, bson_error_t *error);

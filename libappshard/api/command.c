@@ -25,8 +25,8 @@ static const struct {
 } HANDLERS[] = {
     {"find", command_find},
     {"aggregate", command_find},
-    {"count", command_tally},
-    {"distinct", command_tally},
+    {"count", command_count_distinct},
+    {"distinct", command_count_distinct},
     {"getMore", command_follow_cursor},
     {"killCursors", command_follow_cursor},
     {"explain", command_explain},
@@ -72,15 +72,15 @@ static const char *collection_named(const bson_t *body)
     return starts_with_other_name(name) ? NULL : iter_string(&first);
 }
 
-static bool namespace_is_listed(scratch_t *scratch, const appshard_t *shard, const char *namespace)
+static bool namespace_is_listed(arena_t *arena, const appshard_t *shard, const char *namespace)
 {
     const char *dot = namespace ? strchr(namespace, '.') : NULL;
-    return dot && appshard_is_listed(shard, path_root(scratch, namespace), dot + 1);
+    return dot && appshard_is_listed(shard, path_root(arena, namespace), dot + 1);
 }
 
 /* A logical collection that a command names elsewhere than as its own; NULL if there is none. */
-static const char *other_reference(scratch_t *scratch, const appshard_t *shard,
-                                   const char *database, const bson_t *body)
+static const char *other_reference(arena_t *arena, const appshard_t *shard, const char *database,
+                                   const bson_t *body)
 {
     static const char *const NAME_PATHS[] = {"viewOn",      "toCollection", "out",
                                              "out.replace", "out.merge",    "out.reduce"};
@@ -93,9 +93,9 @@ static const char *other_reference(scratch_t *scratch, const appshard_t *shard,
     }
     const char *name = doc_first_key(body);
     if (name_in(name, NAMES("bulkWrite", "applyOps"))) {
-        DOC_EACH (entry, doc_child(scratch, body, doc_has(body, "nsInfo") ? "nsInfo" : name)) {
-            const char *namespace = doc_string(iter_doc(scratch, &entry), "ns");
-            if (namespace_is_listed(scratch, shard, namespace)) {
+        DOC_EACH (entry, doc_child(arena, body, doc_has(body, "nsInfo") ? "nsInfo" : name)) {
+            const char *namespace = doc_string(iter_doc(arena, &entry), "ns");
+            if (namespace_is_listed(arena, shard, namespace)) {
                 return namespace;
             }
         }
@@ -103,10 +103,10 @@ static const char *other_reference(scratch_t *scratch, const appshard_t *shard,
     const bool takes_namespace = strcmp(database, "admin") == 0 ||
                                  name_in(name, NAMES("dataSize", "datasize", "splitVector"));
     const char *first = takes_namespace ? collection_named(body) : NULL;
-    if (namespace_is_listed(scratch, shard, first)) {
+    if (namespace_is_listed(arena, shard, first)) {
         return first;
     }
-    return takes_namespace && namespace_is_listed(scratch, shard, doc_string(body, "to"))
+    return takes_namespace && namespace_is_listed(arena, shard, doc_string(body, "to"))
                ? doc_string(body, "to")
                : NULL;
 }
@@ -125,12 +125,12 @@ bool command_is_routed(const appshard_t *shard, const char *database, const bson
     if (strcmp(doc_first_key(body), "listCollections") == 0) {
         return has_layouts_in(shard, database);
     }
-    scratch_t scratch = {0};
+    arena_t arena = {0};
     const bson_t *pipeline = doc_child(
-        &scratch, body, doc_has(body, "explain.pipeline") ? "explain.pipeline" : "pipeline");
-    const bool routed = other_reference(&scratch, shard, database, body) ||
-                        nested_names_logical(&shard->config, database, pipeline);
-    scratch_free(&scratch);
+        &arena, body, doc_has(body, "explain.pipeline") ? "explain.pipeline" : "pipeline");
+    const bool routed = other_reference(&arena, shard, database, body) ||
+                        pipeline_names_logical(&shard->config, database, pipeline);
+    arena_free(&arena);
     return routed;
 }
 
@@ -145,18 +145,18 @@ static bool dispatch(call_t *call, const bson_t *body, const bson_t **reply)
         return rename_run(call, body, reply);
     }
     const char *other =
-        other_reference(&call->scratch, call->target.shard, call->target.database, body);
+        other_reference(&call->arena, call->target.router, call->target.database, body);
     for (size_t i = 0; !other && i < COUNT_OF(HANDLERS); i++) {
         if (strcmp(HANDLERS[i].name, name) == 0 &&
-            (call->target.binding || name_in(name, NAMES("aggregate", "explain")))) {
+            (call->target.state || name_in(name, NAMES("aggregate", "explain")))) {
             return HANDLERS[i].run(call, body, reply);
         }
     }
     return CALL_FAIL(
         call, APPSHARD_ERROR_REFUSED, "%s has no meaning over the many collections of %s; %s", name,
-        other                  ? other
-        : call->target.binding ? call->target.name
-                               : "a logical collection in its pipeline",
+        other                ? other
+        : call->target.state ? call->target.name
+                             : "a logical collection in its pipeline",
         name_in(name, NAMES("mapReduce", "mapreduce", "create"))
             ? "use aggregate"
             : "send it for each physical collection, or use the collection's own calls");
@@ -171,15 +171,15 @@ static const bson_t *failure_reply(call_t *call)
         return failure->reply;
     }
     bson_t *reply =
-        DOC(&call->scratch, "ok", BCON_DOUBLE(0), "errmsg", BCON_UTF8(failure->error.message),
-            "code", BCON_INT32((int32_t)failure->error.code));
+        DOC(&call->arena, "ok", BCON_DOUBLE(0), "errmsg", BCON_UTF8(failure->error.message), "code",
+            BCON_INT32((int32_t)failure->error.code));
     doc_append_except(reply, failure->reply, NAMES("index", "errmsg", "code"));
     return reply;
 }
 
 static const bson_t *answer(call_t *call, const command_t *command)
 {
-    bson_t *body = doc_except(&call->scratch, command->body, NAMES("$db"));
+    bson_t *body = doc_except(&call->arena, command->body, NAMES("$db"));
     doc_append_all(body, command->opts);
     const bson_t *reply = NULL;
     if (doc_has(body, "lsid") || doc_has(body, "txnNumber")) {
@@ -191,7 +191,7 @@ static const bson_t *answer(call_t *call, const command_t *command)
         const bool repeatable =
             !name_in(doc_first_key(body), NAMES("insert", "update", "delete", "findAndModify",
                                                 "findandmodify", "getMore"));
-        const bson_t *for_server = options_for_server(&call->scratch, body);
+        const bson_t *for_server = options_for_server(&call->arena, body);
         while (!dispatch(call, for_server, &reply) && repeatable && switchover_retry_read(call)) {
         }
     }
@@ -206,8 +206,7 @@ static const bson_t *answer(call_t *call, const command_t *command)
     if (!call->concern_error) {
         return reply;
     }
-    bson_t *with_error =
-        doc_except(&call->scratch, reply, NAMES("writeConcernError", "errorLabels"));
+    bson_t *with_error = doc_except(&call->arena, reply, NAMES("writeConcernError", "errorLabels"));
     BSON_APPEND_DOCUMENT(with_error, "writeConcernError", call->concern_error);
     doc_append_only(with_error, call->concern_labels, NAMES("errorLabels"));
     if (HAS_FLAG(command->mode, COMMAND_WRITES)) {

@@ -16,7 +16,7 @@ static command_t on_collection(const appshard_collection_t *collection, command_
                                const bson_t *body, const bson_t *opts)
 {
     const target_t *target = &collection->target;
-    return (command_t){target->shard,
+    return (command_t){target->router,
                        target->client,
                        target->database,
                        collection_concerns(collection, NULL),

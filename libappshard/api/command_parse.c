@@ -5,18 +5,18 @@
 /* Explaining a command makes the server parse it, and writes nothing. */
 bool command_parse_or_fail(call_t *call, const bson_t *command, parsed_command_t *parsed)
 {
-    if (command_parse(&call->scratch, command, parsed)) {
+    if (command_parse(&call->arena, command, parsed)) {
         return true;
     }
     const char *name = doc_first_key(command);
     const bool is_empty_insert = strcmp(name, "insert") == 0 && !doc_has(command, "documents.0");
-    if (is_empty_insert && !wire_write(call, command, NULL)) {
+    if (is_empty_insert && !run_write_command(call, command, NULL)) {
         return false;
     }
     if (strcmp(name, "insert") != 0 &&
-        !wire_own_read(
+        !run_internal_command(
             call, call->target.database,
-            DOC(&call->scratch, "explain", BCON_DOCUMENT(command), "verbosity", "queryPlanner"),
+            DOC(&call->arena, "explain", BCON_DOCUMENT(command), "verbosity", "queryPlanner"),
             NULL)) {
         return false;
     }

@@ -17,26 +17,26 @@ enum { LARGEST_REPLY_BYTES = 16 << 20 };
  * getMore. A program that names the logical one finds it through open_cursors.h. */
 static const bson_t *under_logical_name(call_t *call, const bson_t *reply, const char *physical)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const int64_t id = doc_int(reply, "cursor.id");
-    if (!doc_has(reply, "cursor") || !call->target.binding) {
+    if (!doc_has(reply, "cursor") || !call->target.state) {
         return reply;
     }
     if (id != 0) {
-        open_cursors_put(call->target.binding, id, physical);
+        open_cursors_put(call->target.state, id, physical);
         return reply;
     }
-    bson_t *cursor = doc_except(scratch, doc_child(scratch, reply, "cursor"), NAMES("ns"));
+    bson_t *cursor = doc_except(arena, doc_child(arena, reply, "cursor"), NAMES("ns"));
     BSON_APPEND_UTF8(cursor, "ns", call_namespace(call, call->target.name));
-    bson_t *renamed = DOC(scratch, "cursor", BCON_DOCUMENT(cursor));
+    bson_t *renamed = DOC(arena, "cursor", BCON_DOCUMENT(cursor));
     doc_append_except(renamed, reply, NAMES("cursor"));
     return renamed;
 }
 
 /* No one cursor on the server holds this result, so it must all go in the first batch. */
-static bool answer_whole(call_t *call, const request_t *request, const bson_t **reply)
+static bool answer_whole(call_t *call, const read_request_t *request, const bson_t **reply)
 {
-    list_t batch = list_new(&call->scratch);
+    list_t batch = list_new(&call->arena);
     stream_t *stream = stream_open(call, request);
     const bson_t *doc;
     while (stream_next(stream, &doc)) {
@@ -48,7 +48,7 @@ static bool answer_whole(call_t *call, const request_t *request, const bson_t **
         }
     }
     *reply =
-        DOC(&call->scratch, "cursor", "{", "firstBatch", BCON_ARRAY(batch.doc), "id", BCON_INT64(0),
+        DOC(&call->arena, "cursor", "{", "firstBatch", BCON_ARRAY(batch.doc), "id", BCON_INT64(0),
             "ns", BCON_UTF8(call_namespace(call, call->target.name)), "}", "ok", BCON_DOUBLE(1));
     return !call_failed(call);
 }
@@ -56,42 +56,42 @@ static bool answer_whole(call_t *call, const request_t *request, const bson_t **
 bool command_find(call_t *call, const bson_t *command, const bson_t **reply)
 {
     parsed_command_t parsed;
-    request_t request;
+    read_request_t request;
     if (!command_parse_or_fail(call, command, &parsed) ||
         !route_read(call, &parsed.ops.items[0], &request)) {
         return false;
     }
-    if (request.shape == SHAPE_CHAIN || request.shape == SHAPE_LOCATED) {
+    if (request.strategy == READ_CONCAT || request.strategy == READ_SORT_THEN_FETCH) {
         return answer_whole(call, &request, reply);
     }
-    if (request.may_be_quick) {
-        request_read_documents(&call->scratch, &request);
+    if (request.may_be_index_only) {
+        request_read_documents(&call->arena, &request);
     }
-    if (request.shape == SHAPE_PIPELINE && !request_parses(call, &request)) {
+    if (request.strategy == READ_PIPELINE && !request_parses(call, &request)) {
         return false;
     }
-    const bson_t *physical = request_command(&call->scratch, &request);
+    const bson_t *physical = request_command(&call->arena, &request);
     const bool writes =
         request.op->kind == OP_AGGREGATE && doc_mentions(request.op->body, NAMES("$out", "$merge"));
-    if (!(writes ? wire_write : wire_read)(call, physical, reply)) {
+    if (!(writes ? run_write_command : run_read_command)(call, physical, reply)) {
         return false;
     }
-    *reply = under_logical_name(call, *reply, request.scope.names.items[0]);
+    *reply = under_logical_name(call, *reply, request.collections.names.items[0]);
     return (doc_has(*reply, "cursor.firstBatch.0") && request_proves_presence(call, &request)) ||
            catalog_confirm(call);
 }
 
-bool command_tally(call_t *call, const bson_t *command, const bson_t **reply)
+bool command_count_distinct(call_t *call, const bson_t *command, const bson_t **reply)
 {
     parsed_command_t parsed;
     return command_parse_or_fail(call, command, &parsed) &&
-           tally(call, &parsed.ops.items[0], reply);
+           count_distinct_run(call, &parsed.ops.items[0], reply);
 }
 
 /* A cursor that is not known here is left to the server, under the name that was given. */
 static const char *collection_of_cursor(call_t *call, int64_t id)
 {
-    const char *physical = open_cursors_take(&call->scratch, call->target.binding, id);
+    const char *physical = open_cursors_take(&call->arena, call->target.state, id);
     return physical ? physical : call->target.name;
 }
 
@@ -99,24 +99,24 @@ static bool kill_cursors(call_t *call, const bson_t *command, const bson_t **rep
 {
     static const char *const LISTS[] = {"cursorsKilled", "cursorsNotFound", "cursorsAlive",
                                         "cursorsUnknown"};
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     docs_t replies = {0};
-    DOC_EACH (id, doc_child(scratch, command, "cursors")) {
-        if (!wire_plain(call,
-                        DOC(scratch, "killCursors",
-                            BCON_UTF8(collection_of_cursor(call, bson_iter_as_int64(&id))),
-                            "cursors", "[", BCON_ITER(&id), "]"),
-                        reply)) {
+    DOC_EACH (id, doc_child(arena, command, "cursors")) {
+        if (!run_plain_command(call,
+                               DOC(arena, "killCursors",
+                                   BCON_UTF8(collection_of_cursor(call, bson_iter_as_int64(&id))),
+                                   "cursors", "[", BCON_ITER(&id), "]"),
+                               reply)) {
             return false;
         }
-        VEC_PUSH(scratch, replies, *reply);
+        VEC_PUSH(arena, replies, *reply);
     }
     if (replies.count == 0) {
-        return wire_plain(call, command, reply);
+        return run_plain_command(call, command, reply);
     }
-    bson_t *joined = scratch_doc(scratch);
+    bson_t *joined = arena_doc(arena);
     for (size_t i = 0; i < COUNT_OF(LISTS); i++) {
-        BSON_APPEND_ARRAY(joined, LISTS[i], docs_concatenate(scratch, &replies, LISTS[i]));
+        BSON_APPEND_ARRAY(joined, LISTS[i], docs_concatenate(arena, &replies, LISTS[i]));
     }
     BSON_APPEND_DOUBLE(joined, "ok", 1);
     *reply = joined;
@@ -129,76 +129,77 @@ bool command_follow_cursor(call_t *call, const bson_t *command, const bson_t **r
         return kill_cursors(call, command, reply);
     }
     const char *physical = collection_of_cursor(call, doc_int(command, "getMore"));
-    bson_t *get_more = doc_except(&call->scratch, command, NAMES("collection"));
+    bson_t *get_more = doc_except(&call->arena, command, NAMES("collection"));
     BSON_APPEND_UTF8(get_more, "collection", physical);
-    if (!wire_plain(call, get_more, reply)) {
+    if (!run_plain_command(call, get_more, reply)) {
         return false;
     }
     *reply = under_logical_name(call, *reply, physical);
     return true;
 }
 
-static bool physical_command(call_t *call, const parsed_command_t *parsed, const plan_t *plan,
+static bool physical_command(call_t *call, const parsed_command_t *parsed, const read_plan_t *plan,
                              const bson_t **command)
 {
     const operation_t *op = &parsed->ops.items[0];
-    request_t request;
-    scope_t scope;
+    read_request_t request;
+    collection_set_t collections;
     if (op->kind == OP_FIND || op->kind == OP_AGGREGATE) {
         if (!route_read(call, op, &request)) {
             return false;
         }
-        *command = request_command(&call->scratch, &request);
+        *command = request_command(&call->arena, &request);
         return true;
     }
-    if (!route_scope(call, op, plan, &scope)) {
+    if (!route_collections(call, op, plan, &collections)) {
         return false;
     }
     const bool upserts = doc_flag(op->opts, "upsert");
     const statement_t statement = {.op = op,
                                    .command_opts = parsed->opts,
-                                   .collection = scope.names.items[0],
-                                   .filter = upserts ? op->filter : scope.filter,
+                                   .collection = collections.names.items[0],
+                                   .filter = upserts ? op->filter : collections.filter,
                                    .upsert = upserts};
-    *command = op->kind < OP_INSERT ? tally_command(call, op, statement.collection, scope.filter)
-                                    : statement_command(call, &statement);
+    *command = op->kind < OP_INSERT
+                   ? count_distinct_command(call, op, statement.collection, collections.filter)
+                   : statement_command(call, &statement);
     return true;
 }
 
 bool command_explain(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    scratch_t *scratch = &call->scratch;
-    const bson_t *inner = doc_child(scratch, command, "explain");
+    arena_t *arena = &call->arena;
+    const bson_t *inner = doc_child(arena, command, "explain");
     parsed_command_t parsed;
-    if (!command_parse(scratch, inner, &parsed) || parsed.ops.count != 1 ||
+    if (!command_parse(arena, inner, &parsed) || parsed.ops.count != 1 ||
         parsed.ops.items[0].kind == OP_INSERT) {
-        return wire_plain(call, command, NULL) &&
+        return run_plain_command(call, command, NULL) &&
                CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
                          "%s cannot be explained over many collections; explain one read or one "
                          "statement",
                          doc_first_key(inner));
     }
     const operation_t *op = &parsed.ops.items[0];
-    if (!call->target.binding && op->kind != OP_AGGREGATE) {
-        return wire_plain(call, command, reply);
+    if (!call->target.state && op->kind != OP_AGGREGATE) {
+        return run_plain_command(call, command, reply);
     }
-    plan_t plan = {0};
+    read_plan_t plan = {0};
     const bson_t *physical;
-    if ((call->target.binding && !route_plan(call, op, &plan)) ||
+    if ((call->target.state && !route_plan(call, op, &plan)) ||
         !physical_command(call, &parsed, &plan, &physical)) {
         return false;
     }
-    bson_t *explain = DOC(scratch, "explain", BCON_DOCUMENT(physical));
+    bson_t *explain = DOC(arena, "explain", BCON_DOCUMENT(physical));
     doc_append_except(explain, command, NAMES("explain"));
-    if (!wire_plain(call, explain, reply)) {
+    if (!run_plain_command(call, explain, reply)) {
         return false;
     }
-    if (call->target.binding) {
-        const subject_t subject = catalog_subject(call);
-        bson_t *report = scratch_doc(scratch);
-        plan_report(scratch, call_logical(call), &subject, op, &plan,
-                    catalog_periods(call, plan.table), report);
-        bson_t *both = doc_except(scratch, *reply, NAMES("appshard"));
+    if (call->target.state) {
+        const plan_input_t input = catalog_plan_input(call);
+        bson_t *report = arena_doc(arena);
+        plan_report(arena, call_logical(call), &input, op, &plan, catalog_periods(call, plan.table),
+                    report);
+        bson_t *both = doc_except(arena, *reply, NAMES("appshard"));
         BSON_APPEND_DOCUMENT(both, "appshard", report);
         *reply = both;
     }

@@ -3,7 +3,8 @@
 #include "api/command_parse.h"
 #include "api/reply.h"
 
-static bool run(call_t *call, const bson_t *command, operation_kind_t *kind, outcome_t *outcome)
+static bool run(call_t *call, const bson_t *command, operation_kind_t *kind,
+                write_result_t *outcome)
 {
     parsed_command_t parsed;
     if (!command_parse_or_fail(call, command, &parsed)) {
@@ -20,7 +21,7 @@ static bool run(call_t *call, const bson_t *command, operation_kind_t *kind, out
 bool command_write(call_t *call, const bson_t *command, const bson_t **reply)
 {
     operation_kind_t kind;
-    outcome_t outcome;
+    write_result_t outcome;
     if (!run(call, command, &kind, &outcome)) {
         return false;
     }
@@ -31,15 +32,15 @@ bool command_write(call_t *call, const bson_t *command, const bson_t **reply)
 bool command_find_and_modify(call_t *call, const bson_t *command, const bson_t **reply)
 {
     operation_kind_t kind;
-    outcome_t outcome = {0};
+    write_result_t outcome = {0};
     if (!run(call, command, &kind, &outcome)) {
         if (outcome.reply &&
             !call->failure.reply) { /* the log has the change, so its document is due */
-            call->failure.reply = bson_copy(
-                doc_only(&call->scratch, outcome.reply, NAMES("lastErrorObject", "value")));
+            call->failure.reply =
+                bson_copy(doc_only(&call->arena, outcome.reply, NAMES("lastErrorObject", "value")));
         }
         return false;
     }
-    *reply = doc_except(&call->scratch, outcome.reply, NAMES("recoveryToken"));
+    *reply = doc_except(&call->arena, outcome.reply, NAMES("recoveryToken"));
     return true;
 }

@@ -25,10 +25,10 @@ appshard_cursor_t *cursor_for_read(const target_t *target, concerns_t concerns,
     appshard_cursor_t *cursor = bson_malloc0(sizeof *cursor);
     call_start(&cursor->call, target, concerns);
     call_detach(&cursor->call, op->body != NULL);
-    scratch_t *kept = &cursor->call.kept;
+    arena_t *kept = &cursor->call.call_arena;
     cursor->op =
-        (operation_t){op->kind, op->filter ? scratch_copy(kept, op->filter) : scratch_doc(kept),
-                      scratch_copy(kept, op->body), scratch_copy(kept, op->opts)};
+        (operation_t){op->kind, op->filter ? arena_copy(kept, op->filter) : arena_doc(kept),
+                      arena_copy(kept, op->body), arena_copy(kept, op->opts)};
     return cursor;
 }
 
@@ -55,7 +55,7 @@ appshard_cursor_t *appshard_cursor_clone(const appshard_cursor_t *cursor)
         return appshard_cursor_wrap(mongoc_cursor_clone(cursor->plain));
     }
     const call_t *call = &cursor->call;
-    if (!call->target.shard) {
+    if (!call->target.router) {
         return cursor_failed(&call->failure.error, call->failure.reply);
     }
     appshard_cursor_t *clone = cursor_for_read(&call->target, call->concerns, &cursor->op);
@@ -77,15 +77,15 @@ static bool check_arguments(appshard_cursor_t *cursor)
 {
     call_t *call = &cursor->call;
     if (cursor->state == CURSOR_NEW && cursor->op.kind == OP_FIND && !cursor->is_command) {
-        const scratch_t mark = call->scratch;
+        const arena_t mark = call->arena;
         mongoc_cursor_t *probe = mongoc_collection_find_with_opts(
-            wire_collection(call, call->target.name), cursor->op.filter, cursor->op.opts, NULL);
+            driver_collection(call, call->target.name), cursor->op.filter, cursor->op.opts, NULL);
         bson_error_t error;
         if (mongoc_cursor_error(probe, &error)) {
             call_fail(call, &error, NULL);
         }
         mongoc_cursor_destroy(probe);
-        scratch_rewind(&call->scratch, &mark);
+        arena_rewind(&call->arena, &mark);
         cursor->state = CURSOR_CHECKED;
     }
     return !call_failed(call);
@@ -95,7 +95,7 @@ static bool open_read(appshard_cursor_t *cursor)
 {
     call_t *call = &cursor->call;
     operation_t op = cursor->op;
-    request_t request;
+    read_request_t request;
     if (!call_take_options(call, op.opts)) {
         return false;
     }
@@ -104,11 +104,11 @@ static bool open_read(appshard_cursor_t *cursor)
                          "$changeStream cannot be read through this cursor; use watch");
     }
     if (call->session || call->server || op.kind == OP_AGGREGATE) {
-        op.opts = options_for_server(&call->scratch, op.opts);
+        op.opts = options_for_server(&call->arena, op.opts);
     }
     const bool routed = route_read(call, &op, &request);
     /* One plain find shows the driver the arguments as they are. */
-    if (!routed || request.shape != SHAPE_FIND) {
+    if (!routed || request.strategy != READ_FIND) {
         const failure_t failure = call_take_failure(call);
         if (!check_arguments(cursor)) {
             bson_destroy(failure.reply);
@@ -123,14 +123,14 @@ static bool open_read(appshard_cursor_t *cursor)
 static bool run_command(appshard_cursor_t *cursor)
 {
     call_t *call = &cursor->call;
-    const command_t command = {call->target.shard,
+    const command_t command = {call->target.router,
                                call->target.client,
                                call->target.database,
                                call->concerns,
                                COMMAND_PLAIN,
                                cursor->op.body,
                                NULL};
-    bson_t *reply = scratch_doc(&call->scratch);
+    bson_t *reply = arena_doc(&call->arena);
     bson_error_t error;
     cursor->current = command_run(&command, reply, &error) ? reply : NULL;
     return cursor->current || call_fail(call, &error, reply);
@@ -159,7 +159,7 @@ static bool rewind_after_switch(appshard_cursor_t *cursor)
         stream_close(cursor->stream);
     }
     cursor->stream = NULL;
-    return replay_rewind(&call->kept, &cursor->replay) || fail_to_go_on(call);
+    return replay_rewind(&call->call_arena, &cursor->replay) || fail_to_go_on(call);
 }
 
 static replay_verdict_t admit(appshard_cursor_t *cursor)
@@ -171,7 +171,7 @@ static replay_verdict_t admit(appshard_cursor_t *cursor)
     if (replay->count == 0) {
         replay->in_order = order_matters(&cursor->op);
     }
-    return replay_admit(&cursor->call.kept, replay, cursor->current);
+    return replay_admit(&cursor->call.call_arena, replay, cursor->current);
 }
 
 static bool advance(appshard_cursor_t *cursor)

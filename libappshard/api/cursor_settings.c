@@ -20,7 +20,7 @@ static bool set_option(appshard_cursor_t *cursor, const bson_t *option)
     if (given != BSON_TYPE_EOD && given != doc_value(option, name).value_type) {
         return false;
     }
-    bson_t *opts = doc_except(&cursor->call.kept, cursor->op.opts, NAMES(name));
+    bson_t *opts = doc_except(&cursor->call.call_arena, cursor->op.opts, NAMES(name));
     bson_concat(opts, option);
     cursor->op.opts = opts;
     return true;
@@ -28,7 +28,7 @@ static bool set_option(appshard_cursor_t *cursor, const bson_t *option)
 
 static bool set_number(appshard_cursor_t *cursor, const char *name, int64_t number)
 {
-    return set_option(cursor, DOC(&cursor->call.kept, BCON_UTF8(name), BCON_INT64(number)));
+    return set_option(cursor, DOC(&cursor->call.call_arena, BCON_UTF8(name), BCON_INT64(number)));
 }
 
 void appshard_cursor_set_batch_size(appshard_cursor_t *cursor, uint32_t batch_size)
@@ -55,7 +55,7 @@ bool appshard_cursor_set_limit(appshard_cursor_t *cursor, int64_t limit)
     return is_unstarted(cursor) &&
            set_number(cursor, "limit", imaxabs(BSON_MAX(limit, -INT64_MAX))) &&
            (limit >= 0 ||
-            set_option(cursor, DOC(&cursor->call.kept, "singleBatch", BCON_BOOL(true))));
+            set_option(cursor, DOC(&cursor->call.call_arena, "singleBatch", BCON_BOOL(true))));
 }
 
 int64_t appshard_cursor_get_limit(const appshard_cursor_t *cursor)

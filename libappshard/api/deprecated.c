@@ -49,10 +49,10 @@ appshard_cursor_t *appshard_collection_find(appshard_collection_t *collection,
                                             const bson_t *query, const bson_t *fields,
                                             const mongoc_read_prefs_t *read_prefs)
 {
-    scratch_t scratch = {0};
-    bson_t *opts = scratch_doc(&scratch);
+    arena_t arena = {0};
+    bson_t *opts = arena_doc(&arena);
     const bool wrapped = doc_has(query, "$query");
-    const bson_t *filter = wrapped ? doc_child(&scratch, query, "$query") : query;
+    const bson_t *filter = wrapped ? doc_child(&arena, query, "$query") : query;
     appshard_cursor_t *cursor;
     /* A query that is badly wrapped makes the driver's cursor fail before any I/O. */
     if (!collection_is_listed(collection) ||
@@ -73,7 +73,7 @@ appshard_cursor_t *appshard_collection_find(appshard_collection_t *collection,
         }
         appshard_cursor_set_batch_size(cursor, batch_size);
     }
-    scratch_free(&scratch);
+    arena_free(&arena);
     return cursor;
 }
 
@@ -84,7 +84,7 @@ appshard_cursor_t *appshard_collection_command(appshard_collection_t *collection
                                                const mongoc_read_prefs_t *read_prefs)
 {
     const target_t *target = &collection->target;
-    if (!command_is_routed(target->shard, target->database, command)) {
+    if (!command_is_routed(target->router, target->database, command)) {
         return appshard_cursor_wrap(mongoc_collection_command(
             collection->plain, flags, skip, limit, batch_size, command, fields, read_prefs));
     }
@@ -137,7 +137,8 @@ bool appshard_collection_insert_bulk(appshard_collection_t *collection, mongoc_i
         BSON_APPEND_BOOL(opts, "validate", false);
     }
     const bool ok = write_in_old_style(
-        collection, &(typed_write_t){STEP_INSERT, NULL, documents, n_documents, opts, REPLY_LEGACY},
+        collection,
+        &(typed_write_t){MODEL_INSERT, NULL, documents, n_documents, opts, REPLY_LEGACY},
         write_concern, error);
     bson_destroy(opts);
     return ok;
@@ -153,7 +154,7 @@ bool appshard_collection_save(appshard_collection_t *collection, const bson_t *d
     }
     bson_t *selector = BCON_NEW("_id", BCON_ITER(&id));
     const bool ok =
-        step_check(&(step_t){.kind = STEP_INSERT, .document = document}, error) &&
+        write_model_check(&(write_model_t){.kind = MODEL_INSERT, .document = document}, error) &&
         appshard_collection_update(
             collection,
             (mongoc_update_flags_t)((unsigned)MONGOC_UPDATE_UPSERT | MONGOC_UPDATE_NO_VALIDATE),

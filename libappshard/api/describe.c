@@ -5,36 +5,35 @@
 #include "layout/period.h"
 
 /* The name of the first or the last collection, with the period as a pattern. */
-static const char *sample_name(scratch_t *scratch, const layout_t *layout, const table_t *table,
+static const char *sample_name(arena_t *arena, const layout_t *layout, const table_t *table,
                                bool last)
 {
-    const cell_t cell = {(uint16_t)(last ? table_value_count(table) - 1 : 0),
-                         (uint16_t)(last ? table_bucket_count(table) - 1 : 0), 0};
-    const char *name = cell_name(scratch, layout->pattern, table, cell);
+    const partition_t partition = {(uint16_t)(last ? table_value_count(table) - 1 : 0),
+                                   (uint16_t)(last ? table_bucket_count(table) - 1 : 0), 0};
+    const char *name = partition_name(arena, layout->pattern, table, partition);
     if (table->period == PERIOD_NONE) {
         return name;
     }
     const char *tail = table->key.count > 0 ? strrchr(name, '_') : name + strlen(name);
     const char *period = table->period == PERIOD_HOUR ? "YYYYMMDDHH" : "YYYYMMDD";
-    return scratch_printf(scratch, "%.*s%s%s", (int)((size_t)(tail - name) - strlen(period)), name,
-                          period, tail);
+    return arena_printf(arena, "%.*s%s%s", (int)((size_t)(tail - name) - strlen(period)), name,
+                        period, tail);
 }
 
-static const bson_t *describe_table(scratch_t *scratch, const layout_t *layout,
-                                    const table_t *table)
+static const bson_t *describe_table(arena_t *arena, const layout_t *layout, const table_t *table)
 {
-    bson_t *entry = DOC(scratch, "name", BCON_UTF8(table_title(scratch, layout->pattern, table)),
+    bson_t *entry = DOC(arena, "name", BCON_UTF8(table_title(arena, layout->pattern, table)),
                         "role", BCON_UTF8(table_is_log(table) ? "log" : "query"));
-    doc_append_except(entry, table_shape(scratch, table), NAMES("name"));
+    doc_append_except(entry, table_definition(arena, table), NAMES("name"));
     doc_append_count(entry, "collections",
                      (int64_t)table_value_count(table) * table_bucket_count(table));
-    list_t indexes = list_new(scratch);
-    const docs_t keys = table_indexes(scratch, layout, table);
+    list_t indexes = list_new(arena);
+    const docs_t keys = table_indexes(arena, layout, table);
     VEC_EACH (i, keys) {
         list_add(&indexes, keys.items[i]);
     }
-    BCON_APPEND(entry, "first", BCON_UTF8(sample_name(scratch, layout, table, false)), "last",
-                BCON_UTF8(sample_name(scratch, layout, table, true)), "indexes",
+    BCON_APPEND(entry, "first", BCON_UTF8(sample_name(arena, layout, table, false)), "last",
+                BCON_UTF8(sample_name(arena, layout, table, true)), "indexes",
                 BCON_ARRAY(indexes.doc));
     if (!table_is_log(table)) {
         BSON_APPEND_UTF8(entry, "serves", SERVES_WORDS[table->policy.serves]);
@@ -46,9 +45,9 @@ static const bson_t *describe_table(scratch_t *scratch, const layout_t *layout,
     return entry;
 }
 
-static const bson_t *describe_layout(scratch_t *scratch, const layout_t *layout)
+static const bson_t *describe_layout(arena_t *arena, const layout_t *layout)
 {
-    bson_t *entry = DOC(scratch, "section", BCON_UTF8(layout->section), "database",
+    bson_t *entry = DOC(arena, "section", BCON_UTF8(layout->section), "database",
                         BCON_UTF8(layout->database), "name", BCON_UTF8(layout->pattern));
     if (layout->time_field) {
         BSON_APPEND_UTF8(entry, "time_field", layout->time_field);
@@ -56,18 +55,18 @@ static const bson_t *describe_layout(scratch_t *scratch, const layout_t *layout)
     if (layout->retain_seconds > 0) {
         doc_append_count(entry, "retain_hours", layout->retain_seconds / 3600);
     }
-    list_t tables = list_new(scratch);
+    list_t tables = list_new(arena);
     VEC_EACH (i, layout->tables) {
-        list_add(&tables, describe_table(scratch, layout, &layout->tables.items[i]));
+        list_add(&tables, describe_table(arena, layout, &layout->tables.items[i]));
     }
     BSON_APPEND_ARRAY(entry, "tables", tables.doc);
-    list_t zones = list_new(scratch);
+    list_t zones = list_new(arena);
     VEC_EACH (i, layout->zones) {
         const zone_t *zone = &layout->zones.items[i];
-        list_add(&zones, DOC(scratch, "name", BCON_UTF8(zone->name), "table",
-                             BCON_UTF8(table_title(scratch, layout->pattern,
+        list_add(&zones, DOC(arena, "name", BCON_UTF8(zone->name), "table",
+                             BCON_UTF8(table_title(arena, layout->pattern,
                                                    layout_table(layout, zone->table))),
-                             "shards", BCON_ARRAY(list_of_strings(scratch, &zone->shards))));
+                             "shards", BCON_ARRAY(list_of_strings(arena, &zone->shards))));
     }
     if (zones.count > 0) {
         BSON_APPEND_ARRAY(entry, "zones", zones.doc);
@@ -80,12 +79,12 @@ void appshard_describe(const appshard_t *shard, bson_t *reply)
     if (!reply) {
         return;
     }
-    scratch_t scratch = {0};
-    list_t collections = list_new(&scratch);
+    arena_t arena = {0};
+    list_t collections = list_new(&arena);
     VEC_EACH (i, shard->config.layouts) {
-        list_add(&collections, describe_layout(&scratch, &shard->config.layouts.items[i]));
+        list_add(&collections, describe_layout(&arena, &shard->config.layouts.items[i]));
     }
     bson_init(reply);
     BSON_APPEND_ARRAY(reply, "collections", collections.doc);
-    scratch_free(&scratch);
+    arena_free(&arena);
 }

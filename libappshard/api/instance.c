@@ -13,7 +13,7 @@ static appshard_t *finish_new(appshard_t *shard, bool ok)
     shard->logs_routes = level && strcmp(level, "debug") == 0;
     shard->references = 1;
     if (!ok) {
-        shard_release(shard);
+        router_release(shard);
         return NULL;
     }
     lock_shared();
@@ -60,7 +60,7 @@ void appshard_destroy(appshard_t *shard)
     }
     *link = shard->next;
     unlock_shared();
-    shard_release(shard);
+    router_release(shard);
 }
 
 const char *appshard_get_path(const appshard_t *shard)
@@ -79,7 +79,7 @@ const char *appshard_version(void)
     return APPSHARD_VERSION;
 }
 
-appshard_t *shard_sole(void)
+appshard_t *router_sole(void)
 {
     lock_shared();
     appshard_t *shard = open_shards && !open_shards->next ? open_shards : NULL;
@@ -92,5 +92,5 @@ appshard_t *shard_sole(void)
 
 bool appshard_preload_wants_driver_handle(void)
 {
-    return wire_is_opening();
+    return driver_is_opening_handle();
 }

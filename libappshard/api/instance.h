@@ -5,6 +5,6 @@
 #include "catalog/router.h"
 
 /* The program's one shard, retained; NULL when it has none or several. */
-appshard_t *shard_sole(void);
+appshard_t *router_sole(void);
 
 #endif

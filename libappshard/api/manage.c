@@ -56,23 +56,23 @@ appshard_cursor_t *appshard_collection_find_indexes_with_opts(appshard_collectio
         return appshard_cursor_wrap(
             mongoc_collection_find_indexes_with_opts(collection->plain, opts));
     }
-    scratch_t scratch = {0};
-    bson_t *reply = scratch_doc(&scratch);
+    arena_t arena = {0};
+    bson_t *reply = arena_doc(&arena);
     bson_error_t error;
     bool ok = appshard_collection_command_with_opts(
-        collection, DOC(&scratch, "listIndexes", BCON_UTF8(collection->target.name)), NULL,
-        doc_except(&scratch, opts, NAMES("batchSize")), reply, &error);
+        collection, DOC(&arena, "listIndexes", BCON_UTF8(collection->target.name)), NULL,
+        doc_except(&arena, opts, NAMES("batchSize")), reply, &error);
     if (!ok && doc_int(reply, "code") == SERVER_NAMESPACE_NOT_FOUND) {
         ok = true;
-        reply = DOC(&scratch, "cursor", "{", "id", BCON_INT64(0), "ns",
-                    BCON_UTF8(scratch_printf(&scratch, "%s.%s", collection->target.database,
-                                             collection->target.name)),
+        reply = DOC(&arena, "cursor", "{", "id", BCON_INT64(0), "ns",
+                    BCON_UTF8(arena_printf(&arena, "%s.%s", collection->target.database,
+                                           collection->target.name)),
                     "firstBatch", "[", "]", "}");
     }
     appshard_cursor_t *cursor = ok ? appshard_cursor_new_from_command_reply_with_opts(
                                          collection->target.client, bson_copy(reply), NULL)
                                    : cursor_failed(&error, reply);
-    scratch_free(&scratch);
+    arena_free(&arena);
     return cursor;
 }
 
@@ -81,17 +81,17 @@ bool appshard_collection_rename_with_opts(appshard_collection_t *collection, con
                                           const bson_t *opts, bson_error_t *error)
 {
     const target_t *target = &collection->target;
-    scratch_t scratch = {0};
-    const char *database = scratch_printf(&scratch, "%s", new_db ? new_db : target->database);
-    bson_t *body = DOC(&scratch, "renameCollection",
-                       BCON_UTF8(scratch_printf(&scratch, "%s.%s", target->database, target->name)),
-                       "to", BCON_UTF8(scratch_printf(&scratch, "%s.%s", database, new_name)),
+    arena_t arena = {0};
+    const char *database = arena_printf(&arena, "%s", new_db ? new_db : target->database);
+    bson_t *body = DOC(&arena, "renameCollection",
+                       BCON_UTF8(arena_printf(&arena, "%s.%s", target->database, target->name)),
+                       "to", BCON_UTF8(arena_printf(&arena, "%s.%s", database, new_name)),
                        "dropTarget", BCON_BOOL(drop_target_before_rename));
     const command_t command = {
-        target->shard,  target->client, "admin", collection_concerns(collection, NULL),
+        target->router, target->client, "admin", collection_concerns(collection, NULL),
         COMMAND_WRITES, body,           opts};
     /* The driver rejects a name with a dollar sign before any I/O. */
-    const bool routed = !strchr(new_name, '$') && command_is_routed(target->shard, "admin", body);
+    const bool routed = !strchr(new_name, '$') && command_is_routed(target->router, "admin", body);
     const bool ok =
         routed ? command_run(&command, NULL, error)
                : mongoc_collection_rename_with_opts(collection->plain, new_db, new_name,
@@ -99,7 +99,7 @@ bool appshard_collection_rename_with_opts(appshard_collection_t *collection, con
     if (ok) {
         collection_retarget(collection, database, new_name);
     }
-    scratch_free(&scratch);
+    arena_free(&arena);
     return ok;
 }
 
@@ -142,11 +142,11 @@ bool appshard_collection_find_and_modify_with_opts(appshard_collection_t *collec
         return mongoc_collection_find_and_modify_with_opts(collection->plain, query, opts, reply,
                                                            error);
     }
-    scratch_t scratch = {0};
-    bson_t *sort = scratch_doc(&scratch);
-    bson_t *update = scratch_doc(&scratch);
-    bson_t *fields = scratch_doc(&scratch);
-    bson_t *extra = scratch_doc(&scratch);
+    arena_t arena = {0};
+    bson_t *sort = arena_doc(&arena);
+    bson_t *update = arena_doc(&arena);
+    bson_t *fields = arena_doc(&arena);
+    bson_t *extra = arena_doc(&arena);
     mongoc_find_and_modify_opts_get_sort(opts, sort);
     mongoc_find_and_modify_opts_get_update(opts, update);
     mongoc_find_and_modify_opts_get_fields(opts, fields);
@@ -163,7 +163,7 @@ bool appshard_collection_find_and_modify_with_opts(appshard_collection_t *collec
         BSON_APPEND_INT64(command, "maxTimeMS", mongoc_find_and_modify_opts_get_max_time_ms(opts));
     }
     const bool ok = write_command(collection, command, extra, reply, error);
-    scratch_free(&scratch);
+    arena_free(&arena);
     return ok;
 }
 

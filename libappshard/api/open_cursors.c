@@ -7,34 +7,34 @@
 
 enum { KEY_BYTES = 24, AGE_SECONDS = 3600 };
 
-static char *take(binding_t *binding, const char *key)
+static char *take(collection_state_t *state, const char *key)
 {
-    char *collection = map_take(&binding->open_cursors[0], key);
-    return collection ? collection : map_take(&binding->open_cursors[1], key);
+    char *collection = map_take(&state->open_cursors[0], key);
+    return collection ? collection : map_take(&state->open_cursors[1], key);
 }
 
-void open_cursors_put(binding_t *binding, int64_t id, const char *collection)
+void open_cursors_put(collection_state_t *state, int64_t id, const char *collection)
 {
     char key[KEY_BYTES];
     bson_snprintf(key, sizeof key, "%" PRId64, id);
     lock_shared();
-    if (clock_passed(binding->open_cursors_age_at)) {
-        map_clear(&binding->open_cursors[1], bson_free);
-        binding->open_cursors[1] = binding->open_cursors[0];
-        binding->open_cursors[0] = (map_t){0};
-        binding->open_cursors_age_at = clock_after_seconds(AGE_SECONDS);
+    if (clock_passed(state->open_cursors_age_at)) {
+        map_clear(&state->open_cursors[1], bson_free);
+        state->open_cursors[1] = state->open_cursors[0];
+        state->open_cursors[0] = (map_t){0};
+        state->open_cursors_age_at = clock_after_seconds(AGE_SECONDS);
     }
-    bson_free(take(binding, key));
-    map_put(&binding->open_cursors[0], key, bson_strdup(collection));
+    bson_free(take(state, key));
+    map_put(&state->open_cursors[0], key, bson_strdup(collection));
     unlock_shared();
 }
 
-const char *open_cursors_take(scratch_t *scratch, binding_t *binding, int64_t id)
+const char *open_cursors_take(arena_t *arena, collection_state_t *state, int64_t id)
 {
     char key[KEY_BYTES];
     bson_snprintf(key, sizeof key, "%" PRId64, id);
     lock_shared();
-    char *collection = take(binding, key);
+    char *collection = take(state, key);
     unlock_shared();
-    return scratch_own(scratch, collection, bson_free);
+    return arena_own(arena, collection, bson_free);
 }

@@ -4,8 +4,8 @@
 
 #include "catalog/router.h"
 
-void open_cursors_put(binding_t *binding, int64_t id, const char *collection);
+void open_cursors_put(collection_state_t *state, int64_t id, const char *collection);
 /* Forgets the cursor, and gives its collection; NULL if it is not known. */
-const char *open_cursors_take(scratch_t *scratch, binding_t *binding, int64_t id);
+const char *open_cursors_take(arena_t *arena, collection_state_t *state, int64_t id);
 
 #endif

@@ -19,12 +19,12 @@ appshard_cursor_t *appshard_collection_find_with_opts(appshard_collection_t *col
 static appshard_cursor_t *aggregate(const target_t *target, concerns_t concerns,
                                     const bson_t *pipeline, const bson_t *opts)
 {
-    scratch_t scratch = {0};
-    const operation_t op = {OP_AGGREGATE, NULL, pipeline_stages(&scratch, pipeline), opts};
+    arena_t arena = {0};
+    const operation_t op = {OP_AGGREGATE, NULL, pipeline_stages(&arena, pipeline), opts};
     const bool routed =
-        target->binding || nested_names_logical(&target->shard->config, target->database, op.body);
+        target->state || pipeline_names_logical(&target->router->config, target->database, op.body);
     appshard_cursor_t *cursor = routed ? cursor_for_read(target, concerns, &op) : NULL;
-    scratch_free(&scratch);
+    arena_free(&arena);
     return cursor;
 }
 
@@ -78,24 +78,24 @@ int64_t appshard_collection_count_documents(appshard_collection_t *collection, c
         return mongoc_collection_count_documents(collection->plain, filter, opts, read_prefs, reply,
                                                  error);
     }
-    scratch_t scratch = {0};
-    list_t stages = list_new(&scratch);
+    arena_t arena = {0};
+    list_t stages = list_new(&arena);
     bson_iter_t option;
-    list_add(&stages, DOC(&scratch, "$match", BCON_DOCUMENT(filter)));
+    list_add(&stages, DOC(&arena, "$match", BCON_DOCUMENT(filter)));
     if (doc_find(opts, "skip", &option)) {
-        list_add(&stages, DOC(&scratch, "$skip", BCON_ITER(&option)));
+        list_add(&stages, DOC(&arena, "$skip", BCON_ITER(&option)));
     }
     if (doc_find(opts, "limit", &option)) {
-        list_add(&stages, DOC(&scratch, "$limit", BCON_ITER(&option)));
+        list_add(&stages, DOC(&arena, "$limit", BCON_ITER(&option)));
     }
-    list_add(&stages, DOC(&scratch, "$group", "{", "_id", BCON_INT32(1), "n", "{", "$sum",
+    list_add(&stages, DOC(&arena, "$group", "{", "_id", BCON_INT32(1), "n", "{", "$sum",
                           BCON_INT32(1), "}", "}"));
     bson_t *command = BCON_NEW("aggregate", BCON_UTF8(collection->target.name), "cursor", "{", "}",
                                "pipeline", BCON_ARRAY(stages.doc));
     const int64_t count = collection_count_by(collection, command, "cursor.firstBatch.0.n",
-                                              doc_except(&scratch, opts, NAMES("skip", "limit")),
+                                              doc_except(&arena, opts, NAMES("skip", "limit")),
                                               read_prefs, reply, error);
-    scratch_free(&scratch);
+    arena_free(&arena);
     return count;
 }
 

@@ -1,6 +1,6 @@
 #include "api/reply.h"
 
-static void append_counts(bson_t *reply, const outcome_t *outcome, reply_form_t form)
+static void append_counts(bson_t *reply, const write_result_t *outcome, reply_form_t form)
 {
     const int32_t upserted = (int32_t)outcome->upserted.count;
     bson_iter_t id;
@@ -43,15 +43,15 @@ static const char *message_of(const bson_t *error, const char *path)
     return message ? message : "";
 }
 
-static void fail_on_write_errors(call_t *call, const outcome_t *outcome, reply_form_t form)
+static void fail_on_write_errors(call_t *call, const write_result_t *outcome, reply_form_t form)
 {
     const bson_t *errors = outcome->write_errors.doc;
     const bool ours = outcome->error_domain == APPSHARD_ERROR_DOMAIN;
     const char *message = message_of(errors, "0.errmsg");
     if (outcome->write_errors.count > 1 && !ours) {
-        message = scratch_printf(&call->scratch, "Multiple write errors: \"%s\", \"%s\"%s", message,
-                                 message_of(errors, "1.errmsg"),
-                                 outcome->write_errors.count > 2 ? ", ..." : "");
+        message = arena_printf(&call->arena, "Multiple write errors: \"%s\", \"%s\"%s", message,
+                               message_of(errors, "1.errmsg"),
+                               outcome->write_errors.count > 2 ? ", ..." : "");
     }
     uint32_t domain = outcome->error_domain;
     if (!ours && domain != MONGOC_ERROR_SERVER) { /* the first error API */
@@ -98,14 +98,14 @@ const bson_t *write_and_reply(call_t *call, const write_t *write, reply_form_t f
 {
     const bool acknowledged = call->in_callers_transaction ||
                               mongoc_write_concern_is_acknowledged(call->concerns.write_concern);
-    outcome_t outcome = outcome_new(call);
+    write_result_t outcome = write_result_new(call);
     if (write->count == 0) {
         call_fail_as_driver(call, MONGOC_ERROR_COLLECTION, MONGOC_ERROR_COLLECTION_INSERT_FAILED,
                             "Cannot do an empty insert");
     } else if (check_write_concern(call, write, acknowledged)) {
         (void)write_run(call, write, &outcome);
     }
-    bson_t *reply = scratch_doc(&call->scratch);
+    bson_t *reply = arena_doc(&call->arena);
     if (acknowledged) {
         append_counts(reply, &outcome, form);
         if (outcome.write_errors.count > 0 || form >= REPLY_LEGACY) {
@@ -129,9 +129,9 @@ const bson_t *write_and_reply(call_t *call, const write_t *write, reply_form_t f
     return reply;
 }
 
-const bson_t *command_reply_of(call_t *call, operation_kind_t kind, const outcome_t *outcome)
+const bson_t *command_reply_of(call_t *call, operation_kind_t kind, const write_result_t *outcome)
 {
-    bson_t *reply = scratch_doc(&call->scratch);
+    bson_t *reply = arena_doc(&call->arena);
     doc_append_count(reply, "n",
                      outcome->inserted + outcome->matched + outcome->removed +
                          outcome->upserted.count);

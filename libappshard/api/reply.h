@@ -17,7 +17,7 @@ typedef enum {
 const bson_t *write_and_reply(call_t *call, const write_t *write, reply_form_t form);
 
 /* The server's reply to an insert, update or delete command. */
-const bson_t *command_reply_of(call_t *call, operation_kind_t kind, const outcome_t *outcome);
+const bson_t *command_reply_of(call_t *call, operation_kind_t kind, const write_result_t *outcome);
 /* Fails the call if its write concern was not met. */
 void fail_on_concern_error(call_t *call);
 

@@ -15,7 +15,7 @@ static bool check_option_types(call_t *call, const bson_t *opts)
             (iter_is(&option, "let") && !BSON_ITER_HOLDS_DOCUMENT(&option))) {
             return call_fail_as_driver(
                 call, MONGOC_ERROR_COMMAND, MONGOC_ERROR_COMMAND_INVALID_ARG,
-                scratch_printf(&call->scratch, "Invalid field \"%s\" in opts", name));
+                arena_printf(&call->arena, "Invalid field \"%s\" in opts", name));
         }
     }
     return true;
@@ -23,21 +23,21 @@ static bool check_option_types(call_t *call, const bson_t *opts)
 
 /* The driver sends an option that it does not know with an update's statement, but with an
  * insert's or a delete's command. */
-static void divide_options(scratch_t *scratch, const typed_write_t *typed, step_t *step,
+static void divide_options(arena_t *arena, const typed_write_t *typed, write_model_t *step,
                            write_t *write)
 {
-    const bson_t *opts = options_for_server(scratch, typed->opts);
+    const bson_t *opts = options_for_server(arena, typed->opts);
     const char *const *of_command = NAMES("let", "comment", "bypassDocumentValidation");
-    if (typed->kind == STEP_INSERT) {
-        step->opts = doc_only(scratch, opts, NAMES("validate"));
-        write->opts = doc_except(scratch, opts, NAMES("validate", "ordered"));
+    if (typed->kind == MODEL_INSERT) {
+        step->opts = doc_only(arena, opts, NAMES("validate"));
+        write->opts = doc_except(arena, opts, NAMES("validate", "ordered"));
         write->ordered = !doc_has(opts, "ordered") || doc_flag(opts, "ordered");
     } else if (typed->documents) {
-        step->opts = doc_except(scratch, opts, of_command);
-        write->opts = doc_only(scratch, opts, of_command);
+        step->opts = doc_except(arena, opts, of_command);
+        write->opts = doc_only(arena, opts, of_command);
     } else {
-        step->opts = doc_only(scratch, opts, NAMES("collation", "hint"));
-        write->opts = doc_except(scratch, opts, NAMES("collation", "hint", "validate"));
+        step->opts = doc_only(arena, opts, NAMES("collation", "hint"));
+        write->opts = doc_except(arena, opts, NAMES("collation", "hint", "validate"));
     }
 }
 
@@ -46,16 +46,16 @@ static const bson_t *run(call_t *call, const typed_write_t *typed)
     if (!call_take_options(call, typed->opts) || !check_option_types(call, typed->opts)) {
         return NULL;
     }
-    operation_t *ops = scratch_alloc(&call->scratch, typed->count * sizeof *ops);
-    step_t step = {.kind = typed->kind, .selector = typed->selector};
+    operation_t *ops = arena_alloc(&call->arena, typed->count * sizeof *ops);
+    write_model_t step = {.kind = typed->kind, .selector = typed->selector};
     write_t write = {.ops = ops, .count = typed->count, .ordered = true};
-    divide_options(&call->scratch, typed, &step, &write);
+    divide_options(&call->arena, typed, &step, &write);
     for (size_t i = 0; i < typed->count; i++) {
         step.document = typed->documents ? typed->documents[i] : NULL;
-        if (!step_check(&step, &call->failure.error)) {
+        if (!write_model_check(&step, &call->failure.error)) {
             return NULL;
         }
-        ops[i] = step_operation(&call->scratch, &step);
+        ops[i] = write_model_operation(&call->arena, &step);
     }
     return write_and_reply(call, &write, typed->form);
 }
@@ -89,18 +89,18 @@ bool appshard_collection_insert_one(appshard_collection_t *collection, const bso
         return mongoc_collection_insert_one(collection->plain, document, opts, reply, error);
     }
     /* Newer drivers tell the id, so it must be known here. */
-    scratch_t scratch = {0};
+    arena_t arena = {0};
     bool generated;
-    document = REPLIES_WITH_INSERTED_ID ? insert_with_id(&scratch, document, &generated) : document;
+    document = REPLIES_WITH_INSERTED_ID ? insert_with_id(&arena, document, &generated) : document;
     const bool ok = write_typed(
-        collection, &(typed_write_t){STEP_INSERT, NULL, &document, 1, opts, REPLY_INSERT}, reply,
+        collection, &(typed_write_t){MODEL_INSERT, NULL, &document, 1, opts, REPLY_INSERT}, reply,
         error);
     bson_iter_t id;
     if (REPLIES_WITH_INSERTED_ID && doc_int(reply, "insertedCount") > 0 &&
         doc_find(document, "_id", &id)) {
         bson_append_iter(reply, "insertedId", -1, &id);
     }
-    scratch_free(&scratch);
+    arena_free(&arena);
     return ok;
 }
 
@@ -113,8 +113,9 @@ bool appshard_collection_insert_many(appshard_collection_t *collection, const bs
                                              error);
     }
     return write_typed(
-        collection, &(typed_write_t){STEP_INSERT, NULL, documents, n_documents, opts, REPLY_INSERT},
-        reply, error);
+        collection,
+        &(typed_write_t){MODEL_INSERT, NULL, documents, n_documents, opts, REPLY_INSERT}, reply,
+        error);
 }
 
 bool appshard_collection_update_one(appshard_collection_t *collection, const bson_t *selector,
@@ -126,7 +127,7 @@ bool appshard_collection_update_one(appshard_collection_t *collection, const bso
                                             error);
     }
     return write_typed(collection,
-                       &(typed_write_t){STEP_UPDATE_ONE, selector, &update, 1, opts, REPLY_UPDATE},
+                       &(typed_write_t){MODEL_UPDATE_ONE, selector, &update, 1, opts, REPLY_UPDATE},
                        reply, error);
 }
 
@@ -138,9 +139,9 @@ bool appshard_collection_update_many(appshard_collection_t *collection, const bs
         return mongoc_collection_update_many(collection->plain, selector, update, opts, reply,
                                              error);
     }
-    return write_typed(collection,
-                       &(typed_write_t){STEP_UPDATE_MANY, selector, &update, 1, opts, REPLY_UPDATE},
-                       reply, error);
+    return write_typed(
+        collection, &(typed_write_t){MODEL_UPDATE_MANY, selector, &update, 1, opts, REPLY_UPDATE},
+        reply, error);
 }
 
 bool appshard_collection_replace_one(appshard_collection_t *collection, const bson_t *selector,
@@ -152,7 +153,7 @@ bool appshard_collection_replace_one(appshard_collection_t *collection, const bs
                                              error);
     }
     return write_typed(
-        collection, &(typed_write_t){STEP_REPLACE, selector, &replacement, 1, opts, REPLY_UPDATE},
+        collection, &(typed_write_t){MODEL_REPLACE, selector, &replacement, 1, opts, REPLY_UPDATE},
         reply, error);
 }
 
@@ -163,7 +164,7 @@ bool appshard_collection_delete_one(appshard_collection_t *collection, const bso
         return mongoc_collection_delete_one(collection->plain, selector, opts, reply, error);
     }
     return write_typed(collection,
-                       &(typed_write_t){STEP_DELETE_ONE, selector, NULL, 1, opts, REPLY_DELETE},
+                       &(typed_write_t){MODEL_DELETE_ONE, selector, NULL, 1, opts, REPLY_DELETE},
                        reply, error);
 }
 
@@ -174,7 +175,7 @@ bool appshard_collection_delete_many(appshard_collection_t *collection, const bs
         return mongoc_collection_delete_many(collection->plain, selector, opts, reply, error);
     }
     return write_typed(collection,
-                       &(typed_write_t){STEP_DELETE_MANY, selector, NULL, 1, opts, REPLY_DELETE},
+                       &(typed_write_t){MODEL_DELETE_MANY, selector, NULL, 1, opts, REPLY_DELETE},
                        reply, error);
 }
 
@@ -190,7 +191,7 @@ bool appshard_collection_insert(appshard_collection_t *collection, mongoc_insert
         BSON_APPEND_BOOL(&opts, "validate", false);
     }
     const bool ok = write_in_old_style(
-        collection, &(typed_write_t){STEP_INSERT, NULL, &document, 1, &opts, REPLY_INSERT},
+        collection, &(typed_write_t){MODEL_INSERT, NULL, &document, 1, &opts, REPLY_INSERT},
         write_concern, error);
     bson_destroy(&opts);
     return ok;
@@ -208,14 +209,14 @@ bool appshard_collection_update(appshard_collection_t *collection, mongoc_update
      */
     const bool multi = HAS_FLAG(flags, MONGOC_UPDATE_MULTI_UPDATE);
     const bool replaces = update_form(update) == UPDATE_REPLACEMENT;
-    const step_kind_t single = replaces ? STEP_REPLACE : STEP_UPDATE_ONE;
+    const write_model_kind_t single = replaces ? MODEL_REPLACE : MODEL_UPDATE_ONE;
     bson_t *opts = BCON_NEW("upsert", BCON_BOOL(HAS_FLAG(flags, MONGOC_UPDATE_UPSERT)));
     if (HAS_FLAG(flags, MONGOC_UPDATE_NO_VALIDATE) || (multi && replaces)) {
         BSON_APPEND_BOOL(opts, "validate", false);
     }
     const bool ok = write_in_old_style(collection,
-                                       &(typed_write_t){multi ? STEP_UPDATE_MANY : single, selector,
-                                                        &update, 1, opts, REPLY_LEGACY},
+                                       &(typed_write_t){multi ? MODEL_UPDATE_MANY : single,
+                                                        selector, &update, 1, opts, REPLY_LEGACY},
                                        write_concern, error);
     bson_destroy(opts);
     return ok;
@@ -228,8 +229,8 @@ bool appshard_collection_remove(appshard_collection_t *collection, mongoc_remove
     if (!collection_is_listed(collection)) {
         return mongoc_collection_remove(collection->plain, flags, selector, write_concern, error);
     }
-    const step_kind_t kind =
-        HAS_FLAG(flags, MONGOC_REMOVE_SINGLE_REMOVE) ? STEP_DELETE_ONE : STEP_DELETE_MANY;
+    const write_model_kind_t kind =
+        HAS_FLAG(flags, MONGOC_REMOVE_SINGLE_REMOVE) ? MODEL_DELETE_ONE : MODEL_DELETE_MANY;
     return write_in_old_style(collection,
                               &(typed_write_t){kind, selector, NULL, 1, NULL, REPLY_LEGACY},
                               write_concern, error);

@@ -6,7 +6,7 @@
 
 /* The steps of one call on a listed collection. They differ only in their documents. */
 typedef struct {
-    step_kind_t kind;
+    write_model_kind_t kind;
     const bson_t *selector;
     const bson_t *const *documents; /* NULL for a delete */
     size_t count;

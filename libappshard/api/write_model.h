@@ -8,26 +8,26 @@
 #include <mongoc/mongoc.h>
 
 typedef enum {
-    STEP_INSERT,
-    STEP_UPDATE_ONE,
-    STEP_UPDATE_MANY,
-    STEP_REPLACE,
-    STEP_DELETE_ONE,
-    STEP_DELETE_MANY
-} step_kind_t;
+    MODEL_INSERT,
+    MODEL_UPDATE_ONE,
+    MODEL_UPDATE_MANY,
+    MODEL_REPLACE,
+    MODEL_DELETE_ONE,
+    MODEL_DELETE_MANY
+} write_model_kind_t;
 
 typedef struct {
-    step_kind_t kind;
+    write_model_kind_t kind;
     const bson_t *selector;
     const bson_t *document;
     const bson_t *opts; /* the statement's own, with `validate` */
-} step_t;
+} write_model_t;
 
 /* Adds the step to a bulk operation of the driver's, which checks it without I/O. */
-bool step_add(mongoc_bulk_operation_t *bulk, const step_t *step, bson_error_t *error);
+bool write_model_add(mongoc_bulk_operation_t *bulk, const write_model_t *step, bson_error_t *error);
 /* The same checks, and so the same errors, as the driver's own call would make. */
-bool step_check(const step_t *step, bson_error_t *error);
+bool write_model_check(const write_model_t *step, bson_error_t *error);
 /* It borrows the step's selector and document. */
-operation_t step_operation(scratch_t *scratch, const step_t *step);
+operation_t write_model_operation(arena_t *arena, const write_model_t *step);
 
 #endif

@@ -268,7 +268,7 @@ appshard_writer_t *appshard_writer_new(appshard_collection_t *collection,
                             ? BSON_MIN(doc_int(opts, "maxAgeMS"), LONGEST_AGE_MILLISECONDS)
                             : DEFAULT_AGE_MILLISECONDS;
     /* Of each kind one parcel fills while others are sent. A split log needs the large ones. */
-    const bool log_is_split = table_is_split(layout_log(collection->target.binding->configured));
+    const bool log_is_split = table_is_split(layout_log(collection->target.state->configured));
     appshard_writer_t *writer = bson_malloc0(sizeof *writer);
     writer->collection = appshard_collection_copy(collection);
     writer->pool = pool;
@@ -315,8 +315,8 @@ static void unlock_and_report(appshard_writer_t *writer)
 bool appshard_writer_add(appshard_writer_t *writer, const bson_t *document, uint64_t tag,
                          bson_error_t *error)
 {
-    if (!step_check(&(step_t){.kind = STEP_INSERT, .document = document}, error) ||
-        !write_check_document(writer->collection->target.binding->configured, document, error)) {
+    if (!write_model_check(&(write_model_t){.kind = MODEL_INSERT, .document = document}, error) ||
+        !write_check_document(writer->collection->target.state->configured, document, error)) {
         return false;
     }
     pthread_mutex_lock(&writer->mutex);

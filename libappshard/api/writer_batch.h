@@ -13,7 +13,7 @@ typedef struct {
 
 /* Documents on their way to the log. */
 typedef struct log_parcel {
-    scratch_t scratch;
+    arena_t arena;
     VEC(letter_t) letters;
     bool has_callers_ids;
     size_t bytes;
@@ -23,7 +23,7 @@ typedef struct log_parcel {
 
 /* The rows of stored documents, on their way to the buckets. */
 typedef struct {
-    scratch_t scratch;
+    arena_t arena;
     new_rows_t rows;
     const char *log_collection; /* the last one named, which most rows share */
     size_t bytes;

@@ -6,42 +6,42 @@
 /* A call needs a few blocks, and malloc() has a quick way for those under a kilobyte. */
 enum { SMALL_BLOCK_BYTES = 1000, SMALL_BLOCKS = 8, LARGEST_BLOCK_BYTES = 1 << 20 };
 
-struct scratch_block {
-    struct scratch_block *previous;
+struct arena_block {
+    struct arena_block *previous;
     size_t size;
     size_t total; /* with those before it */
     uint8_t bytes[];
 };
 
-struct scratch_cleanup {
-    struct scratch_cleanup *previous;
+struct arena_cleanup {
+    struct arena_cleanup *previous;
     void *object;
     void (*destroy)(void *);
 };
 
-static void add_block(scratch_t *scratch, size_t needed)
+static void add_block(arena_t *arena, size_t needed)
 {
-    const size_t total = scratch->block ? scratch->block->total : 0;
+    const size_t total = arena->block ? arena->block->total : 0;
     size_t size = total < (size_t)SMALL_BLOCKS * SMALL_BLOCK_BYTES
                       ? SMALL_BLOCK_BYTES
                       : BSON_MIN(total, (size_t)LARGEST_BLOCK_BYTES);
     size = BSON_MAX(size, needed);
-    struct scratch_block *block = bson_malloc(sizeof *block + size);
-    block->previous = scratch->block;
+    struct arena_block *block = bson_malloc(sizeof *block + size);
+    block->previous = arena->block;
     block->size = size;
     block->total = total + size;
-    scratch->block = block;
-    scratch->used = 0;
+    arena->block = block;
+    arena->used = 0;
 }
 
-static void *take(scratch_t *scratch, size_t size, size_t alignment)
+static void *take(arena_t *arena, size_t size, size_t alignment)
 {
-    if (!scratch->block || scratch->block->size - scratch->used < size + alignment) {
-        add_block(scratch, size + alignment);
+    if (!arena->block || arena->block->size - arena->used < size + alignment) {
+        add_block(arena, size + alignment);
     }
-    uint8_t *start = scratch->block->bytes + scratch->used;
+    uint8_t *start = arena->block->bytes + arena->used;
     const size_t padding = -(uintptr_t)start & (alignment - 1);
-    scratch->used += padding + size;
+    arena->used += padding + size;
     return start + padding;
 }
 
@@ -52,55 +52,55 @@ static size_t alignment_for(size_t size)
     return size > 0 && size % widest == 0 ? widest : alignof(max_align_t);
 }
 
-void scratch_rewind(scratch_t *scratch, const scratch_t *mark)
+void arena_rewind(arena_t *arena, const arena_t *mark)
 {
-    while (scratch->cleanups != mark->cleanups) {
-        const struct scratch_cleanup *cleanup = scratch->cleanups;
-        scratch->cleanups = cleanup->previous;
+    while (arena->cleanups != mark->cleanups) {
+        const struct arena_cleanup *cleanup = arena->cleanups;
+        arena->cleanups = cleanup->previous;
         cleanup->destroy(cleanup->object);
     }
-    while (scratch->block != mark->block) {
-        struct scratch_block *block = scratch->block;
-        scratch->block = block->previous;
+    while (arena->block != mark->block) {
+        struct arena_block *block = arena->block;
+        arena->block = block->previous;
         bson_free(block);
     }
-    scratch->used = mark->used;
+    arena->used = mark->used;
 }
 
-void scratch_free(scratch_t *scratch)
+void arena_free(arena_t *arena)
 {
-    const scratch_t empty = {0};
-    scratch_rewind(scratch, &empty);
+    const arena_t empty = {0};
+    arena_rewind(arena, &empty);
 }
 
-void *scratch_alloc(scratch_t *scratch, size_t size)
+void *arena_alloc(arena_t *arena, size_t size)
 {
-    return memset(take(scratch, size, alignment_for(size)), 0, size);
+    return memset(take(arena, size, alignment_for(size)), 0, size);
 }
 
-void *scratch_own(scratch_t *scratch, void *object, void (*destroy)(void *))
+void *arena_own(arena_t *arena, void *object, void (*destroy)(void *))
 {
-    struct scratch_cleanup *cleanup = scratch_alloc(scratch, sizeof *cleanup);
-    *cleanup = (struct scratch_cleanup){scratch->cleanups, object, destroy};
-    scratch->cleanups = cleanup;
+    struct arena_cleanup *cleanup = arena_alloc(arena, sizeof *cleanup);
+    *cleanup = (struct arena_cleanup){arena->cleanups, object, destroy};
+    arena->cleanups = cleanup;
     return object;
 }
 
-char *scratch_strndup(scratch_t *scratch, const char *text, size_t length)
+char *arena_strndup(arena_t *arena, const char *text, size_t length)
 {
-    char *copy = take(scratch, length + 1, 1);
+    char *copy = take(arena, length + 1, 1);
     memcpy(copy, text, length);
     copy[length] = '\0';
     return copy;
 }
 
-char *scratch_printf(scratch_t *scratch, const char *format, ...)
+char *arena_printf(arena_t *arena, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     char *text = bson_strdupv_printf(format, arguments);
     va_end(arguments);
-    return scratch_own(scratch, text, bson_free);
+    return arena_own(arena, text, bson_free);
 }
 
 static void destroy_doc(void *doc)
@@ -108,34 +108,34 @@ static void destroy_doc(void *doc)
     bson_destroy(doc);
 }
 
-bson_t *scratch_adopt(scratch_t *scratch, bson_t *doc)
+bson_t *arena_adopt(arena_t *arena, bson_t *doc)
 {
-    return scratch_own(scratch, doc, destroy_doc);
+    return arena_own(arena, doc, destroy_doc);
 }
 
-bson_t *scratch_doc(scratch_t *scratch)
+bson_t *arena_doc(arena_t *arena)
 {
-    bson_t *doc = take(scratch, sizeof *doc, alignof(bson_t));
+    bson_t *doc = take(arena, sizeof *doc, alignof(bson_t));
     bson_init(doc);
-    return scratch_adopt(scratch, doc);
+    return arena_adopt(arena, doc);
 }
 
-const bson_t *scratch_view(scratch_t *scratch, const uint8_t *data, uint32_t length)
+const bson_t *arena_view(arena_t *arena, const uint8_t *data, uint32_t length)
 {
-    bson_t *view = take(scratch, sizeof *view, alignof(bson_t));
+    bson_t *view = take(arena, sizeof *view, alignof(bson_t));
     if (!bson_init_static(view, data, length)) {
         bson_init(view);
     }
     return view;
 }
 
-const bson_t *scratch_copy(scratch_t *scratch, const bson_t *doc)
+const bson_t *arena_copy(arena_t *arena, const bson_t *doc)
 {
     if (!doc) {
         return NULL;
     }
-    return scratch_view(scratch, memcpy(take(scratch, doc->len, 1), bson_get_data(doc), doc->len),
-                        doc->len);
+    return arena_view(arena, memcpy(take(arena, doc->len, 1), bson_get_data(doc), doc->len),
+                      doc->len);
 }
 
 static void destroy_value(void *value)
@@ -143,20 +143,20 @@ static void destroy_value(void *value)
     bson_value_destroy(value);
 }
 
-bson_value_t scratch_value(scratch_t *scratch, const bson_value_t *value)
+bson_value_t arena_value(arena_t *arena, const bson_value_t *value)
 {
-    bson_value_t *copy = scratch_alloc(scratch, sizeof *copy);
+    bson_value_t *copy = arena_alloc(arena, sizeof *copy);
     bson_value_copy(value, copy);
-    scratch_own(scratch, copy, destroy_value);
+    arena_own(arena, copy, destroy_value);
     return *copy;
 }
 
-void *scratch_grow(scratch_t *scratch, void *items, size_t count, size_t *capacity, size_t size)
+void *arena_grow(arena_t *arena, void *items, size_t count, size_t *capacity, size_t size)
 {
     if (count < *capacity) {
         return items;
     }
     *capacity = count ? count * 2 : 4;
-    void *grown = take(scratch, *capacity * size, alignment_for(size));
+    void *grown = take(arena, *capacity * size, alignment_for(size));
     return count ? memcpy(grown, items, count * size) : grown;
 }

@@ -4,35 +4,35 @@
 
 #include <bson/bson.h>
 
-/* Starts zeroed. A copy of it is a mark that scratch_rewind() returns to. */
+/* Starts zeroed. A copy of it is a mark that arena_rewind() returns to. */
 typedef struct {
-    struct scratch_block *block;
+    struct arena_block *block;
     size_t used;
-    struct scratch_cleanup *cleanups;
-} scratch_t;
+    struct arena_cleanup *cleanups;
+} arena_t;
 
-void scratch_free(scratch_t *scratch);
+void arena_free(arena_t *arena);
 /* Frees all that came after the mark. A VEC from before the mark must not have grown since. */
-void scratch_rewind(scratch_t *scratch, const scratch_t *mark);
+void arena_rewind(arena_t *arena, const arena_t *mark);
 
-void *scratch_alloc(scratch_t *scratch, size_t size); /* zeroed */
-void *scratch_own(scratch_t *scratch, void *object, void (*destroy)(void *));
-char *scratch_strndup(scratch_t *scratch, const char *text, size_t length);
-char *scratch_printf(scratch_t *scratch, const char *format, ...) BSON_GNUC_PRINTF(2, 3);
+void *arena_alloc(arena_t *arena, size_t size); /* zeroed */
+void *arena_own(arena_t *arena, void *object, void (*destroy)(void *));
+char *arena_strndup(arena_t *arena, const char *text, size_t length);
+char *arena_printf(arena_t *arena, const char *format, ...) BSON_GNUC_PRINTF(2, 3);
 
 /* An empty document, which may also be given to the driver as a reply to fill. */
-bson_t *scratch_doc(scratch_t *scratch);
+bson_t *arena_doc(arena_t *arena);
 /* Takes over a document from bson_new(). */
-bson_t *scratch_adopt(scratch_t *scratch, bson_t *doc);
+bson_t *arena_adopt(arena_t *arena, bson_t *doc);
 /* A read-only document over bytes that the caller keeps alive. */
-const bson_t *scratch_view(scratch_t *scratch, const uint8_t *data, uint32_t length);
+const bson_t *arena_view(arena_t *arena, const uint8_t *data, uint32_t length);
 /* A read-only copy, or NULL of NULL. */
-const bson_t *scratch_copy(scratch_t *scratch, const bson_t *doc);
-bson_value_t scratch_value(scratch_t *scratch, const bson_value_t *value);
+const bson_t *arena_copy(arena_t *arena, const bson_t *doc);
+bson_value_t arena_value(arena_t *arena, const bson_value_t *value);
 
-#define DOC(scratch, ...) scratch_adopt((scratch), BCON_NEW(__VA_ARGS__))
+#define DOC(arena, ...) arena_adopt((arena), BCON_NEW(__VA_ARGS__))
 
-/* A growing array in a scratch. Starts zeroed. */
+/* A growing array in an arena. Starts zeroed. */
 #define VEC(type)                                                                                  \
     struct {                                                                                       \
         type *items;                                                                               \
@@ -40,11 +40,11 @@ bson_value_t scratch_value(scratch_t *scratch, const bson_value_t *value);
         size_t capacity;                                                                           \
     }
 
-void *scratch_grow(scratch_t *scratch, void *items, size_t count, size_t *capacity, size_t size);
+void *arena_grow(arena_t *arena, void *items, size_t count, size_t *capacity, size_t size);
 
-#define VEC_PUSH(scratch, vec, value)                                                              \
-    ((vec).items = scratch_grow((scratch), (void *)(vec).items, (vec).count, &(vec).capacity,      \
-                                sizeof(*(vec).items)),                                             \
+#define VEC_PUSH(arena, vec, value)                                                                \
+    ((vec).items = arena_grow((arena), (void *)(vec).items, (vec).count, &(vec).capacity,          \
+                              sizeof(*(vec).items)),                                               \
      (vec).items[(vec).count] = (value), (void)(vec).count++)
 
 #define VEC_EACH(index, vec) for (size_t index = 0; (index) < (vec).count; (index)++)

@@ -20,10 +20,10 @@ bool strings_contain(const strings_t *strings, const char *text)
     return false;
 }
 
-void strings_add_once(scratch_t *scratch, strings_t *strings, const char *text)
+void strings_add_once(arena_t *arena, strings_t *strings, const char *text)
 {
     if (!strings_contain(strings, text)) {
-        VEC_PUSH(scratch, *strings, text);
+        VEC_PUSH(arena, *strings, text);
     }
 }
 
@@ -60,13 +60,13 @@ bool iter_is(const bson_iter_t *iter, const char *key)
     return own[0] == key[0] && strcmp(own, key) == 0;
 }
 
-const bson_t *iter_doc(scratch_t *scratch, const bson_iter_t *iter)
+const bson_t *iter_doc(arena_t *arena, const bson_iter_t *iter)
 {
     if (!holds_fields(iter)) {
         return NULL;
     }
     const bson_value_t value = iter_value(iter);
-    return scratch_view(scratch, value.value.v_doc.data, value.value.v_doc.data_len);
+    return arena_view(arena, value.value.v_doc.data, value.value.v_doc.data_len);
 }
 
 const char *iter_string(const bson_iter_t *iter)
@@ -93,10 +93,10 @@ bool doc_has(const bson_t *doc, const char *path)
     return doc_find(doc, path, &iter);
 }
 
-const bson_t *doc_child(scratch_t *scratch, const bson_t *doc, const char *path)
+const bson_t *doc_child(arena_t *arena, const bson_t *doc, const char *path)
 {
     bson_iter_t iter;
-    return doc_find(doc, path, &iter) ? iter_doc(scratch, &iter) : NULL;
+    return doc_find(doc, path, &iter) ? iter_doc(arena, &iter) : NULL;
 }
 
 const char *doc_string(const bson_t *doc, const char *path)
@@ -210,10 +210,10 @@ bool doc_deeper_than(const bson_t *doc, size_t depth)
     return deeper_than(&iter, depth);
 }
 
-const char *doc_text(scratch_t *scratch, const bson_t *doc)
+const char *doc_text(arena_t *arena, const bson_t *doc)
 {
     char *json = doc ? bson_as_relaxed_extended_json(doc, NULL) : NULL;
-    return json ? scratch_own(scratch, json, bson_free) : "";
+    return json ? arena_own(arena, json, bson_free) : "";
 }
 
 void doc_append_iter(bson_t *doc, const bson_iter_t *iter)
@@ -247,16 +247,16 @@ void doc_append_except(bson_t *doc, const bson_t *source, const char *const *nam
     append_where(doc, source, names, false);
 }
 
-bson_t *doc_only(scratch_t *scratch, const bson_t *source, const char *const *names)
+bson_t *doc_only(arena_t *arena, const bson_t *source, const char *const *names)
 {
-    bson_t *doc = scratch_doc(scratch);
+    bson_t *doc = arena_doc(arena);
     doc_append_only(doc, source, names);
     return doc;
 }
 
-bson_t *doc_except(scratch_t *scratch, const bson_t *source, const char *const *names)
+bson_t *doc_except(arena_t *arena, const bson_t *source, const char *const *names)
 {
-    bson_t *doc = scratch_doc(scratch);
+    bson_t *doc = arena_doc(arena);
     doc_append_except(doc, source, names);
     return doc;
 }
@@ -270,9 +270,9 @@ void doc_append_count(bson_t *doc, const char *key, int64_t count)
     }
 }
 
-list_t list_new(scratch_t *scratch)
+list_t list_new(arena_t *arena)
 {
-    return (list_t){scratch_doc(scratch), 0};
+    return (list_t){arena_doc(arena), 0};
 }
 
 enum { INDEX_KEY_BYTES = 16 };
@@ -327,41 +327,41 @@ void list_add_all(list_t *list, const bson_t *array)
     }
 }
 
-const bson_t *list_of_strings(scratch_t *scratch, const strings_t *strings)
+const bson_t *list_of_strings(arena_t *arena, const strings_t *strings)
 {
-    list_t list = list_new(scratch);
+    list_t list = list_new(arena);
     VEC_EACH (i, *strings) {
         list_add_string(&list, strings->items[i]);
     }
     return list.doc;
 }
 
-bson_t *projection_of(scratch_t *scratch, const strings_t *fields)
+bson_t *projection_of(arena_t *arena, const strings_t *fields)
 {
-    bson_t *projection = scratch_doc(scratch);
+    bson_t *projection = arena_doc(arena);
     VEC_EACH (i, *fields) {
         BSON_APPEND_INT32(projection, fields->items[i], 1);
     }
     return projection;
 }
 
-const bson_t *filter_by_ids(scratch_t *scratch, const list_t *ids)
+const bson_t *filter_by_ids(arena_t *arena, const list_t *ids)
 {
-    return DOC(scratch, "_id", "{", "$in", BCON_ARRAY(ids->doc), "}");
+    return DOC(arena, "_id", "{", "$in", BCON_ARRAY(ids->doc), "}");
 }
 
-const bson_t *docs_concatenate(scratch_t *scratch, const docs_t *docs, const char *field)
+const bson_t *docs_concatenate(arena_t *arena, const docs_t *docs, const char *field)
 {
-    list_t all = list_new(scratch);
+    list_t all = list_new(arena);
     VEC_EACH (i, *docs) {
-        list_add_all(&all, doc_child(scratch, docs->items[i], field));
+        list_add_all(&all, doc_child(arena, docs->items[i], field));
     }
     return all.doc;
 }
 
-const bson_t *pipeline_stages(scratch_t *scratch, const bson_t *pipeline)
+const bson_t *pipeline_stages(arena_t *arena, const bson_t *pipeline)
 {
     return doc_value(pipeline, "pipeline").value_type == BSON_TYPE_ARRAY
-               ? doc_child(scratch, pipeline, "pipeline")
+               ? doc_child(arena, pipeline, "pipeline")
                : pipeline;
 }

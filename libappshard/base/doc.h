@@ -9,7 +9,7 @@
 
 bool name_in(const char *name, const char *const *names);
 bool strings_contain(const strings_t *strings, const char *text);
-void strings_add_once(scratch_t *scratch, strings_t *strings, const char *text);
+void strings_add_once(arena_t *arena, strings_t *strings, const char *text);
 
 /* Iterators that are empty over NULL, and over a value that is no document or array. */
 bson_iter_t doc_iter(const bson_t *doc);
@@ -22,7 +22,7 @@ bson_iter_t iter_children_at(const bson_t *doc, const char *path);
 
 bool iter_is(const bson_iter_t *iter, const char *key);
 /* The document or array under the iterator, without a copy; NULL for any other value. */
-const bson_t *iter_doc(scratch_t *scratch, const bson_iter_t *iter);
+const bson_t *iter_doc(arena_t *arena, const bson_iter_t *iter);
 /* The text under the iterator; NULL for any other value. */
 const char *iter_string(const bson_iter_t *iter);
 bson_value_t iter_value(const bson_iter_t *iter);
@@ -30,7 +30,7 @@ bson_value_t iter_value(const bson_iter_t *iter);
 /* Lookups by dotted path. What is absent or of another type gives NULL, false, 0 or no type. */
 bool doc_find(const bson_t *doc, const char *path, bson_iter_t *found);
 bool doc_has(const bson_t *doc, const char *path);
-const bson_t *doc_child(scratch_t *scratch, const bson_t *doc, const char *path);
+const bson_t *doc_child(arena_t *arena, const bson_t *doc, const char *path);
 const char *doc_string(const bson_t *doc, const char *path);
 int64_t doc_int(const bson_t *doc, const char *path);
 bool doc_flag(const bson_t *doc, const char *path);
@@ -45,15 +45,15 @@ const char *doc_first_key(const bson_t *doc); /* "" when there is none */
 bool doc_mentions(const bson_t *doc, const char *const *names);
 bool doc_deeper_than(const bson_t *doc, size_t depth);
 /* As JSON, for a message; "" of NULL. */
-const char *doc_text(scratch_t *scratch, const bson_t *doc);
+const char *doc_text(arena_t *arena, const bson_t *doc);
 
 void doc_append_iter(bson_t *doc, const bson_iter_t *iter);
 /* Appends the source's fields that have one of the names. */
 void doc_append_only(bson_t *doc, const bson_t *source, const char *const *names);
 void doc_append_all(bson_t *doc, const bson_t *source);
 void doc_append_except(bson_t *doc, const bson_t *source, const char *const *names);
-bson_t *doc_only(scratch_t *scratch, const bson_t *source, const char *const *names);
-bson_t *doc_except(scratch_t *scratch, const bson_t *source, const char *const *names);
+bson_t *doc_only(arena_t *arena, const bson_t *source, const char *const *names);
+bson_t *doc_except(arena_t *arena, const bson_t *source, const char *const *names);
 /* A count as the server writes it: int32 where that holds it. */
 void doc_append_count(bson_t *doc, const char *key, int64_t count);
 
@@ -63,7 +63,7 @@ typedef struct {
     uint32_t count;
 } list_t;
 
-list_t list_new(scratch_t *scratch);
+list_t list_new(arena_t *arena);
 void list_add(list_t *list, const bson_t *doc);
 void list_add_array(list_t *list, const bson_t *array);
 void list_add_value(list_t *list, const bson_value_t *value);
@@ -71,13 +71,13 @@ void list_add_iter(list_t *list, const bson_iter_t *iter);
 void list_add_string(list_t *list, const char *text);
 void list_add_int(list_t *list, int64_t number);
 void list_add_all(list_t *list, const bson_t *array);
-const bson_t *list_of_strings(scratch_t *scratch, const strings_t *strings);
+const bson_t *list_of_strings(arena_t *arena, const strings_t *strings);
 
-bson_t *projection_of(scratch_t *scratch, const strings_t *fields);
-const bson_t *filter_by_ids(scratch_t *scratch, const list_t *ids);
+bson_t *projection_of(arena_t *arena, const strings_t *fields);
+const bson_t *filter_by_ids(arena_t *arena, const list_t *ids);
 /* The elements of one array field of each document, as one array. */
-const bson_t *docs_concatenate(scratch_t *scratch, const docs_t *docs, const char *field);
+const bson_t *docs_concatenate(arena_t *arena, const docs_t *docs, const char *field);
 /* The driver takes a pipeline as an array or as {pipeline: [...]}. This is the array. */
-const bson_t *pipeline_stages(scratch_t *scratch, const bson_t *pipeline);
+const bson_t *pipeline_stages(arena_t *arena, const bson_t *pipeline);
 
 #endif

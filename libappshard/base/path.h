@@ -23,9 +23,9 @@ static inline bool path_within_any(const char *path, const strings_t *outers)
     return false;
 }
 
-static inline const char *path_root(scratch_t *scratch, const char *path)
+static inline const char *path_root(arena_t *arena, const char *path)
 {
-    return scratch_strndup(scratch, path, strcspn(path, "."));
+    return arena_strndup(arena, path, strcspn(path, "."));
 }
 
 #endif

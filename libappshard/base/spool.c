@@ -8,7 +8,7 @@
 enum { MEMORY_BYTES = 1 << 20 };
 
 struct spool {
-    scratch_t memory;
+    arena_t memory;
     docs_t held;
     size_t held_bytes;
     size_t next_held;
@@ -25,12 +25,12 @@ static void destroy(void *untyped)
     if (spool->file) {
         (void)fclose(spool->file);
     }
-    scratch_free(&spool->memory);
+    arena_free(&spool->memory);
 }
 
-spool_t *spool_new(scratch_t *scratch)
+spool_t *spool_new(arena_t *arena)
 {
-    return scratch_own(scratch, scratch_alloc(scratch, sizeof(spool_t)), destroy);
+    return arena_own(arena, arena_alloc(arena, sizeof(spool_t)), destroy);
 }
 
 static bool fail(bson_error_t *error)
@@ -45,7 +45,7 @@ static bool fail(bson_error_t *error)
 bool spool_add(spool_t *spool, const bson_t *doc, bson_error_t *error)
 {
     if (spool->held_bytes < MEMORY_BYTES) {
-        VEC_PUSH(&spool->memory, spool->held, scratch_copy(&spool->memory, doc));
+        VEC_PUSH(&spool->memory, spool->held, arena_copy(&spool->memory, doc));
         spool->held_bytes += doc->len;
         return true;
     }

@@ -6,7 +6,7 @@
 
 typedef struct spool spool_t;
 
-spool_t *spool_new(scratch_t *scratch);
+spool_t *spool_new(arena_t *arena);
 bool spool_add(spool_t *spool, const bson_t *doc, bson_error_t *error);
 /* Gives NULL at the end. The document lasts until the next call. */
 bool spool_next(spool_t *spool, const bson_t **doc, bson_error_t *error);

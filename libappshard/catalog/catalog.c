@@ -25,7 +25,7 @@ void catalog_release(catalog_t *catalog)
     const bool last = --catalog->references == 0;
     unlock_shared();
     if (last) {
-        scratch_free(&catalog->scratch);
+        arena_free(&catalog->arena);
         bson_free(catalog);
     }
 }
@@ -37,10 +37,10 @@ static void release_untyped(void *catalog)
 
 static bool same_value(const bson_t *left, const bson_t *right, const char *key)
 {
-    scratch_t scratch = {0};
+    arena_t arena = {0};
     const bool same =
-        bson_equal(doc_only(&scratch, left, NAMES(key)), doc_only(&scratch, right, NAMES(key)));
-    scratch_free(&scratch);
+        bson_equal(doc_only(&arena, left, NAMES(key)), doc_only(&arena, right, NAMES(key)));
+    arena_free(&arena);
     return same;
 }
 
@@ -99,14 +99,14 @@ static int compare_periods(const void *left, const void *right)
 
 static void decode_periods(catalog_t *catalog, period_unit_t unit)
 {
-    scratch_t *scratch = &catalog->scratch;
+    arena_t *arena = &catalog->arena;
     periods_t *periods = &catalog->periods[unit];
-    DOC_EACH (element, doc_child(scratch, doc_child(scratch, catalog->record, "periods"),
-                                 PERIOD_WORDS[unit])) {
+    DOC_EACH (element,
+              doc_child(arena, doc_child(arena, catalog->record, "periods"), PERIOD_WORDS[unit])) {
         const char *label = iter_string(&element);
         int32_t period;
         if (label && period_parse(unit, label, strlen(label), &period)) {
-            VEC_PUSH(scratch, *periods, period);
+            VEC_PUSH(arena, *periods, period);
         }
     }
     if (periods->count > 0) {
@@ -116,21 +116,21 @@ static void decode_periods(catalog_t *catalog, period_unit_t unit)
 
 static bool is_configured(call_t *call, const bson_t *tables)
 {
-    const layout_t *configured = call->target.binding->configured;
+    const layout_t *configured = call->target.state->configured;
     layout_t layout;
-    return tables_decode(&call->scratch, tables, configured, &layout) &&
-           !layouts_differ(&call->scratch, &layout, configured);
+    return tables_decode(&call->arena, tables, configured, &layout) &&
+           !layouts_differ(&call->arena, &layout, configured);
 }
 
 /* A process follows the stored layout from one that it replaced, or that is to replace it. */
 static bool was_or_will_be_configured(call_t *call, const bson_t *record)
 {
-    DOC_EACH (tables, doc_child(&call->scratch, record, "earlier")) {
-        if (is_configured(call, iter_doc(&call->scratch, &tables))) {
+    DOC_EACH (tables, doc_child(&call->arena, record, "earlier")) {
+        if (is_configured(call, iter_doc(&call->arena, &tables))) {
             return true;
         }
     }
-    return is_configured(call, doc_child(&call->scratch, record, "reshard.tables"));
+    return is_configured(call, doc_child(&call->arena, record, "reshard.tables"));
 }
 
 static bool holds_writes(const bson_t *record)
@@ -141,8 +141,8 @@ static bool holds_writes(const bson_t *record)
 
 static bool decode(call_t *call, catalog_t *catalog)
 {
-    scratch_t *scratch = &catalog->scratch;
-    const layout_t *configured = call->target.binding->configured;
+    arena_t *arena = &catalog->arena;
+    const layout_t *configured = call->target.state->configured;
     const char *name = call_namespace(call, call_logical(call));
     const int64_t format = doc_int(catalog->record, "format");
     if (format > STORAGE_FORMAT) {
@@ -151,40 +151,40 @@ static bool decode(call_t *call, catalog_t *catalog)
                          ", and this version knows only format %d; upgrade libappshard",
                          name, format, STORAGE_FORMAT);
     }
-    if (format < 1 || !tables_decode(scratch, doc_child(scratch, catalog->record, "tables"),
-                                     configured, &catalog->layout)) {
+    if (format < 1 || !tables_decode(arena, doc_child(arena, catalog->record, "tables"), configured,
+                                     &catalog->layout)) {
         return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
                          "the record of %s in " LAYOUTS_COLLECTION
                          " is damaged; restore it from a backup",
                          name);
     }
-    const char *difference = layouts_differ(&call->scratch, &catalog->layout, configured);
+    const char *difference = layouts_differ(&call->arena, &catalog->layout, configured);
     catalog->fits_config = !difference || was_or_will_be_configured(call, catalog->record);
     if (!catalog->fits_config && !call->switches) {
         return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
                          "%s is stored under another layout than %s gives (%s); restore the file, "
                          "or run \"appshard reshard %s\" to move the data",
-                         name, call->target.shard->config.path, difference, name);
+                         name, call->target.router->config.path, difference, name);
     }
     catalog->resharding = doc_has(catalog->record, "reshard");
     catalog->unsettled = holds_writes(catalog->record) || doc_has(catalog->record, "busy");
-    catalog->indexes = doc_child(scratch, catalog->record, "indexes");
-    catalog->options = doc_child(scratch, catalog->record, "options");
+    catalog->indexes = doc_child(arena, catalog->record, "indexes");
+    catalog->options = doc_child(arena, catalog->record, "options");
     decode_periods(catalog, PERIOD_HOUR);
     decode_periods(catalog, PERIOD_DAY);
     return true;
 }
 
 /* The absence of a record is never shared, for any process may end it at any moment. */
-static void share(binding_t *binding, catalog_t *catalog, int64_t asked_at)
+static void share(collection_state_t *state, catalog_t *catalog, int64_t asked_at)
 {
     lock_shared();
-    catalog_t *replaced = binding->catalog;
-    binding->catalog = catalog->fits_config ? catalog : NULL;
+    catalog_t *replaced = state->catalog;
+    state->catalog = catalog->fits_config ? catalog : NULL;
     catalog->references += catalog->fits_config ? 1 : 0;
     catalog->checked_at = BSON_MAX(catalog->checked_at, asked_at);
     if (replaced && !catalog_same_revision(replaced, catalog)) {
-        map_clear(&binding->provisioned, bson_free);
+        map_clear(&state->provisioned, bson_free);
     }
     unlock_shared();
     catalog_release(replaced);
@@ -209,21 +209,21 @@ static bool check_opened_table(call_t *call)
 /* A run changes its record with each beat, and must not keep a catalog for each. */
 static bool differs_by_progress_alone(call_t *call, const bson_t *record, const bson_t *known)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const char *const *outer = NAMES("reshard", "misses");
     const char *const *inner = NAMES("beat", "copied");
     return call->switches && doc_has(record, "reshard") &&
-           bson_equal(doc_except(scratch, record, outer), doc_except(scratch, known, outer)) &&
-           bson_equal(doc_except(scratch, doc_child(scratch, record, "reshard"), inner),
-                      doc_except(scratch, doc_child(scratch, known, "reshard"), inner));
+           bson_equal(doc_except(arena, record, outer), doc_except(arena, known, outer)) &&
+           bson_equal(doc_except(arena, doc_child(arena, record, "reshard"), inner),
+                      doc_except(arena, doc_child(arena, known, "reshard"), inner));
 }
 
 static bool install(call_t *call, const bson_t *record, int64_t asked_at)
 {
-    binding_t *binding = call->target.binding;
+    collection_state_t *state = call->target.state;
     const catalog_t *known = call->catalog;
     if (record && known && known->record && bson_equal(record, known->record)) {
-        share(binding, (catalog_t *)known, asked_at);
+        share(state, (catalog_t *)known, asked_at);
         return true;
     }
     if (known && differs_by_progress_alone(call, record, known->record)) {
@@ -231,14 +231,14 @@ static bool install(call_t *call, const bson_t *record, int64_t asked_at)
     }
     catalog_t *catalog = bson_malloc0(sizeof *catalog);
     catalog->references = 1;
-    (void)scratch_own(&call->kept, catalog, release_untyped);
-    catalog->record = scratch_copy(&catalog->scratch, record);
-    catalog->layout = *binding->configured;
+    (void)arena_own(&call->call_arena, catalog, release_untyped);
+    catalog->record = arena_copy(&catalog->arena, record);
+    catalog->layout = *state->configured;
     if (!read_deployment(call, catalog) || (record && !decode(call, catalog))) {
-        binding_forget(binding);
+        catalog_invalidate(state);
         return false;
     }
-    share(binding, catalog, asked_at);
+    share(state, catalog, asked_at);
     call->catalog = catalog;
     return check_opened_table(call) &&
            (!known || call->switches || catalog_same_places(known, catalog) ||
@@ -252,17 +252,17 @@ bool catalog_take_up(call_t *call, const bson_t *record)
 
 bool catalog_read_record(call_t *call, const bson_t **record)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const bson_t *reply;
     if (!call_check_config(call) ||
-        !wire_own_read(call, call->target.database,
-                       DOC(scratch, "find", LAYOUTS_COLLECTION, "filter", "{", "_id",
-                           BCON_UTF8(call_logical(call)), "}", "singleBatch", BCON_BOOL(true),
-                           "readConcern", "{", "level", "local", "}"),
-                       &reply)) {
+        !run_internal_command(call, call->target.database,
+                              DOC(arena, "find", LAYOUTS_COLLECTION, "filter", "{", "_id",
+                                  BCON_UTF8(call_logical(call)), "}", "singleBatch",
+                                  BCON_BOOL(true), "readConcern", "{", "level", "local", "}"),
+                              &reply)) {
         return false;
     }
-    *record = doc_child(scratch, reply, "cursor.firstBatch.0");
+    *record = doc_child(arena, reply, "cursor.firstBatch.0");
     return true;
 }
 
@@ -279,7 +279,7 @@ static bool read_settled_record(call_t *call, const bson_t **record, int64_t *as
 {
     int64_t deadline = 0;
     for (int64_t beat = -1;; clock_sleep_milliseconds(BUSY_POLL_MILLISECONDS)) {
-        const scratch_t mark = call->scratch;
+        const arena_t mark = call->arena;
         *asked_at = bson_get_monotonic_time();
         if (!catalog_read_record(call, record)) {
             return false;
@@ -300,11 +300,11 @@ static bool read_settled_record(call_t *call, const bson_t **record, int64_t *as
                              "\"%s\" has not finished on %s; if it was interrupted, run it again",
                              job, call_namespace(call, call_logical(call)));
         }
-        scratch_rewind(&call->scratch, &mark);
+        arena_rewind(&call->arena, &mark);
     }
 }
 
-static bool load(call_t *call, ground_t *ground)
+static bool load(call_t *call, existing_schema_t *existing_schema)
 {
     const bson_t *record;
     int64_t asked_at;
@@ -316,7 +316,7 @@ static bool load(call_t *call, ground_t *ground)
                          call_namespace(call, call_logical(call)));
     }
     const bool adopts = call->resumes && strcmp(call->resumes, "adopt") == 0;
-    if (!record && !adopts && !ground_survey(call, ground)) {
+    if (!record && !adopts && !preflight_check(call, existing_schema)) {
         /* Another process may have registered the layout and written under it meanwhile. */
         const failure_t failure = call_take_failure(call);
         if (failure.error.domain != APPSHARD_ERROR_DOMAIN ||
@@ -330,10 +330,10 @@ static bool load(call_t *call, ground_t *ground)
 
 bool catalog_refresh(call_t *call)
 {
-    const scratch_t mark = call->scratch;
-    ground_t ground;
-    const bool ok = load(call, &ground);
-    scratch_rewind(&call->scratch, &mark);
+    const arena_t mark = call->arena;
+    existing_schema_t existing_schema;
+    const bool ok = load(call, &existing_schema);
+    arena_rewind(&call->arena, &mark);
     return ok;
 }
 
@@ -345,7 +345,7 @@ static const catalog_t *retain_for(call_t *call, catalog_t *const *catalog)
         retained->references++;
     }
     unlock_shared();
-    return retained ? scratch_own(&call->kept, retained, release_untyped) : NULL;
+    return retained ? arena_own(&call->call_arena, retained, release_untyped) : NULL;
 }
 
 /* A transaction that began before a switch sees the new collections as they were while being built.
@@ -358,11 +358,11 @@ static bool check_snapshot(call_t *call)
         return true;
     }
     const bson_t *reply;
-    return wire_read(call,
-                     DOC(&call->scratch, "find", LAYOUTS_COLLECTION, "filter",
-                         BCON_DOCUMENT(doc_only(&call->scratch, call->catalog->record,
-                                                NAMES("_id", "switched_at")))),
-                     &reply) &&
+    return run_read_command(call,
+                            DOC(&call->arena, "find", LAYOUTS_COLLECTION, "filter",
+                                BCON_DOCUMENT(doc_only(&call->arena, call->catalog->record,
+                                                       NAMES("_id", "switched_at")))),
+                            &reply) &&
            (doc_has(reply, "cursor.firstBatch.0") || fail_as_switched(call));
 }
 
@@ -379,7 +379,7 @@ bool catalog_open(call_t *call)
     if (call->catalog) {
         return true;
     }
-    const catalog_t *shared = retain_for(call, &call->target.binding->catalog);
+    const catalog_t *shared = retain_for(call, &call->target.state->catalog);
     if (shared && !shared->unsettled && was_checked_within(shared, OLDEST_RECORD_SECONDS)) {
         call->catalog = shared;
     } else if (!catalog_refresh(call)) {
@@ -388,26 +388,25 @@ bool catalog_open(call_t *call)
     return check_opened_table(call) && (!call->in_callers_transaction || check_snapshot(call));
 }
 
-bool catalog_insert(call_t *call, const ground_t *ground, const bson_t *fields)
+bool catalog_insert(call_t *call, const existing_schema_t *existing_schema, const bson_t *fields)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     bson_oid_t epoch;
     bson_oid_init(&epoch, NULL);
     bson_t *record =
-        DOC(scratch, "_id", BCON_UTF8(call_logical(call)), "format", BCON_INT32(STORAGE_FORMAT),
+        DOC(arena, "_id", BCON_UTF8(call_logical(call)), "format", BCON_INT32(STORAGE_FORMAT),
             "epoch", BCON_OID(&epoch), "revision", BCON_INT64(1));
     if (!doc_has(fields, "tables")) {
-        BSON_APPEND_ARRAY(record, "tables",
-                          tables_encode(scratch, call->target.binding->configured));
+        BSON_APPEND_ARRAY(record, "tables", tables_encode(arena, call->target.state->configured));
     }
     doc_append_all(record, fields);
-    BCON_APPEND(record, "indexes", BCON_ARRAY(ground->indexes), "options",
-                BCON_DOCUMENT(ground->options), "periods", "{", "}");
+    BCON_APPEND(record, "indexes", BCON_ARRAY(existing_schema->indexes), "options",
+                BCON_DOCUMENT(existing_schema->options), "periods", "{", "}");
     const bson_t *reply;
-    const bool ok = wire_own_write(call,
-                                   DOC(scratch, "insert", LAYOUTS_COLLECTION, "documents", "[",
-                                       BCON_DOCUMENT(record), "]"),
-                                   &reply) &&
+    const bool ok = run_internal_write(call,
+                                       DOC(arena, "insert", LAYOUTS_COLLECTION, "documents", "[",
+                                           BCON_DOCUMENT(record), "]"),
+                                       &reply) &&
                     wire_check_write_errors(call, reply, NULL);
     call->failure.of_statement = false;
     return ok;
@@ -416,15 +415,16 @@ bool catalog_insert(call_t *call, const ground_t *ground, const bson_t *fields)
 bool catalog_register(call_t *call)
 {
     for (;;) {
-        ground_t ground = {0};
-        if (!load(call, &ground)) {
+        existing_schema_t existing_schema = {0};
+        if (!load(call, &existing_schema)) {
             return false;
         }
         if (call->catalog->record) {
             return true;
         }
-        if (!budget_check_layout(call, &call->catalog->layout) ||
-            !(catalog_insert(call, &ground, NULL) || call_tolerate(call, SERVER_DUPLICATE_KEY))) {
+        if (!open_files_check_layout(call, &call->catalog->layout) ||
+            !(catalog_insert(call, &existing_schema, NULL) ||
+              call_tolerate(call, SERVER_DUPLICATE_KEY))) {
             return false;
         }
     }
@@ -432,31 +432,31 @@ bool catalog_register(call_t *call)
 
 static const bson_t *own_record_filter(call_t *call)
 {
-    return doc_only(&call->scratch, call->catalog->record, NAMES("_id", "epoch"));
+    return doc_only(&call->arena, call->catalog->record, NAMES("_id", "epoch"));
 }
 
 bool catalog_update_if(call_t *call, const bson_t *condition, const bson_t *update,
                        const char *refusal)
 {
-    const scratch_t mark = call->scratch;
+    const arena_t mark = call->arena;
     const int64_t asked_at = bson_get_monotonic_time();
     const bson_t *reply;
-    if (!wire_own_write(
+    if (!run_internal_write(
             call,
-            DOC(&call->scratch, "findAndModify", LAYOUTS_COLLECTION, "query",
-                BCON_DOCUMENT(filter_and(&call->scratch, condition, own_record_filter(call))),
+            DOC(&call->arena, "findAndModify", LAYOUTS_COLLECTION, "query",
+                BCON_DOCUMENT(filter_and(&call->arena, condition, own_record_filter(call))),
                 "update", BCON_DOCUMENT(update), "new", BCON_BOOL(true)),
             &reply)) {
         return false;
     }
-    const bson_t *record = doc_child(&call->scratch, reply, "value");
+    const bson_t *record = doc_child(&call->arena, reply, "value");
     if (!record) {
-        binding_forget(call->target.binding);
+        catalog_invalidate(call->target.state);
         return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT, "%s %s",
                          call_namespace(call, call_logical(call)), refusal);
     }
     const bool ok = install(call, record, asked_at);
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return ok;
 }
 
@@ -468,11 +468,11 @@ bool catalog_update(call_t *call, const bson_t *update)
 bool catalog_remove(call_t *call)
 {
     const bool ok =
-        wire_write(call,
-                   DOC(&call->scratch, "findAndModify", LAYOUTS_COLLECTION, "query",
-                       BCON_DOCUMENT(own_record_filter(call)), "remove", BCON_BOOL(true)),
-                   NULL);
-    binding_forget(call->target.binding);
+        run_write_command(call,
+                          DOC(&call->arena, "findAndModify", LAYOUTS_COLLECTION, "query",
+                              BCON_DOCUMENT(own_record_filter(call)), "remove", BCON_BOOL(true)),
+                          NULL);
+    catalog_invalidate(call->target.state);
     return ok;
 }
 
@@ -484,9 +484,9 @@ static bool confirm_own(call_t *call)
 
 void catalog_join(call_t *outer, const call_t *inner)
 {
-    const joined_t joined = {scratch_printf(&outer->kept, "%s", inner->target.name),
+    const joined_t joined = {arena_printf(&outer->call_arena, "%s", inner->target.name),
                              retain_for(outer, (catalog_t *const *)&inner->catalog)};
-    VEC_PUSH(&outer->kept, outer->joined, joined);
+    VEC_PUSH(&outer->call_arena, outer->joined, joined);
 }
 
 bool catalog_confirm(call_t *call)
@@ -512,11 +512,11 @@ bool catalog_check_not_dropped(call_t *call)
         return false;
     }
     if (record && doc_int(record, "switches") != doc_int(call->catalog->record, "switches")) {
-        binding_forget(call->target.binding);
+        catalog_invalidate(call->target.state);
         return fail_as_switched(call);
     }
     if (!same_value(record, call->catalog->record, "epoch") || job_in_the_way(call, record)) {
-        binding_forget(call->target.binding);
+        catalog_invalidate(call->target.state);
         return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
                          "%s was dropped or renamed while the cursor was open, so its results may "
                          "be short; read again",
@@ -525,11 +525,11 @@ bool catalog_check_not_dropped(call_t *call)
     return true;
 }
 
-subject_t catalog_subject(const call_t *call)
+plan_input_t catalog_plan_input(const call_t *call)
 {
     const layout_t *layout = &call->catalog->layout;
-    return (subject_t){layout, layout_table(layout, call->target.table),
-                       doc_has_collation(call->catalog->options)};
+    return (plan_input_t){layout, layout_table(layout, call->target.table),
+                          doc_has_collation(call->catalog->options)};
 }
 
 const periods_t *catalog_periods(const call_t *call, const table_t *table)

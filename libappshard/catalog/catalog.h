@@ -9,7 +9,7 @@
 /* Immutable and shared: a newer record is a new catalog. */
 typedef struct catalog {
     size_t references;
-    scratch_t scratch;
+    arena_t arena;
     deployment_t deployment;
     bool is_8_or_later;
     const bson_t *record; /* NULL: nothing is stored yet, and the layout is the configured one */
@@ -23,7 +23,7 @@ typedef struct catalog {
     periods_t periods[PERIOD_DAY + 1];
 } catalog_t;
 
-struct ground;
+struct existing_schema;
 
 void catalog_release(catalog_t *catalog);
 
@@ -39,7 +39,8 @@ bool catalog_update(call_t *call, const bson_t *update);
 bool catalog_update_if(call_t *call, const bson_t *condition, const bson_t *update,
                        const char *refusal);
 /* Writes a record with these fields in place of the usual ones. False if there is one. */
-bool catalog_insert(call_t *call, const struct ground *ground, const bson_t *fields);
+bool catalog_insert(call_t *call, const struct existing_schema *existing_schema,
+                    const bson_t *fields);
 /* Reads the record, whatever state it is in, without taking it up. NULL if there is none. */
 bool catalog_read_record(call_t *call, const bson_t **record);
 /* Takes up a record, or the absence of one, that was read just now. */
@@ -61,7 +62,7 @@ bool catalog_check_not_dropped(call_t *call);
 /* Whether no collection made under `earlier` lacks anything that `later` asks for. */
 bool catalog_same_revision(const catalog_t *earlier, const catalog_t *later);
 
-subject_t catalog_subject(const call_t *call);
+plan_input_t catalog_plan_input(const call_t *call);
 const periods_t *catalog_periods(const call_t *call, const table_t *table);
 
 /* Always true of a table without periods. */

@@ -8,25 +8,26 @@
 #include "catalog/provision.h"
 
 /* Whether `appshard init` or `balance` has spread this layout. */
-bool spread_is_on(const call_t *call);
+bool cluster_placement_is_on(const call_t *call);
 
-bool spread_turn_on(call_t *call);
+bool cluster_placement_turn_on(call_t *call);
 
 /* Why a table's collections must stay on the primary shard, or NULL. */
-const char *spread_obstacle(call_t *call, const table_t *table);
+const char *cluster_placement_obstacle(call_t *call, const table_t *table);
 
 /* The cluster's shards, each in a zone of its own if `prepares`. Fails if a zone names another. */
-bool spread_list_shards(call_t *call, bool prepares, strings_t *shards);
+bool cluster_list_shards(call_t *call, bool prepares, strings_t *shards);
 
 /* Its shard; NULL for an unsplit log, which is sharded natively over all. */
-const char *spread_home(call_t *call, const destination_t *destination, const strings_t *shards);
+const char *cluster_target_shard(call_t *call, const destination_t *destination,
+                                 const strings_t *shards);
 
-const char *spread_zone_name(call_t *call, const char *shard);
+const char *cluster_zone_name(call_t *call, const char *shard);
 
 /* Ties the collection to the shard, and shards it if it is not. It moves no documents. */
-bool spread_tie(call_t *call, const char *name, const char *shard, bool was_sharded);
+bool cluster_assign_zone(call_t *call, const char *name, const char *shard, bool was_sharded);
 
 /* For a collection that was just made. It stays where it is if the user may not place it. */
-void spread_new(call_t *call, const destination_t *destination, strings_t *shards);
+void cluster_place_new(call_t *call, const destination_t *destination, strings_t *shards);
 
 #endif

@@ -10,26 +10,26 @@ enum { UUID_BYTES = 16 };
 /* A physical collection, and which of a list of documents go there. */
 typedef struct {
     const table_t *table;
-    cell_t cell;
+    partition_t partition;
     const char *name;
-    VEC(uint32_t) members;
+    VEC(uint32_t) doc_indexes;
     bool pinned;
     uint8_t uuid[UUID_BYTES];
 } destination_t;
 
 typedef VEC(destination_t) destinations_t;
 
-destination_t destination_of(call_t *call, const table_t *table, cell_t cell);
+destination_t destination_of(call_t *call, const table_t *table, partition_t partition);
 
 typedef struct {
-    cell_t cell;
+    partition_t partition;
     uint32_t member;
-} posting_t;
+} routed_doc_t;
 
-typedef VEC(posting_t) postings_t;
+typedef VEC(routed_doc_t) routed_docs_t;
 
-/* Adds a destination for each distinct cell. Members keep their order. */
-void destinations_group(call_t *call, const table_t *table, postings_t *postings,
+/* Adds a destination for each distinct partition. Members keep their order. */
+void destinations_group(call_t *call, const table_t *table, routed_docs_t *routed,
                         destinations_t *destinations);
 
 /* Makes a write fail with SERVER_UUID_MISMATCH if the collection was dropped meanwhile. Without

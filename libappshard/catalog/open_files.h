@@ -10,13 +10,13 @@ typedef struct {
     int64_t limit;
     int64_t used;
     int64_t connections;
-} budget_t;
+} open_files_t;
 
-budget_t budget_read(call_t *call);
-int64_t budget_files_per_collection(call_t *call, const layout_t *layout, const table_t *table);
-bool budget_check(call_t *call, int64_t collections, int64_t files);
+open_files_t open_files_read(call_t *call);
+int64_t open_files_per_collection(call_t *call, const layout_t *layout, const table_t *table);
+bool open_files_check(call_t *call, int64_t collections, int64_t files);
 /* Checks for all of a new layout, or for one period of it, so that it fails before its first
  * document and not at some later bucket. */
-bool budget_check_layout(call_t *call, const layout_t *layout);
+bool open_files_check_layout(call_t *call, const layout_t *layout);
 
 #endif

@@ -7,23 +7,23 @@
 
 static bool would_be_taken(const call_t *call, const char *name)
 {
-    const layout_t *layout = call->target.binding->configured;
+    const layout_t *layout = call->target.state->configured;
     VEC_EACH (i, layout->tables) {
-        cell_t cell;
-        if (name_is_cell(name, call_logical(call), &layout->tables.items[i], &cell)) {
+        partition_t partition;
+        if (name_is_partition(name, call_logical(call), &layout->tables.items[i], &partition)) {
             return true;
         }
     }
     return strcmp(name, call_logical(call)) == 0;
 }
 
-bool ground_holds_documents(call_t *call, const char *name, bool *any)
+bool collection_has_documents(call_t *call, const char *name, bool *any)
 {
     const bson_t *reply;
-    if (!wire_own_read(call, call->target.database,
-                       DOC(&call->scratch, "find", BCON_UTF8(name), "projection", "{", "_id",
-                           BCON_INT32(1), "}", "limit", BCON_INT32(1)),
-                       &reply)) {
+    if (!run_internal_command(call, call->target.database,
+                              DOC(&call->arena, "find", BCON_UTF8(name), "projection", "{", "_id",
+                                  BCON_INT32(1), "}", "limit", BCON_INT32(1)),
+                              &reply)) {
         return false;
     }
     *any = doc_has(reply, "cursor.firstBatch.0");
@@ -33,7 +33,7 @@ bool ground_holds_documents(call_t *call, const char *name, bool *any)
 static bool check_empty(call_t *call, const char *name)
 {
     bool any;
-    if (!ground_holds_documents(call, name, &any)) {
+    if (!collection_has_documents(call, name, &any)) {
         return false;
     }
     return !any ||
@@ -43,41 +43,42 @@ static bool check_empty(call_t *call, const char *name)
                      call_namespace(call, name), call_namespace(call, call_logical(call)));
 }
 
-bool ground_read_plain(call_t *call, const char *name, const layout_t *layout, ground_t *ground)
+bool preflight_read_schema(call_t *call, const char *name, const layout_t *layout,
+                           existing_schema_t *existing_schema)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     docs_t entries = {0};
     const bson_t *reply;
-    if (!wire_list_collections(call, DOC(scratch, "name", BCON_UTF8(name)), false, &entries)) {
+    if (!server_list_collections(call, DOC(arena, "name", BCON_UTF8(name)), false, &entries)) {
         return false;
     }
     if (entries.count == 0) {
         return true;
     }
-    ground->options = doc_child(scratch, entries.items[0], "options");
-    if (!schema_check_options(ground->options, &call->failure.error) ||
-        !wire_own_read(call, call->target.database, DOC(scratch, "listIndexes", BCON_UTF8(name)),
-                       &reply)) {
+    existing_schema->options = doc_child(arena, entries.items[0], "options");
+    if (!schema_check_options(existing_schema->options, &call->failure.error) ||
+        !run_internal_command(call, call->target.database,
+                              DOC(arena, "listIndexes", BCON_UTF8(name)), &reply)) {
         return false;
     }
-    list_t indexes = list_new(scratch);
-    DOC_EACH (element, doc_child(scratch, reply, "cursor.firstBatch")) {
-        const bson_t *index = iter_doc(scratch, &element);
+    list_t indexes = list_new(arena);
+    DOC_EACH (element, doc_child(arena, reply, "cursor.firstBatch")) {
+        const bson_t *index = iter_doc(arena, &element);
         if (index_is_callers(index)) {
-            if (!schema_check_index(scratch, layout, ground->options, index,
+            if (!schema_check_index(arena, layout, existing_schema->options, index,
                                     &call->failure.error)) {
                 return false;
             }
             list_add(&indexes, index);
         }
     }
-    ground->indexes = indexes.doc;
+    existing_schema->indexes = indexes.doc;
     return true;
 }
 
-bool ground_survey(call_t *call, ground_t *ground)
+bool preflight_check(call_t *call, existing_schema_t *existing_schema)
 {
-    *ground = (ground_t){scratch_doc(&call->scratch), scratch_doc(&call->scratch)};
+    *existing_schema = (existing_schema_t){arena_doc(&call->arena), arena_doc(&call->arena)};
     strings_t names = {0};
     if (!inventory_names(call, &names)) {
         return false;
@@ -88,5 +89,6 @@ bool ground_survey(call_t *call, ground_t *ground)
         }
     }
     return !strings_contain(&names, call_logical(call)) ||
-           ground_read_plain(call, call_logical(call), call->target.binding->configured, ground);
+           preflight_read_schema(call, call_logical(call), call->target.state->configured,
+                                 existing_schema);
 }

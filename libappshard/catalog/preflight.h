@@ -5,16 +5,17 @@
 #include "server/call.h"
 
 /* What a plain collection of the logical name has, and the layout must carry on. */
-typedef struct ground {
+typedef struct existing_schema {
     const bson_t *indexes;
     const bson_t *options;
-} ground_t;
+} existing_schema_t;
 
 /* Fails where documents are stored under any name that the layout would take. */
-bool ground_survey(call_t *call, ground_t *ground);
+bool preflight_check(call_t *call, existing_schema_t *existing_schema);
 /* Fails where the layout cannot carry an index or an option of the collection. */
-bool ground_read_plain(call_t *call, const char *name, const layout_t *layout, ground_t *ground);
+bool preflight_read_schema(call_t *call, const char *name, const layout_t *layout,
+                           existing_schema_t *existing_schema);
 
-bool ground_holds_documents(call_t *call, const char *name, bool *any);
+bool collection_has_documents(call_t *call, const char *name, bool *any);
 
 #endif

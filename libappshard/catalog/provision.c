@@ -24,14 +24,14 @@ static pending_t unknown_among(call_t *call, const pending_t *candidates, bool l
     lock_shared();
     VEC_EACH (i, *candidates) {
         destination_t *destination = candidates->items[i];
-        const provisioned_t *known = map_get(&call->target.binding->provisioned, destination->name);
+        const provisioned_t *known = map_get(&call->target.state->provisioned, destination->name);
         const bool usable = known && (known->indexed || call_in_transaction(call));
         if (usable && !listed) {
             memcpy(destination->uuid, known->uuid, UUID_BYTES);
             destination->pinned = true;
         } else if (!usable || !destination->pinned ||
                    memcmp(destination->uuid, known->uuid, UUID_BYTES) != 0) {
-            VEC_PUSH(&call->scratch, unknown, destination);
+            VEC_PUSH(&call->arena, unknown, destination);
         }
     }
     unlock_shared();
@@ -40,7 +40,7 @@ static pending_t unknown_among(call_t *call, const pending_t *candidates, bool l
 
 static void remember(call_t *call, const pending_t *pending)
 {
-    map_t *provisioned = &call->target.binding->provisioned;
+    map_t *provisioned = &call->target.state->provisioned;
     lock_shared();
     VEC_EACH (i, *pending) {
         const destination_t *destination = pending->items[i];
@@ -58,15 +58,15 @@ static void remember(call_t *call, const pending_t *pending)
 /* Pins those that exist. */
 static bool read_uuids(call_t *call, const pending_t *pending)
 {
-    const scratch_t mark = call->scratch;
-    list_t names = list_new(&call->scratch);
+    const arena_t mark = call->arena;
+    list_t names = list_new(&call->arena);
     VEC_EACH (i, *pending) {
         list_add_string(&names, pending->items[i]->name);
     }
     docs_t entries = {0};
     map_t by_name = {0};
-    const bool ok = wire_list_collections(
-        call, DOC(&call->scratch, "name", "{", "$in", BCON_ARRAY(names.doc), "}"), false, &entries);
+    const bool ok = server_list_collections(
+        call, DOC(&call->arena, "name", "{", "$in", BCON_ARRAY(names.doc), "}"), false, &entries);
     VEC_EACH (i, entries) {
         map_put(&by_name, doc_string(entries.items[i], "name"), (void *)entries.items[i]);
     }
@@ -80,7 +80,7 @@ static bool read_uuids(call_t *call, const pending_t *pending)
         }
     }
     map_clear(&by_name, NULL);
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return ok;
 }
 
@@ -90,39 +90,39 @@ static bool check_budget(call_t *call, const pending_t *pending)
     int64_t files = 0;
     VEC_EACH (i, *pending) {
         if (!pending->items[i]->pinned) {
-            const scratch_t mark = call->scratch;
+            const arena_t mark = call->arena;
             collections++;
             files +=
-                budget_files_per_collection(call, &call->catalog->layout, pending->items[i]->table);
-            scratch_rewind(&call->scratch, &mark);
+                open_files_per_collection(call, &call->catalog->layout, pending->items[i]->table);
+            arena_rewind(&call->arena, &mark);
         }
     }
-    return budget_check(call, collections, files);
+    return open_files_check(call, collections, files);
 }
 
 /* Readers learn the periods from the record, so one is there before its first collection. */
 static bool record_period(call_t *call, const destination_t *destination)
 {
     const period_unit_t unit = destination->table->period;
-    if (catalog_has_period(call, destination->table, destination->cell.period)) {
+    if (catalog_has_period(call, destination->table, destination->partition.period)) {
         return true;
     }
     char label[PERIOD_LABEL_BYTES];
-    period_label(unit, destination->cell.period, label);
+    period_label(unit, destination->partition.period, label);
     return catalog_update(
-        call, DOC(&call->scratch, "$addToSet", "{",
-                  BCON_UTF8(scratch_printf(&call->scratch, "periods.%s", PERIOD_WORDS[unit])),
+        call, DOC(&call->arena, "$addToSet", "{",
+                  BCON_UTF8(arena_printf(&call->arena, "periods.%s", PERIOD_WORDS[unit])),
                   BCON_UTF8(label), "}"));
 }
 
 /* A collection that was made by hand may have one of the indexes under another name. */
 static bool make_each_index(call_t *call, const bson_t *index_command)
 {
-    DOC_EACH (index, doc_child(&call->scratch, index_command, "indexes")) {
-        bson_t *command = doc_except(&call->scratch, index_command, NAMES("indexes"));
+    DOC_EACH (index, doc_child(&call->arena, index_command, "indexes")) {
+        bson_t *command = doc_except(&call->arena, index_command, NAMES("indexes"));
         BCON_APPEND(command, "indexes", "[", BCON_ITER(&index), "]");
-        if (!wire_own_write(call, command, NULL) &&
-            !(index_is_own(iter_doc(&call->scratch, &index)) &&
+        if (!run_internal_write(call, command, NULL) &&
+            !(index_is_own(iter_doc(&call->arena, &index)) &&
               call_tolerate(call, SERVER_INDEX_CONFLICT))) {
             return false;
         }
@@ -133,10 +133,10 @@ static bool make_each_index(call_t *call, const bson_t *index_command)
 static bool create(call_t *call, const destination_t *destination, const bson_t *options,
                    const bson_t *tuning)
 {
-    bson_t *command = DOC(&call->scratch, "create", BCON_UTF8(destination->name));
+    bson_t *command = DOC(&call->arena, "create", BCON_UTF8(destination->name));
     bson_concat(command, options);
     doc_append_all(command, tuning);
-    if (wire_own_write(call, command, NULL) || call_tolerate(call, SERVER_NAMESPACE_EXISTS)) {
+    if (run_internal_write(call, command, NULL) || call_tolerate(call, SERVER_NAMESPACE_EXISTS)) {
         return true;
     }
     if (!tuning || call_server_code(call) == 0) {
@@ -150,12 +150,12 @@ static bool make_outside(call_t *call, const destination_t *destination, const b
                          const bson_t *index_command)
 {
     const bool has_indexes = doc_has(index_command, "indexes.0");
-    const bson_t *tuning = schema_tuning(&call->scratch, destination->table);
+    const bson_t *tuning = schema_tuning(&call->arena, destination->table);
     if (!destination->pinned && (tuning || !bson_empty(options) || !has_indexes) &&
         !create(call, destination, options, tuning)) {
         return false;
     }
-    return !has_indexes || wire_own_write(call, index_command, NULL) ||
+    return !has_indexes || run_internal_write(call, index_command, NULL) ||
            (call_tolerate(call, SERVER_INDEX_CONFLICT) && make_each_index(call, index_command));
 }
 
@@ -164,7 +164,7 @@ static bool make_outside(call_t *call, const destination_t *destination, const b
 static bool make_inside(call_t *call, const destination_t *destination, const bson_t *options,
                         const bson_t *index_command)
 {
-    if (!doc_has(index_command, "indexes.0") || wire_write(call, index_command, NULL)) {
+    if (!doc_has(index_command, "indexes.0") || run_write_command(call, index_command, NULL)) {
         return true;
     }
     if (call_server_code(call) != SERVER_INVALID_OPTIONS) {
@@ -181,12 +181,12 @@ static bool make_inside(call_t *call, const destination_t *destination, const bs
 
 static bool make(call_t *call, const destination_t *destination)
 {
-    const scratch_t mark = call->scratch;
+    const arena_t mark = call->arena;
     const catalog_t *catalog = call->catalog;
-    const bson_t *options = schema_options(&call->scratch, destination->table, catalog->options);
+    const bson_t *options = schema_options(&call->arena, destination->table, catalog->options);
     const bson_t *indexes =
-        schema_indexes(&call->scratch, &catalog->layout, destination->table, catalog->indexes);
-    const bson_t *index_command = DOC(&call->scratch, "createIndexes", BCON_UTF8(destination->name),
+        schema_indexes(&call->arena, &catalog->layout, destination->table, catalog->indexes);
+    const bson_t *index_command = DOC(&call->arena, "createIndexes", BCON_UTF8(destination->name),
                                       "indexes", BCON_ARRAY(indexes));
     bool ok = record_period(call, destination);
     /* An index build would wait for the open transaction, and that for the build. */
@@ -195,7 +195,7 @@ static bool make(call_t *call, const destination_t *destination)
                             catalog->deployment == DEPLOYMENT_REPLICA_SET && bson_empty(options);
         ok = (inside ? make_inside : make_outside)(call, destination, options, index_command);
     }
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return ok;
 }
 
@@ -217,7 +217,7 @@ static bool make_all(call_t *call, const pending_t *pending)
                 return false;
             }
             if (!pending->items[i]->pinned) {
-                spread_new(call, pending->items[i], &shards);
+                cluster_place_new(call, pending->items[i], &shards);
             }
         }
         if ((!all_existed && !read_uuids(call, pending)) || !catalog_register(call)) {
@@ -232,10 +232,10 @@ static bool make_all(call_t *call, const pending_t *pending)
 
 bool provision(call_t *call, destination_t *destinations, size_t count, provision_mode_t mode)
 {
-    const scratch_t mark = call->scratch;
+    const arena_t mark = call->arena;
     pending_t pending = {0};
     for (size_t i = 0; i < count; i++) {
-        VEC_PUSH(&call->scratch, pending, &destinations[i]);
+        VEC_PUSH(&call->arena, pending, &destinations[i]);
     }
     /* A pin that fails would abort the caller's transaction. */
     const bool ask = mode == PROVISION_VERIFIED || call->in_callers_transaction;
@@ -244,6 +244,6 @@ bool provision(call_t *call, destination_t *destinations, size_t count, provisio
         pending = unknown_among(call, &pending, ask);
     }
     ok = ok && (pending.count == 0 || make_all(call, &pending));
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return ok;
 }

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { MOST_RESTARTS = 8, TRANSACTION_PAUSE_MILLISECONDS = 20 };
+enum { MAX_RESTARTS = 8, TRANSACTION_PAUSE_MILLISECONDS = 20 };
 
 bool code_is_of_lost_collection(int64_t code)
 {
@@ -27,8 +27,8 @@ static bool asks_the_record(call_t *call)
 
 static bool fail_as_transient(call_t *call)
 {
-    if (call->target.binding) { /* or the next try would plan under the same stale record */
-        binding_forget(call->target.binding);
+    if (call->target.state) { /* or the next try would plan under the same stale record */
+        catalog_invalidate(call->target.state);
     }
     (void)CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
                     "%s was resharded during the transaction; run the transaction again",
@@ -46,14 +46,14 @@ static bool restart(call_t *call)
                          "written some of its documents",
                          call_namespace(call, call->target.name));
     }
-    if (call->restarts++ >= MOST_RESTARTS) {
+    if (call->restarts++ >= MAX_RESTARTS) {
         return false;
     }
     call_clear_failure(call);
     call->joined.count = 0;
     const catalog_t *last = call->catalog;
     call->catalog = NULL;
-    if (!call->target.binding || catalog_refresh(call)) {
+    if (!call->target.state || catalog_refresh(call)) {
         return true;
     }
     call->catalog = call->catalog ? call->catalog : last;

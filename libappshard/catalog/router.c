@@ -6,55 +6,55 @@
 
 #include <xxhash.h>
 
-appshard_t *shard_retain(appshard_t *shard)
+appshard_t *router_retain(appshard_t *router)
 {
     lock_shared();
-    shard->references++;
+    router->references++;
     unlock_shared();
-    return shard;
+    return router;
 }
 
-void binding_forget(binding_t *binding)
+void catalog_invalidate(collection_state_t *state)
 {
     lock_shared();
-    catalog_t *catalog = binding->catalog;
-    binding->catalog = NULL;
-    map_clear(&binding->provisioned, bson_free);
+    catalog_t *catalog = state->catalog;
+    state->catalog = NULL;
+    map_clear(&state->provisioned, bson_free);
     unlock_shared();
     catalog_release(catalog);
 }
 
 static void destroy_binding(void *value)
 {
-    binding_t *binding = value;
-    binding_forget(binding);
-    map_clear(&binding->open_cursors[0], bson_free);
-    map_clear(&binding->open_cursors[1], bson_free);
-    bson_destroy(binding->behind);
-    bson_free((char *)binding->logical);
-    bson_free(binding);
+    collection_state_t *state = value;
+    catalog_invalidate(state);
+    map_clear(&state->open_cursors[0], bson_free);
+    map_clear(&state->open_cursors[1], bson_free);
+    bson_destroy(state->behind);
+    bson_free((char *)state->logical);
+    bson_free(state);
 }
 
-void shard_release(appshard_t *shard)
+void router_release(appshard_t *router)
 {
-    if (!shard) {
+    if (!router) {
         return;
     }
     lock_shared();
-    const bool last = --shard->references == 0;
+    const bool last = --router->references == 0;
     unlock_shared();
     if (last) {
-        map_clear(&shard->bindings, destroy_binding);
-        config_free(&shard->config);
-        bson_free(shard);
+        map_clear(&router->states, destroy_binding);
+        config_free(&router->config);
+        bson_free(router);
     }
 }
 
-target_t target_resolve(appshard_t *shard, mongoc_client_t *client, const char *database,
+target_t target_resolve(appshard_t *router, mongoc_client_t *client, const char *database,
                         const char *name)
 {
-    const lookup_t found = config_lookup(&shard->config, database, name);
-    target_t target = {shard, client, database, name, NULL, found.table};
+    const lookup_t found = config_lookup(&router->config, database, name);
+    target_t target = {router, client, database, name, NULL, found.table};
     if (!found.layout) {
         return target;
     }
@@ -63,12 +63,12 @@ target_t target_resolve(appshard_t *shard, mongoc_client_t *client, const char *
     char *key = bson_strdup_printf("%" PRIx64 " %s.%.*s", (uint64_t)XXH3_64bits(uri, strlen(uri)),
                                    database, (int)found.logical_length, name);
     lock_shared();
-    target.binding = map_get(&shard->bindings, key);
-    if (!target.binding) {
-        target.binding = bson_malloc0(sizeof *target.binding);
-        target.binding->configured = found.layout;
-        target.binding->logical = bson_strndup(name, found.logical_length);
-        map_put(&shard->bindings, key, target.binding);
+    target.state = map_get(&router->states, key);
+    if (!target.state) {
+        target.state = bson_malloc0(sizeof *target.state);
+        target.state->configured = found.layout;
+        target.state->logical = bson_strndup(name, found.logical_length);
+        map_put(&router->states, key, target.state);
     }
     unlock_shared();
     bson_free(key);

@@ -34,38 +34,38 @@ typedef struct {
     int64_t warned_at;
     map_t open_cursors[2];
     int64_t open_cursors_age_at;
-} binding_t;
+} collection_state_t;
 
 struct appshard {
     size_t references;
     config_t config;
     bool logs_routes;
-    map_t bindings;
+    map_t states;
     appshard_t *next; /* among the shards that the program has not destroyed */
 };
 
-appshard_t *shard_retain(appshard_t *shard);
-void shard_release(appshard_t *shard);
+appshard_t *router_retain(appshard_t *router);
+void router_release(appshard_t *router);
 /* A collection's name, resolved. */
 typedef struct {
-    appshard_t *shard;
+    appshard_t *router;
     mongoc_client_t *client;
     const char *database;
     const char *name;
-    binding_t *binding; /* NULL: unlisted */
-    const char *table;  /* "", or the query table that was opened by its own name */
+    collection_state_t *state; /* NULL: unlisted */
+    const char *table;         /* "", or the query table that was opened by its own name */
 } target_t;
 
 /* Does no I/O. The target borrows its arguments. */
-target_t target_resolve(appshard_t *shard, mongoc_client_t *client, const char *database,
+target_t target_resolve(appshard_t *router, mongoc_client_t *client, const char *database,
                         const char *name);
 
 /* Makes a binding read its record and its collections anew. */
-void binding_forget(binding_t *binding);
+void catalog_invalidate(collection_state_t *state);
 
-static inline void binding_count(binding_t *binding, counter_t counter, int64_t amount)
+static inline void counter_add(collection_state_t *state, counter_t counter, int64_t amount)
 {
-    atomic_fetch_add_explicit(&binding->counters[counter], amount, memory_order_relaxed);
+    atomic_fetch_add_explicit(&state->counters[counter], amount, memory_order_relaxed);
 }
 
 #endif

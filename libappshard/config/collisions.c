@@ -5,8 +5,7 @@
 #include "layout/wildcard.h"
 
 /* A pattern gives way to the names of other tables, so only its suffixes can collide. */
-static bool claims(scratch_t *scratch, const named_table_t *owner, const char *title,
-                   const char *name)
+static bool claims(arena_t *arena, const named_table_t *owner, const char *title, const char *name)
 {
     const bool gives_way = strchr(owner->pattern, '*') && table_is_log(owner->table);
     parsed_name_t parsed;
@@ -15,23 +14,23 @@ static bool claims(scratch_t *scratch, const named_table_t *owner, const char *t
                (table_is_split(owner->table) && !name_parse(name, title, owner->table, &parsed));
     }
     return !gives_way &&
-           pattern_matches(table_title(scratch, owner->pattern, owner->table), name, strlen(name));
+           pattern_matches(table_title(arena, owner->pattern, owner->table), name, strlen(name));
 }
 
-static const char *find_claimed(scratch_t *scratch, const named_table_t *source,
+static const char *find_claimed(arena_t *arena, const named_table_t *source,
                                 const named_table_t *owner)
 {
-    const char *logical = pattern_sample(scratch, source->pattern);
-    const char *title = table_title(scratch, logical, source->table);
-    if (claims(scratch, owner, title, title)) {
+    const char *logical = pattern_sample(arena, source->pattern);
+    const char *title = table_title(arena, logical, source->table);
+    if (claims(arena, owner, title, title)) {
         return title;
     }
     const int32_t periods[] = {PERIOD_UNDATED, 0};
     for (size_t i = 0; i < (source->table->period == PERIOD_NONE ? 1U : 2U); i++) {
-        const cells_t cells = cells_of_period(scratch, source->table, periods[i]);
-        VEC_EACH (j, cells) {
-            const char *name = cell_name(scratch, logical, source->table, cells.items[j]);
-            if (claims(scratch, owner, title, name)) {
+        const partitions_t partitions = partitions_of_period(arena, source->table, periods[i]);
+        VEC_EACH (j, partitions) {
+            const char *name = partition_name(arena, logical, source->table, partitions.items[j]);
+            if (claims(arena, owner, title, name)) {
                 return name;
             }
         }
@@ -39,21 +38,20 @@ static const char *find_claimed(scratch_t *scratch, const named_table_t *source,
     return NULL;
 }
 
-const char *tables_collide(scratch_t *scratch, const named_table_t *left,
-                           const named_table_t *right)
+const char *tables_collide(arena_t *arena, const named_table_t *left, const named_table_t *right)
 {
-    scratch_t work = {0};
+    arena_t work = {0};
     const char *name = NULL;
     const char *left_names =
-        scratch_printf(&work, "%s*", table_title(&work, left->pattern, left->table));
+        arena_printf(&work, "%s*", table_title(&work, left->pattern, left->table));
     const char *right_names =
-        scratch_printf(&work, "%s*", table_title(&work, right->pattern, right->table));
+        arena_printf(&work, "%s*", table_title(&work, right->pattern, right->table));
     if (patterns_overlap(left_names, right_names)) {
         name = find_claimed(&work, left, right);
         name = name ? name : find_claimed(&work, right, left);
     }
-    name = name ? scratch_strndup(scratch, name, strlen(name)) : NULL;
-    scratch_free(&work);
+    name = name ? arena_strndup(arena, name, strlen(name)) : NULL;
+    arena_free(&work);
     return name;
 }
 
@@ -76,16 +74,16 @@ const char *labels_collide(const named_table_t *named)
 
 size_t longest_name(const named_table_t *named)
 {
-    scratch_t work = {0};
+    arena_t work = {0};
     table_t table = *named->table;
     table.generation = 999;
     table.state = TABLE_RETIRED;
     size_t longest = 0;
-    cell_t cell = {.bucket = (uint16_t)(table_bucket_count(&table) - 1)};
-    for (; cell.value < table_value_count(&table); cell.value++) {
-        const size_t length = strlen(cell_name(&work, named->pattern, &table, cell));
+    partition_t partition = {.bucket = (uint16_t)(table_bucket_count(&table) - 1)};
+    for (; partition.value < table_value_count(&table); partition.value++) {
+        const size_t length = strlen(partition_name(&work, named->pattern, &table, partition));
         longest = BSON_MAX(longest, length);
     }
-    scratch_free(&work);
+    arena_free(&work);
     return longest;
 }

@@ -10,8 +10,7 @@ typedef struct {
 } named_table_t;
 
 /* A name that both could take, or NULL. */
-const char *tables_collide(scratch_t *scratch, const named_table_t *left,
-                           const named_table_t *right);
+const char *tables_collide(arena_t *arena, const named_table_t *left, const named_table_t *right);
 /* The length of the table's longest name, leaving room for a generation. */
 size_t longest_name(const named_table_t *named);
 

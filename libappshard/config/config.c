@@ -32,7 +32,7 @@ typedef VEC(heading_t) headings_t;
 static bool read_heading(const ini_file_t *file, const ini_section_t *section, heading_t *heading)
 {
     const size_t word_length = strcspn(section->header, " \t");
-    const char *word = scratch_strndup(file->scratch, section->header, word_length);
+    const char *word = arena_strndup(file->arena, section->header, word_length);
     const char *name = section->header + word_length;
     name += strspn(name, " \t");
     const int kind = word_index(SECTION_WORDS, word);
@@ -40,7 +40,7 @@ static bool read_heading(const ini_file_t *file, const ini_section_t *section, h
         const char *nearest = nearest_word(SECTION_WORDS, word);
         return INI_FAIL(
             file, section->line, "unknown section [%s]; %s", section->header,
-            nearest ? scratch_printf(file->scratch, "did you mean \"%s\"?", nearest)
+            nearest ? arena_printf(file->arena, "did you mean \"%s\"?", nearest)
                     : "write [client], [collection NAME], [query COLLECTION.NAME] or [zone NAME]");
     }
     if (kind == SECTION_CLIENT && name[0] != '\0') {
@@ -78,7 +78,7 @@ static bool read_headings(const ini_file_t *file, headings_t *headings)
                                 section->header, earlier->section->line);
             }
         }
-        VEC_PUSH(file->scratch, *headings, heading);
+        VEC_PUSH(file->arena, *headings, heading);
     }
     return true;
 }
@@ -109,7 +109,7 @@ static bool read_collection(config_t *config, const ini_file_t *file, const head
                 heading->section->header, other->section);
         }
     }
-    VEC_PUSH(file->scratch, config->layouts, layout);
+    VEC_PUSH(file->arena, config->layouts, layout);
     return true;
 }
 
@@ -122,8 +122,7 @@ static bool read_query(config_t *config, const ini_file_t *file, heading_t *head
                         "[%s] must name its collection and itself, as in [query clicks.by_uid]",
                         section->header);
     }
-    const char *owner =
-        scratch_strndup(file->scratch, heading->name, (size_t)(dot - heading->name));
+    const char *owner = arena_strndup(file->arena, heading->name, (size_t)(dot - heading->name));
     layout_t *layout = find_section(config, owner);
     if (!layout) {
         return INI_FAIL(
@@ -144,8 +143,8 @@ static bool read_zone(const config_t *config, const ini_file_t *file, const head
     const setting_t setting = {file, section_entry(heading->section, "table")};
     const char *name = read_text(&setting);
     const char *dot = find_section(config, name) ? NULL : strrchr(name, '.');
-    layout_t *layout = find_section(
-        config, dot ? scratch_strndup(file->scratch, name, (size_t)(dot - name)) : name);
+    layout_t *layout =
+        find_section(config, dot ? arena_strndup(file->arena, name, (size_t)(dot - name)) : name);
     const table_t *table = layout ? layout_table(layout, dot ? dot + 1 : "") : NULL;
     return table ? section_read_zone(file, heading->section, heading->name, layout, table)
                  : SETTING_FAIL(&setting,
@@ -218,7 +217,7 @@ static bool check_names(const ini_file_t *file, const headings_t *headings, size
             continue;
         }
         const named_table_t other_named = named_table(other);
-        const char *name = tables_collide(file->scratch, &named, &other_named);
+        const char *name = tables_collide(file->arena, &named, &other_named);
         if (name) {
             return INI_FAIL(file, section->line,
                             "[%s] and [%s] could both take the name \"%s\"; rename one",
@@ -236,11 +235,11 @@ static int compare_tables(const void *left, const void *right)
 bool config_parse(config_t *config, const char *path, const uint8_t *bytes, size_t length,
                   bson_error_t *error)
 {
-    scratch_t *scratch = &config->scratch;
-    config->path = scratch_strndup(scratch, path, strlen(path));
-    ini_file_t file = {.scratch = scratch, .path = path, .error = error};
+    arena_t *arena = &config->arena;
+    config->path = arena_strndup(arena, path, strlen(path));
+    ini_file_t file = {.arena = arena, .path = path, .error = error};
     headings_t headings = {0};
-    char *text = ini_text_decode(scratch, path, bytes, length, error);
+    char *text = ini_text_decode(arena, path, bytes, length, error);
     if (!text || !ini_entries_parse(&file, text) || !read_headings(&file, &headings) ||
         !read_sections(config, &file, &headings)) {
         return false;
@@ -259,5 +258,5 @@ bool config_parse(config_t *config, const char *path, const uint8_t *bytes, size
 
 void config_free(config_t *config)
 {
-    scratch_free(&config->scratch);
+    arena_free(&config->arena);
 }

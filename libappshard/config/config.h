@@ -5,7 +5,7 @@
 #include "layout/layout.h"
 
 typedef struct {
-    scratch_t scratch;
+    arena_t arena;
     const char *path;
     const char *uri; /* or NULL */
     VEC(layout_t) layouts;

@@ -114,7 +114,7 @@ static char *feed(char *buffer, int size, void *stream)
             text = reader->header_pending ? "[section]" : "[";
         }
     }
-    VEC_PUSH(reader->file->scratch, reader->fed_lines, reader->line_number);
+    VEC_PUSH(reader->file->arena, reader->fed_lines, reader->line_number);
     bson_snprintf(buffer, (size_t)size, "%.*s\n", size - 3, text);
     return buffer;
 }
@@ -129,7 +129,7 @@ static int collect(void *user, const char *section, const char *key, const char 
         reader->line[strlen(reader->line) - 1] = '\0';
         const ini_section_t opened = {.line = reader->line_number,
                                       .header = ini_trim(reader->line + 1)};
-        VEC_PUSH(file->scratch, file->sections, opened);
+        VEC_PUSH(file->arena, file->sections, opened);
         return 1;
     }
     char *separator = strpbrk(reader->line, "=:");
@@ -143,10 +143,9 @@ static int collect(void *user, const char *section, const char *key, const char 
         reader->failed = true;
         return 1;
     }
-    const ini_entry_t entry = {reader->line_number,
-                               scratch_strndup(file->scratch, key, strlen(key)),
+    const ini_entry_t entry = {reader->line_number, arena_strndup(file->arena, key, strlen(key)),
                                ini_trim(separator + 1)};
-    VEC_PUSH(file->scratch, file->sections.items[file->sections.count - 1].entries, entry);
+    VEC_PUSH(file->arena, file->sections.items[file->sections.count - 1].entries, entry);
     return 1;
 }
 

@@ -17,7 +17,7 @@ typedef struct {
 } ini_section_t;
 
 typedef struct {
-    scratch_t *scratch;
+    arena_t *arena;
     const char *path;
     bson_error_t *error;
     VEC(ini_section_t) sections;

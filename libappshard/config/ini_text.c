@@ -19,14 +19,14 @@ static const char *utf16_kind(const uint8_t *bytes, size_t length)
     return NULL;
 }
 
-static char *from_utf16(scratch_t *scratch, const char *kind, const uint8_t *bytes, size_t *length)
+static char *from_utf16(arena_t *arena, const char *kind, const uint8_t *bytes, size_t *length)
 {
     iconv_t converter = iconv_open("UTF-8", kind);
     if ((intptr_t)converter == -1) {
         return NULL;
     }
     size_t room = *length * 2;
-    char *text = scratch_alloc(scratch, room + 1);
+    char *text = arena_alloc(arena, room + 1);
     char *from = (char *)bytes;
     char *to = text;
     const bool whole = iconv(converter, &from, length, &to, &room) != (size_t)-1;
@@ -54,12 +54,12 @@ static void unify_white_space(char *text)
     *to = '\0';
 }
 
-char *ini_text_decode(scratch_t *scratch, const char *path, const uint8_t *bytes, size_t length,
+char *ini_text_decode(arena_t *arena, const char *path, const uint8_t *bytes, size_t length,
                       bson_error_t *error)
 {
     const char *kind = utf16_kind(bytes, length);
-    char *text = kind ? from_utf16(scratch, kind, bytes, &length)
-                      : scratch_strndup(scratch, (const char *)bytes, length);
+    char *text = kind ? from_utf16(arena, kind, bytes, &length)
+                      : arena_strndup(arena, (const char *)bytes, length);
     if (!text || strlen(text) != length) {
         error_set(error, APPSHARD_ERROR_CONFIG,
                   "%s is not text in UTF-8 or UTF-16; save it as UTF-8", path);

@@ -5,7 +5,7 @@
 #include "base/arena.h"
 
 /* NULL on failure. `path` is for messages. */
-char *ini_text_decode(scratch_t *scratch, const char *path, const uint8_t *bytes, size_t length,
+char *ini_text_decode(arena_t *arena, const char *path, const uint8_t *bytes, size_t length,
                       bson_error_t *error);
 
 #endif

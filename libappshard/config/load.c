@@ -6,10 +6,10 @@
 
 enum { MAX_CONFIG_BYTES = 1 << 20 };
 
-static bool read_file(scratch_t *scratch, const char *path, const uint8_t **bytes, size_t *length,
+static bool read_file(arena_t *arena, const char *path, const uint8_t **bytes, size_t *length,
                       bson_error_t *error)
 {
-    uint8_t *buffer = scratch_own(scratch, bson_malloc(MAX_CONFIG_BYTES + 1), bson_free);
+    uint8_t *buffer = arena_own(arena, bson_malloc(MAX_CONFIG_BYTES + 1), bson_free);
     FILE *file = fopen(path, "rbe");
     int failure = file ? 0 : errno;
     *bytes = buffer;
@@ -33,11 +33,11 @@ static bool read_file(scratch_t *scratch, const char *path, const uint8_t **byte
 
 bool config_load(config_t *config, const char *path, bson_error_t *error)
 {
-    scratch_t scratch = {0};
+    arena_t arena = {0};
     const uint8_t *bytes;
     size_t length;
-    const bool ok = read_file(&scratch, path, &bytes, &length, error) &&
+    const bool ok = read_file(&arena, path, &bytes, &length, error) &&
                     config_parse(config, path, bytes, length, error);
-    scratch_free(&scratch);
+    arena_free(&arena);
     return ok;
 }

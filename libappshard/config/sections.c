@@ -31,14 +31,14 @@ static bool set_uri(const setting_t *setting, draft_t *draft)
 
 static bool set_namespace(const setting_t *setting, draft_t *draft)
 {
-    scratch_t *scratch = setting->file->scratch;
+    arena_t *arena = setting->file->arena;
     const char *text = read_text(setting);
     const char *dot = strchr(text, '.');
     if (!dot || dot == text || dot[1] == '\0') {
         return SETTING_FAIL(
             setting, "\"%s\" must name a database and a collection, such as app.users", text);
     }
-    const char *database = path_root(scratch, text);
+    const char *database = path_root(arena, text);
     if (!is_name_part(database) || strpbrk(database, " /") ||
         strlen(database) > MAX_DATABASE_BYTES) {
         return SETTING_FAIL(
@@ -51,7 +51,7 @@ static bool set_namespace(const setting_t *setting, draft_t *draft)
                             "start a comment with ; or #, or put quotes around an unusual name",
                             text);
     }
-    const char *sample = pattern_sample(scratch, dot + 1);
+    const char *sample = pattern_sample(arena, dot + 1);
     if (!is_name_part(sample) || strncmp(sample, "system.", 7) == 0 ||
         strcmp(sample, LAYOUTS_COLLECTION) == 0) {
         return SETTING_FAIL(setting, "\"%s\" cannot name a collection", dot + 1);
@@ -80,7 +80,7 @@ static bool set_fields(const setting_t *setting, draft_t *draft)
         const char *field = draft->table.fields.items[i];
         if (strchr(field, '.')) {
             return SETTING_FAIL(setting, "only top-level fields are copied; for \"%s\" write %s",
-                                field, path_root(setting->file->scratch, field));
+                                field, path_root(setting->file->arena, field));
         }
     }
     return true;
@@ -117,7 +117,7 @@ static bool add_bound(const setting_t *setting, draft_t *draft)
     if (table->bounds.count + 1 == MAX_BUCKETS) {
         return SETTING_FAIL(setting, "a table takes at most %d split points", MAX_BUCKETS - 1);
     }
-    VEC_PUSH(setting->file->scratch, table->bounds, bound);
+    VEC_PUSH(setting->file->arena, table->bounds, bound);
     return true;
 }
 
@@ -146,7 +146,7 @@ static bool add_index(const setting_t *setting, draft_t *draft)
             return SETTING_FAIL(setting, "this index stands twice");
         }
     }
-    VEC_PUSH(setting->file->scratch, *indexes, keys);
+    VEC_PUSH(setting->file->arena, *indexes, keys);
     return indexes->count <= MAX_INDEXES ||
            SETTING_FAIL(setting, "a table takes at most %d indexes", MAX_INDEXES);
 }
@@ -234,7 +234,7 @@ static const key_rule_t *find_rule(const draft_t *draft, const ini_entry_t *entr
     const char *nearest = nearest_word(names, entry->key);
     ini_error(draft->file, entry->line, "unknown key \"%s\" in [%s]; %s", entry->key,
               draft->section->header,
-              nearest ? scratch_printf(draft->file->scratch, "did you mean \"%s\"?", nearest)
+              nearest ? arena_printf(draft->file->arena, "did you mean \"%s\"?", nearest)
                       : "shard.ini(5) lists the keys");
     return NULL;
 }
@@ -329,7 +329,7 @@ static bool settle_counts(draft_t *draft)
     uint64_t total = 1;
     VEC_EACH (i, table->key) {
         if (i == table->counts.count) {
-            VEC_PUSH(draft->file->scratch, table->counts, i == 0 ? MAX_CHARSUM_BUCKETS : 1);
+            VEC_PUSH(draft->file->arena, table->counts, i == 0 ? MAX_CHARSUM_BUCKETS : 1);
         }
         const uint32_t count = table->counts.items[i];
         if (table->method == METHOD_CHARSUM &&
@@ -379,21 +379,21 @@ static int compare_strings(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static void copy_placing_fields(draft_t *draft, const table_t *placed)
+static void copy_partition_key(draft_t *draft, const table_t *placed)
 {
-    scratch_t *scratch = draft->file->scratch;
-    const strings_t paths = table_placing_paths(scratch, placed);
+    arena_t *arena = draft->file->arena;
+    const strings_t paths = table_partition_key(arena, placed);
     VEC_EACH (i, paths) {
-        strings_add_once(scratch, &draft->table.fields, path_root(scratch, paths.items[i]));
+        strings_add_once(arena, &draft->table.fields, path_root(arena, paths.items[i]));
     }
 }
 
 static bool settle_fields(draft_t *draft)
 {
     table_t *table = &draft->table;
-    strings_add_once(draft->file->scratch, &table->fields, "_id");
-    copy_placing_fields(draft, table);
-    copy_placing_fields(draft, layout_log(draft->layout));
+    strings_add_once(draft->file->arena, &table->fields, "_id");
+    copy_partition_key(draft, table);
+    copy_partition_key(draft, layout_log(draft->layout));
     qsort((void *)table->fields.items, table->fields.count, sizeof *table->fields.items,
           compare_strings);
     VEC_EACH (i, table->policy.indexes) {
@@ -422,7 +422,7 @@ bool section_read_collection(const ini_file_t *file, const ini_section_t *sectio
     if (!read_entries(&draft, IN_COLLECTION, "namespace") || !settle_table(&draft)) {
         return false;
     }
-    VEC_PUSH(file->scratch, layout->tables, draft.table);
+    VEC_PUSH(file->arena, layout->tables, draft.table);
     return true;
 }
 
@@ -438,7 +438,7 @@ bool section_read_query(const ini_file_t *file, const ini_section_t *section, co
         !settle_fields(&draft)) {
         return false;
     }
-    VEC_PUSH(file->scratch, layout->tables, draft.table);
+    VEC_PUSH(file->arena, layout->tables, draft.table);
     return true;
 }
 

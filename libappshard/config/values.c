@@ -76,21 +76,21 @@ static bool is_quoted(const char *text)
            strchr(text + 1, text[0]) == text + strlen(text) - 1;
 }
 
-static const char *unquote(scratch_t *scratch, const char *text)
+static const char *unquote(arena_t *arena, const char *text)
 {
-    return is_quoted(text) ? scratch_strndup(scratch, text + 1, strlen(text) - 2) : text;
+    return is_quoted(text) ? arena_strndup(arena, text + 1, strlen(text) - 2) : text;
 }
 
 const char *read_text(const setting_t *setting)
 {
-    return unquote(setting->file->scratch, setting->entry->value);
+    return unquote(setting->file->arena, setting->entry->value);
 }
 
 /* Splits at commas. The items keep their quotes. */
 static bool read_items(const setting_t *setting, const char *text, strings_t *items)
 {
-    scratch_t *scratch = setting->file->scratch;
-    char *rest = scratch_strndup(scratch, text, strlen(text));
+    arena_t *arena = setting->file->arena;
+    char *rest = arena_strndup(arena, text, strlen(text));
     for (bool more = true; more;) {
         char *end = ini_find_unquoted(rest, ",");
         more = *end != '\0';
@@ -104,7 +104,7 @@ static bool read_items(const setting_t *setting, const char *text, strings_t *it
             return SETTING_FAIL(setting, "a list holds at most %d items", MAX_LIST_ITEMS);
         }
         if (item[0] != '\0') {
-            VEC_PUSH(scratch, *items, item);
+            VEC_PUSH(arena, *items, item);
         }
     }
     return true;
@@ -116,7 +116,7 @@ bool read_names(const setting_t *setting, strings_t *names)
         return false;
     }
     VEC_EACH (i, *names) {
-        names->items[i] = unquote(setting->file->scratch, names->items[i]);
+        names->items[i] = unquote(setting->file->arena, names->items[i]);
     }
     return true;
 }
@@ -130,8 +130,8 @@ bool read_word(const setting_t *setting, const char *const *words, int *index)
     }
     const char *choices = words[0];
     for (size_t i = 1; words[i]; i++) {
-        choices = scratch_printf(setting->file->scratch, "%s%s%s", choices,
-                                 words[i + 1] ? ", " : " or ", words[i]);
+        choices = arena_printf(setting->file->arena, "%s%s%s", choices,
+                               words[i + 1] ? ", " : " or ", words[i]);
     }
     return SETTING_FAIL(setting, "\"%s\" is not known; write %s", text, choices);
 }
@@ -170,14 +170,14 @@ bool read_counts(const setting_t *setting, table_t *table)
         return false;
     }
     VEC_EACH (i, items) {
-        const char *text = unquote(setting->file->scratch, items.items[i]);
+        const char *text = unquote(setting->file->arena, items.items[i]);
         const char *rest;
         long long count;
         if (!read_positive(text, MAX_BUCKETS, &count, &rest) || *rest != '\0') {
             return SETTING_FAIL(setting, "\"%s\" is not a whole number from 1 to %d", text,
                                 MAX_BUCKETS);
         }
-        VEC_PUSH(setting->file->scratch, table->counts, (uint32_t)count);
+        VEC_PUSH(setting->file->arena, table->counts, (uint32_t)count);
     }
     return true;
 }
@@ -205,13 +205,13 @@ static bool check_path(const setting_t *setting, const char *path, bool quoted)
 /* With `directions`, a leading minus is read off each path. */
 static bool read_fields(const setting_t *setting, strings_t *paths, bson_t *directions)
 {
-    scratch_t *scratch = setting->file->scratch;
+    arena_t *arena = setting->file->arena;
     strings_t items = {0};
     if (!read_items(setting, read_text(setting), &items)) {
         return false;
     }
     VEC_EACH (i, items) {
-        const char *path = unquote(scratch, items.items[i]);
+        const char *path = unquote(arena, items.items[i]);
         const bool quoted =
             path != items.items[i] || (items.count == 1 && is_quoted(setting->entry->value));
         const bool descending = directions && path[0] == '-';
@@ -222,7 +222,7 @@ static bool read_fields(const setting_t *setting, strings_t *paths, bson_t *dire
         if (strings_contain(paths, path)) {
             return SETTING_FAIL(setting, "\"%s\" stands twice", path);
         }
-        VEC_PUSH(scratch, *paths, path);
+        VEC_PUSH(arena, *paths, path);
         if (directions) {
             BSON_APPEND_INT32(directions, path, descending ? -1 : 1);
         }
@@ -251,15 +251,15 @@ bool read_path(const setting_t *setting, const char **path)
 bool read_index(const setting_t *setting, const bson_t **keys)
 {
     strings_t paths = {0};
-    bson_t *directions = scratch_doc(setting->file->scratch);
+    bson_t *directions = arena_doc(setting->file->arena);
     *keys = directions;
     return read_fields(setting, &paths, directions);
 }
 
-static bool parse_json_value(scratch_t *scratch, const char *text, bson_value_t *value)
+static bool parse_json_value(arena_t *arena, const char *text, bson_value_t *value)
 {
-    const char *wrapped = scratch_printf(scratch, "{\"v\": [%s]}", text);
-    bson_t *parsed = scratch_adopt(scratch, bson_new_from_json((const uint8_t *)wrapped, -1, NULL));
+    const char *wrapped = arena_printf(arena, "{\"v\": [%s]}", text);
+    bson_t *parsed = arena_adopt(arena, bson_new_from_json((const uint8_t *)wrapped, -1, NULL));
     *value = doc_value(parsed, "v.0");
     return value->value_type != BSON_TYPE_EOD && bson_count_keys(parsed) == 1 &&
            !doc_has(parsed, "v.1");
@@ -278,8 +278,8 @@ static bool is_json_number(const char *text)
 
 static bool read_split_value(const setting_t *setting, const char *item, split_value_t *split)
 {
-    scratch_t *scratch = setting->file->scratch;
-    split->label = unquote(scratch, item);
+    arena_t *arena = setting->file->arena;
+    split->label = unquote(arena, item);
     if (!is_name_part(split->label) || (split->label == item && strpbrk(item, " \t"))) {
         return SETTING_FAIL(setting,
                             "%s cannot be part of a collection's name; put commas between values, "
@@ -304,11 +304,11 @@ static bool read_split_value(const setting_t *setting, const char *item, split_v
         return SETTING_FAIL(setting, "\"other\" is where the unlisted values go; leave it out");
     }
     if (is_json_number(item) || name_in(item, NAMES("true", "false"))) {
-        return parse_json_value(scratch, item, &split->value) ||
+        return parse_json_value(arena, item, &split->value) ||
                SETTING_FAIL(setting, "%s is too large for a number; put it in quotes if it is text",
                             item);
     }
-    split->value = doc_value(DOC(scratch, "v", BCON_UTF8(split->label)), "v");
+    split->value = doc_value(DOC(arena, "v", BCON_UTF8(split->label)), "v");
     return true;
 }
 
@@ -334,16 +334,16 @@ bool read_split_values(const setting_t *setting, table_t *table)
                                     items.items[j], items.items[i]);
             }
         }
-        VEC_PUSH(setting->file->scratch, table->split_values, split);
+        VEC_PUSH(setting->file->arena, table->split_values, split);
     }
     return true;
 }
 
 bool read_bound(const setting_t *setting, tuple_t *bound)
 {
-    scratch_t *scratch = setting->file->scratch;
+    arena_t *arena = setting->file->arena;
     bson_value_t value;
-    if (!parse_json_value(scratch, setting->entry->value, &value)) {
+    if (!parse_json_value(arena, setting->entry->value, &value)) {
         return SETTING_FAIL(setting,
                             "%s is not one value in Extended JSON; write one such as 100, \"m\" or "
                             "[\"eu\", 100], and repeat the key for the next",
@@ -352,8 +352,7 @@ bool read_bound(const setting_t *setting, tuple_t *bound)
     *bound = (tuple_t){.values = {value}, .count = 1};
     if (value.value_type == BSON_TYPE_ARRAY) {
         bound->count = 0;
-        DOC_EACH (element,
-                  scratch_view(scratch, value.value.v_doc.data, value.value.v_doc.data_len)) {
+        DOC_EACH (element, arena_view(arena, value.value.v_doc.data, value.value.v_doc.data_len)) {
             if (bound->count == MAX_KEY_FIELDS) {
                 return SETTING_FAIL(setting, "has more values than the key has fields");
             }

@@ -6,7 +6,7 @@
 
 #include <ctype.h>
 
-enum { MOST_NEWEST_PERIODS = 100000 };
+enum { MAX_NEWEST_PERIODS = 100000 };
 
 static bool take_number(const char **text, uint32_t most, uint32_t *number)
 {
@@ -75,7 +75,7 @@ static bool read_values(const setting_t *setting, const table_t *table, zone_t *
 {
     strings_t labels = {0};
     for (size_t i = 0; table->split_field && i < table_value_count(table); i++) {
-        VEC_PUSH(setting->file->scratch, labels, value_label(table, i));
+        VEC_PUSH(setting->file->arena, labels, value_label(table, i));
     }
     if (!read_names(setting, &zone->values)) {
         return false;
@@ -94,7 +94,7 @@ static bool read_newest(const setting_t *setting, const table_t *table, zone_t *
     const char *text = read_text(setting);
     uint32_t count = 0;
     const bool ok = table->period != PERIOD_NONE &&
-                    take_number(&text, MOST_NEWEST_PERIODS, &count) && count > 0 && *text == '\0';
+                    take_number(&text, MAX_NEWEST_PERIODS, &count) && count > 0 && *text == '\0';
     zone->newest_periods = (int32_t)count;
     return ok || SETTING_FAIL(setting, "needs a table with a period, and a whole number above 0");
 }
@@ -114,6 +114,6 @@ bool section_read_zone(const ini_file_t *file, const ini_section_t *section, con
         (newest.entry && !read_newest(&newest, table, &zone))) {
         return false;
     }
-    VEC_PUSH(file->scratch, layout->zones, zone);
+    VEC_PUSH(file->arena, layout->zones, zone);
     return true;
 }

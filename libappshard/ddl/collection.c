@@ -9,10 +9,10 @@
 #include "server/commands.h"
 #include "write/write.h"
 
-bson_t *command_on(scratch_t *scratch, const bson_t *command, const char *collection)
+bson_t *command_on(arena_t *arena, const bson_t *command, const char *collection)
 {
     const char *name = doc_first_key(command);
-    bson_t *copy = DOC(scratch, BCON_UTF8(name), BCON_UTF8(collection));
+    bson_t *copy = DOC(arena, BCON_UTF8(name), BCON_UTF8(collection));
     doc_append_except(copy, command, NAMES(name));
     return copy;
 }
@@ -28,71 +28,74 @@ bool ddl_begin(call_t *call, const bson_t *command)
     }
     call_read_for_writing(call);
     call->writes = true;
-    call->resumes = scratch_printf(&call->kept, "%s", name);
+    call->resumes = arena_printf(&call->call_arena, "%s", name);
     return write_check_target(call) && catalog_refresh(call);
 }
 
-bool ddl_existing(call_t *call, scope_t *existing)
+bool ddl_existing(call_t *call, collection_set_t *existing)
 {
-    return catalog_open(call) && inventory_of_table(call, catalog_subject(call).opened, existing);
+    return catalog_open(call) &&
+           inventory_of_table(call, catalog_plan_input(call).opened, existing);
 }
 
-const char *ddl_first(call_t *call, const scope_t *existing)
+const char *ddl_first(call_t *call, const collection_set_t *existing)
 {
-    return existing->names.count > 0 ? existing->names.items[0]
-                                     : cell_name(&call->scratch, call_logical(call),
-                                                 existing->table, cell_anchor(existing->table));
+    return existing->names.count > 0
+               ? existing->names.items[0]
+               : partition_name(&call->arena, call_logical(call), existing->table,
+                                first_partition(existing->table));
 }
 
-bool ddl_make_anchor(call_t *call)
+bool ddl_make_first_partition(call_t *call)
 {
     const table_t *log = layout_log(&call->catalog->layout);
-    destination_t anchor = destination_of(call, log, cell_anchor(log));
+    destination_t anchor = destination_of(call, log, first_partition(log));
     return provision(call, &anchor, 1, PROVISION_VERIFIED);
 }
 
-static const bson_t *options_in(scratch_t *scratch, const bson_t *command)
+static const bson_t *options_in(arena_t *arena, const bson_t *command)
 {
-    return doc_except(scratch, command, NAMES(doc_first_key(command), "comment", "maxTimeMS"));
+    return doc_except(arena, command, NAMES(doc_first_key(command), "comment", "maxTimeMS"));
 }
 
 static bool record_options(call_t *call, const bson_t *options)
 {
-    return catalog_update(call, DOC(&call->scratch, "$set", "{", "options", BCON_DOCUMENT(options),
+    return catalog_update(call, DOC(&call->arena, "$set", "{", "options", BCON_DOCUMENT(options),
                                     "}", "$inc", "{", "revision", BCON_INT64(1), "}"));
 }
 
 bool ddl_create(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    scratch_t *scratch = &call->scratch;
-    const bson_t *options = options_in(scratch, command);
-    scope_t existing;
+    arena_t *arena = &call->arena;
+    const bson_t *options = options_in(arena, command);
+    collection_set_t existing;
     if (!ddl_begin(call, command) || !schema_check_options(options, &call->failure.error) ||
         !catalog_register(call) || !ddl_existing(call, &existing) ||
-        !wire_write(call, command_on(scratch, command, ddl_first(call, &existing)), reply)) {
+        !run_write_command(call, command_on(arena, command, ddl_first(call, &existing)), reply)) {
         return false;
     }
-    return existing.names.count > 0 || (record_options(call, options) && ddl_make_anchor(call));
+    return existing.names.count > 0 ||
+           (record_options(call, options) && ddl_make_first_partition(call));
 }
 
 bool ddl_modify(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    scratch_t *scratch = &call->scratch;
-    const bson_t *changes = options_in(scratch, command);
-    const bson_t *others = doc_except(scratch, changes, CHANGEABLE_OPTIONS);
+    arena_t *arena = &call->arena;
+    const bson_t *changes = options_in(arena, command);
+    const bson_t *others = doc_except(arena, changes, CHANGEABLE_OPTIONS);
     if (!bson_empty(others)) {
         return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
                          "collMod cannot change \"%s\" under a layout; to change an index, drop it "
                          "and create it again",
                          doc_first_key(others));
     }
-    scope_t existing;
+    collection_set_t existing;
     if (!ddl_begin(call, command) || !ddl_existing(call, &existing) ||
-        !wire_write(call, command_on(scratch, command, ddl_first(call, &existing)), reply) ||
+        !run_write_command(call, command_on(arena, command, ddl_first(call, &existing)), reply) ||
         !catalog_register(call)) {
         return false;
     }
-    bson_t *options = scratch_adopt(scratch, bson_copy(changes));
+    bson_t *options = arena_adopt(arena, bson_copy(changes));
     DOC_EACH (option, call->catalog->options) {
         if (!bson_has_field(changes, bson_iter_key(&option))) {
             doc_append_iter(options, &option);
@@ -100,17 +103,18 @@ bool ddl_modify(call_t *call, const bson_t *command, const bson_t **reply)
     }
     bool ok = record_options(call, options) && ddl_existing(call, &existing);
     VEC_EACH (i, existing.names) {
-        ok = ok && wire_write(call, command_on(scratch, command, existing.names.items[i]), reply);
+        ok = ok &&
+             run_write_command(call, command_on(arena, command, existing.names.items[i]), reply);
     }
     return ok;
 }
 
 bool drop_physical(call_t *call, const char *name)
 {
-    const scratch_t mark = call->scratch;
-    const bool ok = wire_own_write(call, DOC(&call->scratch, "drop", BCON_UTF8(name)), NULL) ||
+    const arena_t mark = call->arena;
+    const bool ok = run_internal_write(call, DOC(&call->arena, "drop", BCON_UTF8(name)), NULL) ||
                     call_tolerate(call, SERVER_NAMESPACE_NOT_FOUND);
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return ok;
 }
 
@@ -125,7 +129,7 @@ bool drop_leftovers(call_t *call, const strings_t *names, bool only_retired)
     return true;
 }
 
-/* The anchor goes last, for a change stream shows its drop as the logical collection's. */
+/* The first partition goes last, for a change stream shows its drop as the logical collection's. */
 static bool drop_tables(call_t *call, const char *anchor)
 {
     const layout_t *layout = &call->catalog->layout;
@@ -134,7 +138,7 @@ static bool drop_tables(call_t *call, const char *anchor)
         return false;
     }
     for (size_t t = layout->tables.count; t-- > 0;) {
-        const scope_t existing = inventory_select(call, &layout->tables.items[t], &names);
+        const collection_set_t existing = inventory_select(call, &layout->tables.items[t], &names);
         VEC_EACH (i, existing.names) {
             if (strcmp(existing.names.items[i], anchor) != 0 &&
                 !drop_physical(call, existing.names.items[i])) {
@@ -147,7 +151,7 @@ static bool drop_tables(call_t *call, const char *anchor)
     }
     const bool watched = call->catalog->deployment != DEPLOYMENT_STANDALONE;
     if (watched && !strings_contain(&names, anchor) &&
-        !wire_own_write(call, DOC(&call->scratch, "create", BCON_UTF8(anchor)), NULL) &&
+        !run_internal_write(call, DOC(&call->arena, "create", BCON_UTF8(anchor)), NULL) &&
         !call_tolerate(call, SERVER_NAMESPACE_EXISTS)) {
         return false;
     }
@@ -159,9 +163,9 @@ static bool drop_tables(call_t *call, const char *anchor)
 /* Unless a switch has marked the record first; the drop then starts again after it. */
 static bool mark_for_drop(call_t *call)
 {
-    scratch_t *scratch = &call->scratch;
-    const bool marked = catalog_update_if(call, DOC(scratch, "busy", "{", "$ne", "reshard", "}"),
-                                          DOC(scratch, "$set", "{", "busy", "drop", "}"),
+    arena_t *arena = &call->arena;
+    const bool marked = catalog_update_if(call, DOC(arena, "busy", "{", "$ne", "reshard", "}"),
+                                          DOC(arena, "$set", "{", "busy", "drop", "}"),
                                           "was dropped during the call; call again");
     call->failure.of_layout = !marked && call->failure.error.domain == APPSHARD_ERROR_DOMAIN;
     return marked;
@@ -169,8 +173,8 @@ static bool mark_for_drop(call_t *call)
 
 bool ddl_drop(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    scratch_t *scratch = &call->scratch;
-    scope_t existing;
+    arena_t *arena = &call->arena;
+    collection_set_t existing;
     if (!ddl_begin(call, command) || !ddl_existing(call, &existing)) {
         return false;
     }
@@ -180,17 +184,17 @@ bool ddl_drop(call_t *call, const bson_t *command, const bson_t **reply)
         return false;
     }
     if (call->catalog->record || existing.names.count > 0) {
-        const char *anchor =
-            cell_name(scratch, call_logical(call), existing.table, cell_anchor(existing.table));
+        const char *anchor = partition_name(arena, call_logical(call), existing.table,
+                                            first_partition(existing.table));
         if ((!call->catalog->record && !catalog_register(call)) || !mark_for_drop(call) ||
             !drop_tables(call, anchor) || !catalog_remove(call)) {
             return false;
         }
     }
     if (!indexes) { /* whether dropping nothing is an error depends on the server's version */
-        return wire_write(call, command, reply);
+        return run_write_command(call, command, reply);
     }
-    *reply = DOC(scratch, "nIndexesWas", BCON_INT32((int32_t)bson_count_keys(indexes)), "ns",
+    *reply = DOC(arena, "nIndexesWas", BCON_INT32((int32_t)bson_count_keys(indexes)), "ns",
                  BCON_UTF8(call_namespace(call, call_logical(call))), "ok", BCON_DOUBLE(1));
     return true;
 }

@@ -12,13 +12,13 @@ bool ddl_drop(call_t *call, const bson_t *command, const bson_t **reply);
 /* Checks that the call may change the collection, and reads the record anew. */
 bool ddl_begin(call_t *call, const bson_t *command);
 /* The collections of the table that was opened. */
-bool ddl_existing(call_t *call, scope_t *existing);
+bool ddl_existing(call_t *call, collection_set_t *existing);
 /* The first of them; with none, one that the server will find absent. */
-const char *ddl_first(call_t *call, const scope_t *existing);
-bool ddl_make_anchor(call_t *call);
+const char *ddl_first(call_t *call, const collection_set_t *existing);
+bool ddl_make_first_partition(call_t *call);
 
 /* The command, for another collection. */
-bson_t *command_on(scratch_t *scratch, const bson_t *command, const char *collection);
+bson_t *command_on(arena_t *arena, const bson_t *command, const char *collection);
 
 /* Drops one collection or view, if it is there. */
 bool drop_physical(call_t *call, const char *name);

@@ -9,11 +9,11 @@
 #include "plan/schema.h"
 #include "server/commands.h"
 
-static const bson_t *without_own(scratch_t *scratch, const bson_t *indexes)
+static const bson_t *without_own(arena_t *arena, const bson_t *indexes)
 {
-    list_t visible = list_new(scratch);
+    list_t visible = list_new(arena);
     DOC_EACH (element, indexes) {
-        if (!index_is_own(iter_doc(scratch, &element))) {
+        if (!index_is_own(iter_doc(arena, &element))) {
             list_add_iter(&visible, &element);
         }
     }
@@ -23,52 +23,52 @@ static const bson_t *without_own(scratch_t *scratch, const bson_t *indexes)
 bool indexes_read(call_t *call, const char *collection, bool with_own, const bson_t **indexes)
 {
     const bson_t *reply;
-    if (!wire_own_read(call, call->target.database,
-                       DOC(&call->scratch, "listIndexes", BCON_UTF8(collection)), &reply)) {
+    if (!run_internal_command(call, call->target.database,
+                              DOC(&call->arena, "listIndexes", BCON_UTF8(collection)), &reply)) {
         return false;
     }
-    *indexes = doc_child(&call->scratch, reply, "cursor.firstBatch");
-    *indexes = with_own ? *indexes : without_own(&call->scratch, *indexes);
+    *indexes = doc_child(&call->arena, reply, "cursor.firstBatch");
+    *indexes = with_own ? *indexes : without_own(&call->arena, *indexes);
     return true;
 }
 
 bool indexes_list(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    scratch_t *scratch = &call->scratch;
-    scope_t existing;
+    arena_t *arena = &call->arena;
+    collection_set_t existing;
     /* At most 64 indexes: with no batch size, they come in the first batch. */
     if (!ddl_existing(call, &existing) ||
-        !wire_read(call,
-                   command_on(scratch, doc_except(scratch, command, NAMES("cursor")),
-                              ddl_first(call, &existing)),
-                   reply)) {
+        !run_read_command(call,
+                          command_on(arena, doc_except(arena, command, NAMES("cursor")),
+                                     ddl_first(call, &existing)),
+                          reply)) {
         return false;
     }
-    *reply = DOC(scratch, "cursor", "{", "id", BCON_INT64(0), "ns",
+    *reply = DOC(arena, "cursor", "{", "id", BCON_INT64(0), "ns",
                  BCON_UTF8(call_namespace(call, call->target.name)), "firstBatch",
-                 BCON_ARRAY(without_own(scratch, doc_child(scratch, *reply, "cursor.firstBatch"))),
-                 "}", "ok", BCON_DOUBLE(1));
+                 BCON_ARRAY(without_own(arena, doc_child(arena, *reply, "cursor.firstBatch"))), "}",
+                 "ok", BCON_DOUBLE(1));
     return true;
 }
 
-static const bson_t *names_of(scratch_t *scratch, const bson_t *indexes)
+static const bson_t *names_of(arena_t *arena, const bson_t *indexes)
 {
-    list_t names = list_new(scratch);
+    list_t names = list_new(arena);
     DOC_EACH (element, indexes) {
-        const char *name = doc_string(iter_doc(scratch, &element), "name");
+        const char *name = doc_string(iter_doc(arena, &element), "name");
         list_add_string(&names, name ? name : "");
     }
     return names.doc;
 }
 
 /* Those of `indexes` whose names `others` lacks. */
-static const bson_t *subtract(scratch_t *scratch, const bson_t *indexes, const bson_t *others)
+static const bson_t *subtract(arena_t *arena, const bson_t *indexes, const bson_t *others)
 {
-    list_t rest = list_new(scratch);
+    list_t rest = list_new(arena);
     DOC_EACH (element, indexes) {
         bson_iter_t name;
-        if (!doc_find(iter_doc(scratch, &element), "name", &name) ||
-            !index_find(scratch, others, &name)) {
+        if (!doc_find(iter_doc(arena, &element), "name", &name) ||
+            !index_find(arena, others, &name)) {
             list_add_iter(&rest, &element);
         }
     }
@@ -81,10 +81,10 @@ static bool drop_where_present(call_t *call, const char *collection, const bson_
         /* The server made no index of that name, and would take it for all. */
         const bool is_star = iter_string(&name) && strcmp(iter_string(&name), "*") == 0;
         if (!is_star &&
-            !wire_write(call,
-                        DOC(&call->scratch, "dropIndexes", BCON_UTF8(collection), "index",
-                            BCON_ITER(&name)),
-                        NULL) &&
+            !run_write_command(
+                call,
+                DOC(&call->arena, "dropIndexes", BCON_UTF8(collection), "index", BCON_ITER(&name)),
+                NULL) &&
             !call_tolerate(call, SERVER_INDEX_NOT_FOUND) &&
             !call_tolerate(call, SERVER_NAMESPACE_NOT_FOUND)) {
             return false;
@@ -97,9 +97,9 @@ static bool drop_where_present(call_t *call, const char *collection, const bson_
  */
 static bool remove_everywhere(call_t *call, const bson_t *names)
 {
-    scratch_t *scratch = &call->scratch;
-    scope_t existing;
-    if (!catalog_update(call, DOC(scratch, "$pull", "{", "indexes", "{", "name", "{", "$in",
+    arena_t *arena = &call->arena;
+    collection_set_t existing;
+    if (!catalog_update(call, DOC(arena, "$pull", "{", "indexes", "{", "name", "{", "$in",
                                   BCON_ARRAY(names), "}", "}", "}", "$inc", "{", "revision",
                                   BCON_INT64(1), "}")) ||
         !ddl_existing(call, &existing)) {
@@ -110,8 +110,8 @@ static bool remove_everywhere(call_t *call, const bson_t *names)
         if (!drop_where_present(call, existing.names.items[i], names)) {
             return false;
         }
-        VEC_PUSH(scratch, destinations,
-                 destination_of(call, existing.table, existing.cells.items[i]));
+        VEC_PUSH(arena, destinations,
+                 destination_of(call, existing.table, existing.partitions.items[i]));
     }
     return provision(call, destinations.items, destinations.count, PROVISION_REINDEX);
 }
@@ -126,18 +126,18 @@ static bool create_on(call_t *call, const creation_t *creation, const char *coll
                       const bson_t **reply)
 {
     return drop_where_present(call, collection, creation->replaced) &&
-           wire_write(call, command_on(&call->scratch, creation->command, collection), reply);
+           run_write_command(call, command_on(&call->arena, creation->command, collection), reply);
 }
 
 /* The first collection lets the server judge the specifications before they are recorded. */
 static bool create_everywhere(call_t *call, const creation_t *creation, const char *first,
                               const bson_t **reply)
 {
-    scratch_t *scratch = &call->scratch;
-    list_t unrecorded = list_new(scratch);
-    DOC_EACH (element, subtract(scratch, doc_child(scratch, creation->command, "indexes"),
+    arena_t *arena = &call->arena;
+    list_t unrecorded = list_new(arena);
+    DOC_EACH (element, subtract(arena, doc_child(arena, creation->command, "indexes"),
                                 call->catalog->indexes)) {
-        if (index_is_callers(iter_doc(scratch, &element))) {
+        if (index_is_callers(iter_doc(arena, &element))) {
             list_add_iter(&unrecorded, &element);
         }
     }
@@ -145,64 +145,64 @@ static bool create_everywhere(call_t *call, const creation_t *creation, const ch
         return false;
     }
     if (unrecorded.count > 0 &&
-        !catalog_update(call, DOC(scratch, "$addToSet", "{", "indexes", "{", "$each",
+        !catalog_update(call, DOC(arena, "$addToSet", "{", "indexes", "{", "$each",
                                   BCON_ARRAY(unrecorded.doc), "}", "}", "$inc", "{", "revision",
                                   BCON_INT64(1), "}"))) {
         return false;
     }
-    scope_t existing;
+    collection_set_t existing;
     if (!ddl_existing(call, &existing)) {
         return false;
     }
     VEC_EACH (i, existing.names) {
-        const scratch_t mark = *scratch;
+        const arena_t mark = *arena;
         if (strcmp(existing.names.items[i], first) != 0 &&
             !create_on(call, creation, existing.names.items[i], NULL)) {
             return false;
         }
-        scratch_rewind(scratch, &mark);
+        arena_rewind(arena, &mark);
     }
     return true;
 }
 
 static creation_t plan_creation(call_t *call, const bson_t *command, const bson_t *present)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const layout_t *layout = &call->catalog->layout;
-    const bson_t *asked = doc_child(scratch, command, "indexes");
-    const bson_t *own = schema_indexes(scratch, layout, layout_log(layout), NULL);
+    const bson_t *asked = doc_child(arena, command, "indexes");
+    const bson_t *own = schema_indexes(arena, layout, layout_log(layout), NULL);
     return (creation_t){
-        command, subtract(scratch, asked, present),
-        names_of(scratch, subtract(scratch, own,
-                                   schema_indexes(scratch, layout, layout_log(layout), asked)))};
+        command, subtract(arena, asked, present),
+        names_of(arena,
+                 subtract(arena, own, schema_indexes(arena, layout, layout_log(layout), asked)))};
 }
 
 static bool check_specifications(call_t *call, const bson_t *command)
 {
-    const bool sharded =
-        spread_is_on(call) && !spread_obstacle(call, layout_log(&call->catalog->layout));
-    DOC_EACH (element, doc_child(&call->scratch, command, "indexes")) {
-        if (sharded && doc_flag(iter_doc(&call->scratch, &element), "unique") &&
-            index_is_callers(iter_doc(&call->scratch, &element))) {
+    const bool sharded = cluster_placement_is_on(call) &&
+                         !cluster_placement_obstacle(call, layout_log(&call->catalog->layout));
+    DOC_EACH (element, doc_child(&call->arena, command, "indexes")) {
+        if (sharded && doc_flag(iter_doc(&call->arena, &element), "unique") &&
+            index_is_callers(iter_doc(&call->arena, &element))) {
             return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
                              "a unique index cannot be enforced once the log is spread over "
                              "shards; create it before \"appshard init\"");
         }
-        if (!schema_check_index(&call->scratch, &call->catalog->layout, call->catalog->options,
-                                iter_doc(&call->scratch, &element), &call->failure.error)) {
+        if (!schema_check_index(&call->arena, &call->catalog->layout, call->catalog->options,
+                                iter_doc(&call->arena, &element), &call->failure.error)) {
             return false;
         }
     }
     return true;
 }
 
-static const bson_t *creation_reply(scratch_t *scratch, const bson_t *servers, const bson_t *before,
+static const bson_t *creation_reply(arena_t *arena, const bson_t *servers, const bson_t *before,
                                     const bson_t *after, bool created)
 {
     if (doc_has(servers, "raw")) { /* mongos gives each shard's own reply */
         return servers;
     }
-    bson_t *reply = DOC(scratch, "numIndexesBefore", BCON_INT32((int32_t)bson_count_keys(before)),
+    bson_t *reply = DOC(arena, "numIndexesBefore", BCON_INT32((int32_t)bson_count_keys(before)),
                         "numIndexesAfter", BCON_INT32((int32_t)bson_count_keys(after)));
     if (created || doc_has(servers, "createdCollectionAutomatically")) {
         BSON_APPEND_BOOL(reply, "createdCollectionAutomatically", created);
@@ -215,7 +215,7 @@ static const bson_t *creation_reply(scratch_t *scratch, const bson_t *servers, c
 
 bool indexes_create(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    scope_t existing;
+    collection_set_t existing;
     if (!ddl_begin(call, command) || !check_specifications(call, command) ||
         !catalog_register(call) || !ddl_existing(call, &existing)) {
         return false;
@@ -223,35 +223,35 @@ bool indexes_create(call_t *call, const bson_t *command, const bson_t **reply)
     const bool created = existing.names.count == 0;
     const char *first = ddl_first(call, &existing);
     const bson_t *before;
-    if ((created && !ddl_make_anchor(call)) || !indexes_read(call, first, false, &before)) {
+    if ((created && !ddl_make_first_partition(call)) ||
+        !indexes_read(call, first, false, &before)) {
         return false;
     }
     const creation_t creation = plan_creation(call, command, before);
     const int64_t collections = (int64_t)existing.names.count;
-    if (!budget_check(call, collections, collections * bson_count_keys(creation.added))) {
+    if (!open_files_check(call, collections, collections * bson_count_keys(creation.added))) {
         return false;
     }
     if (!create_everywhere(call, &creation, first, reply)) {
         const failure_t failure = call_take_failure(call);
-        (void)remove_everywhere(call, names_of(&call->scratch, creation.added));
+        (void)remove_everywhere(call, names_of(&call->arena, creation.added));
         return call_restore_failure(call, failure);
     }
     const bson_t *after;
     if (!indexes_read(call, first, false, &after)) {
         return false;
     }
-    *reply = creation_reply(&call->scratch, *reply, before, after, created);
+    *reply = creation_reply(&call->arena, *reply, before, after, created);
     return true;
 }
 
 /* The names that the command's `index` picks among the visible ones; false if it picks wrongly. */
-static bool pick(scratch_t *scratch, const bson_t *visible, const bson_iter_t *choice,
-                 list_t *names)
+static bool pick(arena_t *arena, const bson_t *visible, const bson_iter_t *choice, list_t *names)
 {
     if (BSON_ITER_HOLDS_ARRAY(choice)) {
         ITER_EACH (element, choice) {
             if (!iter_string(&element) || strcmp(iter_string(&element), "*") == 0 ||
-                !pick(scratch, visible, &element, names)) {
+                !pick(arena, visible, &element, names)) {
                 return false;
             }
         }
@@ -260,9 +260,9 @@ static bool pick(scratch_t *scratch, const bson_t *visible, const bson_iter_t *c
     const bool all = iter_string(choice) && strcmp(iter_string(choice), "*") == 0;
     const uint32_t before = names->count;
     DOC_EACH (element, visible) {
-        const bson_t *index = iter_doc(scratch, &element);
+        const bson_t *index = iter_doc(arena, &element);
         if (index_is_callers(index) &&
-            (all || index_find(scratch, DOC(scratch, "0", BCON_DOCUMENT(index)), choice))) {
+            (all || index_find(arena, DOC(arena, "0", BCON_DOCUMENT(index)), choice))) {
             list_add_string(names, doc_string(index, "name"));
         }
     }
@@ -271,8 +271,8 @@ static bool pick(scratch_t *scratch, const bson_t *visible, const bson_iter_t *c
 
 bool indexes_drop(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    scratch_t *scratch = &call->scratch;
-    scope_t existing;
+    arena_t *arena = &call->arena;
+    collection_set_t existing;
     if (!ddl_begin(call, command) || !ddl_existing(call, &existing)) {
         return false;
     }
@@ -280,24 +280,24 @@ bool indexes_drop(call_t *call, const bson_t *command, const bson_t **reply)
     const bson_t *all = NULL;
     bson_iter_t choice;
     if (existing.names.count == 0 || !doc_find(command, "index", &choice)) {
-        return wire_write(call, command_on(scratch, command, first), reply);
+        return run_write_command(call, command_on(arena, command, first), reply);
     }
     if (!catalog_register(call) || !indexes_read(call, first, true, &all)) {
         return false;
     }
-    const bson_t *visible = without_own(scratch, all);
-    list_t names = list_new(scratch);
-    if (!pick(scratch, visible, &choice, &names)) {
+    const bson_t *visible = without_own(arena, all);
+    list_t names = list_new(arena);
+    if (!pick(arena, visible, &choice, &names)) {
         /* The server says what is wrong; an index of the layout's is one that is not there. */
-        const bool own = index_is_own(index_find(scratch, all, &choice)) &&
-                         !index_find(scratch, visible, &choice);
-        return wire_write(call,
-                          own ? DOC(scratch, "dropIndexes", BCON_UTF8(first), "index", "{",
-                                    "_appshard_none", BCON_INT32(1), "}")
-                              : command_on(scratch, command, first),
-                          reply);
+        const bool own =
+            index_is_own(index_find(arena, all, &choice)) && !index_find(arena, visible, &choice);
+        return run_write_command(call,
+                                 own ? DOC(arena, "dropIndexes", BCON_UTF8(first), "index", "{",
+                                           "_appshard_none", BCON_INT32(1), "}")
+                                     : command_on(arena, command, first),
+                                 reply);
     }
-    bson_t *answer = DOC(scratch, "nIndexesWas", BCON_INT32((int32_t)bson_count_keys(visible)));
+    bson_t *answer = DOC(arena, "nIndexesWas", BCON_INT32((int32_t)bson_count_keys(visible)));
     if (iter_string(&choice) && strcmp(iter_string(&choice), "*") == 0) {
         BSON_APPEND_UTF8(answer, "msg", "non-_id indexes dropped for collection");
     }

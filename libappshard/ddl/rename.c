@@ -15,45 +15,45 @@
 static bool rename_physical(call_t *from, const char *name, const call_t *to, const char *new_name,
                             bool drop_target, const bson_t **reply)
 {
-    scratch_t *scratch = &from->scratch;
-    return wire_write_on(
+    arena_t *arena = &from->arena;
+    return run_write_command_on(
         from, "admin",
-        DOC(scratch, "renameCollection", BCON_UTF8(call_namespace(from, name)), "to",
-            BCON_UTF8(scratch_printf(scratch, "%s.%s", to->target.database, new_name)),
-            "dropTarget", BCON_BOOL(drop_target)),
+        DOC(arena, "renameCollection", BCON_UTF8(call_namespace(from, name)), "to",
+            BCON_UTF8(arena_printf(arena, "%s.%s", to->target.database, new_name)), "dropTarget",
+            BCON_BOOL(drop_target)),
         reply);
 }
 
 static bool leave_layout(call_t *from, call_t *to, const char *log, bool drop_target,
                          const bson_t **reply)
 {
-    scratch_t *scratch = &from->scratch;
+    arena_t *arena = &from->arena;
     const bson_t *indexes;
     if (!rename_physical(from, log, to, to->target.name, drop_target, reply) ||
         !indexes_read(to, to->target.name, true, &indexes)) {
         return false;
     }
     DOC_EACH (element, indexes) {
-        const bson_t *index = iter_doc(scratch, &element);
+        const bson_t *index = iter_doc(arena, &element);
         if (index_is_own(index) &&
-            !wire_write(to,
-                        DOC(scratch, "dropIndexes", BCON_UTF8(to->target.name), "index",
-                            BCON_UTF8(doc_string(index, "name"))),
-                        NULL)) {
+            !run_write_command(to,
+                               DOC(arena, "dropIndexes", BCON_UTF8(to->target.name), "index",
+                                   BCON_UTF8(doc_string(index, "name"))),
+                               NULL)) {
             return false;
         }
     }
     const bson_t *ignored;
-    return ddl_drop(from, DOC(scratch, "drop", BCON_UTF8(from->target.name)), &ignored) ||
+    return ddl_drop(from, DOC(arena, "drop", BCON_UTF8(from->target.name)), &ignored) ||
            call_tolerate(from, SERVER_NAMESPACE_NOT_FOUND);
 }
 
 /* Marks both records, so that no call sees a half of either collection. */
-static bool begin_move(call_t *from, call_t *to, const bson_t *command, const scope_t *source,
-                       const bson_t **reply)
+static bool begin_move(call_t *from, call_t *to, const bson_t *command,
+                       const collection_set_t *source, const bson_t **reply)
 {
-    scratch_t *scratch = &from->scratch;
-    scope_t taken;
+    arena_t *arena = &from->arena;
+    collection_set_t taken;
     if (!ddl_existing(to, &taken)) {
         return false;
     }
@@ -64,16 +64,16 @@ static bool begin_move(call_t *from, call_t *to, const bson_t *command, const sc
     }
     const bson_t *ignored;
     if ((to->catalog->record &&
-         !ddl_drop(to, DOC(scratch, "drop", BCON_UTF8(to->target.name)), &ignored) &&
+         !ddl_drop(to, DOC(arena, "drop", BCON_UTF8(to->target.name)), &ignored) &&
          !call_tolerate(to, SERVER_NAMESPACE_NOT_FOUND)) ||
         !catalog_register(to) || !catalog_register(from)) {
         return false;
     }
     to->switches = true;
-    bson_t *carried = doc_except(scratch, from->catalog->record, NAMES("_id", "epoch", "revision"));
+    bson_t *carried = doc_except(arena, from->catalog->record, NAMES("_id", "epoch", "revision"));
     BSON_APPEND_UTF8(carried, "busy", "renameCollection");
-    return catalog_update(to, DOC(scratch, "$set", BCON_DOCUMENT(carried))) &&
-           catalog_update(from, DOC(scratch, "$set", "{", "busy", "renameCollection", "}"));
+    return catalog_update(to, DOC(arena, "$set", BCON_DOCUMENT(carried))) &&
+           catalog_update(from, DOC(arena, "$set", "{", "busy", "renameCollection", "}"));
 }
 
 static bool move_tables(call_t *from, call_t *to, const bson_t **reply)
@@ -83,33 +83,33 @@ static bool move_tables(call_t *from, call_t *to, const bson_t **reply)
     if (!inventory_names(from, &names)) {
         return false;
     }
-    *reply = DOC(&from->scratch, "ok", BCON_DOUBLE(1));
+    *reply = DOC(&from->arena, "ok", BCON_DOUBLE(1));
     VEC_EACH (t, layout->tables) {
-        const scope_t existing = inventory_select(from, &layout->tables.items[t], &names);
+        const collection_set_t existing = inventory_select(from, &layout->tables.items[t], &names);
         VEC_EACH (i, existing.names) {
             if (!rename_physical(from, existing.names.items[i], to,
-                                 cell_name(&from->scratch, call_logical(to), existing.table,
-                                           existing.cells.items[i]),
+                                 partition_name(&from->arena, call_logical(to), existing.table,
+                                                existing.partitions.items[i]),
                                  true, reply)) {
                 return false;
             }
         }
     }
     return drop_leftovers(from, &names, false) &&
-           catalog_update(to, DOC(&to->scratch, "$unset", "{", "busy", "", "}", "$inc", "{",
+           catalog_update(to, DOC(&to->arena, "$unset", "{", "busy", "", "}", "$inc", "{",
                                   "revision", BCON_INT64(1), "}")) &&
            catalog_remove(from);
 }
 
 static bool rename_between(call_t *from, call_t *to, const bson_t *command, const bson_t **reply)
 {
-    if (!from->target.binding) {
+    if (!from->target.state) {
         return CALL_FAIL(from, APPSHARD_ERROR_REFUSED,
                          "renaming a plain collection to %s would leave its documents unplaced; "
                          "rename it without the library, then run \"appshard adopt %s\"",
                          to->target.name, call_namespace(to, to->target.name));
     }
-    scope_t source;
+    collection_set_t source;
     if (!ddl_begin(from, command) || !ddl_existing(from, &source)) {
         return false;
     }
@@ -121,15 +121,15 @@ static bool rename_between(call_t *from, call_t *to, const bson_t *command, cons
     const bool resumed = doc_has(from->catalog->record, "busy");
     const char *first = ddl_first(from, &source);
     if ((source.names.count == 0 && !resumed) ||
-        from->target.binding == to->target.binding) { /* the server words the error */
+        from->target.state == to->target.state) { /* the server words the error */
         return rename_physical(from, first, to, source.names.count ? first : to->target.name, false,
                                reply);
     }
-    if (!to->target.binding && !table_is_split(source.table)) {
+    if (!to->target.state && !table_is_split(source.table)) {
         return leave_layout(from, to, first, doc_flag(command, "dropTarget"), reply);
     }
-    if (!to->target.binding ||
-        layouts_differ(&from->scratch, &from->catalog->layout, to->target.binding->configured)) {
+    if (!to->target.state ||
+        layouts_differ(&from->arena, &from->catalog->layout, to->target.state->configured)) {
         return CALL_FAIL(from, APPSHARD_ERROR_REFUSED,
                          "%s can be renamed only to a name with the same layout; give %s that "
                          "layout in shard.ini, or copy the documents with $out",
@@ -152,7 +152,7 @@ static bool rename_between(call_t *from, call_t *to, const bson_t *command, cons
 static void start_on(call_t *side, call_t *call, const char *namespace)
 {
     const char *dot = strchr(namespace, '.');
-    call_start_beside(side, call, path_root(&call->scratch, namespace), dot ? dot + 1 : "");
+    call_start_beside(side, call, path_root(&call->arena, namespace), dot ? dot + 1 : "");
 }
 
 bool rename_run(call_t *call, const bson_t *command, const bson_t **reply)
@@ -163,8 +163,8 @@ bool rename_run(call_t *call, const bson_t *command, const bson_t **reply)
     start_on(&to, call, doc_string(command, "to"));
     const bson_t *answer = NULL;
     const bool ok = rename_between(&from, &to, command, &answer);
-    *reply = ok && answer ? scratch_copy(&call->scratch, answer)
-                          : DOC(&call->scratch, "ok", BCON_DOUBLE(1));
+    *reply =
+        ok && answer ? arena_copy(&call->arena, answer) : DOC(&call->arena, "ok", BCON_DOUBLE(1));
     call_note_concern_error(call, from.concern_error, from.concern_labels);
     if (!ok) {
         call_restore_failure(call, call_take_failure(call_failed(&from) ? &from : &to));

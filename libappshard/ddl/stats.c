@@ -6,25 +6,26 @@
 
 static bool ask_each(call_t *call, const bson_t *command, docs_t *replies)
 {
-    scratch_t *scratch = &call->scratch;
-    scope_t existing;
+    arena_t *arena = &call->arena;
+    collection_set_t existing;
     if (!ddl_existing(call, &existing)) {
         return false;
     }
     for (size_t i = 0; i == 0 || i < existing.names.count; i++) {
-        const scratch_t mark = *scratch;
+        const arena_t mark = *arena;
         const bson_t *reply;
-        if (!wire_read(call,
-                       command_on(scratch, command,
-                                  i == 0 ? ddl_first(call, &existing) : existing.names.items[i]),
-                       &reply)) {
+        if (!run_read_command(
+                call,
+                command_on(arena, command,
+                           i == 0 ? ddl_first(call, &existing) : existing.names.items[i]),
+                &reply)) {
             return false;
         }
         /* These describe one collection's files, and are most of the reply. */
-        VEC_PUSH(
-            &call->kept, *replies,
-            doc_except(&call->kept, reply, NAMES("wiredTiger", "indexDetails", "uuid", "shards")));
-        scratch_rewind(scratch, &mark);
+        VEC_PUSH(&call->call_arena, *replies,
+                 doc_except(&call->call_arena, reply,
+                            NAMES("wiredTiger", "indexDetails", "uuid", "shards")));
+        arena_rewind(arena, &mark);
     }
     return true;
 }
@@ -41,10 +42,10 @@ static int64_t sum(const docs_t *replies, const char *field, const char *member)
 }
 
 /* Sums a field that has a number for each index, leaving out the layout's own. */
-static const bson_t *sum_by_index(scratch_t *scratch, const docs_t *replies, const char *field)
+static const bson_t *sum_by_index(arena_t *arena, const docs_t *replies, const char *field)
 {
-    bson_t *sums = scratch_doc(scratch);
-    DOC_EACH (index, doc_child(scratch, replies->items[0], field)) {
+    bson_t *sums = arena_doc(arena);
+    DOC_EACH (index, doc_child(arena, replies->items[0], field)) {
         if (strncmp(bson_iter_key(&index), OWN_INDEX_PREFIX, strlen(OWN_INDEX_PREFIX)) != 0) {
             doc_append_count(sums, bson_iter_key(&index),
                              sum(replies, field, bson_iter_key(&index)));
@@ -56,10 +57,10 @@ static const bson_t *sum_by_index(scratch_t *scratch, const docs_t *replies, con
 static const bson_t *combine(call_t *call, const docs_t *replies, const char *by_index,
                              int64_t scale)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const int64_t count = sum(replies, "count", NULL);
-    const bson_t *index_sums = sum_by_index(scratch, replies, by_index);
-    bson_t *reply = scratch_doc(scratch);
+    const bson_t *index_sums = sum_by_index(arena, replies, by_index);
+    bson_t *reply = arena_doc(arena);
     DOC_EACH (field, replies->items[0]) {
         const char *name = bson_iter_key(&field);
         if (iter_is(&field, "ns")) {
@@ -76,7 +77,7 @@ static const bson_t *combine(call_t *call, const docs_t *replies, const char *by
         } else if (name_in(name, NAMES("nindexes", "nIndexes"))) {
             doc_append_count(reply, name, bson_count_keys(index_sums));
         } else if (iter_is(&field, by_index)) {
-            bson_t *scaled = scratch_doc(scratch);
+            bson_t *scaled = arena_doc(arena);
             DOC_EACH (index, index_sums) {
                 doc_append_count(scaled, bson_iter_key(&index), bson_iter_as_int64(&index) / scale);
             }
@@ -86,7 +87,7 @@ static const bson_t *combine(call_t *call, const docs_t *replies, const char *by
         } else if (iter_is(&field, "valid")) {
             BSON_APPEND_BOOL(reply, name, sum(replies, name, NULL) == (int64_t)replies->count);
         } else if (name_in(name, NAMES("warnings", "errors"))) {
-            BSON_APPEND_ARRAY(reply, name, docs_concatenate(scratch, replies, name));
+            BSON_APPEND_ARRAY(reply, name, docs_concatenate(arena, replies, name));
         } else if (!iter_is(&field, "avgObjSize")) {
             doc_append_iter(reply, &field);
         }
@@ -99,7 +100,7 @@ bool stats_collect(call_t *call, const bson_t *command, const bson_t **reply)
     /* Scaled once at the end, or each small collection would round to nothing. */
     const int64_t scale = doc_int(command, "scale");
     docs_t replies = {0};
-    if (!ask_each(call, scale > 0 ? doc_except(&call->scratch, command, NAMES("scale")) : command,
+    if (!ask_each(call, scale > 0 ? doc_except(&call->arena, command, NAMES("scale")) : command,
                   &replies)) {
         return false;
     }

@@ -2,11 +2,11 @@
 
 #include "base/doc.h"
 
-static const bson_t *encode_bounds(scratch_t *scratch, const table_t *table)
+static const bson_t *encode_bounds(arena_t *arena, const table_t *table)
 {
-    list_t bounds = list_new(scratch);
+    list_t bounds = list_new(arena);
     VEC_EACH (i, table->bounds) {
-        list_t bound = list_new(scratch);
+        list_t bound = list_new(arena);
         for (size_t j = 0; j < table->bounds.items[i].count; j++) {
             list_add_value(&bound, &table->bounds.items[i].values[j]);
         }
@@ -15,13 +15,13 @@ static const bson_t *encode_bounds(scratch_t *scratch, const table_t *table)
     return bounds.doc;
 }
 
-static void encode_key(scratch_t *scratch, const table_t *table, bson_t *shape)
+static void encode_key(arena_t *arena, const table_t *table, bson_t *shape)
 {
-    BSON_APPEND_ARRAY(shape, "key", list_of_strings(scratch, &table->key));
+    BSON_APPEND_ARRAY(shape, "key", list_of_strings(arena, &table->key));
     if (table->method == METHOD_RANGES) {
-        BSON_APPEND_ARRAY(shape, "bounds", encode_bounds(scratch, table));
+        BSON_APPEND_ARRAY(shape, "bounds", encode_bounds(arena, table));
     } else {
-        list_t counts = list_new(scratch);
+        list_t counts = list_new(arena);
         VEC_EACH (i, table->counts) {
             list_add_int(&counts, table->counts.items[i]);
         }
@@ -31,11 +31,11 @@ static void encode_key(scratch_t *scratch, const table_t *table, bson_t *shape)
     BSON_APPEND_UTF8(shape, "suffix", SUFFIX_WORDS[table->suffix]);
 }
 
-static void encode_split(scratch_t *scratch, const table_t *table, bson_t *shape)
+static void encode_split(arena_t *arena, const table_t *table, bson_t *shape)
 {
-    list_t values = list_new(scratch);
+    list_t values = list_new(arena);
     VEC_EACH (i, table->split_values) {
-        bson_t *value = scratch_doc(scratch);
+        bson_t *value = arena_doc(arena);
         BSON_APPEND_VALUE(value, "value", &table->split_values.items[i].value);
         BSON_APPEND_UTF8(value, "label", table->split_values.items[i].label);
         list_add(&values, value);
@@ -44,17 +44,17 @@ static void encode_split(scratch_t *scratch, const table_t *table, bson_t *shape
                 BCON_ARRAY(values.doc));
 }
 
-bson_t *table_shape(scratch_t *scratch, const table_t *table)
+bson_t *table_definition(arena_t *arena, const table_t *table)
 {
-    bson_t *shape = DOC(scratch, "name", BCON_UTF8(table->name));
+    bson_t *shape = DOC(arena, "name", BCON_UTF8(table->name));
     if (!table_is_log(table)) {
-        BSON_APPEND_ARRAY(shape, "fields", list_of_strings(scratch, &table->fields));
+        BSON_APPEND_ARRAY(shape, "fields", list_of_strings(arena, &table->fields));
     }
     if (table->key.count > 0) {
-        encode_key(scratch, table, shape);
+        encode_key(arena, table, shape);
     }
     if (table->split_field) {
-        encode_split(scratch, table, shape);
+        encode_split(arena, table, shape);
     }
     if (table->period != PERIOD_NONE) {
         BCON_APPEND(shape, "period", BCON_UTF8(PERIOD_WORDS[table->period]), "time_field",
@@ -63,12 +63,12 @@ bson_t *table_shape(scratch_t *scratch, const table_t *table)
     return shape;
 }
 
-const bson_t *tables_encode(scratch_t *scratch, const layout_t *layout)
+const bson_t *tables_encode(arena_t *arena, const layout_t *layout)
 {
-    list_t tables = list_new(scratch);
+    list_t tables = list_new(arena);
     VEC_EACH (i, layout->tables) {
         const table_t *table = &layout->tables.items[i];
-        bson_t *entry = table_shape(scratch, table);
+        bson_t *entry = table_definition(arena, table);
         BCON_APPEND(entry, "generation", BCON_INT32((int32_t)table->generation), "state",
                     BCON_UTF8(STATE_WORDS[table->state]));
         list_add(&tables, entry);
@@ -76,12 +76,11 @@ const bson_t *tables_encode(scratch_t *scratch, const layout_t *layout)
     return tables.doc;
 }
 
-static void decode_strings(scratch_t *scratch, const bson_t *entry, const char *key,
-                           strings_t *strings)
+static void decode_strings(arena_t *arena, const bson_t *entry, const char *key, strings_t *strings)
 {
-    DOC_EACH (element, doc_child(scratch, entry, key)) {
+    DOC_EACH (element, doc_child(arena, entry, key)) {
         if (iter_string(&element)) {
-            VEC_PUSH(scratch, *strings, iter_string(&element));
+            VEC_PUSH(arena, *strings, iter_string(&element));
         }
     }
 }
@@ -91,47 +90,47 @@ static int decode_word(const bson_t *entry, const char *key, const char *const *
     return BSON_MAX(word_index(words, doc_string(entry, key)), 0);
 }
 
-static bool decode_key(scratch_t *scratch, const bson_t *entry, table_t *table)
+static bool decode_key(arena_t *arena, const bson_t *entry, table_t *table)
 {
-    decode_strings(scratch, entry, "key", &table->key);
+    decode_strings(arena, entry, "key", &table->key);
     table->suffix = (suffix_t)decode_word(entry, "suffix", SUFFIX_WORDS);
     table->method = doc_has(entry, "bounds") ? METHOD_RANGES
                                              : (method_t)decode_word(entry, "hash", METHOD_WORDS);
-    DOC_EACH (element, doc_child(scratch, entry, "bounds")) {
+    DOC_EACH (element, doc_child(arena, entry, "bounds")) {
         tuple_t bound = {0};
         ITER_EACH (value, &element) {
             if (bound.count < MAX_KEY_FIELDS) {
                 bound.values[bound.count++] = iter_value(&value);
             }
         }
-        VEC_PUSH(scratch, table->bounds, bound);
+        VEC_PUSH(arena, table->bounds, bound);
     }
     uint64_t total = table->bounds.count + 1;
-    DOC_EACH (element, doc_child(scratch, entry, "buckets")) {
+    DOC_EACH (element, doc_child(arena, entry, "buckets")) {
         const uint32_t count =
             BSON_ITER_HOLDS_INT32(&element) ? (uint32_t)bson_iter_int32(&element) : 0;
         total = BSON_MIN(total * count, (uint64_t)MAX_BUCKETS + 1);
-        VEC_PUSH(scratch, table->counts, count);
+        VEC_PUSH(arena, table->counts, count);
     }
     return total >= 1 && total <= MAX_BUCKETS && table->key.count <= MAX_KEY_FIELDS &&
            table->counts.count == (table->method == METHOD_RANGES ? 0 : table->key.count);
 }
 
-static bool decode_split(scratch_t *scratch, const bson_t *entry, table_t *table)
+static bool decode_split(arena_t *arena, const bson_t *entry, table_t *table)
 {
     table->split_field = doc_string(entry, "split_field");
-    DOC_EACH (element, doc_child(scratch, entry, "split_values")) {
-        const bson_t *pair = iter_doc(scratch, &element);
+    DOC_EACH (element, doc_child(arena, entry, "split_values")) {
+        const bson_t *pair = iter_doc(arena, &element);
         const split_value_t value = {doc_value(pair, "value"), doc_string(pair, "label")};
         if (!value.label || value.value.value_type == BSON_TYPE_EOD) {
             return false;
         }
-        VEC_PUSH(scratch, table->split_values, value);
+        VEC_PUSH(arena, table->split_values, value);
     }
     return table->split_values.count <= MAX_SPLIT_VALUES;
 }
 
-static bool decode_table(scratch_t *scratch, const bson_t *entry, table_t *table)
+static bool decode_table(arena_t *arena, const bson_t *entry, table_t *table)
 {
 
     *table = (table_t){.name = doc_string(entry, "name"),
@@ -139,26 +138,26 @@ static bool decode_table(scratch_t *scratch, const bson_t *entry, table_t *table
                        .state = (table_state_t)decode_word(entry, "state", STATE_WORDS),
                        .period = (period_unit_t)decode_word(entry, "period", PERIOD_WORDS),
                        .time_field = doc_string(entry, "time_field")};
-    decode_strings(scratch, entry, "fields", &table->fields);
+    decode_strings(arena, entry, "fields", &table->fields);
     if (!table->name || table->generation == 0 ||
         word_index(STATE_WORDS, doc_string(entry, "state")) < 0 ||
         (table->period != PERIOD_NONE) != (table->time_field != NULL) ||
-        !decode_key(scratch, entry, table) || !decode_split(scratch, entry, table)) {
+        !decode_key(arena, entry, table) || !decode_split(arena, entry, table)) {
         return false;
     }
     /* What does not encode back to itself held something that was not understood. */
-    return bson_equal(table_shape(scratch, table),
-                      doc_except(scratch, entry, NAMES("generation", "state")));
+    return bson_equal(table_definition(arena, table),
+                      doc_except(arena, entry, NAMES("generation", "state")));
 }
 
-bool tables_decode(scratch_t *scratch, const bson_t *tables, const layout_t *configured,
+bool tables_decode(arena_t *arena, const bson_t *tables, const layout_t *configured,
                    layout_t *stored)
 {
     *stored = *configured;
     memset(&stored->tables, 0, sizeof stored->tables);
     DOC_EACH (entry, tables) {
         table_t table;
-        if (!decode_table(scratch, iter_doc(scratch, &entry), &table) ||
+        if (!decode_table(arena, iter_doc(arena, &entry), &table) ||
             table_is_log(&table) != (stored->tables.count == 0)) {
             return false;
         }
@@ -166,59 +165,57 @@ bool tables_decode(scratch_t *scratch, const bson_t *tables, const layout_t *con
         if (namesake) {
             table.policy = namesake->policy;
         }
-        VEC_PUSH(scratch, stored->tables, table);
+        VEC_PUSH(arena, stored->tables, table);
     }
     return stored->tables.count > 0 && stored->tables.count <= MAX_TABLES;
 }
 
-static const char *first_differing_key(scratch_t *scratch, const bson_t *left, const bson_t *right)
+static const char *first_differing_key(arena_t *arena, const bson_t *left, const bson_t *right)
 {
     DOC_EACH (field, left) {
         const char *key = bson_iter_key(&field);
-        if (!bson_equal(doc_only(scratch, left, NAMES(key)),
-                        doc_only(scratch, right, NAMES(key)))) {
+        if (!bson_equal(doc_only(arena, left, NAMES(key)), doc_only(arena, right, NAMES(key)))) {
             return key;
         }
     }
     return NULL;
 }
 
-static const char *table_differs(scratch_t *scratch, const table_t *stored,
-                                 const table_t *configured)
+static const char *table_differs(arena_t *arena, const table_t *stored, const table_t *configured)
 {
-    const bson_t *stored_shape = table_shape(scratch, stored);
-    const bson_t *configured_shape = table_shape(scratch, configured);
-    const char *key = first_differing_key(scratch, stored_shape, configured_shape);
-    key = key ? key : first_differing_key(scratch, configured_shape, stored_shape);
+    const bson_t *stored_shape = table_definition(arena, stored);
+    const bson_t *configured_shape = table_definition(arena, configured);
+    const char *key = first_differing_key(arena, stored_shape, configured_shape);
+    key = key ? key : first_differing_key(arena, configured_shape, stored_shape);
     if (!key) {
         return NULL;
     }
-    return scratch_printf(scratch, "\"%s\" of %s%s differs", key,
-                          table_is_log(stored) ? "the log table" : "query table ", stored->name);
+    return arena_printf(arena, "\"%s\" of %s%s differs", key,
+                        table_is_log(stored) ? "the log table" : "query table ", stored->name);
 }
 
-bool tables_alike(scratch_t *scratch, const table_t *left, const table_t *right)
+bool tables_alike(arena_t *arena, const table_t *left, const table_t *right)
 {
-    return left && right && !table_differs(scratch, left, right);
+    return left && right && !table_differs(arena, left, right);
 }
 
-const char *layouts_differ(scratch_t *scratch, const layout_t *stored, const layout_t *configured)
+const char *layouts_differ(arena_t *arena, const layout_t *stored, const layout_t *configured)
 {
     VEC_EACH (i, stored->tables) {
         const table_t *table = &stored->tables.items[i];
         const table_t *namesake = layout_table(configured, table->name);
         const char *difference =
-            namesake ? table_differs(scratch, table, namesake)
-                     : scratch_printf(scratch, "query table %s is stored but not configured",
-                                      table->name);
+            namesake
+                ? table_differs(arena, table, namesake)
+                : arena_printf(arena, "query table %s is stored but not configured", table->name);
         if (difference) {
             return difference;
         }
     }
     VEC_EACH (i, configured->tables) {
         if (!layout_table(stored, configured->tables.items[i].name)) {
-            return scratch_printf(scratch, "query table %s is configured but not stored",
-                                  configured->tables.items[i].name);
+            return arena_printf(arena, "query table %s is configured but not stored",
+                                configured->tables.items[i].name);
         }
     }
     return NULL;

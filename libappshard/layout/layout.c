@@ -23,11 +23,11 @@ int word_index(const char *const *words, const char *word)
     return -1;
 }
 
-tables_t layout_tables_from(scratch_t *scratch, const layout_t *layout, size_t first)
+tables_t layout_tables_from(arena_t *arena, const layout_t *layout, size_t first)
 {
     tables_t tables = {0};
     for (size_t i = first; i < layout->tables.count; i++) {
-        VEC_PUSH(scratch, tables, &layout->tables.items[i]);
+        VEC_PUSH(arena, tables, &layout->tables.items[i]);
     }
     return tables;
 }
@@ -61,28 +61,28 @@ period_unit_t layout_longest_period(const layout_t *layout)
     return longest;
 }
 
-static void add_all_once(scratch_t *scratch, strings_t *all, const strings_t *more)
+static void add_all_once(arena_t *arena, strings_t *all, const strings_t *more)
 {
     VEC_EACH (i, *more) {
-        strings_add_once(scratch, all, more->items[i]);
+        strings_add_once(arena, all, more->items[i]);
     }
 }
 
-strings_t layout_placing_paths(scratch_t *scratch, const layout_t *layout)
+strings_t layout_partition_keys(arena_t *arena, const layout_t *layout)
 {
     strings_t all = {0};
     VEC_EACH (i, layout->tables) {
-        const strings_t paths = table_placing_paths(scratch, &layout->tables.items[i]);
-        add_all_once(scratch, &all, &paths);
+        const strings_t paths = table_partition_key(arena, &layout->tables.items[i]);
+        add_all_once(arena, &all, &paths);
     }
     return all;
 }
 
-strings_t layout_copied_fields(scratch_t *scratch, const layout_t *layout)
+strings_t layout_copied_fields(arena_t *arena, const layout_t *layout)
 {
     strings_t all = {0};
     VEC_EACH (i, layout->tables) {
-        add_all_once(scratch, &all, &layout->tables.items[i].fields);
+        add_all_once(arena, &all, &layout->tables.items[i].fields);
     }
     return all;
 }
@@ -111,15 +111,15 @@ uint32_t table_value_count(const table_t *table)
     return (uint32_t)table->split_values.count + 1;
 }
 
-strings_t table_placing_paths(scratch_t *scratch, const table_t *table)
+strings_t table_partition_key(arena_t *arena, const table_t *table)
 {
     strings_t paths = {0};
-    add_all_once(scratch, &paths, &table->key);
+    add_all_once(arena, &paths, &table->key);
     if (table->split_field) {
-        strings_add_once(scratch, &paths, table->split_field);
+        strings_add_once(arena, &paths, table->split_field);
     }
     if (table->time_field) {
-        strings_add_once(scratch, &paths, table->time_field);
+        strings_add_once(arena, &paths, table->time_field);
     }
     return paths;
 }
@@ -136,7 +136,7 @@ static bool index_starts_with(const bson_t *index, const strings_t *paths)
 }
 
 /* An index that starts with the same fields does the job already, as `_id`'s own does. */
-static void want_index(scratch_t *scratch, docs_t *indexes, const strings_t *paths)
+static void want_index(arena_t *arena, docs_t *indexes, const strings_t *paths)
 {
     if (paths->count == 0 || (paths->count == 1 && strcmp(paths->items[0], "_id") == 0)) {
         return;
@@ -146,7 +146,7 @@ static void want_index(scratch_t *scratch, docs_t *indexes, const strings_t *pat
             return;
         }
     }
-    VEC_PUSH(scratch, *indexes, projection_of(scratch, paths));
+    VEC_PUSH(arena, *indexes, projection_of(arena, paths));
 }
 
 bool table_has_time_index(const layout_t *layout, const table_t *table)
@@ -154,25 +154,25 @@ bool table_has_time_index(const layout_t *layout, const table_t *table)
     return table_is_log(table) && layout->retain_seconds > 0 && table->period == PERIOD_NONE;
 }
 
-docs_t table_indexes(scratch_t *scratch, const layout_t *layout, const table_t *table)
+docs_t table_indexes(arena_t *arena, const layout_t *layout, const table_t *table)
 {
     docs_t indexes = {0};
     VEC_EACH (i, table->policy.indexes) {
-        VEC_PUSH(scratch, indexes, table->policy.indexes.items[i]);
+        VEC_PUSH(arena, indexes, table->policy.indexes.items[i]);
     }
-    want_index(scratch, &indexes, &table->key);
+    want_index(arena, &indexes, &table->key);
     if (table_has_time_index(layout, table)) {
         strings_t time = {0};
-        VEC_PUSH(scratch, time, layout->time_field);
-        want_index(scratch, &indexes, &time);
+        VEC_PUSH(arena, time, layout->time_field);
+        want_index(arena, &indexes, &time);
     }
     return indexes;
 }
 
-layout_t layout_copy(scratch_t *scratch, const layout_t *layout)
+layout_t layout_copy(arena_t *arena, const layout_t *layout)
 {
     layout_t copy = *layout;
-    copy.tables.items = memcpy(scratch_alloc(scratch, layout->tables.count * sizeof(table_t)),
+    copy.tables.items = memcpy(arena_alloc(arena, layout->tables.count * sizeof(table_t)),
                                layout->tables.items, layout->tables.count * sizeof(table_t));
     return copy;
 }

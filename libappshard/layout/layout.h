@@ -97,23 +97,23 @@ typedef struct {
 typedef VEC(const table_t *) tables_t;
 
 /* From 0, all tables; from 1, the query tables. */
-tables_t layout_tables_from(scratch_t *scratch, const layout_t *layout, size_t first);
+tables_t layout_tables_from(arena_t *arena, const layout_t *layout, size_t first);
 const table_t *layout_log(const layout_t *layout);
 const table_t *layout_table(const layout_t *layout, const char *name);
 bool layout_has_query_tables(const layout_t *layout);
 period_unit_t layout_longest_period(const layout_t *layout);
 /* The paths that place a document in any table. */
-strings_t layout_placing_paths(scratch_t *scratch, const layout_t *layout);
+strings_t layout_partition_keys(arena_t *arena, const layout_t *layout);
 /* The top-level fields that any query table copies. */
-strings_t layout_copied_fields(scratch_t *scratch, const layout_t *layout);
+strings_t layout_copied_fields(arena_t *arena, const layout_t *layout);
 
 bool table_is_log(const table_t *table);
 bool table_is_split(const table_t *table);
 uint32_t table_bucket_count(const table_t *table);
 uint32_t table_value_count(const table_t *table); /* with `other` */
-strings_t table_placing_paths(scratch_t *scratch, const table_t *table);
+strings_t table_partition_key(arena_t *arena, const table_t *table);
 /* The key patterns of the indexes that the layout itself wants on a table. */
-docs_t table_indexes(scratch_t *scratch, const layout_t *layout, const table_t *table);
+docs_t table_indexes(arena_t *arena, const layout_t *layout, const table_t *table);
 
 /* The position of a word in one of the lists above, in any letter case; or -1. */
 int word_index(const char *const *words, const char *word);
@@ -122,6 +122,6 @@ int word_index(const char *const *words, const char *word);
 bool table_has_time_index(const layout_t *layout, const table_t *table);
 
 /* With tables of its own, whose generation and state may be changed. */
-layout_t layout_copy(scratch_t *scratch, const layout_t *layout);
+layout_t layout_copy(arena_t *arena, const layout_t *layout);
 
 #endif

@@ -35,13 +35,13 @@ const char *value_label(const table_t *table, size_t value)
 }
 
 /* Joins the parts that are not empty. Each call passes here, so it avoids printf. */
-static const char *join(scratch_t *scratch, const char *const parts[MAX_PARTS])
+static const char *join(arena_t *arena, const char *const parts[MAX_PARTS])
 {
     size_t size = 1;
     for (size_t i = 0; i < MAX_PARTS; i++) {
         size += strlen(parts[i]) + 1;
     }
-    char *name = scratch_alloc(scratch, size);
+    char *name = arena_alloc(arena, size);
     char *end = stpcpy(name, parts[0]);
     for (size_t i = 1; i < MAX_PARTS; i++) {
         if (parts[i][0]) {
@@ -52,12 +52,13 @@ static const char *join(scratch_t *scratch, const char *const parts[MAX_PARTS])
     return name;
 }
 
-const char *table_title(scratch_t *scratch, const char *logical, const table_t *table)
+const char *table_title(arena_t *arena, const char *logical, const table_t *table)
 {
-    return join(scratch, (const char *const[MAX_PARTS]){logical, table->name, "", "", "", ""});
+    return join(arena, (const char *const[MAX_PARTS]){logical, table->name, "", "", "", ""});
 }
 
-const char *cell_name(scratch_t *scratch, const char *logical, const table_t *table, cell_t cell)
+const char *partition_name(arena_t *arena, const char *logical, const table_t *table,
+                           partition_t partition)
 {
     char generation[NUMBER_LABEL_BYTES] = "";
     char period[PERIOD_LABEL_BYTES] = "";
@@ -66,36 +67,37 @@ const char *cell_name(scratch_t *scratch, const char *logical, const table_t *ta
         generation_label(table->generation, table->state == TABLE_RETIRED, generation);
     }
     if (table->period != PERIOD_NONE) {
-        period_label(table->period, cell.period, period);
+        period_label(table->period, partition.period, period);
     }
     if (table->key.count > 0) {
-        bucket_label(table, cell.bucket, bucket);
+        bucket_label(table, partition.bucket, bucket);
     }
-    const char *value = table->split_field ? value_label(table, cell.value) : "";
-    return join(scratch, (const char *const[MAX_PARTS]){logical, table->name, generation, value,
-                                                        period, bucket});
+    const char *value = table->split_field ? value_label(table, partition.value) : "";
+    return join(arena, (const char *const[MAX_PARTS]){logical, table->name, generation, value,
+                                                      period, bucket});
 }
 
-strings_t cell_names(scratch_t *scratch, const char *logical, const table_t *table,
-                     const cells_t *cells)
+strings_t partition_names(arena_t *arena, const char *logical, const table_t *table,
+                          const partitions_t *partitions)
 {
     strings_t names = {0};
-    VEC_EACH (i, *cells) {
-        VEC_PUSH(scratch, names, cell_name(scratch, logical, table, cells->items[i]));
+    VEC_EACH (i, *partitions) {
+        VEC_PUSH(arena, names, partition_name(arena, logical, table, partitions->items[i]));
     }
     return names;
 }
 
-cells_t cells_of_period(scratch_t *scratch, const table_t *table, int32_t period)
+partitions_t partitions_of_period(arena_t *arena, const table_t *table, int32_t period)
 {
-    cells_t cells = {0};
-    cell_t cell = {.period = table->period == PERIOD_NONE ? 0 : period};
-    for (cell.value = 0; cell.value < table_value_count(table); cell.value++) {
-        for (cell.bucket = 0; cell.bucket < table_bucket_count(table); cell.bucket++) {
-            VEC_PUSH(scratch, cells, cell);
+    partitions_t partitions = {0};
+    partition_t partition = {.period = table->period == PERIOD_NONE ? 0 : period};
+    for (partition.value = 0; partition.value < table_value_count(table); partition.value++) {
+        for (partition.bucket = 0; partition.bucket < table_bucket_count(table);
+             partition.bucket++) {
+            VEC_PUSH(arena, partitions, partition);
         }
     }
-    return cells;
+    return partitions;
 }
 
 /* A name is read from its end, and `length` is what is left of it. */
@@ -183,13 +185,13 @@ static bool parse(const char *name, const char *pattern, fits_fn fits, const tab
 {
     remainder_t rest = {name, strlen(name)};
     *parsed = (parsed_name_t){0};
-    if ((table->key.count > 0 && !take_bucket(&rest, table, &parsed->cell.bucket)) ||
-        (table->period != PERIOD_NONE && !take_period(&rest, table, &parsed->cell.period))) {
+    if ((table->key.count > 0 && !take_bucket(&rest, table, &parsed->partition.bucket)) ||
+        (table->period != PERIOD_NONE && !take_period(&rest, table, &parsed->partition.period))) {
         return false;
     }
-    for (; parsed->cell.value < table_value_count(table); parsed->cell.value++) {
+    for (; parsed->partition.value < table_value_count(table); parsed->partition.value++) {
         remainder_t head = rest;
-        if (table->split_field && !take_part(&head, value_label(table, parsed->cell.value))) {
+        if (table->split_field && !take_part(&head, value_label(table, parsed->partition.value))) {
             continue;
         }
         remainder_t title = head;
@@ -216,12 +218,13 @@ static bool is_same(const char *logical, const char *name, size_t length)
     return strlen(logical) == length && memcmp(logical, name, length) == 0;
 }
 
-bool name_is_cell(const char *name, const char *logical, const table_t *table, cell_t *cell)
+bool name_is_partition(const char *name, const char *logical, const table_t *table,
+                       partition_t *partition)
 {
     parsed_name_t parsed;
     const bool found = parse(name, logical, is_same, table, &parsed) &&
                        parsed.generation == table->generation &&
                        parsed.retired == (table->state == TABLE_RETIRED);
-    *cell = parsed.cell;
+    *partition = parsed.partition;
     return found;
 }

@@ -2,9 +2,9 @@
 
 #include <ctype.h>
 
-static const char *quote_for_pattern(scratch_t *scratch, const char *text)
+static const char *quote_for_pattern(arena_t *arena, const char *text)
 {
-    char *quoted = scratch_alloc(scratch, 2 * strlen(text) + 1);
+    char *quoted = arena_alloc(arena, 2 * strlen(text) + 1);
     for (char *to = quoted; *text; text++) {
         if ((uint8_t)*text < 0x80 && !isalnum((unsigned char)*text)) {
             *to++ = '\\';
@@ -14,33 +14,34 @@ static const char *quote_for_pattern(scratch_t *scratch, const char *text)
     return quoted;
 }
 
-const char *names_pattern(scratch_t *scratch, const char *logical, const table_t *table)
+const char *names_pattern(arena_t *arena, const char *logical, const table_t *table)
 {
     table_t unsplit = {.name = table->name, .generation = table->generation, .state = table->state};
-    const char *pattern = scratch_printf(
-        scratch, "^%s",
-        quote_for_pattern(scratch, cell_name(scratch, logical, &unsplit, (cell_t){0})));
+    const char *pattern = arena_printf(
+        arena, "^%s",
+        quote_for_pattern(arena, partition_name(arena, logical, &unsplit, (partition_t){0})));
     if (table->split_field) {
         const char *values = "other";
         VEC_EACH (i, table->split_values) {
-            values = scratch_printf(scratch, "%s|%s", values,
-                                    quote_for_pattern(scratch, table->split_values.items[i].label));
+            values = arena_printf(arena, "%s|%s", values,
+                                  quote_for_pattern(arena, table->split_values.items[i].label));
         }
-        pattern = scratch_printf(scratch, "%s_(%s)", pattern, values);
+        pattern = arena_printf(arena, "%s_(%s)", pattern, values);
     }
     if (table->period != PERIOD_NONE) {
-        pattern = scratch_printf(scratch, "%s_(undated|[0-9]{%d})", pattern,
-                                 table->period == PERIOD_HOUR ? 10 : 8);
+        pattern = arena_printf(arena, "%s_(undated|[0-9]{%d})", pattern,
+                               table->period == PERIOD_HOUR ? 10 : 8);
     }
     if (table->key.count > 0) {
-        const char *first = strrchr(cell_name(scratch, logical, table, (cell_t){0}), '_') + 1;
+        const char *first =
+            strrchr(partition_name(arena, logical, table, (partition_t){0}), '_') + 1;
         const char *last =
-            strrchr(cell_name(scratch, logical, table,
-                              (cell_t){.bucket = (uint16_t)(table_bucket_count(table) - 1)}),
-                    '_') +
+            strrchr(
+                partition_name(arena, logical, table,
+                               (partition_t){.bucket = (uint16_t)(table_bucket_count(table) - 1)}),
+                '_') +
             1;
-        pattern =
-            scratch_printf(scratch, "%s_[0-9]{%zu,%zu}", pattern, strlen(first), strlen(last));
+        pattern = arena_printf(arena, "%s_[0-9]{%zu,%zu}", pattern, strlen(first), strlen(last));
     }
-    return scratch_printf(scratch, "%s$", pattern);
+    return arena_printf(arena, "%s$", pattern);
 }

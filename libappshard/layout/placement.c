@@ -144,47 +144,48 @@ static bool place_key(const table_t *table, const placed_t *placed, uint16_t *bu
     return true;
 }
 
-static bool place(const table_t *table, const placed_t *placed, cell_t *cell)
+static bool place(const table_t *table, const placed_t *placed, partition_t *partition)
 {
     bson_value_t value;
-    *cell = (cell_t){0};
+    *partition = (partition_t){0};
     if (table->split_field) {
         if (!read_field(placed, table->split_field, &value)) {
             return false;
         }
-        cell->value = place_split_value(table, &value);
+        partition->value = place_split_value(table, &value);
     }
     if (table->period != PERIOD_NONE) {
         if (!read_field(placed, table->time_field, &value)) {
             return false;
         }
-        cell->period = value.value_type == BSON_TYPE_DATE_TIME
-                           ? period_of(table->period, value.value.v_datetime)
-                           : PERIOD_UNDATED;
+        partition->period = value.value_type == BSON_TYPE_DATE_TIME
+                                ? period_of(table->period, value.value.v_datetime)
+                                : PERIOD_UNDATED;
     }
-    return place_key(table, placed, &cell->bucket);
+    return place_key(table, placed, &partition->bucket);
 }
 
-bool place_stored(const table_t *table, const bson_t *doc, cell_t *cell, bson_error_t *error)
+bool place_stored(const table_t *table, const bson_t *doc, partition_t *partition,
+                  bson_error_t *error)
 {
     const placed_t placed = {.doc = doc, .error = error};
-    return place(table, &placed, cell);
+    return place(table, &placed, partition);
 }
 
 bool place_new(const table_t *table, const bson_t *doc, const assignments_t *assignments,
-               cell_t *cell, bson_error_t *error)
+               partition_t *partition, bson_error_t *error)
 {
     const placed_t placed = {doc, assignments, table->policy.missing_key == MISSING_KEY_REJECT,
                              error};
-    return place(table, &placed, cell);
+    return place(table, &placed, partition);
 }
 
-cell_t cell_anchor(const table_t *table)
+partition_t first_partition(const table_t *table)
 {
-    return (cell_t){.period = table->period == PERIOD_NONE ? 0 : PERIOD_UNDATED};
+    return (partition_t){.period = table->period == PERIOD_NONE ? 0 : PERIOD_UNDATED};
 }
 
-int cell_compare(const cell_t *left, const cell_t *right)
+int partition_compare(const partition_t *left, const partition_t *right)
 {
     if (left->value != right->value) {
         return left->value - right->value;

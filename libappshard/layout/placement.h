@@ -9,9 +9,9 @@ typedef struct {
     uint16_t value; /* index into the split values; one past the last is `other` */
     uint16_t bucket;
     int32_t period;
-} cell_t;
+} partition_t;
 
-typedef VEC(cell_t) cells_t;
+typedef VEC(partition_t) partitions_t;
 
 /* A value put at a path. A value of no type removes the path. */
 typedef struct {
@@ -21,12 +21,13 @@ typedef struct {
 
 typedef VEC(assignment_t) assignments_t;
 
-/* Places a stored document. Fails only when a placing field is, or lies in, an array. */
-bool place_stored(const table_t *table, const bson_t *doc, cell_t *cell, bson_error_t *error);
+/* Places a stored document. Fails only when a partition key field is, or lies in, an array. */
+bool place_stored(const table_t *table, const bson_t *doc, partition_t *partition,
+                  bson_error_t *error);
 /* Places a document that is about to be written, so `missing_key` applies too. The document is
  * taken as it would be after the assignments, which may be NULL. */
 bool place_new(const table_t *table, const bson_t *doc, const assignments_t *assignments,
-               cell_t *cell, bson_error_t *error);
+               partition_t *partition, bson_error_t *error);
 
 /* The value at a path; an array where the path runs into one. */
 bson_value_t place_read(const bson_t *doc, const char *path);
@@ -39,9 +40,9 @@ uint32_t place_digit(const table_t *table, size_t field, const bson_value_t *val
 /* A ranged key, or a prefix of one, against a bound: compares the fields that both have. */
 int tuple_compare(const tuple_t *left, const tuple_t *right);
 
-/* The cell that stands for a whole table: it is made first and dropped last. */
-cell_t cell_anchor(const table_t *table);
-int cell_compare(const cell_t *left, const cell_t *right);
+/* The partition that stands for a whole table: it is made first and dropped last. */
+partition_t first_partition(const table_t *table);
+int partition_compare(const partition_t *left, const partition_t *right);
 
 /* Appends a query table's row: `_id`, then the document's copied fields in their order. */
 void row_append(bson_t *row, const strings_t *fields, const bson_t *doc);

@@ -37,9 +37,9 @@ bool patterns_overlap(const char *left, const char *right)
            strcmp(left + strlen(left) - tail, right + strlen(right) - tail) == 0;
 }
 
-const char *pattern_sample(scratch_t *scratch, const char *pattern)
+const char *pattern_sample(arena_t *arena, const char *pattern)
 {
-    char *name = scratch_strndup(scratch, pattern, strlen(pattern));
+    char *name = arena_strndup(arena, pattern, strlen(pattern));
     for (char *star = strchr(name, '*'); star; star = strchr(star, '*')) {
         *star = 'x';
     }

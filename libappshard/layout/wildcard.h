@@ -8,6 +8,6 @@ bool pattern_matches(const char *pattern, const char *name, size_t length);
 /* Whether some name fits both. */
 bool patterns_overlap(const char *left, const char *right);
 /* One name that fits. */
-const char *pattern_sample(scratch_t *scratch, const char *pattern);
+const char *pattern_sample(arena_t *arena, const char *pattern);
 
 #endif

@@ -49,42 +49,41 @@ static bool read_operator(const bson_iter_t *operator, bool collated, condition_
            (condition->kind == CONDITION_EQUAL || value_is_orderable(&condition->value));
 }
 
-static void add_field(scratch_t *scratch, const bson_iter_t *field, bool collated,
-                      conjunction_t *all)
+static void add_field(arena_t *arena, const bson_iter_t *field, bool collated, conjunction_t *all)
 {
     condition_t condition = {bson_iter_key(field), CONDITION_EQUAL, iter_value(field)};
     if (!operand_has_operators(field)) {
         if (is_point(&condition.value, collated)) {
-            VEC_PUSH(scratch, all->conditions, condition);
+            VEC_PUSH(arena, all->conditions, condition);
         }
         return;
     }
     ITER_EACH (operation, field) {
         if (read_operator(&operation, collated, &condition)) {
-            VEC_PUSH(scratch, all->conditions, condition);
+            VEC_PUSH(arena, all->conditions, condition);
         }
     }
 }
 
-static void add_filter(scratch_t *scratch, const bson_t *filter, bool collated, conjunction_t *all)
+static void add_filter(arena_t *arena, const bson_t *filter, bool collated, conjunction_t *all)
 {
     DOC_EACH (field, filter) {
         if (bson_iter_key(&field)[0] != '$') {
-            add_field(scratch, &field, collated, all);
+            add_field(arena, &field, collated, all);
         } else if (iter_is(&field, "$and")) {
             ITER_EACH (branch, &field) {
-                add_filter(scratch, iter_doc(scratch, &branch), collated, all);
+                add_filter(arena, iter_doc(arena, &branch), collated, all);
             }
-        } else if (iter_is(&field, "$or") && !doc_is_empty(iter_doc(scratch, &field))) {
-            VEC_PUSH(scratch, all->alternatives, iter_doc(scratch, &field));
+        } else if (iter_is(&field, "$or") && !doc_is_empty(iter_doc(arena, &field))) {
+            VEC_PUSH(arena, all->alternatives, iter_doc(arena, &field));
         }
     }
 }
 
-conjunction_t conjunction_of(scratch_t *scratch, const bson_t *filter, bool collated)
+conjunction_t conjunction_of(arena_t *arena, const bson_t *filter, bool collated)
 {
     conjunction_t all = {0};
-    add_filter(scratch, filter, collated, &all);
+    add_filter(arena, filter, collated, &all);
     return all;
 }
 

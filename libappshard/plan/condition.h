@@ -27,7 +27,7 @@ typedef struct {
 } conjunction_t;
 
 /* Under a collation, what involves text is not understood. */
-conjunction_t conjunction_of(scratch_t *scratch, const bson_t *filter, bool collated);
+conjunction_t conjunction_of(arena_t *arena, const bson_t *filter, bool collated);
 
 bool condition_has_points(const condition_t *condition);
 /* Steps through the values of an equality or an `$in`. `position` starts at 0. */

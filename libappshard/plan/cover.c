@@ -114,7 +114,7 @@ static bool projection_is_covered(const strings_t *fields, const bson_t *project
 }
 
 /* Stages pass whole documents along until one makes new ones from named fields. */
-static bool pipeline_is_covered(scratch_t *scratch, const strings_t *fields, const bson_t *pipeline)
+static bool pipeline_is_covered(arena_t *arena, const strings_t *fields, const bson_t *pipeline)
 {
     DOC_EACH (element, pipeline) {
         bson_iter_t stage = iter_children(&element);
@@ -122,7 +122,7 @@ static bool pipeline_is_covered(scratch_t *scratch, const strings_t *fields, con
             return false;
         }
         const char *name = bson_iter_key(&stage);
-        const bson_t *argument = iter_doc(scratch, &stage);
+        const bson_t *argument = iter_doc(arena, &stage);
         if (name_in(name, NAMES("$group", "$sortByCount", "$count"))) {
             return expression_is_covered(fields, &stage);
         }
@@ -139,15 +139,15 @@ static bool pipeline_is_covered(scratch_t *scratch, const strings_t *fields, con
     return false;
 }
 
-bool operation_is_covered(scratch_t *scratch, const strings_t *fields, const operation_t *op)
+bool operation_is_covered(arena_t *arena, const strings_t *fields, const operation_t *op)
 {
     switch (op->kind) {
     case OP_FIND:
-        return projection_is_covered(fields, doc_child(scratch, op->opts, "projection")) &&
+        return projection_is_covered(fields, doc_child(arena, op->opts, "projection")) &&
                filter_is_covered(fields, op->filter) &&
-               sort_is_covered(fields, doc_child(scratch, op->opts, "sort"));
+               sort_is_covered(fields, doc_child(arena, op->opts, "sort"));
     case OP_AGGREGATE:
-        return pipeline_is_covered(scratch, fields, op->body);
+        return pipeline_is_covered(arena, fields, op->body);
     case OP_COUNT:
         return filter_is_covered(fields, op->filter);
     case OP_DISTINCT:
@@ -159,19 +159,19 @@ bool operation_is_covered(scratch_t *scratch, const strings_t *fields, const ope
     }
 }
 
-const bson_t *filter_relax(scratch_t *scratch, const strings_t *fields, const bson_t *filter)
+const bson_t *filter_relax(arena_t *arena, const strings_t *fields, const bson_t *filter)
 {
-    bson_t *relaxed = scratch_doc(scratch);
+    bson_t *relaxed = arena_doc(arena);
     DOC_EACH (clause, filter) {
         const char *key = bson_iter_key(&clause);
         if (name_in(key, NAMES("$and", "$or")) && BSON_ITER_HOLDS_ARRAY(&clause)) {
-            list_t branches = list_new(scratch);
+            list_t branches = list_new(arena);
             ITER_EACH (branch, &clause) {
-                list_add(&branches, filter_relax(scratch, fields, iter_doc(scratch, &branch)));
+                list_add(&branches, filter_relax(arena, fields, iter_doc(arena, &branch)));
             }
             BSON_APPEND_ARRAY(relaxed, key, branches.doc);
         } else if (key[0] != '$' && path_within_any(key, fields) &&
-                   !filter_is_near(iter_doc(scratch, &clause))) {
+                   !filter_is_near(iter_doc(arena, &clause))) {
             doc_append_iter(relaxed, &clause);
         }
     }

@@ -6,10 +6,10 @@
 
 #include "base/arena.h"
 
-bool operation_is_covered(scratch_t *scratch, const strings_t *fields, const operation_t *op);
+bool operation_is_covered(arena_t *arena, const strings_t *fields, const operation_t *op);
 
 /* A filter over the fields that matches the row of every document that `filter` matches. */
-const bson_t *filter_relax(scratch_t *scratch, const strings_t *fields, const bson_t *filter);
+const bson_t *filter_relax(arena_t *arena, const strings_t *fields, const bson_t *filter);
 
 /* Whether two runs of the filter may choose different documents by chance. */
 bool filter_is_random(const bson_t *filter);

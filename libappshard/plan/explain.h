@@ -5,13 +5,13 @@
 #include "plan/read_plan.h"
 
 /* Whether it reaches every bucket; or, in a table without buckets, every collection. */
-bool plan_scatters(const plan_t *plan);
+bool plan_scatters(const read_plan_t *plan);
 /* Appends the fields that docs/command.md gives for `explain`. */
-void plan_report(scratch_t *scratch, const char *logical, const subject_t *subject,
-                 const operation_t *op, const plan_t *plan, const periods_t *periods,
+void plan_report(arena_t *arena, const char *logical, const plan_input_t *input,
+                 const operation_t *op, const read_plan_t *plan, const periods_t *periods,
                  bson_t *report);
 /* One line, for the log. */
-const char *plan_summary(scratch_t *scratch, const char *logical, const operation_t *op,
-                         const plan_t *plan, const periods_t *periods);
+const char *plan_summary(arena_t *arena, const char *logical, const operation_t *op,
+                         const read_plan_t *plan, const periods_t *periods);
 
 #endif

@@ -12,6 +12,6 @@ typedef struct {
 } parsed_command_t;
 
 /* False for another command, and for one whose parts are missing or of the wrong type. */
-bool command_parse(scratch_t *scratch, const bson_t *command, parsed_command_t *parsed);
+bool command_parse(arena_t *arena, const bson_t *command, parsed_command_t *parsed);
 
 #endif

@@ -4,44 +4,46 @@
 #include "plan/condition.h"
 #include "plan/prune_ranges.h"
 
-static reach_t everything(const table_t *table)
+static prune_result_t everything(const table_t *table)
 {
-    reach_t reach = {.first_period = PERIOD_UNDATED + 1, .last_period = INT32_MAX, .undated = true};
-    bitset_add_range(&reach.buckets, 0, table_bucket_count(table) - 1);
-    bitset_add_range(&reach.values, 0, table_value_count(table) - 1);
-    return reach;
+    prune_result_t pruned = {
+        .first_period = PERIOD_UNDATED + 1, .last_period = INT32_MAX, .undated = true};
+    bitset_add_range(&pruned.buckets, 0, table_bucket_count(table) - 1);
+    bitset_add_range(&pruned.values, 0, table_value_count(table) - 1);
+    return pruned;
 }
 
-static reach_t nothing(void)
+static prune_result_t nothing(void)
 {
-    return (reach_t){.first_period = INT32_MAX, .last_period = PERIOD_UNDATED + 1, .keyed = true};
+    return (prune_result_t){
+        .first_period = INT32_MAX, .last_period = PERIOD_UNDATED + 1, .keyed = true};
 }
 
-static void intersect(reach_t *reach, const reach_t *other)
+static void intersect(prune_result_t *pruned, const prune_result_t *other)
 {
-    bitset_intersect(&reach->buckets, &other->buckets);
-    bitset_intersect(&reach->values, &other->values);
-    reach->first_period = BSON_MAX(reach->first_period, other->first_period);
-    reach->last_period = BSON_MIN(reach->last_period, other->last_period);
-    reach->undated = reach->undated && other->undated;
-    reach->keyed = reach->keyed || other->keyed;
+    bitset_intersect(&pruned->buckets, &other->buckets);
+    bitset_intersect(&pruned->values, &other->values);
+    pruned->first_period = BSON_MAX(pruned->first_period, other->first_period);
+    pruned->last_period = BSON_MIN(pruned->last_period, other->last_period);
+    pruned->undated = pruned->undated && other->undated;
+    pruned->keyed = pruned->keyed || other->keyed;
 }
 
-static void include_periods(reach_t *reach, int32_t first, int32_t last)
+static void include_periods(prune_result_t *pruned, int32_t first, int32_t last)
 {
     if (first <= last) {
-        reach->first_period = BSON_MIN(reach->first_period, first);
-        reach->last_period = BSON_MAX(reach->last_period, last);
+        pruned->first_period = BSON_MIN(pruned->first_period, first);
+        pruned->last_period = BSON_MAX(pruned->last_period, last);
     }
 }
 
-static void unite(reach_t *reach, const reach_t *other)
+static void unite(prune_result_t *pruned, const prune_result_t *other)
 {
-    bitset_unite(&reach->buckets, &other->buckets);
-    bitset_unite(&reach->values, &other->values);
-    include_periods(reach, other->first_period, other->last_period);
-    reach->undated = reach->undated || other->undated;
-    reach->keyed = reach->keyed && other->keyed;
+    bitset_unite(&pruned->buckets, &other->buckets);
+    bitset_unite(&pruned->values, &other->values);
+    include_periods(pruned, other->first_period, other->last_period);
+    pruned->undated = pruned->undated || other->undated;
+    pruned->keyed = pruned->keyed && other->keyed;
 }
 
 static bitset_t buckets_with_digits(const table_t *table, size_t field, const bitset_t *digits)
@@ -65,7 +67,7 @@ static bitset_t buckets_with_digits(const table_t *table, size_t field, const bi
 }
 
 static void prune_hashed(const table_t *table, size_t field, const condition_t *condition,
-                         reach_t *reach)
+                         prune_result_t *pruned)
 {
     if (!condition_has_points(condition) || (field > 0 && table->counts.items[field] == 1)) {
         return;
@@ -76,11 +78,11 @@ static void prune_hashed(const table_t *table, size_t field, const condition_t *
         bitset_add(&digits, place_digit(table, field, &point));
     }
     const bitset_t buckets = buckets_with_digits(table, field, &digits);
-    bitset_intersect(&reach->buckets, &buckets);
-    reach->keyed = true;
+    bitset_intersect(&pruned->buckets, &buckets);
+    pruned->keyed = true;
 }
 
-static void prune_values(const table_t *table, const condition_t *condition, reach_t *reach)
+static void prune_values(const table_t *table, const condition_t *condition, prune_result_t *pruned)
 {
     if (!condition_has_points(condition)) {
         return;
@@ -90,12 +92,12 @@ static void prune_values(const table_t *table, const condition_t *condition, rea
     for (uint32_t position = 0; condition_next_point(condition, &position, &point);) {
         bitset_add(&values, place_split_value(table, &point));
     }
-    bitset_intersect(&reach->values, &values);
+    bitset_intersect(&pruned->values, &values);
 }
 
 /* A date matches only dates, and any other value only the undated. */
 static void include_time(const table_t *table, condition_kind_t kind, const bson_value_t *value,
-                         reach_t *allowed)
+                         prune_result_t *allowed)
 {
     if (value->value_type != BSON_TYPE_DATE_TIME) {
         allowed->undated = true;
@@ -113,11 +115,12 @@ static void include_time(const table_t *table, condition_kind_t kind, const bson
         kind == CONDITION_ABOVE || kind == CONDITION_AT_LEAST ? INT32_MAX : period);
 }
 
-static void prune_periods(const table_t *table, const condition_t *condition, reach_t *reach)
+static void prune_periods(const table_t *table, const condition_t *condition,
+                          prune_result_t *pruned)
 {
-    reach_t allowed = nothing();
-    allowed.buckets = reach->buckets;
-    allowed.values = reach->values;
+    prune_result_t allowed = nothing();
+    allowed.buckets = pruned->buckets;
+    allowed.values = pruned->values;
     allowed.keyed = false;
     if (condition_has_points(condition)) {
         bson_value_t point;
@@ -127,106 +130,108 @@ static void prune_periods(const table_t *table, const condition_t *condition, re
     } else {
         include_time(table, condition->kind, &condition->value, &allowed);
     }
-    intersect(reach, &allowed);
+    intersect(pruned, &allowed);
 }
 
-static void prune(const table_t *table, const condition_t *condition, reach_t *reach)
+static void prune(const table_t *table, const condition_t *condition, prune_result_t *pruned)
 {
     VEC_EACH (field, table->key) {
         if (strcmp(condition->path, table->key.items[field]) != 0) {
             continue;
         }
         if (table->method == METHOD_RANGES) {
-            reach->keyed = reach->keyed || field == 0;
+            pruned->keyed = pruned->keyed || field == 0;
         } else {
-            prune_hashed(table, field, condition, reach);
+            prune_hashed(table, field, condition, pruned);
         }
     }
     if (table->split_field && strcmp(condition->path, table->split_field) == 0) {
-        prune_values(table, condition, reach);
+        prune_values(table, condition, pruned);
     }
     if (table->time_field && strcmp(condition->path, table->time_field) == 0) {
-        prune_periods(table, condition, reach);
+        prune_periods(table, condition, pruned);
     }
 }
 
-reach_t reach_of(scratch_t *scratch, const table_t *table, const bson_t *filter, bool collated)
+prune_result_t prune_table(arena_t *arena, const table_t *table, const bson_t *filter,
+                           bool collated)
 {
-    reach_t reach = everything(table);
+    prune_result_t pruned = everything(table);
     if (!table_is_split(table)) {
-        return reach;
+        return pruned;
     }
-    const scratch_t mark = *scratch;
-    const conjunction_t all = conjunction_of(scratch, filter, collated);
+    const arena_t mark = *arena;
+    const conjunction_t all = conjunction_of(arena, filter, collated);
     if (table->method == METHOD_RANGES) {
-        reach.buckets = ranges_reach(table, &all);
+        pruned.buckets = prune_ranges(table, &all);
     }
     VEC_EACH (i, all.conditions) {
-        prune(table, &all.conditions.items[i], &reach);
+        prune(table, &all.conditions.items[i], &pruned);
     }
     VEC_EACH (i, all.alternatives) {
-        reach_t any = nothing();
+        prune_result_t any = nothing();
         DOC_EACH (branch, all.alternatives.items[i]) {
-            const reach_t branch_reach =
-                reach_of(scratch, table, iter_doc(scratch, &branch), collated);
-            unite(&any, &branch_reach);
+            const prune_result_t pruned_branch =
+                prune_table(arena, table, iter_doc(arena, &branch), collated);
+            unite(&any, &pruned_branch);
         }
-        intersect(&reach, &any);
+        intersect(&pruned, &any);
     }
-    scratch_rewind(scratch, &mark);
-    return reach;
+    arena_rewind(arena, &mark);
+    return pruned;
 }
 
-static bool has_period(const reach_t *reach, int32_t period)
+static bool has_period(const prune_result_t *pruned, int32_t period)
 {
-    return period == PERIOD_UNDATED ? reach->undated
-                                    : period >= reach->first_period && period <= reach->last_period;
+    return period == PERIOD_UNDATED
+               ? pruned->undated
+               : period >= pruned->first_period && period <= pruned->last_period;
 }
 
-static periods_t reached_periods(scratch_t *scratch, const table_t *table, const reach_t *reach,
+static periods_t reached_periods(arena_t *arena, const table_t *table, const prune_result_t *pruned,
                                  const periods_t *periods)
 {
     periods_t reached = {0};
     if (table->period == PERIOD_NONE) {
-        VEC_PUSH(scratch, reached, 0);
+        VEC_PUSH(arena, reached, 0);
         return reached;
     }
     VEC_EACH (i, *periods) {
-        if (has_period(reach, periods->items[i])) {
-            VEC_PUSH(scratch, reached, periods->items[i]);
+        if (has_period(pruned, periods->items[i])) {
+            VEC_PUSH(arena, reached, periods->items[i]);
         }
     }
     return reached;
 }
 
-cells_t reach_cells(scratch_t *scratch, const table_t *table, const reach_t *reach,
-                    const periods_t *periods)
+partitions_t pruned_partitions(arena_t *arena, const table_t *table, const prune_result_t *pruned,
+                               const periods_t *periods)
 {
-    const periods_t reached = reached_periods(scratch, table, reach, periods);
-    cells_t cells = {0};
-    BITSET_EACH (value, &reach->values) {
+    const periods_t reached = reached_periods(arena, table, pruned, periods);
+    partitions_t partitions = {0};
+    BITSET_EACH (value, &pruned->values) {
         VEC_EACH (i, reached) {
-            BITSET_EACH (bucket, &reach->buckets) {
-                const cell_t cell = {(uint16_t)value, (uint16_t)bucket, reached.items[i]};
-                VEC_PUSH(scratch, cells, cell);
+            BITSET_EACH (bucket, &pruned->buckets) {
+                const partition_t partition = {(uint16_t)value, (uint16_t)bucket, reached.items[i]};
+                VEC_PUSH(arena, partitions, partition);
             }
         }
     }
-    return cells;
+    return partitions;
 }
 
-bool reach_within_periods(const reach_t *reach, const periods_t *periods)
+bool pruned_within_periods(const prune_result_t *pruned, const periods_t *periods)
 {
-    int64_t missing = BSON_MAX((int64_t)reach->last_period - reach->first_period + 1, 0) +
-                      (reach->undated ? 1 : 0);
+    int64_t missing = BSON_MAX((int64_t)pruned->last_period - pruned->first_period + 1, 0) +
+                      (pruned->undated ? 1 : 0);
     VEC_EACH (i, *periods) {
-        missing -= has_period(reach, periods->items[i]) ? 1 : 0;
+        missing -= has_period(pruned, periods->items[i]) ? 1 : 0;
     }
     return missing == 0;
 }
 
-bool reach_has_every_bucket(const table_t *table, const reach_t *reach)
+bool pruned_has_every_bucket(const table_t *table, const prune_result_t *pruned)
 {
     const uint32_t count = table_bucket_count(table);
-    return count > 1 && bitset_count(&reach->buckets) == count;
+    return count > 1 && bitset_count(&pruned->buckets) == count;
 }

@@ -1,7 +1,7 @@
-/* Which cells of a table a filter can match in.
+/* Which partitions of a table a filter can match in.
  *
- * The guarantee: every document that matches lies in a reached cell. It may be too many, never
- * too few. `$and` intersects, which is sound because a placing field is never an array; `$or`
+ * The guarantee: every document that matches lies in a reached partition. It may be too many, never
+ * too few. `$and` intersects, which is sound because a partition key field is never an array; `$or`
  * unites; and what is not understood reaches all. For a table keyed on uid,
  *
  *     {$or: [{uid: "a"}, {uid: {$in: ["b", "c"]}}], v: {$ne: 1}}
@@ -21,14 +21,15 @@ typedef struct {
     int32_t last_period;
     bool undated;
     bool keyed; /* every match is tied to the table's key */
-} reach_t;
+} prune_result_t;
 
-reach_t reach_of(scratch_t *scratch, const table_t *table, const bson_t *filter, bool collated);
-/* The reached cells among the periods that exist, in order; perhaps none. */
-cells_t reach_cells(scratch_t *scratch, const table_t *table, const reach_t *reach,
-                    const periods_t *periods);
+prune_result_t prune_table(arena_t *arena, const table_t *table, const bson_t *filter,
+                           bool collated);
+/* The reached partitions among the periods that exist, in order; perhaps none. */
+partitions_t pruned_partitions(arena_t *arena, const table_t *table, const prune_result_t *pruned,
+                               const periods_t *periods);
 /* Whether all of the reached periods are among these, so that a newer list would add nothing. */
-bool reach_within_periods(const reach_t *reach, const periods_t *periods);
-bool reach_has_every_bucket(const table_t *table, const reach_t *reach);
+bool pruned_within_periods(const prune_result_t *pruned, const periods_t *periods);
+bool pruned_has_every_bucket(const table_t *table, const prune_result_t *pruned);
 
 #endif

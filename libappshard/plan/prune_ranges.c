@@ -53,7 +53,7 @@ static uint32_t bucket_at(const table_t *table, edge_t edge, bool lower)
     return (uint32_t)low;
 }
 
-static bitset_t comparison_reach(const table_t *table, const tuple_t *operand,
+static bitset_t prune_comparison(const table_t *table, const tuple_t *operand,
                                  condition_kind_t kind)
 {
     const bool upward = kind == CONDITION_ABOVE || kind == CONDITION_AT_LEAST;
@@ -64,16 +64,16 @@ static bitset_t comparison_reach(const table_t *table, const tuple_t *operand,
     return reached;
 }
 
-static bitset_t prefix_reach(const table_t *table, const conjunction_t *all, const tuple_t *prefix);
+static bitset_t prune_prefix(const table_t *table, const conjunction_t *all, const tuple_t *prefix);
 
-static bitset_t condition_reach(const table_t *table, const conjunction_t *all,
+static bitset_t prune_condition(const table_t *table, const conjunction_t *all,
                                 const tuple_t *prefix, const condition_t *condition)
 {
     tuple_t longer = *prefix;
     bson_value_t *last = &longer.values[longer.count++];
     if (!condition_has_points(condition)) {
         *last = condition->value;
-        return comparison_reach(table, &longer, condition->kind);
+        return prune_comparison(table, &longer, condition->kind);
     }
     bitset_t reached = {0};
     bitset_t refined = {0};
@@ -87,13 +87,13 @@ static bitset_t condition_reach(const table_t *table, const conjunction_t *all,
             }
             bitset_add(&refined, first);
         }
-        const bitset_t under_point = prefix_reach(table, all, &longer);
+        const bitset_t under_point = prune_prefix(table, all, &longer);
         bitset_unite(&reached, &under_point);
     }
     return reached;
 }
 
-static bitset_t prefix_reach(const table_t *table, const conjunction_t *all, const tuple_t *prefix)
+static bitset_t prune_prefix(const table_t *table, const conjunction_t *all, const tuple_t *prefix)
 {
     const uint32_t first = bucket_at(table, (edge_t){prefix, false, false}, true);
     const uint32_t last = bucket_at(table, (edge_t){prefix, true, false}, false);
@@ -108,7 +108,7 @@ static bitset_t prefix_reach(const table_t *table, const conjunction_t *all, con
         const condition_t *condition = &all->conditions.items[i];
         const bool repeats = points_taken && prefix->count > 0 && condition_has_points(condition);
         if (!repeats && strcmp(condition->path, table->key.items[prefix->count]) == 0) {
-            const bitset_t allowed = condition_reach(table, all, prefix, condition);
+            const bitset_t allowed = prune_condition(table, all, prefix, condition);
             bitset_intersect(&reached, &allowed);
             points_taken = points_taken || condition_has_points(condition);
         }
@@ -116,8 +116,8 @@ static bitset_t prefix_reach(const table_t *table, const conjunction_t *all, con
     return reached;
 }
 
-bitset_t ranges_reach(const table_t *table, const conjunction_t *all)
+bitset_t prune_ranges(const table_t *table, const conjunction_t *all)
 {
     const tuple_t empty = {0};
-    return prefix_reach(table, all, &empty);
+    return prune_prefix(table, all, &empty);
 }

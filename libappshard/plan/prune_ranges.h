@@ -7,6 +7,6 @@
 #include "plan/condition.h"
 
 /* The buckets that may hold a key which meets all of the conditions. */
-bitset_t ranges_reach(const table_t *table, const conjunction_t *all);
+bitset_t prune_ranges(const table_t *table, const conjunction_t *all);
 
 #endif

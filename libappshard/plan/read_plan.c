@@ -5,36 +5,36 @@
 #include "plan/condition.h"
 #include "plan/cover.h"
 
-const bson_t *filter_and(scratch_t *scratch, const bson_t *left, const bson_t *right)
+const bson_t *filter_and(arena_t *arena, const bson_t *left, const bson_t *right)
 {
     if (doc_is_empty(left)) {
         return right;
     }
-    return DOC(scratch, "$and", "[", BCON_DOCUMENT(left), BCON_DOCUMENT(right), "]");
+    return DOC(arena, "$and", "[", BCON_DOCUMENT(left), BCON_DOCUMENT(right), "]");
 }
 
-const bson_t *pipeline_leading_match(scratch_t *scratch, const bson_t *pipeline, size_t *stages)
+const bson_t *pipeline_leading_match(arena_t *arena, const bson_t *pipeline, size_t *stages)
 {
-    list_t filters = list_new(scratch);
+    list_t filters = list_new(arena);
     DOC_EACH (element, pipeline) {
-        const bson_t *stage = iter_doc(scratch, &element);
+        const bson_t *stage = iter_doc(arena, &element);
         if (doc_value(stage, "$match").value_type != BSON_TYPE_DOCUMENT ||
             bson_count_keys(stage) != 1) {
             break;
         }
-        list_add(&filters, doc_child(scratch, stage, "$match"));
+        list_add(&filters, doc_child(arena, stage, "$match"));
     }
     *stages = filters.count;
     if (filters.count > 1) {
-        return DOC(scratch, "$and", BCON_ARRAY(filters.doc));
+        return DOC(arena, "$and", BCON_ARRAY(filters.doc));
     }
-    return filters.count ? doc_child(scratch, filters.doc, "0") : filters.doc;
+    return filters.count ? doc_child(arena, filters.doc, "0") : filters.doc;
 }
 
-static bool is_collated(const subject_t *subject, const operation_t *op)
+static bool is_collated(const plan_input_t *input, const operation_t *op)
 {
     return doc_string(op->opts, "collation.locale") ? doc_has_collation(op->opts)
-                                                    : subject->default_collation;
+                                                    : input->default_collation;
 }
 
 /* The option that asks for a collection's own order, if the call has one. */
@@ -57,9 +57,9 @@ static bool names_log_internals(const operation_t *op)
            natural_order_option(op) != NULL;
 }
 
-static bool has_ids(scratch_t *scratch, const plan_t *plan)
+static bool has_ids(arena_t *arena, const read_plan_t *plan)
 {
-    const conjunction_t all = conjunction_of(scratch, plan->filter, plan->collated);
+    const conjunction_t all = conjunction_of(arena, plan->filter, plan->collated);
     VEC_EACH (i, all.conditions) {
         if (strcmp(all.conditions.items[i].path, "_id") == 0 &&
             condition_has_points(&all.conditions.items[i])) {
@@ -69,39 +69,39 @@ static bool has_ids(scratch_t *scratch, const plan_t *plan)
     return false;
 }
 
-static uint32_t width(const plan_t *plan)
+static uint32_t width(const read_plan_t *plan)
 {
-    return bitset_count(&plan->reach.buckets) * bitset_count(&plan->reach.values);
+    return bitset_count(&plan->pruned.buckets) * bitset_count(&plan->pruned.values);
 }
 
 /* By key before not, then covered before fetched, then the fewest collections. */
-static bool is_better(const plan_t *plan, const plan_t *best)
+static bool is_better(const read_plan_t *plan, const read_plan_t *best)
 {
-    if (plan->reach.keyed != best->reach.keyed) {
-        return plan->reach.keyed;
+    if (plan->pruned.keyed != best->pruned.keyed) {
+        return plan->pruned.keyed;
     }
     if (plan->access != best->access) {
         return plan->access == ACCESS_COVERED ||
-               (plan->access == ACCESS_FETCH && !best->reach.keyed);
+               (plan->access == ACCESS_FETCH && !best->pruned.keyed);
     }
     return width(plan) < width(best);
 }
 
-static void consider(scratch_t *scratch, const table_t *table, const operation_t *op,
-                     const plan_t *whole, plan_t *best)
+static void consider(arena_t *arena, const table_t *table, const operation_t *op,
+                     const read_plan_t *whole, read_plan_t *best)
 {
-    plan_t plan = *whole;
+    read_plan_t plan = *whole;
     plan.table = table;
-    plan.reach = reach_of(scratch, table, plan.filter, plan.collated);
-    if (!plan.reach.keyed && table->key.count > 0) {
+    plan.pruned = prune_table(arena, table, plan.filter, plan.collated);
+    if (!plan.pruned.keyed && table->key.count > 0) {
         return;
     }
-    if (operation_is_covered(scratch, &table->fields, op)) {
+    if (operation_is_covered(arena, &table->fields, op)) {
         plan.access = ACCESS_COVERED;
-        plan.reason = plan.reach.keyed ? "it has the query table's key and uses only its fields"
-                                       : "it uses only the query table's fields";
-    } else if (!plan.reach.keyed || whole->reach.keyed ||
-               (!table_is_split(whole->table) && has_ids(scratch, whole))) {
+        plan.reason = plan.pruned.keyed ? "it has the query table's key and uses only its fields"
+                                        : "it uses only the query table's fields";
+    } else if (!plan.pruned.keyed || whole->pruned.keyed ||
+               (!table_is_split(whole->table) && has_ids(arena, whole))) {
         return;
     } else if (table->policy.serves == SERVES_COVERED) {
         if (best->access == ACCESS_WHOLE) {
@@ -120,29 +120,30 @@ static void consider(scratch_t *scratch, const table_t *table, const operation_t
     }
 }
 
-plan_t plan_whole(scratch_t *scratch, const subject_t *subject, const bson_t *filter, bool collated)
+read_plan_t read_plan_whole(arena_t *arena, const plan_input_t *input, const bson_t *filter,
+                            bool collated)
 {
-    const table_t *table = subject->opened;
-    plan_t plan = {table,  ACCESS_WHOLE, reach_of(scratch, table, filter, collated),
-                   filter, collated,     NULL};
-    if (plan.reach.keyed) {
+    const table_t *table = input->opened;
+    read_plan_t plan = {table,  ACCESS_WHOLE, prune_table(arena, table, filter, collated),
+                        filter, collated,     NULL};
+    if (plan.pruned.keyed) {
         plan.reason = "it has the table's key";
     } else if (table->key.count > 0) {
         plan.reason =
             collated ? "the filter does not fix the key, or a collation lets other text equal it"
                      : "the filter does not fix the key";
     } else {
-        plan.reason = layout_has_query_tables(subject->layout) && table_is_log(table)
+        plan.reason = layout_has_query_tables(input->layout) && table_is_log(table)
                           ? "no query table is a shorter way"
                           : "the table has no key";
     }
     return plan;
 }
 
-static bool check_scatter(const plan_t *plan, bson_error_t *error)
+static bool check_scatter(const read_plan_t *plan, bson_error_t *error)
 {
     const table_t *table = plan->table;
-    if (table->policy.scatter == SCATTER_REJECT && reach_has_every_bucket(table, &plan->reach)) {
+    if (table->policy.scatter == SCATTER_REJECT && pruned_has_every_bucket(table, &plan->pruned)) {
         return FAIL(
             error, APPSHARD_ERROR_REFUSED,
             "this call reaches all %" PRIu32
@@ -152,8 +153,8 @@ static bool check_scatter(const plan_t *plan, bson_error_t *error)
     return true;
 }
 
-bool plan_make(scratch_t *scratch, const subject_t *subject, const operation_t *op, plan_t *plan,
-               bson_error_t *error)
+bool read_plan_make(arena_t *arena, const plan_input_t *input, const operation_t *op,
+                    read_plan_t *plan, bson_error_t *error)
 {
     if (doc_deeper_than(op->filter, MAX_FILTER_DEPTH) ||
         doc_deeper_than(op->body, MAX_FILTER_DEPTH) ||
@@ -167,7 +168,7 @@ bool plan_make(scratch_t *scratch, const subject_t *subject, const operation_t *
         return FAIL(error, APPSHARD_ERROR_LIMIT,
                     "the filter is over the 16 MB that MongoDB takes; send a long $in in parts");
     }
-    const char *natural = table_is_split(subject->opened) ? natural_order_option(op) : NULL;
+    const char *natural = table_is_split(input->opened) ? natural_order_option(op) : NULL;
     if (natural) {
         return FAIL(error, APPSHARD_ERROR_REFUSED,
                     "%s has no meaning over many collections; sort by a field, or use watch to "
@@ -176,28 +177,28 @@ bool plan_make(scratch_t *scratch, const subject_t *subject, const operation_t *
     }
     size_t stages;
     const bson_t *filter =
-        op->kind == OP_AGGREGATE ? pipeline_leading_match(scratch, op->body, &stages) : op->filter;
-    const plan_t whole = plan_whole(scratch, subject, filter, is_collated(subject, op));
+        op->kind == OP_AGGREGATE ? pipeline_leading_match(arena, op->body, &stages) : op->filter;
+    const read_plan_t whole = read_plan_whole(arena, input, filter, is_collated(input, op));
     *plan = whole;
-    if (table_is_log(subject->opened) && layout_has_query_tables(subject->layout)) {
+    if (table_is_log(input->opened) && layout_has_query_tables(input->layout)) {
         if (names_log_internals(op)) {
             plan->reason = "an option of the call is about the log table's own indexes or order";
             return check_scatter(plan, error);
         }
-        for (size_t i = 1; i < subject->layout->tables.count; i++) {
-            if (subject->layout->tables.items[i].state != TABLE_BUILDING) {
-                consider(scratch, &subject->layout->tables.items[i], op, &whole, plan);
+        for (size_t i = 1; i < input->layout->tables.count; i++) {
+            if (input->layout->tables.items[i].state != TABLE_BUILDING) {
+                consider(arena, &input->layout->tables.items[i], op, &whole, plan);
             }
         }
     }
     return check_scatter(plan, error);
 }
 
-cells_t plan_cells(scratch_t *scratch, const plan_t *plan, const periods_t *periods)
+partitions_t read_plan_partitions(arena_t *arena, const read_plan_t *plan, const periods_t *periods)
 {
-    cells_t cells = reach_cells(scratch, plan->table, &plan->reach, periods);
-    if (cells.count == 0) {
-        VEC_PUSH(scratch, cells, cell_anchor(plan->table));
+    partitions_t partitions = pruned_partitions(arena, plan->table, &plan->pruned, periods);
+    if (partitions.count == 0) {
+        VEC_PUSH(arena, partitions, first_partition(plan->table));
     }
-    return cells;
+    return partitions;
 }

@@ -1,4 +1,4 @@
-/* From a layout and a call to the table and the cells that it starts from. No I/O. */
+/* From a layout and a call to the table and the partitions that it starts from. No I/O. */
 #ifndef APPSHARD_PLAN_READ_PLAN_H
 #define APPSHARD_PLAN_READ_PLAN_H
 
@@ -17,29 +17,30 @@ typedef struct {
     const layout_t *layout;
     const table_t *opened; /* the log, or a query table that was opened by its own name */
     bool default_collation;
-} subject_t;
+} plan_input_t;
 
 typedef struct {
     const table_t *table;
     access_t access;
-    reach_t reach;
+    prune_result_t pruned;
     const bson_t *filter; /* the call's, or its pipeline's leading `$match` */
     bool collated;
     const char *reason;
-} plan_t;
+} read_plan_t;
 
 /* Fails with a refusal where the call has no meaning over the layout, or policy forbids it. */
-bool plan_make(scratch_t *scratch, const subject_t *subject, const operation_t *op, plan_t *plan,
-               bson_error_t *error);
+bool read_plan_make(arena_t *arena, const plan_input_t *input, const operation_t *op,
+                    read_plan_t *plan, bson_error_t *error);
 /* The plan that leaves the query tables out. */
-plan_t plan_whole(scratch_t *scratch, const subject_t *subject, const bson_t *filter,
-                  bool collated);
-/* At least one cell, so that the server sees even a filter that nothing can match. */
-cells_t plan_cells(scratch_t *scratch, const plan_t *plan, const periods_t *periods);
+read_plan_t read_plan_whole(arena_t *arena, const plan_input_t *input, const bson_t *filter,
+                            bool collated);
+/* At least one partition, so that the server sees even a filter that nothing can match. */
+partitions_t read_plan_partitions(arena_t *arena, const read_plan_t *plan,
+                                  const periods_t *periods);
 
 /* The filter of the `$match` stages that a pipeline starts with, and how many they are. */
-const bson_t *pipeline_leading_match(scratch_t *scratch, const bson_t *pipeline, size_t *stages);
+const bson_t *pipeline_leading_match(arena_t *arena, const bson_t *pipeline, size_t *stages);
 /* A filter that needs both. */
-const bson_t *filter_and(scratch_t *scratch, const bson_t *left, const bson_t *right);
+const bson_t *filter_and(arena_t *arena, const bson_t *left, const bson_t *right);
 
 #endif

@@ -8,18 +8,19 @@
 
 enum { FIRST_BATCH_DOCUMENTS = 101 };
 
-bson_t *shared_read_options(scratch_t *scratch, const bson_t *opts)
+bson_t *shared_read_options(arena_t *arena, const bson_t *opts)
 {
     return doc_only(
-        scratch, opts,
+        arena, opts,
         NAMES("collation", "let", "comment", "maxTimeMS", "readConcern", "allowDiskUse"));
 }
 
-static bool refuse(bson_error_t *error, const char *what, const scope_t *scope, const char *way_out)
+static bool refuse(bson_error_t *error, const char *what, const collection_set_t *collections,
+                   const char *way_out)
 {
     return FAIL(error, APPSHARD_ERROR_REFUSED,
                 "%s cannot be answered over %zu collections; narrow the filter to one bucket%s",
-                what, scope->names.count, way_out);
+                what, collections->names.count, way_out);
 }
 
 static bool option_fits(const bson_iter_t *option)
@@ -36,7 +37,7 @@ static bool option_fits(const bson_iter_t *option)
            BSON_ITER_HOLDS_BOOL(option);
 }
 
-static void read_window(const bson_t *opts, request_t *request)
+static void read_window(const bson_t *opts, read_request_t *request)
 {
     DOC_EACH (option, opts) {
         request->malformed = request->malformed || !option_fits(&option);
@@ -85,11 +86,11 @@ static bool sort_is_dotted(const bson_t *sort)
 
 /* The server would move a later projection ahead of the sort, where it drops the scalars from
  * an array such as [5, {b: 9}] and so changes the order by "a.b". Wrapping hides the fields. */
-static void append_projection_barrier(scratch_t *scratch, const bson_t *sort, list_t *stages)
+static void append_projection_barrier(arena_t *arena, const bson_t *sort, list_t *stages)
 {
     if (sort_is_dotted(sort)) {
-        list_add(stages, DOC(scratch, "$replaceWith", "{", "whole", "$$ROOT", "}"));
-        list_add(stages, DOC(scratch, "$replaceWith", "$whole"));
+        list_add(stages, DOC(arena, "$replaceWith", "{", "whole", "$$ROOT", "}"));
+        list_add(stages, DOC(arena, "$replaceWith", "$whole"));
     }
 }
 
@@ -98,33 +99,32 @@ typedef struct {
     int64_t needed; /* documents that the merged stream must give at most; 0 for all */
     bool scored;
     bool counted; /* only the number of documents matters */
-} outlook_t;
+} pushdown_t;
 
-static void append_merge(scratch_t *scratch, const request_t *request,
-                         circumstances_t circumstances, const outlook_t *outlook, list_t *stages)
+static void append_merge(arena_t *arena, const read_request_t *request, request_flags_t flags,
+                         const pushdown_t *pushdown, list_t *stages)
 {
-    list_t tail = list_new(scratch);
-    if (outlook->scored) { /* a branch that does not use its text score drops it */
-        list_add(&tail,
-                 DOC(scratch, "$set", "{", SCORE_FIELD, "{", "$meta", "textScore", "}", "}"));
+    list_t tail = list_new(arena);
+    if (pushdown->scored) { /* a branch that does not use its text score drops it */
+        list_add(&tail, DOC(arena, "$set", "{", SCORE_FIELD, "{", "$meta", "textScore", "}", "}"));
     }
-    if (outlook->needed > 0 && !doc_is_empty(outlook->sort)) {
-        list_add(&tail, DOC(scratch, "$sort", BCON_DOCUMENT(outlook->sort)));
+    if (pushdown->needed > 0 && !doc_is_empty(pushdown->sort)) {
+        list_add(&tail, DOC(arena, "$sort", BCON_DOCUMENT(pushdown->sort)));
     }
-    if (outlook->needed > 0) {
-        list_add(&tail, DOC(scratch, "$limit", BCON_INT64(outlook->needed)));
+    if (pushdown->needed > 0) {
+        list_add(&tail, DOC(arena, "$limit", BCON_INT64(pushdown->needed)));
     }
-    if (outlook->counted) {
-        list_add(&tail, DOC(scratch, "$replaceWith", "{", "}"));
+    if (pushdown->counted) {
+        list_add(&tail, DOC(arena, "$replaceWith", "{", "}"));
     }
-    const merge_t merge = {.scope = &request->scope,
-                           .tail = tail.doc,
-                           .tagged = circumstances.tagged,
-                           .in_transaction = circumstances.in_transaction,
-                           .in_facet = circumstances.in_facet};
-    merge_append(scratch, &merge, stages);
-    if (outlook->scored) {
-        list_add(stages, DOC(scratch, "$unset", SCORE_FIELD));
+    const union_spec_t merge = {.collections = &request->collections,
+                                .tail = tail.doc,
+                                .tagged = flags.tagged,
+                                .in_transaction = flags.in_transaction,
+                                .in_facet = flags.in_facet};
+    union_append(arena, &merge, stages);
+    if (pushdown->scored) {
+        list_add(stages, DOC(arena, "$unset", SCORE_FIELD));
     }
 }
 
@@ -133,60 +133,60 @@ static int64_t window_end(int64_t skip, int64_t limit)
     return limit > 0 && skip >= 0 && skip < INT64_MAX - limit ? skip + limit : 0;
 }
 
-static bool check_merge(const request_t *request, circumstances_t circumstances, bool scored,
+static bool check_merge(const read_request_t *request, request_flags_t flags, bool scored,
                         bson_error_t *error)
 {
-    if (circumstances.hint_skips) {
+    if (flags.hint_skips) {
         return refuse(error, "a sort or pipeline with a hint of a sparse, partial or special index",
-                      &request->scope, ", or drop the hint");
+                      &request->collections, ", or drop the hint");
     }
-    if (scored && (circumstances.in_transaction || circumstances.in_facet)) {
-        return refuse(error, "a text score inside a transaction or a $facet", &request->scope,
+    if (scored && (flags.in_transaction || flags.in_facet)) {
+        return refuse(error, "a text score inside a transaction or a $facet", &request->collections,
                       ", or read outside it");
     }
     return true;
 }
 
-static bool merge_find(scratch_t *scratch, circumstances_t circumstances, request_t *request,
+static bool merge_find(arena_t *arena, request_flags_t flags, read_request_t *request,
                        bson_error_t *error)
 {
     const bson_t *opts = request->op->opts;
-    const bson_t *sort = doc_child(scratch, opts, "sort");
-    const outlook_t outlook = {sort, window_end(request->skip, request->limit),
-                               doc_mentions(sort, NAMES("$meta")), false};
-    if (!check_merge(request, circumstances, outlook.scored, error)) {
+    const bson_t *sort = doc_child(arena, opts, "sort");
+    const pushdown_t pushdown = {sort, window_end(request->skip, request->limit),
+                                 doc_mentions(sort, NAMES("$meta")), false};
+    if (!check_merge(request, flags, pushdown.scored, error)) {
         return false;
     }
     bson_t *projection =
-        doc_except(scratch, doc_child(scratch, opts, "projection"), NAMES(SOURCE_FIELD));
-    if (request->shape == SHAPE_LOCATED) {
-        projection = DOC(scratch, "_id", BCON_INT32(1));
-        circumstances.tagged = true;
+        doc_except(arena, doc_child(arena, opts, "projection"), NAMES(SOURCE_FIELD));
+    if (request->strategy == READ_SORT_THEN_FETCH) {
+        projection = DOC(arena, "_id", BCON_INT32(1));
+        flags.tagged = true;
     }
-    if (circumstances.tagged) {
+    if (flags.tagged) {
         BSON_APPEND_INT32(projection, SOURCE_FIELD, 1);
     }
-    list_t stages = list_new(scratch);
-    append_merge(scratch, request, circumstances, &outlook, &stages);
+    list_t stages = list_new(arena);
+    append_merge(arena, request, flags, &pushdown, &stages);
     if (!doc_is_empty(sort)) {
-        list_add(&stages, DOC(scratch, "$sort", BCON_DOCUMENT(sort)));
+        list_add(&stages, DOC(arena, "$sort", BCON_DOCUMENT(sort)));
     }
     if (request->skip > 0) {
-        list_add(&stages, DOC(scratch, "$skip", BCON_INT64(request->skip)));
+        list_add(&stages, DOC(arena, "$skip", BCON_INT64(request->skip)));
     }
     if (request->limit > 0) {
-        list_add(&stages, DOC(scratch, "$limit", BCON_INT64(request->limit)));
+        list_add(&stages, DOC(arena, "$limit", BCON_INT64(request->limit)));
     }
     if (!bson_empty(projection)) {
         /* Next to the union, it would be copied into every branch and parsed there again. */
         if (request->limit == 0 && doc_is_empty(sort)) {
-            list_add(&stages, DOC(scratch, "$limit", BCON_INT64(INT64_MAX / 2)));
+            list_add(&stages, DOC(arena, "$limit", BCON_INT64(INT64_MAX / 2)));
         }
-        append_projection_barrier(scratch, sort, &stages);
-        list_add(&stages, DOC(scratch, "$project", BCON_DOCUMENT(projection)));
+        append_projection_barrier(arena, sort, &stages);
+        list_add(&stages, DOC(arena, "$project", BCON_DOCUMENT(projection)));
     }
     bson_t *pipeline_opts = doc_except(
-        scratch, opts,
+        arena, opts,
         NAMES("projection", "sort", "skip", "limit", "singleBatch", "batchSize", "noCursorTimeout",
               "allowPartialResults", "exhaust", "oplogReplay", "tailable", "awaitData",
               "maxAwaitTimeMS", "returnKey", "showRecordId", "min", "max"));
@@ -202,92 +202,93 @@ static bool merge_find(scratch_t *scratch, circumstances_t circumstances, reques
 }
 
 /* What a find can do on each collection but a pipeline cannot, not even to order the ids. */
-static const char *unmergeable_feature(scratch_t *scratch, const operation_t *op)
+static const char *unmergeable_feature(arena_t *arena, const operation_t *op)
 {
     if (doc_mentions(op->filter, NAMES("$where"))) {
         return "a sort with $where";
     }
-    if (!doc_is_empty(doc_child(scratch, op->opts, "min")) ||
-        !doc_is_empty(doc_child(scratch, op->opts, "max"))) {
+    if (!doc_is_empty(doc_child(arena, op->opts, "min")) ||
+        !doc_is_empty(doc_child(arena, op->opts, "max"))) {
         return "a sort with min or max";
     }
     return doc_flag(op->opts, "returnKey") ? "a sort with returnKey" : NULL;
 }
 
-static bool make_find(scratch_t *scratch, circumstances_t circumstances, request_t *request,
+static bool make_find(arena_t *arena, request_flags_t flags, read_request_t *request,
                       bson_error_t *error)
 {
     const operation_t *op = request->op;
     request->find_opts = op->opts;
-    if (request->scope.names.count == 1) {
-        request->shape = SHAPE_FIND;
+    if (request->collections.names.count == 1) {
+        request->strategy = READ_FIND;
         return true;
     }
     if (filter_is_near(op->filter)) {
-        return refuse(error, "$near", &request->scope, ", or use $geoWithin");
+        return refuse(error, "$near", &request->collections, ", or use $geoWithin");
     }
     read_window(op->opts, request);
-    const char *unmergeable = unmergeable_feature(scratch, op);
-    const bool needs_find = projection_is_find_only(doc_child(scratch, op->opts, "projection")) ||
+    const char *unmergeable = unmergeable_feature(arena, op);
+    const bool needs_find = projection_is_find_only(doc_child(arena, op->opts, "projection")) ||
                             doc_flag(op->opts, "showRecordId");
-    const bool sorted = !doc_is_empty(doc_child(scratch, op->opts, "sort"));
-    if (!sorted && (unmergeable || needs_find || circumstances.in_transaction ||
+    const bool sorted = !doc_is_empty(doc_child(arena, op->opts, "sort"));
+    if (!sorted && (unmergeable || needs_find || flags.in_transaction ||
                     doc_has(op->opts, "hint") || doc_flag(op->opts, "noCursorTimeout"))) {
-        request->shape = SHAPE_CHAIN;
+        request->strategy = READ_CONCAT;
         request->find_opts =
-            doc_except(scratch, op->opts, NAMES("skip", "limit", "singleBatch", "exhaust"));
+            doc_except(arena, op->opts, NAMES("skip", "limit", "singleBatch", "exhaust"));
         return true;
     }
     if (unmergeable) {
-        return refuse(error, unmergeable, &request->scope, ", or drop the sort");
+        return refuse(error, unmergeable, &request->collections, ", or drop the sort");
     }
-    request->shape = needs_find ? SHAPE_LOCATED : SHAPE_PIPELINE;
+    request->strategy = needs_find ? READ_SORT_THEN_FETCH : READ_PIPELINE;
     request->find_opts =
-        doc_except(scratch, op->opts,
+        doc_except(arena, op->opts,
                    NAMES("sort", "skip", "limit", "singleBatch", "exhaust", "hint", "batchSize"));
-    return merge_find(scratch, circumstances, request, error);
+    return merge_find(arena, flags, request, error);
 }
 
 /* No index has this field, so the server must read each document. */
-void request_read_documents(scratch_t *scratch, request_t *request)
+void request_read_documents(arena_t *arena, read_request_t *request)
 {
-    bson_t *filter = scratch_doc(scratch);
-    doc_append_all(filter, request->scope.filter);
+    bson_t *filter = arena_doc(arena);
+    doc_append_all(filter, request->collections.filter);
     BCON_APPEND(filter, "_appshard_none", "{", "$exists", BCON_BOOL(false), "}");
-    request->scope.filter = filter;
-    request->may_be_quick = false;
+    request->collections.filter = filter;
+    request->may_be_index_only = false;
 }
 
-static const bson_t *stage_at(scratch_t *scratch, const bson_t *stages, size_t index)
+static const bson_t *stage_at(arena_t *arena, const bson_t *stages, size_t index)
 {
-    return doc_child(scratch, stages, scratch_printf(scratch, "%zu", index));
+    return doc_child(arena, stages, arena_printf(arena, "%zu", index));
 }
 
-static bool only_counts(scratch_t *scratch, const bson_t *stage)
+static bool only_counts(arena_t *arena, const bson_t *stage)
 {
-    const bson_t *driver_count = DOC(scratch, "$group", "{", "_id", BCON_INT32(1), "n", "{", "$sum",
-                                     BCON_INT32(1), "}", "}");
+    const bson_t *driver_count =
+        DOC(arena, "$group", "{", "_id", BCON_INT32(1), "n", "{", "$sum", BCON_INT32(1), "}", "}");
     return stage && (doc_has(stage, "$count") || bson_equal(stage, driver_count));
 }
 
 /* Looks at the $sort, $skip and $limit that follow the filter, for what the branches can spare. */
-static outlook_t look_ahead(scratch_t *scratch, const bson_t *rest)
+static pushdown_t look_ahead(arena_t *arena, const bson_t *rest)
 {
-    outlook_t outlook = {.sort = doc_child(scratch, stage_at(scratch, rest, 0), "$sort")};
-    size_t next = outlook.sort ? 1 : 0;
-    const int64_t skip = doc_int(stage_at(scratch, rest, next), "$skip");
+    pushdown_t pushdown = {.sort = doc_child(arena, stage_at(arena, rest, 0), "$sort")};
+    size_t next = pushdown.sort ? 1 : 0;
+    const int64_t skip = doc_int(stage_at(arena, rest, next), "$skip");
     next += skip > 0 ? 1 : 0;
-    const int64_t limit = doc_int(stage_at(scratch, rest, next), "$limit");
+    const int64_t limit = doc_int(stage_at(arena, rest, next), "$limit");
     next += limit > 0 ? 1 : 0;
-    outlook.needed = window_end(skip, limit);
-    outlook.counted = !outlook.sort && only_counts(scratch, stage_at(scratch, rest, next));
-    return outlook;
+    pushdown.needed = window_end(skip, limit);
+    pushdown.counted = !pushdown.sort && only_counts(arena, stage_at(arena, rest, next));
+    return pushdown;
 }
 
-static bool check_source_stage(const request_t *request, const bson_t *first, bson_error_t *error)
+static bool check_source_stage(const read_request_t *request, const bson_t *first,
+                               bson_error_t *error)
 {
     const char *name = doc_first_key(first);
-    if (table_is_split(request->scope.table) &&
+    if (table_is_split(request->collections.table) &&
         name_in(name,
                 NAMES("$geoNear", "$collStats", "$indexStats", "$planCacheStats", "$changeStream",
                       "$search", "$searchMeta", "$vectorSearch", "$listSearchIndexes"))) {
@@ -299,13 +300,13 @@ static bool check_source_stage(const request_t *request, const bson_t *first, bs
     return true;
 }
 
-static bool make_pipeline(scratch_t *scratch, circumstances_t circumstances, request_t *request,
+static bool make_pipeline(arena_t *arena, request_flags_t flags, read_request_t *request,
                           bson_error_t *error)
 {
     const bson_t *pipeline = request->op->body;
     size_t matches;
-    (void)pipeline_leading_match(scratch, pipeline, &matches);
-    list_t rest = list_new(scratch);
+    (void)pipeline_leading_match(arena, pipeline, &matches);
+    list_t rest = list_new(arena);
     size_t position = 0;
     DOC_EACH (stage, pipeline) {
         if (position++ >= matches) {
@@ -313,64 +314,64 @@ static bool make_pipeline(scratch_t *scratch, circumstances_t circumstances, req
         }
     }
     const bool may_use_index =
-        matches > 0 || name_in(doc_first_key(stage_at(scratch, pipeline, 0)),
+        matches > 0 || name_in(doc_first_key(stage_at(arena, pipeline, 0)),
                                NAMES("$sort", "$group", "$project", "$set", "$addFields"));
-    if (circumstances.index_covers && may_use_index && !look_ahead(scratch, rest.doc).counted) {
-        request_read_documents(scratch, request);
+    if (flags.index_covers && may_use_index && !look_ahead(arena, rest.doc).counted) {
+        request_read_documents(arena, request);
     }
-    outlook_t outlook = {0};
-    if (request->scope.names.count > 1) {
-        outlook = look_ahead(scratch, rest.doc);
-        const bool searches = doc_mentions(request->scope.filter, NAMES("$text"));
+    pushdown_t pushdown = {0};
+    if (request->collections.names.count > 1) {
+        pushdown = look_ahead(arena, rest.doc);
+        const bool searches = doc_mentions(request->collections.filter, NAMES("$text"));
         const bool uses_meta = doc_mentions(rest.doc, NAMES("$meta"));
-        outlook.scored = searches && uses_meta;
+        pushdown.scored = searches && uses_meta;
         if (uses_meta && !searches) {
-            return refuse(error, "$meta without $text", &request->scope, ", or use a find");
+            return refuse(error, "$meta without $text", &request->collections, ", or use a find");
         }
-        if (!check_merge(request, circumstances, outlook.scored, error)) {
+        if (!check_merge(request, flags, pushdown.scored, error)) {
             return false;
         }
     }
-    list_t stages = list_new(scratch);
-    append_merge(scratch, request, circumstances, &outlook, &stages);
+    list_t stages = list_new(arena);
+    append_merge(arena, request, flags, &pushdown, &stages);
     position = 0;
     DOC_EACH (stage, rest.doc) {
         list_add_iter(&stages, &stage);
         if (position++ == 0) {
-            append_projection_barrier(scratch, outlook.sort, &stages);
+            append_projection_barrier(arena, pushdown.sort, &stages);
         }
     }
-    request->shape = SHAPE_PIPELINE;
+    request->strategy = READ_PIPELINE;
     request->pipeline = stages.doc;
     request->pipeline_opts = request->op->opts;
-    return check_source_stage(request, stage_at(scratch, pipeline, 0), error);
+    return check_source_stage(request, stage_at(arena, pipeline, 0), error);
 }
 
-bool request_make(scratch_t *scratch, const operation_t *op, const scope_t *scope,
-                  circumstances_t circumstances, request_t *request, bson_error_t *error)
+bool request_make(arena_t *arena, const operation_t *op, const collection_set_t *collections,
+                  request_flags_t flags, read_request_t *request, bson_error_t *error)
 {
-    *request = (request_t){.scope = *scope, .op = op, .tagged = circumstances.tagged};
-    if (circumstances.index_covers && op->kind == OP_FIND) {
-        request->may_be_quick = scope->names.count == 1 && !circumstances.tagged;
-        if (!request->may_be_quick) {
-            request_read_documents(scratch, request);
+    *request = (read_request_t){.collections = *collections, .op = op, .tagged = flags.tagged};
+    if (flags.index_covers && op->kind == OP_FIND) {
+        request->may_be_index_only = collections->names.count == 1 && !flags.tagged;
+        if (!request->may_be_index_only) {
+            request_read_documents(arena, request);
         }
     }
-    return op->kind == OP_AGGREGATE ? make_pipeline(scratch, circumstances, request, error)
-                                    : make_find(scratch, circumstances, request, error);
+    return op->kind == OP_AGGREGATE ? make_pipeline(arena, flags, request, error)
+                                    : make_find(arena, flags, request, error);
 }
 
-const bson_t *request_command(scratch_t *scratch, const request_t *request)
+const bson_t *request_command(arena_t *arena, const read_request_t *request)
 {
-    const char *first = request->scope.names.items[0];
+    const char *first = request->collections.names.items[0];
     if (!request->pipeline) {
-        bson_t *find =
-            DOC(scratch, "find", BCON_UTF8(first), "filter", BCON_DOCUMENT(request->scope.filter));
+        bson_t *find = DOC(arena, "find", BCON_UTF8(first), "filter",
+                           BCON_DOCUMENT(request->collections.filter));
         bson_concat(find, request->find_opts);
         return find;
     }
-    bson_t *aggregate = first[0] ? DOC(scratch, "aggregate", BCON_UTF8(first))
-                                 : DOC(scratch, "aggregate", BCON_INT32(1));
+    bson_t *aggregate = first[0] ? DOC(arena, "aggregate", BCON_UTF8(first))
+                                 : DOC(arena, "aggregate", BCON_INT32(1));
     BSON_APPEND_ARRAY(aggregate, "pipeline", request->pipeline);
     if (request->op->kind == OP_AGGREGATE) {
         bson_concat(aggregate, request->pipeline_opts);
@@ -378,7 +379,7 @@ const bson_t *request_command(scratch_t *scratch, const request_t *request)
         doc_append_except(aggregate, request->pipeline_opts, NAMES("batchSize"));
         const bson_t *sized = doc_has(request->pipeline_opts, "batchSize") ? request->pipeline_opts
                                                                            : request->op->opts;
-        BSON_APPEND_DOCUMENT(aggregate, "cursor", doc_only(scratch, sized, NAMES("batchSize")));
+        BSON_APPEND_DOCUMENT(aggregate, "cursor", doc_only(arena, sized, NAMES("batchSize")));
     }
     return aggregate;
 }

@@ -34,9 +34,9 @@ static bool index_keys_equal(const bson_t *left, const bson_t *right)
     return !bson_iter_next(&other);
 }
 
-bool index_is_complete(scratch_t *scratch, const bson_t *index)
+bool index_is_complete(arena_t *arena, const bson_t *index)
 {
-    DOC_EACH (field, doc_child(scratch, index, "key")) {
+    DOC_EACH (field, doc_child(arena, index, "key")) {
         const char *kind = iter_string(&field);
         if ((kind && strcmp(kind, "hashed") != 0) || strstr(bson_iter_key(&field), "$**")) {
             return false;
@@ -45,15 +45,15 @@ bool index_is_complete(scratch_t *scratch, const bson_t *index)
     return !doc_flag(index, "sparse") && !doc_has(index, "partialFilterExpression");
 }
 
-const bson_t *index_find(scratch_t *scratch, const bson_t *indexes, const bson_iter_t *name_or_keys)
+const bson_t *index_find(arena_t *arena, const bson_t *indexes, const bson_iter_t *name_or_keys)
 {
     const char *name = iter_string(name_or_keys);
-    const bson_t *keys = iter_doc(scratch, name_or_keys);
+    const bson_t *keys = iter_doc(arena, name_or_keys);
     DOC_EACH (element, indexes) {
-        const bson_t *index = iter_doc(scratch, &element);
+        const bson_t *index = iter_doc(arena, &element);
         const char *its_name = doc_string(index, "name");
         if (name ? its_name && strcmp(name, its_name) == 0
-                 : keys && index_keys_equal(keys, doc_child(scratch, index, "key"))) {
+                 : keys && index_keys_equal(keys, doc_child(arena, index, "key"))) {
             return index;
         }
     }
@@ -106,24 +106,25 @@ static bool has_projected_fields(const bson_t *keys, const strings_t *paths, con
 
 /* An index of one field covers nothing once the filter asks for some value, which a missing field
  * would not be, or for another field. */
-static bool pipeline_may_be_covered(scratch_t *scratch, const strings_t *index,
-                                    const scope_t *scope, const operation_t *op)
+static bool pipeline_may_be_covered(arena_t *arena, const strings_t *index,
+                                    const collection_set_t *collections, const operation_t *op)
 {
     return index->count > 1 ||
            (index->count == 1 && doc_mentions(op->body, NAMES(index->items[0])) &&
-            conjunction_of(scratch, scope->filter, scope->collated).conditions.count == 0);
+            conjunction_of(arena, collections->filter, collections->collated).conditions.count ==
+                0);
 }
 
-bool schema_index_may_cover(scratch_t *scratch, const layout_t *layout, const scope_t *scope,
-                            const operation_t *op)
+bool schema_index_may_cover(arena_t *arena, const layout_t *layout,
+                            const collection_set_t *collections, const operation_t *op)
 {
-    const table_t *table = scope->table;
+    const table_t *table = collections->table;
     const char *time_field = layout->time_field;
     const strings_t time = {&time_field, table_has_time_index(layout, table) ? 1 : 0, 1};
     if (op->kind != OP_FIND) {
         return table->policy.indexes.count > 0 ||
-               pipeline_may_be_covered(scratch, &table->key, scope, op) ||
-               pipeline_may_be_covered(scratch, &time, scope, op);
+               pipeline_may_be_covered(arena, &table->key, collections, op) ||
+               pipeline_may_be_covered(arena, &time, collections, op);
     }
     VEC_EACH (i, table->policy.indexes) {
         if (has_projected_fields(table->policy.indexes.items[i], &(strings_t){0}, op->opts)) {
@@ -135,12 +136,12 @@ bool schema_index_may_cover(scratch_t *scratch, const layout_t *layout, const sc
 }
 
 /* Equal keys meet in one collection only if the index has every field that places them. */
-static bool check_unique(scratch_t *scratch, const table_t *log, const bson_t *options,
+static bool check_unique(arena_t *arena, const table_t *log, const bson_t *options,
                          const bson_t *index, bson_error_t *error)
 {
-    const strings_t paths = table_placing_paths(scratch, log);
+    const strings_t paths = table_partition_key(arena, log);
     VEC_EACH (i, paths) {
-        if (!has_field(doc_child(scratch, index, "key"), paths.items[i])) {
+        if (!has_field(doc_child(arena, index, "key"), paths.items[i])) {
             return FAIL(error, APPSHARD_ERROR_REFUSED,
                         "a unique index without \"%s\" cannot be enforced across the physical "
                         "collections; add that field to it",
@@ -156,7 +157,7 @@ static bool check_unique(scratch_t *scratch, const table_t *log, const bson_t *o
     return true;
 }
 
-bool schema_check_index(scratch_t *scratch, const layout_t *layout, const bson_t *options,
+bool schema_check_index(arena_t *arena, const layout_t *layout, const bson_t *options,
                         const bson_t *index, bson_error_t *error)
 {
     if (index_is_own(index)) {
@@ -173,15 +174,15 @@ bool schema_check_index(scratch_t *scratch, const layout_t *layout, const bson_t
                     "shard.ini and \"appshard purge\"");
     }
     return !(doc_flag(index, "unique") || doc_flag(index, "prepareUnique")) ||
-           check_unique(scratch, layout_log(layout), options, index, error);
+           check_unique(arena, layout_log(layout), options, index, error);
 }
 
-static bool has_twin(scratch_t *scratch, const bson_t *indexes, const bson_t *keys)
+static bool has_twin(arena_t *arena, const bson_t *indexes, const bson_t *keys)
 {
     DOC_EACH (element, indexes) {
-        const bson_t *index = iter_doc(scratch, &element);
-        if (index_keys_equal(keys, doc_child(scratch, index, "key")) &&
-            index_is_complete(scratch, index) &&
+        const bson_t *index = iter_doc(arena, &element);
+        if (index_keys_equal(keys, doc_child(arena, index, "key")) &&
+            index_is_complete(arena, index) &&
             (!doc_has_collation(index) || doc_has(index, "collation.version"))) {
             return true;
         }
@@ -189,42 +190,42 @@ static bool has_twin(scratch_t *scratch, const bson_t *indexes, const bson_t *ke
     return false;
 }
 
-static const char *own_name(scratch_t *scratch, const bson_t *keys)
+static const char *own_name(arena_t *arena, const bson_t *keys)
 {
     const char *name = "appshard";
     DOC_EACH (field, keys) {
-        name = scratch_printf(scratch, "%s_%s_%" PRId64, name, bson_iter_key(&field),
-                              bson_iter_as_int64(&field));
+        name = arena_printf(arena, "%s_%s_%" PRId64, name, bson_iter_key(&field),
+                            bson_iter_as_int64(&field));
     }
     return name;
 }
 
-const bson_t *schema_indexes(scratch_t *scratch, const layout_t *layout, const table_t *table,
+const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
                              const bson_t *callers)
 {
-    list_t indexes = list_new(scratch);
+    list_t indexes = list_new(arena);
     callers = table_is_log(table) ? callers : NULL;
-    const docs_t own = table_indexes(scratch, layout, table);
+    const docs_t own = table_indexes(arena, layout, table);
     VEC_EACH (i, own) {
-        if (!has_twin(scratch, callers, own.items[i])) {
-            list_add(&indexes, DOC(scratch, "key", BCON_DOCUMENT(own.items[i]), "name",
-                                   BCON_UTF8(own_name(scratch, own.items[i]))));
+        if (!has_twin(arena, callers, own.items[i])) {
+            list_add(&indexes, DOC(arena, "key", BCON_DOCUMENT(own.items[i]), "name",
+                                   BCON_UTF8(own_name(arena, own.items[i]))));
         }
     }
     list_add_all(&indexes, callers);
     return indexes.doc;
 }
 
-const bson_t *schema_options(scratch_t *scratch, const table_t *table, const bson_t *options)
+const bson_t *schema_options(arena_t *arena, const table_t *table, const bson_t *options)
 {
-    return table_is_log(table) ? doc_except(scratch, options, NAMES("capped"))
-                               : doc_only(scratch, options, NAMES("collation"));
+    return table_is_log(table) ? doc_except(arena, options, NAMES("capped"))
+                               : doc_only(arena, options, NAMES("collation"));
 }
 
 /* A key's rows lie far apart, so each that is not in the server's cache costs a whole page. */
-const bson_t *schema_tuning(scratch_t *scratch, const table_t *table)
+const bson_t *schema_tuning(arena_t *arena, const table_t *table)
 {
     return table_is_log(table) ? NULL
-                               : DOC(scratch, "storageEngine", "{", "wiredTiger", "{",
-                                     "configString", "leaf_page_max=4KB", "}", "}");
+                               : DOC(arena, "storageEngine", "{", "wiredTiger", "{", "configString",
+                                     "leaf_page_max=4KB", "}", "}");
 }

@@ -16,27 +16,26 @@ bool index_is_own(const bson_t *index);
 /* Neither the layout's nor `_id`'s. */
 bool index_is_callers(const bson_t *index);
 /* Whether every document has an entry, so that a hint of it changes no answer. */
-bool index_is_complete(scratch_t *scratch, const bson_t *index);
+bool index_is_complete(arena_t *arena, const bson_t *index);
 /* The index of an array that a name or a key pattern picks, or NULL. */
-const bson_t *index_find(scratch_t *scratch, const bson_t *indexes,
-                         const bson_iter_t *name_or_keys);
+const bson_t *index_find(arena_t *arena, const bson_t *indexes, const bson_iter_t *name_or_keys);
 
 /* Whether one of the table's own indexes may hold all that the read needs. */
-bool schema_index_may_cover(scratch_t *scratch, const layout_t *layout, const scope_t *scope,
-                            const operation_t *op);
+bool schema_index_may_cover(arena_t *arena, const layout_t *layout,
+                            const collection_set_t *collections, const operation_t *op);
 
 bool schema_check_options(const bson_t *options, bson_error_t *error);
-bool schema_check_index(scratch_t *scratch, const layout_t *layout, const bson_t *options,
+bool schema_check_index(arena_t *arena, const layout_t *layout, const bson_t *options,
                         const bson_t *index, bson_error_t *error);
 
 /* The specifications for a table's collections: the layout's, and on the log the caller's too.
  * The server allows no two alike, so one of the caller's takes the place of its twin. */
-const bson_t *schema_indexes(scratch_t *scratch, const layout_t *layout, const table_t *table,
+const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
                              const bson_t *callers);
 /* A query table must compare as the log does, and needs nothing else. */
-const bson_t *schema_options(scratch_t *scratch, const table_t *table, const bson_t *options);
+const bson_t *schema_options(arena_t *arena, const table_t *table, const bson_t *options);
 
 /* Options of `create` that serve only speed, or NULL. */
-const bson_t *schema_tuning(scratch_t *scratch, const table_t *table);
+const bson_t *schema_tuning(arena_t *arena, const table_t *table);
 
 #endif

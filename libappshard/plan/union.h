@@ -14,13 +14,13 @@
 typedef struct {
     const table_t *table;
     strings_t names;
-    cells_t cells; /* those of the names, or none where that is not known */
+    partitions_t partitions; /* those of the names, or none where that is not known */
     const bson_t *filter;
     bool collated;
-} scope_t;
+} collection_set_t;
 
 typedef struct {
-    const scope_t *scope;
+    const collection_set_t *collections;
     const bson_t *tail; /* stages that each collection runs after the filter, or NULL */
     bool tagged;
     bool in_transaction; /* where the server refuses $unionWith */
@@ -28,12 +28,12 @@ typedef struct {
     /* With both set, each collection gives only what joins the outer document. */
     const char *local_field;
     const char *foreign_field;
-} merge_t;
+} union_spec_t;
 
 /* The collection that the stages run on. */
-const char *merge_start(const scope_t *scope, bool in_facet);
-void merge_append(scratch_t *scratch, const merge_t *merge, list_t *stages);
+const char *union_start(const collection_set_t *collections, bool in_facet);
+void union_append(arena_t *arena, const union_spec_t *merge, list_t *stages);
 /* Stages that yield one document, even on a collection that is empty or absent. */
-void merge_append_seed(scratch_t *scratch, list_t *stages);
+void append_dummy_document(arena_t *arena, list_t *stages);
 
 #endif

@@ -80,20 +80,20 @@ bool update_touches(const bson_t *update, const strings_t *paths)
     return false;
 }
 
-static void assign_replacement(scratch_t *scratch, const bson_t *replacement,
-                               const strings_t *paths, assignments_t *assignments)
+static void assign_replacement(arena_t *arena, const bson_t *replacement, const strings_t *paths,
+                               assignments_t *assignments)
 {
     VEC_EACH (i, *paths) {
-        const char *root = path_root(scratch, paths->items[i]);
+        const char *root = path_root(arena, paths->items[i]);
         const assignment_t assignment = {root, doc_value(replacement, root)};
         if (assignment.value.value_type != BSON_TYPE_EOD || strcmp(root, "_id") != 0) {
-            VEC_PUSH(scratch, *assignments, assignment);
+            VEC_PUSH(arena, *assignments, assignment);
         }
     }
 }
 
-/* A write below a placing field fails, or leaves a document there. All documents are placed alike,
- * so it matters only where the field was missing. Gives that field, or NULL. */
+/* A write below a partition key field fails, or leaves a document there. All documents are placed
+ * alike, so it matters only where the field was missing. Gives that field, or NULL. */
 static const char *field_above(const bson_iter_t *operation, const char *path,
                                const strings_t *paths)
 {
@@ -107,12 +107,12 @@ static const char *field_above(const bson_iter_t *operation, const char *path,
     return NULL;
 }
 
-bool update_assignments(scratch_t *scratch, const bson_t *update, const strings_t *paths,
+bool update_assignments(arena_t *arena, const bson_t *update, const strings_t *paths,
                         bool inserting, assignments_t *assignments)
 {
     const update_form_t form = update_form(update);
     if (form == UPDATE_REPLACEMENT) {
-        assign_replacement(scratch, update, paths, assignments);
+        assign_replacement(arena, update, paths, assignments);
         return true;
     }
     if (form == UPDATE_PIPELINE) {
@@ -135,27 +135,26 @@ bool update_assignments(scratch_t *scratch, const bson_t *update, const strings_
             }
             const assignment_t assignment = {
                 path, iter_is(&operation, "$unset") ? (bson_value_t){0} : iter_value(&field)};
-            VEC_PUSH(scratch, *assignments, assignment);
+            VEC_PUSH(arena, *assignments, assignment);
         }
     }
     return true;
 }
 
-static const bson_t *if_missing_else(scratch_t *scratch, const char *field,
-                                     const bson_t *if_missing, const bson_t *otherwise)
+static const bson_t *if_missing_else(arena_t *arena, const char *field, const bson_t *if_missing,
+                                     const bson_t *otherwise)
 {
-    return DOC(scratch, "$cond", "[", "{", "$eq", "[", "{", "$type", BCON_UTF8(field), "}",
-               "missing", "]", "}", BCON_DOCUMENT(if_missing), BCON_DOCUMENT(otherwise), "]");
+    return DOC(arena, "$cond", "[", "{", "$eq", "[", "{", "$type", BCON_UTF8(field), "}", "missing",
+               "]", "}", BCON_DOCUMENT(if_missing), BCON_DOCUMENT(otherwise), "]");
 }
 
 /* The expression for a field's new value. Where the update itself would fail, it keeps the old
  * value, so that the caller gets the server's own error from the update. */
-static const bson_t *new_value(scratch_t *scratch, const char *name, const bson_iter_t *field)
+static const bson_t *new_value(arena_t *arena, const char *name, const bson_iter_t *field)
 {
-    const char *old = scratch_printf(scratch, "$%s", bson_iter_key(field));
-    const bson_t *operand = DOC(scratch, "$literal", BCON_ITER(field));
-    const bson_t *kept =
-        DOC(scratch, "$cond", "[", BCON_BOOL(true), BCON_UTF8(old), BCON_NULL, "]");
+    const char *old = arena_printf(arena, "$%s", bson_iter_key(field));
+    const bson_t *operand = DOC(arena, "$literal", BCON_ITER(field));
+    const bson_t *kept = DOC(arena, "$cond", "[", BCON_BOOL(true), BCON_UTF8(old), BCON_NULL, "]");
     const bson_t *if_missing = operand;
     const bson_t *otherwise = kept;
     if (name_in(name, NAMES("$set", "$setOnInsert"))) {
@@ -164,87 +163,85 @@ static const bson_t *new_value(scratch_t *scratch, const char *name, const bson_
     if (name_in(name, NAMES("$inc", "$mul")) &&
         (BSON_ITER_HOLDS_NUMBER(field) || BSON_ITER_HOLDS_DECIMAL128(field))) {
         const bool adds = strcmp(name, "$inc") == 0;
-        if_missing = adds ? operand : DOC(scratch, "$literal", BCON_INT32(0));
-        otherwise = DOC(scratch, "$cond", "[", "{", "$isNumber", BCON_UTF8(old), "}", "{",
+        if_missing = adds ? operand : DOC(arena, "$literal", BCON_INT32(0));
+        otherwise = DOC(arena, "$cond", "[", "{", "$isNumber", BCON_UTF8(old), "}", "{",
                         adds ? "$add" : "$multiply", "[", BCON_UTF8(old), BCON_DOCUMENT(operand),
                         "]", "}", BCON_UTF8(old), "]");
     } else if (name_in(name, NAMES("$min", "$max"))) {
-        otherwise = DOC(scratch, "$cond", "[", "{", strcmp(name, "$min") == 0 ? "$lt" : "$gt", "[",
+        otherwise = DOC(arena, "$cond", "[", "{", strcmp(name, "$min") == 0 ? "$lt" : "$gt", "[",
                         BCON_DOCUMENT(operand), BCON_UTF8(old), "]", "}", BCON_DOCUMENT(operand),
                         BCON_UTF8(old), "]");
     } else if (name_in(name, NAMES("$push", "$addToSet"))) {
-        if_missing = DOC(scratch, "$literal", "[", "]");
+        if_missing = DOC(arena, "$literal", "[", "]");
     } else if (strcmp(name, "$currentDate") == 0) {
-        const char *type = doc_string(iter_doc(scratch, field), "$type");
-        return type && strcmp(type, "timestamp") == 0
-                   ? DOC(scratch, "$literal", BCON_TIMESTAMP(1, 1))
-                   : DOC(scratch, "$toDate", "$$NOW");
+        const char *type = doc_string(iter_doc(arena, field), "$type");
+        return type && strcmp(type, "timestamp") == 0 ? DOC(arena, "$literal", BCON_TIMESTAMP(1, 1))
+                                                      : DOC(arena, "$toDate", "$$NOW");
     } else {
         return kept;
     }
-    return if_missing_else(scratch, old, if_missing, otherwise);
+    return if_missing_else(arena, old, if_missing, otherwise);
 }
 
-static void add_set(scratch_t *scratch, list_t *stages, const char *path, const bson_t *expression)
+static void add_set(arena_t *arena, list_t *stages, const char *path, const bson_t *expression)
 {
-    list_add(stages, DOC(scratch, "$set", "{", BCON_UTF8(path), BCON_DOCUMENT(expression), "}"));
+    list_add(stages, DOC(arena, "$set", "{", BCON_UTF8(path), BCON_DOCUMENT(expression), "}"));
 }
 
-static void add_rename(scratch_t *scratch, list_t *stages, const char *from, const char *to)
+static void add_rename(arena_t *arena, list_t *stages, const char *from, const char *to)
 {
-    const char *source = scratch_printf(scratch, "$%s", from);
-    add_set(scratch, stages, to,
-            DOC(scratch, "$cond", "[", "{", "$eq", "[", "{", "$type", BCON_UTF8(source), "}",
-                "missing", "]", "}", BCON_UTF8(scratch_printf(scratch, "$%s", to)),
-                BCON_UTF8(source), "]"));
-    list_add(stages, DOC(scratch, "$unset", BCON_UTF8(from)));
+    const char *source = arena_printf(arena, "$%s", from);
+    add_set(arena, stages, to,
+            DOC(arena, "$cond", "[", "{", "$eq", "[", "{", "$type", BCON_UTF8(source), "}",
+                "missing", "]", "}", BCON_UTF8(arena_printf(arena, "$%s", to)), BCON_UTF8(source),
+                "]"));
+    list_add(stages, DOC(arena, "$unset", BCON_UTF8(from)));
 }
 
-static void add_bit_operations(scratch_t *scratch, list_t *stages, const bson_iter_t *field)
+static void add_bit_operations(arena_t *arena, list_t *stages, const bson_iter_t *field)
 {
-    const char *old = scratch_printf(scratch, "$%s", bson_iter_key(field));
+    const char *old = arena_printf(arena, "$%s", bson_iter_key(field));
     ITER_EACH (operation, field) {
         const char *expression = iter_is(&operation, "and")  ? "$bitAnd"
                                  : iter_is(&operation, "or") ? "$bitOr"
                                                              : "$bitXor";
-        add_set(scratch, stages, bson_iter_key(field),
-                DOC(scratch, "$cond", "[", "{", "$in", "[", "{", "$type", BCON_UTF8(old), "}", "[",
+        add_set(arena, stages, bson_iter_key(field),
+                DOC(arena, "$cond", "[", "{", "$in", "[", "{", "$type", BCON_UTF8(old), "}", "[",
                     "int", "long", "missing", "]", "]", "}", "{", expression, "[", "{", "$ifNull",
                     "[", BCON_UTF8(old), BCON_INT32(0), "]", "}", "{", "$literal",
                     BCON_ITER(&operation), "}", "]", "}", BCON_UTF8(old), "]"));
     }
 }
 
-const bson_t *update_preview(scratch_t *scratch, const bson_t *update, const strings_t *paths,
+const bson_t *update_preview(arena_t *arena, const bson_t *update, const strings_t *paths,
                              bool inserting)
 {
     if (update_form(update) == UPDATE_PIPELINE) {
         return update;
     }
-    list_t stages = list_new(scratch);
+    list_t stages = list_new(arena);
     DOC_EACH (operation, update) {
         ITER_EACH (field, &operation) {
             const char *path = bson_iter_key(&field);
             const char *renamed = iter_is(&operation, "$rename") ? iter_string(&field) : NULL;
             const char *above = field_above(&operation, path, paths);
             if (renamed && (sets_any(path, paths) || sets_any(renamed, paths))) {
-                add_rename(scratch, &stages, path, renamed);
+                add_rename(arena, &stages, path, renamed);
             } else if ((!above && !sets_any(path, paths)) ||
                        (iter_is(&operation, "$setOnInsert") && !inserting)) {
                 continue;
             } else if (above) {
-                const char *old = scratch_printf(scratch, "$%s", above);
+                const char *old = arena_printf(arena, "$%s", above);
                 add_set(
-                    scratch, &stages, above,
-                    if_missing_else(scratch, old, DOC(scratch, "$literal", "{", "}"),
-                                    DOC(scratch, "$ifNull", "[", BCON_UTF8(old), BCON_NULL, "]")));
+                    arena, &stages, above,
+                    if_missing_else(arena, old, DOC(arena, "$literal", "{", "}"),
+                                    DOC(arena, "$ifNull", "[", BCON_UTF8(old), BCON_NULL, "]")));
             } else if (iter_is(&operation, "$unset")) {
-                list_add(&stages, DOC(scratch, "$unset", BCON_UTF8(path)));
+                list_add(&stages, DOC(arena, "$unset", BCON_UTF8(path)));
             } else if (iter_is(&operation, "$bit")) {
-                add_bit_operations(scratch, &stages, &field);
+                add_bit_operations(arena, &stages, &field);
             } else {
-                add_set(scratch, &stages, path,
-                        new_value(scratch, bson_iter_key(&operation), &field));
+                add_set(arena, &stages, path, new_value(arena, bson_iter_key(&operation), &field));
             }
         }
     }
@@ -268,18 +265,18 @@ static bool only_element(const bson_iter_t *array, bool may_repeat, bson_iter_t 
     return true;
 }
 
-static void seed_value(scratch_t *scratch, const char *path, const bson_iter_t *value,
+static void seed_value(arena_t *arena, const char *path, const bson_iter_t *value,
                        assignments_t *seed)
 {
     if (!BSON_ITER_HOLDS_REGEX(value) && !operand_has_operators(value)) {
         const assignment_t assignment = {path, iter_value(value)};
-        VEC_PUSH(scratch, *seed, assignment);
+        VEC_PUSH(arena, *seed, assignment);
     }
 }
 
 /* The server reads `$in`, `$all` and `$or` of one element as that element. It drops repeats from
  * `$in` first. */
-static void seed_filter(scratch_t *scratch, const bson_t *filter, assignments_t *seed)
+static void seed_filter(arena_t *arena, const bson_t *filter, assignments_t *seed)
 {
     DOC_EACH (clause, filter) {
         const char *key = bson_iter_key(&clause);
@@ -287,39 +284,39 @@ static void seed_filter(scratch_t *scratch, const bson_t *filter, assignments_t 
         if (iter_is(&clause, "$and") ||
             (iter_is(&clause, "$or") && only_element(&clause, false, &only))) {
             ITER_EACH (branch, &clause) {
-                seed_filter(scratch, iter_doc(scratch, &branch), seed);
+                seed_filter(arena, iter_doc(arena, &branch), seed);
             }
         } else if (key[0] != '$' && operand_has_operators(&clause)) {
             ITER_EACH (operation, &clause) {
                 if (iter_is(&operation, "$eq")) {
-                    seed_value(scratch, key, &operation, seed);
+                    seed_value(arena, key, &operation, seed);
                 } else if (iter_is(&operation, "$in")
                                ? only_element(&operation, true, &only)
                                : iter_is(&operation, "$all") &&
                                      only_element(&operation, false, &only)) {
-                    seed_value(scratch, key, &only, seed);
+                    seed_value(arena, key, &only, seed);
                 }
             }
         } else if (key[0] != '$') {
-            seed_value(scratch, key, &clause, seed);
+            seed_value(arena, key, &clause, seed);
         }
     }
 }
 
-assignments_t upsert_seed(scratch_t *scratch, const bson_t *filter)
+assignments_t upsert_seed(arena_t *arena, const bson_t *filter)
 {
     assignments_t seed = {0};
-    seed_filter(scratch, filter, &seed);
+    seed_filter(arena, filter, &seed);
     return seed;
 }
 
-const bson_t *seed_stages(scratch_t *scratch, const assignments_t *seed)
+const bson_t *seed_stages(arena_t *arena, const assignments_t *seed)
 {
-    list_t stages = list_new(scratch);
+    list_t stages = list_new(arena);
     VEC_EACH (i, *seed) {
-        bson_t *literal = scratch_doc(scratch);
+        bson_t *literal = arena_doc(arena);
         BSON_APPEND_VALUE(literal, "$literal", &seed->items[i].value);
-        add_set(scratch, &stages, seed->items[i].path, literal);
+        add_set(arena, &stages, seed->items[i].path, literal);
     }
     return stages.doc;
 }

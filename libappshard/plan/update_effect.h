@@ -14,15 +14,15 @@ bool update_touches(const bson_t *update, const strings_t *paths);
 
 /* Adds the values that the update gives to the paths. False when one depends on the document or
  * on the server, so that only update_preview() can tell. */
-bool update_assignments(scratch_t *scratch, const bson_t *update, const strings_t *paths,
+bool update_assignments(arena_t *arena, const bson_t *update, const strings_t *paths,
                         bool inserting, assignments_t *assignments);
 /* Stages that leave the paths as the update would, without writing anything. */
-const bson_t *update_preview(scratch_t *scratch, const bson_t *update, const strings_t *paths,
+const bson_t *update_preview(arena_t *arena, const bson_t *update, const strings_t *paths,
                              bool inserting);
 
 /* The equalities of a filter that the server puts into an upserted document. */
-assignments_t upsert_seed(scratch_t *scratch, const bson_t *filter);
+assignments_t upsert_seed(arena_t *arena, const bson_t *filter);
 /* Stages that make those of an empty document. */
-const bson_t *seed_stages(scratch_t *scratch, const assignments_t *seed);
+const bson_t *seed_stages(arena_t *arena, const assignments_t *seed);
 
 #endif

@@ -18,11 +18,11 @@ EXPORTED mongoc_collection_t *mongoc_client_get_collection(mongoc_client_t *clie
                : handle;
 }
 
-/* A database's twin is its client, which the driver does not tell. */
+/* A database's wrapper is its client, which the driver does not tell. */
 static mongoc_database_t *database_adopt(mongoc_database_t *database, mongoc_client_t *client)
 {
     if (database && is_for_program()) {
-        (void)twin_put(database, client);
+        (void)wrapper_put(database, client);
     }
     return database;
 }
@@ -98,8 +98,8 @@ EXPORTED mongoc_cursor_t *mongoc_client_command(mongoc_client_t *client, const c
                                                 const bson_t *query, const bson_t *fields,
                                                 const mongoc_read_prefs_t *read_prefs)
 {
-    scratch_t scratch = {0};
-    const char *database = path_root(&scratch, db_name); /* it may end in ".$cmd" */
+    arena_t arena = {0};
+    const char *database = path_root(&arena, db_name); /* it may end in ".$cmd" */
     mongoc_cursor_t *cursor;
     if (routes(database, query)) {
         appshard_collection_t *handle =
@@ -111,7 +111,7 @@ EXPORTED mongoc_cursor_t *mongoc_client_command(mongoc_client_t *client, const c
         cursor = DRIVER(mongoc_client_command)(client, db_name, flags, skip, limit, batch_size,
                                                query, fields, read_prefs);
     }
-    scratch_free(&scratch);
+    arena_free(&arena);
     return cursor;
 }
 #endif

@@ -9,16 +9,16 @@ mongoc_cursor_t *cursor_for_program(appshard_cursor_t *cursor)
 
 EXPORTED mongoc_cursor_t *mongoc_cursor_clone(const mongoc_cursor_t *cursor)
 {
-    const appshard_cursor_t *twin = proxy_twin(cursor);
-    return twin ? cursor_for_program(appshard_cursor_clone(twin))
-                : DRIVER(mongoc_cursor_clone)(cursor);
+    const appshard_cursor_t *wrapper = proxy_wrapper(cursor);
+    return wrapper ? cursor_for_program(appshard_cursor_clone(wrapper))
+                   : DRIVER(mongoc_cursor_clone)(cursor);
 }
 
 EXPORTED void mongoc_cursor_destroy(mongoc_cursor_t *cursor)
 {
-    appshard_cursor_t *twin = proxy_twin(cursor);
-    if (twin) {
-        appshard_cursor_destroy(twin);
+    appshard_cursor_t *wrapper = proxy_wrapper(cursor);
+    if (wrapper) {
+        appshard_cursor_destroy(wrapper);
         bson_free(cursor);
     } else {
         DRIVER(mongoc_cursor_destroy)(cursor);
@@ -31,37 +31,38 @@ EXPORTED bool mongoc_change_stream_next(mongoc_change_stream_t *stream, const bs
     return WITHIN_DRIVER(DRIVER(mongoc_change_stream_next)(stream, event));
 }
 
-FORWARD(proxy_twin, bool, cursor_next, (mongoc_cursor_t * object, const bson_t **document), object,
-        document)
-FORWARD(proxy_twin, bool, cursor_more, (mongoc_cursor_t * object), object)
-FORWARD(proxy_twin, const bson_t *, cursor_current, (const mongoc_cursor_t *object), object)
-FORWARD(proxy_twin, bool, cursor_error, (mongoc_cursor_t * object, bson_error_t *error), object,
+FORWARD(proxy_wrapper, bool, cursor_next, (mongoc_cursor_t * object, const bson_t **document),
+        object, document)
+FORWARD(proxy_wrapper, bool, cursor_more, (mongoc_cursor_t * object), object)
+FORWARD(proxy_wrapper, const bson_t *, cursor_current, (const mongoc_cursor_t *object), object)
+FORWARD(proxy_wrapper, bool, cursor_error, (mongoc_cursor_t * object, bson_error_t *error), object,
         error)
-FORWARD(proxy_twin, bool, cursor_error_document,
+FORWARD(proxy_wrapper, bool, cursor_error_document,
         (mongoc_cursor_t * object, bson_error_t *error, const bson_t **reply), object, error, reply)
-FORWARD_VOID(proxy_twin, cursor_get_host, (mongoc_cursor_t * object, mongoc_host_list_t *host),
+FORWARD_VOID(proxy_wrapper, cursor_get_host, (mongoc_cursor_t * object, mongoc_host_list_t *host),
              object, host)
-FORWARD(proxy_twin, int64_t, cursor_get_id, (const mongoc_cursor_t *object), object)
-FORWARD_VOID(proxy_twin, cursor_set_batch_size, (mongoc_cursor_t * object, uint32_t batch_size),
+FORWARD(proxy_wrapper, int64_t, cursor_get_id, (const mongoc_cursor_t *object), object)
+FORWARD_VOID(proxy_wrapper, cursor_set_batch_size, (mongoc_cursor_t * object, uint32_t batch_size),
              object, batch_size)
-FORWARD(proxy_twin, uint32_t, cursor_get_batch_size, (const mongoc_cursor_t *object), object)
-FORWARD(proxy_twin, bool, cursor_set_limit, (mongoc_cursor_t * object, int64_t limit), object,
+FORWARD(proxy_wrapper, uint32_t, cursor_get_batch_size, (const mongoc_cursor_t *object), object)
+FORWARD(proxy_wrapper, bool, cursor_set_limit, (mongoc_cursor_t * object, int64_t limit), object,
         limit)
-FORWARD(proxy_twin, int64_t, cursor_get_limit, (const mongoc_cursor_t *object), object)
-FORWARD_VOID(proxy_twin, cursor_set_max_await_time_ms,
+FORWARD(proxy_wrapper, int64_t, cursor_get_limit, (const mongoc_cursor_t *object), object)
+FORWARD_VOID(proxy_wrapper, cursor_set_max_await_time_ms,
              (mongoc_cursor_t * object, uint32_t max_await_time_ms), object, max_await_time_ms)
-FORWARD(proxy_twin, uint32_t, cursor_get_max_await_time_ms, (const mongoc_cursor_t *object), object)
+FORWARD(proxy_wrapper, uint32_t, cursor_get_max_await_time_ms, (const mongoc_cursor_t *object),
+        object)
 
 #if MONGOC_CHECK_VERSION(1, 28, 0)
-FORWARD(proxy_twin, bool, cursor_set_server_id, (mongoc_cursor_t * object, uint32_t server_id),
+FORWARD(proxy_wrapper, bool, cursor_set_server_id, (mongoc_cursor_t * object, uint32_t server_id),
         object, server_id)
-FORWARD(proxy_twin, uint32_t, cursor_get_server_id, (const mongoc_cursor_t *object), object)
+FORWARD(proxy_wrapper, uint32_t, cursor_get_server_id, (const mongoc_cursor_t *object), object)
 #endif
 
-FORWARD(proxy_twin, bool, cursor_set_hint, (mongoc_cursor_t * object, uint32_t server_id), object,
-        server_id)
-FORWARD(proxy_twin, uint32_t, cursor_get_hint, (const mongoc_cursor_t *object), object)
+FORWARD(proxy_wrapper, bool, cursor_set_hint, (mongoc_cursor_t * object, uint32_t server_id),
+        object, server_id)
+FORWARD(proxy_wrapper, uint32_t, cursor_get_hint, (const mongoc_cursor_t *object), object)
 
 #if MONGOC_MAJOR_VERSION < 2
-FORWARD(proxy_twin, bool, cursor_is_alive, (const mongoc_cursor_t *object), object)
+FORWARD(proxy_wrapper, bool, cursor_is_alive, (const mongoc_cursor_t *object), object)
 #endif

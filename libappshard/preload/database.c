@@ -1,4 +1,4 @@
-/* The calls on a database that can reach a collection. Its twin is its client. */
+/* The calls on a database that can reach a collection. Its wrapper is its client. */
 #include "preload/preload.h"
 
 #include "base/doc.h"
@@ -6,23 +6,23 @@
 EXPORTED mongoc_database_t *mongoc_database_copy(mongoc_database_t *database)
 {
     mongoc_database_t *copy = DRIVER(mongoc_database_copy)(database);
-    mongoc_client_t *client = twin_get(database);
+    mongoc_client_t *client = wrapper_get(database);
     if (client) {
-        (void)twin_put(copy, client);
+        (void)wrapper_put(copy, client);
     }
     return copy;
 }
 
 EXPORTED void mongoc_database_destroy(mongoc_database_t *database)
 {
-    (void)twin_take(database);
+    (void)wrapper_take(database);
     DRIVER(mongoc_database_destroy)(database);
 }
 
 static mongoc_collection_t *with_twin(mongoc_collection_t *handle, mongoc_database_t *database,
                                       const char *name)
 {
-    mongoc_client_t *client = twin_get(database);
+    mongoc_client_t *client = wrapper_get(database);
     return handle && client ? collection_adopt(handle, appshard_database_get_collection(
                                                            preload_shard(), client, database, name))
                             : handle;
@@ -36,7 +36,7 @@ EXPORTED mongoc_collection_t *mongoc_database_get_collection(mongoc_database_t *
 
 static bool routes(mongoc_database_t *database, const bson_t *command)
 {
-    return twin_get(database) &&
+    return wrapper_get(database) &&
            appshard_preload_routes(preload_shard(), mongoc_database_get_name(database), command);
 }
 
@@ -44,7 +44,7 @@ static bool routes(mongoc_database_t *database, const bson_t *command)
     EXPORTED bool mongoc_database_##name parameters                                                \
     {                                                                                              \
         return routes(database, command)                                                           \
-                   ? appshard_database_##name(preload_shard(), twin_get(database), database,       \
+                   ? appshard_database_##name(preload_shard(), wrapper_get(database), database,    \
                                               command, __VA_ARGS__)                                \
                    : DRIVER(mongoc_database_##name)(database, command, __VA_ARGS__);               \
     }
@@ -94,11 +94,11 @@ EXPORTED mongoc_cursor_t *mongoc_database_aggregate(mongoc_database_t *db, const
                                                     const bson_t *opts,
                                                     const mongoc_read_prefs_t *read_prefs)
 {
-    scratch_t scratch = {0};
-    const bool routed = routes(db, DOC(&scratch, "aggregate", BCON_INT32(1), "pipeline",
-                                       BCON_ARRAY(pipeline_stages(&scratch, pipeline))));
-    scratch_free(&scratch);
-    return routed ? cursor_for_program(appshard_database_aggregate(preload_shard(), twin_get(db),
+    arena_t arena = {0};
+    const bool routed = routes(db, DOC(&arena, "aggregate", BCON_INT32(1), "pipeline",
+                                       BCON_ARRAY(pipeline_stages(&arena, pipeline))));
+    arena_free(&arena);
+    return routed ? cursor_for_program(appshard_database_aggregate(preload_shard(), wrapper_get(db),
                                                                    db, pipeline, opts, read_prefs))
                   : DRIVER(mongoc_database_aggregate)(db, pipeline, opts, read_prefs);
 }
@@ -122,7 +122,7 @@ EXPORTED mongoc_cursor_t *mongoc_database_find_collections_with_opts(mongoc_data
     bson_error_t error;
     mongoc_cursor_t *cursor;
     if (mongoc_database_command_with_opts(database, command, NULL, opts, &reply, &error)) {
-        cursor = mongoc_cursor_new_from_command_reply_with_opts(twin_get(database),
+        cursor = mongoc_cursor_new_from_command_reply_with_opts(wrapper_get(database),
                                                                 bson_copy(&reply), NULL);
     } else {
         cursor = cursor_for_program(appshard_preload_failed_cursor(&error, &reply));
@@ -201,7 +201,7 @@ EXPORTED mongoc_cursor_t *mongoc_database_command(mongoc_database_t *database,
                                                   const mongoc_read_prefs_t *read_prefs)
 {
     return routes(database, command)
-               ? mongoc_client_command(twin_get(database), mongoc_database_get_name(database),
+               ? mongoc_client_command(wrapper_get(database), mongoc_database_get_name(database),
                                        flags, skip, limit, batch_size, command, fields, read_prefs)
                : DRIVER(mongoc_database_command)(database, flags, skip, limit, batch_size, command,
                                                  fields, read_prefs);

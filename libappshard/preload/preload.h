@@ -1,6 +1,6 @@
 /* libappshard under the driver's own names.
  *
- * A collection or a database that the program gets is the driver's own object, with a twin in a
+ * A collection or a database that the program gets is the driver's own object, with a wrapper in a
  * side table; a cursor or a bulk operation is a proxy. What has neither is the driver's or
  * libappshard's own, and goes to the driver. That is how calls may re-enter. */
 #ifndef APPSHARD_PRELOAD_PRELOAD_H
@@ -42,43 +42,43 @@ bool preload_refuse(bson_error_t *error, const char *what, const char *name, con
 
 /* The side table, from the driver's objects to what is kept of each. Putting keeps an entry that
  * is there, and says whether it made one. */
-void *twin_get(const void *object);
-bool twin_put(const void *object, void *twin);
-void *twin_take(const void *object);
+void *wrapper_get(const void *object);
+bool wrapper_put(const void *object, void *wrapper);
+void *wrapper_take(const void *object);
 
-/* Gives a new handle of the driver's its twin, and returns it. */
-mongoc_collection_t *collection_adopt(mongoc_collection_t *handle, appshard_collection_t *twin);
+/* Gives a new handle of the driver's its wrapper, and returns it. */
+mongoc_collection_t *collection_adopt(mongoc_collection_t *handle, appshard_collection_t *wrapper);
 
 /* A proxy starts with an address that no object of the driver's starts with. */
-void *proxy_new(void *twin);
+void *proxy_new(void *wrapper);
 /* NULL for NULL, and for an object of the driver's. */
-void *proxy_twin(const void *object);
+void *proxy_wrapper(const void *object);
 
 mongoc_cursor_t *cursor_for_program(appshard_cursor_t *cursor);
 
-/* Defines mongoc_NAME, which calls appshard_NAME where `object` has a twin. The last arguments are
- * the parameters' names, from `object` on. */
-#define FORWARD(find_twin, type, name, parameters, ...)                                            \
+/* Defines mongoc_NAME, which calls appshard_NAME where `object` has a wrapper. The last arguments
+ * are the parameters' names, from `object` on. */
+#define FORWARD(find_wrapper, type, name, parameters, ...)                                         \
     EXPORTED type mongoc_##name parameters                                                         \
     {                                                                                              \
-        void *twin = find_twin(object);                                                            \
-        return twin ? appshard_##name(WITH_TWIN(__VA_ARGS__))                                      \
-                    : WITHIN_DRIVER(DRIVER(mongoc_##name)(__VA_ARGS__));                           \
+        void *wrapper = find_wrapper(object);                                                      \
+        return wrapper ? appshard_##name(WITH_WRAPPER(__VA_ARGS__))                                \
+                       : WITHIN_DRIVER(DRIVER(mongoc_##name)(__VA_ARGS__));                        \
     }
 
-#define FORWARD_VOID(find_twin, name, parameters, ...)                                             \
+#define FORWARD_VOID(find_wrapper, name, parameters, ...)                                          \
     EXPORTED void mongoc_##name parameters                                                         \
     {                                                                                              \
-        void *twin = find_twin(object);                                                            \
-        if (twin) {                                                                                \
-            appshard_##name(WITH_TWIN(__VA_ARGS__));                                               \
+        void *wrapper = find_wrapper(object);                                                      \
+        if (wrapper) {                                                                             \
+            appshard_##name(WITH_WRAPPER(__VA_ARGS__));                                            \
         } else {                                                                                   \
             DRIVER(mongoc_##name)(__VA_ARGS__);                                                    \
         }                                                                                          \
     }
 
-/* The arguments with `twin` in the place of `object`. */
-#define WITH_TWIN(...) TWIN_FOR_##__VA_ARGS__
-#define TWIN_FOR_object twin
+/* The arguments with `wrapper` in the place of `object`. */
+#define WITH_WRAPPER(...) WRAPPER_FOR_##__VA_ARGS__
+#define WRAPPER_FOR_object wrapper
 
 #endif

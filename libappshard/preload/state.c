@@ -1,4 +1,4 @@
-/* The configuration, the way to the driver, and the objects' twins. */
+/* The configuration, the way to the driver, and the objects' wrappers. */
 #include "preload/preload.h"
 
 #include "base/error.h"
@@ -78,55 +78,55 @@ static address_key_t key_of(const void *object)
     return key;
 }
 
-void *twin_get(const void *object)
+void *wrapper_get(const void *object)
 {
     const address_key_t key = key_of(object);
     lock_shared();
-    void *twin = map_get(&twins, key.text);
+    void *wrapper = map_get(&twins, key.text);
     unlock_shared();
-    return twin;
+    return wrapper;
 }
 
-bool twin_put(const void *object, void *twin)
+bool wrapper_put(const void *object, void *wrapper)
 {
     const address_key_t key = key_of(object);
     lock_shared();
     const bool is_new = !map_get(&twins, key.text);
     if (is_new) {
-        map_put(&twins, key.text, twin);
+        map_put(&twins, key.text, wrapper);
     }
     unlock_shared();
     return is_new;
 }
 
-void *twin_take(const void *object)
+void *wrapper_take(const void *object)
 {
     const address_key_t key = key_of(object);
     lock_shared();
-    void *twin = map_take(&twins, key.text);
+    void *wrapper = map_take(&twins, key.text);
     unlock_shared();
-    return twin;
+    return wrapper;
 }
 
 typedef struct {
     const void *mark;
-    void *twin;
+    void *wrapper;
 } proxy_t;
 
 static const char PROXY_MARK;
 
-void *proxy_new(void *twin)
+void *proxy_new(void *wrapper)
 {
     proxy_t *proxy = bson_malloc(sizeof *proxy);
-    *proxy = (proxy_t){&PROXY_MARK, twin};
+    *proxy = (proxy_t){&PROXY_MARK, wrapper};
     return proxy;
 }
 
-void *proxy_twin(const void *object)
+void *proxy_wrapper(const void *object)
 {
     const void *mark = NULL;
     if (object) {
         memcpy((void *)&mark, object, sizeof mark);
     }
-    return mark == &PROXY_MARK ? ((const proxy_t *)object)->twin : NULL;
+    return mark == &PROXY_MARK ? ((const proxy_t *)object)->wrapper : NULL;
 }

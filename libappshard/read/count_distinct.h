@@ -6,8 +6,9 @@
 #include "plan/operation.h"
 #include "server/call.h"
 
-bool tally(call_t *call, const operation_t *op, const bson_t **reply);
+bool count_distinct_run(call_t *call, const operation_t *op, const bson_t **reply);
 /* The command for one physical collection. */
-bson_t *tally_command(call_t *call, const operation_t *op, const char *name, const bson_t *filter);
+bson_t *count_distinct_command(call_t *call, const operation_t *op, const char *name,
+                               const bson_t *filter);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-enum { MOST_REMEMBERED = 1 << 18, HAS_ID = 1 };
+enum { MAX_REMEMBERED = 1 << 18, HAS_ID = 1 };
 
 /* By its id where it has one, so that a document that has changed meanwhile is still known. */
 static uint64_t hash_of(const bson_t *doc)
@@ -49,23 +49,23 @@ static replay_verdict_t admit_in_order(replay_t *replay, const bson_t *doc)
                                                                                    : REPLAY_DIFFERS;
 }
 
-static replay_verdict_t admit_in_any_order(scratch_t *scratch, replay_t *replay, const bson_t *doc)
+static replay_verdict_t admit_in_any_order(arena_t *arena, replay_t *replay, const bson_t *doc)
 {
-    const bool has_room = replay->given.count < MOST_REMEMBERED;
+    const bool has_room = replay->given.count < MAX_REMEMBERED;
     const uint64_t hash = has_room || replay->before > 0 ? hash_of(doc) : 0;
     if (meet(replay, hash)) {
         return REPLAY_GIVEN;
     }
     if (has_room) {
-        VEC_PUSH(scratch, replay->given, hash);
+        VEC_PUSH(arena, replay->given, hash);
     }
     return REPLAY_NEW;
 }
 
-replay_verdict_t replay_admit(scratch_t *scratch, replay_t *replay, const bson_t *doc)
+replay_verdict_t replay_admit(arena_t *arena, replay_t *replay, const bson_t *doc)
 {
     const replay_verdict_t verdict =
-        replay->in_order ? admit_in_order(replay, doc) : admit_in_any_order(scratch, replay, doc);
+        replay->in_order ? admit_in_order(replay, doc) : admit_in_any_order(arena, replay, doc);
     replay->count += verdict == REPLAY_NEW ? 1 : 0;
     return verdict;
 }
@@ -91,16 +91,16 @@ static int compare_hashes(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-bool replay_rewind(scratch_t *scratch, replay_t *replay)
+bool replay_rewind(arena_t *arena, replay_t *replay)
 {
-    if (!replay->in_order && replay->count > MOST_REMEMBERED) {
+    if (!replay->in_order && replay->count > MAX_REMEMBERED) {
         return false;
     }
     replay->before = (size_t)replay->count;
     replay->met_count = 0;
     replay->again = 0;
     if (replay->given.count > 0) {
-        replay->met = scratch_alloc(scratch, replay->given.count * sizeof(bool));
+        replay->met = arena_alloc(arena, replay->given.count * sizeof(bool));
         qsort(replay->given.items, replay->given.count, sizeof(uint64_t), compare_hashes);
     }
     return true;

@@ -22,11 +22,11 @@ typedef struct {
 typedef enum { REPLAY_NEW, REPLAY_GIVEN, REPLAY_DIFFERS } replay_verdict_t;
 
 /* Notes a document that was read. */
-replay_verdict_t replay_admit(scratch_t *scratch, replay_t *replay, const bson_t *doc);
+replay_verdict_t replay_admit(arena_t *arena, replay_t *replay, const bson_t *doc);
 /* After the last document: whether the two reads have added up to one answer. */
 bool replay_is_whole(const replay_t *replay);
 
 /* False where too many were given to be remembered. */
-bool replay_rewind(scratch_t *scratch, replay_t *replay);
+bool replay_rewind(arena_t *arena, replay_t *replay);
 
 #endif

@@ -3,15 +3,15 @@
 #include "base/doc.h"
 #include "server/commands.h"
 
-enum { MOST_DOCUMENTS = 2000 };
+enum { MAX_DOCUMENTS = 2000 };
 
-static bool suits(const call_t *call, const request_t *request)
+static bool suits(const call_t *call, const read_request_t *request)
 {
-    const table_t *table = request->scope.table;
+    const table_t *table = request->collections.table;
     if (request->tagged || call->session || call->server || call->own_transaction ||
-        !request->scope.filter ||
-        !(request->may_be_quick ||
-          (!table_is_log(table) && table->key.count > 0 && !doc_is_empty(request->scope.filter)))) {
+        !request->collections.filter ||
+        !(request->may_be_index_only || (!table_is_log(table) && table->key.count > 0 &&
+                                         !doc_is_empty(request->collections.filter)))) {
         return false;
     }
     DOC_EACH (option, request->find_opts) {
@@ -45,26 +45,26 @@ static bool has_null(bson_iter_t fields)
 
 static void abandon_cursor(call_t *call, const char *collection, int64_t id)
 {
-    (void)wire_plain(call,
-                     DOC(&call->scratch, "killCursors", BCON_UTF8(collection), "cursors", "[",
-                         BCON_INT64(id), "]"),
-                     NULL);
+    (void)run_plain_command(call,
+                            DOC(&call->arena, "killCursors", BCON_UTF8(collection), "cursors", "[",
+                                BCON_INT64(id), "]"),
+                            NULL);
     call_clear_failure(call);
 }
 
-bool quick_find(call_t *call, const request_t *request, quick_t *quick)
+bool quick_find(call_t *call, const read_request_t *request, quick_t *quick)
 {
     if (!suits(call, request)) {
         return false;
     }
-    const char *collection = request->scope.names.items[0];
-    bson_t *command = scratch_doc(&call->scratch);
+    const char *collection = request->collections.names.items[0];
+    bson_t *command = arena_doc(&call->arena);
     BSON_APPEND_UTF8(command, "find", collection);
-    BSON_APPEND_DOCUMENT(command, "filter", request->scope.filter);
-    BSON_APPEND_INT32(command, "batchSize", MOST_DOCUMENTS);
+    BSON_APPEND_DOCUMENT(command, "filter", request->collections.filter);
+    BSON_APPEND_INT32(command, "batchSize", MAX_DOCUMENTS);
     doc_append_all(command, request->find_opts);
     const bson_t *reply;
-    if (!wire_read(call, command, &reply)) {
+    if (!run_read_command(call, command, &reply)) {
         if (call_server_code(call) != 0 &&
             !call_failed_by_server_state(call)) { /* a cursor words it */
             call_clear_failure(call);
@@ -76,8 +76,8 @@ bool quick_find(call_t *call, const request_t *request, quick_t *quick)
         abandon_cursor(call, collection, open_cursor);
         return false;
     }
-    *quick = (quick_t){iter_children_at(reply, "cursor.firstBatch"), scratch_doc(&call->scratch)};
-    return !request->may_be_quick || !has_null(quick->rest);
+    *quick = (quick_t){iter_children_at(reply, "cursor.firstBatch"), arena_doc(&call->arena)};
+    return !request->may_be_index_only || !has_null(quick->rest);
 }
 
 bool quick_next(quick_t *quick, const bson_t **doc)

@@ -12,7 +12,7 @@ typedef struct {
 } quick_t;
 
 /* False, mostly without a failure, where the find must go through a cursor after all. */
-bool quick_find(call_t *call, const request_t *request, quick_t *quick);
+bool quick_find(call_t *call, const read_request_t *request, quick_t *quick);
 bool quick_next(quick_t *quick, const bson_t **doc);
 
 #endif

@@ -36,11 +36,11 @@ static bool is_logical(const config_t *config, reference_t reference)
     return reference.name && config_lookup(config, reference.database, reference.name).layout;
 }
 
-static bool names_logical(scratch_t *scratch, const config_t *config, const char *database,
+static bool names_logical(arena_t *arena, const config_t *config, const char *database,
                           const bson_t *pipeline)
 {
     DOC_EACH (element, pipeline) {
-        const bson_t *stage = iter_doc(scratch, &element);
+        const bson_t *stage = iter_doc(arena, &element);
         if (!name_in(doc_first_key(stage),
                      NAMES("$lookup", "$graphLookup", "$unionWith", "$out", "$merge", "$facet"))) {
             continue;
@@ -48,9 +48,9 @@ static bool names_logical(scratch_t *scratch, const config_t *config, const char
         if (is_logical(config, reference_in(database, stage))) {
             return true;
         }
-        DOC_EACH (field, doc_child(scratch, stage, doc_first_key(stage))) {
+        DOC_EACH (field, doc_child(arena, stage, doc_first_key(stage))) {
             if (BSON_ITER_HOLDS_ARRAY(&field) &&
-                names_logical(scratch, config, database, iter_doc(scratch, &field))) {
+                names_logical(arena, config, database, iter_doc(arena, &field))) {
                 return true;
             }
         }
@@ -58,13 +58,13 @@ static bool names_logical(scratch_t *scratch, const config_t *config, const char
     return false;
 }
 
-bool nested_names_logical(const config_t *config, const char *database, const bson_t *pipeline)
+bool pipeline_names_logical(const config_t *config, const char *database, const bson_t *pipeline)
 {
-    scratch_t scratch = {0};
+    arena_t arena = {0};
     /* The server rejects what is deeper, and the walk would overrun the stack. */
     const bool found = !doc_deeper_than(pipeline, MAX_FILTER_DEPTH) &&
-                       names_logical(&scratch, config, database, pipeline);
-    scratch_free(&scratch);
+                       names_logical(&arena, config, database, pipeline);
+    arena_free(&arena);
     return found;
 }
 
@@ -79,21 +79,20 @@ static bool rewrite_pipeline(const rewriter_t *rewriter, const bson_t *pipeline,
 
 /* The server applies a join's fields to the first collection of a union alone. So the outer
  * document goes in as a variable, and is joined to each collection in turn. */
-static void append_join(call_t *inner, const scope_t *scope, const bson_t *argument,
+static void append_join(call_t *inner, const collection_set_t *collections, const bson_t *argument,
                         const bson_t *pipeline, bson_t *result)
 {
-    scratch_t *scratch = &inner->scratch;
-    scope_t unfiltered = *scope;
+    arena_t *arena = &inner->arena;
+    collection_set_t unfiltered = *collections;
     unfiltered.filter = NULL;
-    const merge_t merge = {.scope = &unfiltered,
-                           .in_facet = inner->in_facet,
-                           .local_field = doc_string(argument, "localField"),
-                           .foreign_field = doc_string(argument, "foreignField")};
-    list_t stages = list_new(scratch);
-    merge_append(scratch, &merge, &stages);
+    const union_spec_t merge = {.collections = &unfiltered,
+                                .in_facet = inner->in_facet,
+                                .local_field = doc_string(argument, "localField"),
+                                .foreign_field = doc_string(argument, "foreignField")};
+    list_t stages = list_new(arena);
+    union_append(arena, &merge, &stages);
     list_add_all(&stages, pipeline);
-    bson_t *variables =
-        doc_except(scratch, doc_child(scratch, argument, "let"), NAMES(OUTER_VARIABLE));
+    bson_t *variables = doc_except(arena, doc_child(arena, argument, "let"), NAMES(OUTER_VARIABLE));
     BSON_APPEND_UTF8(variables, OUTER_VARIABLE, "$$CURRENT");
     BCON_APPEND(result, "let", BCON_DOCUMENT(variables), "pipeline", BCON_ARRAY(stages.doc));
     doc_append_except(result, argument,
@@ -104,27 +103,27 @@ static void append_join(call_t *inner, const scope_t *scope, const bson_t *argum
 static bool read_by_fields(call_t *inner, const operation_t *op, const char *name,
                            const bson_t *argument, bson_t *result)
 {
-    scratch_t *scratch = &inner->scratch;
+    arena_t *arena = &inner->arena;
     size_t matches;
-    bson_t *opts = doc_except(scratch, op->opts, NAMES("hint"));
+    bson_t *opts = doc_except(arena, op->opts, NAMES("hint"));
     BSON_APPEND_UTF8(opts, "hint", "_id_"); /* never sent: it keeps the plan on the log */
-    const operation_t find = {OP_FIND, pipeline_leading_match(scratch, op->body, &matches), NULL,
+    const operation_t find = {OP_FIND, pipeline_leading_match(arena, op->body, &matches), NULL,
                               opts};
-    plan_t plan;
-    scope_t scope;
-    if (!route_plan(inner, &find, &plan) || !route_start(inner, &plan, &scope)) {
+    read_plan_t plan;
+    collection_set_t collections;
+    if (!route_plan(inner, &find, &plan) || !route_start(inner, &plan, &collections)) {
         return false;
     }
-    BSON_APPEND_UTF8(result, "from", merge_start(&scope, inner->in_facet));
-    if (scope.names.count == 1) {
+    BSON_APPEND_UTF8(result, "from", union_start(&collections, inner->in_facet));
+    if (collections.names.count == 1) {
         doc_append_except(result, argument, NAMES("from"));
     } else if (strcmp(name, "$lookup") == 0) {
-        append_join(inner, &scope, argument, op->body, result);
+        append_join(inner, &collections, argument, op->body, result);
     } else {
         return CALL_FAIL(
             inner, APPSHARD_ERROR_REFUSED,
             "$graphLookup cannot search %s, which is %zu collections; use $lookup for each level",
-            inner->target.name, scope.names.count);
+            inner->target.name, collections.names.count);
     }
     return true;
 }
@@ -132,15 +131,15 @@ static bool read_by_fields(call_t *inner, const operation_t *op, const char *nam
 static bool read_by_pipeline(call_t *inner, const operation_t *op, const char *name,
                              const bson_t *argument, bson_t *result)
 {
-    plan_t plan;
-    scope_t scope;
-    request_t request;
-    if (!route_plan(inner, op, &plan) || !route_scope(inner, op, &plan, &scope) ||
-        !route_request(inner, op, &scope, false, &request)) {
+    read_plan_t plan;
+    collection_set_t collections;
+    read_request_t request;
+    if (!route_plan(inner, op, &plan) || !route_collections(inner, op, &plan, &collections) ||
+        !route_request(inner, op, &collections, false, &request)) {
         return false;
     }
     BCON_APPEND(result, strcmp(name, "$lookup") == 0 ? "from" : "coll",
-                BCON_UTF8(merge_start(&scope, inner->in_facet)), "pipeline",
+                BCON_UTF8(union_start(&collections, inner->in_facet)), "pipeline",
                 BCON_ARRAY(request.pipeline));
     doc_append_except(result, argument, NAMES("from", "coll", "pipeline"));
     return true;
@@ -154,9 +153,9 @@ static bool check_seed(call_t *inner)
         !inner->catalog->record) {
         return !call_failed(inner);
     }
-    return wire_read(inner,
-                     DOC(&inner->scratch, "find", LAYOUTS_COLLECTION, "limit", BCON_INT32(1)),
-                     &reply) &&
+    return run_read_command(inner,
+                            DOC(&inner->arena, "find", LAYOUTS_COLLECTION, "limit", BCON_INT32(1)),
+                            &reply) &&
            (doc_has(reply, "cursor.firstBatch.0") ||
             CALL_FAIL(inner, APPSHARD_ERROR_REFUSED,
                       "a $lookup in a $facet cannot read %s in the transaction that first wrote to "
@@ -174,7 +173,7 @@ static bool read_logical(const rewriter_t *rewriter, const char *name, reference
                          "write to another collection, and copy them with insert_many",
                          name, reference.database, reference.name);
     }
-    const operation_t op = {OP_AGGREGATE, NULL, doc_child(&call->scratch, argument, "pipeline"),
+    const operation_t op = {OP_AGGREGATE, NULL, doc_child(&call->arena, argument, "pipeline"),
                             rewriter->opts};
     const bool joins = doc_string(argument, "localField") && doc_string(argument, "foreignField");
     /* A $lookup with neither fields nor a pipeline is wrong, and must stay so for the server. */
@@ -199,17 +198,17 @@ static bool read_logical(const rewriter_t *rewriter, const char *name, reference
 
 static bool rewrite_stage(const rewriter_t *rewriter, const bson_t *stage, list_t *stages)
 {
-    scratch_t *scratch = &rewriter->call->scratch;
+    arena_t *arena = &rewriter->call->arena;
     const char *name = doc_first_key(stage);
     const rewriter_t within = {rewriter->call, rewriter->opts,
                                rewriter->in_facet || strcmp(name, "$facet") == 0};
-    bson_t *argument = scratch_doc(scratch);
-    DOC_EACH (field, doc_child(scratch, stage, name)) {
+    bson_t *argument = arena_doc(arena);
+    DOC_EACH (field, doc_child(arena, stage, name)) {
         const bson_t *inner;
         if (!BSON_ITER_HOLDS_ARRAY(&field) ||
             !(iter_is(&field, "pipeline") || strcmp(name, "$facet") == 0)) {
             doc_append_iter(argument, &field);
-        } else if (rewrite_pipeline(&within, iter_doc(scratch, &field), &inner)) {
+        } else if (rewrite_pipeline(&within, iter_doc(arena, &field), &inner)) {
             BSON_APPEND_ARRAY(argument, bson_iter_key(&field), inner);
         } else {
             return false;
@@ -218,13 +217,13 @@ static bool rewrite_stage(const rewriter_t *rewriter, const bson_t *stage, list_
     const target_t *target = &rewriter->call->target;
     const reference_t reference = reference_in(target->database, stage);
     bson_t *result = argument;
-    if (is_logical(&target->shard->config, reference)) {
-        result = scratch_doc(scratch);
+    if (is_logical(&target->router->config, reference)) {
+        result = arena_doc(arena);
         if (!read_logical(rewriter, name, reference, argument, result)) {
             return false;
         }
     }
-    bson_t *rewritten = DOC(scratch, BCON_UTF8(name), BCON_DOCUMENT(result));
+    bson_t *rewritten = DOC(arena, BCON_UTF8(name), BCON_DOCUMENT(result));
     doc_append_except(rewritten, stage, NAMES(name));
     list_add(stages, rewritten);
     return true;
@@ -233,14 +232,14 @@ static bool rewrite_stage(const rewriter_t *rewriter, const bson_t *stage, list_
 static bool rewrite_pipeline(const rewriter_t *rewriter, const bson_t *pipeline,
                              const bson_t **rewritten)
 {
-    scratch_t *scratch = &rewriter->call->scratch;
+    arena_t *arena = &rewriter->call->arena;
     const target_t *target = &rewriter->call->target;
-    list_t stages = list_new(scratch);
+    list_t stages = list_new(arena);
     DOC_EACH (element, pipeline) {
-        const bson_t *alone = DOC(scratch, "0", BCON_ITER(&element));
-        if (!names_logical(scratch, &target->shard->config, target->database, alone)) {
+        const bson_t *alone = DOC(arena, "0", BCON_ITER(&element));
+        if (!names_logical(arena, &target->router->config, target->database, alone)) {
             list_add_iter(&stages, &element);
-        } else if (!rewrite_stage(rewriter, iter_doc(scratch, &element), &stages)) {
+        } else if (!rewrite_stage(rewriter, iter_doc(arena, &element), &stages)) {
             return false;
         }
     }
@@ -251,27 +250,27 @@ static bool rewrite_pipeline(const rewriter_t *rewriter, const bson_t *pipeline,
 /* Inner collections are compared under the outer one's collation, so they are routed under it. */
 static bool append_outer_collation(call_t *call, bson_t *opts)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const bson_t *options = call->catalog ? call->catalog->options : NULL;
     docs_t entries = {0};
-    if (!call->target.binding && call->target.name[0] &&
-        !wire_list_collections(call, DOC(scratch, "name", BCON_UTF8(call->target.name)), false,
-                               &entries)) {
+    if (!call->target.state && call->target.name[0] &&
+        !server_list_collections(call, DOC(arena, "name", BCON_UTF8(call->target.name)), false,
+                                 &entries)) {
         return false;
     }
-    options = entries.count > 0 ? doc_child(scratch, entries.items[0], "options") : options;
-    const bson_t *collation = doc_child(scratch, options, "collation");
+    options = entries.count > 0 ? doc_child(arena, entries.items[0], "options") : options;
+    const bson_t *collation = doc_child(arena, options, "collation");
     return BSON_APPEND_DOCUMENT(opts, "collation",
-                                collation ? collation : DOC(scratch, "locale", "simple"));
+                                collation ? collation : DOC(arena, "locale", "simple"));
 }
 
-bool nested_rewrite(call_t *call, const operation_t *op, const bson_t **pipeline)
+bool subpipeline_rewrite(call_t *call, const operation_t *op, const bson_t **pipeline)
 {
     *pipeline = op->body;
-    if (!nested_names_logical(&call->target.shard->config, call->target.database, op->body)) {
+    if (!pipeline_names_logical(&call->target.router->config, call->target.database, op->body)) {
         return true;
     }
-    bson_t *opts = doc_only(&call->scratch, op->opts, NAMES("readConcern", "maxTimeMS"));
+    bson_t *opts = doc_only(&call->arena, op->opts, NAMES("readConcern", "maxTimeMS"));
     if (doc_has(op->opts, "collation.locale")) {
         doc_append_only(opts, op->opts, NAMES("collation"));
     } else if (!append_outer_collation(call, opts)) {

@@ -6,9 +6,9 @@
 #include "server/call.h"
 
 /* Whether a pipeline in this database names a logical collection at any depth. No I/O. */
-bool nested_names_logical(const config_t *config, const char *database, const bson_t *pipeline);
+bool pipeline_names_logical(const config_t *config, const char *database, const bson_t *pipeline);
 /* The pipeline with each such stage reading the physical collections; or a refusal. The call may
  * be on an unlisted collection, or on a database, whose name is then empty. */
-bool nested_rewrite(call_t *call, const operation_t *op, const bson_t **pipeline);
+bool subpipeline_rewrite(call_t *call, const operation_t *op, const bson_t **pipeline);
 
 #endif

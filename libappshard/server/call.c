@@ -10,7 +10,7 @@ void call_start(call_t *call, const target_t *target, concerns_t concerns)
 void call_start_beside(call_t *call, const call_t *outer, const char *database, const char *name)
 {
     const target_t target =
-        target_resolve(outer->target.shard, outer->target.client, database, name);
+        target_resolve(outer->target.router, outer->target.client, database, name);
     call_start(call, &target, outer->concerns);
     call->is_inner = true;
     call->session = outer->session;
@@ -20,12 +20,12 @@ void call_start_beside(call_t *call, const call_t *outer, const char *database, 
 
 void call_finish(call_t *call)
 {
-    if (call_failed(call) && call->target.binding && !call->is_inner) {
-        binding_count(call->target.binding, COUNTER_ERRORS, 1);
+    if (call_failed(call) && call->target.state && !call->is_inner) {
+        counter_add(call->target.state, COUNTER_ERRORS, 1);
     }
     call_clear_failure(call);
-    scratch_free(&call->scratch);
-    scratch_free(&call->kept);
+    arena_free(&call->arena);
+    arena_free(&call->call_arena);
 }
 
 static void destroy_read_prefs(void *prefs)
@@ -45,7 +45,7 @@ static void destroy_write_concern(void *concern)
 
 static void release_shard(void *shard)
 {
-    shard_release(shard);
+    router_release(shard);
 }
 
 static bool reads_by_default(const mongoc_read_prefs_t *prefs, const mongoc_read_concern_t *concern)
@@ -65,48 +65,48 @@ static bool reads_as_client(const call_t *call)
 
 void call_detach(call_t *call, bool may_write)
 {
-    scratch_t *kept = &call->kept;
+    arena_t *kept = &call->call_arena;
     target_t *target = &call->target;
     concerns_t *concerns = &call->concerns;
-    scratch_own(kept, shard_retain(target->shard), release_shard);
-    target->database = scratch_strndup(kept, target->database, strlen(target->database));
-    target->name = scratch_strndup(kept, target->name, strlen(target->name));
+    arena_own(kept, router_retain(target->router), release_shard);
+    target->database = arena_strndup(kept, target->database, strlen(target->database));
+    target->name = arena_strndup(kept, target->name, strlen(target->name));
     if (!may_write && reads_as_client(call)) {
         *concerns = (concerns_t){0};
         return;
     }
     concerns->read_prefs =
-        scratch_own(kept, mongoc_read_prefs_copy(concerns->read_prefs), destroy_read_prefs);
+        arena_own(kept, mongoc_read_prefs_copy(concerns->read_prefs), destroy_read_prefs);
     concerns->read_concern =
-        scratch_own(kept, mongoc_read_concern_copy(concerns->read_concern), destroy_read_concern);
-    concerns->write_concern = scratch_own(kept, mongoc_write_concern_copy(concerns->write_concern),
-                                          destroy_write_concern);
+        arena_own(kept, mongoc_read_concern_copy(concerns->read_concern), destroy_read_concern);
+    concerns->write_concern =
+        arena_own(kept, mongoc_write_concern_copy(concerns->write_concern), destroy_write_concern);
 }
 
 void call_read_for_writing(call_t *call)
 {
     mongoc_read_concern_t *local =
-        scratch_own(&call->kept, mongoc_read_concern_new(), destroy_read_concern);
+        arena_own(&call->call_arena, mongoc_read_concern_new(), destroy_read_concern);
     mongoc_read_concern_set_level(local, MONGOC_READ_CONCERN_LEVEL_LOCAL);
     call->concerns.read_concern = local;
-    call->concerns.read_prefs =
-        scratch_own(&call->kept, mongoc_read_prefs_new(MONGOC_READ_PRIMARY), destroy_read_prefs);
+    call->concerns.read_prefs = arena_own(
+        &call->call_arena, mongoc_read_prefs_new(MONGOC_READ_PRIMARY), destroy_read_prefs);
 }
 
 /* The driver has no way from a session's id back to the session. But it makes a cursor without
  * I/O, and rejects one with a read concern exactly when the session is in a transaction. */
 static bool take_session(call_t *call, const bson_t *opts)
 {
-    call->session = doc_only(&call->kept, opts, NAMES("sessionId"));
-    const scratch_t mark = call->scratch;
-    bson_t *probe = DOC(&call->scratch, "readConcern", "{", "level", "local", "}");
+    call->session = doc_only(&call->call_arena, opts, NAMES("sessionId"));
+    const arena_t mark = call->arena;
+    bson_t *probe = DOC(&call->arena, "readConcern", "{", "level", "local", "}");
     bson_concat(probe, call->session);
     mongoc_cursor_t *cursor = mongoc_collection_find_with_opts(
-        wire_collection(call, call->target.name), scratch_doc(&call->scratch), probe, NULL);
+        driver_collection(call, call->target.name), arena_doc(&call->arena), probe, NULL);
     bson_error_t error;
     const bool rejected = mongoc_cursor_error(cursor, &error);
     mongoc_cursor_destroy(cursor);
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     call->in_callers_transaction = rejected && error.domain == MONGOC_ERROR_CURSOR;
     return !rejected || call->in_callers_transaction || call_fail(call, &error, NULL);
 }
@@ -118,18 +118,18 @@ static bool take_write_concern(call_t *call, const bson_t *opts)
         return call_fail_as_driver(call, MONGOC_ERROR_COMMAND, MONGOC_ERROR_COMMAND_INVALID_ARG,
                                    "Cannot set write concern after starting transaction");
     }
-    const scratch_t mark = call->scratch;
+    const arena_t mark = call->arena;
     mongoc_bulk_operation_t *bulk =
-        wire_create_bulk(wire_collection(call, call->target.name),
-                         doc_only(&call->scratch, opts, NAMES("writeConcern")));
+        driver_create_bulk(driver_collection(call, call->target.name),
+                           doc_only(&call->arena, opts, NAMES("writeConcern")));
     bson_error_t error;
     const bool valid =
-        mongoc_bulk_operation_remove_one_with_opts(bulk, scratch_doc(&call->scratch), NULL, &error);
-    call->concerns.write_concern = scratch_own(
-        &call->kept, mongoc_write_concern_copy(mongoc_bulk_operation_get_write_concern(bulk)),
+        mongoc_bulk_operation_remove_one_with_opts(bulk, arena_doc(&call->arena), NULL, &error);
+    call->concerns.write_concern = arena_own(
+        &call->call_arena, mongoc_write_concern_copy(mongoc_bulk_operation_get_write_concern(bulk)),
         destroy_write_concern);
     mongoc_bulk_operation_destroy(bulk);
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return valid || call_fail_as_driver(call, MONGOC_ERROR_COMMAND,
                                         MONGOC_ERROR_COMMAND_INVALID_ARG, "Invalid writeConcern");
 }
@@ -140,7 +140,7 @@ bool call_take_options(call_t *call, const bson_t *opts)
         return true;
     }
     if (doc_has(opts, "serverId")) {
-        call->server = doc_only(&call->kept, opts, NAMES("serverId"));
+        call->server = doc_only(&call->call_arena, opts, NAMES("serverId"));
     }
     return (!doc_has(opts, "sessionId") || take_session(call, opts)) &&
            (!doc_has(opts, "writeConcern") || take_write_concern(call, opts));
@@ -148,7 +148,7 @@ bool call_take_options(call_t *call, const bson_t *opts)
 
 bool call_check_config(call_t *call)
 {
-    const bson_error_t *failure = &call->target.shard->config.failure;
+    const bson_error_t *failure = &call->target.router->config.failure;
     return failure->domain == 0 || call_fail(call, failure, NULL);
 }
 
@@ -159,12 +159,12 @@ bool call_in_transaction(const call_t *call)
 
 const char *call_logical(const call_t *call)
 {
-    return call->target.binding->logical;
+    return call->target.state->logical;
 }
 
 const char *call_namespace(call_t *call, const char *name)
 {
-    return scratch_printf(&call->scratch, "%s.%s", call->target.database, name);
+    return arena_printf(&call->arena, "%s.%s", call->target.database, name);
 }
 
 bool call_fail(call_t *call, const bson_error_t *error, const bson_t *reply)
@@ -244,7 +244,7 @@ bool call_tolerate(call_t *call, int64_t code)
 void call_note_concern_error(call_t *call, const bson_t *error, const bson_t *reply)
 {
     if (error && !call->concern_error) {
-        call->concern_error = scratch_copy(&call->kept, error);
-        call->concern_labels = doc_only(&call->kept, reply, NAMES("errorLabels"));
+        call->concern_error = arena_copy(&call->call_arena, error);
+        call->concern_labels = doc_only(&call->call_arena, reply, NAMES("errorLabels"));
     }
 }

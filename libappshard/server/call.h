@@ -30,8 +30,8 @@ typedef struct {
 typedef struct {
     target_t target;
     concerns_t concerns;
-    scratch_t scratch; /* may be rewound */
-    scratch_t kept;    /* lasts to the end of the call */
+    arena_t arena;      /* may be rewound */
+    arena_t call_arena; /* lasts to the end of the call */
     const struct catalog *catalog;
 
     const bson_t *session; /* {sessionId}, when the caller gave one */

@@ -4,12 +4,13 @@
 
 static _Thread_local bool opening;
 
-bool wire_is_opening(void)
+bool driver_is_opening_handle(void)
 {
     return opening;
 }
 
-mongoc_collection_t *wire_open(mongoc_client_t *client, const char *database, const char *name)
+mongoc_collection_t *driver_open_collection(mongoc_client_t *client, const char *database,
+                                            const char *name)
 {
     opening = true;
     mongoc_collection_t *collection = mongoc_client_get_collection(client, database, name);
@@ -17,7 +18,7 @@ mongoc_collection_t *wire_open(mongoc_client_t *client, const char *database, co
     return collection;
 }
 
-mongoc_bulk_operation_t *wire_new_bulk(bool ordered)
+mongoc_bulk_operation_t *driver_new_bulk(bool ordered)
 {
     opening = true;
     mongoc_bulk_operation_t *bulk = mongoc_bulk_operation_new(ordered);
@@ -25,7 +26,7 @@ mongoc_bulk_operation_t *wire_new_bulk(bool ordered)
     return bulk;
 }
 
-mongoc_bulk_operation_t *wire_create_bulk(mongoc_collection_t *collection, const bson_t *opts)
+mongoc_bulk_operation_t *driver_create_bulk(mongoc_collection_t *collection, const bson_t *opts)
 {
     opening = true;
     mongoc_bulk_operation_t *bulk =
@@ -49,8 +50,8 @@ static void set_w(mongoc_collection_t *collection, int32_t w)
 
 static mongoc_collection_t *open_in_scratch(call_t *call, const char *database, const char *name)
 {
-    return scratch_own(&call->scratch, wire_open(call->target.client, database, name),
-                       destroy_collection);
+    return arena_own(&call->arena, driver_open_collection(call->target.client, database, name),
+                     destroy_collection);
 }
 
 static mongoc_collection_t *with_concerns(const call_t *call, mongoc_collection_t *collection)
@@ -71,14 +72,14 @@ static mongoc_collection_t *with_concerns(const call_t *call, mongoc_collection_
     return collection;
 }
 
-mongoc_collection_t *wire_collection(call_t *call, const char *name)
+mongoc_collection_t *driver_collection(call_t *call, const char *name)
 {
     return with_concerns(call, open_in_scratch(call, call->target.database, name));
 }
 
-bson_t *wire_options(call_t *call, const bson_t *opts)
+bson_t *options_with_session(call_t *call, const bson_t *opts)
 {
-    bson_t *all = scratch_doc(&call->scratch);
+    bson_t *all = arena_doc(&call->arena);
     doc_append_all(all, opts);
     if (call->own_transaction) {
         (void)mongoc_client_session_append(call->own_transaction, all, NULL);
@@ -93,24 +94,25 @@ static const bson_t *read_options(call_t *call, const bson_t *opts)
     if (!call->session && !call->own_transaction && !call->server) {
         return opts;
     }
-    bson_t *all = wire_options(call, opts);
+    bson_t *all = options_with_session(call, opts);
     if (call->server && !call->own_transaction) {
         bson_concat(all, call->server);
     }
     return all;
 }
 
-mongoc_cursor_t *wire_find(call_t *call, const char *name, const bson_t *filter, const bson_t *opts)
+mongoc_cursor_t *server_find(call_t *call, const char *name, const bson_t *filter,
+                             const bson_t *opts)
 {
-    const scratch_t mark = call->scratch;
+    const arena_t mark = call->arena;
     mongoc_cursor_t *cursor = mongoc_collection_find_with_opts(
-        wire_collection(call, name), filter ? filter : scratch_doc(&call->scratch),
+        driver_collection(call, name), filter ? filter : arena_doc(&call->arena),
         read_options(call, opts), NULL);
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return cursor;
 }
 
-mongoc_database_t *wire_open_database(call_t *call)
+mongoc_database_t *driver_open_database(call_t *call)
 {
     opening = true;
     mongoc_database_t *database =
@@ -125,25 +127,25 @@ mongoc_database_t *wire_open_database(call_t *call)
 static mongoc_cursor_t *aggregate_on_database(call_t *call, const bson_t *pipeline,
                                               const bson_t *opts)
 {
-    mongoc_database_t *database = wire_open_database(call);
+    mongoc_database_t *database = driver_open_database(call);
     mongoc_cursor_t *cursor = mongoc_database_aggregate(database, pipeline, opts, NULL);
     mongoc_database_destroy(database);
     return cursor;
 }
 
-mongoc_cursor_t *wire_aggregate(call_t *call, const char *name, const bson_t *pipeline,
-                                const bson_t *opts)
+mongoc_cursor_t *server_aggregate(call_t *call, const char *name, const bson_t *pipeline,
+                                  const bson_t *opts)
 {
-    const scratch_t mark = call->scratch;
+    const arena_t mark = call->arena;
     mongoc_cursor_t *cursor =
-        name[0] ? mongoc_collection_aggregate(wire_collection(call, name), MONGOC_QUERY_NONE,
+        name[0] ? mongoc_collection_aggregate(driver_collection(call, name), MONGOC_QUERY_NONE,
                                               pipeline, read_options(call, opts), NULL)
                 : aggregate_on_database(call, pipeline, read_options(call, opts));
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return cursor;
 }
 
-bool wire_next(call_t *call, mongoc_cursor_t *cursor, const bson_t **doc)
+bool server_cursor_next(call_t *call, mongoc_cursor_t *cursor, const bson_t **doc)
 {
     bson_error_t error;
     const bson_t *reply;
@@ -163,8 +165,7 @@ static bool conclude(call_t *call, bool ok, const bson_t *answer, const bson_err
         *reply = answer;
     }
     if (doc_flag(answer, "ok") && doc_has(answer, "writeConcernError")) {
-        call_note_concern_error(call, doc_child(&call->scratch, answer, "writeConcernError"),
-                                answer);
+        call_note_concern_error(call, doc_child(&call->arena, answer, "writeConcernError"), answer);
         return true;
     }
     return ok || call_fail(call, error, answer);
@@ -176,14 +177,14 @@ static mongoc_collection_t *command_handle(call_t *call, const char *database)
     return open_in_scratch(call, database, LAYOUTS_COLLECTION);
 }
 
-bool wire_read(call_t *call, const bson_t *command, const bson_t **reply)
+bool run_read_command(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    bson_t *answer = scratch_doc(&call->scratch);
+    bson_t *answer = arena_doc(&call->arena);
     bson_error_t error;
     /* The driver adds the handle's read concern unless the options have one. */
-    const bson_t *opts = doc_only(&call->scratch, command, NAMES("readConcern"));
+    const bson_t *opts = doc_only(&call->arena, command, NAMES("readConcern"));
     if (!bson_empty(opts)) {
-        command = doc_except(&call->scratch, command, NAMES("readConcern"));
+        command = doc_except(&call->arena, command, NAMES("readConcern"));
     }
     const bool ok = mongoc_collection_read_command_with_opts(
         with_concerns(call, command_handle(call, call->target.database)), command, NULL,
@@ -191,9 +192,9 @@ bool wire_read(call_t *call, const bson_t *command, const bson_t **reply)
     return conclude(call, ok, answer, &error, reply);
 }
 
-bool wire_plain(call_t *call, const bson_t *command, const bson_t **reply)
+bool run_plain_command(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    bson_t *answer = scratch_doc(&call->scratch);
+    bson_t *answer = arena_doc(&call->arena);
     bson_error_t error;
     const bool ok = mongoc_collection_command_with_opts(command_handle(call, call->target.database),
                                                         command, call->concerns.read_prefs,
@@ -201,22 +202,24 @@ bool wire_plain(call_t *call, const bson_t *command, const bson_t **reply)
     return conclude(call, ok, answer, &error, reply);
 }
 
-bool wire_write_on(call_t *call, const char *database, const bson_t *command, const bson_t **reply)
+bool run_write_command_on(call_t *call, const char *database, const bson_t *command,
+                          const bson_t **reply)
 {
-    bson_t *answer = scratch_doc(&call->scratch);
+    bson_t *answer = arena_doc(&call->arena);
     bson_error_t error;
     const bool ok = mongoc_collection_write_command_with_opts(
-        with_concerns(call, command_handle(call, database)), command, wire_options(call, NULL),
-        answer, &error);
+        with_concerns(call, command_handle(call, database)), command,
+        options_with_session(call, NULL), answer, &error);
     return conclude(call, ok, answer, &error, reply);
 }
 
-bool wire_write(call_t *call, const bson_t *command, const bson_t **reply)
+bool run_write_command(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    return wire_write_on(call, call->target.database, command, reply);
+    return run_write_command_on(call, call->target.database, command, reply);
 }
 
-bool wire_own_read(call_t *call, const char *database, const bson_t *command, const bson_t **reply)
+bool run_internal_command(call_t *call, const char *database, const bson_t *command,
+                          const bson_t **reply)
 {
     /* A caller that can do without a primary must not be made to wait for one. */
     const mongoc_read_prefs_t *theirs = call->concerns.read_prefs;
@@ -226,7 +229,7 @@ bool wire_own_read(call_t *call, const char *database, const bson_t *command, co
     mongoc_read_concern_t *concern = mongoc_read_concern_new();
     mongoc_collection_t *handle = command_handle(call, database);
     mongoc_collection_set_read_concern(handle, concern);
-    bson_t *answer = scratch_doc(&call->scratch);
+    bson_t *answer = arena_doc(&call->arena);
     bson_error_t error;
     const bool ok =
         mongoc_collection_read_command_with_opts(handle, command, prefs, NULL, answer, &error);
@@ -235,28 +238,28 @@ bool wire_own_read(call_t *call, const char *database, const bson_t *command, co
     return conclude(call, ok, answer, &error, reply);
 }
 
-bool wire_own_write(call_t *call, const bson_t *command, const bson_t **reply)
+bool run_internal_write(call_t *call, const bson_t *command, const bson_t **reply)
 {
     /* On one oplog, the caller's later write cannot outlive ours, so ours need not wait. */
     mongoc_collection_t *handle = command_handle(call, call->target.database);
     set_w(handle, call->catalog && call->catalog->deployment == DEPLOYMENT_CLUSTER
                       ? MONGOC_WRITE_CONCERN_W_MAJORITY
                       : 1);
-    bson_t *answer = scratch_doc(&call->scratch);
+    bson_t *answer = arena_doc(&call->arena);
     bson_error_t error;
     const bool ok =
         mongoc_collection_write_command_with_opts(handle, command, NULL, answer, &error);
     return conclude(call, ok, answer, &error, reply);
 }
 
-bool wire_list_collections(call_t *call, const bson_t *filter, bool names_only, docs_t *entries)
+bool server_list_collections(call_t *call, const bson_t *filter, bool names_only, docs_t *entries)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const bson_t *reply;
-    if (!wire_own_read(call, call->target.database,
-                       DOC(scratch, "listCollections", BCON_INT32(1), "filter",
-                           BCON_DOCUMENT(filter), "nameOnly", BCON_BOOL(names_only)),
-                       &reply)) {
+    if (!run_internal_command(call, call->target.database,
+                              DOC(arena, "listCollections", BCON_INT32(1), "filter",
+                                  BCON_DOCUMENT(filter), "nameOnly", BCON_BOOL(names_only)),
+                              &reply)) {
         return false;
     }
     if (doc_int(reply, "cursor.id") != 0) {
@@ -264,8 +267,8 @@ bool wire_list_collections(call_t *call, const bson_t *filter, bool names_only, 
                          "%s has more collections than fit in one reply; purge old periods",
                          call->target.database);
     }
-    DOC_EACH (entry, doc_child(scratch, reply, "cursor.firstBatch")) {
-        VEC_PUSH(scratch, *entries, iter_doc(scratch, &entry));
+    DOC_EACH (entry, doc_child(arena, reply, "cursor.firstBatch")) {
+        VEC_PUSH(arena, *entries, iter_doc(arena, &entry));
     }
     return true;
 }
@@ -284,6 +287,6 @@ bool wire_fail_statement(call_t *call, const bson_t *write_error, const bson_err
 
 bool wire_check_write_errors(call_t *call, const bson_t *reply, const bson_error_t *driver_error)
 {
-    const bson_t *first = doc_child(&call->scratch, reply, "writeErrors.0");
+    const bson_t *first = doc_child(&call->arena, reply, "writeErrors.0");
     return !first || wire_fail_statement(call, first, driver_error);
 }

@@ -22,13 +22,13 @@ bson_t *pinned_find_options(call_t *call, const change_t *change);
 /* Changes those of the documents that are still as they were found, in one transaction with the
  * query tables. All lie in the one collection. */
 bool pinned_apply(call_t *call, const change_t *change, const char *collection, const docs_t *found,
-                  change_result_t *result);
+                  statement_result_t *result);
 /* The same for documents of which only the ids are known. `found` counts those that still match. */
 bool pinned_apply_to_ids(call_t *call, const change_t *change, const char *collection,
-                         const bson_t *ids, size_t *found, change_result_t *result);
+                         const bson_t *ids, size_t *found, statement_result_t *result);
 /* Sends the change so that it matches nothing: the server checks it, and upserts if asked to.
  * `id` is for mongos to route it by. */
 bool pinned_apply_to_none(call_t *call, const change_t *change, const destination_t *destination,
-                          const bson_value_t *id, change_result_t *result);
+                          const bson_value_t *id, statement_result_t *result);
 
 #endif

@@ -35,7 +35,7 @@ typedef struct {
 
     size_t count;
     bool ids_are_ours;
-    int64_t stamp_before;
+    int64_t version_before;
     destinations_t destinations; /* the log's, then the query tables' */
     size_t log_destinations;
     int64_t inserted;
@@ -44,7 +44,7 @@ typedef struct {
     bool resent; /* none can be rejected, so one that is there already is one that was stored */
 } batch_t;
 
-const bson_t *insert_with_id(scratch_t *scratch, const bson_t *doc, bool *generated)
+const bson_t *insert_with_id(arena_t *arena, const bson_t *doc, bool *generated)
 {
     *generated = !bson_has_field(doc, "_id");
     if (!*generated) {
@@ -56,36 +56,36 @@ const bson_t *insert_with_id(scratch_t *scratch, const bson_t *doc, bool *genera
     bson_oid_init(&id, NULL);
     const uint32_t length = doc->len + (uint32_t)(sizeof id_head + sizeof id.bytes);
     const uint32_t stored_length = BSON_UINT32_TO_LE(length);
-    uint8_t *bytes = scratch_alloc(scratch, length);
+    uint8_t *bytes = arena_alloc(arena, length);
     memcpy(bytes, &stored_length, LENGTH_BYTES);
     memcpy(bytes + LENGTH_BYTES, id_head, sizeof id_head);
     memcpy(bytes + LENGTH_BYTES + sizeof id_head, id.bytes, sizeof id.bytes);
     memcpy(bytes + LENGTH_BYTES + sizeof id_head + sizeof id.bytes,
            bson_get_data(doc) + LENGTH_BYTES, doc->len - LENGTH_BYTES);
-    return scratch_view(scratch, bytes, length);
+    return arena_view(arena, bytes, length);
 }
 
 static bool address(call_t *call, batch_t *batch)
 {
     const layout_t *layout = &call->catalog->layout;
-    postings_t postings = {scratch_alloc(&call->scratch, batch->count * sizeof(posting_t)),
-                           batch->count, batch->count};
+    routed_docs_t routed = {arena_alloc(&call->arena, batch->count * sizeof(routed_doc_t)),
+                            batch->count, batch->count};
     VEC_EACH (t, layout->tables) {
         const table_t *table = &layout->tables.items[t];
-        VEC_EACH (i, postings) {
-            postings.items[i].member = (uint32_t)i;
-            if (!place_stored(table, batch->entries[i].doc, &postings.items[i].cell,
+        VEC_EACH (i, routed) {
+            routed.items[i].member = (uint32_t)i;
+            if (!place_stored(table, batch->entries[i].doc, &routed.items[i].partition,
                               &call->failure.error)) {
                 return false;
             }
         }
-        destinations_group(call, table, &postings, &batch->destinations);
+        destinations_group(call, table, &routed, &batch->destinations);
         batch->log_destinations = t == 0 ? batch->destinations.count : batch->log_destinations;
     }
     for (size_t d = 0; d < batch->log_destinations; d++) {
         const destination_t *destination = &batch->destinations.items[d];
-        VEC_EACH (i, destination->members) {
-            batch->entries[destination->members.items[i]].log_collection = destination->name;
+        VEC_EACH (i, destination->doc_indexes) {
+            batch->entries[destination->doc_indexes.items[i]].log_collection = destination->name;
         }
     }
     return true;
@@ -93,15 +93,15 @@ static bool address(call_t *call, batch_t *batch)
 
 /* Settles the fates that a reply tells of. Returns how many members it dealt with: fewer than
  * were sent if their collection was dropped, and the rest are to be sent again. */
-static size_t read_fates(call_t *call, batch_t *batch, const uint32_t *members, size_t count,
+static size_t read_fates(call_t *call, batch_t *batch, const uint32_t *doc_indexes, size_t count,
                          const bson_t *reply)
 {
     size_t dealt_with = count;
     size_t reached = count;
     size_t rejected = 0;
     int64_t inserted = doc_int(reply, "insertedCount");
-    DOC_EACH (element, doc_child(&call->scratch, reply, "writeErrors")) {
-        const bson_t *error = iter_doc(&call->scratch, &element);
+    DOC_EACH (element, doc_child(&call->arena, reply, "writeErrors")) {
+        const bson_t *error = iter_doc(&call->arena, &element);
         const size_t index = BSON_MIN((size_t)doc_int(error, "index"), count - 1);
         if (code_is_of_lost_collection(doc_int(error, "code"))) {
             dealt_with = reached = index;
@@ -111,15 +111,15 @@ static size_t read_fates(call_t *call, batch_t *batch, const uint32_t *members, 
             inserted++;
             continue;
         }
-        batch->entries[members[index]].fate = FATE_REJECTED;
-        batch->entries[members[index]].write_error = scratch_copy(&call->kept, error);
+        batch->entries[doc_indexes[index]].fate = FATE_REJECTED;
+        batch->entries[doc_indexes[index]].write_error = arena_copy(&call->call_arena, error);
         batch->any_rejected = true;
         rejected++;
         reached = batch->write->ordered || call_in_transaction(call) ? index : count;
     }
     const bool accounted = (size_t)inserted + rejected >= reached;
     for (size_t i = 0; i < reached; i++) {
-        entry_t *entry = &batch->entries[members[i]];
+        entry_t *entry = &batch->entries[doc_indexes[i]];
         entry->fate = entry->fate == FATE_REJECTED ? FATE_REJECTED
                       : accounted                  ? FATE_STORED
                                                    : FATE_UNKNOWN;
@@ -129,46 +129,46 @@ static size_t read_fates(call_t *call, batch_t *batch, const uint32_t *members, 
 }
 
 static bool send_once(call_t *call, batch_t *batch, const destination_t *destination,
-                      const uint32_t *members, size_t count, size_t *dealt_with)
+                      const uint32_t *doc_indexes, size_t count, size_t *dealt_with)
 {
-    scratch_t *scratch = &call->scratch;
-    const bson_t **docs = scratch_alloc(scratch, count * sizeof(const bson_t *));
+    arena_t *arena = &call->arena;
+    const bson_t **docs = arena_alloc(arena, count * sizeof(const bson_t *));
     for (size_t i = 0; i < count; i++) {
-        docs[i] = batch->entries[members[i]].doc;
+        docs[i] = batch->entries[doc_indexes[i]].doc;
     }
-    bson_t *opts = wire_options(call, doc_except(scratch, batch->write->opts, NAMES("let")));
+    bson_t *opts = options_with_session(call, doc_except(arena, batch->write->opts, NAMES("let")));
     BCON_APPEND(opts, "ordered", BCON_BOOL(batch->write->ordered && !batch->resent), "validate",
                 BCON_BOOL(false));
     destination_pin(destination, opts);
-    bson_t *reply = scratch_doc(scratch);
+    bson_t *reply = arena_doc(arena);
     bson_error_t error;
-    const bool ok = mongoc_collection_insert_many(wire_collection(call, destination->name), docs,
+    const bool ok = mongoc_collection_insert_many(driver_collection(call, destination->name), docs,
                                                   count, opts, reply, &error);
-    *dealt_with = read_fates(call, batch, members, count, reply);
-    call_note_concern_error(call, doc_child(scratch, reply, "writeConcernErrors.0"), reply);
+    *dealt_with = read_fates(call, batch, doc_indexes, count, reply);
+    call_note_concern_error(call, doc_child(arena, reply, "writeConcernErrors.0"), reply);
     if (doc_has(reply, "writeErrors.0")) {
         batch->driver_error = error;
         return *dealt_with == count || !call_in_transaction(call) ||
                wire_check_write_errors(call, reply, &error);
     }
     return ok || error.domain == MONGOC_ERROR_WRITE_CONCERN ||
-           call_fail(call, &error, doc_only(scratch, reply, NAMES("errorLabels")));
+           call_fail(call, &error, doc_only(arena, reply, NAMES("errorLabels")));
 }
 
 static bool send_to_log(call_t *call, batch_t *batch, destination_t *destination,
-                        const uint32_t *members, size_t count)
+                        const uint32_t *doc_indexes, size_t count)
 {
     for (int tries = 0; tries < PROVISION_TRIES; tries++) {
-        const scratch_t mark = call->scratch;
+        const arena_t mark = call->arena;
         size_t dealt_with;
-        const bool ok = send_once(call, batch, destination, members, count, &dealt_with);
-        scratch_rewind(&call->scratch, &mark);
+        const bool ok = send_once(call, batch, destination, doc_indexes, count, &dealt_with);
+        arena_rewind(&call->arena, &mark);
         if (!ok || dealt_with == count) {
             return ok;
         }
-        members += dealt_with;
+        doc_indexes += dealt_with;
         count -= dealt_with;
-        binding_forget(call->target.binding);
+        catalog_invalidate(call->target.state);
         if (!provision(call, batch->destinations.items, batch->destinations.count,
                        PROVISION_PINNED)) {
             return false;
@@ -187,8 +187,8 @@ static bool send_grouped(call_t *call, batch_t *batch)
 {
     for (size_t d = 0; d < batch->log_destinations && !must_stop(call, batch); d++) {
         destination_t *destination = &batch->destinations.items[d];
-        if (!send_to_log(call, batch, destination, destination->members.items,
-                         destination->members.count)) {
+        if (!send_to_log(call, batch, destination, destination->doc_indexes.items,
+                         destination->doc_indexes.count)) {
             return false;
         }
     }
@@ -198,13 +198,13 @@ static bool send_grouped(call_t *call, batch_t *batch)
 /* In the caller's order: each command takes the neighbours that share a collection. */
 static bool send_in_order(call_t *call, batch_t *batch)
 {
-    size_t *destination_of_entry = scratch_alloc(&call->scratch, batch->count * sizeof(size_t));
-    uint32_t *members = scratch_alloc(&call->scratch, batch->count * sizeof(uint32_t));
+    size_t *destination_of_entry = arena_alloc(&call->arena, batch->count * sizeof(size_t));
+    uint32_t *doc_indexes = arena_alloc(&call->arena, batch->count * sizeof(uint32_t));
     for (size_t d = 0; d < batch->log_destinations; d++) {
-        VEC_EACH (i, batch->destinations.items[d].members) {
-            const uint32_t member = batch->destinations.items[d].members.items[i];
+        VEC_EACH (i, batch->destinations.items[d].doc_indexes) {
+            const uint32_t member = batch->destinations.items[d].doc_indexes.items[i];
             destination_of_entry[member] = d;
-            members[member] = member;
+            doc_indexes[member] = member;
         }
     }
     for (size_t first = 0, end = 0; first < batch->count && !must_stop(call, batch); first = end) {
@@ -212,7 +212,7 @@ static bool send_in_order(call_t *call, batch_t *batch)
             end++;
         }
         if (!send_to_log(call, batch, &batch->destinations.items[destination_of_entry[first]],
-                         members + first, end - first)) {
+                         doc_indexes + first, end - first)) {
             return false;
         }
     }
@@ -239,35 +239,35 @@ static bool none_can_be_rejected(call_t *call, const batch_t *batch)
     return doc_is_empty(call->catalog->indexes) && !doc_has(call->catalog->options, "validator");
 }
 
-static follow_t follow_of(call_t *call, const entry_t *entry, const strings_t *fields,
-                          bson_t *buffer)
+static dirty_doc_t follow_of(call_t *call, const entry_t *entry, const strings_t *fields,
+                             bson_t *buffer)
 {
-    follow_t follow = {doc_value(entry->doc, "_id"), entry->log_collection, NULL, false};
+    dirty_doc_t dirty_doc = {doc_value(entry->doc, "_id"), entry->log_collection, NULL, false};
     if (entry->fate == FATE_STORED && fields->count > 0) {
         bson_reinit(buffer);
         row_append(buffer, fields, entry->doc);
-        follow.before = scratch_copy(&call->scratch, buffer);
+        dirty_doc.before = arena_copy(&call->arena, buffer);
     }
-    return follow;
+    return dirty_doc;
 }
 
 /* A document that is there already is in doubt too: it may be this one, sent again after its rows
  * were left behind. */
-static void sort_out(call_t *call, const batch_t *batch, new_rows_t *stored, follows_t *in_doubt)
+static void sort_out(call_t *call, const batch_t *batch, new_rows_t *stored, dirty_docs_t *in_doubt)
 {
-    const strings_t fields = layout_copied_fields(&call->scratch, &call->catalog->layout);
-    bson_t *buffer = scratch_doc(&call->scratch);
+    const strings_t fields = layout_copied_fields(&call->arena, &call->catalog->layout);
+    bson_t *buffer = arena_doc(&call->arena);
     for (size_t i = 0; i < batch->count; i++) {
         const entry_t *entry = &batch->entries[i];
-        const follow_t follow = follow_of(call, entry, &fields, buffer);
+        const dirty_doc_t dirty_doc = follow_of(call, entry, &fields, buffer);
         if (entry->fate == FATE_STORED && batch->write->take_stored) {
-            batch->write->take_stored(batch->write->taker, entry->index, &follow,
-                                      stored->stamp_before);
+            batch->write->take_stored(batch->write->taker, entry->index, &dirty_doc,
+                                      stored->version_before);
         } else if (entry->fate == FATE_STORED) {
-            VEC_PUSH(&call->scratch, stored->follows, follow);
+            VEC_PUSH(&call->arena, stored->dirty, dirty_doc);
         } else if (entry->fate == FATE_UNKNOWN ||
                    doc_int(entry->write_error, "code") == SERVER_DUPLICATE_KEY) {
-            VEC_PUSH(&call->scratch, *in_doubt, follow);
+            VEC_PUSH(&call->arena, *in_doubt, dirty_doc);
         }
     }
 }
@@ -280,17 +280,18 @@ static bool store_rows(call_t *call, const batch_t *batch)
         (batch->destinations.count == batch->log_destinations && !batch->write->take_stored)) {
         return !call_failed(call);
     }
-    new_rows_t stored = {.ids_are_ours = batch->ids_are_ours, .stamp_before = batch->stamp_before};
-    follows_t in_doubt = {0};
+    new_rows_t stored = {.ids_are_ours = batch->ids_are_ours,
+                         .version_before = batch->version_before};
+    dirty_docs_t in_doubt = {0};
     sort_out(call, batch, &stored, &in_doubt);
     const failure_t failure = call_take_failure(call);
     if (failure.error.domain == MONGOC_ERROR_SERVER_SELECTION) {
-        rows_defer(call, &stored.follows);
-        rows_defer(call, &in_doubt);
+        backlog_add(call, &stored.dirty);
+        backlog_add(call, &in_doubt);
     } else if (!new_rows_store(call, &stored)) {
-        rows_defer(call, &in_doubt);
+        backlog_add(call, &in_doubt);
     } else {
-        (void)rows_follow(call, &in_doubt);
+        (void)query_rows_sync(call, &in_doubt);
     }
     return failure.error.domain ? call_restore_failure(call, failure) : !call_failed(call);
 }
@@ -298,12 +299,12 @@ static bool store_rows(call_t *call, const batch_t *batch)
 /* For where a rejection undoes everything, or none can happen. */
 static bool send_at_once(call_t *call, batch_t *batch)
 {
-    const bson_t **docs = scratch_alloc(&call->scratch, batch->count * sizeof(const bson_t *));
+    const bson_t **docs = arena_alloc(&call->arena, batch->count * sizeof(const bson_t *));
     for (size_t i = 0; i < batch->count; i++) {
         docs[i] = batch->entries[i].doc;
     }
     const bool ok = send_to_many(call, batch->destinations.items, batch->log_destinations, docs,
-                                 doc_except(&call->scratch, batch->write->opts, NAMES("let")));
+                                 doc_except(&call->arena, batch->write->opts, NAMES("let")));
     for (size_t i = 0; i < batch->count; i++) {
         batch->entries[i].fate = ok ? FATE_STORED : FATE_UNKNOWN;
     }
@@ -334,8 +335,7 @@ static void log_route(call_t *call, const batch_t *batch)
     const destinations_t *all = &batch->destinations;
     const char *names = "";
     for (size_t i = 0; i < BSON_MIN(all->count, (size_t)NAMES_LOGGED); i++) {
-        names =
-            scratch_printf(&call->scratch, "%s%s%s", names, i > 0 ? ", " : "", all->items[i].name);
+        names = arena_printf(&call->arena, "%s%s%s", names, i > 0 ? ", " : "", all->items[i].name);
     }
     mongoc_log(MONGOC_LOG_LEVEL_DEBUG, "appshard", "insert of %zu on %s: %s%s", batch->count,
                call_logical(call), names, all->count > NAMES_LOGGED ? ", ..." : "");
@@ -347,10 +347,10 @@ static bool store(call_t *call, batch_t *batch)
         !provision(call, batch->destinations.items, batch->destinations.count, PROVISION_PINNED)) {
         return false;
     }
-    if (call->target.shard->logs_routes) {
+    if (call->target.router->logs_routes) {
         log_route(call, batch);
     }
-    batch->stamp_before = new_rows_stamp(call);
+    batch->version_before = conflict_version(call);
     if (batch->log_destinations > 1 && can_transact(call)) {
         if (transact(call, store_all_or_none, batch)) {
             return !batch->write->take_stored || store_rows(call, batch);
@@ -389,15 +389,15 @@ static bool store(call_t *call, batch_t *batch)
     return store_rows(call, batch);
 }
 
-static void report(call_t *call, const batch_t *batch, outcome_t *outcome)
+static void report(call_t *call, const batch_t *batch, write_result_t *outcome)
 {
     const failure_t failure = call_take_failure(call);
     outcome->inserted += batch->inserted;
-    binding_count(call->target.binding, COUNTER_INSERTED, batch->inserted);
+    counter_add(call->target.state, COUNTER_INSERTED, batch->inserted);
     for (size_t i = 0; i < batch->count; i++) {
         if (batch->entries[i].write_error) {
             wire_fail_statement(call, batch->entries[i].write_error, &batch->driver_error);
-            outcome_add_error(call, outcome, batch->entries[i].index);
+            write_result_add_error(call, outcome, batch->entries[i].index);
         }
     }
     call_restore_failure(call, failure);
@@ -418,7 +418,7 @@ static size_t piece_end(const call_t *call, const write_t *write, size_t first, 
 }
 
 /* After a switch, what was not sent yet goes to the new layout. */
-static bool store_and_report(call_t *call, batch_t *batch, outcome_t *outcome)
+static bool store_and_report(call_t *call, batch_t *batch, write_result_t *outcome)
 {
     for (;;) {
         const catalog_t *planned = call->catalog;
@@ -442,25 +442,26 @@ static bool store_and_report(call_t *call, batch_t *batch, outcome_t *outcome)
     }
 }
 
-bool insert_run(call_t *call, const write_t *write, size_t first, size_t end, outcome_t *outcome)
+bool insert_run(call_t *call, const write_t *write, size_t first, size_t end,
+                write_result_t *outcome)
 {
     while (first < end) {
-        const scratch_t mark = call->scratch;
+        const arena_t mark = call->arena;
         batch_t batch = {.write = write,
 
                          .count = piece_end(call, write, first, end) - first,
                          .ids_are_ours = true};
-        batch.entries = scratch_alloc(&call->scratch, batch.count * sizeof(entry_t));
+        batch.entries = arena_alloc(&call->arena, batch.count * sizeof(entry_t));
         for (size_t i = 0; i < batch.count; i++) {
             bool generated;
             batch.entries[i].index = first + i;
             batch.entries[i].doc =
-                insert_with_id(&call->scratch, write->ops[first + i].body, &generated);
+                insert_with_id(&call->arena, write->ops[first + i].body, &generated);
             batch.ids_are_ours = batch.ids_are_ours && (generated || write->ids_are_ours);
         }
         first += batch.count;
         const bool ok = store_and_report(call, &batch, outcome);
-        scratch_rewind(&call->scratch, &mark);
+        arena_rewind(&call->arena, &mark);
         if (!ok || must_stop(call, &batch)) {
             return ok;
         }

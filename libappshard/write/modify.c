@@ -39,13 +39,13 @@ static bool explain_with(call_t *call, const change_t *change, const bson_t *fil
     const statement_t statement = {
         .op = op,
         .command_opts = change->command_opts,
-        .collection = cell_name(&call->scratch, call_logical(call), log, cell_anchor(log)),
+        .collection = partition_name(&call->arena, call_logical(call), log, first_partition(log)),
         .filter = filter,
         .upsert = doc_flag(op->opts, "upsert")};
     const bson_t *explain =
-        DOC(&call->scratch, "explain", BCON_DOCUMENT(statement_command(call, &statement)),
+        DOC(&call->arena, "explain", BCON_DOCUMENT(statement_command(call, &statement)),
             "verbosity", "queryPlanner");
-    return wire_own_read(call, call->target.database, explain, NULL);
+    return run_internal_command(call, call->target.database, explain, NULL);
 }
 
 /* Explaining the statement makes the server parse it as it was written, and writes nothing. mongos
@@ -57,7 +57,7 @@ static bool parses_as_written(call_t *call, const change_t *change)
            (call_tolerate(call, SERVER_SHARD_KEY_NOT_FOUND) &&
             explain_with(
                 call, change,
-                filter_and(&call->scratch, filter, DOC(&call->scratch, "_id", BCON_INT32(0)))));
+                filter_and(&call->arena, filter, DOC(&call->arena, "_id", BCON_INT32(0)))));
 }
 
 /* Where a statement has several faults, the server picks which one to name. */
@@ -75,23 +75,23 @@ static bool fail_search(call_t *call, const change_t *change)
     return blame_statement(call);
 }
 
-static bool change_nothing(call_t *call, const change_t *change, change_result_t *result);
+static bool change_nothing(call_t *call, const change_t *change, statement_result_t *result);
 
-static bool send_directly(call_t *call, const change_t *change, scope_t *scope,
-                          change_result_t *result)
+static bool send_directly(call_t *call, const change_t *change, collection_set_t *collections,
+                          statement_result_t *result)
 {
-    if (!inventory_narrow_if_wide(call, scope)) {
+    if (!inventory_narrow_if_wide(call, collections)) {
         return false;
     }
     statement_t statement = {
         .op = change->op, .command_opts = change->command_opts, .filter = change->op->filter};
-    VEC_EACH (i, scope->names) {
-        statement.collection = scope->names.items[i];
+    VEC_EACH (i, collections->names) {
+        statement.collection = collections->names.items[i];
         if (!statement_send(call, &statement, result)) {
             return false;
         }
     }
-    if ((result->matched == 0 || scope->names.count > 1) && !catalog_confirm(call)) {
+    if ((result->matched == 0 || collections->names.count > 1) && !catalog_confirm(call)) {
         return false;
     }
     if (result->matched > 0 || !doc_flag(change->op->opts, "upsert")) {
@@ -101,13 +101,15 @@ static bool send_directly(call_t *call, const change_t *change, scope_t *scope,
         return change_nothing(call, change, result);
     }
     /* Only now is it worth a round trip to make sure of the collection and its indexes. */
-    destination_t destination = destination_of(call, scope->table, scope->cells.items[0]);
+    destination_t destination =
+        destination_of(call, collections->table, collections->partitions.items[0]);
     statement.upsert = true;
     return provision(call, &destination, 1, PROVISION_VERIFIED) &&
            statement_send(call, &statement, result);
 }
 
-static bool can_send_directly(call_t *call, const change_t *change, const scope_t *scope)
+static bool can_send_directly(call_t *call, const change_t *change,
+                              const collection_set_t *collections)
 {
     const operation_t *op = change->op;
     const bool upserts = doc_flag(op->opts, "upsert");
@@ -120,13 +122,14 @@ static bool can_send_directly(call_t *call, const change_t *change, const scope_
         return false;
     }
     if (!upserts && !change->moves) {
-        return scope->names.count == 1 || operation_is_multi(op);
+        return collections->names.count == 1 || operation_is_multi(op);
     }
-    return scope->names.count == 1 && !layout_has_query_tables(&call->catalog->layout) &&
-           foresee_stays(call, op, scope->cells.items[0]);
+    return collections->names.count == 1 && !layout_has_query_tables(&call->catalog->layout) &&
+           predict_stays(call, op, collections->partitions.items[0]);
 }
 
-static bool open_search(call_t *call, const change_t *change, const plan_t *plan, stream_t **stream)
+static bool open_search(call_t *call, const change_t *change, const read_plan_t *plan,
+                        stream_t **stream)
 {
     const operation_t *op = change->op;
     bson_t *opts = pinned_find_options(call, change);
@@ -135,33 +138,33 @@ static bool open_search(call_t *call, const change_t *change, const plan_t *plan
         BSON_APPEND_INT32(opts, "limit", 1);
     }
     const operation_t find = {OP_FIND, op->filter, NULL, opts};
-    scope_t scope;
-    request_t request;
-    if (!route_scope(call, &find, plan, &scope) ||
-        !route_request(call, &find, &scope, true, &request)) {
+    collection_set_t collections;
+    read_request_t request;
+    if (!route_collections(call, &find, plan, &collections) ||
+        !route_request(call, &find, &collections, true, &request)) {
         return false;
     }
     *stream = stream_open(call, &request);
     return true;
 }
 
-static bool change_nothing(call_t *call, const change_t *change, change_result_t *result)
+static bool change_nothing(call_t *call, const change_t *change, statement_result_t *result)
 {
     const table_t *log = layout_log(&call->catalog->layout);
     const bool upserts = doc_flag(change->op->opts, "upsert");
-    cell_t cell = cell_anchor(log);
+    partition_t partition = first_partition(log);
     bson_value_t id = {.value_type = BSON_TYPE_OID};
-    if (upserts && !foresee_upsert(call, change->op, change->read_opts, &cell, &id)) {
+    if (upserts && !predict_upsert(call, change->op, change->read_opts, &partition, &id)) {
         return fail_search(call, change);
     }
-    destination_t destination = destination_of(call, log, cell);
+    destination_t destination = destination_of(call, log, partition);
     return (!upserts || provision(call, &destination, 1, PROVISION_VERIFIED)) &&
            pinned_apply_to_none(call, change, &destination, &id, result);
 }
 
 static bool check_piece(call_t *call, const change_t *change, const docs_t *found)
 {
-    return !change->places || foresee_update(call, change->op, change->read_opts,
+    return !change->places || predict_update(call, change->op, change->read_opts,
                                              doc_string(found->items[0], SOURCE_FIELD), found);
 }
 
@@ -173,12 +176,12 @@ static bool fail_from_rivalry(call_t *call)
 }
 
 /* `found_any` is false when the search found nothing. */
-static bool change_one(call_t *call, const change_t *change, const plan_t *plan, bool *found_any,
-                       change_result_t *result)
+static bool change_one(call_t *call, const change_t *change, const read_plan_t *plan,
+                       bool *found_any, statement_result_t *result)
 {
     const int64_t deadline = clock_after_seconds(RIVALRY_SECONDS);
     while (!clock_passed(deadline)) {
-        const scratch_t mark = call->scratch;
+        const arena_t mark = call->arena;
         stream_t *stream;
         const bson_t *doc;
         *found_any = open_search(call, change, plan, &stream) && stream_next(stream, &doc);
@@ -196,21 +199,21 @@ static bool change_one(call_t *call, const change_t *change, const plan_t *plan,
             return true;
         }
         result->reply = NULL;
-        scratch_rewind(&call->scratch, &mark);
+        arena_rewind(&call->arena, &mark);
     }
     return fail_from_rivalry(call);
 }
 
 static bool spool_piece(call_t *call, const change_t *change, const docs_t *found, spool_t *pieces)
 {
-    list_t ids = list_new(&call->scratch);
+    list_t ids = list_new(&call->arena);
     VEC_EACH (i, *found) {
         const bson_value_t id = doc_value(found->items[i], "_id");
         list_add_value(&ids, &id);
     }
     return check_piece(call, change, found) &&
            spool_add(pieces,
-                     DOC(&call->scratch, "collection",
+                     DOC(&call->arena, "collection",
                          BCON_UTF8(doc_string(found->items[0], SOURCE_FIELD)), "ids",
                          BCON_ARRAY(ids.doc)),
                      &call->failure.error);
@@ -225,11 +228,11 @@ static bool list_pieces(call_t *call, const change_t *change, stream_t *stream, 
     bool more = stream_next(stream, &doc);
     *found_any = more;
     while (more) {
-        const scratch_t mark = call->scratch;
+        const arena_t mark = call->arena;
         docs_t found = {0};
         size_t bytes = 0;
         do {
-            VEC_PUSH(&call->scratch, found, scratch_copy(&call->scratch, doc));
+            VEC_PUSH(&call->arena, found, arena_copy(&call->arena, doc));
             bytes += doc->len;
             more = stream_next(stream, &doc);
         } while (more && found.count < PIECE_DOCUMENTS && bytes < PIECE_BYTES &&
@@ -238,7 +241,7 @@ static bool list_pieces(call_t *call, const change_t *change, stream_t *stream, 
         if (call_failed(call) || !spool_piece(call, change, &found, pieces)) {
             return false;
         }
-        scratch_rewind(&call->scratch, &mark);
+        arena_rewind(&call->arena, &mark);
     }
     return !call_failed(call);
 }
@@ -246,16 +249,16 @@ static bool list_pieces(call_t *call, const change_t *change, stream_t *stream, 
 /* Without a transaction, a rival may change a document between its reading and its pinned change.
  * That is repeated only for a delete or for one document, where it cannot happen twice. */
 static bool change_ids(call_t *call, const change_t *change, const char *collection,
-                       const bson_t *ids, change_result_t *result)
+                       const bson_t *ids, statement_result_t *result)
 {
     const bool repeatable = operation_removes(change->op) || bson_count_keys(ids) == 1;
     const int64_t deadline = clock_after_seconds(RIVALRY_SECONDS);
     while (!clock_passed(deadline)) {
-        const scratch_t mark = call->scratch;
+        const arena_t mark = call->arena;
         const int64_t before = result->matched;
         size_t found;
         const bool ok = pinned_apply_to_ids(call, change, collection, ids, &found, result);
-        scratch_rewind(&call->scratch, &mark);
+        arena_rewind(&call->arena, &mark);
         if (!ok || !repeatable || (size_t)(result->matched - before) == found) {
             return ok;
         }
@@ -265,7 +268,7 @@ static bool change_ids(call_t *call, const change_t *change, const char *collect
 
 /* Leaves in `ids` those that are still to be changed. */
 static bool change_piece(call_t *call, const change_t *change, const char *collection,
-                         const bson_t **ids, change_result_t *result)
+                         const bson_t **ids, statement_result_t *result)
 {
     /* Without a transaction, a refusal or a switch must find each document either done or not. */
     const bool one_by_one =
@@ -281,10 +284,10 @@ static bool change_piece(call_t *call, const change_t *change, const char *colle
         }
         call_clear_failure(call);
     }
-    list_t rest = list_new(&call->scratch);
+    list_t rest = list_new(&call->arena);
     DOC_EACH (id, *ids) {
-        if (rest.count > 0 || !change_ids(call, change, collection,
-                                          DOC(&call->scratch, "0", BCON_ITER(&id)), result)) {
+        if (rest.count > 0 ||
+            !change_ids(call, change, collection, DOC(&call->arena, "0", BCON_ITER(&id)), result)) {
             list_add_iter(&rest, &id);
         }
     }
@@ -292,29 +295,29 @@ static bool change_piece(call_t *call, const change_t *change, const char *colle
     return rest.count == 0;
 }
 
-static bool change_many(call_t *call, const change_t *change, const plan_t *plan, bool *found_any,
-                        change_result_t *result);
+static bool change_many(call_t *call, const change_t *change, const read_plan_t *plan,
+                        bool *found_any, statement_result_t *result);
 
 /* After a switch the documents of a piece lie elsewhere, and other rows follow them. */
 static bool change_relocated(call_t *call, const change_t *change, const bson_t *ids,
-                             change_result_t *result)
+                             statement_result_t *result)
 {
     operation_t op = *change->op;
-    op.filter = filter_and(&call->scratch, filter_is_random(op.filter) ? NULL : op.filter,
-                           DOC(&call->scratch, "_id", "{", "$in", BCON_ARRAY(ids), "}"));
-    op.opts = doc_except(&call->scratch, op.opts, NAMES("hint"));
+    op.filter = filter_and(&call->arena, filter_is_random(op.filter) ? NULL : op.filter,
+                           DOC(&call->arena, "_id", "{", "$in", BCON_ARRAY(ids), "}"));
+    op.opts = doc_except(&call->arena, op.opts, NAMES("hint"));
     const change_t anew = change_describe(call, &op, change->command_opts);
-    const subject_t subject = catalog_subject(call);
-    const plan_t plan = plan_whole(&call->scratch, &subject, op.filter, true);
+    const plan_input_t input = catalog_plan_input(call);
+    const read_plan_t plan = read_plan_whole(&call->arena, &input, op.filter, true);
     bool found_any;
     return change_many(call, &anew, &plan, &found_any, result);
 }
 
-static bool change_many(call_t *call, const change_t *change, const plan_t *plan, bool *found_any,
-                        change_result_t *result)
+static bool change_many(call_t *call, const change_t *change, const read_plan_t *plan,
+                        bool *found_any, statement_result_t *result)
 {
     const catalog_t *planned = call->catalog;
-    spool_t *pieces = spool_new(&call->scratch);
+    spool_t *pieces = spool_new(&call->arena);
     stream_t *stream;
     if (!open_search(call, change, plan, &stream) ||
         !list_pieces(call, change, stream, pieces, found_any)) {
@@ -322,8 +325,8 @@ static bool change_many(call_t *call, const change_t *change, const plan_t *plan
     }
     const bson_t *piece;
     while (spool_next(pieces, &piece, &call->failure.error) && piece) {
-        const scratch_t mark = call->scratch;
-        const bson_t *ids = doc_child(&call->scratch, piece, "ids");
+        const arena_t mark = call->arena;
+        const bson_t *ids = doc_child(&call->arena, piece, "ids");
         const bool in_place = catalog_same_places(planned, call->catalog);
         if (!(in_place &&
               change_piece(call, change, doc_string(piece, "collection"), &ids, result)) &&
@@ -331,7 +334,7 @@ static bool change_many(call_t *call, const change_t *change, const plan_t *plan
               change_relocated(call, change, ids, result))) {
             return false;
         }
-        scratch_rewind(&call->scratch, &mark);
+        arena_rewind(&call->arena, &mark);
     }
     return !call_failed(call);
 }
@@ -339,8 +342,8 @@ static bool change_many(call_t *call, const change_t *change, const plan_t *plan
 /* Where the filter is just the key that was taken, the server itself would try again. */
 static bool asks_for_the_duplicate(call_t *call, const operation_t *op)
 {
-    const bson_t *taken = doc_child(&call->scratch, call->failure.reply, "keyValue");
-    const assignments_t seed = upsert_seed(&call->scratch, op->filter);
+    const bson_t *taken = doc_child(&call->arena, call->failure.reply, "keyValue");
+    const assignments_t seed = upsert_seed(&call->arena, op->filter);
     size_t equal = 0;
     DOC_EACH (field, taken) {
         const bson_value_t value = iter_value(&field);
@@ -354,8 +357,8 @@ static bool asks_for_the_duplicate(call_t *call, const operation_t *op)
     return taken && equal == bson_count_keys(taken) && equal == bson_count_keys(op->filter);
 }
 
-static bool find_and_change(call_t *call, const change_t *change, const plan_t *plan,
-                            change_result_t *result)
+static bool find_and_change(call_t *call, const change_t *change, const read_plan_t *plan,
+                            statement_result_t *result)
 {
     /* A rival may insert the document between the search and the upsert. */
     for (int tries = 1;; tries++) {
@@ -375,10 +378,10 @@ static bool find_and_change(call_t *call, const change_t *change, const plan_t *
     }
 }
 
-bool change_run(call_t *call, const operation_t *op, const bson_t *command_opts,
-                change_result_t *result)
+bool modify_run(call_t *call, const operation_t *op, const bson_t *command_opts,
+                statement_result_t *result)
 {
-    plan_t plan;
+    read_plan_t plan;
     if (!route_plan(call, op, &plan)) {
         return false;
     }
@@ -389,17 +392,17 @@ bool change_run(call_t *call, const operation_t *op, const bson_t *command_opts,
         return blame_statement(call);
     }
     if (plan.access == ACCESS_WHOLE && !change.has_rows) {
-        scope_t scope;
-        if (!route_scope(call, op, &plan, &scope)) {
+        collection_set_t collections;
+        if (!route_collections(call, op, &plan, &collections)) {
             return false;
         }
         const bool may_last = operation_is_multi(op) && !operation_removes(op) &&
-                              (scope.names.count > 1 || !plan.reach.keyed);
+                              (collections.names.count > 1 || !plan.pruned.keyed);
         if (may_last && !catalog_confirm(call)) {
             return false;
         }
-        if (can_send_directly(call, &change, &scope)) {
-            return send_directly(call, &change, &scope, result);
+        if (can_send_directly(call, &change, &collections)) {
+            return send_directly(call, &change, &collections, result);
         }
     }
     return find_and_change(call, &change, &plan, result);

@@ -4,7 +4,7 @@
 
 #include "write/statement.h"
 
-bool change_run(call_t *call, const operation_t *op, const bson_t *command_opts,
-                change_result_t *result);
+bool modify_run(call_t *call, const operation_t *op, const bson_t *command_opts,
+                statement_result_t *result);
 
 #endif

@@ -6,6 +6,6 @@
 
 /* Moves those that lie in the wrong collection, and notes where each is now. All start in the
  * same one. The copy is stored before the original is removed. */
-bool move_misplaced(call_t *call, follows_t *follows);
+bool move_misplaced(call_t *call, dirty_docs_t *dirty);
 
 #endif

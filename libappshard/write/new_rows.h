@@ -5,14 +5,14 @@
 #include "write/query_rows.h"
 
 typedef struct {
-    follows_t follows; /* `before` is each document's copied fields */
+    dirty_docs_t dirty; /* `before` is each document's copied fields */
     bool ids_are_ours;
-    int64_t stamp_before; /* new_rows_stamp(), from before the log was written */
+    int64_t version_before; /* conflict_version(), from before the log was written */
 } new_rows_t;
 
 /* Changes whenever a writer misses a row, or the collection is dropped. */
-int64_t new_rows_stamp(const call_t *call);
-/* Fails as rows_follow() does. */
+int64_t conflict_version(const call_t *call);
+/* Fails as query_rows_sync() does. */
 bool new_rows_store(call_t *call, new_rows_t *rows);
 
 #endif

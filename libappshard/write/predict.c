@@ -8,24 +8,24 @@
 #include "plan/update_effect.h"
 #include "server/commands.h"
 
-bson_t *placing_projection(call_t *call)
+bson_t *partition_key_projection(call_t *call)
 {
-    scratch_t *scratch = &call->scratch;
-    const strings_t paths = layout_placing_paths(scratch, &call->catalog->layout);
+    arena_t *arena = &call->arena;
+    const strings_t paths = layout_partition_keys(arena, &call->catalog->layout);
     strings_t fields = {0};
-    VEC_PUSH(scratch, fields, "_id");
+    VEC_PUSH(arena, fields, "_id");
     VEC_EACH (i, paths) {
-        strings_add_once(scratch, &fields, path_root(scratch, paths.items[i]));
+        strings_add_once(arena, &fields, path_root(arena, paths.items[i]));
     }
-    return projection_of(scratch, &fields);
+    return projection_of(arena, &fields);
 }
 
 static bool place_everywhere(call_t *call, const bson_t *doc, const assignments_t *assignments,
-                             cell_t *log_cell)
+                             partition_t *log_partition)
 {
     const layout_t *layout = &call->catalog->layout;
     for (size_t i = layout->tables.count; i-- > 0;) {
-        if (!place_new(&layout->tables.items[i], doc, assignments, log_cell,
+        if (!place_new(&layout->tables.items[i], doc, assignments, log_partition,
                        &call->failure.error)) {
             return false;
         }
@@ -36,12 +36,12 @@ static bool place_everywhere(call_t *call, const bson_t *doc, const assignments_
 static bool check_outcome(call_t *call, const bson_t *doc, const assignments_t *assignments,
                           const char *collection)
 {
-    cell_t cell;
-    if (!place_everywhere(call, doc, assignments, &cell)) {
+    partition_t partition;
+    if (!place_everywhere(call, doc, assignments, &partition)) {
         return false;
     }
-    const char *new_place =
-        cell_name(&call->scratch, call_logical(call), layout_log(&call->catalog->layout), cell);
+    const char *new_place = partition_name(&call->arena, call_logical(call),
+                                           layout_log(&call->catalog->layout), partition);
     if (call->catalog->deployment == DEPLOYMENT_STANDALONE && strcmp(new_place, collection) != 0) {
         return CALL_FAIL(
             call, APPSHARD_ERROR_REFUSED,
@@ -52,25 +52,25 @@ static bool check_outcome(call_t *call, const bson_t *doc, const assignments_t *
     return true;
 }
 
-/* Runs the stages, and collects the placing fields of what they yield. */
+/* Runs the stages, and collects the partition key fields of what they yield. */
 static bool preview(call_t *call, const char *collection, list_t *stages, const bson_t *read_opts,
                     docs_t *outcomes)
 {
-    list_add(stages, DOC(&call->scratch, "$project", BCON_DOCUMENT(placing_projection(call))));
-    mongoc_cursor_t *cursor = wire_aggregate(call, collection, stages->doc, read_opts);
+    list_add(stages, DOC(&call->arena, "$project", BCON_DOCUMENT(partition_key_projection(call))));
+    mongoc_cursor_t *cursor = server_aggregate(call, collection, stages->doc, read_opts);
     const bson_t *doc;
-    while (wire_next(call, cursor, &doc)) {
-        VEC_PUSH(&call->scratch, *outcomes, scratch_copy(&call->scratch, doc));
+    while (server_cursor_next(call, cursor, &doc)) {
+        VEC_PUSH(&call->arena, *outcomes, arena_copy(&call->arena, doc));
     }
     mongoc_cursor_destroy(cursor);
     return !call_failed(call);
 }
 
 /* An update's pipeline may not do all that an aggregation may, and must not get to do it here. */
-static bool stages_only_transform(scratch_t *scratch, const bson_t *stages)
+static bool stages_only_transform(arena_t *arena, const bson_t *stages)
 {
     DOC_EACH (stage, stages) {
-        if (!name_in(doc_first_key(iter_doc(scratch, &stage)),
+        if (!name_in(doc_first_key(iter_doc(arena, &stage)),
                      NAMES("$set", "$addFields", "$unset", "$project", "$replaceRoot",
                            "$replaceWith"))) {
             return false;
@@ -79,26 +79,26 @@ static bool stages_only_transform(scratch_t *scratch, const bson_t *stages)
     return true;
 }
 
-bool foresee_update(call_t *call, const operation_t *op, const bson_t *read_opts,
+bool predict_update(call_t *call, const operation_t *op, const bson_t *read_opts,
                     const char *collection, const docs_t *docs)
 {
-    scratch_t *scratch = &call->scratch;
-    strings_t paths = layout_placing_paths(scratch, &call->catalog->layout);
+    arena_t *arena = &call->arena;
+    strings_t paths = layout_partition_keys(arena, &call->catalog->layout);
     assignments_t assignments = {0};
     docs_t outcomes = *docs;
-    const bool evident = update_assignments(scratch, op->body, &paths, false, &assignments);
+    const bool evident = update_assignments(arena, op->body, &paths, false, &assignments);
     if (!evident) {
-        const bson_t *update_stages = update_preview(scratch, op->body, &paths, false);
-        if (!stages_only_transform(scratch, update_stages)) {
+        const bson_t *update_stages = update_preview(arena, op->body, &paths, false);
+        if (!stages_only_transform(arena, update_stages)) {
             return true; /* the server rejects the update itself */
         }
-        list_t ids = list_new(scratch);
+        list_t ids = list_new(arena);
         VEC_EACH (i, *docs) {
             const bson_value_t id = doc_value(docs->items[i], "_id");
             list_add_value(&ids, &id);
         }
-        list_t stages = list_new(scratch);
-        list_add(&stages, DOC(scratch, "$match", BCON_DOCUMENT(filter_by_ids(scratch, &ids))));
+        list_t stages = list_new(arena);
+        list_add(&stages, DOC(arena, "$match", BCON_DOCUMENT(filter_by_ids(arena, &ids))));
         list_add_all(&stages, update_stages);
         outcomes = (docs_t){0};
         assignments = (assignments_t){0};
@@ -112,7 +112,7 @@ bool foresee_update(call_t *call, const operation_t *op, const bson_t *read_opts
         with_id.capacity = with_id.count;
         const assignment_t id = {"_id",
                                  doc_value(docs->items[BSON_MIN(i, docs->count - 1)], "_id")};
-        VEC_PUSH(scratch, with_id, id);
+        VEC_PUSH(arena, with_id, id);
         if (!check_outcome(call, outcomes.items[i], &with_id, collection)) {
             return false;
         }
@@ -124,8 +124,8 @@ bool foresee_update(call_t *call, const operation_t *op, const bson_t *read_opts
 static bool upsert_assignments(call_t *call, const operation_t *op, const strings_t *paths,
                                assignments_t *assignments)
 {
-    *assignments = upsert_seed(&call->scratch, op->filter);
-    return update_assignments(&call->scratch, op->body, paths, true, assignments);
+    *assignments = upsert_seed(&call->arena, op->filter);
+    return update_assignments(&call->arena, op->body, paths, true, assignments);
 }
 
 static bool assigns(const assignments_t *assignments, const char *path)
@@ -138,20 +138,20 @@ static bool assigns(const assignments_t *assignments, const char *path)
     return false;
 }
 
-bool foresee_upsert(call_t *call, const operation_t *op, const bson_t *read_opts, cell_t *cell,
-                    bson_value_t *id)
+bool predict_upsert(call_t *call, const operation_t *op, const bson_t *read_opts,
+                    partition_t *partition, bson_value_t *id)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const table_t *log = layout_log(&call->catalog->layout);
-    strings_t paths = layout_placing_paths(scratch, &call->catalog->layout);
+    strings_t paths = layout_partition_keys(arena, &call->catalog->layout);
     if (call->catalog->deployment == DEPLOYMENT_CLUSTER) {
-        strings_add_once(scratch, &paths, "_id");
+        strings_add_once(arena, &paths, "_id");
     }
     assignments_t assignments;
     /* Where the server makes up the id, this one stands in, and the document is moved after. */
     bson_oid_t stand_in;
     bson_oid_init(&stand_in, NULL);
-    const bson_t *base = DOC(scratch, "_id", BCON_OID(&stand_in));
+    const bson_t *base = DOC(arena, "_id", BCON_OID(&stand_in));
     *id = doc_value(base, "_id");
     if (upsert_assignments(call, op, &paths, &assignments)) {
         /* The filter's comes first, so that the server still rejects an update that changes it. */
@@ -161,49 +161,50 @@ bool foresee_upsert(call_t *call, const operation_t *op, const bson_t *read_opts
                       ? item->value
                       : *id;
         }
-        return place_everywhere(call, base, &assignments, cell);
+        return place_everywhere(call, base, &assignments, partition);
     }
-    const bson_t *update_stages = update_preview(scratch, op->body, &paths, true);
-    *cell = cell_anchor(log);
-    if (!stages_only_transform(scratch, update_stages)) {
+    const bson_t *update_stages = update_preview(arena, op->body, &paths, true);
+    *partition = first_partition(log);
+    if (!stages_only_transform(arena, update_stages)) {
         return true;
     }
-    const assignments_t seed = upsert_seed(scratch, op->filter);
-    list_t stages = list_new(scratch);
-    merge_append_seed(scratch, &stages);
-    list_add(&stages, DOC(scratch, "$replaceWith", "{", "}"));
-    list_add_all(&stages, seed_stages(scratch, &seed));
+    const assignments_t seed = upsert_seed(arena, op->filter);
+    list_t stages = list_new(arena);
+    append_dummy_document(arena, &stages);
+    list_add(&stages, DOC(arena, "$replaceWith", "{", "}"));
+    list_add_all(&stages, seed_stages(arena, &seed));
     list_add_all(&stages, update_stages);
-    list_add(&stages, DOC(scratch, "$replaceWith", "{", "$mergeObjects", "[", BCON_DOCUMENT(base),
+    list_add(&stages, DOC(arena, "$replaceWith", "{", "$mergeObjects", "[", BCON_DOCUMENT(base),
                           "$$ROOT", "]", "}"));
     docs_t outcomes = {0};
-    if (!preview(call, cell_name(scratch, call_logical(call), log, *cell), &stages, read_opts,
-                 &outcomes)) {
+    if (!preview(call, partition_name(arena, call_logical(call), log, *partition), &stages,
+                 read_opts, &outcomes)) {
         return false;
     }
     const bson_t *outcome = outcomes.count ? outcomes.items[0] : base;
     *id = doc_has(outcome, "_id") ? doc_value(outcome, "_id") : *id;
-    return place_everywhere(call, outcome, NULL, cell);
+    return place_everywhere(call, outcome, NULL, partition);
 }
 
-static bool lands_in(const table_t *log, const assignments_t *assignments, cell_t cell)
+static bool lands_in(const table_t *log, const assignments_t *assignments, partition_t partition)
 {
-    cell_t landing;
-    return place_new(log, NULL, assignments, &landing, NULL) && cell_compare(&landing, &cell) == 0;
+    partition_t landing;
+    return place_new(log, NULL, assignments, &landing, NULL) &&
+           partition_compare(&landing, &partition) == 0;
 }
 
-bool foresee_stays(call_t *call, const operation_t *op, cell_t cell)
+bool predict_stays(call_t *call, const operation_t *op, partition_t partition)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const table_t *log = layout_log(&call->catalog->layout);
-    const strings_t paths = table_placing_paths(scratch, log);
+    const strings_t paths = table_partition_key(arena, log);
     assignments_t assignments = {0};
     if (update_touches(op->body, &paths)) {
-        bool all_assigned = update_assignments(scratch, op->body, &paths, false, &assignments);
+        bool all_assigned = update_assignments(arena, op->body, &paths, false, &assignments);
         VEC_EACH (i, paths) {
             all_assigned = all_assigned && assigns(&assignments, paths.items[i]);
         }
-        if (!all_assigned || !lands_in(log, &assignments, cell)) {
+        if (!all_assigned || !lands_in(log, &assignments, partition)) {
             return false;
         }
     }
@@ -211,6 +212,6 @@ bool foresee_stays(call_t *call, const operation_t *op, cell_t cell)
         return true;
     }
     return upsert_assignments(call, op, &paths, &assignments) &&
-           lands_in(log, &assignments, cell) &&
+           lands_in(log, &assignments, partition) &&
            (!strings_contain(&paths, "_id") || assigns(&assignments, "_id"));
 }

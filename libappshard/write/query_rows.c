@@ -20,10 +20,10 @@
 #include "read/stream.h"
 #include "write/sender.h"
 
-enum { FOLLOWED_AT_ONCE = 10000, TRIES = 3, SETTLE_SECONDS = 60, MOST_BEHIND_BYTES = 32 << 20 };
+enum { FOLLOWED_AT_ONCE = 10000, TRIES = 3, SETTLE_SECONDS = 60, MAX_BEHIND_BYTES = 32 << 20 };
 
 typedef struct {
-    follow_t follow;
+    dirty_doc_t dirty_doc;
     const bson_t *image; /* the copied fields as last read; NULL when the document is gone */
 } tracked_t;
 
@@ -39,16 +39,16 @@ static bool upsert_rows(call_t *call, const destination_t *destination, const tr
                         int64_t *upserted)
 {
     sender_t sender = sender_new(call, destination, "update", "updates");
-    VEC_EACH (i, destination->members) {
-        const scratch_t mark = call->scratch;
-        bson_t *row = scratch_doc(&call->scratch);
+    VEC_EACH (i, destination->doc_indexes) {
+        const arena_t mark = call->arena;
+        bson_t *row = arena_doc(&call->arena);
         row_append(row, &destination->table->fields,
-                   tracked->items[destination->members.items[i]].image);
+                   tracked->items[destination->doc_indexes.items[i]].image);
         const bool ok =
-            sender_add(&sender, DOC(&call->scratch, "q",
-                                    BCON_DOCUMENT(doc_only(&call->scratch, row, NAMES("_id"))), "u",
+            sender_add(&sender, DOC(&call->arena, "q",
+                                    BCON_DOCUMENT(doc_only(&call->arena, row, NAMES("_id"))), "u",
                                     BCON_DOCUMENT(row), "upsert", BCON_BOOL(true)));
-        scratch_rewind(&call->scratch, &mark);
+        arena_rewind(&call->arena, &mark);
         if (!ok) {
             return false;
         }
@@ -61,13 +61,13 @@ static bool upsert_rows(call_t *call, const destination_t *destination, const tr
 static bool delete_rows(call_t *call, destination_t *destination, const trackeds_t *tracked,
                         bool *missed)
 {
-    scratch_t *scratch = &call->scratch;
-    list_t ids = list_new(scratch);
-    VEC_EACH (i, destination->members) {
-        list_add_value(&ids, &tracked->items[destination->members.items[i]].follow.id);
+    arena_t *arena = &call->arena;
+    list_t ids = list_new(arena);
+    VEC_EACH (i, destination->doc_indexes) {
+        list_add_value(&ids, &tracked->items[destination->doc_indexes.items[i]].dirty_doc.id);
     }
     const bson_t *statement =
-        DOC(scratch, "q", BCON_DOCUMENT(filter_by_ids(scratch, &ids)), "limit", BCON_INT32(0));
+        DOC(arena, "q", BCON_DOCUMENT(filter_by_ids(arena, &ids)), "limit", BCON_INT32(0));
     sender_t deletes = sender_new(call, destination, "delete", "deletes");
     if (!sender_add(&deletes, statement) || !sender_flush(&deletes)) {
         return false;
@@ -81,7 +81,7 @@ static bool delete_rows(call_t *call, destination_t *destination, const trackeds
     sender_t claims = sender_new(call, destination, "insert", "documents");
     bool ok = provision(call, destination, 1, PROVISION_PINNED);
     DOC_EACH (id, ids.doc) {
-        ok = ok && sender_add(&claims, DOC(scratch, "_id", BCON_ITER(&id)));
+        ok = ok && sender_add(&claims, DOC(arena, "_id", BCON_ITER(&id)));
     }
     return ok && sender_flush(&claims) && sender_add(&deletes, statement) && sender_flush(&deletes);
 }
@@ -90,23 +90,24 @@ static bool write_table(call_t *call, const table_t *table, const trackeds_t *tr
                         findings_t *findings)
 {
     int64_t expected_new = 0;
-    postings_t leaving = {0};
-    postings_t arriving = {0};
+    routed_docs_t leaving = {0};
+    routed_docs_t arriving = {0};
     VEC_EACH (i, *tracked) {
         const tracked_t *item = &tracked->items[i];
-        posting_t old = {.member = (uint32_t)i};
-        posting_t new = old;
+        routed_doc_t old = {.member = (uint32_t)i};
+        routed_doc_t new = old;
         const bool has_row =
-            item->image && place_stored(table, item->image, &new.cell, &findings->no_place);
+            item->image && place_stored(table, item->image, &new.partition, &findings->no_place);
         if (has_row) {
-            VEC_PUSH(&call->scratch, arriving, new);
+            VEC_PUSH(&call->arena, arriving, new);
         }
-        if (item->follow.before && place_stored(table, item->follow.before, &old.cell, NULL) &&
-            (!has_row || cell_compare(&old.cell, &new.cell) != 0)) {
-            VEC_PUSH(&call->scratch, leaving, old);
+        if (item->dirty_doc.before &&
+            place_stored(table, item->dirty_doc.before, &old.partition, NULL) &&
+            (!has_row || partition_compare(&old.partition, &new.partition) != 0)) {
+            VEC_PUSH(&call->arena, leaving, old);
             expected_new += has_row ? 1 : 0;
         }
-        expected_new += has_row && !item->follow.before ? 1 : 0;
+        expected_new += has_row && !item->dirty_doc.before ? 1 : 0;
     }
     if (findings->no_place.domain && call_in_transaction(call)) {
         return call_fail(call, &findings->no_place, NULL);
@@ -136,36 +137,36 @@ typedef struct {
 /* Reads the images of those in the range that have none yet: from one collection, or from all. */
 static bool read_range(call_t *call, tracked_t *first, const tracked_t *end, const char *collection)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const layout_t *layout = &call->catalog->layout;
-    list_t ids = list_new(scratch);
+    list_t ids = list_new(arena);
     for (const tracked_t *item = first; item < end; item++) {
         if (!item->image) {
-            list_add_value(&ids, &item->follow.id);
+            list_add_value(&ids, &item->dirty_doc.id);
         }
     }
     if (ids.count == 0) {
         return true;
     }
-    const strings_t fields = layout_copied_fields(scratch, layout);
-    scope_t scope =
-        scope_of_one(call, layout_log(layout), collection, filter_by_ids(scratch, &ids));
+    const strings_t fields = layout_copied_fields(arena, layout);
+    collection_set_t collections =
+        collection_set_of_one(call, layout_log(layout), collection, filter_by_ids(arena, &ids));
     docs_t images = {0};
-    if ((!collection && !route_table(call, layout_log(layout), scope.filter, &scope)) ||
-        !stream_collect(call, &scope,
-                        DOC(scratch, "projection", BCON_DOCUMENT(projection_of(scratch, &fields)),
+    if ((!collection && !route_table(call, layout_log(layout), collections.filter, &collections)) ||
+        !stream_collect(call, &collections,
+                        DOC(arena, "projection", BCON_DOCUMENT(projection_of(arena, &fields)),
                             "batchSize", BCON_INT32(FOLLOWED_AT_ONCE + 1)),
                         false, &images)) {
         return false;
     }
-    found_t *found = scratch_alloc(scratch, images.count * sizeof *found);
+    found_t *found = arena_alloc(arena, images.count * sizeof *found);
     VEC_EACH (i, images) {
         found[i] = (found_t){doc_value(images.items[i], "_id"), images.items[i]};
     }
     qsort(found, images.count, sizeof *found, value_compare_untyped);
     for (tracked_t *item = first; item < end; item++) {
         const found_t *match =
-            bsearch(&item->follow.id, found, images.count, sizeof *found, value_compare_untyped);
+            bsearch(&item->dirty_doc.id, found, images.count, sizeof *found, value_compare_untyped);
         item->image = match ? match->image : item->image;
     }
     return true;
@@ -176,14 +177,15 @@ static bool read_images(call_t *call, const trackeds_t *tracked)
     tracked_t *const end = tracked->items + tracked->count;
     for (tracked_t *first = tracked->items; first < end;) {
         tracked_t *next = first;
-        for (; next < end && strcmp(next->follow.log_collection, first->follow.log_collection) == 0;
+        for (; next < end &&
+               strcmp(next->dirty_doc.log_collection, first->dirty_doc.log_collection) == 0;
              next++) {
             next->image = NULL;
         }
-        const char *collection = first->follow.log_collection;
-        cell_t cell;
-        const bool in_use =
-            name_is_cell(collection, call_logical(call), layout_log(&call->catalog->layout), &cell);
+        const char *collection = first->dirty_doc.log_collection;
+        partition_t partition;
+        const bool in_use = name_is_partition(collection, call_logical(call),
+                                              layout_log(&call->catalog->layout), &partition);
         if (!read_range(call, first, next, in_use ? collection : NULL)) {
             return false;
         }
@@ -200,8 +202,8 @@ static void drop_settled(trackeds_t *tracked)
     size_t kept = 0;
     VEC_EACH (i, *tracked) {
         const tracked_t *item = &tracked->items[i];
-        const bson_t *before = item->follow.before;
-        if (!item->follow.rows_match_before ||
+        const bson_t *before = item->dirty_doc.before;
+        if (!item->dirty_doc.rows_match_before ||
             (before && item->image ? !bson_equal(before, item->image) : before != item->image)) {
             tracked->items[kept++] = *item;
         }
@@ -213,19 +215,20 @@ static void drop_settled(trackeds_t *tracked)
 static void track_both_places(call_t *call, trackeds_t *tracked)
 {
     for (size_t i = 0, count = tracked->count; i < count; i++) {
-        tracked->items[i].follow.rows_match_before = false;
+        tracked->items[i].dirty_doc.rows_match_before = false;
         tracked_t twin = tracked->items[i];
-        if (twin.image && !(twin.follow.before && bson_equal(twin.follow.before, twin.image))) {
-            twin.follow.before = twin.image;
-            VEC_PUSH(&call->scratch, *tracked, twin);
+        if (twin.image &&
+            !(twin.dirty_doc.before && bson_equal(twin.dirty_doc.before, twin.image))) {
+            twin.dirty_doc.before = twin.image;
+            VEC_PUSH(&call->arena, *tracked, twin);
         }
     }
 }
 
-bool rows_report_miss(call_t *call)
+bool query_rows_report_miss(call_t *call)
 {
     return !call->catalog->record ||
-           catalog_update(call, DOC(&call->scratch, "$inc", "{", "misses", BCON_INT64(1), "}"));
+           catalog_update(call, DOC(&call->arena, "$inc", "{", "misses", BCON_INT64(1), "}"));
 }
 
 /* One pass. What it leaves in `tracked` is not yet known to be settled. */
@@ -246,12 +249,12 @@ static bool pass(call_t *call, trackeds_t *tracked, findings_t *findings)
     if (findings->missed && !findings->miss_reported) {
         /* An insert that looked before this report has written by now: one more pass meets it. */
         track_both_places(call, tracked);
-        findings->miss_reported = rows_report_miss(call);
+        findings->miss_reported = query_rows_report_miss(call);
         return findings->miss_reported;
     }
     VEC_EACH (i, *tracked) {
-        tracked->items[i].follow.before = tracked->items[i].image;
-        tracked->items[i].follow.rows_match_before = true;
+        tracked->items[i].dirty_doc.before = tracked->items[i].image;
+        tracked->items[i].dirty_doc.rows_match_before = true;
     }
     return true;
 }
@@ -259,22 +262,24 @@ static bool pass(call_t *call, trackeds_t *tracked, findings_t *findings)
 /* After a switch, a row may lie where `before` does not tell, for that has only the old fields. */
 static bool track_rows_anywhere(call_t *call, trackeds_t *tracked)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const layout_t *layout = &call->catalog->layout;
-    list_t ids = list_new(scratch);
+    list_t ids = list_new(arena);
     VEC_EACH (i, *tracked) {
-        list_add_value(&ids, &tracked->items[i].follow.id);
+        list_add_value(&ids, &tracked->items[i].dirty_doc.id);
     }
     for (size_t t = 1; t < layout->tables.count; t++) {
         docs_t rows = {0};
-        scope_t scope;
-        if (!route_table(call, &layout->tables.items[t], filter_by_ids(scratch, &ids), &scope) ||
-            !stream_collect(call, &scope, NULL, false, &rows)) {
+        collection_set_t collections;
+        if (!route_table(call, &layout->tables.items[t], filter_by_ids(arena, &ids),
+                         &collections) ||
+            !stream_collect(call, &collections, NULL, false, &rows)) {
             return false;
         }
         VEC_EACH (i, rows) {
-            const follow_t follow = {doc_value(rows.items[i], "_id"), "", rows.items[i], false};
-            VEC_PUSH(scratch, *tracked, (tracked_t){.follow = follow});
+            const dirty_doc_t dirty_doc = {doc_value(rows.items[i], "_id"), "", rows.items[i],
+                                           false};
+            VEC_PUSH(arena, *tracked, (tracked_t){.dirty_doc = dirty_doc});
         }
     }
     return true;
@@ -304,7 +309,7 @@ static bool settle(call_t *call, trackeds_t *tracked, findings_t *findings)
             continue;
         }
         if (call_server_code(call) == SERVER_UUID_MISMATCH) {
-            binding_forget(call->target.binding);
+            catalog_invalidate(call->target.state);
         }
         if (++failures == TRIES || call->failure.error.domain == MONGOC_ERROR_SERVER_SELECTION) {
             return false;
@@ -314,40 +319,40 @@ static bool settle(call_t *call, trackeds_t *tracked, findings_t *findings)
     return true;
 }
 
-static void defer(binding_t *binding, const follow_t *follow)
+static void defer(collection_state_t *state, const dirty_doc_t *dirty_doc)
 {
-    bson_t *entry = BCON_NEW("log", BCON_UTF8(follow->log_collection));
-    BSON_APPEND_VALUE(entry, "id", &follow->id);
-    if (follow->before) {
-        BSON_APPEND_DOCUMENT(entry, "before", follow->before);
+    bson_t *entry = BCON_NEW("log", BCON_UTF8(dirty_doc->log_collection));
+    BSON_APPEND_VALUE(entry, "id", &dirty_doc->id);
+    if (dirty_doc->before) {
+        BSON_APPEND_DOCUMENT(entry, "before", dirty_doc->before);
     }
     lock_shared();
-    binding->behind = binding->behind ? binding->behind : bson_new();
-    if (binding->behind->len < MOST_BEHIND_BYTES) {
-        BSON_APPEND_DOCUMENT(binding->behind, "", entry);
+    state->behind = state->behind ? state->behind : bson_new();
+    if (state->behind->len < MAX_BEHIND_BYTES) {
+        BSON_APPEND_DOCUMENT(state->behind, "", entry);
     }
     unlock_shared();
     bson_destroy(entry);
 }
 
-void rows_defer(call_t *call, const follows_t *follows)
+void backlog_add(call_t *call, const dirty_docs_t *dirty)
 {
     if (call->catalog && !layout_has_query_tables(&call->catalog->layout)) {
         return;
     }
-    VEC_EACH (i, *follows) {
-        defer(call->target.binding, &follows->items[i]);
+    VEC_EACH (i, *dirty) {
+        defer(call->target.state, &dirty->items[i]);
     }
 }
 
-bool rows_leave_behind(call_t *call, const follows_t *follows)
+bool rows_leave_behind(call_t *call, const dirty_docs_t *dirty)
 {
-    rows_defer(call, follows);
+    backlog_add(call, dirty);
     const bson_error_t cause = call->failure.error;
     call->out_of_reach = cause.domain == MONGOC_ERROR_SERVER_SELECTION;
     lock_shared();
-    const bson_t *behind = call->target.binding->behind;
-    const bool all_kept = !behind || behind->len < MOST_BEHIND_BYTES;
+    const bson_t *behind = call->target.state->behind;
+    const bool all_kept = !behind || behind->len < MAX_BEHIND_BYTES;
     unlock_shared();
     return CALL_FAIL(call, APPSHARD_ERROR_BEHIND,
                      "stored; query table behind. %s \"appshard repair %s\". Cause: %s",
@@ -356,29 +361,29 @@ bool rows_leave_behind(call_t *call, const follows_t *follows)
                      call_namespace(call, call_logical(call)), cause.message);
 }
 
-bool rows_follow(call_t *call, const follows_t *follows)
+bool query_rows_sync(call_t *call, const dirty_docs_t *dirty)
 {
     if (!layout_has_query_tables(&call->catalog->layout)) {
         return true;
     }
     findings_t findings = {0};
-    for (size_t done = 0; done < follows->count;) {
-        const scratch_t mark = call->scratch;
+    for (size_t done = 0; done < dirty->count;) {
+        const arena_t mark = call->arena;
         trackeds_t tracked = {0};
-        for (; done < follows->count && tracked.count < FOLLOWED_AT_ONCE; done++) {
-            VEC_PUSH(&call->scratch, tracked, (tracked_t){.follow = follows->items[done]});
+        for (; done < dirty->count && tracked.count < FOLLOWED_AT_ONCE; done++) {
+            VEC_PUSH(&call->arena, tracked, (tracked_t){.dirty_doc = dirty->items[done]});
         }
         if (!settle(call, &tracked, &findings)) {
             if (call_in_transaction(call)) {
                 return false;
             }
             VEC_EACH (i, tracked) {
-                defer(call->target.binding, &tracked.items[i].follow);
+                defer(call->target.state, &tracked.items[i].dirty_doc);
             }
             return rows_leave_behind(call,
-                                     &(follows_t){follows->items + done, follows->count - done, 0});
+                                     &(dirty_docs_t){dirty->items + done, dirty->count - done, 0});
         }
-        scratch_rewind(&call->scratch, &mark);
+        arena_rewind(&call->arena, &mark);
     }
     return !findings.no_place.domain ||
            CALL_FAIL(call, APPSHARD_ERROR_BEHIND,
@@ -386,45 +391,45 @@ bool rows_follow(call_t *call, const follows_t *follows)
                      findings.no_place.message + strlen(ERROR_PREFIX));
 }
 
-bool rows_remove(call_t *call, const follows_t *follows)
+bool query_rows_remove(call_t *call, const dirty_docs_t *dirty)
 {
-    const scratch_t mark = call->scratch;
+    const arena_t mark = call->arena;
     const layout_t *layout = &call->catalog->layout;
     trackeds_t tracked = {0};
-    VEC_EACH (i, *follows) {
-        VEC_PUSH(&call->scratch, tracked, (tracked_t){.follow = follows->items[i]});
+    VEC_EACH (i, *dirty) {
+        VEC_PUSH(&call->arena, tracked, (tracked_t){.dirty_doc = dirty->items[i]});
     }
     findings_t findings = {0};
     bool ok = true;
     for (size_t i = 1; ok && i < layout->tables.count; i++) {
         ok = write_table(call, &layout->tables.items[i], &tracked, &findings);
     }
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return ok;
 }
 
-bool rows_catch_up(call_t *call)
+bool backlog_drain(call_t *call)
 {
     if (call_in_transaction(call)) {
         return true;
     }
     lock_shared();
-    bson_t *behind = call->target.binding->behind;
-    call->target.binding->behind = NULL;
+    bson_t *behind = call->target.state->behind;
+    call->target.state->behind = NULL;
     unlock_shared();
     if (!behind) {
         return true;
     }
-    const scratch_t mark = call->scratch;
-    follows_t follows = {0};
-    DOC_EACH (element, scratch_adopt(&call->scratch, behind)) {
-        const bson_t *entry = iter_doc(&call->scratch, &element);
-        const follow_t follow = {doc_value(entry, "id"), doc_string(entry, "log"),
-                                 doc_child(&call->scratch, entry, "before"), false};
-        VEC_PUSH(&call->scratch, follows, follow);
+    const arena_t mark = call->arena;
+    dirty_docs_t dirty = {0};
+    DOC_EACH (element, arena_adopt(&call->arena, behind)) {
+        const bson_t *entry = iter_doc(&call->arena, &element);
+        const dirty_doc_t dirty_doc = {doc_value(entry, "id"), doc_string(entry, "log"),
+                                       doc_child(&call->arena, entry, "before"), false};
+        VEC_PUSH(&call->arena, dirty, dirty_doc);
     }
-    const bool reached = rows_follow(call, &follows) || !call->out_of_reach;
-    scratch_rewind(&call->scratch, &mark);
+    const bool reached = query_rows_sync(call, &dirty) || !call->out_of_reach;
+    arena_rewind(&call->arena, &mark);
     call_clear_failure(call);
     return reached ||
            call_fail_as_driver(call, MONGOC_ERROR_SERVER_SELECTION,

@@ -12,7 +12,7 @@ sender_t sender_new(call_t *call, const destination_t *destination, const char *
                       .destination = destination,
                       .verb = verb,
                       .field = field,
-                      .statements = list_new(&call->scratch)};
+                      .statements = list_new(&call->arena)};
 }
 
 static bool is_full(const list_t *statements, const bson_t *next)
@@ -29,8 +29,8 @@ static void clear(list_t *list)
 
 static bool check_write_errors(sender_t *sender, const bson_t *reply)
 {
-    DOC_EACH (element, doc_child(&sender->call->scratch, reply, "writeErrors")) {
-        const bson_t *error = iter_doc(&sender->call->scratch, &element);
+    DOC_EACH (element, doc_child(&sender->call->arena, reply, "writeErrors")) {
+        const bson_t *error = iter_doc(&sender->call->arena, &element);
         if (!sender->skips_duplicates || doc_int(error, "code") != SERVER_DUPLICATE_KEY) {
             return wire_fail_statement(sender->call, error, NULL);
         }
@@ -45,24 +45,24 @@ bool sender_flush(sender_t *sender)
     if (sender->statements.count == 0) {
         return true;
     }
-    const scratch_t mark = call->scratch;
-    bson_t *command = scratch_doc(&call->scratch);
+    const arena_t mark = call->arena;
+    bson_t *command = arena_doc(&call->arena);
     BSON_APPEND_UTF8(command, sender->verb, sender->destination->name);
     BSON_APPEND_BOOL(command, "ordered", false);
     destination_pin(sender->destination, command);
     doc_append_all(command, sender->command_opts);
     BSON_APPEND_ARRAY(command, sender->field, sender->statements.doc);
     const bson_t *reply;
-    const bool ok = wire_write(call, command, &reply) && check_write_errors(sender, reply);
+    const bool ok = run_write_command(call, command, &reply) && check_write_errors(sender, reply);
     const bson_value_t election = doc_value(reply, "electionId");
     if (election.value_type == BSON_TYPE_OID) {
         sender->election = election.value.v_oid;
     }
     sender->affected += doc_int(reply, "n");
     sender->upserted += doc_has(reply, "upserted")
-                            ? bson_count_keys(doc_child(&call->scratch, reply, "upserted"))
+                            ? bson_count_keys(doc_child(&call->arena, reply, "upserted"))
                             : 0;
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     clear(&sender->statements);
     return ok;
 }
@@ -92,8 +92,8 @@ static bool send_one_by_one(call_t *call, const destination_t *destinations, siz
         const bool may_hurry = d + 1 < count && call->catalog->deployment != DEPLOYMENT_CLUSTER;
         call->concerns.write_concern = may_hurry ? quick : callers;
         sender.destination = &destinations[d];
-        VEC_EACH (i, destinations[d].members) {
-            ok = ok && sender_add(&sender, docs[destinations[d].members.items[i]]);
+        VEC_EACH (i, destinations[d].doc_indexes) {
+            ok = ok && sender_add(&sender, docs[destinations[d].doc_indexes.items[i]]);
         }
         ok = ok && sender_flush(&sender) &&
              (d == 0 || bson_oid_equal(&election, &sender.election) ||
@@ -106,17 +106,16 @@ static bool send_one_by_one(call_t *call, const destination_t *destinations, siz
 
 static bool flush_bulk(call_t *call, list_t *namespaces, list_t *ops, const bson_t *command_opts)
 {
-    const scratch_t mark = call->scratch;
-    bson_t *command = DOC(&call->scratch, "bulkWrite", BCON_INT32(1), "errorsOnly", BCON_BOOL(true),
+    const arena_t mark = call->arena;
+    bson_t *command = DOC(&call->arena, "bulkWrite", BCON_INT32(1), "errorsOnly", BCON_BOOL(true),
                           "nsInfo", BCON_ARRAY(namespaces->doc), "ops", BCON_ARRAY(ops->doc));
     doc_append_all(command, command_opts);
     const bson_t *reply;
-    bool ok = wire_write_on(call, "admin", command, &reply);
+    bool ok = run_write_command_on(call, "admin", command, &reply);
     if (ok && doc_int(reply, "nErrors") > 0) {
-        ok = wire_fail_statement(call, doc_child(&call->scratch, reply, "cursor.firstBatch.0"),
-                                 NULL);
+        ok = wire_fail_statement(call, doc_child(&call->arena, reply, "cursor.firstBatch.0"), NULL);
     }
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     clear(namespaces);
     clear(ops);
     return ok;
@@ -124,22 +123,22 @@ static bool flush_bulk(call_t *call, list_t *namespaces, list_t *ops, const bson
 
 static void add_namespace(call_t *call, const destination_t *destination, list_t *namespaces)
 {
-    const scratch_t mark = call->scratch;
-    bson_t *entry = DOC(&call->scratch, "ns", BCON_UTF8(call_namespace(call, destination->name)));
+    const arena_t mark = call->arena;
+    bson_t *entry = DOC(&call->arena, "ns", BCON_UTF8(call_namespace(call, destination->name)));
     destination_pin(destination, entry);
     list_add(namespaces, entry);
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
 }
 
 static bool send_as_bulk(call_t *call, const destination_t *destinations, size_t count,
                          const bson_t *const *docs, const bson_t *command_opts)
 {
-    list_t namespaces = list_new(&call->scratch);
-    list_t ops = list_new(&call->scratch);
-    bson_t *op = scratch_doc(&call->scratch);
+    list_t namespaces = list_new(&call->arena);
+    list_t ops = list_new(&call->arena);
+    bson_t *op = arena_doc(&call->arena);
     for (size_t d = 0; d < count; d++) {
-        VEC_EACH (i, destinations[d].members) {
-            const bson_t *doc = docs[destinations[d].members.items[i]];
+        VEC_EACH (i, destinations[d].doc_indexes) {
+            const bson_t *doc = docs[destinations[d].doc_indexes.items[i]];
             if (is_full(&ops, doc) && !flush_bulk(call, &namespaces, &ops, command_opts)) {
                 return false;
             }
@@ -158,9 +157,9 @@ static bool send_as_bulk(call_t *call, const destination_t *destinations, size_t
 bool send_to_many(call_t *call, const destination_t *destinations, size_t count,
                   const bson_t *const *docs, const bson_t *command_opts)
 {
-    const scratch_t mark = call->scratch;
+    const arena_t mark = call->arena;
     const bool ok = (count > 1 && call->catalog->is_8_or_later ? send_as_bulk : send_one_by_one)(
         call, destinations, count, docs, command_opts);
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return ok;
 }

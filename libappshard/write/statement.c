@@ -5,7 +5,7 @@
 
 static bson_t *statement_options(call_t *call, const statement_t *statement)
 {
-    bson_t *opts = doc_except(&call->scratch, statement->op->opts,
+    bson_t *opts = doc_except(&call->arena, statement->op->opts,
                               statement->by_id ? NAMES("upsert", "hint", "sort") : NAMES("upsert"));
     if (statement->upsert) {
         BSON_APPEND_BOOL(opts, "upsert", true);
@@ -15,20 +15,20 @@ static bson_t *statement_options(call_t *call, const statement_t *statement)
 
 bson_t *statement_command(call_t *call, const statement_t *statement)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const operation_t *op = statement->op;
     const bool updates = op->kind == OP_UPDATE;
     bson_t *command;
     if (op->kind == OP_FIND_AND_MODIFY) {
-        command = DOC(scratch, "findAndModify", BCON_UTF8(statement->collection), "query",
+        command = DOC(arena, "findAndModify", BCON_UTF8(statement->collection), "query",
                       BCON_DOCUMENT(statement->filter));
         update_append(command, "update", op->body);
         bson_concat(command, statement_options(call, statement));
     } else {
-        bson_t *entry = DOC(scratch, "q", BCON_DOCUMENT(statement->filter));
+        bson_t *entry = DOC(arena, "q", BCON_DOCUMENT(statement->filter));
         update_append(entry, "u", op->body);
         bson_concat(entry, statement_options(call, statement));
-        command = DOC(scratch, updates ? "update" : "delete", BCON_UTF8(statement->collection),
+        command = DOC(arena, updates ? "update" : "delete", BCON_UTF8(statement->collection),
                       updates ? "updates" : "deletes", "[", BCON_DOCUMENT(entry), "]");
     }
     doc_append_all(command, statement->command_opts);
@@ -41,17 +41,17 @@ bson_t *statement_command(call_t *call, const statement_t *statement)
 /* Only a failed command shows which error API the client uses. */
 static bson_error_t sample_error(call_t *call)
 {
-    (void)wire_own_read(call, call->target.database, DOC(&call->scratch, "count", BCON_INT32(0)),
-                        NULL);
+    (void)run_internal_command(call, call->target.database,
+                               DOC(&call->arena, "count", BCON_INT32(0)), NULL);
     const bson_error_t error = call->failure.error;
     call_clear_failure(call);
     return error;
 }
 
-static bool send_command(call_t *call, const statement_t *statement, change_result_t *result)
+static bool send_command(call_t *call, const statement_t *statement, statement_result_t *result)
 {
     const bson_t *reply;
-    if (!wire_write(call, statement_command(call, statement), &reply)) {
+    if (!run_write_command(call, statement_command(call, statement), &reply)) {
         return false;
     }
     if (doc_has(reply, "writeErrors.0")) {
@@ -74,8 +74,8 @@ static bool call_driver(call_t *call, const statement_t *statement, bson_t *repl
 {
     const operation_t *op = statement->op;
     const bool multi = operation_is_multi(op);
-    mongoc_collection_t *collection = wire_collection(call, statement->collection);
-    bson_t *opts = wire_options(call, NULL);
+    mongoc_collection_t *collection = driver_collection(call, statement->collection);
+    bson_t *opts = options_with_session(call, NULL);
     doc_append_except(opts, statement_options(call, statement), NAMES("multi", "limit"));
     doc_append_all(opts, statement->command_opts);
     if (op->kind == OP_DELETE) {
@@ -94,17 +94,17 @@ static bool fits_driver_call(call_t *call, const statement_t *statement)
     const operation_kind_t kind = statement->op->kind;
     return kind == OP_DELETE ||
            (kind == OP_UPDATE && !statement->pin &&
-            bson_empty(doc_except(&call->scratch, statement->command_opts,
+            bson_empty(doc_except(&call->arena, statement->command_opts,
                                   NAMES("let", "comment", "bypassDocumentValidation"))));
 }
 
-static bool send_by_driver(call_t *call, const statement_t *statement, change_result_t *result)
+static bool send_by_driver(call_t *call, const statement_t *statement, statement_result_t *result)
 {
-    scratch_t *scratch = &call->scratch;
-    bson_t *reply = scratch_doc(scratch);
+    arena_t *arena = &call->arena;
+    bson_t *reply = arena_doc(arena);
     bson_error_t error;
     const bool ok = call_driver(call, statement, reply, &error);
-    call_note_concern_error(call, doc_child(scratch, reply, "writeConcernErrors.0"), reply);
+    call_note_concern_error(call, doc_child(arena, reply, "writeConcernErrors.0"), reply);
     if (!wire_check_write_errors(call, reply, &error)) {
         return false;
     }
@@ -112,10 +112,10 @@ static bool send_by_driver(call_t *call, const statement_t *statement, change_re
     result->modified += doc_int(reply, "modifiedCount");
     result->upserted_id = doc_value(reply, "upsertedId");
     return ok || error.domain == MONGOC_ERROR_WRITE_CONCERN ||
-           call_fail(call, &error, doc_only(scratch, reply, NAMES("errorLabels")));
+           call_fail(call, &error, doc_only(arena, reply, NAMES("errorLabels")));
 }
 
-bool statement_send(call_t *call, const statement_t *statement, change_result_t *result)
+bool statement_send(call_t *call, const statement_t *statement, statement_result_t *result)
 {
     const operation_t *op = statement->op;
     if ((fits_driver_call(call, statement) ? send_by_driver : send_command)(call, statement,

@@ -11,7 +11,7 @@ typedef struct {
     bson_value_t upserted_id;
     const bson_t *reply; /* a find-and-modify's */
     bool in_doubt;       /* an update of many was killed, and the server told nothing of its work */
-} change_result_t;
+} statement_result_t;
 
 typedef struct {
     const operation_t *op;
@@ -24,7 +24,7 @@ typedef struct {
 } statement_t;
 
 /* Adds what it did to the result. */
-bool statement_send(call_t *call, const statement_t *statement, change_result_t *result);
+bool statement_send(call_t *call, const statement_t *statement, statement_result_t *result);
 /* The statement as the server's own command. */
 bson_t *statement_command(call_t *call, const statement_t *statement);
 

@@ -7,7 +7,7 @@
 enum {
     RETRY_SECONDS = 120,
     LONGEST_PAUSE_MILLISECONDS = 64,
-    MOST_NETWORK_RETRIES = 3,
+    MAX_NETWORK_RETRIES = 3,
     COMMIT_TRIES = 3,
     NO_SUCH_TRANSACTION = 251
 };
@@ -19,8 +19,8 @@ bool can_transact(const call_t *call)
 
 static bool begin(call_t *call, mongoc_client_session_t *session)
 {
-    const scratch_t mark = call->scratch;
-    const mongoc_collection_t *concerns = wire_collection(call, call_logical(call));
+    const arena_t mark = call->arena;
+    const mongoc_collection_t *concerns = driver_collection(call, call_logical(call));
     mongoc_transaction_opt_t *options = mongoc_transaction_opts_new();
     mongoc_transaction_opts_set_read_prefs(options, mongoc_collection_get_read_prefs(concerns));
     mongoc_transaction_opts_set_read_concern(options, mongoc_collection_get_read_concern(concerns));
@@ -29,20 +29,20 @@ static bool begin(call_t *call, mongoc_client_session_t *session)
     bson_error_t error;
     const bool ok = mongoc_client_session_start_transaction(session, options, &error);
     mongoc_transaction_opts_destroy(options);
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return ok || call_fail(call, &error, NULL);
 }
 
 static bool commit(call_t *call, mongoc_client_session_t *session)
 {
     for (int tries = 1;; tries++) {
-        bson_t *reply = scratch_doc(&call->scratch);
+        bson_t *reply = arena_doc(&call->arena);
         bson_error_t error;
         if (mongoc_client_session_commit_transaction(session, reply, &error)) {
             return true;
         }
         if (doc_flag(reply, "ok") && doc_has(reply, "writeConcernError")) {
-            call_note_concern_error(call, doc_child(&call->scratch, reply, "writeConcernError"),
+            call_note_concern_error(call, doc_child(&call->arena, reply, "writeConcernError"),
                                     NULL);
             return true;
         }
@@ -57,8 +57,8 @@ bool transaction_abort_on_server(call_t *call)
 {
     const failure_t failure = call_take_failure(call);
     const bool ended =
-        wire_write_on(call, "admin", DOC(&call->scratch, "abortTransaction", BCON_INT32(1)),
-                      NULL) ||
+        run_write_command_on(call, "admin", DOC(&call->arena, "abortTransaction", BCON_INT32(1)),
+                             NULL) ||
         call_server_code(call) == NO_SUCH_TRANSACTION;
     call_restore_failure(call, failure);
     return ended;
@@ -87,7 +87,7 @@ static bool is_worth_retrying(call_t *call, int *network_retries)
     const failure_t *failure = &call->failure;
     if (call_server_code(call) == SERVER_UUID_MISMATCH) {
         call_clear_failure(call);
-        binding_forget(call->target.binding);
+        catalog_invalidate(call->target.state);
         return catalog_refresh(call);
     }
     if (!failure->reply || !mongoc_error_has_label(failure->reply, "TransientTransactionError") ||
@@ -95,7 +95,7 @@ static bool is_worth_retrying(call_t *call, int *network_retries)
         return false;
     }
     return failure->error.domain != MONGOC_ERROR_STREAM ||
-           (*network_retries)++ < MOST_NETWORK_RETRIES;
+           (*network_retries)++ < MAX_NETWORK_RETRIES;
 }
 
 static bool run(call_t *call, mongoc_client_session_t *session, bool (*body)(call_t *, void *),
@@ -104,7 +104,7 @@ static bool run(call_t *call, mongoc_client_session_t *session, bool (*body)(cal
     const int64_t deadline = clock_after_seconds(RETRY_SECONDS);
     int network_retries = 0;
     for (int64_t pause = 1;; pause = BSON_MIN(pause * 2, LONGEST_PAUSE_MILLISECONDS)) {
-        const scratch_t mark = call->scratch;
+        const arena_t mark = call->arena;
         if (!begin(call, session)) {
             return false;
         }
@@ -122,7 +122,7 @@ static bool run(call_t *call, mongoc_client_session_t *session, bool (*body)(cal
             return false;
         }
         call_clear_failure(call);
-        scratch_rewind(&call->scratch, &mark);
+        arena_rewind(&call->arena, &mark);
         /* The clock's low digits keep rivals from colliding again in step. */
         clock_sleep_milliseconds(bson_get_monotonic_time() % (pause + 1));
     }
@@ -142,9 +142,9 @@ static void drop_labels(call_t *call)
 /* Any reply moves a session's clock to the present, so its next read sees this write too. */
 static void advance_callers_session(call_t *call)
 {
-    bson_t *reply = scratch_doc(&call->scratch);
-    (void)mongoc_collection_command_with_opts(wire_collection(call, call_logical(call)),
-                                              DOC(&call->scratch, "ping", BCON_INT32(1)), NULL,
+    bson_t *reply = arena_doc(&call->arena);
+    (void)mongoc_collection_command_with_opts(driver_collection(call, call_logical(call)),
+                                              DOC(&call->arena, "ping", BCON_INT32(1)), NULL,
                                               call->session, reply, NULL);
 }
 

@@ -6,15 +6,16 @@
 #include "write/modify.h"
 #include "write/query_rows.h"
 
-outcome_t outcome_new(call_t *call)
+write_result_t write_result_new(call_t *call)
 {
-    return (outcome_t){.upserted = list_new(&call->kept), .write_errors = list_new(&call->kept)};
+    return (write_result_t){.upserted = list_new(&call->call_arena),
+                            .write_errors = list_new(&call->call_arena)};
 }
 
-void outcome_add_error(call_t *call, outcome_t *outcome, size_t index)
+void write_result_add_error(call_t *call, write_result_t *outcome, size_t index)
 {
     const failure_t *failure = &call->failure;
-    bson_t *error = DOC(&call->scratch, "index", BCON_INT32((int32_t)index));
+    bson_t *error = DOC(&call->arena, "index", BCON_INT32((int32_t)index));
     if (failure->reply) {
         doc_append_except(error, failure->reply,
                           NAMES("index", "ok", "codeName", "$clusterTime", "operationTime"));
@@ -46,11 +47,11 @@ static bool is_refusal_of_statement(const failure_t *failure)
 
 /* Only a delete of many can start again once it has changed something. */
 static bool change_across_switch(call_t *call, const operation_t *op, const bson_t *command_opts,
-                                 change_result_t *result)
+                                 statement_result_t *result)
 {
     for (;;) {
         const catalog_t *planned = call->catalog;
-        if (change_run(call, op, command_opts, result)) {
+        if (modify_run(call, op, command_opts, result)) {
             return true;
         }
         if (!switchover_retry(call, planned)) {
@@ -66,15 +67,15 @@ static bool change_across_switch(call_t *call, const operation_t *op, const bson
     }
 }
 
-static bool run_change(call_t *call, const write_t *write, size_t index, outcome_t *outcome)
+static bool run_change(call_t *call, const write_t *write, size_t index, write_result_t *outcome)
 {
     const operation_t *op = &write->ops[index];
-    change_result_t result = {0};
+    statement_result_t result = {0};
     const bool done = change_across_switch(call, op, write->opts, &result);
     if (!done) {
         if (op->kind != OP_FIND_AND_MODIFY &&
             (call->failure.of_statement || is_refusal_of_statement(&call->failure))) {
-            outcome_add_error(call, outcome, index);
+            write_result_add_error(call, outcome, index);
             return true;
         }
         if (call->failure.error.domain != APPSHARD_ERROR_DOMAIN) {
@@ -83,9 +84,9 @@ static bool run_change(call_t *call, const write_t *write, size_t index, outcome
     }
     *(op->kind == OP_DELETE ? &outcome->removed : &outcome->matched) += result.matched;
     outcome->modified += result.modified;
-    outcome->reply = scratch_copy(&call->kept, result.reply);
+    outcome->reply = arena_copy(&call->call_arena, result.reply);
     if (result.upserted_id.value_type != BSON_TYPE_EOD) {
-        bson_t *upserted = DOC(&call->scratch, "index", BCON_INT32((int32_t)index));
+        bson_t *upserted = DOC(&call->arena, "index", BCON_INT32((int32_t)index));
         BSON_APPEND_VALUE(upserted, "_id", &result.upserted_id);
         list_add(&outcome->upserted, upserted);
     }
@@ -99,8 +100,8 @@ bool write_check_document(const layout_t *layout, const bson_t *doc, bson_error_
         const table_t *table = &layout->tables.items[i];
         const bool needs_id =
             table->policy.missing_key == MISSING_KEY_REJECT && !doc_has(doc, "_id");
-        cell_t cell;
-        if (!place_new(table, doc, &(assignments_t){&id, needs_id ? 1 : 0, 0}, &cell, error)) {
+        partition_t partition;
+        if (!place_new(table, doc, &(assignments_t){&id, needs_id ? 1 : 0, 0}, &partition, error)) {
             return false;
         }
     }
@@ -123,23 +124,23 @@ static bool check_inserts(call_t *call, const write_t *write)
     return true;
 }
 
-bool write_run(call_t *call, const write_t *write, outcome_t *outcome)
+bool write_run(call_t *call, const write_t *write, write_result_t *outcome)
 {
-    *outcome = outcome_new(call);
+    *outcome = write_result_new(call);
     call_read_for_writing(call);
     call->writes = true;
     if (!write_check_target(call) || !(catalog_open(call) || switchover_retry(call, NULL)) ||
-        !check_inserts(call, write) || !rows_catch_up(call)) {
+        !check_inserts(call, write) || !backlog_drain(call)) {
         return false;
     }
     for (size_t first = 0, end = 0; first < write->count; first = end) {
-        const scratch_t mark = call->scratch;
+        const arena_t mark = call->arena;
         while (end < write->count && write->ops[end].kind == OP_INSERT) {
             end++;
         }
         const bool ok = end > first ? insert_run(call, write, first, end, outcome)
                                     : run_change(call, write, end++, outcome);
-        scratch_rewind(&call->scratch, &mark);
+        arena_rewind(&call->arena, &mark);
         /* An error ends a transaction, whatever the batch's order. */
         if (!ok ||
             (outcome->write_errors.count > 0 && (write->ordered || call->in_callers_transaction))) {

@@ -15,7 +15,8 @@ typedef struct {
     bool ids_are_ours; /* all are new, though the documents have them already */
     /* For the streaming writer, which takes each that the log has stored, to write its rows later.
      */
-    void (*take_stored)(void *taker, size_t index, const follow_t *follow, int64_t stamp_before);
+    void (*take_stored)(void *taker, size_t index, const dirty_doc_t *dirty_doc,
+                        int64_t version_before);
     void *taker;
 } write_t;
 
@@ -28,15 +29,15 @@ typedef struct {
     list_t write_errors;   /* {index, code, errmsg, ...} */
     uint32_t error_domain; /* the first write error's */
     const bson_t *reply;   /* a find-and-modify's */
-} outcome_t;
+} write_result_t;
 
 /* The outcome holds what was done, also after a failure. A statement that fails is a write error
  * in it and no failure of the call. */
-bool write_run(call_t *call, const write_t *write, outcome_t *outcome);
+bool write_run(call_t *call, const write_t *write, write_result_t *outcome);
 
-outcome_t outcome_new(call_t *call);
+write_result_t write_result_new(call_t *call);
 /* Moves the call's failure to the outcome, as the write error of one statement. */
-void outcome_add_error(call_t *call, outcome_t *outcome, size_t index);
+void write_result_add_error(call_t *call, write_result_t *outcome, size_t index);
 /* Fails for a query table that was opened by its own name. */
 bool write_check_target(call_t *call);
 /* Fails for a new document that some table has no place for. */

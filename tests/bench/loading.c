@@ -5,7 +5,7 @@
 
 #define INSERT_COMMANDS "metrics.commands.insert.total"
 
-enum { TURNS = 6, SMALL_BATCH = 1000, SMALL_BATCHES = 60, MOST_TRIAL_CLICKS = 300000 };
+enum { TURNS = 6, SMALL_BATCH = 1000, SMALL_BATCHES = 60, MAX_TRIAL_CLICKS = 300000 };
 
 typedef struct {
     const bson_t **docs;
@@ -111,7 +111,7 @@ static size_t best_batch_size(const bench_t *bench)
 {
     static const size_t SIZES[] = {1000, 5000, 20000, 50000};
     const slice_t slice =
-        slice_new(&bench->log, 0, BSON_MIN(bench->log.count / 2, MOST_TRIAL_CLICKS));
+        slice_new(&bench->log, 0, BSON_MIN(bench->log.count / 2, MAX_TRIAL_CLICKS));
     size_t best = SIZES[0];
     double best_rate = 0;
     for (size_t i = 0; i < COUNT_OF(SIZES); i++) {

@@ -11,10 +11,10 @@
 #include <appshard.h>
 #endif
 
-enum { MOST_LAYOUTS = 32, HISTORY_STEPS = 60, WIDE_HISTORY_STEPS = 15 };
+enum { MAX_LAYOUTS = 32, HISTORY_STEPS = 60, WIDE_HISTORY_STEPS = 15 };
 
 typedef struct {
-    layout_t layouts[MOST_LAYOUTS];
+    layout_t layouts[MAX_LAYOUTS];
     size_t layout_count;
     void *shard;
     size_t calls;

@@ -22,12 +22,12 @@ mutate() {
     cp "$file" "$work/$file"
 }
 
-mutate 'an alternative forgets its earlier branches' plan/prune.c 's/unite(&any, &branch_reach)/any = branch_reach/'
+mutate 'an alternative forgets its earlier branches' plan/prune.c 's/unite(&any, &pruned_branch)/any = pruned_branch/'
 mutate 'a regular expression counts as a value' plan/condition.c 's/value->value_type != BSON_TYPE_REGEX/true/'
 mutate 'a collation is ignored' plan/condition.c 's/!(collated && /!(false \&\& /'
-mutate 'a sort field need not be covered' plan/cover.c 's/sort_is_covered(fields, doc_child(scratch, op->opts, "sort"))/true/'
+mutate 'a sort field need not be covered' plan/cover.c 's/sort_is_covered(fields, doc_child(arena, op->opts, "sort"))/true/'
 mutate 'a branch stops at the limit, before the skip' plan/read_request.c 's/? skip + limit :/? limit :/'
 mutate 'a range leaves out its upper end' plan/prune_ranges.c 's/kind != CONDITION_BELOW/kind != CONDITION_BELOW \&\& kind != CONDITION_AT_MOST/'
-mutate 'the undated are never read' plan/prune.c 's/? reach->undated/? false/'
+mutate 'the undated are never read' plan/prune.c 's/? pruned->undated/? false/'
 
 [[ $survivors -eq 0 ]]

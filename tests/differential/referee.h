@@ -4,13 +4,13 @@
 
 #include "support/steps.h"
 
-enum { MOST_QUERY_TABLES = 4 };
+enum { MAX_QUERY_TABLES = 4 };
 
 typedef struct {
     char name[32];
     bool log_is_split;
     bool has_covering_index;
-    char query_tables[MOST_QUERY_TABLES][64];
+    char query_tables[MAX_QUERY_TABLES][64];
     size_t query_table_count;
 } layout_t;
 

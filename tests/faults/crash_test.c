@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { RACERS = 8, MOST_ARGUMENTS = 64 };
+enum { RACERS = 8, MAX_ARGUMENTS = 64 };
 
 static int sized(int quick, int long_run)
 {
@@ -131,7 +131,7 @@ static void restart_server(live_t *live, bool checks_outage)
     const char *variable = is_standalone(live) ? "TEST_STANDALONE" : "TEST_REPLICA_SET";
     const char *pid_path = text_of("%s/%s/pid", getenv("SERVERS_FOLDER"), variable);
     char words[4096];
-    char *arguments[MOST_ARGUMENTS] = {0};
+    char *arguments[MAX_ARGUMENTS] = {0};
     read_file(pid_path, words, sizeof words);
     const pid_t server = (pid_t)strtol(words, NULL, 10);
     const size_t length = read_file(text_of("/proc/%d/cmdline", (int)server), words, sizeof words);

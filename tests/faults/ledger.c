@@ -56,7 +56,7 @@ static bool insert_entries(ledger_t *ledger, appshard_collection_t *collection, 
 {
     const int32_t first = (ledger->entries += count) - count;
     const bson_t *docs[BATCH];
-    BSON_ASSERT(first + count < MOST_ENTRIES);
+    BSON_ASSERT(first + count < MAX_ENTRIES);
     for (int32_t i = 0; i < count; i++) {
         docs[i] = new_document(FIRST_ENTRY_ID + first + i, chance + (uint64_t)i);
         ledger->states[first + i] = ENTRY_INSERTING;

@@ -5,7 +5,7 @@
 
 #include <appshard.h>
 
-enum { COUNTERS = 6, MOST_ENTRIES = 1 << 22 };
+enum { COUNTERS = 6, MAX_ENTRIES = 1 << 22 };
 
 typedef enum {
     ENTRY_UNUSED,
@@ -25,7 +25,7 @@ typedef struct {
     _Atomic int64_t calls;
     _Atomic int64_t errors;
     _Atomic bool stop;
-    _Atomic uint8_t states[MOST_ENTRIES];
+    _Atomic uint8_t states[MAX_ENTRIES];
 } ledger_t;
 
 /* In memory that child processes share. Stores the counters. */

@@ -13,9 +13,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (size_t i = 0; ok && i < config.layouts.count; i++) {
         const layout_t *layout = &config.layouts.items[i];
         layout_t stored;
-        BSON_ASSERT(tables_decode(&config.scratch, tables_encode(&config.scratch, layout), layout,
-                                  &stored));
-        BSON_ASSERT(!layouts_differ(&config.scratch, &stored, layout));
+        BSON_ASSERT(
+            tables_decode(&config.arena, tables_encode(&config.arena, layout), layout, &stored));
+        BSON_ASSERT(!layouts_differ(&config.arena, &stored, layout));
     }
     config_free(&config);
     return 0;

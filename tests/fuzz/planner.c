@@ -11,10 +11,10 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* A document made of a filter's plain equalities lies in a cell that the filter reaches. */
-static void check_reach(scratch_t *scratch, const table_t *table, const bson_t *filter)
+/* A document made of a filter's plain equalities lies in a partition that the filter reaches. */
+static void check_reach(arena_t *arena, const table_t *table, const bson_t *filter)
 {
-    bson_t *equalities = scratch_doc(scratch);
+    bson_t *equalities = arena_doc(arena);
     DOC_EACH (field, filter) {
         const bson_value_t value = iter_value(&field);
         if (value_is_orderable(&value) && !strpbrk(bson_iter_key(&field), "$.") &&
@@ -22,38 +22,38 @@ static void check_reach(scratch_t *scratch, const table_t *table, const bson_t *
             doc_append_iter(equalities, &field);
         }
     }
-    cell_t cell;
-    const reach_t reach = reach_of(scratch, table, equalities, false);
-    BSON_ASSERT(place_stored(table, equalities, &cell, NULL));
-    BSON_ASSERT(bitset_next(&reach.buckets, cell.bucket) == cell.bucket &&
-                bitset_next(&reach.values, cell.value) == cell.value);
+    partition_t partition;
+    const prune_result_t pruned = prune_table(arena, table, equalities, false);
+    BSON_ASSERT(place_stored(table, equalities, &partition, NULL));
+    BSON_ASSERT(bitset_next(&pruned.buckets, partition.bucket) == partition.bucket &&
+                bitset_next(&pruned.values, partition.value) == partition.value);
 }
 
-static void plan(scratch_t *scratch, const layout_t *layout, const operation_t *op,
-                 bool in_transaction)
+static void plan(arena_t *arena, const layout_t *layout, const operation_t *op, bool in_transaction)
 {
     static int32_t days[] = {PERIOD_UNDATED, 0, 1};
     const periods_t periods = {days, 3, 3};
-    const subject_t subject = {layout, layout_log(layout), false};
-    plan_t made;
-    if (op->kind == OP_INSERT || !plan_make(scratch, &subject, op, &made, NULL)) {
+    const plan_input_t input = {layout, layout_log(layout), false};
+    read_plan_t made;
+    if (op->kind == OP_INSERT || !read_plan_make(arena, &input, op, &made, NULL)) {
         return;
     }
-    check_reach(scratch, made.table, made.filter);
-    plan_report(scratch, "c", &subject, op, &made, &periods, scratch_doc(scratch));
-    scope_t scope = {
-        .table = made.table, .cells = plan_cells(scratch, &made, &periods), .filter = made.filter};
-    scope.names = cell_names(scratch, "c", made.table, &scope.cells);
-    request_t request;
-    const strings_t paths = layout_placing_paths(scratch, layout);
+    check_reach(arena, made.table, made.filter);
+    plan_report(arena, "c", &input, op, &made, &periods, arena_doc(arena));
+    collection_set_t collections = {.table = made.table,
+                                    .partitions = read_plan_partitions(arena, &made, &periods),
+                                    .filter = made.filter};
+    collections.names = partition_names(arena, "c", made.table, &collections.partitions);
+    read_request_t request;
+    const strings_t paths = layout_partition_keys(arena, layout);
     if (op->kind <= OP_AGGREGATE) {
-        (void)request_make(scratch, op, &scope, (circumstances_t){.in_transaction = in_transaction},
-                           &request, NULL);
+        (void)request_make(arena, op, &collections,
+                           (request_flags_t){.in_transaction = in_transaction}, &request, NULL);
     } else if (op->body && update_touches(op->body, &paths)) {
-        assignments_t assignments = upsert_seed(scratch, op->filter);
-        (void)seed_stages(scratch, &assignments);
-        (void)update_assignments(scratch, op->body, &paths, true, &assignments);
-        (void)update_preview(scratch, op->body, &paths, true);
+        assignments_t assignments = upsert_seed(arena, op->filter);
+        (void)seed_stages(arena, &assignments);
+        (void)update_assignments(arena, op->body, &paths, true, &assignments);
+        (void)update_preview(arena, op->body, &paths, true);
     }
 }
 
@@ -67,16 +67,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!json_text_parse((const char *)data, size, &command, &error)) {
         return 0;
     }
-    scratch_t scratch = {0};
+    arena_t arena = {0};
     parsed_command_t parsed;
     const char *name = doc_string(&command, doc_first_key(&command));
     const layout_t *layout = name ? config_lookup(&config, "d", name).layout : NULL;
-    const bool understood = command_parse(&scratch, &command, &parsed);
+    const bool understood = command_parse(&arena, &command, &parsed);
     for (size_t i = 0; understood && i < parsed.ops.count; i++) {
-        plan(&scratch, layout ? layout : &config.layouts.items[size % config.layouts.count],
+        plan(&arena, layout ? layout : &config.layouts.items[size % config.layouts.count],
              &parsed.ops.items[i], size % 2 == 0);
     }
-    scratch_free(&scratch);
+    arena_free(&arena);
     bson_destroy(&command);
     return 0;
 }

@@ -7,8 +7,8 @@
 static void record_command(const mongoc_apm_command_started_t *event)
 {
     live_t *live = mongoc_apm_command_started_get_context(event);
-    enum { MOST_RECORDED_BYTES = 1 << 20 };
-    if (live->commands->len < MOST_RECORDED_BYTES) {
+    enum { MAX_RECORDED_BYTES = 1 << 20 };
+    if (live->commands->len < MAX_RECORDED_BYTES) {
         push(live->commands, mongoc_apm_command_started_get_command(event));
     }
     if (live->before_command) {

@@ -27,10 +27,10 @@ static const char *outcome_of(const char *bytes, size_t length)
     }
     for (size_t i = 0; !strstr(text, "appshard: ") && i < config.layouts.count; i++) {
         const layout_t *layout = &config.layouts.items[i];
-        text = text_of("%s%s %s.%s %" PRId64 " %s uri=%s\n", text, layout->section,
-                       layout->database, layout->pattern, layout->retain_seconds,
-                       json_text(tables_encode(&config.scratch, layout)),
-                       config.uri ? config.uri : "");
+        text =
+            text_of("%s%s %s.%s %" PRId64 " %s uri=%s\n", text, layout->section, layout->database,
+                    layout->pattern, layout->retain_seconds,
+                    json_text(tables_encode(&config.arena, layout)), config.uri ? config.uri : "");
     }
     config_free(&config);
     return text;

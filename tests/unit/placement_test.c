@@ -27,15 +27,15 @@ static const table_t *table_with(const char *keys)
 
 static const char *name_for(const table_t *table, const char *doc)
 {
-    cell_t cell;
-    cell_t parsed;
+    partition_t partition;
+    partition_t parsed;
     bson_error_t error;
-    if (!place_new(table, json("%s", doc), NULL, &cell, &error)) {
+    if (!place_new(table, json("%s", doc), NULL, &partition, &error)) {
         return text_of("%s", error.message);
     }
-    const char *name = cell_name(&config.scratch, "c", table, cell);
-    assert_true(name_is_cell(name, "c", table, &parsed));
-    assert_int_equal(cell_compare(&cell, &parsed), 0);
+    const char *name = partition_name(&config.arena, "c", table, partition);
+    assert_true(name_is_partition(name, "c", table, &parsed));
+    assert_int_equal(partition_compare(&partition, &parsed), 0);
     return name;
 }
 
@@ -146,11 +146,11 @@ static void near_names_are_not_cells(void **state)
 {
     (void)state;
     const table_t *table = table_with("key = k\nbuckets = 16\n");
-    cell_t cell;
+    partition_t partition;
     static const char *const NAMES[] = {"c",     "c_",     "c_016",    "c_15",    "c_0015",
                                         "c_+15", "cc_015", "c_g2_015", "c_x_015", "_015"};
     for (size_t i = 0; i < COUNT_OF(NAMES); i++) {
-        assert_false(name_is_cell(NAMES[i], "c", table, &cell));
+        assert_false(name_is_partition(NAMES[i], "c", table, &partition));
     }
 }
 

@@ -23,20 +23,20 @@ static const char *names_text(const bson_t *report)
 
 static const char *plan_text(config_t *config, const bson_t *command)
 {
-    scratch_t *scratch = &config->scratch;
+    arena_t *arena = &config->arena;
     const char *name = doc_string(command, doc_first_key(command));
     const lookup_t found = config_lookup(config, "d", name);
-    const subject_t subject = {found.layout, layout_table(found.layout, found.table), false};
+    const plan_input_t input = {found.layout, layout_table(found.layout, found.table), false};
     int32_t existing[] = {PERIOD_UNDATED, 0, 1, 2};
     parsed_command_t parsed;
-    plan_t plan;
+    read_plan_t plan;
     bson_error_t error;
-    assert_true(command_parse(scratch, command, &parsed));
-    if (!plan_make(scratch, &subject, &parsed.ops.items[0], &plan, &error)) {
+    assert_true(command_parse(arena, command, &parsed));
+    if (!read_plan_make(arena, &input, &parsed.ops.items[0], &plan, &error)) {
         return text_of("  %s", error.message);
     }
     bson_t *report = blank();
-    plan_report(scratch, text_of("%.*s", (int)found.logical_length, name), &subject,
+    plan_report(arena, text_of("%.*s", (int)found.logical_length, name), &input,
                 &parsed.ops.items[0], &plan, &(periods_t){existing, COUNT_OF(existing), 0}, report);
     return text_of("  %s %s%s", string_at(report, "access"), string_at(report, "routing"),
                    names_text(report));

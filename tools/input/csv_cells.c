@@ -7,7 +7,7 @@
 #define DIGITS "0123456789"
 #define OBJECT_ID_START "ObjectId("
 
-enum { OBJECT_ID_DIGITS = 24, MOST_EXACT_DIGITS = 17 };
+enum { OBJECT_ID_DIGITS = 24, MAX_EXACT_DIGITS = 17 };
 
 static size_t significant_digits(const char *text, const char *end)
 {
@@ -34,7 +34,7 @@ static bool is_number(const char *text)
     }
     const size_t fraction = *rest == '.' ? strspn(rest + 1, DIGITS) : 0;
     rest += fraction > 0 ? fraction + 1 : 0;
-    const bool fits_a_double = significant_digits(whole, rest) <= MOST_EXACT_DIGITS;
+    const bool fits_a_double = significant_digits(whole, rest) <= MAX_EXACT_DIGITS;
     /* Without a sign or a point, an exponent is likelier the rest of an id in hex. */
     if ((*rest == 'e' || *rest == 'E') && (fraction > 0 || rest[1] == '+' || rest[1] == '-')) {
         const char *exponent = rest + (rest[1] == '+' || rest[1] == '-' ? 2 : 1);

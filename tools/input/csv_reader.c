@@ -5,7 +5,7 @@
 #include "input/csv_rows.h"
 #include <strings.h>
 
-enum { SETTLING_ROWS = 1000, SETTLING_BYTES = 4 << 20, MOST_NAME_BYTES = 200 };
+enum { SETTLING_ROWS = 1000, SETTLING_BYTES = 4 << 20, MAX_NAME_BYTES = 200 };
 
 typedef struct {
     char separator;
@@ -34,7 +34,7 @@ static bool check_name(source_t *source, const row_t *header, size_t column)
                            "with --skip-lines %" PRIu64,
                            column + 1, header->line);
     }
-    if (length > MOST_NAME_BYTES || name[0] == '$' || name[0] == '.' || name[length - 1] == '.' ||
+    if (length > MAX_NAME_BYTES || name[0] == '$' || name[0] == '.' || name[length - 1] == '.' ||
         strstr(name, "..") || strstr(name, ".$")) {
         return source_fail(source, "\"%.60s\" cannot name a field; rename the column", name);
     }

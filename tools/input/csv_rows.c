@@ -13,7 +13,7 @@ typedef struct {
 static void take_cell(void *text, size_t length, void *context)
 {
     row_t *row = ((parsing_t *)context)->row;
-    if (row->width == MOST_COLUMNS) {
+    if (row->width == MAX_COLUMNS) {
         row->problem = length > 0 ? "the row has more than 10,000 columns" : row->problem;
         return;
     }
@@ -47,7 +47,7 @@ static bool parse_row(source_t *source, struct csv_parser *parser, row_t *row)
     parsing_t parsing = {row, false};
     size_t capacity = 0;
     for (size_t length; !parsing.complete && (length = source_line_length(source)) > 0;) {
-        if (row->length + length > MOST_RECORD_BYTES) {
+        if (row->length + length > MAX_RECORD_BYTES) {
             source->line = row->line;
             source->available = 0;
             return source_fail(source, "a quote in this row is not closed within 32 MB");

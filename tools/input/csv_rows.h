@@ -4,7 +4,7 @@
 
 #include "input/source.h"
 
-enum { MOST_COLUMNS = 10000 };
+enum { MAX_COLUMNS = 10000 };
 
 typedef struct {
     uint64_t line;

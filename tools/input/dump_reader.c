@@ -1,7 +1,7 @@
 /* mongodump's .bson: one document after another. */
 #include "input/reader.h"
 
-enum { LENGTH_BYTES = 4, LEAST_BYTES = 5, MOST_BYTES = (16 << 20) + (16 << 10), MOST_DEPTH = 200 };
+enum { LENGTH_BYTES = 4, LEAST_BYTES = 5, MAX_BYTES = (16 << 20) + (16 << 10), MAX_DEPTH = 200 };
 
 /* libbson's own check has no bound on its recursion. */
 static bool is_shallow(bson_iter_t *field, int levels_left)
@@ -35,7 +35,7 @@ static bool next_document(reader_t *reader, record_t *record)
         memcpy(&length, source->next, LENGTH_BYTES);
         length = BSON_UINT32_FROM_LE(length);
     }
-    if (length < LEAST_BYTES || length > MOST_BYTES || !source_has(source, length)) {
+    if (length < LEAST_BYTES || length > MAX_BYTES || !source_has(source, length)) {
         return source_fail(source, "the file is cut short here, or is not BSON");
     }
     *record = (record_t){.number = ++*count, .text = source->next, .length = length};
@@ -48,10 +48,10 @@ static bool parse_document(reader_t *reader, record_t *record)
     bson_t doc;
     bson_iter_t fields;
     if (!bson_init_static(&doc, (const uint8_t *)record->text, record->length) ||
-        !bson_iter_init(&fields, &doc) || !is_shallow(&fields, MOST_DEPTH) ||
+        !bson_iter_init(&fields, &doc) || !is_shallow(&fields, MAX_DEPTH) ||
         !bson_validate(&doc, BSON_VALIDATE_NONE, NULL)) {
         return record_spoil(reader, record,
-                            "the document is damaged, or nests deeper than %d levels", MOST_DEPTH);
+                            "the document is damaged, or nests deeper than %d levels", MAX_DEPTH);
     }
     return bson_concat(reader->doc, &doc);
 }

@@ -52,7 +52,7 @@ static bool next_object(reader_t *reader, record_t *record)
     }
     json_scan_t scan = {0};
     while (!json_scan_object(&scan, source->next, source->available)) {
-        if (source->available > MOST_RECORD_BYTES) {
+        if (source->available > MAX_RECORD_BYTES) {
             return source_fail(source, "the JSON object does not end within 32 MB");
         }
         if (!source_has(source, source->available + 1)) {
@@ -91,7 +91,7 @@ void json_reader_open(reader_t *reader)
         return;
     }
     size_t at = 1;
-    while (source_has(source, at + 1) && at < MOST_RECORD_BYTES &&
+    while (source_has(source, at + 1) && at < MAX_RECORD_BYTES &&
            (source->next[at] == ' ' || source->next[at] == '\t')) {
         at++;
     }

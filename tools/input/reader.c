@@ -5,7 +5,7 @@
 #include <ctype.h>
 #include <strings.h>
 
-enum { SNIFFED_BYTES = 8, MOST_BLANK_BYTES = 1 << 20, MOST_PATH_BYTES = 1024 };
+enum { SNIFFED_BYTES = 8, MAX_BLANK_BYTES = 1 << 20, MAX_PATH_BYTES = 1024 };
 
 bool record_spoil(reader_t *reader, record_t *record, const char *format, ...)
 {
@@ -88,7 +88,7 @@ static bool check_not_packed(source_t *source)
 
 static char first_visible(source_t *source)
 {
-    for (size_t at = 0; at < MOST_BLANK_BYTES && source_has(source, at + 1); at++) {
+    for (size_t at = 0; at < MAX_BLANK_BYTES && source_has(source, at + 1); at++) {
         if (!isspace((unsigned char)source->next[at])) {
             return source->next[at];
         }
@@ -158,7 +158,7 @@ static bool append_with_dates(reader_t *reader, record_t *record, bson_iter_t *f
 {
     const char *fields = reader->options.date_fields;
     while (bson_iter_next(field)) {
-        char path[MOST_PATH_BYTES];
+        char path[MAX_PATH_BYTES];
         const size_t length = (size_t)BSON_MIN(
             bson_snprintf(path, sizeof path - 1, "%s%s", prefix, bson_iter_key(field)),
             (int)sizeof path - 2);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { CHUNK_BYTES = 1 << 16, MOST_GROWTH = 4 };
+enum { CHUNK_BYTES = 1 << 16, MAX_GROWTH = 4 };
 
 source_t source_new(FILE *file)
 {
@@ -64,7 +64,7 @@ static size_t read_chunk(source_t *source, char *to)
 
 static void convert_raw(source_t *source)
 {
-    size_t room = source->raw_length * MOST_GROWTH;
+    size_t room = source->raw_length * MAX_GROWTH;
     char *const start = make_room(source, room);
     char *to = start;
     char *from = source->raw;
@@ -139,7 +139,7 @@ size_t source_line_length(source_t *source)
                         ? 1
                         : 0);
         }
-        if (source->available > MOST_RECORD_BYTES) {
+        if (source->available > MAX_RECORD_BYTES) {
             return source_fail(
                 source, "the line is longer than 32 MB; MongoDB takes documents of up to 16 MB");
         }

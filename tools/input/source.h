@@ -5,7 +5,7 @@
 #include <bson/bson.h>
 #include <iconv.h>
 
-enum { MOST_RECORD_BYTES = 32 << 20 };
+enum { MAX_RECORD_BYTES = 32 << 20 };
 
 typedef struct {
     FILE *file;
@@ -38,7 +38,7 @@ void source_take(source_t *source, size_t count);
 bool source_convert_from(source_t *source, const char *encoding);
 
 /* The length of the line at `next`, with its end: LF, CRLF or CR. 0 at the end of the source, and
- * past MOST_RECORD_BYTES, which is an error. */
+ * past MAX_RECORD_BYTES, which is an error. */
 size_t source_line_length(source_t *source);
 
 /* Ends the source with an error. Returns false. */

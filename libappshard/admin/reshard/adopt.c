@@ -12,14 +12,15 @@
 #include "read/route.h"
 #include "read/stream.h"
 
-static bool count_table(call_t *call, const table_t *table, scope_t *existing, int64_t *documents)
+static bool count_table(call_t *call, const table_t *table, collection_set_t *existing,
+                        int64_t *documents)
 {
     return inventory_of_table(call, table, existing) &&
            sizes_count_surely(call, &existing->names, documents);
 }
 
 /* With too few buckets in shard.ini, the documents of the rest would be left out unnoticed. */
-static bool check_no_bucket_is_left(call_t *call, const scope_t *log)
+static bool check_no_bucket_is_left(call_t *call, const collection_set_t *log)
 {
     const size_t stem = strlen(call_logical(call));
     strings_t names = {0};
@@ -31,7 +32,7 @@ static bool check_no_bucket_is_left(call_t *call, const scope_t *log)
         bool any = false;
         if (suffix[0] == '_' && suffix[1] && !suffix[1 + strspn(suffix + 1, "0123456789")] &&
             !strings_contain(&log->names, names.items[i]) &&
-            !ground_holds_documents(call, names.items[i], &any)) {
+            !collection_has_documents(call, names.items[i], &any)) {
             return false;
         }
         if (any) {
@@ -45,29 +46,31 @@ static bool check_no_bucket_is_left(call_t *call, const scope_t *log)
 }
 
 /* All collections of the log must compare and validate alike. Each gets the indexes of all. */
-static bool read_ground(migration_t *migration, const scope_t *log, ground_t *ground)
+static bool read_ground(migration_t *migration, const collection_set_t *log,
+                        existing_schema_t *existing_schema)
 {
     call_t *call = migration->call;
-    scratch_t *scratch = &call->scratch;
-    list_t indexes = list_new(scratch);
+    arena_t *arena = &call->arena;
+    list_t indexes = list_new(arena);
     strings_t index_names = {0};
-    *ground = (ground_t){indexes.doc, scratch_doc(scratch)};
+    *existing_schema = (existing_schema_t){indexes.doc, arena_doc(arena)};
     VEC_EACH (i, log->names) {
-        ground_t own = {scratch_doc(scratch), scratch_doc(scratch)};
-        if (!ground_read_plain(call, log->names.items[i], call->target.binding->configured, &own)) {
+        existing_schema_t own = {arena_doc(arena), arena_doc(arena)};
+        if (!preflight_read_schema(call, log->names.items[i], call->target.state->configured,
+                                   &own)) {
             return false;
         }
-        if (i > 0 && !bson_equal(own.options, ground->options)) {
+        if (i > 0 && !bson_equal(own.options, existing_schema->options)) {
             return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
                              "%s and %s have different options, such as a collation or a "
                              "validator; make them alike",
                              log->names.items[0], log->names.items[i]);
         }
-        ground->options = own.options;
+        existing_schema->options = own.options;
         DOC_EACH (element, own.indexes) {
-            const char *name = doc_string(iter_doc(scratch, &element), "name");
+            const char *name = doc_string(iter_doc(arena, &element), "name");
             if (!strings_contain(&index_names, name)) {
-                VEC_PUSH(scratch, index_names, name);
+                VEC_PUSH(arena, index_names, name);
                 list_add_iter(&indexes, &element);
             }
         }
@@ -75,12 +78,12 @@ static bool read_ground(migration_t *migration, const scope_t *log, ground_t *gr
     return true;
 }
 
-static bool choose_source(migration_t *migration, ground_t *ground)
+static bool choose_source(migration_t *migration, existing_schema_t *existing_schema)
 {
     call_t *call = migration->call;
-    const layout_t *configured = call->target.binding->configured;
-    table_t *source = scratch_alloc(&call->kept, sizeof *source);
-    scope_t existing;
+    const layout_t *configured = call->target.state->configured;
+    table_t *source = arena_alloc(&call->call_arena, sizeof *source);
+    collection_set_t existing;
     int64_t documents;
     *source = *layout_log(configured);
     if (!count_table(call, source, &existing, &documents)) {
@@ -100,14 +103,14 @@ static bool choose_source(migration_t *migration, ground_t *ground)
     migration->from.tables.count = 1;
     migration_choose_target(migration, NULL);
     migration_derive(migration);
-    return read_ground(migration, &existing, ground);
+    return read_ground(migration, &existing, existing_schema);
 }
 
 /* Rows that were made by hand will be made equal to the log, and an empty one would remove all. */
 static bool count_present_rows(migration_t *migration, int64_t *total)
 {
     VEC_EACH (t, migration->built) {
-        scope_t existing;
+        collection_set_t existing;
         int64_t rows;
         if (!count_table(migration->call, migration->built.items[t], &existing, &rows)) {
             return false;
@@ -127,28 +130,29 @@ static bool count_present_rows(migration_t *migration, int64_t *total)
 static bool check_no_arrays(migration_t *migration)
 {
     call_t *call = migration->call;
-    scratch_t *scratch = &call->scratch;
-    const strings_t paths = layout_placing_paths(scratch, &migration->to);
-    list_t arrays = list_new(scratch);
+    arena_t *arena = &call->arena;
+    const strings_t paths = layout_partition_keys(arena, &migration->to);
+    list_t arrays = list_new(arena);
     VEC_EACH (i, paths) {
         const char *path = paths.items[i];
         for (size_t length = 0; length < strlen(path);) {
             length += 1 + strcspn(path + length + 1, ".");
-            list_add(&arrays, DOC(scratch, BCON_UTF8(scratch_strndup(scratch, path, length)), "{",
+            list_add(&arrays, DOC(arena, BCON_UTF8(arena_strndup(arena, path, length)), "{",
                                   "$type", "array", "}"));
         }
     }
-    scope_t existing = {0};
+    collection_set_t existing = {0};
     if (arrays.count > 0 && !inventory_of_table(call, migration->log, &existing)) {
         return false;
     }
     VEC_EACH (i, existing.names) {
-        const scope_t scope = scope_of_one(call, migration->log, existing.names.items[i],
-                                           DOC(scratch, "$or", BCON_ARRAY(arrays.doc)));
+        const collection_set_t collections =
+            collection_set_of_one(call, migration->log, existing.names.items[i],
+                                  DOC(arena, "$or", BCON_ARRAY(arrays.doc)));
         docs_t found = {0};
         if (!stream_collect(
-                call, &scope,
-                DOC(scratch, "projection", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT32(1)),
+                call, &collections,
+                DOC(arena, "projection", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT32(1)),
                 false, &found)) {
             return false;
         }
@@ -156,7 +160,7 @@ static bool check_no_arrays(migration_t *migration)
             return CALL_FAIL(call, APPSHARD_ERROR_KEY,
                              "the document %.100s has an array in a placing field; change it, or "
                              "choose another key",
-                             doc_text(scratch, found.items[0]));
+                             doc_text(arena, found.items[0]));
         }
     }
     return true;
@@ -164,10 +168,10 @@ static bool check_no_arrays(migration_t *migration)
 
 static bool record_periods(call_t *call, const table_t *log)
 {
-    scope_t existing = {0};
+    collection_set_t existing = {0};
     bool ok = log->period == PERIOD_NONE || inventory_of_table(call, log, &existing);
-    for (size_t i = 0; ok && i < existing.cells.count; i++) {
-        destination_t destination = destination_of(call, log, existing.cells.items[i]);
+    for (size_t i = 0; ok && i < existing.partitions.count; i++) {
+        destination_t destination = destination_of(call, log, existing.partitions.items[i]);
         ok = provision(call, &destination, 1, PROVISION_REINDEX);
     }
     return ok;
@@ -191,8 +195,7 @@ static bool check_placement(migration_t *migration, bool moves)
     }
     const int64_t misplaced = audit.counts[FAULT_MISPLACED_DOCUMENT] + strays;
     left += audit.counts[FAULT_UNPLACEABLE_DOCUMENT] + audit.counts[FAULT_REPEATED_ID];
-    const char *example =
-        doc_text(&call->scratch, doc_child(&call->scratch, audit.examples.doc, "0"));
+    const char *example = doc_text(&call->arena, doc_child(&call->arena, audit.examples.doc, "0"));
     if (left > 0) {
         return CALL_FAIL(
             call, APPSHARD_ERROR_REFUSED,
@@ -212,10 +215,10 @@ static bool check_placement(migration_t *migration, bool moves)
 static bool begin(migration_t *migration)
 {
     call_t *call = migration->call;
-    scratch_t *scratch = &call->scratch;
-    ground_t ground;
+    arena_t *arena = &call->arena;
+    existing_schema_t existing_schema;
     int64_t rows = 0;
-    if (!catalog_take_up(call, NULL) || !choose_source(migration, &ground) ||
+    if (!catalog_take_up(call, NULL) || !choose_source(migration, &existing_schema) ||
         !migration_check_parked_names(migration) || !migration_report(migration) ||
         !count_present_rows(migration, &rows) || !check_no_arrays(migration)) {
         return false;
@@ -227,13 +230,14 @@ static bool begin(migration_t *migration)
     if (dry) {
         return true;
     }
-    bson_t *state = DOC(scratch, "found_rows", BCON_BOOL(rows > 0));
+    bson_t *state = DOC(arena, "found_rows", BCON_BOOL(rows > 0));
     bson_concat(state, migration_state(migration));
     const bson_t *fields =
-        DOC(scratch, "tables", BCON_ARRAY(tables_encode(scratch, &migration->from)), "busy",
-            "adopt", "reshard", BCON_DOCUMENT(state), "history",
-            BCON_ARRAY(doc_child(scratch, history_entry(call, "adopt", "started"), "$each")));
-    if (!budget_check_layout(call, &migration->to) || !catalog_insert(call, &ground, fields)) {
+        DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->from)), "busy", "adopt",
+            "reshard", BCON_DOCUMENT(state), "history",
+            BCON_ARRAY(doc_child(arena, history_entry(call, "adopt", "started"), "$each")));
+    if (!open_files_check_layout(call, &migration->to) ||
+        !catalog_insert(call, &existing_schema, fields)) {
         return call_tolerate(call, SERVER_DUPLICATE_KEY) &&
                CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
                          "%s is being adopted by another process; wait for it, or stop it",

@@ -12,15 +12,15 @@ typedef struct {
     strings_t copied;  /* those that the new tables hold; none where they hold all */
     int64_t beat;      /* the last of the run's own that the stream has shown */
     list_t again;      /* ids that a unique index turned away */
-} follower_t;
+} change_applier_t;
 
 /* From now on. It lives in the call's `kept`. */
-bool follower_start(follower_t *follower, migration_t *migration);
+bool change_applier_start(change_applier_t *applier, migration_t *migration);
 
 /* Applies all that happened before the run counted this beat. */
-bool follower_reach(follower_t *follower, int64_t beat);
+bool change_applier_advance_to(change_applier_t *applier, int64_t beat);
 
 /* The same up to now, and leaves nothing turned away if the log is at rest. */
-bool follower_catch_up(follower_t *follower);
+bool change_applier_catch_up(change_applier_t *applier);
 
 #endif

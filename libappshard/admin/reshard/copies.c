@@ -8,48 +8,47 @@
 static bool address(call_t *call, const table_t *table, const docs_t *docs,
                     destinations_t *destinations)
 {
-    postings_t postings = {0};
+    routed_docs_t routed = {0};
     VEC_EACH (i, *docs) {
-        posting_t posting = {.member = (uint32_t)i};
+        routed_doc_t routed_doc = {.member = (uint32_t)i};
         bson_error_t error;
-        if (!place_stored(table, docs->items[i], &posting.cell, &error)) {
+        if (!place_stored(table, docs->items[i], &routed_doc.partition, &error)) {
             const char *id =
-                doc_text(&call->scratch, doc_only(&call->scratch, docs->items[i], NAMES("_id")));
+                doc_text(&call->arena, doc_only(&call->arena, docs->items[i], NAMES("_id")));
             return CALL_FAIL(call, APPSHARD_ERROR_KEY,
                              "the document %.100s has no place in the new layout: %s", id,
                              error.message + strlen(ERROR_PREFIX));
         }
-        VEC_PUSH(&call->scratch, postings, posting);
+        VEC_PUSH(&call->arena, routed, routed_doc);
     }
-    destinations_group(call, table, &postings, destinations);
+    destinations_group(call, table, &routed, destinations);
     return provision(call, destinations->items, destinations->count, PROVISION_PINNED);
 }
 
 static bool send_copies(call_t *call, const destination_t *destination, const docs_t *docs,
                         bool replaces, int64_t *skipped)
 {
-    scratch_t *scratch = &call->scratch;
-    const scratch_t mark = *scratch;
+    arena_t *arena = &call->arena;
+    const arena_t mark = *arena;
     sender_t sender = sender_new(call, destination, replaces ? "update" : "insert",
                                  replaces ? "updates" : "documents");
     sender.skips_duplicates = true;
     if (doc_has(call->catalog->options, "validator")) {
-        sender.command_opts = DOC(scratch, "bypassDocumentValidation", BCON_BOOL(true));
+        sender.command_opts = DOC(arena, "bypassDocumentValidation", BCON_BOOL(true));
     }
-    bson_t *buffer = scratch_doc(scratch);
+    bson_t *buffer = arena_doc(arena);
     bool ok = true;
-    for (size_t i = 0; ok && i < destination->members.count; i++) {
+    for (size_t i = 0; ok && i < destination->doc_indexes.count; i++) {
         const bson_t *copy =
-            copy_of(destination->table, docs->items[destination->members.items[i]], buffer);
-        ok = sender_add(&sender, !replaces
-                                     ? copy
-                                     : DOC(scratch, "q",
-                                           BCON_DOCUMENT(doc_only(scratch, copy, NAMES("_id"))),
-                                           "u", BCON_DOCUMENT(copy), "upsert", BCON_BOOL(true)));
+            copy_of(destination->table, docs->items[destination->doc_indexes.items[i]], buffer);
+        ok = sender_add(
+            &sender, !replaces ? copy
+                               : DOC(arena, "q", BCON_DOCUMENT(doc_only(arena, copy, NAMES("_id"))),
+                                     "u", BCON_DOCUMENT(copy), "upsert", BCON_BOOL(true)));
     }
     ok = ok && sender_flush(&sender);
     *skipped = sender.skipped;
-    scratch_rewind(scratch, &mark);
+    arena_rewind(arena, &mark);
     return ok;
 }
 
@@ -79,16 +78,16 @@ static bool remove_wrong_copies(call_t *call, const table_t *table, const sought
     }
     for (size_t next = 0; next < places.count;) {
         const char *collection = doc_string(places.items[next], SOURCE_FIELD);
-        list_t wrong = list_new(&call->scratch);
+        list_t wrong = list_new(&call->arena);
         for (; next < places.count &&
                strcmp(doc_string(places.items[next], SOURCE_FIELD), collection) == 0;
              next++) {
             const bson_value_t id = doc_value(places.items[next], "_id");
             const sought_t *source =
                 bsearch(&id, found->items, found->count, sizeof(sought_t), value_compare_untyped);
-            cell_t cell;
-            if (!source || !source->doc || !place_stored(table, source->doc, &cell, NULL) ||
-                strcmp(destination_of(call, table, cell).name, collection) != 0) {
+            partition_t partition;
+            if (!source || !source->doc || !place_stored(table, source->doc, &partition, NULL) ||
+                strcmp(destination_of(call, table, partition).name, collection) != 0) {
                 list_add_value(&wrong, &id);
             }
         }
@@ -112,10 +111,10 @@ static bool replace_copies(call_t *call, const table_t *table, const docs_t *doc
         int64_t skipped;
         ok = send_copies(call, destination, docs, true, &skipped);
         if (ok && skipped > 0) {
-            list_t ids = list_new(&call->scratch);
-            VEC_EACH (i, destination->members) {
+            list_t ids = list_new(&call->arena);
+            VEC_EACH (i, destination->doc_indexes) {
                 const bson_value_t id =
-                    doc_value(docs->items[destination->members.items[i]], "_id");
+                    doc_value(docs->items[destination->doc_indexes.items[i]], "_id");
                 list_add_value(&ids, &id);
             }
             list_add_all(again, ids.doc);
@@ -132,16 +131,16 @@ bool mirror_sync(migration_t *migration, const soughts_t *changed, const list_t 
     if (changed->count == 0) {
         return true;
     }
-    const scratch_t mark = call->scratch;
+    const arena_t mark = call->arena;
     qsort(changed->items, changed->count, sizeof(sought_t), value_compare_untyped);
     bool ok = seek(call, migration->log, changed,
-                   copies_projection(&call->scratch, migration->log, &migration->built),
+                   copies_projection(&call->arena, migration->log, &migration->built),
                    table_is_split(migration->log));
     docs_t docs = {0};
     VEC_EACH (i, *changed) {
         const sought_t *item = &changed->items[i];
         if (item->doc && (i == 0 || value_compare(&item->id, &item[-1].id) != 0)) {
-            VEC_PUSH(&call->scratch, docs, item->doc);
+            VEC_PUSH(&call->arena, docs, item->doc);
         }
     }
     for (size_t t = 0; ok && t < migration->built.count; t++) {
@@ -149,6 +148,6 @@ bool mirror_sync(migration_t *migration, const soughts_t *changed, const list_t 
              remove_wrong_copies(call, migration->built.items[t], changed, moved) &&
              replace_copies(call, migration->built.items[t], &docs, again);
     }
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return ok;
 }

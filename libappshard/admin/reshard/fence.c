@@ -11,11 +11,11 @@ enum { TRIES = 10, RESCUED_AT_ONCE = 1000 };
 
 static bool rename_collection(call_t *call, const char *name, const char *new_name)
 {
-    return wire_write_on(call, "admin",
-                         DOC(&call->scratch, "renameCollection",
-                             BCON_UTF8(call_namespace(call, name)), "to",
-                             BCON_UTF8(call_namespace(call, new_name))),
-                         NULL);
+    return run_write_command_on(call, "admin",
+                                DOC(&call->arena, "renameCollection",
+                                    BCON_UTF8(call_namespace(call, name)), "to",
+                                    BCON_UTF8(call_namespace(call, new_name))),
+                                NULL);
 }
 
 typedef struct {
@@ -41,9 +41,9 @@ static bool rescue_batch(const docs_t *docs, void *context)
 static bool vacate(call_t *call, const char *name, const char *parked)
 {
     docs_t entries = {0};
-    return wire_list_collections(call,
-                                 DOC(&call->scratch, "name", BCON_UTF8(name), "type", "collection"),
-                                 true, &entries) &&
+    return server_list_collections(call,
+                                   DOC(&call->arena, "name", BCON_UTF8(name), "type", "collection"),
+                                   true, &entries) &&
            (entries.count == 0 || scan_batches(call, name, NULL, NULL, RESCUED_AT_ONCE,
                                                rescue_batch, &(rescue_t){call, parked})) &&
            drop_physical(call, name);
@@ -56,10 +56,10 @@ static bool raise_one(call_t *call, const char *name, const char *parked)
         return false;
     }
     const bson_t *view =
-        DOC(&call->scratch, "create", BCON_UTF8(name), "viewOn", LAYOUTS_COLLECTION, "pipeline",
-            "[", "{", "$match", "{", "$expr", "{", "$toInt",
+        DOC(&call->arena, "create", BCON_UTF8(name), "viewOn", LAYOUTS_COLLECTION, "pipeline", "[",
+            "{", "$match", "{", "$expr", "{", "$toInt",
             "appshard: this collection has moved; use it through libappshard", "}", "}", "}", "]");
-    for (int tries = 1; !wire_write(call, view, NULL); tries++) {
+    for (int tries = 1; !run_write_command(call, view, NULL); tries++) {
         if (tries == TRIES || !call_tolerate(call, SERVER_NAMESPACE_EXISTS) ||
             !vacate(call, name, parked)) {
             return false;
@@ -86,22 +86,22 @@ static bool for_each_moved(migration_t *migration, const layout_t *present,
                            bool (*move)(call_t *call, const char *name, const char *parked))
 {
     call_t *call = migration->call;
-    const scratch_t mark = call->scratch;
+    const arena_t mark = call->arena;
     strings_t names = {0};
     bool ok = inventory_names(call, &names);
     for (size_t t = 0; ok && t < present->tables.count; t++) {
         const table_t *table = &migration->from.tables.items[t];
         const table_t *parked = &migration->parked.tables.items[t];
         const bool moves = migration_moves_table(migration, t);
-        const scope_t existing = inventory_select(call, &present->tables.items[t], &names);
-        for (size_t i = 0; ok && moves && i < existing.cells.count; i++) {
-            const cell_t cell = existing.cells.items[i];
-            ok = move(call, cell_name(&call->scratch, call_logical(call), table, cell),
-                      cell_name(&call->scratch, call_logical(call), parked, cell)) &&
+        const collection_set_t existing = inventory_select(call, &present->tables.items[t], &names);
+        for (size_t i = 0; ok && moves && i < existing.partitions.count; i++) {
+            const partition_t partition = existing.partitions.items[i];
+            ok = move(call, partition_name(&call->arena, call_logical(call), table, partition),
+                      partition_name(&call->arena, call_logical(call), parked, partition)) &&
                  migration_beat(migration->job);
         }
     }
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return ok;
 }
 

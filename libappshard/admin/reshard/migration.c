@@ -21,7 +21,7 @@ enum {
 
 typedef struct {
     migration_t *migration;
-    follower_t follower;
+    change_applier_t applier;
     const char *collection;
     int64_t copied;
     int64_t mended;
@@ -31,14 +31,15 @@ typedef struct {
 static bool keep_up(job_t *job)
 {
     run_t *run = ((migration_t *)job->context)->run;
-    return migration_beat(job) && follower_reach(&run->follower, run->migration->beat - 1);
+    return migration_beat(job) &&
+           change_applier_advance_to(&run->applier, run->migration->beat - 1);
 }
 
 static bool copy_batch(const docs_t *docs, void *context)
 {
     run_t *run = context;
     migration_t *migration = run->migration;
-    scratch_t *scratch = &migration->call->scratch;
+    arena_t *arena = &migration->call->arena;
     if (!mirror_add(migration, docs)) {
         return false;
     }
@@ -46,8 +47,8 @@ static bool copy_batch(const docs_t *docs, void *context)
     job_pace(migration->job, docs->count);
     return migration_note(
                migration,
-               DOC(scratch, "reshard.copied", "{", "collection", BCON_UTF8(run->collection), "last",
-                   BCON_DOCUMENT(doc_only(scratch, docs->items[docs->count - 1], NAMES("_id"))),
+               DOC(arena, "reshard.copied", "{", "collection", BCON_UTF8(run->collection), "last",
+                   BCON_DOCUMENT(doc_only(arena, docs->items[docs->count - 1], NAMES("_id"))),
                    "documents", BCON_INT64(run->copied), "}"),
                NULL, NULL) &&
            job_progress(migration->job, "copying", run->copied, migration->documents);
@@ -58,10 +59,10 @@ static bool copy(run_t *run)
 {
     migration_t *migration = run->migration;
     call_t *call = migration->call;
-    scratch_t *scratch = &call->scratch;
-    const bson_t *checkpoint = doc_child(scratch, call->catalog->record, "reshard.copied");
-    const bson_t *projection = copies_projection(scratch, migration->log, &migration->built);
-    scope_t existing;
+    arena_t *arena = &call->arena;
+    const bson_t *checkpoint = doc_child(arena, call->catalog->record, "reshard.copied");
+    const bson_t *projection = copies_projection(arena, migration->log, &migration->built);
+    collection_set_t existing;
     if (!inventory_of_table(call, migration->log, &existing)) {
         return false;
     }
@@ -73,12 +74,12 @@ static bool copy(run_t *run)
         if (resume_at && strcmp(resume_at, run->collection) != 0) {
             continue;
         }
-        bson_t *opts = DOC(scratch, "sort", "{", "_id", BCON_INT32(1), "}", "hint", "_id_");
+        bson_t *opts = DOC(arena, "sort", "{", "_id", BCON_INT32(1), "}", "hint", "_id_");
         if (projection) {
             BSON_APPEND_DOCUMENT(opts, "projection", projection);
         }
         if (resume_at) {
-            BSON_APPEND_DOCUMENT(opts, "min", doc_child(scratch, checkpoint, "last"));
+            BSON_APPEND_DOCUMENT(opts, "min", doc_child(arena, checkpoint, "last"));
         }
         resume_at = NULL;
         if (!scan_batches(call, run->collection, NULL, opts,
@@ -86,7 +87,7 @@ static bool copy(run_t *run)
             return false;
         }
     }
-    return migration_note(migration, DOC(scratch, "reshard.phase", "verifying"), NULL, "copied");
+    return migration_note(migration, DOC(arena, "reshard.phase", "verifying"), NULL, "copied");
 }
 
 static bool mend(const audit_t *audit, const faults_t *faults)
@@ -94,7 +95,7 @@ static bool mend(const audit_t *audit, const faults_t *faults)
     run_t *run = audit->context;
     call_t *call = run->migration->call;
     soughts_t changed = {0};
-    list_t moved = list_new(&call->scratch);
+    list_t moved = list_new(&call->arena);
     VEC_EACH (i, *faults) {
         const fault_t *fault = &faults->items[i];
         if (fault->kind == FAULT_REPEATED_ID) {
@@ -103,13 +104,13 @@ static bool mend(const audit_t *audit, const faults_t *faults)
                              "lost; \"appshard verify\" lists them",
                              fault->collection);
         }
-        VEC_PUSH(&call->scratch, changed, ((sought_t){fault->id, fault->log_collection, NULL}));
+        VEC_PUSH(&call->arena, changed, ((sought_t){fault->id, fault->log_collection, NULL}));
         if (fault->kind == FAULT_ORPHANED_ROW || fault->kind == FAULT_MISPLACED_ROW) {
             list_add_value(&moved, &fault->id);
         }
     }
     run->mended += (int64_t)faults->count;
-    return mirror_sync(run->migration, &changed, &moved, &run->follower.again);
+    return mirror_sync(run->migration, &changed, &moved, &run->applier.again);
 }
 
 static bool verify(run_t *run)
@@ -120,25 +121,26 @@ static bool verify(run_t *run)
                      .copies = migration->built,
                      .mend = mend,
                      .context = run};
-    return migration->built.count == 0 || (follower_catch_up(&run->follower) && audit_run(&audit) &&
-                                           migration_note(migration, NULL, NULL, "verified"));
+    return migration->built.count == 0 ||
+           (change_applier_catch_up(&run->applier) && audit_run(&audit) &&
+            migration_note(migration, NULL, NULL, "verified"));
 }
 
-static const bson_t *counting_a_switch(scratch_t *scratch)
+static const bson_t *counting_a_switch(arena_t *arena)
 {
-    return DOC(scratch, "switches", BCON_INT64(1), "revision", BCON_INT64(1), "misses",
+    return DOC(arena, "switches", BCON_INT64(1), "revision", BCON_INT64(1), "misses",
                BCON_INT64(1));
 }
 
 /* From here on callers wait. An adoption has kept them out all along. */
 static bool mark(migration_t *migration)
 {
-    scratch_t *scratch = &migration->call->scratch;
+    arena_t *arena = &migration->call->arena;
     const bool ok =
         migration_note(migration,
-                       DOC(scratch, "busy", BCON_UTF8(migration->adopts ? "adopt" : "reshard"),
+                       DOC(arena, "busy", BCON_UTF8(migration->adopts ? "adopt" : "reshard"),
                            "reshard.phase", "switching"),
-                       DOC(scratch, "$inc", BCON_DOCUMENT(counting_a_switch(scratch))), NULL);
+                       DOC(arena, "$inc", BCON_DOCUMENT(counting_a_switch(arena))), NULL);
     clock_sleep_milliseconds(GRACE_MILLISECONDS); /* for a write that has just read the record */
     return ok;
 }
@@ -146,13 +148,13 @@ static bool mark(migration_t *migration)
 static bool unmark(migration_t *migration, const layout_t *in_use, const char *phase,
                    const char *step)
 {
-    scratch_t *scratch = &migration->call->scratch;
-    bson_t *update = DOC(scratch, "$inc", BCON_DOCUMENT(counting_a_switch(scratch)));
+    arena_t *arena = &migration->call->arena;
+    bson_t *update = DOC(arena, "$inc", BCON_DOCUMENT(counting_a_switch(arena)));
     if (!migration->adopts) {
         BCON_APPEND(update, "$unset", "{", "busy", "", "}");
     }
     return migration_note(migration,
-                          DOC(scratch, "tables", BCON_ARRAY(tables_encode(scratch, in_use)),
+                          DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, in_use)),
                               "reshard.phase", BCON_UTF8(phase)),
                           update, step);
 }
@@ -166,14 +168,14 @@ bool migration_undo(migration_t *migration, bool drops)
           unmark(migration, &migration->from, "verifying", "switch taken back"))) {
         return false;
     }
-    if (drops && !migration_note(migration, DOC(&call->scratch, "reshard.phase", "copying"),
-                                 DOC(&call->scratch, "$unset", "{", "reshard.copied", "",
+    if (drops && !migration_note(migration, DOC(&call->arena, "reshard.phase", "copying"),
+                                 DOC(&call->arena, "$unset", "{", "reshard.copied", "",
                                      "reshard.schema", "", "}"),
                                  NULL)) {
         return false;
     }
     for (size_t t = 0; drops && t < migration->built.count; t++) {
-        scope_t existing;
+        collection_set_t existing;
         if (!inventory_of_table(call, migration->built.items[t], &existing)) {
             return false;
         }
@@ -197,7 +199,7 @@ static bool approach(run_t *run)
                                            (int64_t)LEASE_MARGIN_MILLISECONDS * 1000;
     for (int rounds = 0;; rounds++) {
         const int64_t start = bson_get_monotonic_time();
-        if (!migration_align_schema(migration) || !follower_catch_up(&run->follower) ||
+        if (!migration_align_schema(migration) || !change_applier_catch_up(&run->applier) ||
             !job_progress(migration->job, "catching up", rounds, -1)) {
             return false;
         }
@@ -212,20 +214,20 @@ static bool approach(run_t *run)
 
 static bool flip(migration_t *migration)
 {
-    scratch_t *scratch = &migration->call->scratch;
+    arena_t *arena = &migration->call->arena;
     VEC_EACH (i, migration->to.tables) {
         migration->to.tables.items[i].state = TABLE_READY;
     }
-    const layout_t earlier = layout_copy(scratch, &migration->from);
+    const layout_t earlier = layout_copy(arena, &migration->from);
     VEC_EACH (i, earlier.tables) { /* a clean-up drops only what is retired */
         earlier.tables.items[i].state = migration->parked.tables.items[i].state;
     }
     return migration_note(migration,
-                          DOC(scratch, "tables", BCON_ARRAY(tables_encode(scratch, &migration->to)),
+                          DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->to)),
                               "switched_at", BCON_DATE_TIME(clock_wall_milliseconds())),
-                          DOC(scratch, "$unset", "{", "reshard", "", "busy", "", "}", "$inc",
-                              BCON_DOCUMENT(counting_a_switch(scratch)), "$push", "{", "earlier",
-                              BCON_ARRAY(tables_encode(scratch, &earlier)), "}"),
+                          DOC(arena, "$unset", "{", "reshard", "", "busy", "", "}", "$inc",
+                              BCON_DOCUMENT(counting_a_switch(arena)), "$push", "{", "earlier",
+                              BCON_ARRAY(tables_encode(arena, &earlier)), "}"),
                           "switched");
 }
 
@@ -233,12 +235,12 @@ static bool flip(migration_t *migration)
 static bool settle_behind_fences(run_t *run)
 {
     migration_t *migration = run->migration;
-    const bool holds = !run->follower.stream && migration->built.count > 0;
+    const bool holds = !run->applier.stream && migration->built.count > 0;
     return fences_raise(migration) &&
            (!holds ||
             (unmark(migration, &migration->parked, "holding", "holding writes") && verify(run))) &&
-           follower_catch_up(&run->follower) &&
-           (run->follower.again.count == 0 ||
+           change_applier_catch_up(&run->applier) &&
+           (run->applier.again.count == 0 ||
             CALL_FAIL(migration->call, APPSHARD_ERROR_REFUSED,
                       "a unique index of the new log turns documents away that the old one took"));
 }
@@ -272,11 +274,11 @@ static bool switch_over(run_t *run)
 /* Even a write that changes nothing waits, under the caller's write concern, for all before it. */
 static bool await_switch(call_t *call)
 {
-    return wire_write(call,
-                      DOC(&call->scratch, "update", LAYOUTS_COLLECTION, "updates", "[", "{", "q",
-                          "{", "_id", BCON_UTF8(call_logical(call)), "}", "u", "{", "$inc", "{",
-                          "misses", BCON_INT64(0), "}", "}", "}", "]"),
-                      NULL);
+    return run_write_command(call,
+                             DOC(&call->arena, "update", LAYOUTS_COLLECTION, "updates", "[", "{",
+                                 "q", "{", "_id", BCON_UTF8(call_logical(call)), "}", "u", "{",
+                                 "$inc", "{", "misses", BCON_INT64(0), "}", "}", "}", "]"),
+                             NULL);
 }
 
 bool migration_run(migration_t *migration)
@@ -292,25 +294,24 @@ bool migration_run(migration_t *migration)
         job_write_quickly(job);
     }
     bool ok = migration_undo(migration, false) && migration_align_schema(migration) &&
-              follower_start(&run.follower, migration);
+              change_applier_start(&run.applier, migration);
     const char *phase = doc_string(call->catalog->record, "reshard.phase");
     ok = ok &&
          (migration->built.count == 0 || !phase || strcmp(phase, "copying") != 0 || copy(&run)) &&
-         (!run.follower.stream || verify(&run)) && switch_over(&run);
+         (!run.applier.stream || verify(&run)) && switch_over(&run);
     job->on_progress = NULL;
     migration->run = NULL;
     call->concerns.write_concern = callers;
     if (!ok) { /* so that the next run need not wait to see this one dead */
         const failure_t failure = call_take_failure(call);
         (void)migration_note(migration, NULL,
-                             DOC(&call->scratch, "$unset", "{", "reshard.owner", "", "}"),
-                             "stopped");
+                             DOC(&call->arena, "$unset", "{", "reshard.owner", "", "}"), "stopped");
         return call_restore_failure(call, failure);
     }
     /* The tables that stayed may want other indexes now. A second run would find nothing to do,
      * so this step is not to be stopped. */
     job->progress = NULL;
-    const tables_t all = layout_tables_from(&call->scratch, &migration->to, 0);
+    const tables_t all = layout_tables_from(&call->arena, &migration->to, 0);
     making_t made;
     return await_switch(call) && make_tables(job, &all, &made);
 }

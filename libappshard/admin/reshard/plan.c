@@ -17,12 +17,12 @@ enum { SAMPLED_DOCUMENTS = 1000, INDEX_ENTRY_BYTES = 40 };
 static uint32_t next_generation(const migration_t *migration, const bson_t *record,
                                 const char *name)
 {
-    scratch_t *scratch = &migration->call->scratch;
+    arena_t *arena = &migration->call->arena;
     const table_t *present = migration->adopts ? NULL : layout_table(&migration->from, name);
     int64_t last = present ? present->generation : 0;
-    DOC_EACH (tables, doc_child(scratch, record, "earlier")) {
+    DOC_EACH (tables, doc_child(arena, record, "earlier")) {
         ITER_EACH (element, &tables) {
-            const bson_t *entry = iter_doc(scratch, &element);
+            const bson_t *entry = iter_doc(arena, &element);
             const char *its_name = doc_string(entry, "name");
             last = its_name && strcmp(its_name, name) == 0
                        ? BSON_MAX(last, doc_int(entry, "generation"))
@@ -36,9 +36,9 @@ static uint32_t next_generation(const migration_t *migration, const bson_t *reco
  * does if it writes to a table that goes, whenever it changes a field that the new ones copy. */
 static bool old_writers_meet_a_fence(const migration_t *migration)
 {
-    scratch_t *scratch = &migration->call->scratch;
-    const strings_t copied = layout_copied_fields(scratch, &migration->from);
-    const strings_t needed = layout_copied_fields(scratch, &migration->to);
+    arena_t *arena = &migration->call->arena;
+    const strings_t copied = layout_copied_fields(arena, &migration->from);
+    const strings_t needed = layout_copied_fields(arena, &migration->to);
     VEC_EACH (i, needed) {
         if (!strings_contain(&copied, needed.items[i])) {
             return false;
@@ -46,7 +46,7 @@ static bool old_writers_meet_a_fence(const migration_t *migration)
     }
     VEC_EACH (i, migration->from.tables) {
         const table_t *table = &migration->from.tables.items[i];
-        if (!tables_alike(scratch, table, layout_table(&migration->to, table->name))) {
+        if (!tables_alike(arena, table, layout_table(&migration->to, table->name))) {
             return true;
         }
     }
@@ -56,11 +56,11 @@ static bool old_writers_meet_a_fence(const migration_t *migration)
 void migration_choose_target(migration_t *migration, const bson_t *record)
 {
     call_t *call = migration->call;
-    migration->to = layout_copy(&call->kept, call->target.binding->configured);
+    migration->to = layout_copy(&call->call_arena, call->target.state->configured);
     VEC_EACH (i, migration->to.tables) {
         table_t *table = &migration->to.tables.items[i];
         const table_t *present = layout_table(&migration->from, table->name);
-        const bool stays = tables_alike(&call->scratch, table, present);
+        const bool stays = tables_alike(&call->arena, table, present);
         table->state = stays ? TABLE_READY : TABLE_BUILDING;
         table->generation =
             stays ? present->generation : next_generation(migration, record, table->name);
@@ -73,7 +73,7 @@ void migration_choose_target(migration_t *migration, const bson_t *record)
 
 void migration_derive(migration_t *migration)
 {
-    scratch_t *kept = &migration->call->kept;
+    arena_t *kept = &migration->call->call_arena;
     migration->built = (tables_t){0};
     VEC_EACH (i, migration->to.tables) {
         if (migration->to.tables.items[i].state == TABLE_BUILDING) {
@@ -98,8 +98,8 @@ bool migration_check_schema(migration_t *migration, const bson_t *indexes, const
 {
     call_t *call = migration->call;
     DOC_EACH (index, indexes) {
-        if (!schema_check_index(&call->scratch, &migration->to, options,
-                                iter_doc(&call->scratch, &index), &call->failure.error)) {
+        if (!schema_check_index(&call->arena, &migration->to, options,
+                                iter_doc(&call->arena, &index), &call->failure.error)) {
             return false;
         }
     }
@@ -116,13 +116,13 @@ static bool fail_name_taken(call_t *call, const char *name)
 bool migration_check_new_names(const migration_t *migration)
 {
     VEC_EACH (t, migration->built) {
-        scope_t existing;
+        collection_set_t existing;
         bool any = false;
         if (!inventory_of_table(migration->call, migration->built.items[t], &existing)) {
             return false;
         }
         VEC_EACH (i, existing.names) {
-            if (!ground_holds_documents(migration->call, existing.names.items[i], &any) || any) {
+            if (!collection_has_documents(migration->call, existing.names.items[i], &any) || any) {
                 return any && fail_name_taken(migration->call, existing.names.items[i]);
             }
         }
@@ -140,7 +140,7 @@ bool migration_moves_table(const migration_t *migration, size_t index)
 bool migration_check_parked_names(const migration_t *migration)
 {
     VEC_EACH (t, migration->parked.tables) {
-        scope_t existing = {0};
+        collection_set_t existing = {0};
         if (migration_moves_table(migration, t) &&
             !inventory_of_table(migration->call, &migration->parked.tables.items[t], &existing)) {
             return false;
@@ -157,25 +157,26 @@ static int64_t estimate_bytes(const migration_t *migration, const table_t *table
                               const docs_t *sample)
 {
     call_t *call = migration->call;
-    bson_t *buffer = scratch_doc(&call->scratch);
+    bson_t *buffer = arena_doc(&call->arena);
     int64_t bytes = 0;
     VEC_EACH (i, *sample) {
         bytes += copy_of(table, sample->items[i], buffer)->len;
     }
-    const int64_t indexes = budget_files_per_collection(call, &migration->to, table) - 1;
+    const int64_t indexes = open_files_per_collection(call, &migration->to, table) - 1;
     return sample->count == 0 ? 0
                               : migration->documents *
                                     (bytes / (int64_t)sample->count + indexes * INDEX_ENTRY_BYTES);
 }
 
-static bool report_needs(const migration_t *migration, const scope_t *log)
+static bool report_needs(const migration_t *migration, const collection_set_t *log)
 {
     call_t *call = migration->call;
     docs_t sample = {0};
     for (size_t i = 0; i < log->names.count && sample.count < SAMPLED_DOCUMENTS; i++) {
-        const scope_t scope = scope_of_one(call, log->table, log->names.items[i], NULL);
-        if (!stream_collect(call, &scope,
-                            DOC(&call->scratch, "limit", BCON_INT32(SAMPLED_DOCUMENTS / 10)), false,
+        const collection_set_t collections =
+            collection_set_of_one(call, log->table, log->names.items[i], NULL);
+        if (!stream_collect(call, &collections,
+                            DOC(&call->arena, "limit", BCON_INT32(SAMPLED_DOCUMENTS / 10)), false,
                             &sample)) {
             return false;
         }
@@ -189,13 +190,14 @@ static bool report_needs(const migration_t *migration, const scope_t *log)
                                     : BSON_MAX((int64_t)catalog_periods(call, table)->count, 1);
         bytes += estimate_bytes(migration, table, &sample);
         files += periods * table_value_count(table) * table_bucket_count(table) *
-                 budget_files_per_collection(call, &migration->to, table);
+                 open_files_per_collection(call, &migration->to, table);
     }
-    const budget_t budget = budget_read(call);
+    const open_files_t open_files = open_files_read(call);
     doc_append_count(migration->job->report, "disk_bytes", bytes);
     doc_append_count(migration->job->report, "open_files", files);
-    if (budget.known) {
-        doc_append_count(migration->job->report, "open_files_free", budget.limit - budget.used);
+    if (open_files.known) {
+        doc_append_count(migration->job->report, "open_files_free",
+                         open_files.limit - open_files.used);
     }
     return true;
 }
@@ -203,15 +205,15 @@ static bool report_needs(const migration_t *migration, const scope_t *log)
 static const char *generation_title(call_t *call, const table_t *table)
 {
     const table_t unsplit = {.name = table->name, .generation = table->generation};
-    return cell_name(&call->scratch, call_logical(call), &unsplit, (cell_t){0});
+    return partition_name(&call->arena, call_logical(call), &unsplit, (partition_t){0});
 }
 
 bool migration_report(migration_t *migration)
 {
     call_t *call = migration->call;
     bson_t *report = migration->job->report;
-    list_t built = list_new(&call->scratch);
-    list_t retired = list_new(&call->scratch);
+    list_t built = list_new(&call->arena);
+    list_t retired = list_new(&call->arena);
     VEC_EACH (i, migration->built) {
         list_add_string(&built, generation_title(call, migration->built.items[i]));
     }
@@ -227,7 +229,7 @@ bool migration_report(migration_t *migration)
         BSON_APPEND_UTF8(report, "log_renamed_to",
                          generation_title(call, layout_log(&migration->parked)));
     }
-    scope_t log;
+    collection_set_t log;
     sizes_t sizes = {0};
     if (!inventory_of_table(call,
                             layout_log(&call->catalog->layout)->state == TABLE_RETIRED

@@ -27,7 +27,7 @@ static bool clean_up(job_t *job)
     doc_append_count(job->report, "disk_bytes", sizes.disk_bytes + sizes.index_bytes);
     return (retired.count == 0 || doc_flag(job->opts, "dryRun") ||
             (drop_leftovers(call, &names, true) &&
-             catalog_update(call, DOC(&call->scratch, "$push", "{", "history",
+             catalog_update(call, DOC(&call->arena, "$push", "{", "history",
                                       BCON_DOCUMENT(history_entry(call, "reshard", "cleaned up")),
                                       "}")))) &&
            report_outcome(job, "cleaned up");
@@ -46,7 +46,7 @@ static bool abandon(migration_t *migration)
            (doc_flag(migration->job->opts, "dryRun") ||
             (migration_claim(migration) && migration_undo(migration, true) &&
              migration_note(migration, NULL,
-                            DOC(&call->scratch, "$unset", "{", "reshard", "", "}", "$inc", "{",
+                            DOC(&call->arena, "$unset", "{", "reshard", "", "}", "$inc", "{",
                                 "revision", BCON_INT64(1), "}"),
                             "abandoned"))) &&
            report_outcome(migration->job, "abandoned");
@@ -55,7 +55,7 @@ static bool abandon(migration_t *migration)
 static bool begin(migration_t *migration)
 {
     call_t *call = migration->call;
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     migration->from = call->catalog->layout;
     migration_choose_target(migration, call->catalog->record);
     migration_derive(migration);
@@ -63,13 +63,13 @@ static bool begin(migration_t *migration)
            migration_check_new_names(migration) && migration_check_parked_names(migration) &&
            migration_report(migration) &&
            (doc_flag(migration->job->opts, "dryRun") ||
-            (budget_check_layout(call, &migration->to) &&
+            (open_files_check_layout(call, &migration->to) &&
              catalog_update_if(
                  call,
-                 DOC(scratch, "reshard", "{", "$exists", BCON_BOOL(false), "}", "tables",
-                     BCON_ARRAY(doc_child(scratch, call->catalog->record, "tables"))),
-                 DOC(scratch, "$set", "{", "reshard", BCON_DOCUMENT(migration_state(migration)),
-                     "}", "$push", "{", "history",
+                 DOC(arena, "reshard", "{", "$exists", BCON_BOOL(false), "}", "tables",
+                     BCON_ARRAY(doc_child(arena, call->catalog->record, "tables"))),
+                 DOC(arena, "$set", "{", "reshard", BCON_DOCUMENT(migration_state(migration)), "}",
+                     "$push", "{", "history",
                      BCON_DOCUMENT(history_entry(call, "reshard", "started")), "}"),
                  "is being resharded by another process; wait for it, or stop it")));
 }
@@ -97,8 +97,8 @@ static bool reshard(job_t *job)
               (migration_claim(&migration) && migration_note(&migration, NULL, NULL, "resumed")))) {
             return false;
         }
-    } else if (!layouts_differ(&call->scratch, &call->catalog->layout,
-                               call->target.binding->configured)) {
+    } else if (!layouts_differ(&call->arena, &call->catalog->layout,
+                               call->target.state->configured)) {
         return report_outcome(job, "unchanged");
     } else if (!begin(&migration)) {
         return false;

@@ -36,26 +36,26 @@ typedef struct {
     /* What is being read. */
     size_t copy;
     const char *collection;
-    cell_t cell;
+    partition_t partition;
 } pass_t;
 
-const bson_t *copies_projection(scratch_t *scratch, const table_t *log, const tables_t *copies)
+const bson_t *copies_projection(arena_t *arena, const table_t *log, const tables_t *copies)
 {
     strings_t fields = {0};
-    VEC_PUSH(scratch, fields, "_id");
-    const strings_t placing = table_placing_paths(scratch, log);
+    VEC_PUSH(arena, fields, "_id");
+    const strings_t placing = table_partition_key(arena, log);
     VEC_EACH (i, placing) {
-        strings_add_once(scratch, &fields, path_root(scratch, placing.items[i]));
+        strings_add_once(arena, &fields, path_root(arena, placing.items[i]));
     }
     VEC_EACH (t, *copies) {
         if (table_is_log(copies->items[t])) {
             return NULL;
         }
         VEC_EACH (i, copies->items[t]->fields) {
-            strings_add_once(scratch, &fields, copies->items[t]->fields.items[i]);
+            strings_add_once(arena, &fields, copies->items[t]->fields.items[i]);
         }
     }
-    return projection_of(scratch, &fields);
+    return projection_of(arena, &fields);
 }
 
 const bson_t *copy_of(const table_t *table, const bson_t *doc, bson_t *buffer)
@@ -68,11 +68,11 @@ const bson_t *copy_of(const table_t *table, const bson_t *doc, bson_t *buffer)
     return buffer;
 }
 
-static uint64_t hash_of_id(scratch_t *scratch, const bson_t *doc)
+static uint64_t hash_of_id(arena_t *arena, const bson_t *doc)
 {
     const bson_value_t id = doc_value(doc, "_id");
     const uint64_t hash = hash_value(METHOD_XXH3, &id);
-    const bson_t *alone = hash ? NULL : doc_only(scratch, doc, NAMES("_id"));
+    const bson_t *alone = hash ? NULL : doc_only(arena, doc, NAMES("_id"));
     return alone ? XXH3_64bits(bson_get_data(alone), alone->len) : hash;
 }
 
@@ -81,10 +81,10 @@ static uint32_t *slot_of(const pass_t *pass, size_t copy, uint64_t id_hash)
     return &pass->slots[(id_hash + copy * UINT64_C(0x9E3779B97F4A7C15)) % SLOTS];
 }
 
-static uint32_t hash_of_row(const bson_t *row, size_t copy, cell_t cell)
+static uint32_t hash_of_row(const bson_t *row, size_t copy, partition_t partition)
 {
-    const uint64_t place = (uint64_t)(uint32_t)cell.period << 32U | (uint64_t)copy << 24U |
-                           (uint64_t)cell.value << 12U | cell.bucket;
+    const uint64_t place = (uint64_t)(uint32_t)partition.period << 32U | (uint64_t)copy << 24U |
+                           (uint64_t)partition.value << 12U | partition.bucket;
     return (uint32_t)XXH3_64bits_withSeed(bson_get_data(row), row->len, place) | 1U;
 }
 
@@ -122,20 +122,20 @@ static bool visit_document(const bson_t *doc, void *context)
 {
     pass_t *pass = context;
     audit_t *audit = pass->audit;
-    const uint64_t id_hash = hash_of_id(&pass->call->scratch, doc);
-    cell_t cell;
-    bool in_place =
-        place_stored(audit->log, doc, &cell, NULL) && cell_compare(&cell, &pass->cell) == 0;
+    const uint64_t id_hash = hash_of_id(&pass->call->arena, doc);
+    partition_t partition;
+    bool in_place = place_stored(audit->log, doc, &partition, NULL) &&
+                    partition_compare(&partition, &pass->partition) == 0;
     bool ok = count_one(pass);
     VEC_EACH (t, audit->copies) {
         const table_t *copy = audit->copies.items[t];
         uint32_t *slot = slot_of(pass, t, id_hash);
-        if (!place_stored(copy, doc, &cell, NULL)) {
+        if (!place_stored(copy, doc, &partition, NULL)) {
             in_place = false;
         } else if (can_be_scanned(audit, copy) ? pass->listing && *slot != 0 : !pass->listing) {
             ok = ok && suspect_document(pass, 2 + 2 * t, doc);
         } else if (can_be_scanned(audit, copy) && !pass->listing) {
-            *slot += hash_of_row(copy_of(copy, doc, pass->buffer), t, cell);
+            *slot += hash_of_row(copy_of(copy, doc, pass->buffer), t, partition);
         }
     }
     if (pass->listing) {
@@ -150,15 +150,16 @@ static bool visit_row(const bson_t *row, void *context)
 {
     pass_t *pass = context;
     call_t *call = pass->call;
-    uint32_t *slot = slot_of(pass, pass->copy, hash_of_id(&call->scratch, row));
+    uint32_t *slot = slot_of(pass, pass->copy, hash_of_id(&call->arena, row));
     if (!pass->listing) {
-        *slot -= hash_of_row(row, pass->copy, pass->cell);
+        *slot -= hash_of_row(row, pass->copy, pass->partition);
         pass->audit->rows++;
     } else if (*slot != 0) {
-        cell_t cell;
-        (void)place_stored(pass->audit->log, row, &cell, NULL);
-        if (!suspects_add(call, &pass->suspects[3 + 2 * pass->copy], row, pass->collection,
-                          cell_name(&call->scratch, call_logical(call), pass->audit->log, cell))) {
+        partition_t partition;
+        (void)place_stored(pass->audit->log, row, &partition, NULL);
+        if (!suspects_add(
+                call, &pass->suspects[3 + 2 * pass->copy], row, pass->collection,
+                partition_name(&call->arena, call_logical(call), pass->audit->log, partition))) {
             return false;
         }
     }
@@ -169,19 +170,19 @@ static bool scan_table(pass_t *pass, const table_t *table, const bson_t *project
                        bool (*visit)(const bson_t *doc, void *context))
 {
     const bson_t *since = pass->audit->since;
-    bson_t *opts = scratch_doc(&pass->call->scratch);
+    bson_t *opts = arena_doc(&pass->call->arena);
     if (projection) {
         BSON_APPEND_DOCUMENT(opts, "projection", projection);
     }
-    scope_t existing;
+    collection_set_t existing;
     bool ok = inventory_of_table(pass->call, table, &existing);
     const bson_value_t first_time = doc_value(since ? pass->audit->job->opts : NULL, "since");
     for (size_t i = 0; ok && i < existing.names.count; i++) {
         pass->collection = existing.names.items[i];
-        pass->cell = existing.cells.items[i];
+        pass->partition = existing.partitions.items[i];
         const bool too_early =
             first_time.value_type == BSON_TYPE_DATE_TIME && table->period != PERIOD_NONE &&
-            pass->cell.period < period_of(table->period, first_time.value.v_datetime);
+            pass->partition.period < period_of(table->period, first_time.value.v_datetime);
         ok = too_early ||
              (job_progress(pass->audit->job, pass->listing ? "listing differences" : "comparing",
                            pass->done, pass->total) &&
@@ -195,7 +196,7 @@ static bool scan_all(pass_t *pass)
     const audit_t *audit = pass->audit;
     pass->done = 0;
     bool ok = scan_table(pass, audit->log,
-                         copies_projection(&pass->call->scratch, audit->log, &audit->copies),
+                         copies_projection(&pass->call->arena, audit->log, &audit->copies),
                          visit_document);
     for (pass->copy = 0; ok && pass->copy < audit->copies.count; pass->copy++) {
         const table_t *copy = audit->copies.items[pass->copy];
@@ -216,7 +217,7 @@ static bool is_uneven(const uint32_t *slots)
 static bool find_suspects(pass_t *pass)
 {
     const audit_t *audit = pass->audit;
-    scope_t existing;
+    collection_set_t existing;
     sizes_t sizes = {0};
     if (!inventory_of_table(pass->call, audit->log, &existing) ||
         !sizes_add_all(pass->call, &existing.names, &sizes)) {
@@ -236,13 +237,13 @@ static bool find_suspects(pass_t *pass)
 bool audit_run(audit_t *audit)
 {
     call_t *call = audit->job->call;
-    audit->examples = list_new(&call->kept);
-    const scratch_t mark = call->scratch;
+    audit->examples = list_new(&call->call_arena);
+    const arena_t mark = call->arena;
     const size_t lists = 2 + 2 * audit->copies.count;
     pass_t pass = {.audit = audit,
                    .call = call,
-                   .buffer = scratch_doc(&call->scratch),
-                   .suspects = scratch_alloc(&call->scratch, lists * sizeof(suspects_t))};
+                   .buffer = arena_doc(&call->arena),
+                   .suspects = arena_alloc(&call->arena, lists * sizeof(suspects_t))};
     pass.suspects[0] = suspects_new(call, DOUBT_REPEATED, NULL);
     pass.suspects[1] = suspects_new(call, DOUBT_PLACE, NULL);
     VEC_EACH (t, audit->copies) {
@@ -259,6 +260,6 @@ bool audit_run(audit_t *audit)
         clock_sleep_milliseconds(GRACE_MILLISECONDS);
     }
     ok = ok && suspects_judge(audit, pass.suspects, lists);
-    scratch_rewind(&call->scratch, &mark);
+    arena_rewind(&call->arena, &mark);
     return ok;
 }

@@ -50,7 +50,7 @@ typedef struct audit {
 bool audit_run(audit_t *audit);
 
 /* What the copies need of a log document; NULL for all of it. */
-const bson_t *copies_projection(scratch_t *scratch, const table_t *log, const tables_t *copies);
+const bson_t *copies_projection(arena_t *arena, const table_t *log, const tables_t *copies);
 
 /* What a table holds of a document. It may be in `buffer`. */
 const bson_t *copy_of(const table_t *table, const bson_t *doc, bson_t *buffer);

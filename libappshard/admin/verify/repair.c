@@ -8,19 +8,19 @@ enum { STRAYS_AT_ONCE = 1000 };
 
 static bool move_and_follow(call_t *call, void *context)
 {
-    follow_t follow = *(const follow_t *)context;
-    follows_t follows = {&follow, 1, 1};
-    return move_misplaced(call, &follows) && rows_follow(call, &follows);
+    dirty_doc_t dirty_doc = *(const dirty_doc_t *)context;
+    dirty_docs_t dirty = {&dirty_doc, 1, 1};
+    return move_misplaced(call, &dirty) && query_rows_sync(call, &dirty);
 }
 
 /* A document whose id is taken at its right place stays where it is. */
 static bool move_document(call_t *call, const bson_value_t *id, const char *collection,
                           int64_t *left)
 {
-    const scratch_t mark = call->scratch;
-    follow_t follow = {*id, collection, NULL, false};
-    const bool moved = transact(call, move_and_follow, &follow);
-    scratch_rewind(&call->scratch, &mark);
+    const arena_t mark = call->arena;
+    dirty_doc_t dirty_doc = {*id, collection, NULL, false};
+    const bool moved = transact(call, move_and_follow, &dirty_doc);
+    arena_rewind(&call->arena, &mark);
     *left += moved ? 0 : 1;
     return moved || call_tolerate(call, SERVER_DUPLICATE_KEY);
 }
@@ -28,7 +28,7 @@ static bool move_document(call_t *call, const bson_value_t *id, const char *coll
 static bool delete_wrong_rows(call_t *call, const faults_t *faults)
 {
     for (size_t first = 0, end = 0; first < faults->count; first = end) {
-        list_t ids = list_new(&call->scratch);
+        list_t ids = list_new(&call->arena);
         for (; end < faults->count &&
                strcmp(faults->items[end].collection, faults->items[first].collection) == 0;
              end++) {
@@ -46,7 +46,7 @@ bool repair_faults(const audit_t *audit, const faults_t *faults)
 {
     call_t *call = audit->job->call;
     faults_t wrong_rows = {0};
-    follows_t follows = {0};
+    dirty_docs_t dirty = {0};
     VEC_EACH (i, *faults) {
         const fault_t *fault = &faults->items[i];
         if (fault->kind == FAULT_MISPLACED_DOCUMENT &&
@@ -54,16 +54,16 @@ bool repair_faults(const audit_t *audit, const faults_t *faults)
             return false;
         }
         if (fault->kind == FAULT_ORPHANED_ROW || fault->kind == FAULT_MISPLACED_ROW) {
-            VEC_PUSH(&call->scratch, wrong_rows, *fault);
+            VEC_PUSH(&call->arena, wrong_rows, *fault);
         }
         if (fault->kind < FAULT_MISPLACED_ROW || (fault->kind == FAULT_MISPLACED_ROW &&
                                                   audit->counts[FAULT_UNPLACEABLE_DOCUMENT] == 0)) {
-            VEC_PUSH(&call->scratch, follows,
-                     ((follow_t){fault->id, fault->log_collection, NULL, false}));
+            VEC_PUSH(&call->arena, dirty,
+                     ((dirty_doc_t){fault->id, fault->log_collection, NULL, false}));
         }
     }
     /* A writer may have made such a row right meanwhile, so the log is followed afterwards. */
-    return delete_wrong_rows(call, &wrong_rows) && rows_follow(call, &follows);
+    return delete_wrong_rows(call, &wrong_rows) && query_rows_sync(call, &dirty);
 }
 
 typedef struct {
@@ -81,9 +81,9 @@ static bool move_strays(const docs_t *docs, void *context)
         const bson_value_t id = doc_value(docs->items[i], "_id");
         bool placeable = true;
         VEC_EACH (t, layout->tables) {
-            cell_t cell;
-            placeable =
-                placeable && place_stored(&layout->tables.items[t], docs->items[i], &cell, NULL);
+            partition_t partition;
+            placeable = placeable &&
+                        place_stored(&layout->tables.items[t], docs->items[i], &partition, NULL);
         }
         strays->left += placeable ? 0 : 1;
         if (placeable && !move_document(call, &id, call_logical(call), &strays->left)) {
@@ -101,7 +101,7 @@ bool repair_strays(job_t *job, int64_t *left)
     strays_t strays = {.job = job};
     const bool ok =
         scan_batches(call, call_logical(call), NULL,
-                     DOC(&call->scratch, "projection", BCON_DOCUMENT(placing_projection(call))),
+                     DOC(&call->arena, "projection", BCON_DOCUMENT(partition_key_projection(call))),
                      job_batch_size(job, STRAYS_AT_ONCE), move_strays, &strays);
     *left += strays.left;
     return ok;

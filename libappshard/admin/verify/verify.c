@@ -14,23 +14,23 @@ typedef struct {
 static bool check_collection(call_t *call, destination_t *destination, bool mends,
                              schema_faults_t *faults)
 {
-    scratch_t *scratch = &call->scratch;
+    arena_t *arena = &call->arena;
     const schema_faults_t before = *faults;
     const bson_t *present;
     if (!indexes_read(call, destination->name, true, &present)) {
         return call_tolerate(call, SERVER_NAMESPACE_NOT_FOUND);
     }
-    DOC_EACH (element, schema_indexes(scratch, &call->catalog->layout, destination->table,
+    DOC_EACH (element, schema_indexes(arena, &call->catalog->layout, destination->table,
                                       call->catalog->indexes)) {
-        const bson_t *index = iter_doc(scratch, &element);
+        const bson_t *index = iter_doc(arena, &element);
         bson_iter_t wanted;
         faults->missing_indexes += doc_find(index, index_is_own(index) ? "key" : "name", &wanted) &&
-                                           !index_find(scratch, present, &wanted)
+                                           !index_find(arena, present, &wanted)
                                        ? 1
                                        : 0;
     }
     faults->unrecorded +=
-        catalog_has_period(call, destination->table, destination->cell.period) ? 0 : 1;
+        catalog_has_period(call, destination->table, destination->partition.period) ? 0 : 1;
     const bool sound =
         faults->missing_indexes + faults->unrecorded == before.missing_indexes + before.unrecorded;
     return sound || !mends || provision(call, destination, 1, PROVISION_REINDEX);
@@ -44,14 +44,15 @@ static bool check_schema(job_t *job, bool mends, schema_faults_t *faults)
     bool ok = inventory_names(call, &names) && catalog_refresh(call);
     const layout_t *layout = &call->catalog->layout;
     for (size_t t = 0; ok && t < layout->tables.count; t++) {
-        const scope_t existing = inventory_select(call, &layout->tables.items[t], &names);
-        for (size_t i = 0; ok && i < existing.cells.count; i++) {
-            const scratch_t mark = call->scratch;
+        const collection_set_t existing = inventory_select(call, &layout->tables.items[t], &names);
+        for (size_t i = 0; ok && i < existing.partitions.count; i++) {
+            const arena_t mark = call->arena;
             destination_t destination =
-                destination_of(call, existing.table, existing.cells.items[i]);
-            ok = job_progress(job, "checking indexes", (int64_t)i, (int64_t)existing.cells.count) &&
+                destination_of(call, existing.table, existing.partitions.items[i]);
+            ok = job_progress(job, "checking indexes", (int64_t)i,
+                              (int64_t)existing.partitions.count) &&
                  check_collection(call, &destination, mends, faults);
-            scratch_rewind(&call->scratch, &mark);
+            arena_rewind(&call->arena, &mark);
         }
     }
     return ok;
@@ -70,7 +71,7 @@ static bool bound_by_time(job_t *job, audit_t *audit)
                          "\"since\" needs a time_field in [collection %s]", layout->section);
     }
     audit->since =
-        DOC(&call->scratch, BCON_UTF8(layout->time_field), "{", "$gte", BCON_ITER(&since), "}");
+        DOC(&call->arena, BCON_UTF8(layout->time_field), "{", "$gte", BCON_ITER(&since), "}");
     return true;
 }
 
@@ -87,7 +88,7 @@ static bool inspect(job_t *job, bool mends)
     schema_faults_t schema = {0};
     audit_t audit = {.job = job,
                      .log = layout_log(layout),
-                     .copies = layout_tables_from(&call->scratch, layout, 1),
+                     .copies = layout_tables_from(&call->arena, layout, 1),
                      .mend = mends ? repair_faults : NULL,
                      .context = &left};
     if (!bound_by_time(job, &audit) ||
@@ -96,7 +97,7 @@ static bool inspect(job_t *job, bool mends)
         !audit_run(&audit)) {
         return false;
     }
-    bson_t *found = scratch_doc(&call->scratch);
+    bson_t *found = arena_doc(&call->arena);
     for (fault_kind_t kind = 0; kind < FAULT_KINDS; kind++) {
         doc_append_count(found, FAULT_WORDS[kind], audit.counts[kind]);
     }
