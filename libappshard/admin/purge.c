@@ -130,7 +130,7 @@ static bool delete_documents(call_t *call, batch_t *batch, const dirty_docs_t *d
     arena_t *arena = &call->arena;
     const purge_t *purge = batch->purge;
     const bool pins = !call_in_transaction(call) && layout_has_query_tables(purge->layout);
-    const bson_t *placing = partition_key_projection(call);
+    const bson_t *placing = partition_key_projection(&call->arena, &call->catalog->layout);
     const destination_t destination = {.name = batch->collection};
     sender_t deletes = sender_new(call, &destination, "delete", "deletes");
     list_t ids = list_new(arena);
@@ -156,15 +156,16 @@ static bool purge_batch(call_t *call, void *context)
 {
     batch_t *batch = context;
     const purge_t *purge = batch->purge;
-    const collection_set_t collections =
-        collection_set_of_one(call, layout_log(purge->layout), batch->collection, purge->expired);
+    const collection_set_t collections = collection_set_of_one(
+        &call->arena, layout_log(purge->layout), batch->collection, purge->expired);
     const int64_t size = (int64_t)job_batch_size(purge->job, BATCH_DOCUMENTS);
     docs_t docs = {0};
-    if (!stream_collect(call, &collections,
-                        DOC(&call->arena, "projection",
-                            BCON_DOCUMENT(partition_key_projection(call)), "limit",
-                            BCON_INT64(size), "batchSize", BCON_INT64(size + 1)),
-                        false, &docs)) {
+    if (!stream_collect(
+            call, &collections,
+            DOC(&call->arena, "projection",
+                BCON_DOCUMENT(partition_key_projection(&call->arena, &call->catalog->layout)),
+                "limit", BCON_INT64(size), "batchSize", BCON_INT64(size + 1)),
+            false, &docs)) {
         return false;
     }
     dirty_docs_t dirty = {0};

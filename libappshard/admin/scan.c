@@ -77,7 +77,7 @@ static bool seek_in(call_t *call, const table_t *table, const char *collection,
     }
     docs_t docs = {0};
     const collection_set_t collections =
-        collection_set_of_one(call, table, collection, filter_by_ids(arena, &ids));
+        collection_set_of_one(&call->arena, table, collection, filter_by_ids(arena, &ids));
     if (!(collection ? stream_collect(call, &collections, opts, false, &docs)
                      : seek_places(call, table, &ids, &docs))) {
         return false;

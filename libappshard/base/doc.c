@@ -320,6 +320,18 @@ void list_add_int(list_t *list, int64_t number)
     doc_append_count(list->doc, next_key(list, buffer), number);
 }
 
+void list_add_field(list_t *list, const bson_t *doc, const char *path)
+{
+    const bson_value_t value = doc_value(doc, path);
+    list_add_value(list, &value);
+}
+
+void list_clear(list_t *list)
+{
+    bson_reinit(list->doc);
+    list->count = 0;
+}
+
 void list_add_all(list_t *list, const bson_t *array)
 {
     DOC_EACH (element, array) {

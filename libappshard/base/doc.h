@@ -70,6 +70,9 @@ void list_add_value(list_t *list, const bson_value_t *value);
 void list_add_iter(list_t *list, const bson_iter_t *iter);
 void list_add_string(list_t *list, const char *text);
 void list_add_int(list_t *list, int64_t number);
+/* Adds the value at a path of the document, which must have one. */
+void list_add_field(list_t *list, const bson_t *doc, const char *path);
+void list_clear(list_t *list);
 void list_add_all(list_t *list, const bson_t *array);
 const bson_t *list_of_strings(arena_t *arena, const strings_t *strings);
 

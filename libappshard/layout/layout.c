@@ -1,6 +1,7 @@
 #include "layout/layout.h"
 
 #include "base/doc.h"
+#include "base/path.h"
 
 #include <strings.h>
 
@@ -85,6 +86,17 @@ strings_t layout_copied_fields(arena_t *arena, const layout_t *layout)
         add_all_once(arena, &all, &layout->tables.items[i].fields);
     }
     return all;
+}
+
+bson_t *partition_key_projection(arena_t *arena, const layout_t *layout)
+{
+    const strings_t paths = layout_partition_keys(arena, layout);
+    strings_t fields = {0};
+    VEC_PUSH(arena, fields, "_id");
+    VEC_EACH (i, paths) {
+        strings_add_once(arena, &fields, path_root(arena, paths.items[i]));
+    }
+    return projection_of(arena, &fields);
 }
 
 bool table_is_log(const table_t *table)

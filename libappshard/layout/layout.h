@@ -107,6 +107,9 @@ strings_t layout_partition_keys(arena_t *arena, const layout_t *layout);
 /* The top-level fields that any query table copies. */
 strings_t layout_copied_fields(arena_t *arena, const layout_t *layout);
 
+/* Returns the projection that keeps `_id` and the partition key of every table. */
+bson_t *partition_key_projection(arena_t *arena, const layout_t *layout);
+
 bool table_is_log(const table_t *table);
 bool table_is_split(const table_t *table);
 uint32_t table_bucket_count(const table_t *table);

@@ -2,10 +2,9 @@
 #ifndef APPSHARD_PLAN_READ_PLAN_H
 #define APPSHARD_PLAN_READ_PLAN_H
 
+#include "plan/filter.h"
 #include "plan/operation.h"
 #include "plan/prune.h"
-
-enum { MAX_FILTER_DEPTH = 200, MAX_FILTER_BYTES = 16 << 20 }; /* the server's own limits on BSON */
 
 typedef enum {
     ACCESS_WHOLE,   /* the table that was opened, normally the log */
@@ -37,10 +36,5 @@ read_plan_t read_plan_whole(arena_t *arena, const plan_input_t *input, const bso
 /* At least one partition, so that the server sees even a filter that nothing can match. */
 partitions_t read_plan_partitions(arena_t *arena, const read_plan_t *plan,
                                   const periods_t *periods);
-
-/* The filter of the `$match` stages that a pipeline starts with, and how many they are. */
-const bson_t *pipeline_leading_match(arena_t *arena, const bson_t *pipeline, size_t *stages);
-/* A filter that needs both. */
-const bson_t *filter_and(arena_t *arena, const bson_t *left, const bson_t *right);
 
 #endif

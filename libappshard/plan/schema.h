@@ -2,8 +2,9 @@
 #ifndef APPSHARD_PLAN_SCHEMA_H
 #define APPSHARD_PLAN_SCHEMA_H
 
+#include "base/doc.h"
+#include "plan/collection_set.h"
 #include "plan/operation.h"
-#include "plan/union.h"
 
 /* The layout's own indexes have this before their names, and the caller does not see them. */
 #define OWN_INDEX_PREFIX "appshard_"

@@ -3,21 +3,12 @@
 #define APPSHARD_PLAN_UNION_H
 
 #include "base/doc.h"
-#include "layout/placement.h"
+#include "plan/collection_set.h"
 
 /* The field in which a tagged read names each document's physical collection. */
 #define SOURCE_FIELD "_appshard_source"
 /* The variable that holds the outer document of a join. */
 #define OUTER_VARIABLE "appshard_outer"
-
-/* The physical collections that a read covers, and the filter to apply in them. */
-typedef struct {
-    const table_t *table;
-    strings_t names;
-    partitions_t partitions; /* those of the names, or none where that is not known */
-    const bson_t *filter;
-    bool collated;
-} collection_set_t;
 
 typedef struct {
     const collection_set_t *collections;

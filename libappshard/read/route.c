@@ -105,14 +105,6 @@ bool route_table(call_t *call, const table_t *table, const bson_t *filter,
     return route_start(call, &plan, collections);
 }
 
-collection_set_t collection_set_of_one(call_t *call, const table_t *table, const char *name,
-                                       const bson_t *filter)
-{
-    collection_set_t collections = {.table = table, .filter = filter};
-    VEC_PUSH(&call->arena, collections.names, name);
-    return collections;
-}
-
 static const bson_t *fetch_options(call_t *call, const operation_t *op, const table_t *log)
 {
     arena_t *arena = &call->arena;
@@ -281,10 +273,10 @@ bool route_read(call_t *call, const operation_t *op, read_request_t *request)
     read_plan_t plan;
     collection_set_t collections;
     if (!call->target.state) { /* only its stages name logical collections */
-        *request = (read_request_t){.strategy = READ_PIPELINE,
-                                    .collections =
-                                        collection_set_of_one(call, NULL, call->target.name, NULL),
-                                    .pipeline_opts = op->opts};
+        *request = (read_request_t){
+            .strategy = READ_PIPELINE,
+            .collections = collection_set_of_one(&call->arena, NULL, call->target.name, NULL),
+            .pipeline_opts = op->opts};
         request->op = memcpy(arena_alloc(&call->arena, sizeof *op), op, sizeof *op);
         return subpipeline_rewrite(call, op, &request->pipeline) && prepare_merge(call, op);
     }

@@ -26,7 +26,4 @@ bool route_read(call_t *call, const operation_t *op, read_request_t *request);
 /* A table's collections that can match, whatever the policy on scattering. */
 bool route_table(call_t *call, const table_t *table, const bson_t *filter,
                  collection_set_t *collections);
-collection_set_t collection_set_of_one(call_t *call, const table_t *table, const char *name,
-                                       const bson_t *filter);
-
 #endif

@@ -62,7 +62,7 @@ change_t change_describe(call_t *call, const operation_t *op, const bson_t *comm
 
 bson_t *pinned_find_options(call_t *call, const change_t *change)
 {
-    bson_t *projection = partition_key_projection(call);
+    bson_t *projection = partition_key_projection(&call->arena, &call->catalog->layout);
     BSON_APPEND_DOCUMENT(projection, GUARD_FIELD, change->guard);
     bson_t *opts = DOC(&call->arena, "projection", BCON_DOCUMENT(projection));
     bson_concat(opts, change->read_opts);
@@ -172,7 +172,7 @@ static bool read_again(call_t *call, const attempt_t *attempt, docs_t *found)
     qsort(wanted.items, wanted.count, sizeof(bson_value_t), value_compare_untyped);
     const bson_t *by_ids = DOC(arena, "_id", "{", "$in", BCON_ARRAY(attempt->ids), "}");
     const collection_set_t collections =
-        collection_set_of_one(call, layout_log(&call->catalog->layout), attempt->collection,
+        collection_set_of_one(&call->arena, layout_log(&call->catalog->layout), attempt->collection,
                               still_matching(call, attempt->change, by_ids));
     docs_t docs = {0};
     if (!stream_collect(call, &collections, pinned_find_options(call, attempt->change), false,

@@ -50,7 +50,7 @@ static bool move_one(call_t *call, const char *source, destination_t *destinatio
 {
     arena_t *arena = &call->arena;
     const collection_set_t collections =
-        collection_set_of_one(call, destination->table, source, by_id);
+        collection_set_of_one(&call->arena, destination->table, source, by_id);
     const bson_t *copied = NULL;
     if (!provision(call, destination, 1, PROVISION_PINNED)) {
         return false;
@@ -92,11 +92,13 @@ bool move_misplaced(call_t *call, dirty_docs_t *dirty)
         list_add_value(&ids, &dirty->items[i].id);
     }
     const collection_set_t collections =
-        collection_set_of_one(call, log, source, filter_by_ids(arena, &ids));
+        collection_set_of_one(&call->arena, log, source, filter_by_ids(arena, &ids));
     docs_t docs = {0};
-    if (!stream_collect(call, &collections,
-                        DOC(arena, "projection", BCON_DOCUMENT(partition_key_projection(call))),
-                        false, &docs)) {
+    if (!stream_collect(
+            call, &collections,
+            DOC(arena, "projection",
+                BCON_DOCUMENT(partition_key_projection(&call->arena, &call->catalog->layout))),
+            false, &docs)) {
         return false;
     }
     qsort(dirty->items, dirty->count, sizeof(dirty_doc_t), value_compare_untyped);

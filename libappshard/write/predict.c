@@ -8,18 +8,6 @@
 #include "plan/update_effect.h"
 #include "server/commands.h"
 
-bson_t *partition_key_projection(call_t *call)
-{
-    arena_t *arena = &call->arena;
-    const strings_t paths = layout_partition_keys(arena, &call->catalog->layout);
-    strings_t fields = {0};
-    VEC_PUSH(arena, fields, "_id");
-    VEC_EACH (i, paths) {
-        strings_add_once(arena, &fields, path_root(arena, paths.items[i]));
-    }
-    return projection_of(arena, &fields);
-}
-
 static bool place_everywhere(call_t *call, const bson_t *doc, const assignments_t *assignments,
                              partition_t *log_partition)
 {
@@ -56,7 +44,9 @@ static bool check_outcome(call_t *call, const bson_t *doc, const assignments_t *
 static bool preview(call_t *call, const char *collection, list_t *stages, const bson_t *read_opts,
                     docs_t *outcomes)
 {
-    list_add(stages, DOC(&call->arena, "$project", BCON_DOCUMENT(partition_key_projection(call))));
+    list_add(stages,
+             DOC(&call->arena, "$project",
+                 BCON_DOCUMENT(partition_key_projection(&call->arena, &call->catalog->layout))));
     mongoc_cursor_t *cursor = server_aggregate(call, collection, stages->doc, read_opts);
     const bson_t *doc;
     while (server_cursor_next(call, cursor, &doc)) {

@@ -18,7 +18,4 @@ bool predict_upsert(call_t *call, const operation_t *op, const bson_t *read_opts
  * log, given that all which it matches lies there. */
 bool predict_stays(call_t *call, const operation_t *op, partition_t partition);
 
-/* The projection that keeps what places a document in any table. */
-bson_t *partition_key_projection(call_t *call);
-
 #endif

@@ -149,8 +149,8 @@ static bool read_range(call_t *call, tracked_t *first, const tracked_t *end, con
         return true;
     }
     const strings_t fields = layout_copied_fields(arena, layout);
-    collection_set_t collections =
-        collection_set_of_one(call, layout_log(layout), collection, filter_by_ids(arena, &ids));
+    collection_set_t collections = collection_set_of_one(&call->arena, layout_log(layout),
+                                                         collection, filter_by_ids(arena, &ids));
     docs_t images = {0};
     if ((!collection && !route_table(call, layout_log(layout), collections.filter, &collections)) ||
         !stream_collect(call, &collections,

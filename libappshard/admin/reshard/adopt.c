@@ -147,7 +147,7 @@ static bool check_no_arrays(migration_t *migration)
     }
     VEC_EACH (i, existing.names) {
         const collection_set_t collections =
-            collection_set_of_one(call, migration->log, existing.names.items[i],
+            collection_set_of_one(&call->arena, migration->log, existing.names.items[i],
                                   DOC(arena, "$or", BCON_ARRAY(arrays.doc)));
         docs_t found = {0};
         if (!stream_collect(

@@ -174,7 +174,7 @@ static bool report_needs(const migration_t *migration, const collection_set_t *l
     docs_t sample = {0};
     for (size_t i = 0; i < log->names.count && sample.count < SAMPLED_DOCUMENTS; i++) {
         const collection_set_t collections =
-            collection_set_of_one(call, log->table, log->names.items[i], NULL);
+            collection_set_of_one(&call->arena, log->table, log->names.items[i], NULL);
         if (!stream_collect(call, &collections,
                             DOC(&call->arena, "limit", BCON_INT32(SAMPLED_DOCUMENTS / 10)), false,
                             &sample)) {

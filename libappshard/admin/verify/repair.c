@@ -99,10 +99,11 @@ bool repair_strays(job_t *job, int64_t *left)
 {
     call_t *call = job->call;
     strays_t strays = {.job = job};
-    const bool ok =
-        scan_batches(call, call_logical(call), NULL,
-                     DOC(&call->arena, "projection", BCON_DOCUMENT(partition_key_projection(call))),
-                     job_batch_size(job, STRAYS_AT_ONCE), move_strays, &strays);
+    const bool ok = scan_batches(
+        call, call_logical(call), NULL,
+        DOC(&call->arena, "projection",
+            BCON_DOCUMENT(partition_key_projection(&call->arena, &call->catalog->layout))),
+        job_batch_size(job, STRAYS_AT_ONCE), move_strays, &strays);
     *left += strays.left;
     return ok;
 }

@@ -1,0 +1,24 @@
+/* The result of routing: the physical collections that a call touches. */
+#ifndef APPSHARD_PLAN_COLLECTION_SET_H
+#define APPSHARD_PLAN_COLLECTION_SET_H
+
+#include "layout/placement.h"
+
+/* Some physical collections of one table, and the filter to apply in them. */
+typedef struct {
+    const table_t *table;
+    strings_t names;
+    partitions_t partitions; /* One for each name, or none where the partitions are not known. */
+    const bson_t *filter;
+    bool collated; /* The filter compares text under a collation. */
+} collection_set_t;
+
+static inline collection_set_t collection_set_of_one(arena_t *arena, const table_t *table,
+                                                     const char *name, const bson_t *filter)
+{
+    collection_set_t collections = {.table = table, .filter = filter};
+    VEC_PUSH(arena, collections.names, name);
+    return collections;
+}
+
+#endif

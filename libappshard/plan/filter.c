@@ -1,0 +1,27 @@
+#include "plan/filter.h"
+
+const bson_t *filter_and(arena_t *arena, const bson_t *left, const bson_t *right)
+{
+    if (doc_is_empty(left)) {
+        return right;
+    }
+    return DOC(arena, "$and", "[", BCON_DOCUMENT(left), BCON_DOCUMENT(right), "]");
+}
+
+const bson_t *pipeline_leading_match(arena_t *arena, const bson_t *pipeline, size_t *stages)
+{
+    list_t filters = list_new(arena);
+    DOC_EACH (element, pipeline) {
+        const bson_t *stage = iter_doc(arena, &element);
+        if (doc_value(stage, "$match").value_type != BSON_TYPE_DOCUMENT ||
+            bson_count_keys(stage) != 1) {
+            break;
+        }
+        list_add(&filters, doc_child(arena, stage, "$match"));
+    }
+    *stages = filters.count;
+    if (filters.count > 1) {
+        return DOC(arena, "$and", BCON_ARRAY(filters.doc));
+    }
+    return filters.count ? doc_child(arena, filters.doc, "0") : filters.doc;
+}

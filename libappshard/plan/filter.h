@@ -1,0 +1,17 @@
+/* Builds query filters, and finds the filter in a pipeline. */
+#ifndef APPSHARD_PLAN_FILTER_H
+#define APPSHARD_PLAN_FILTER_H
+
+#include "base/doc.h"
+
+/* The server sets these limits on any BSON document. */
+enum { MAX_FILTER_DEPTH = 200, MAX_FILTER_BYTES = 16 << 20 };
+
+/* Returns a filter that matches what both match. `left` may be NULL or empty. */
+const bson_t *filter_and(arena_t *arena, const bson_t *left, const bson_t *right);
+
+/* Returns the filter of the `$match` stages that a pipeline starts with, and sets `stages` to
+ * their number. The filter is empty where there is no such stage. */
+const bson_t *pipeline_leading_match(arena_t *arena, const bson_t *pipeline, size_t *stages);
+
+#endif
