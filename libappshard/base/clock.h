@@ -1,4 +1,5 @@
-/* Monotonic time in microseconds, as bson_get_monotonic_time() gives it. */
+/* Deadlines, sleeps and the time of day. A deadline is monotonic time in microseconds, as
+ * bson_get_monotonic_time() gives it. */
 #ifndef APPSHARD_BASE_CLOCK_H
 #define APPSHARD_BASE_CLOCK_H
 
@@ -7,6 +8,7 @@
 
 #define MICROSECONDS_PER_SECOND INT64_C(1000000)
 
+/* Returns the deadline that lies so many seconds from now. */
 static inline int64_t clock_after_seconds(int64_t seconds)
 {
     return bson_get_monotonic_time() + seconds * MICROSECONDS_PER_SECOND;
@@ -17,6 +19,7 @@ static inline bool clock_passed(int64_t moment)
     return bson_get_monotonic_time() > moment;
 }
 
+/* A signal may end the sleep early. */
 static inline void clock_sleep_milliseconds(int64_t milliseconds)
 {
     const struct timespec length = {(time_t)(milliseconds / 1000),
@@ -24,7 +27,7 @@ static inline void clock_sleep_milliseconds(int64_t milliseconds)
     nanosleep(&length, NULL);
 }
 
-/* The time of day, in milliseconds since 1970. */
+/* Returns the time of day, in milliseconds since 1970. */
 static inline int64_t clock_wall_milliseconds(void)
 {
     struct timespec now;

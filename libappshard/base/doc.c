@@ -1,4 +1,8 @@
+/* Reads and builds BSON with less ceremony than libbson needs. */
 #include "base/doc.h"
+
+/* A nested document takes at least a type, an empty key, a length and a terminator. */
+enum { MIN_NESTED_DOC_BYTES = 7 };
 
 bool name_in(const char *name, const char *const *names)
 {
@@ -45,7 +49,10 @@ static bool holds_fields(const bson_iter_t *iter)
 bson_iter_t iter_children(const bson_iter_t *parent)
 {
     bson_iter_t child;
-    return holds_fields(parent) && bson_iter_recurse(parent, &child) ? child : doc_iter(NULL);
+    if (!holds_fields(parent) || !bson_iter_recurse(parent, &child)) {
+        return doc_iter(NULL);
+    }
+    return child;
 }
 
 bson_iter_t iter_children_at(const bson_t *doc, const char *path)
@@ -105,25 +112,31 @@ const char *doc_string(const bson_t *doc, const char *path)
     return doc_find(doc, path, &iter) ? iter_string(&iter) : NULL;
 }
 
+/* C leaves the conversion undefined for a double that is out of range, and for NaN. */
+static int64_t clamp_to_int64(double number)
+{
+    if (number > -0x1p63 && number < 0x1p63) {
+        return (int64_t)number;
+    }
+    return number > 0 ? INT64_MAX : -INT64_MAX;
+}
+
 int64_t doc_int(const bson_t *doc, const char *path)
 {
     bson_iter_t iter;
     if (!doc_find(doc, path, &iter)) {
         return 0;
     }
+    if (BSON_ITER_HOLDS_DOUBLE(&iter)) {
+        return clamp_to_int64(bson_iter_double(&iter));
+    }
     bson_decimal128_t decimal;
-    char digits[BSON_DECIMAL128_STRING] = "";
     if (BSON_ITER_HOLDS_DECIMAL128(&iter) && bson_iter_decimal128(&iter, &decimal)) {
+        char digits[BSON_DECIMAL128_STRING];
         bson_decimal128_to_string(&decimal, digits);
-    } else if (!BSON_ITER_HOLDS_DOUBLE(&iter)) {
-        return bson_iter_as_int64(&iter);
+        return clamp_to_int64(strtod(digits, NULL));
     }
-    /* Converting a double that is out of range, or NaN, is undefined. */
-    const double number = digits[0] ? strtod(digits, NULL) : bson_iter_double(&iter);
-    if (number > -0x1p63 && number < 0x1p63) {
-        return (int64_t)number;
-    }
-    return number > 0 ? INT64_MAX : -INT64_MAX;
+    return bson_iter_as_int64(&iter);
 }
 
 bool doc_flag(const bson_t *doc, const char *path)
@@ -202,8 +215,7 @@ static bool deeper_than(bson_iter_t *iter, size_t depth)
 
 bool doc_deeper_than(const bson_t *doc, size_t depth)
 {
-    /* Each level takes seven bytes at least. */
-    if (!doc || doc->len < depth * 7) {
+    if (!doc || doc->len < depth * MIN_NESTED_DOC_BYTES) {
         return false;
     }
     bson_iter_t iter = doc_iter(doc);
@@ -213,7 +225,10 @@ bool doc_deeper_than(const bson_t *doc, size_t depth)
 const char *doc_text(arena_t *arena, const bson_t *doc)
 {
     char *json = doc ? bson_as_relaxed_extended_json(doc, NULL) : NULL;
-    return json ? arena_own(arena, json, bson_free) : "";
+    if (!json) {
+        return "";
+    }
+    return arena_own(arena, json, bson_free);
 }
 
 void doc_append_iter(bson_t *doc, const bson_iter_t *iter)
@@ -221,6 +236,7 @@ void doc_append_iter(bson_t *doc, const bson_iter_t *iter)
     bson_append_iter(doc, NULL, 0, iter);
 }
 
+/* Appends the fields that are among the names if `named` is set, and otherwise the rest. */
 static void append_where(bson_t *doc, const bson_t *source, const char *const *names, bool named)
 {
     DOC_EACH (field, source) {
@@ -373,7 +389,8 @@ const bson_t *docs_concatenate(arena_t *arena, const docs_t *docs, const char *f
 
 const bson_t *pipeline_stages(arena_t *arena, const bson_t *pipeline)
 {
-    return doc_value(pipeline, "pipeline").value_type == BSON_TYPE_ARRAY
-               ? doc_child(arena, pipeline, "pipeline")
-               : pipeline;
+    if (doc_value(pipeline, "pipeline").value_type == BSON_TYPE_ARRAY) {
+        return doc_child(arena, pipeline, "pipeline");
+    }
+    return pipeline;
 }

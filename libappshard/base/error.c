@@ -1,6 +1,8 @@
+/* Formats an error message, and makes it safe to print and to put into a reply. */
 #include "base/error.h"
 
-/* A long message is cut at a byte, and half a character would make a reply invalid. */
+/* libbson cuts a long message at a byte, which may be inside a UTF-8 character. Half a character
+ * would make a reply invalid, so a full message loses the non-ASCII bytes at its end. */
 static void drop_cut_character(char *message)
 {
     size_t length = strlen(message);
@@ -13,7 +15,8 @@ static void drop_cut_character(char *message)
     message[length] = '\0';
 }
 
-/* A URI may have been given where something else was due, and be quoted back with its password. */
+/* Messages quote bad input, and a user may have put a URI where something else was due. A URI with
+ * a colon after its scheme may hold a password, so only its scheme is kept. */
 static void hide_uris(char *message)
 {
     for (char *rest = strstr(message, "://"); rest; rest = strstr(rest, "://")) {

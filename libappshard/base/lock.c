@@ -1,3 +1,4 @@
+/* Implements the shared lock with one mutex. */
 #include "base/lock.h"
 
 #include <pthread.h>
@@ -10,6 +11,8 @@ static void acquire(void)
     pthread_mutex_lock(&mutex);
 }
 
+/* A child has only the thread that called fork(), so a mutex that another thread held would stay
+ * locked in it. The forking thread therefore takes the mutex first, and both sides release it. */
 static void hold_across_fork(void)
 {
     pthread_atfork(acquire, unlock_shared, unlock_shared);

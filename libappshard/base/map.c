@@ -1,7 +1,10 @@
+/* A hash table with a linked list of entries in each slot. */
 #include "base/map.h"
 
 #include <bson/bson.h>
 #include <xxhash.h>
+
+enum { MIN_CHAINS = 16, GROWTH_FACTOR = 4 };
 
 struct map_entry {
     struct map_entry *next;
@@ -9,6 +12,8 @@ struct map_entry {
     char key[];
 };
 
+/* Returns the pointer that leads to the key's entry, or the NULL pointer at the end of its
+ * chain. */
 static struct map_entry **find_link(const map_t *map, const char *key)
 {
     struct map_entry **link = &map->chains[XXH3_64bits(key, strlen(key)) % map->chain_count];
@@ -20,7 +25,7 @@ static struct map_entry **find_link(const map_t *map, const char *key)
 
 static void grow(map_t *map)
 {
-    map_t grown = {.chain_count = map->chain_count ? map->chain_count * 4 : 16,
+    map_t grown = {.chain_count = map->chain_count ? map->chain_count * GROWTH_FACTOR : MIN_CHAINS,
                    .count = map->count};
     grown.chains = bson_malloc0(grown.chain_count * sizeof(struct map_entry *));
     for (size_t i = 0; i < map->chain_count; i++) {
@@ -37,7 +42,10 @@ static void grow(map_t *map)
 
 void *map_get(const map_t *map, const char *key)
 {
-    const struct map_entry *entry = map->count ? *find_link(map, key) : NULL;
+    if (map->count == 0) {
+        return NULL;
+    }
+    const struct map_entry *entry = *find_link(map, key);
     return entry ? entry->value : NULL;
 }
 
@@ -56,11 +64,14 @@ void map_put(map_t *map, const char *key, void *value)
 
 void *map_take(map_t *map, const char *key)
 {
-    struct map_entry **link = map->count ? find_link(map, key) : NULL;
-    if (!link || !*link) {
+    if (map->count == 0) {
         return NULL;
     }
+    struct map_entry **link = find_link(map, key);
     struct map_entry *entry = *link;
+    if (!entry) {
+        return NULL;
+    }
     void *value = entry->value;
     *link = entry->next;
     bson_free(entry);

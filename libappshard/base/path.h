@@ -1,4 +1,4 @@
-/* Dotted field paths. */
+/* Compares and splits dotted field paths. */
 #ifndef APPSHARD_BASE_PATH_H
 #define APPSHARD_BASE_PATH_H
 
@@ -23,6 +23,7 @@ static inline bool path_within_any(const char *path, const strings_t *outers)
     return false;
 }
 
+/* Returns the top-level field of a path: "a" for "a.b". */
 static inline const char *path_root(arena_t *arena, const char *path)
 {
     return arena_strndup(arena, path, strcspn(path, "."));

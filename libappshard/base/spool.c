@@ -1,3 +1,4 @@
+/* A spool keeps its first megabyte of documents in memory, and the rest in a temporary file. */
 #include "base/spool.h"
 
 #include "base/doc.h"
@@ -5,18 +6,18 @@
 
 #include <errno.h>
 
-enum { MEMORY_BYTES = 1 << 20 };
+enum { MAX_MEMORY_BYTES = 1 << 20 };
 
 struct spool {
     arena_t memory;
-    docs_t held;
+    docs_t held; /* The documents that are in memory. They come before those in the file. */
     size_t held_bytes;
     size_t next_held;
-    FILE *file;
-    bson_reader_t *reader;
+    FILE *file;            /* NULL until the memory is full. */
+    bson_reader_t *reader; /* NULL until reading gets to the file. */
 };
 
-static void destroy(void *untyped)
+static void destroy_spool(void *untyped)
 {
     spool_t *spool = untyped;
     if (spool->reader) {
@@ -30,10 +31,10 @@ static void destroy(void *untyped)
 
 spool_t *spool_new(arena_t *arena)
 {
-    return arena_own(arena, arena_alloc(arena, sizeof(spool_t)), destroy);
+    return arena_own(arena, arena_alloc(arena, sizeof(spool_t)), destroy_spool);
 }
 
-static bool fail(bson_error_t *error)
+static bool fail_with_errno(bson_error_t *error)
 {
     char reason[128];
     return FAIL(error, APPSHARD_ERROR_LIMIT,
@@ -44,15 +45,24 @@ static bool fail(bson_error_t *error)
 
 bool spool_add(spool_t *spool, const bson_t *doc, bson_error_t *error)
 {
-    if (spool->held_bytes < MEMORY_BYTES) {
+    if (spool->held_bytes < MAX_MEMORY_BYTES) {
         VEC_PUSH(&spool->memory, spool->held, arena_copy(&spool->memory, doc));
         spool->held_bytes += doc->len;
         return true;
     }
-    spool->file = spool->file ? spool->file : tmpfile();
-    return (spool->file && fwrite(bson_get_data(doc), doc->len, 1, spool->file) == 1 &&
-            fflush(spool->file) == 0) ||
-           fail(error);
+    if (!spool->file) {
+        spool->file = tmpfile();
+    }
+    if (!spool->file) {
+        return fail_with_errno(error);
+    }
+    if (fwrite(bson_get_data(doc), doc->len, 1, spool->file) != 1) {
+        return fail_with_errno(error);
+    }
+    if (fflush(spool->file) != 0) {
+        return fail_with_errno(error);
+    }
+    return true;
 }
 
 static ssize_t read_file(void *file, void *buffer, size_t size)
@@ -63,8 +73,12 @@ static ssize_t read_file(void *file, void *buffer, size_t size)
 
 bool spool_next(spool_t *spool, const bson_t **doc, bson_error_t *error)
 {
-    *doc = spool->next_held < spool->held.count ? spool->held.items[spool->next_held++] : NULL;
-    if (*doc || !spool->file) {
+    if (spool->next_held < spool->held.count) {
+        *doc = spool->held.items[spool->next_held++];
+        return true;
+    }
+    if (!spool->file) {
+        *doc = NULL;
         return true;
     }
     if (!spool->reader) {
@@ -73,5 +87,8 @@ bool spool_next(spool_t *spool, const bson_t **doc, bson_error_t *error)
     }
     bool at_end = false;
     *doc = bson_reader_read(spool->reader, &at_end);
-    return *doc || at_end || fail(error);
+    if (!*doc && !at_end) {
+        return fail_with_errno(error);
+    }
+    return true;
 }

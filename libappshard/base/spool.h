@@ -6,9 +6,12 @@
 
 typedef struct spool spool_t;
 
+/* Returns an empty spool. The arena owns it, and its file. */
 spool_t *spool_new(arena_t *arena);
+/* Appends a copy. Fails where the file cannot be written; the spool is then of no further use. */
 bool spool_add(spool_t *spool, const bson_t *doc, bson_error_t *error);
-/* Gives NULL at the end. The document lasts until the next call. */
+/* Sets `doc` to the next document, which lasts until the next call, or to NULL at the end. Fails
+ * where the file cannot be read. */
 bool spool_next(spool_t *spool, const bson_t **doc, bson_error_t *error);
 
 #endif
