@@ -1,21 +1,21 @@
-/* Whether the names of two tables could meet. */
+/* Checks that no physical collection's name could belong to two tables, or be too long. */
 #ifndef APPSHARD_CONFIG_COLLISIONS_H
 #define APPSHARD_CONFIG_COLLISIONS_H
 
 #include "layout/layout.h"
 
 typedef struct {
-    const char *pattern; /* of the logical name */
+    const char *pattern; /* The logical collection's name, with `*` for any text. */
     const table_t *table;
 } named_table_t;
 
-/* A name that both could take, or NULL. */
+/* Returns a name that both tables could take, or NULL. */
 const char *tables_collide(arena_t *arena, const named_table_t *left, const named_table_t *right);
-/* The length of the table's longest name, leaving room for a generation. */
+/* Returns the length of the table's longest name, with room for a suffix up to "_old999". */
 size_t longest_name(const named_table_t *named);
 
-/* Under a pattern, "a" with the value "mobile_web" is "a_mobile" with "web". Gives a value that
- * ends in another, or NULL. */
+/* Under a pattern, the name "a_mobile_web" could be the collection "a" with the value "mobile_web",
+ * or "a_mobile" with "web". Returns a label that ends in another like this, or NULL. */
 const char *labels_collide(const named_table_t *named);
 
 #endif

@@ -1,3 +1,4 @@
+/* Turns the sections of shard.ini into layouts, and checks them against each other. */
 #include "config/config.h"
 
 #include "base/doc.h"
@@ -9,6 +10,7 @@
 
 enum { MAX_NAMESPACE_BYTES = 235, MAX_SECTIONS = 1000 };
 
+/* The sections are read in this order. */
 typedef enum {
     SECTION_CLIENT,
     SECTION_COLLECTION,
@@ -19,11 +21,13 @@ typedef enum {
 
 static const char *const SECTION_WORDS[] = {"client", "collection", "query", "zone", NULL};
 
+/* A section, with the kind and the name that its header gives. */
 typedef struct {
     const ini_section_t *section;
     section_kind_t kind;
     const char *name;
-    const layout_t *layout; /* with `table`: what the section turned into */
+    /* These name the table that a [collection] or [query] section defines, once it is read. */
+    const layout_t *layout;
     const char *table;
 } heading_t;
 
@@ -83,7 +87,7 @@ static bool read_headings(const ini_file_t *file, headings_t *headings)
     return true;
 }
 
-static layout_t *find_section(const config_t *config, const char *name)
+static layout_t *find_layout(const config_t *config, const char *name)
 {
     VEC_EACH (i, config->layouts) {
         if (strcmp(config->layouts.items[i].section, name) == 0) {
@@ -123,7 +127,7 @@ static bool read_query(config_t *config, const ini_file_t *file, heading_t *head
                         section->header);
     }
     const char *owner = arena_strndup(file->arena, heading->name, (size_t)(dot - heading->name));
-    layout_t *layout = find_section(config, owner);
+    layout_t *layout = find_layout(config, owner);
     if (!layout) {
         return INI_FAIL(
             file, section->line,
@@ -135,6 +139,23 @@ static bool read_query(config_t *config, const ini_file_t *file, heading_t *head
     return section_read_query(file, section, heading->table, layout);
 }
 
+/* A zone's `table` is "COLLECTION" for a log table, or "COLLECTION.NAME" for a query table. The
+ * name of a collection may hold a dot itself, so the whole text is tried first. */
+static const table_t *find_table(const config_t *config, arena_t *arena, const char *name,
+                                 layout_t **layout)
+{
+    *layout = find_layout(config, name);
+    if (*layout) {
+        return layout_log(*layout);
+    }
+    const char *dot = strrchr(name, '.');
+    if (!dot) {
+        return NULL;
+    }
+    *layout = find_layout(config, arena_strndup(arena, name, (size_t)(dot - name)));
+    return *layout ? layout_table(*layout, dot + 1) : NULL;
+}
+
 static bool read_zone(const config_t *config, const ini_file_t *file, const heading_t *heading)
 {
     if (!section_check_zone(file, heading->section)) {
@@ -142,15 +163,15 @@ static bool read_zone(const config_t *config, const ini_file_t *file, const head
     }
     const setting_t setting = {file, section_entry(heading->section, "table")};
     const char *name = read_text(&setting);
-    const char *dot = find_section(config, name) ? NULL : strrchr(name, '.');
-    layout_t *layout =
-        find_section(config, dot ? arena_strndup(file->arena, name, (size_t)(dot - name)) : name);
-    const table_t *table = layout ? layout_table(layout, dot ? dot + 1 : "") : NULL;
-    return table ? section_read_zone(file, heading->section, heading->name, layout, table)
-                 : SETTING_FAIL(&setting,
-                                "\"%s\" is no table; name a [collection] or a [query] section, as "
-                                "in clicks or clicks.by_uid",
-                                name);
+    layout_t *layout;
+    const table_t *table = find_table(config, file->arena, name, &layout);
+    if (!table) {
+        return SETTING_FAIL(&setting,
+                            "\"%s\" is no table; name a [collection] or a [query] section, as "
+                            "in clicks or clicks.by_uid",
+                            name);
+    }
+    return section_read_zone(file, heading->section, heading->name, layout, table);
 }
 
 static bool read_section(config_t *config, const ini_file_t *file, heading_t *heading)
@@ -167,7 +188,8 @@ static bool read_section(config_t *config, const ini_file_t *file, heading_t *he
     }
 }
 
-/* Kind by kind, so that a query table may stand above its collection. */
+/* Reads one kind of section at a time, so that a query table or a zone may stand above its
+ * collection in the file. */
 static bool read_sections(config_t *config, const ini_file_t *file, headings_t *headings)
 {
     for (section_kind_t kind = 0; kind < SECTION_KINDS; kind++) {
@@ -178,14 +200,18 @@ static bool read_sections(config_t *config, const ini_file_t *file, headings_t *
             }
         }
     }
+    /* The array of layouts moves as it grows, so pointers into it are taken only at the end. */
     VEC_EACH (i, *headings) {
         if (headings->items[i].kind == SECTION_COLLECTION) {
-            headings->items[i].layout = find_section(config, headings->items[i].name);
+            headings->items[i].layout = find_layout(config, headings->items[i].name);
             headings->items[i].table = "";
         }
     }
-    return config->layouts.count > 0 ||
-           INI_FAIL(file, 1, "there is no [collection NAME] section, so nothing would be split");
+    if (config->layouts.count == 0) {
+        return INI_FAIL(file, 1,
+                        "there is no [collection NAME] section, so nothing would be split");
+    }
+    return true;
 }
 
 static named_table_t named_table(const heading_t *heading)
@@ -193,6 +219,8 @@ static named_table_t named_table(const heading_t *heading)
     return (named_table_t){heading->layout->pattern, layout_table(heading->layout, heading->table)};
 }
 
+/* Checks the collection names of one heading's table, by themselves and against the tables of the
+ * headings before it. */
 static bool check_names(const ini_file_t *file, const headings_t *headings, size_t index)
 {
     const heading_t *heading = &headings->items[index];
@@ -240,8 +268,16 @@ bool config_parse(config_t *config, const char *path, const uint8_t *bytes, size
     ini_file_t file = {.arena = arena, .path = path, .error = error};
     headings_t headings = {0};
     char *text = ini_text_decode(arena, path, bytes, length, error);
-    if (!text || !ini_entries_parse(&file, text) || !read_headings(&file, &headings) ||
-        !read_sections(config, &file, &headings)) {
+    if (!text) {
+        return false;
+    }
+    if (!ini_entries_parse(&file, text)) {
+        return false;
+    }
+    if (!read_headings(&file, &headings)) {
+        return false;
+    }
+    if (!read_sections(config, &file, &headings)) {
         return false;
     }
     VEC_EACH (i, headings) {
@@ -249,6 +285,7 @@ bool config_parse(config_t *config, const char *path, const uint8_t *bytes, size
             return false;
         }
     }
+    /* The order of the sections must not change the record. The log's empty name sorts first. */
     VEC_EACH (i, config->layouts) {
         layout_t *layout = &config->layouts.items[i];
         qsort(layout->tables.items, layout->tables.count, sizeof(table_t), compare_tables);

@@ -1,18 +1,21 @@
-/* shard.ini, read and checked. */
+/* The contents of shard.ini, parsed and checked. */
 #ifndef APPSHARD_CONFIG_CONFIG_H
 #define APPSHARD_CONFIG_CONFIG_H
 
 #include "layout/layout.h"
 
 typedef struct {
-    arena_t arena;
+    arena_t arena; /* It owns all that the other fields point to. */
     const char *path;
-    const char *uri; /* or NULL */
+    const char *uri; /* It is NULL where the file has no [client] section. */
     VEC(layout_t) layouts;
-    bson_error_t failure; /* where set, every name is listed, and every call on one fails so */
+    /* The preload library cannot report a bad file when it loads, so it sets this error. Every name
+     * then counts as listed, and every call on a collection fails with it. */
+    bson_error_t failure;
 } config_t;
 
-/* Starts from a zeroed config, which config_free() releases even after a failure. */
+/* Parses the bytes of a file into a zeroed config. `path` is for messages, which name the line at
+ * fault. The caller calls config_free() even after a failure. */
 bool config_parse(config_t *config, const char *path, const uint8_t *bytes, size_t length,
                   bson_error_t *error);
 void config_free(config_t *config);

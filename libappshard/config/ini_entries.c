@@ -1,4 +1,6 @@
-/* inih decides what each line is, and gives its key. It also cuts long lines and section names,
+/* Splits the text into sections and entries with inih.
+ *
+ * inih decides what each line is, and gives its key. But it also cuts long lines and section names,
  * joins indented lines, ends a value at " ;" inside quotes and hides empty sections, all without
  * an error. So it is fed one clean line at a time, and the long parts are taken from the whole
  * line, which the reader keeps. */
@@ -11,11 +13,13 @@
 typedef struct {
     ini_file_t *file;
     char *unread;
-    char *line;
+    char *line; /* The whole current line, without its comment and outer blanks. */
     int line_number;
-    bool header_pending; /* inih reports a section only with a key, so one is fed after each */
-    bool failed;
-    VEC(int) fed_lines; /* our line number for each of inih's */
+    /* inih reports a section only together with a key, so a dummy key is fed after each header.
+     * This is set from the header until inih reports that key. */
+    bool header_pending;
+    bool failed;        /* The file's error is set. */
+    VEC(int) fed_lines; /* The file's line number for each line that inih was fed. */
 } reader_t;
 
 void ini_error(const ini_file_t *file, int line, const char *format, ...)
@@ -51,7 +55,9 @@ static char *closing_quote(char *opening)
         if (*at == *opening) {
             return at;
         }
-        at += *at == '\\' && at[1] ? 1 : 0;
+        if (*at == '\\' && at[1] != '\0') {
+            at++;
+        }
     }
     return NULL;
 }
@@ -64,23 +70,28 @@ char *ini_find_unquoted(char *text, const char *characters)
         const bool starts_word = at == text || strchr(" \t=:,[{", at[-1]);
         if (quotes_close && starts_word && (*at == '"' || *at == '\'')) {
             char *closing = closing_quote(at);
-            quotes_close = closing != NULL;
-            at = closing ? closing : at;
+            if (closing) {
+                at = closing;
+            } else {
+                quotes_close = false;
+            }
         }
     }
     return at;
 }
 
+/* A `;` or `#` starts a comment only at the start of the line, or after a blank or a `]`. */
 static char *without_comment(char *line)
 {
-    char *mark = ini_find_unquoted(line, ";#");
-    while (*mark && mark > line && !is_blank(mark[-1]) && mark[-1] != ']') {
-        mark = ini_find_unquoted(mark + 1, ";#");
+    char *start = ini_find_unquoted(line, ";#");
+    while (*start && start > line && !is_blank(start[-1]) && start[-1] != ']') {
+        start = ini_find_unquoted(start + 1, ";#");
     }
-    *mark = '\0';
+    *start = '\0';
     return ini_trim(line);
 }
 
+/* Moves to the next line. Returns false at the end of the text, and after a failure. */
 static bool take_line(reader_t *reader)
 {
     if (*reader->unread == '\0') {
@@ -100,26 +111,39 @@ static bool take_line(reader_t *reader)
     return !reader->failed;
 }
 
-static char *feed(char *buffer, int size, void *stream)
+/* Returns what inih is to see next, or NULL to end the parse. A header is replaced by a short one,
+ * which is well formed only if the real one is. */
+static const char *next_text_to_feed(reader_t *reader)
+{
+    if (reader->header_pending) {
+        return "section =";
+    }
+    if (reader->failed || !take_line(reader)) {
+        return NULL;
+    }
+    const char *line = reader->line;
+    if (line[0] != '[') {
+        return line;
+    }
+    reader->header_pending = line[strlen(line) - 1] == ']';
+    return reader->header_pending ? "[section]" : "[";
+}
+
+/* inih calls this in place of fgets(). */
+static char *feed_line(char *buffer, int size, void *stream)
 {
     reader_t *reader = stream;
-    const char *text = "section =";
-    if (!reader->header_pending) {
-        if (reader->failed || !take_line(reader)) {
-            return NULL;
-        }
-        text = reader->line;
-        if (text[0] == '[') {
-            reader->header_pending = text[strlen(text) - 1] == ']';
-            text = reader->header_pending ? "[section]" : "[";
-        }
+    const char *text = next_text_to_feed(reader);
+    if (!text) {
+        return NULL;
     }
     VEC_PUSH(reader->file->arena, reader->fed_lines, reader->line_number);
     bson_snprintf(buffer, (size_t)size, "%.*s\n", size - 3, text);
     return buffer;
 }
 
-static int collect(void *user, const char *section, const char *key, const char *cut_value)
+/* inih calls this for each key. A result of 0 makes it report the line as malformed. */
+static int collect_entry(void *user, const char *section, const char *key, const char *cut_value)
 {
     (void)section;
     reader_t *reader = user;
@@ -153,7 +177,7 @@ bool ini_entries_parse(ini_file_t *file, char *text)
 {
     reader_t reader = {.file = file};
     reader.unread = text;
-    const int bad_line = ini_parse_stream(feed, &reader, collect, &reader);
+    const int bad_line = ini_parse_stream(feed_line, &reader, collect_entry, &reader);
     if (bad_line != 0) {
         const bool known = bad_line > 0 && (size_t)bad_line <= reader.fed_lines.count;
         return INI_FAIL(file, known ? reader.fed_lines.items[bad_line - 1] : reader.line_number,

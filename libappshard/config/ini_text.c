@@ -1,11 +1,13 @@
+/* Undoes what editors and web pages do to a text file. */
 #include "config/ini_text.h"
 
 #include "base/error.h"
 
 #include <iconv.h>
 
-/* A file starts with a byte-order mark or with ASCII, and either shows UTF-16. */
-static const char *utf16_kind(const uint8_t *bytes, size_t length)
+/* A configuration starts with a byte-order mark or with an ASCII character, and in UTF-16 either
+ * one shows the byte order. Returns the encoding's name for iconv, or NULL if it is not UTF-16. */
+static const char *detect_utf16(const uint8_t *bytes, size_t length)
 {
     if (length < 2) {
         return NULL;
@@ -19,9 +21,10 @@ static const char *utf16_kind(const uint8_t *bytes, size_t length)
     return NULL;
 }
 
-static char *from_utf16(arena_t *arena, const char *kind, const uint8_t *bytes, size_t *length)
+/* Changes `length` from that of the input to that of the result. Returns NULL for bad input. */
+static char *from_utf16(arena_t *arena, const char *encoding, const uint8_t *bytes, size_t *length)
 {
-    iconv_t converter = iconv_open("UTF-8", kind);
+    iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1) {
         return NULL;
     }
@@ -41,12 +44,14 @@ static void unify_white_space(char *text)
     for (const char *from = text; *from; from++) {
         if (*from == '\r') {
             *to++ = '\n';
-            from += from[1] == '\n' ? 1 : 0;
+            if (from[1] == '\n') {
+                from++;
+            }
         } else if (strncmp(from, "\xC2\xA0", 2) == 0) {
-            *to++ = ' '; /* a no-break space, as pasted from a web page */
+            *to++ = ' '; /* A no-break space comes with text from a web page. */
             from++;
         } else if (strncmp(from, "\xEF\xBB\xBF", 3) == 0) {
-            from += 2; /* a byte-order mark, also where two files were joined */
+            from += 2; /* Joined files can have a byte-order mark in the middle. */
         } else {
             *to++ = *from;
         }
@@ -57,9 +62,13 @@ static void unify_white_space(char *text)
 char *ini_text_decode(arena_t *arena, const char *path, const uint8_t *bytes, size_t length,
                       bson_error_t *error)
 {
-    const char *kind = utf16_kind(bytes, length);
-    char *text = kind ? from_utf16(arena, kind, bytes, &length)
-                      : arena_strndup(arena, (const char *)bytes, length);
+    const char *encoding = detect_utf16(bytes, length);
+    char *text;
+    if (encoding) {
+        text = from_utf16(arena, encoding, bytes, &length);
+    } else {
+        text = arena_strndup(arena, (const char *)bytes, length);
+    }
     if (!text || strlen(text) != length) {
         error_set(error, APPSHARD_ERROR_CONFIG,
                   "%s is not text in UTF-8 or UTF-16; save it as UTF-8", path);

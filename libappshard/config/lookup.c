@@ -1,3 +1,4 @@
+/* Matches a collection's name against the configured layouts. */
 #include "config/lookup.h"
 
 #include "layout/names.h"
@@ -8,8 +9,12 @@ static bool layout_owns(const layout_t *layout, const char *name)
     VEC_EACH (i, layout->tables) {
         const table_t *table = &layout->tables.items[i];
         parsed_name_t parsed;
-        if (name_parse(name, layout->pattern, table, &parsed) &&
-            (i > 0 || table_is_split(table) || parsed.generation > 1 || parsed.retired)) {
+        if (!name_parse(name, layout->pattern, table, &parsed)) {
+            continue;
+        }
+        /* An unsplit log in its first generation is stored under the logical name itself. */
+        if (!table_is_log(table) || table_is_split(table) || parsed.generation > 1 ||
+            parsed.retired) {
             return true;
         }
     }
@@ -28,6 +33,7 @@ bool config_owns(const config_t *config, const char *database, const char *name)
     return false;
 }
 
+/* Whether the name is "<logical>_<query>" for one of the layout's query tables. */
 static bool find_query_table(const layout_t *layout, const char *name, lookup_t *found)
 {
     const size_t length = strlen(name);
@@ -62,6 +68,7 @@ lookup_t config_lookup(const config_t *config, const char *database, const char 
             found = (lookup_t){layout, strlen(name), ""};
         }
     }
+    /* A `*` must not capture the server's own collections, or the library's physical ones. */
     const bool by_pattern = found.layout && strchr(found.layout->pattern, '*');
     if (by_pattern && (strncmp(name, "system.", 7) == 0 || strchr(name, '$') ||
                        name_ends_as_generation(name) || config_owns(config, database, name))) {

@@ -1,3 +1,5 @@
+/* Reads a section by the table KEYS. Each entry goes to its setter, which fills a draft. The draft
+ * then gets its defaults, and the checks that involve several keys. */
 #include "config/sections.h"
 
 #include "base/doc.h"
@@ -10,8 +12,16 @@
 
 enum { MAX_DATABASE_BYTES = 63, MAX_INDEXES = 32 };
 
-typedef enum { IN_CLIENT = 1, IN_COLLECTION = 2, IN_QUERY = 4, IN_TABLES = 6, IN_ZONE = 8 } where_t;
+/* The kinds of section in which a key may stand. */
+typedef enum {
+    IN_CLIENT = 1,
+    IN_COLLECTION = 2,
+    IN_QUERY = 4,
+    IN_TABLES = IN_COLLECTION | IN_QUERY,
+    IN_ZONE = 8,
+} where_t;
 
+/* What has been read of one section so far. */
 typedef struct {
     const ini_file_t *file;
     const ini_section_t *section;
@@ -23,10 +33,12 @@ typedef struct {
 static bool set_uri(const setting_t *setting, draft_t *draft)
 {
     draft->uri = read_text(setting);
-    /* The value is not repeated, for it may hold a password. */
-    return strncmp(draft->uri, "mongodb://", 10) == 0 ||
-           strncmp(draft->uri, "mongodb+srv://", 14) == 0 ||
-           SETTING_FAIL(setting, "must start with mongodb:// or mongodb+srv://");
+    if (strncmp(draft->uri, "mongodb://", 10) != 0 &&
+        strncmp(draft->uri, "mongodb+srv://", 14) != 0) {
+        /* The value may hold a password, so the message does not quote it. */
+        return SETTING_FAIL(setting, "must start with mongodb:// or mongodb+srv://");
+    }
+    return true;
 }
 
 static bool set_namespace(const setting_t *setting, draft_t *draft)
@@ -45,7 +57,8 @@ static bool set_namespace(const setting_t *setting, draft_t *draft)
             setting, "\"%s\" cannot name a database; only the collection's name may have a *",
             database);
     }
-    if (text == setting->entry->value && (strpbrk(dot, " \t,") || strstr(dot, "//"))) {
+    const bool quoted = text != setting->entry->value;
+    if (!quoted && (strpbrk(dot, " \t,") || strstr(dot, "//"))) {
         return SETTING_FAIL(setting,
                             "\"%s\" does not look like one name; give each collection a section, "
                             "start a comment with ; or #, or put quotes around an unusual name",
@@ -88,9 +101,28 @@ static bool set_fields(const setting_t *setting, draft_t *draft)
 
 static bool set_key(const setting_t *setting, draft_t *draft)
 {
-    return read_paths(setting, &draft->table.key) &&
-           (draft->table.key.count <= MAX_KEY_FIELDS ||
-            SETTING_FAIL(setting, "takes at most %d fields", MAX_KEY_FIELDS));
+    if (!read_paths(setting, &draft->table.key)) {
+        return false;
+    }
+    if (draft->table.key.count > MAX_KEY_FIELDS) {
+        return SETTING_FAIL(setting, "takes at most %d fields", MAX_KEY_FIELDS);
+    }
+    return true;
+}
+
+static bool set_hash(const setting_t *setting, draft_t *draft)
+{
+    /* The hash methods are those before METHOD_RANGES, which `bounds` selects instead. */
+    const char *words[METHOD_RANGES + 1] = {0};
+    for (size_t i = 0; i < METHOD_RANGES; i++) {
+        words[i] = METHOD_WORDS[i];
+    }
+    int index;
+    if (!read_word(setting, words, &index)) {
+        return false;
+    }
+    draft->table.method = (method_t)index;
+    return true;
 }
 
 static bool set_buckets(const setting_t *setting, draft_t *draft)
@@ -146,9 +178,11 @@ static bool add_index(const setting_t *setting, draft_t *draft)
             return SETTING_FAIL(setting, "this index stands twice");
         }
     }
+    if (indexes->count == MAX_INDEXES) {
+        return SETTING_FAIL(setting, "a table takes at most %d indexes", MAX_INDEXES);
+    }
     VEC_PUSH(setting->file->arena, *indexes, keys);
-    return indexes->count <= MAX_INDEXES ||
-           SETTING_FAIL(setting, "a table takes at most %d indexes", MAX_INDEXES);
+    return true;
 }
 
 #define WORD_SETTER(name, member, type, words)                                                     \
@@ -162,20 +196,20 @@ static bool add_index(const setting_t *setting, draft_t *draft)
         return true;                                                                               \
     }
 
-WORD_SETTER(set_hash, method, method_t,
-            NAMES(METHOD_WORDS[METHOD_CHARSUM], METHOD_WORDS[METHOD_XXH3]))
 WORD_SETTER(set_period, period, period_unit_t, PERIOD_WORDS)
 WORD_SETTER(set_suffix, suffix, suffix_t, SUFFIX_WORDS)
 WORD_SETTER(set_serves, policy.serves, serves_t, SERVES_WORDS)
 WORD_SETTER(set_missing_key, policy.missing_key, missing_key_t, MISSING_KEY_WORDS)
+/* Defines the setter of a key whose value is one word of a list. */
 WORD_SETTER(set_scatter, policy.scatter, scatter_t, SCATTER_WORDS)
 
 typedef struct {
     const char *name;
-    bool (*set)(const setting_t *setting, draft_t *draft); /* NULL: config_zone.c reads it */
+    /* It is NULL for the keys of a zone, whose values zone_section.c reads. */
+    bool (*set)(const setting_t *setting, draft_t *draft);
     where_t where;
-    bool repeats;
-    const char *needs; /* another key of the section, without which this one means nothing */
+    bool repeats;      /* The key may stand on several lines. */
+    const char *needs; /* Another key of the section, without which this one means nothing. */
 } key_rule_t;
 
 static const key_rule_t KEYS[] = {
@@ -215,12 +249,14 @@ const ini_entry_t *section_entry(const ini_section_t *section, const char *key)
     return NULL;
 }
 
+/* Returns the first line that sets the key, or else the line of the section's header. */
 static int line_of(const draft_t *draft, const char *key)
 {
     const ini_entry_t *entry = section_entry(draft->section, key);
     return entry ? entry->line : draft->section->line;
 }
 
+/* Returns NULL, with an error, for an unknown key. */
 static const key_rule_t *find_rule(const draft_t *draft, const ini_entry_t *entry)
 {
     const char *names[COUNT_OF(KEYS) + 1] = {0};
@@ -273,7 +309,20 @@ static bool read_entry(draft_t *draft, where_t where, const ini_entry_t *entry)
     if (read_text(&setting)[0] == '\0' && !rule->repeats) {
         return SETTING_FAIL(&setting, "has no value; give it one, or remove the line");
     }
-    return !rule->set || rule->set(&setting, draft);
+    if (!rule->set) {
+        return true;
+    }
+    return rule->set(&setting, draft);
+}
+
+static bool check_required(const draft_t *draft, const char *key)
+{
+    const ini_section_t *section = draft->section;
+    if (!section_entry(section, key)) {
+        return INI_FAIL(draft->file, section->line, "[%s] %s; add \"%s = ...\"", section->header,
+                        section->entries.count ? "is not complete" : "is empty", key);
+    }
+    return true;
 }
 
 static bool read_entries(draft_t *draft, where_t where, const char *required)
@@ -284,9 +333,8 @@ static bool read_entries(draft_t *draft, where_t where, const char *required)
             return false;
         }
     }
-    if (!section_entry(draft->section, required)) {
-        return INI_FAIL(draft->file, section->line, "[%s] %s; add \"%s = ...\"", section->header,
-                        section->entries.count ? "is not complete" : "is empty", required);
+    if (!check_required(draft, required)) {
+        return false;
     }
     for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
         const setting_t setting = {draft->file, section_entry(draft->section, KEYS[i].name)};
@@ -299,7 +347,7 @@ static bool read_entries(draft_t *draft, where_t where, const char *required)
     return true;
 }
 
-static bool settle_ranges(draft_t *draft)
+static bool finish_ranges(draft_t *draft)
 {
     table_t *table = &draft->table;
     table->method = METHOD_RANGES;
@@ -317,7 +365,9 @@ static bool settle_ranges(draft_t *draft)
     return true;
 }
 
-static bool settle_counts(draft_t *draft)
+/* Gives each key field a count. By default the first field has 256 buckets, and each later one has
+ * 1. */
+static bool finish_counts(draft_t *draft)
 {
     table_t *table = &draft->table;
     const int line = line_of(draft, "buckets");
@@ -348,7 +398,15 @@ static bool settle_counts(draft_t *draft)
     return true;
 }
 
-static bool settle_table(draft_t *draft)
+static bool finish_key(draft_t *draft)
+{
+    if (draft->table.bounds.count > 0) {
+        return finish_ranges(draft);
+    }
+    return finish_counts(draft);
+}
+
+static bool finish_table(draft_t *draft)
 {
     table_t *table = &draft->table;
     table->generation = 1;
@@ -361,7 +419,7 @@ static bool settle_table(draft_t *draft)
                             draft->layout->section);
         }
     }
-    if (!(table->bounds.count > 0 ? settle_ranges(draft) : settle_counts(draft))) {
+    if (!finish_key(draft)) {
         return false;
     }
     const uint32_t collections = table_value_count(table) * table_bucket_count(table);
@@ -379,16 +437,18 @@ static int compare_strings(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static void copy_partition_key(draft_t *draft, const table_t *placed)
+static void copy_partition_key(draft_t *draft, const table_t *source)
 {
     arena_t *arena = draft->file->arena;
-    const strings_t paths = table_partition_key(arena, placed);
+    const strings_t paths = table_partition_key(arena, source);
     VEC_EACH (i, paths) {
         strings_add_once(arena, &draft->table.fields, path_root(arena, paths.items[i]));
     }
 }
 
-static bool settle_fields(draft_t *draft)
+/* Besides the listed fields, a row needs `_id`, the fields that place the row itself, and those
+ * that say where in the log its document is. */
+static bool finish_fields(draft_t *draft)
 {
     table_t *table = &draft->table;
     strings_add_once(draft->file->arena, &table->fields, "_id");
@@ -419,7 +479,10 @@ bool section_read_client(const ini_file_t *file, const ini_section_t *section, c
 bool section_read_collection(const ini_file_t *file, const ini_section_t *section, layout_t *layout)
 {
     draft_t draft = {.file = file, .section = section, .layout = layout, .table.name = ""};
-    if (!read_entries(&draft, IN_COLLECTION, "namespace") || !settle_table(&draft)) {
+    if (!read_entries(&draft, IN_COLLECTION, "namespace")) {
+        return false;
+    }
+    if (!finish_table(&draft)) {
         return false;
     }
     VEC_PUSH(file->arena, layout->tables, draft.table);
@@ -434,8 +497,13 @@ bool section_read_query(const ini_file_t *file, const ini_section_t *section, co
         return INI_FAIL(file, section->line, "[%s]: a collection takes at most %d query tables",
                         section->header, MAX_TABLES - 1);
     }
-    if (!read_entries(&draft, IN_QUERY, "fields") || !settle_table(&draft) ||
-        !settle_fields(&draft)) {
+    if (!read_entries(&draft, IN_QUERY, "fields")) {
+        return false;
+    }
+    if (!finish_table(&draft)) {
+        return false;
+    }
+    if (!finish_fields(&draft)) {
         return false;
     }
     VEC_PUSH(file->arena, layout->tables, draft.table);
@@ -445,5 +513,8 @@ bool section_read_query(const ini_file_t *file, const ini_section_t *section, co
 bool section_check_zone(const ini_file_t *file, const ini_section_t *section)
 {
     draft_t draft = {.file = file, .section = section};
-    return read_entries(&draft, IN_ZONE, "shards") && read_entries(&draft, IN_ZONE, "table");
+    if (!read_entries(&draft, IN_ZONE, "shards")) {
+        return false;
+    }
+    return check_required(&draft, "table");
 }

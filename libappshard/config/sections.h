@@ -1,4 +1,5 @@
-/* One section of shard.ini: its keys are parsed, given defaults and checked against each other. */
+/* Reads one section of shard.ini: its keys are parsed, given defaults and checked against each
+ * other. The results live in the file's arena. A function that fails has set the file's error. */
 #ifndef APPSHARD_CONFIG_SECTIONS_H
 #define APPSHARD_CONFIG_SECTIONS_H
 
@@ -13,14 +14,15 @@ bool section_read_collection(const ini_file_t *file, const ini_section_t *sectio
 bool section_read_query(const ini_file_t *file, const ini_section_t *section, const char *name,
                         layout_t *layout);
 
-/* Checks which keys it has, and none of their values. */
+/* Checks which keys a zone's section has, but none of their values. */
 bool section_check_zone(const ini_file_t *file, const ini_section_t *section);
 
-/* Reads the values of a zone of this table, and adds it to the layout. */
+/* Reads the values of a zone of this table, and adds the zone to the layout. The section must have
+ * passed section_check_zone(). */
 bool section_read_zone(const ini_file_t *file, const ini_section_t *section, const char *name,
                        layout_t *layout, const table_t *table);
 
-/* NULL where the section lacks the key. */
+/* Returns the first entry with the key, in any letter case, or NULL. */
 const ini_entry_t *section_entry(const ini_section_t *section, const char *key);
 
 #endif

@@ -1,3 +1,4 @@
+/* Parses the values of settings, and recognises the usual mistakes in them. */
 #include "config/values.h"
 
 #include "base/doc.h"
@@ -9,7 +10,12 @@
 #include <regex.h>
 #include <strings.h>
 
-enum { LONGEST_WORD = 24, MAX_LIST_ITEMS = 1024, LONGEST_RETAIN_DAYS = 365000 };
+enum {
+    MAX_WORD_BYTES = 24,
+    MAX_TYPING_MISTAKES = 2,
+    MAX_LIST_ITEMS = 1024,
+    MAX_DURATION_UNITS = 365000
+};
 
 void setting_error(const setting_t *setting, const char *format, ...)
 {
@@ -21,10 +27,11 @@ void setting_error(const setting_t *setting, const char *format, ...)
     bson_free(message);
 }
 
+/* Returns the Levenshtein distance, ignoring the letter case of `typed`. */
 static size_t edit_distance(const char *word, const char *typed)
 {
-    size_t row[LONGEST_WORD + 1];
-    const size_t length = strnlen(word, LONGEST_WORD);
+    size_t row[MAX_WORD_BYTES + 1];
+    const size_t length = strnlen(word, MAX_WORD_BYTES);
     for (size_t i = 0; i <= length; i++) {
         row[i] = i;
     }
@@ -43,7 +50,7 @@ static size_t edit_distance(const char *word, const char *typed)
 const char *nearest_word(const char *const *words, const char *typed)
 {
     const char *nearest = NULL;
-    size_t least = 3;
+    size_t least = MAX_TYPING_MISTAKES + 1;
     for (; *words; words++) {
         const size_t distance = edit_distance(*words, typed);
         if (distance < least) {
@@ -76,6 +83,7 @@ static bool is_quoted(const char *text)
            strchr(text + 1, text[0]) == text + strlen(text) - 1;
 }
 
+/* Returns `text` itself where it has no quotes, so a caller can tell by comparing the pointers. */
 static const char *unquote(arena_t *arena, const char *text)
 {
     return is_quoted(text) ? arena_strndup(arena, text + 1, strlen(text) - 2) : text;
@@ -86,7 +94,7 @@ const char *read_text(const setting_t *setting)
     return unquote(setting->file->arena, setting->entry->value);
 }
 
-/* Splits at commas. The items keep their quotes. */
+/* Splits a list at its commas, and allows one after the last item. The items keep their quotes. */
 static bool read_items(const setting_t *setting, const char *text, strings_t *items)
 {
     arena_t *arena = setting->file->arena;
@@ -136,12 +144,13 @@ bool read_word(const setting_t *setting, const char *const *words, int *index)
     return SETTING_FAIL(setting, "\"%s\" is not known; write %s", text, choices);
 }
 
-static bool read_positive(const char *text, long long most, long long *number, const char **rest)
+/* Reads a number from 1 to `max`, and sets `rest` to what follows it and its spaces. */
+static bool read_positive(const char *text, long long max, long long *number, const char **rest)
 {
     char *end;
     *number = strtoll(text, &end, 10);
     *rest = end + strspn(end, " ");
-    return isdigit((unsigned char)text[0]) && *number > 0 && *number <= most;
+    return isdigit((unsigned char)text[0]) && *number > 0 && *number <= max;
 }
 
 bool read_duration(const setting_t *setting, int64_t *seconds)
@@ -149,7 +158,7 @@ bool read_duration(const setting_t *setting, int64_t *seconds)
     const char *text = read_text(setting);
     const char *unit;
     long long number;
-    if (read_positive(text, LONGEST_RETAIN_DAYS, &number, &unit)) {
+    if (read_positive(text, MAX_DURATION_UNITS, &number, &unit)) {
         if (word_index(NAMES("h", "hour", "hours"), unit) >= 0) {
             *seconds = number * 3600;
             return true;
@@ -202,7 +211,8 @@ static bool check_path(const setting_t *setting, const char *path, bool quoted)
     return true;
 }
 
-/* With `directions`, a leading minus is read off each path. */
+/* Reads a list of paths. If `directions` is given, a leading minus is taken off each path, and
+ * `directions` receives the key pattern of an index. */
 static bool read_fields(const setting_t *setting, strings_t *paths, bson_t *directions)
 {
     arena_t *arena = setting->file->arena;
@@ -215,7 +225,9 @@ static bool read_fields(const setting_t *setting, strings_t *paths, bson_t *dire
         const bool quoted =
             path != items.items[i] || (items.count == 1 && is_quoted(setting->entry->value));
         const bool descending = directions && path[0] == '-';
-        path += descending ? 1 : 0;
+        if (descending) {
+            path++;
+        }
         if (!check_path(setting, path, quoted)) {
             return false;
         }
@@ -256,6 +268,8 @@ bool read_index(const setting_t *setting, const bson_t **keys)
     return read_fields(setting, &paths, directions);
 }
 
+/* libbson parses only whole documents, so the text is wrapped in one. The checks refuse text that
+ * is several values, or that closes the wrapping and goes on. */
 static bool parse_json_value(arena_t *arena, const char *text, bson_value_t *value)
 {
     const char *wrapped = arena_printf(arena, "{\"v\": [%s]}", text);
@@ -280,13 +294,14 @@ static bool read_split_value(const setting_t *setting, const char *item, split_v
 {
     arena_t *arena = setting->file->arena;
     split->label = unquote(arena, item);
-    if (!is_name_part(split->label) || (split->label == item && strpbrk(item, " \t"))) {
+    const bool quoted = split->label != item;
+    if (!is_name_part(split->label) || (!quoted && strpbrk(item, " \t"))) {
         return SETTING_FAIL(setting,
                             "%s cannot be part of a collection's name; put commas between values, "
                             "and leave those with $ * ; # \\ or quotes in them to \"other\"",
                             item);
     }
-    if (split->label == item && strpbrk(item, "[]{}()")) {
+    if (!quoted && strpbrk(item, "[]{}()")) {
         return SETTING_FAIL(
             setting,
             "%s has a bracket; list the values with commas alone, or put this one in quotes", item);
@@ -303,12 +318,15 @@ static bool read_split_value(const setting_t *setting, const char *item, split_v
     if (strcmp(split->label, "other") == 0) {
         return SETTING_FAIL(setting, "\"other\" is where the unlisted values go; leave it out");
     }
-    if (is_json_number(item) || name_in(item, NAMES("true", "false"))) {
-        return parse_json_value(arena, item, &split->value) ||
-               SETTING_FAIL(setting, "%s is too large for a number; put it in quotes if it is text",
+    const bool is_text = !is_json_number(item) && !name_in(item, NAMES("true", "false"));
+    if (is_text) {
+        split->value = doc_value(DOC(arena, "v", BCON_UTF8(split->label)), "v");
+        return true;
+    }
+    if (!parse_json_value(arena, item, &split->value)) {
+        return SETTING_FAIL(setting, "%s is too large for a number; put it in quotes if it is text",
                             item);
     }
-    split->value = doc_value(DOC(arena, "v", BCON_UTF8(split->label)), "v");
     return true;
 }
 
@@ -363,7 +381,9 @@ bool read_bound(const setting_t *setting, tuple_t *bound)
     for (size_t i = 0; i < bound->count; i++) {
         orderable = orderable && value_is_orderable(&bound->values[i]);
     }
-    return orderable ||
-           SETTING_FAIL(setting, "a split point is a number, string, date, ObjectId, binary or "
-                                 "boolean, or an array of these for a compound key");
+    if (!orderable) {
+        return SETTING_FAIL(setting, "a split point is a number, string, date, ObjectId, binary or "
+                                     "boolean, or an array of these for a compound key");
+    }
+    return true;
 }

@@ -1,3 +1,4 @@
+/* Encodes, decodes and compares the `tables` of a record. */
 #include "layout/codec.h"
 
 #include "base/doc.h"
@@ -15,23 +16,23 @@ static const bson_t *encode_bounds(arena_t *arena, const table_t *table)
     return bounds.doc;
 }
 
-static void encode_key(arena_t *arena, const table_t *table, bson_t *shape)
+static void encode_key(arena_t *arena, const table_t *table, bson_t *definition)
 {
-    BSON_APPEND_ARRAY(shape, "key", list_of_strings(arena, &table->key));
+    BSON_APPEND_ARRAY(definition, "key", list_of_strings(arena, &table->key));
     if (table->method == METHOD_RANGES) {
-        BSON_APPEND_ARRAY(shape, "bounds", encode_bounds(arena, table));
+        BSON_APPEND_ARRAY(definition, "bounds", encode_bounds(arena, table));
     } else {
         list_t counts = list_new(arena);
         VEC_EACH (i, table->counts) {
             list_add_int(&counts, table->counts.items[i]);
         }
-        BCON_APPEND(shape, "hash", BCON_UTF8(METHOD_WORDS[table->method]), "buckets",
+        BCON_APPEND(definition, "hash", BCON_UTF8(METHOD_WORDS[table->method]), "buckets",
                     BCON_ARRAY(counts.doc));
     }
-    BSON_APPEND_UTF8(shape, "suffix", SUFFIX_WORDS[table->suffix]);
+    BSON_APPEND_UTF8(definition, "suffix", SUFFIX_WORDS[table->suffix]);
 }
 
-static void encode_split(arena_t *arena, const table_t *table, bson_t *shape)
+static void encode_split(arena_t *arena, const table_t *table, bson_t *definition)
 {
     list_t values = list_new(arena);
     VEC_EACH (i, table->split_values) {
@@ -40,27 +41,27 @@ static void encode_split(arena_t *arena, const table_t *table, bson_t *shape)
         BSON_APPEND_UTF8(value, "label", table->split_values.items[i].label);
         list_add(&values, value);
     }
-    BCON_APPEND(shape, "split_field", BCON_UTF8(table->split_field), "split_values",
+    BCON_APPEND(definition, "split_field", BCON_UTF8(table->split_field), "split_values",
                 BCON_ARRAY(values.doc));
 }
 
 bson_t *table_definition(arena_t *arena, const table_t *table)
 {
-    bson_t *shape = DOC(arena, "name", BCON_UTF8(table->name));
+    bson_t *definition = DOC(arena, "name", BCON_UTF8(table->name));
     if (!table_is_log(table)) {
-        BSON_APPEND_ARRAY(shape, "fields", list_of_strings(arena, &table->fields));
+        BSON_APPEND_ARRAY(definition, "fields", list_of_strings(arena, &table->fields));
     }
     if (table->key.count > 0) {
-        encode_key(arena, table, shape);
+        encode_key(arena, table, definition);
     }
     if (table->split_field) {
-        encode_split(arena, table, shape);
+        encode_split(arena, table, definition);
     }
     if (table->period != PERIOD_NONE) {
-        BCON_APPEND(shape, "period", BCON_UTF8(PERIOD_WORDS[table->period]), "time_field",
+        BCON_APPEND(definition, "period", BCON_UTF8(PERIOD_WORDS[table->period]), "time_field",
                     BCON_UTF8(table->time_field));
     }
-    return shape;
+    return definition;
 }
 
 const bson_t *tables_encode(arena_t *arena, const layout_t *layout)
@@ -85,17 +86,14 @@ static void decode_strings(arena_t *arena, const bson_t *entry, const char *key,
     }
 }
 
+/* An absent or unknown word gives the first value. decode_table() catches an unknown one. */
 static int decode_word(const bson_t *entry, const char *key, const char *const *words)
 {
     return BSON_MAX(word_index(words, doc_string(entry, key)), 0);
 }
 
-static bool decode_key(arena_t *arena, const bson_t *entry, table_t *table)
+static void decode_bounds(arena_t *arena, const bson_t *entry, table_t *table)
 {
-    decode_strings(arena, entry, "key", &table->key);
-    table->suffix = (suffix_t)decode_word(entry, "suffix", SUFFIX_WORDS);
-    table->method = doc_has(entry, "bounds") ? METHOD_RANGES
-                                             : (method_t)decode_word(entry, "hash", METHOD_WORDS);
     DOC_EACH (element, doc_child(arena, entry, "bounds")) {
         tuple_t bound = {0};
         ITER_EACH (value, &element) {
@@ -105,15 +103,28 @@ static bool decode_key(arena_t *arena, const bson_t *entry, table_t *table)
         }
         VEC_PUSH(arena, table->bounds, bound);
     }
-    uint64_t total = table->bounds.count + 1;
+}
+
+static bool decode_key(arena_t *arena, const bson_t *entry, table_t *table)
+{
+    decode_strings(arena, entry, "key", &table->key);
+    table->suffix = (suffix_t)decode_word(entry, "suffix", SUFFIX_WORDS);
+    table->method = (method_t)decode_word(entry, "hash", METHOD_WORDS);
+    if (doc_has(entry, "bounds")) {
+        table->method = METHOD_RANGES;
+    }
+    decode_bounds(arena, entry, table);
+    /* The product is capped at each step, so that damaged counts cannot overflow it. */
+    uint64_t buckets = table->bounds.count + 1;
     DOC_EACH (element, doc_child(arena, entry, "buckets")) {
         const uint32_t count =
             BSON_ITER_HOLDS_INT32(&element) ? (uint32_t)bson_iter_int32(&element) : 0;
-        total = BSON_MIN(total * count, (uint64_t)MAX_BUCKETS + 1);
+        buckets = BSON_MIN(buckets * count, (uint64_t)MAX_BUCKETS + 1);
         VEC_PUSH(arena, table->counts, count);
     }
-    return total >= 1 && total <= MAX_BUCKETS && table->key.count <= MAX_KEY_FIELDS &&
-           table->counts.count == (table->method == METHOD_RANGES ? 0 : table->key.count);
+    const size_t expected_counts = table->method == METHOD_RANGES ? 0 : table->key.count;
+    return buckets >= 1 && buckets <= MAX_BUCKETS && table->key.count <= MAX_KEY_FIELDS &&
+           table->counts.count == expected_counts;
 }
 
 static bool decode_split(arena_t *arena, const bson_t *entry, table_t *table)
@@ -132,7 +143,6 @@ static bool decode_split(arena_t *arena, const bson_t *entry, table_t *table)
 
 static bool decode_table(arena_t *arena, const bson_t *entry, table_t *table)
 {
-
     *table = (table_t){.name = doc_string(entry, "name"),
                        .generation = (uint32_t)doc_int(entry, "generation"),
                        .state = (table_state_t)decode_word(entry, "state", STATE_WORDS),
@@ -141,11 +151,17 @@ static bool decode_table(arena_t *arena, const bson_t *entry, table_t *table)
     decode_strings(arena, entry, "fields", &table->fields);
     if (!table->name || table->generation == 0 ||
         word_index(STATE_WORDS, doc_string(entry, "state")) < 0 ||
-        (table->period != PERIOD_NONE) != (table->time_field != NULL) ||
-        !decode_key(arena, entry, table) || !decode_split(arena, entry, table)) {
+        (table->period != PERIOD_NONE) != (table->time_field != NULL)) {
         return false;
     }
-    /* What does not encode back to itself held something that was not understood. */
+    if (!decode_key(arena, entry, table)) {
+        return false;
+    }
+    if (!decode_split(arena, entry, table)) {
+        return false;
+    }
+    /* The decoders skip what they do not understand. So an entry is sound only if the table encodes
+     * back to the same bytes. */
     return bson_equal(table_definition(arena, table),
                       doc_except(arena, entry, NAMES("generation", "state")));
 }
@@ -157,8 +173,11 @@ bool tables_decode(arena_t *arena, const bson_t *tables, const layout_t *configu
     memset(&stored->tables, 0, sizeof stored->tables);
     DOC_EACH (entry, tables) {
         table_t table;
-        if (!decode_table(arena, iter_doc(arena, &entry), &table) ||
-            table_is_log(&table) != (stored->tables.count == 0)) {
+        if (!decode_table(arena, iter_doc(arena, &entry), &table)) {
+            return false;
+        }
+        const bool is_first = stored->tables.count == 0;
+        if (table_is_log(&table) != is_first) {
             return false;
         }
         const table_t *namesake = layout_table(configured, table.name);
@@ -181,12 +200,15 @@ static const char *first_differing_key(arena_t *arena, const bson_t *left, const
     return NULL;
 }
 
+/* Returns the first difference in words, or NULL where the definitions are equal. */
 static const char *table_differs(arena_t *arena, const table_t *stored, const table_t *configured)
 {
-    const bson_t *stored_shape = table_definition(arena, stored);
-    const bson_t *configured_shape = table_definition(arena, configured);
-    const char *key = first_differing_key(arena, stored_shape, configured_shape);
-    key = key ? key : first_differing_key(arena, configured_shape, stored_shape);
+    const bson_t *stored_definition = table_definition(arena, stored);
+    const bson_t *configured_definition = table_definition(arena, configured);
+    const char *key = first_differing_key(arena, stored_definition, configured_definition);
+    if (!key) {
+        key = first_differing_key(arena, configured_definition, stored_definition);
+    }
     if (!key) {
         return NULL;
     }
@@ -204,10 +226,10 @@ const char *layouts_differ(arena_t *arena, const layout_t *stored, const layout_
     VEC_EACH (i, stored->tables) {
         const table_t *table = &stored->tables.items[i];
         const table_t *namesake = layout_table(configured, table->name);
-        const char *difference =
-            namesake
-                ? table_differs(arena, table, namesake)
-                : arena_printf(arena, "query table %s is stored but not configured", table->name);
+        if (!namesake) {
+            return arena_printf(arena, "query table %s is stored but not configured", table->name);
+        }
+        const char *difference = table_differs(arena, table, namesake);
         if (difference) {
             return difference;
         }

@@ -1,4 +1,4 @@
-/* A layout's tables as the BSON that is stored. docs/storage.md describes it. */
+/* Converts a layout's tables to and from the BSON in its record. docs/storage.md describes it. */
 #ifndef APPSHARD_LAYOUT_CODEC_H
 #define APPSHARD_LAYOUT_CODEC_H
 
@@ -6,18 +6,20 @@
 
 enum { STORAGE_FORMAT = 1 };
 
-/* All that decides where a document goes, and nothing of policy, generation or state. */
+/* Returns all that decides where a table puts a document. It leaves out the table's policy,
+ * generation and state. */
 bson_t *table_definition(arena_t *arena, const table_t *table);
-/* The array of a record's `tables`: each shape with its generation and state. */
+/* Returns the array for a record's `tables`: each definition with its generation and state. */
 const bson_t *tables_encode(arena_t *arena, const layout_t *layout);
-/* The stored tables, under the names and policy of the configured layout. They point into
- * `tables`. False when it is damaged. */
+/* Sets `stored` to the configured layout with the record's tables in place of its own. Each takes
+ * the policy of the configured table of its name. The result points into `tables` and `configured`.
+ * Returns false where the array is damaged, and `stored` must then not be used. */
 bool tables_decode(arena_t *arena, const bson_t *tables, const layout_t *configured,
                    layout_t *stored);
-/* NULL when both store documents alike; otherwise how they differ, in words. */
+/* Returns NULL where both store documents alike, and otherwise their first difference in words. */
 const char *layouts_differ(arena_t *arena, const layout_t *stored, const layout_t *configured);
 
-/* Whether both are there, and store documents alike. */
+/* Whether neither table is NULL, and both have the same definition. */
 bool tables_alike(arena_t *arena, const table_t *left, const table_t *right);
 
 #endif

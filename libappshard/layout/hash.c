@@ -1,22 +1,36 @@
+/* Chooses the bytes that stand for a value, and hashes them. */
 #include "layout/hash.h"
 
+#include "base/invariant.h"
 #include "layout/number.h"
 #include "layout/order.h"
 
 #include <xxhash.h>
 
-static uint64_t hash_bytes(method_t method, const void *bytes, size_t length)
+static uint64_t sum_bytes(const uint8_t *bytes, size_t length)
 {
-    if (method == METHOD_XXH3) {
-        return XXH3_64bits(bytes, length);
-    }
     uint64_t sum = 0;
     for (size_t i = 0; i < length; i++) {
-        sum += ((const uint8_t *)bytes)[i];
+        sum += bytes[i];
     }
     return sum;
 }
 
+/* The switch has no default, so that the compiler reports a method that it lacks. */
+static uint64_t hash_bytes(method_t method, const void *bytes, size_t length)
+{
+    switch (method) {
+    case METHOD_CHARSUM:
+        return sum_bytes(bytes, length);
+    case METHOD_XXH3:
+        return XXH3_64bits(bytes, length);
+    case METHOD_RANGES:
+        break;
+    }
+    return 0;
+}
+
+/* MongoDB holds 7 and 7.0 equal, so a whole number of any type is hashed as its decimal text. */
 static uint64_t hash_number(method_t method, const bson_value_t *number)
 {
     int64_t integer;
@@ -30,6 +44,7 @@ static uint64_t hash_number(method_t method, const bson_value_t *number)
 
 uint64_t hash_value(method_t method, const bson_value_t *value)
 {
+    INVARIANT(method != METHOD_RANGES);
     switch (value_rank(value)) {
     case RANK_STRING: {
         size_t length;

@@ -1,8 +1,10 @@
+/* Answers questions about a layout and its tables. */
 #include "layout/layout.h"
 
 #include "base/doc.h"
 #include "base/path.h"
 
+#include <assert.h>
 #include <strings.h>
 
 const char *const METHOD_WORDS[] = {"charsum", "xxh3", "ranges", NULL};
@@ -11,8 +13,10 @@ const char *const SUFFIX_WORDS[] = {"decimal", "binary", NULL};
 const char *const SERVES_WORDS[] = {"all", "covered", NULL};
 const char *const MISSING_KEY_WORDS[] = {"accept", "reject", NULL};
 const char *const SCATTER_WORDS[] = {"allow", "warn", "reject", NULL};
-
 const char *const STATE_WORDS[] = {"ready", "building", "retired", NULL};
+
+static_assert(COUNT_OF(METHOD_WORDS) - 1 == METHOD_RANGES + 1,
+              "METHOD_WORDS needs a word for each method_t, and METHOD_RANGES must be the last");
 
 int word_index(const char *const *words, const char *word)
 {
@@ -147,8 +151,8 @@ static bool index_starts_with(const bson_t *index, const strings_t *paths)
     return true;
 }
 
-/* An index that starts with the same fields does the job already, as `_id`'s own does. */
-static void want_index(arena_t *arena, docs_t *indexes, const strings_t *paths)
+/* An index that starts with the same fields serves the same reads, and `_id` always has one. */
+static void add_index_unless_served(arena_t *arena, docs_t *indexes, const strings_t *paths)
 {
     if (paths->count == 0 || (paths->count == 1 && strcmp(paths->items[0], "_id") == 0)) {
         return;
@@ -172,11 +176,11 @@ docs_t table_indexes(arena_t *arena, const layout_t *layout, const table_t *tabl
     VEC_EACH (i, table->policy.indexes) {
         VEC_PUSH(arena, indexes, table->policy.indexes.items[i]);
     }
-    want_index(arena, &indexes, &table->key);
+    add_index_unless_served(arena, &indexes, &table->key);
     if (table_has_time_index(layout, table)) {
         strings_t time = {0};
         VEC_PUSH(arena, time, layout->time_field);
-        want_index(arena, &indexes, &time);
+        add_index_unless_served(arena, &indexes, &time);
     }
     return indexes;
 }
@@ -184,7 +188,8 @@ docs_t table_indexes(arena_t *arena, const layout_t *layout, const table_t *tabl
 layout_t layout_copy(arena_t *arena, const layout_t *layout)
 {
     layout_t copy = *layout;
-    copy.tables.items = memcpy(arena_alloc(arena, layout->tables.count * sizeof(table_t)),
-                               layout->tables.items, layout->tables.count * sizeof(table_t));
+    const size_t size = layout->tables.count * sizeof(table_t);
+    copy.tables.items = arena_alloc(arena, size);
+    memcpy(copy.tables.items, layout->tables.items, size);
     return copy;
 }

@@ -1,3 +1,4 @@
+/* Builds the names of physical collections, and takes them apart again. */
 #include "layout/names.h"
 
 #include "layout/period.h"
@@ -7,20 +8,26 @@ enum { NUMBER_LABEL_BYTES = 16, MAX_PARTS = 6 };
 
 static const char OTHER[] = "other";
 
+static size_t bucket_label_width(const table_t *table, uint32_t bucket)
+{
+    if (table->suffix == SUFFIX_DECIMAL) {
+        return bucket > 999 ? 4 : 3;
+    }
+    size_t width = 8;
+    while ((1U << width) < table_bucket_count(table)) {
+        width++;
+    }
+    return width;
+}
+
 static void bucket_label(const table_t *table, uint32_t bucket, char label[NUMBER_LABEL_BYTES])
 {
-    const bool binary = table->suffix == SUFFIX_BINARY;
-    const uint32_t base = binary ? 2 : 10;
-    size_t width = bucket > 999 ? 4 : 3;
-    if (binary) {
-        width = 8;
-        while ((1U << width) < table_bucket_count(table)) {
-            width++;
-        }
-    }
+    const uint32_t base = table->suffix == SUFFIX_BINARY ? 2 : 10;
+    const size_t width = bucket_label_width(table, bucket);
     label[width] = '\0';
-    for (; width-- > 0; bucket /= base) {
-        label[width] = (char)('0' + bucket % base);
+    for (size_t i = width; i > 0; i--) {
+        label[i - 1] = (char)('0' + bucket % base);
+        bucket /= base;
     }
 }
 
@@ -34,7 +41,8 @@ const char *value_label(const table_t *table, size_t value)
     return value < table->split_values.count ? table->split_values.items[value].label : OTHER;
 }
 
-/* Joins the parts that are not empty. Each call passes here, so it avoids printf. */
+/* Joins the parts that are not empty with underscores. Every routed call builds names, so this
+ * avoids the cost of printf. */
 static const char *join(arena_t *arena, const char *const parts[MAX_PARTS])
 {
     size_t size = 1;
@@ -100,12 +108,15 @@ partitions_t partitions_of_period(arena_t *arena, const table_t *table, int32_t 
     return partitions;
 }
 
-/* A name is read from its end, and `length` is what is left of it. */
+/* The logical name may hold underscores itself, so a name is parsed from its end. The first
+ * `length` bytes of `text` are what is left of it. */
 typedef struct {
     const char *text;
     size_t length;
 } remainder_t;
 
+/* Removes an underscore and the part from the end, if they are there. The other take functions read
+ * a number leniently and then take its proper label, which rejects any other spelling. */
 static bool take_part(remainder_t *rest, const char *part)
 {
     const size_t length = strlen(part);
@@ -155,9 +166,15 @@ static bool take_generation(remainder_t *rest, parsed_name_t *parsed)
     const char *start = last_part(rest);
     char label[NUMBER_LABEL_BYTES];
     parsed->retired = *start == 'o';
-    parsed->generation = (uint32_t)strtoul(start + strspn(start, "gold"), NULL, 10);
+    const char *digits = start + strspn(start, "gold"); /* This skips "g" or "old". */
+    parsed->generation = (uint32_t)strtoul(digits, NULL, 10);
+    /* The first generation has a label only once it is retired. */
+    const uint32_t first_labelled = parsed->retired ? 1 : 2;
+    if (parsed->generation < first_labelled) {
+        return false;
+    }
     generation_label(parsed->generation, parsed->retired, label);
-    return parsed->generation > (parsed->retired ? 0U : 1U) && take_part(rest, label);
+    return take_part(rest, label);
 }
 
 bool name_ends_as_generation(const char *name)
@@ -167,40 +184,50 @@ bool name_ends_as_generation(const char *name)
 
 bool name_starts_as_generation(const char *name)
 {
+    /* The first part is tested as the last part of a made-up name. */
     char first[NUMBER_LABEL_BYTES];
     bson_snprintf(first, sizeof first, "x_%.*s", (int)strcspn(name, "_"), name);
     return name_ends_as_generation(first);
 }
 
-typedef bool (*fits_fn)(const char *pattern, const char *name, size_t length);
+typedef bool (*name_matcher_t)(const char *pattern, const char *name, size_t length);
 
-static bool is_title(remainder_t rest, const char *pattern, fits_fn fits, const table_t *table)
+/* Whether what is left is a logical name that matches, followed by the query table's name if there
+ * is one. */
+static bool is_title(remainder_t rest, const char *pattern, name_matcher_t matches,
+                     const table_t *table)
 {
-    return (table_is_log(table) || take_part(&rest, table->name)) &&
-           fits(pattern, rest.text, rest.length);
+    if (!table_is_log(table) && !take_part(&rest, table->name)) {
+        return false;
+    }
+    return matches(pattern, rest.text, rest.length);
 }
 
-static bool parse(const char *name, const char *pattern, fits_fn fits, const table_t *table,
-                  parsed_name_t *parsed)
+static bool parse_name(const char *name, const char *pattern, name_matcher_t matches,
+                       const table_t *table, parsed_name_t *parsed)
 {
     remainder_t rest = {name, strlen(name)};
     *parsed = (parsed_name_t){0};
-    if ((table->key.count > 0 && !take_bucket(&rest, table, &parsed->partition.bucket)) ||
-        (table->period != PERIOD_NONE && !take_period(&rest, table, &parsed->partition.period))) {
+    if (table->key.count > 0 && !take_bucket(&rest, table, &parsed->partition.bucket)) {
         return false;
     }
+    if (table->period != PERIOD_NONE && !take_period(&rest, table, &parsed->partition.period)) {
+        return false;
+    }
+    /* A value's label may hold underscores, so each label is tried, with a generation before it and
+     * without one. */
     for (; parsed->partition.value < table_value_count(table); parsed->partition.value++) {
         remainder_t head = rest;
         if (table->split_field && !take_part(&head, value_label(table, parsed->partition.value))) {
             continue;
         }
         remainder_t title = head;
-        if (take_generation(&title, parsed) && is_title(title, pattern, fits, table)) {
+        if (take_generation(&title, parsed) && is_title(title, pattern, matches, table)) {
             return true;
         }
         parsed->generation = 1;
         parsed->retired = false;
-        if (is_title(head, pattern, fits, table)) {
+        if (is_title(head, pattern, matches, table)) {
             return true;
         }
     }
@@ -209,11 +236,12 @@ static bool parse(const char *name, const char *pattern, fits_fn fits, const tab
 
 bool name_parse(const char *name, const char *pattern, const table_t *table, parsed_name_t *parsed)
 {
-    return parse(name, pattern, pattern_matches, table, parsed);
+    return parse_name(name, pattern, pattern_matches, table, parsed);
 }
 
-/* A name chosen at run time may itself hold a star. */
-static bool is_same(const char *logical, const char *name, size_t length)
+/* A logical name that a program chose may itself hold a `*`, so it must not be used as a
+ * pattern. */
+static bool is_same_name(const char *logical, const char *name, size_t length)
 {
     return strlen(logical) == length && memcmp(logical, name, length) == 0;
 }
@@ -222,7 +250,7 @@ bool name_is_partition(const char *name, const char *logical, const table_t *tab
                        partition_t *partition)
 {
     parsed_name_t parsed;
-    const bool found = parse(name, logical, is_same, table, &parsed) &&
+    const bool found = parse_name(name, logical, is_same_name, table, &parsed) &&
                        parsed.generation == table->generation &&
                        parsed.retired == (table->state == TABLE_RETIRED);
     *partition = parsed.partition;

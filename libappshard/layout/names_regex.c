@@ -1,8 +1,9 @@
+/* Describes a table's collection names as a regular expression, for the server to match. */
 #include "layout/names.h"
 
 #include <ctype.h>
 
-static const char *quote_for_pattern(arena_t *arena, const char *text)
+static const char *escape_regex(arena_t *arena, const char *text)
 {
     char *quoted = arena_alloc(arena, 2 * strlen(text) + 1);
     for (char *to = quoted; *text; text++) {
@@ -14,17 +15,26 @@ static const char *quote_for_pattern(arena_t *arena, const char *text)
     return quoted;
 }
 
+static size_t bucket_digits(arena_t *arena, const char *logical, const table_t *table,
+                            uint32_t bucket)
+{
+    const partition_t partition = {.bucket = (uint16_t)bucket};
+    const char *name = partition_name(arena, logical, table, partition);
+    return strlen(strrchr(name, '_') + 1);
+}
+
 const char *names_pattern(arena_t *arena, const char *logical, const table_t *table)
 {
-    table_t unsplit = {.name = table->name, .generation = table->generation, .state = table->state};
-    const char *pattern = arena_printf(
-        arena, "^%s",
-        quote_for_pattern(arena, partition_name(arena, logical, &unsplit, (partition_t){0})));
+    /* All names start with the one that the table would have if it were not split. */
+    const table_t unsplit = {
+        .name = table->name, .generation = table->generation, .state = table->state};
+    const char *prefix = partition_name(arena, logical, &unsplit, (partition_t){0});
+    const char *pattern = arena_printf(arena, "^%s", escape_regex(arena, prefix));
     if (table->split_field) {
         const char *values = "other";
         VEC_EACH (i, table->split_values) {
             values = arena_printf(arena, "%s|%s", values,
-                                  quote_for_pattern(arena, table->split_values.items[i].label));
+                                  escape_regex(arena, table->split_values.items[i].label));
         }
         pattern = arena_printf(arena, "%s_(%s)", pattern, values);
     }
@@ -33,15 +43,9 @@ const char *names_pattern(arena_t *arena, const char *logical, const table_t *ta
                                table->period == PERIOD_HOUR ? 10 : 8);
     }
     if (table->key.count > 0) {
-        const char *first =
-            strrchr(partition_name(arena, logical, table, (partition_t){0}), '_') + 1;
-        const char *last =
-            strrchr(
-                partition_name(arena, logical, table,
-                               (partition_t){.bucket = (uint16_t)(table_bucket_count(table) - 1)}),
-                '_') +
-            1;
-        pattern = arena_printf(arena, "%s_[0-9]{%zu,%zu}", pattern, strlen(first), strlen(last));
+        const size_t fewest = bucket_digits(arena, logical, table, 0);
+        const size_t most = bucket_digits(arena, logical, table, table_bucket_count(table) - 1);
+        pattern = arena_printf(arena, "%s_[0-9]{%zu,%zu}", pattern, fewest, most);
     }
     return arena_printf(arena, "%s$", pattern);
 }

@@ -1,3 +1,5 @@
+/* No C type holds every int64, double and decimal128 exactly. So numbers of different types are
+ * printed, and then compared as strings of decimal digits. */
 #include "layout/number.h"
 
 #include <ctype.h>
@@ -5,9 +7,17 @@
 
 enum { TEXT_BYTES = 64, INT64_DIGITS = 19 };
 
-typedef enum { NOT_A_NUMBER, BELOW_ALL, NEGATIVE, ZERO, POSITIVE, ABOVE_ALL } sign_t;
+/* The classes of number, in MongoDB's order. */
+typedef enum {
+    NOT_A_NUMBER,
+    NEGATIVE_INFINITY,
+    NEGATIVE,
+    ZERO,
+    POSITIVE,
+    POSITIVE_INFINITY
+} sign_t;
 
-/* 0.digits * 10^exponent, with no zero at either end of the digits. */
+/* The number 0.digits * 10^exponent. The digits have no zero at either end. */
 typedef struct {
     sign_t sign;
     long exponent;
@@ -47,6 +57,7 @@ static void write_number(const bson_value_t *number, char text[TEXT_BYTES])
     }
 }
 
+/* Reads a finite number without its sign, such as "0.0120" or "1.2e+3". */
 static decimal_t read_digits(const char *text, sign_t sign)
 {
     decimal_t decimal = {0};
@@ -54,7 +65,7 @@ static decimal_t read_digits(const char *text, sign_t sign)
     bool in_fraction = false;
     for (; *text && *text != 'e' && *text != 'E'; text++) {
         if (!isdigit((unsigned char)*text)) {
-            in_fraction = true; /* the point, however the locale writes it */
+            in_fraction = true; /* This is the point, however the locale writes it. */
         } else if (count > 0 || *text != '0') {
             decimal.digits[count++] = *text;
             decimal.exponent += in_fraction ? 0 : 1;
@@ -62,7 +73,9 @@ static decimal_t read_digits(const char *text, sign_t sign)
             decimal.exponent--;
         }
     }
-    decimal.exponent += *text ? strtol(text + 1, NULL, 10) : 0;
+    if (*text) {
+        decimal.exponent += strtol(text + 1, NULL, 10);
+    }
     while (count > 0 && decimal.digits[count - 1] == '0') {
         decimal.digits[--count] = '\0';
     }
@@ -80,7 +93,7 @@ static decimal_t to_decimal(const bson_value_t *number)
         return (decimal_t){.sign = NOT_A_NUMBER};
     }
     if (*magnitude == 'i' || *magnitude == 'I') {
-        return (decimal_t){.sign = negative ? BELOW_ALL : ABOVE_ALL};
+        return (decimal_t){.sign = negative ? NEGATIVE_INFINITY : POSITIVE_INFINITY};
     }
     return read_digits(magnitude, negative ? NEGATIVE : POSITIVE);
 }
@@ -107,6 +120,7 @@ bool number_as_integer(const bson_value_t *number, int64_t *integer)
     if (magnitude > (uint64_t)INT64_MAX + (negative ? 1 : 0)) {
         return false;
     }
+    /* The magnitude of INT64_MIN is no int64, so one less is negated. */
     *integer = negative ? -(int64_t)(magnitude - 1) - 1 : (int64_t)magnitude;
     return true;
 }
@@ -139,8 +153,9 @@ int number_compare(const bson_value_t *left, const bson_value_t *right)
     if (a.sign != b.sign || (a.sign != NEGATIVE && a.sign != POSITIVE)) {
         return (a.sign > b.sign) - (a.sign < b.sign);
     }
-    const int magnitude = a.exponent == b.exponent
-                              ? strcmp(a.digits, b.digits)
-                              : (a.exponent > b.exponent) - (a.exponent < b.exponent);
+    int magnitude = (a.exponent > b.exponent) - (a.exponent < b.exponent);
+    if (magnitude == 0) {
+        magnitude = strcmp(a.digits, b.digits);
+    }
     return a.sign == NEGATIVE ? -magnitude : magnitude;
 }

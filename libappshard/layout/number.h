@@ -1,13 +1,15 @@
-/* BSON's four kinds of number as the one kind that MongoDB holds them to be. */
+/* Treats BSON's four types of number as one, as MongoDB does. */
 #ifndef APPSHARD_LAYOUT_NUMBER_H
 #define APPSHARD_LAYOUT_NUMBER_H
 
 #include <bson/bson.h>
 
 bool value_is_number(const bson_value_t *value);
-/* False for a fraction, and for what an int64 does not hold. */
+/* Converts a whole number of any type. Returns false for a fraction, and for a number that an int64
+ * cannot hold. */
 bool number_as_integer(const bson_value_t *number, int64_t *integer);
-/* Exact, with NaN below all others. */
+/* Compares two numbers of any types exactly, with NaN below all others. The result's sign is as for
+ * strcmp(). */
 int number_compare(const bson_value_t *left, const bson_value_t *right);
 
 #endif

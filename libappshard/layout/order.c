@@ -1,3 +1,4 @@
+/* Compares BSON values: first by their kind, and then within it. */
 #include "layout/order.h"
 
 #include "layout/number.h"
@@ -71,7 +72,8 @@ static int compare_text(const bson_value_t *left, const bson_value_t *right)
     return compare_bytes(left_text, left_length, right_text, right_length);
 }
 
-/* libbson hides the second length that the old binary subtype stores, and the server counts it. */
+/* The old binary subtype stores a second length inside its data. libbson hides those four bytes,
+ * but the server counts them when it compares. */
 static uint64_t binary_stored_length(const bson_value_t *value)
 {
     const bool old = value->value.v_binary.subtype == BSON_SUBTYPE_BINARY_DEPRECATED;
@@ -84,9 +86,11 @@ static int compare_binary(const bson_value_t *left, const bson_value_t *right)
     if (order == 0) {
         order = THREE_WAY(left->value.v_binary.subtype, right->value.v_binary.subtype);
     }
-    return order ? order
-                 : compare_bytes(left->value.v_binary.data, left->value.v_binary.data_len,
-                                 right->value.v_binary.data, right->value.v_binary.data_len);
+    if (order == 0) {
+        order = compare_bytes(left->value.v_binary.data, left->value.v_binary.data_len,
+                              right->value.v_binary.data, right->value.v_binary.data_len);
+    }
+    return order;
 }
 
 static uint64_t timestamp_bits(const bson_value_t *value)
@@ -94,7 +98,8 @@ static uint64_t timestamp_bits(const bson_value_t *value)
     return (uint64_t)value->value.v_timestamp.timestamp << 32U | value->value.v_timestamp.increment;
 }
 
-/* Rare as an id and never a bound, so its encoded form will do. */
+/* The remaining types, such as regular expressions and code, are never bounds and are seldom ids.
+ * Any consistent order will do for them, so their encoded bytes are compared. */
 static int compare_encoded(const bson_value_t *left, const bson_value_t *right)
 {
     bson_t a = BSON_INITIALIZER;

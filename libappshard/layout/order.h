@@ -7,7 +7,7 @@
 /* Kinds of value, lowest first. A comparison in a filter matches only within one kind. */
 typedef enum {
     RANK_MIN_KEY,
-    RANK_NULL, /* also missing and undefined, which are placed with it */
+    RANK_NULL, /* Missing and undefined values are placed with null, so they rank here too. */
     RANK_NUMBER,
     RANK_STRING,
     RANK_DOCUMENT,
@@ -22,13 +22,15 @@ typedef enum {
 } rank_t;
 
 rank_t value_rank(const bson_value_t *value);
-/* The bytes of a string or a symbol, which MongoDB holds equal. */
+/* Returns the bytes of a string or a symbol. MongoDB holds the two types equal. */
 const char *value_text(const bson_value_t *value, size_t *length);
-/* Whether a value can be a bound: value_compare() is the server's order only against these. */
+/* Whether a value can be a bound. value_compare() is sure to agree with the server only where one
+ * side is such a value. */
 bool value_is_orderable(const bson_value_t *value);
-/* A total order. Documents compare by their bytes, which serves to tell ids apart. */
+/* Gives a total order, with a sign as for strcmp(). Documents compare by their bytes, which is not
+ * the server's order, but is enough to tell ids apart. */
 int value_compare(const bson_value_t *left, const bson_value_t *right);
-/* The same, for qsort() and bsearch() over values, or over structs that start with one. */
+/* Is value_compare() for qsort() and bsearch(), over values or over structs that start with one. */
 int value_compare_untyped(const void *left, const void *right);
 
 #endif

@@ -1,3 +1,4 @@
+/* Converts between times, periods and their labels. */
 #include "layout/period.h"
 
 #include <ctype.h>
@@ -16,6 +17,8 @@ int32_t period_of(period_unit_t unit, int64_t milliseconds)
 {
     const int64_t clamped = BSON_MAX(YEAR_0_STARTS, BSON_MIN(milliseconds, YEAR_9999_ENDS));
     const int64_t length = unit_milliseconds(unit);
+    /* C's division rounds toward zero, which is wrong before 1970. Counting from the year 0 keeps
+     * the dividend from being negative. */
     return (int32_t)((clamped - YEAR_0_STARTS) / length + YEAR_0_STARTS / length);
 }
 
@@ -59,7 +62,8 @@ bool period_parse(period_unit_t unit, const char *label, size_t length, int32_t 
                           .tm_hour = read_digits(label + 8, length - 8)};
         *period = period_of(unit, (int64_t)timegm(&time) * 1000);
     }
-    /* Only a true label reads back as it was written. */
+    /* The reading above accepts stray characters and dates such as 30 February. So the label is
+     * valid only if its period prints as the same text. */
     char written[PERIOD_LABEL_BYTES];
     period_label(unit, *period, written);
     return strlen(written) == length && memcmp(written, label, length) == 0;

@@ -1,9 +1,10 @@
-/* Periods: hours or days since 1970, in UTC. */
+/* A period is a number of whole hours or days since 1970, in UTC. */
 #ifndef APPSHARD_LAYOUT_PERIOD_H
 #define APPSHARD_LAYOUT_PERIOD_H
 
 #include "layout/layout.h"
 
+/* The period of a document whose time field is missing or is not a date. */
 #define PERIOD_UNDATED INT32_MIN
 
 enum { PERIOD_LABEL_BYTES = 16 };
@@ -12,9 +13,11 @@ typedef VEC(int32_t) periods_t;
 
 /* A date outside the years 0 to 9999 belongs to the first or the last period. */
 int32_t period_of(period_unit_t unit, int64_t milliseconds);
+/* Returns the period's first moment, in milliseconds since 1970. */
 int64_t period_start(period_unit_t unit, int32_t period);
-/* "20261225", "2026122509" or "undated". */
+/* Writes the period as a name spells it: "20261225", "2026122509" or "undated". */
 void period_label(period_unit_t unit, int32_t period, char label[PERIOD_LABEL_BYTES]);
+/* Reads such a label, which needs no terminator. Returns false for any other text. */
 bool period_parse(period_unit_t unit, const char *label, size_t length, int32_t *period);
 
 #endif

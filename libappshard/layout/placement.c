@@ -1,3 +1,4 @@
+/* Reads a document's partition key, and turns it into a position on each axis. */
 #include "layout/placement.h"
 
 #include "base/doc.h"
@@ -7,12 +8,13 @@
 #include "layout/order.h"
 #include "layout/period.h"
 
+/* The document to place is `doc` with the assignments applied. Either may be NULL. */
 typedef struct {
     const bson_t *doc;
     const assignments_t *assignments;
-    bool reject_missing;
+    bool reject_missing; /* A missing key field is an error. */
     bson_error_t *error;
-} placed_t;
+} placement_input_t;
 
 static bson_value_t child_value(const bson_value_t *parent, const char *name, size_t length)
 {
@@ -25,7 +27,8 @@ static bson_value_t child_value(const bson_value_t *parent, const char *name, si
     return (bson_value_t){0};
 }
 
-/* Stops early at an array, which the caller then sees. */
+/* Returns the value at a path below `value`. If the path runs into an array, it returns that array,
+ * so that the caller can refuse it. */
 static bson_value_t descend(bson_value_t value, const char *path)
 {
     while (*path && value.value_type != BSON_TYPE_ARRAY) {
@@ -36,34 +39,35 @@ static bson_value_t descend(bson_value_t value, const char *path)
     return value;
 }
 
-static bson_value_t value_at(const placed_t *placed, const char *path)
+/* The last assignment at or above the path overrides the earlier ones and the document. */
+static bson_value_t value_at(const placement_input_t *input, const char *path)
 {
-    for (size_t i = placed->assignments ? placed->assignments->count : 0; i-- > 0;) {
-        const assignment_t *assignment = &placed->assignments->items[i];
+    for (size_t i = input->assignments ? input->assignments->count : 0; i-- > 0;) {
+        const assignment_t *assignment = &input->assignments->items[i];
         if (path_within(path, assignment->path)) {
             const char *rest = path + strlen(assignment->path);
             return descend(assignment->value, *rest ? rest + 1 : rest);
         }
     }
     bson_value_t root = {0};
-    if (placed->doc) {
+    if (input->doc) {
         root.value_type = BSON_TYPE_DOCUMENT;
-        root.value.v_doc.data = (uint8_t *)bson_get_data(placed->doc);
-        root.value.v_doc.data_len = placed->doc->len;
+        root.value.v_doc.data = (uint8_t *)bson_get_data(input->doc);
+        root.value.v_doc.data_len = input->doc->len;
     }
     return descend(root, path);
 }
 
 bson_value_t place_read(const bson_t *doc, const char *path)
 {
-    return value_at(&(placed_t){.doc = doc}, path);
+    return value_at(&(placement_input_t){.doc = doc}, path);
 }
 
-static bool read_field(const placed_t *placed, const char *path, bson_value_t *value)
+static bool read_field(const placement_input_t *input, const char *path, bson_value_t *value)
 {
-    *value = value_at(placed, path);
+    *value = value_at(input, path);
     if (value->value_type == BSON_TYPE_ARRAY) {
-        return FAIL(placed->error, APPSHARD_ERROR_KEY,
+        return FAIL(input->error, APPSHARD_ERROR_KEY,
                     "\"%s\" places the document, so it cannot be an array or lie in one; store one "
                     "value there, or choose another field in shard.ini",
                     path);
@@ -95,7 +99,7 @@ int tuple_compare(const tuple_t *left, const tuple_t *right)
     return order;
 }
 
-/* The number of bounds at or below the key. */
+/* A key's bucket is the number of bounds at or below it. */
 static uint16_t ranged_bucket(const table_t *table, const tuple_t *key)
 {
     size_t low = 0;
@@ -122,19 +126,22 @@ static uint16_t hashed_bucket(const table_t *table, const tuple_t *key)
 
 uint16_t place_tuple(const table_t *table, const tuple_t *key)
 {
-    return table->method == METHOD_RANGES ? ranged_bucket(table, key) : hashed_bucket(table, key);
+    if (table->method == METHOD_RANGES) {
+        return ranged_bucket(table, key);
+    }
+    return hashed_bucket(table, key);
 }
 
-static bool place_key(const table_t *table, const placed_t *placed, uint16_t *bucket)
+static bool place_key(const table_t *table, const placement_input_t *input, uint16_t *bucket)
 {
     tuple_t key;
     key.count = table->key.count;
     VEC_EACH (i, table->key) {
-        if (!read_field(placed, table->key.items[i], &key.values[i])) {
+        if (!read_field(input, table->key.items[i], &key.values[i])) {
             return false;
         }
-        if (placed->reject_missing && key.values[i].value_type == BSON_TYPE_EOD) {
-            return FAIL(placed->error, APPSHARD_ERROR_KEY,
+        if (input->reject_missing && key.values[i].value_type == BSON_TYPE_EOD) {
+            return FAIL(input->error, APPSHARD_ERROR_KEY,
                         "the document has no \"%s\", and missing_key is reject; give it the field, "
                         "or set missing_key = accept",
                         table->key.items[i]);
@@ -144,40 +151,40 @@ static bool place_key(const table_t *table, const placed_t *placed, uint16_t *bu
     return true;
 }
 
-static bool place(const table_t *table, const placed_t *placed, partition_t *partition)
+static bool place(const table_t *table, const placement_input_t *input, partition_t *partition)
 {
     bson_value_t value;
     *partition = (partition_t){0};
     if (table->split_field) {
-        if (!read_field(placed, table->split_field, &value)) {
+        if (!read_field(input, table->split_field, &value)) {
             return false;
         }
         partition->value = place_split_value(table, &value);
     }
     if (table->period != PERIOD_NONE) {
-        if (!read_field(placed, table->time_field, &value)) {
+        if (!read_field(input, table->time_field, &value)) {
             return false;
         }
         partition->period = value.value_type == BSON_TYPE_DATE_TIME
                                 ? period_of(table->period, value.value.v_datetime)
                                 : PERIOD_UNDATED;
     }
-    return place_key(table, placed, &partition->bucket);
+    return place_key(table, input, &partition->bucket);
 }
 
 bool place_stored(const table_t *table, const bson_t *doc, partition_t *partition,
                   bson_error_t *error)
 {
-    const placed_t placed = {.doc = doc, .error = error};
-    return place(table, &placed, partition);
+    const placement_input_t input = {.doc = doc, .error = error};
+    return place(table, &input, partition);
 }
 
 bool place_new(const table_t *table, const bson_t *doc, const assignments_t *assignments,
                partition_t *partition, bson_error_t *error)
 {
-    const placed_t placed = {doc, assignments, table->policy.missing_key == MISSING_KEY_REJECT,
-                             error};
-    return place(table, &placed, partition);
+    const placement_input_t input = {doc, assignments,
+                                     table->policy.missing_key == MISSING_KEY_REJECT, error};
+    return place(table, &input, partition);
 }
 
 partition_t first_partition(const table_t *table)

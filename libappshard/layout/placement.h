@@ -1,19 +1,19 @@
-/* Which physical collection of a table holds a document. */
+/* Decides which partition of a table holds a document. */
 #ifndef APPSHARD_LAYOUT_PLACEMENT_H
 #define APPSHARD_LAYOUT_PLACEMENT_H
 
 #include "layout/layout.h"
 
-/* A position on the three axes; 0 on an axis that the table does not have. */
+/* A position on a table's three axes. It is 0 on an axis that the table does not have. */
 typedef struct {
-    uint16_t value; /* index into the split values; one past the last is `other` */
+    uint16_t value; /* An index into the split values. One past the last is `other`. */
     uint16_t bucket;
     int32_t period;
 } partition_t;
 
 typedef VEC(partition_t) partitions_t;
 
-/* A value put at a path. A value of no type removes the path. */
+/* A value that an update puts at a path. A value of no type removes the path. */
 typedef struct {
     const char *path;
     bson_value_t value;
@@ -29,19 +29,23 @@ bool place_stored(const table_t *table, const bson_t *doc, partition_t *partitio
 bool place_new(const table_t *table, const bson_t *doc, const assignments_t *assignments,
                partition_t *partition, bson_error_t *error);
 
-/* The value at a path; an array where the path runs into one. */
+/* Returns the value at a path, or the array that the path runs into. A missing value has no
+ * type. */
 bson_value_t place_read(const bson_t *doc, const char *path);
-/* The bucket of a whole key. */
+/* Returns the bucket of a key that has a value for each field. */
 uint16_t place_tuple(const table_t *table, const tuple_t *key);
 
+/* Returns the index of the equal split value, or that of `other`. */
 uint16_t place_split_value(const table_t *table, const bson_value_t *value);
-/* One key field's share of a hashed bucket: a digit in the mixed radix of the table's counts. */
+/* A hashed bucket is a number with one digit for each key field, and the field's count is that
+ * digit's base. Returns the digit that a value gives in one field. */
 uint32_t place_digit(const table_t *table, size_t field, const bson_value_t *value);
-/* A ranged key, or a prefix of one, against a bound: compares the fields that both have. */
+/* Compares the fields that both tuples have, so a tuple equals any prefix of itself. */
 int tuple_compare(const tuple_t *left, const tuple_t *right);
 
-/* The partition that stands for a whole table: it is made first and dropped last. */
+/* Returns the partition that stands for the whole table. It is made first and dropped last. */
 partition_t first_partition(const table_t *table);
+/* Orders partitions by split value, then by period, and then by bucket. */
 int partition_compare(const partition_t *left, const partition_t *right);
 
 /* Appends a query table's row: `_id`, then the document's copied fields in their order. */

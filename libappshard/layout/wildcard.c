@@ -1,20 +1,22 @@
+/* Matches names against patterns in which `*` is the only special character. */
 #include "layout/wildcard.h"
 
 bool pattern_matches(const char *pattern, const char *name, size_t length)
 {
+    /* At a mismatch, the latest star takes one more character, and matching resumes after it. */
     const char *after_star = NULL;
-    size_t star_took_to = 0;
+    size_t star_end = 0;
     size_t at = 0;
     while (at < length) {
         if (*pattern == '*') {
             after_star = ++pattern;
-            star_took_to = at;
+            star_end = at;
         } else if (*pattern == name[at]) {
             pattern++;
             at++;
         } else if (after_star) {
             pattern = after_star;
-            at = ++star_took_to;
+            at = ++star_end;
         } else {
             return false;
         }
@@ -30,7 +32,8 @@ bool patterns_overlap(const char *left, const char *right)
     if (!strchr(right, '*')) {
         return pattern_matches(left, right, strlen(right));
     }
-    /* With a star in each, only the two ends can disagree. */
+    /* A star in each pattern can absorb the middle of the other. So only the text before the first
+     * stars, and after the last ones, can disagree. */
     const size_t head = BSON_MIN(strcspn(left, "*"), strcspn(right, "*"));
     const size_t tail = BSON_MIN(strlen(strrchr(left, '*') + 1), strlen(strrchr(right, '*') + 1));
     return strncmp(left, right, head) == 0 &&
