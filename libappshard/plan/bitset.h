@@ -1,4 +1,5 @@
-/* A set of buckets or of split values. Its cost does not depend on how many a table has. */
+/* A set of buckets or of split values. It has a fixed size, so the cost of pruning does not depend
+ * on how many a table has. A zeroed set is empty. */
 #ifndef APPSHARD_PLAN_BITSET_H
 #define APPSHARD_PLAN_BITSET_H
 
@@ -15,7 +16,7 @@ static inline void bitset_add(bitset_t *set, uint32_t bit)
     set->words[bit / 64] |= UINT64_C(1) << (bit % 64);
 }
 
-/* Adds `first` up to and with `last`. */
+/* Adds the members from `first` to `last`, both included, or none if `first` is the greater. */
 static inline void bitset_add_range(bitset_t *set, uint32_t first, uint32_t last)
 {
     for (uint32_t word = first / 64; first <= last && word <= last / 64; word++) {
@@ -48,7 +49,7 @@ static inline uint32_t bitset_count(const bitset_t *set)
     return count;
 }
 
-/* The first member at or after `from`, or BITSET_BITS. */
+/* Returns the first member at or after `from`, or BITSET_BITS if there is none. */
 static inline uint32_t bitset_next(const bitset_t *set, uint32_t from)
 {
     for (uint32_t word = from / 64; word < BITSET_WORDS; word++) {

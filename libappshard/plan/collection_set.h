@@ -13,6 +13,7 @@ typedef struct {
     bool collated; /* The filter compares text under a collation. */
 } collection_set_t;
 
+/* Returns the set of one named collection, whose partition is not known. */
 static inline collection_set_t collection_set_of_one(arena_t *arena, const table_t *table,
                                                      const char *name, const bson_t *filter)
 {

@@ -7,7 +7,7 @@
 
 typedef enum {
     CONDITION_EQUAL,
-    CONDITION_IN, /* the value is an array of points */
+    CONDITION_IN, /* The value is an array of points, which are values to equal. */
     CONDITION_ABOVE,
     CONDITION_AT_LEAST,
     CONDITION_BELOW,
@@ -23,14 +23,17 @@ typedef struct {
 /* The parts of a filter that must all hold, with `$and` flattened. */
 typedef struct {
     VEC(condition_t) conditions;
-    docs_t alternatives; /* the array of each `$or` */
+    docs_t alternatives; /* The array of branches of each `$or`. */
 } conjunction_t;
 
-/* Under a collation, what involves text is not understood. */
+/* The result points into the filter. Under a collation, a comparison with text yields no
+ * condition. */
 conjunction_t conjunction_of(arena_t *arena, const bson_t *filter, bool collated);
 
+/* Whether it is an equality or an `$in`, and not a range. */
 bool condition_has_points(const condition_t *condition);
-/* Steps through the values of an equality or an `$in`. `position` starts at 0. */
+/* Steps through the values of an equality or an `$in`, and returns false after the last. `position`
+ * starts at 0. */
 bool condition_next_point(const condition_t *condition, uint32_t *position, bson_value_t *point);
 
 /* Whether a field's operand is `{$operator: ...}` and not a document to equal. */

@@ -1,3 +1,5 @@
+/* Walks filters, sorts, projections and pipelines for the fields that they read. Whatever is not
+ * known to be safe counts as not covered. */
 #include "plan/cover.h"
 
 #include "base/doc.h"
@@ -8,13 +10,16 @@ bool filter_is_random(const bson_t *filter)
     return doc_mentions(filter, NAMES("$rand", "$sampleRate"));
 }
 
-/* In an expression, "$a.b" reads a field. A few operators read one without naming it so. */
+/* In an expression, "$a.b" reads a field, and "$$ROOT" and "$$CURRENT" read the whole document.
+ * `$getField`, `$meta` and a `sortBy` read data without such a path, so they are never covered. */
 static bool expression_is_covered(const strings_t *fields, const bson_iter_t *expression)
 {
     const char *text = iter_string(expression);
+    if (text && strncmp(text, "$$", 2) == 0) {
+        return !path_within(text, "$$ROOT") && !path_within(text, "$$CURRENT");
+    }
     if (text && text[0] == '$') {
-        return text[1] == '$' ? !path_within(text, "$$ROOT") && !path_within(text, "$$CURRENT")
-                              : path_within_any(text + 1, fields);
+        return path_within_any(text + 1, fields);
     }
     ITER_EACH (child, expression) {
         if (name_in(bson_iter_key(&child), NAMES("$getField", "$meta", "sortBy")) ||
@@ -52,7 +57,8 @@ bool filter_is_near(const bson_t *filter)
     return doc_mentions(filter, NAMES("$near", "$nearSphere", "$geoNear"));
 }
 
-/* The caller's geospatial indexes are on the log alone. */
+/* A filter that orders by distance needs a geospatial index. The caller's indexes are on the log
+ * alone, so a query table cannot answer it. */
 static bool filter_is_covered(const strings_t *fields, const bson_t *filter)
 {
     DOC_EACH (clause, filter) {
@@ -78,42 +84,54 @@ static bool is_flag(const bson_iter_t *value)
     return BSON_ITER_HOLDS_NUMBER(value) || BSON_ITER_HOLDS_BOOL(value);
 }
 
-static bool includes(const bson_iter_t *value)
+/* Whether a projection's value only keeps its field, or parts of it. */
+static bool is_inclusion(const bson_iter_t *value)
 {
     if (!BSON_ITER_HOLDS_DOCUMENT(value)) {
         return is_flag(value) && bson_iter_as_bool(value);
     }
-    bool any = false;
+    bool has_child = false;
     ITER_EACH (child, value) {
-        any =
-            iter_is(&child, "$elemMatch") || (bson_iter_key(&child)[0] != '$' && includes(&child));
-        if (!any) {
-            break;
+        const bool is_operator = bson_iter_key(&child)[0] == '$';
+        const bool included = is_operator ? iter_is(&child, "$elemMatch") : is_inclusion(&child);
+        if (!included) {
+            return false;
         }
+        has_child = true;
     }
-    return any;
+    return has_child;
 }
 
-/* Only a projection that lists what it keeps can be covered. */
+static bool projected_field_is_covered(const strings_t *fields, const bson_iter_t *field)
+{
+    const char *name = bson_iter_key(field);
+    const char *text = iter_string(field);
+    const bool is_computed = text && text[0] == '$' && !strchr(name, '.');
+    if (is_computed) {
+        return expression_is_covered(fields, field);
+    }
+    return is_inclusion(field) && path_within_any(name, fields);
+}
+
+/* An empty projection, or one that only excludes, keeps fields that a row may lack. So only a
+ * projection that lists what it keeps can be covered. */
 static bool projection_is_covered(const strings_t *fields, const bson_t *projection)
 {
-    bool lists = false;
+    bool lists_a_field = false;
     DOC_EACH (field, projection) {
         if (iter_is(&field, "_id") && is_flag(&field) && !bson_iter_as_bool(&field)) {
             continue;
         }
-        const char *text = iter_string(&field);
-        lists = text && text[0] == '$' && !strchr(bson_iter_key(&field), '.')
-                    ? expression_is_covered(fields, &field)
-                    : includes(&field) && path_within_any(bson_iter_key(&field), fields);
-        if (!lists) {
+        if (!projected_field_is_covered(fields, &field)) {
             return false;
         }
+        lists_a_field = true;
     }
-    return lists;
+    return lists_a_field;
 }
 
-/* Stages pass whole documents along until one makes new ones from named fields. */
+/* Stages pass whole documents along until one builds new documents from named fields. A pipeline is
+ * covered if it has such a stage, and reads only the fields up to and including it. */
 static bool pipeline_is_covered(arena_t *arena, const strings_t *fields, const bson_t *pipeline)
 {
     DOC_EACH (element, pipeline) {

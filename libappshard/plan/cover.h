@@ -1,4 +1,4 @@
-/* Whether a read provably uses only a query table's fields. In doubt, it does not. */
+/* Decides whether a query table's rows can answer a read. `fields` are the table's fields. */
 #ifndef APPSHARD_PLAN_COVER_H
 #define APPSHARD_PLAN_COVER_H
 
@@ -6,15 +6,17 @@
 
 #include "base/arena.h"
 
+/* Whether the read provably uses only those fields. In doubt, and for a write, it is false. */
 bool operation_is_covered(arena_t *arena, const strings_t *fields, const operation_t *op);
 
-/* A filter over the fields that matches the row of every document that `filter` matches. */
+/* Keeps only the plain clauses on those fields. The result matches the row of every document that
+ * `filter` matches, and perhaps more. */
 const bson_t *filter_relax(arena_t *arena, const strings_t *fields, const bson_t *filter);
 
 /* Whether two runs of the filter may choose different documents by chance. */
 bool filter_is_random(const bson_t *filter);
 
-/* Whether it orders by distance, which needs a geospatial index. */
+/* Whether the filter orders by distance, which needs a geospatial index. */
 bool filter_is_near(const bson_t *filter);
 
 #endif

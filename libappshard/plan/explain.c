@@ -1,8 +1,10 @@
+/* Puts a read plan into words, with advice on how to make the call cheaper. */
 #include "plan/explain.h"
 
 #include "base/doc.h"
 #include "layout/names.h"
 
+/* These are in the order of operation_kind_t and of access_t. */
 static const char *const OPERATION_WORDS[] = {"find",   "aggregate", "count",  "distinct",
                                               "insert", "update",    "delete", "findAndModify"};
 static const char *const ACCESS_WORDS[] = {"whole", "covered", "fetch"};
@@ -38,11 +40,32 @@ static const char *key_advice(arena_t *arena, const table_t *table)
                         table->key.items[0]);
 }
 
-/* What would send the call to fewer collections, or spare it the log; NULL if nothing would. */
+/* Lists the conditions that would target the call: on the key of the table that was opened, and for
+ * the log on the key of each query table that the filter does not fix yet. It may be NULL. */
+static const char *ways_to_target(arena_t *arena, const plan_input_t *input,
+                                  const read_plan_t *plan)
+{
+    const char *ways = key_advice(arena, input->opened);
+    if (!table_is_log(input->opened)) {
+        return ways;
+    }
+    for (size_t i = 1; i < input->layout->tables.count; i++) {
+        const table_t *table = &input->layout->tables.items[i];
+        const char *way = key_advice(arena, table);
+        if (!way || prune_table(arena, table, plan->filter, plan->collated).keyed) {
+            continue;
+        }
+        ways = ways ? arena_printf(arena, "%s, or %s", ways, way) : way;
+    }
+    return ways;
+}
+
+/* Says what would send the call to fewer collections or spare it the log, or returns NULL. */
 static const char *advice(arena_t *arena, const plan_input_t *input, const operation_t *op,
                           const read_plan_t *plan)
 {
-    if (plan->access == ACCESS_FETCH && op->kind < OP_INSERT) {
+    const bool is_read = op->kind < OP_INSERT;
+    if (plan->access == ACCESS_FETCH && is_read) {
         return arena_printf(arena,
                             "use only the fields of query table %s, in the filter, the sort and "
                             "a projection, and the log is not read",
@@ -51,17 +74,12 @@ static const char *advice(arena_t *arena, const plan_input_t *input, const opera
     if (plan->pruned.keyed || plan->access != ACCESS_WHOLE) {
         return NULL;
     }
-    const char *ways = key_advice(arena, input->opened);
-    for (size_t i = 1; table_is_log(input->opened) && i < input->layout->tables.count; i++) {
-        const table_t *table = &input->layout->tables.items[i];
-        const char *way = prune_table(arena, table, plan->filter, plan->collated).keyed
-                              ? NULL
-                              : key_advice(arena, table);
-        ways = ways && way ? arena_printf(arena, "%s, or %s", ways, way) : ways ? ways : way;
+    const char *ways = ways_to_target(arena, input, plan);
+    if (!ways) {
+        return NULL;
     }
-    return ways ? arena_printf(arena, "to target it, give every branch of the filter %s%s", ways,
-                               plan->collated ? ", without a collation" : "")
-                : NULL;
+    return arena_printf(arena, "to target it, give every branch of the filter %s%s", ways,
+                        plan->collated ? ", without a collation" : "");
 }
 
 void plan_report(arena_t *arena, const char *logical, const plan_input_t *input,

@@ -1,16 +1,16 @@
-/* A plan in print. */
+/* Describes a read plan to the user. `periods` are the periods that exist. */
 #ifndef APPSHARD_PLAN_EXPLAIN_H
 #define APPSHARD_PLAN_EXPLAIN_H
 
 #include "plan/read_plan.h"
 
-/* Whether it reaches every bucket; or, in a table without buckets, every collection. */
+/* Whether the plan reads every bucket or, in a table without buckets, every collection. */
 bool plan_scatters(const read_plan_t *plan);
 /* Appends the fields that docs/command.md gives for `explain`. */
 void plan_report(arena_t *arena, const char *logical, const plan_input_t *input,
                  const operation_t *op, const read_plan_t *plan, const periods_t *periods,
                  bson_t *report);
-/* One line, for the log. */
+/* Returns the plan as one line, for a log message. */
 const char *plan_summary(arena_t *arena, const char *logical, const operation_t *op,
                          const read_plan_t *plan, const periods_t *periods);
 

@@ -1,3 +1,4 @@
+/* Combines filters under `$and`. */
 #include "plan/filter.h"
 
 const bson_t *filter_and(arena_t *arena, const bson_t *left, const bson_t *right)

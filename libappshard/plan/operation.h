@@ -1,9 +1,11 @@
-/* One call on a logical collection, whichever way it came in. It borrows all that it points to. */
+/* An operation is one call on a logical collection, whether it came as a function or as a raw
+ * command. It borrows all that it points to. */
 #ifndef APPSHARD_PLAN_OPERATION_H
 #define APPSHARD_PLAN_OPERATION_H
 
 #include <bson/bson.h>
 
+/* Code compares these by order: the reads come first, and the writes with a filter last. */
 typedef enum {
     OP_FIND,
     OP_AGGREGATE,
@@ -21,11 +23,13 @@ typedef struct {
     /* The inserted document, the update or replacement, or the pipeline. A find-and-modify
      * without one removes. */
     const bson_t *body;
-    /* Under the server's names: sort, projection, key, collation, hint, upsert, multi, limit... */
+    /* The options have the server's names, such as sort, projection, key, hint, upsert or multi. */
     const bson_t *opts;
 } operation_t;
 
+/* Whether it is an update or a delete of every match. */
 bool operation_is_multi(const operation_t *op);
+/* Whether it is a delete, or a find-and-modify that removes. */
 bool operation_removes(const operation_t *op);
 
 #endif

@@ -1,18 +1,25 @@
+/* Takes a CRUD command apart, and checks the types of the parts that routing relies on. */
 #include "plan/parse.h"
 
 #include "base/doc.h"
 #include "plan/update_effect.h"
 
+/* An optional filter that is absent or null is an empty one. */
 static bool read_filter(arena_t *arena, const bson_t *source, const char *key, bool required,
                         const bson_t **filter)
 {
     const bson_type_t type = doc_value(source, key).value_type;
-    *filter = type == BSON_TYPE_DOCUMENT ? doc_child(arena, source, key) : arena_doc(arena);
-    return type == BSON_TYPE_DOCUMENT ||
-           (!required && (type == BSON_TYPE_EOD || type == BSON_TYPE_NULL));
+    if (type == BSON_TYPE_DOCUMENT) {
+        *filter = doc_child(arena, source, key);
+        return true;
+    }
+    *filter = arena_doc(arena);
+    return !required && (type == BSON_TYPE_EOD || type == BSON_TYPE_NULL);
 }
 
-/* From here on an update's form is told from its content, so the two must agree. */
+/* A command marks a pipeline by its BSON type, but a bson_t has no type, so later code tells the
+ * form from the content. The two must therefore agree. An empty pipeline would look like an empty
+ * replacement, so it gets a stage that changes nothing. */
 static bool read_update(arena_t *arena, const bson_t *source, const char *key,
                         const bson_t **update)
 {
@@ -30,25 +37,47 @@ static bool is_flag_or_absent(const bson_t *doc, const char *key)
     return type == BSON_TYPE_EOD || type == BSON_TYPE_BOOL;
 }
 
-static bool read_statement(arena_t *arena, const bson_iter_t *element, operation_t *op)
+static bool read_update_statement(arena_t *arena, const bson_t *statement, operation_t *op)
 {
-    const bson_t *statement = BSON_ITER_HOLDS_DOCUMENT(element) ? iter_doc(arena, element) : NULL;
-    if (op->kind == OP_INSERT) {
-        op->body = statement;
-        return statement != NULL;
-    }
-    op->opts = doc_except(arena, statement, op->kind == OP_UPDATE ? NAMES("q", "u") : NAMES("q"));
+    op->opts = doc_except(arena, statement, NAMES("q", "u"));
     if (!read_filter(arena, statement, "q", true, &op->filter)) {
         return false;
     }
-    if (op->kind == OP_UPDATE) {
-        return read_update(arena, statement, "u", &op->body) &&
-               is_flag_or_absent(statement, "multi") && is_flag_or_absent(statement, "upsert");
+    if (!read_update(arena, statement, "u", &op->body)) {
+        return false;
     }
-    bson_iter_t limit;
-    return doc_find(statement, "limit", &limit) && BSON_ITER_HOLDS_NUMBER(&limit) &&
-           (doc_int(statement, "limit") == 0 || doc_int(statement, "limit") == 1) &&
-           bson_empty(doc_except(arena, op->opts, NAMES("limit", "collation", "hint")));
+    return is_flag_or_absent(statement, "multi") && is_flag_or_absent(statement, "upsert");
+}
+
+static bool read_delete_statement(arena_t *arena, const bson_t *statement, operation_t *op)
+{
+    op->opts = doc_except(arena, statement, NAMES("q"));
+    if (!read_filter(arena, statement, "q", true, &op->filter)) {
+        return false;
+    }
+    bson_iter_t field;
+    if (!doc_find(statement, "limit", &field) || !BSON_ITER_HOLDS_NUMBER(&field)) {
+        return false;
+    }
+    const int64_t limit = doc_int(statement, "limit");
+    const bson_t *unknown = doc_except(arena, op->opts, NAMES("limit", "collation", "hint"));
+    return (limit == 0 || limit == 1) && bson_empty(unknown);
+}
+
+static bool read_statement(arena_t *arena, const bson_iter_t *element, operation_t *op)
+{
+    if (!BSON_ITER_HOLDS_DOCUMENT(element)) {
+        return false;
+    }
+    const bson_t *statement = iter_doc(arena, element);
+    if (op->kind == OP_UPDATE) {
+        return read_update_statement(arena, statement, op);
+    }
+    if (op->kind == OP_DELETE) {
+        return read_delete_statement(arena, statement, op);
+    }
+    op->body = statement;
+    return true;
 }
 
 static bool read_batch(arena_t *arena, const bson_t *command, operation_kind_t kind,
@@ -71,30 +100,52 @@ static bool read_batch(arena_t *arena, const bson_t *command, operation_kind_t k
     return parsed->ops.count > 0;
 }
 
+static bool read_find_and_modify(arena_t *arena, const bson_t *command, operation_t *op)
+{
+    const char *name = doc_first_key(command);
+    *op = (operation_t){
+        .kind = OP_FIND_AND_MODIFY,
+        .opts = doc_except(arena, command, NAMES(name, "query", "update", "readConcern"))};
+    if (!read_filter(arena, command, "query", false, &op->filter)) {
+        return false;
+    }
+    if (doc_flag(command, "remove")) {
+        return !doc_has(command, "update") && !doc_flag(command, "upsert");
+    }
+    return read_update(arena, command, "update", &op->body);
+}
+
+static bool read_query(arena_t *arena, const bson_t *command, operation_kind_t kind,
+                       const char *filter_key, operation_t *op)
+{
+    *op = (operation_t){.kind = kind,
+                        .opts =
+                            doc_except(arena, command, NAMES(doc_first_key(command), filter_key))};
+    return read_filter(arena, command, filter_key, false, &op->filter);
+}
+
 static bool read_single(arena_t *arena, const bson_t *command, operation_t *op)
 {
     const char *name = doc_first_key(command);
+    if (strcmp(name, "find") == 0) {
+        return read_query(arena, command, OP_FIND, "filter", op);
+    }
+    if (strcmp(name, "count") == 0) {
+        return read_query(arena, command, OP_COUNT, "query", op);
+    }
+    if (strcmp(name, "distinct") == 0) {
+        return read_query(arena, command, OP_DISTINCT, "query", op);
+    }
     if (strcmp(name, "aggregate") == 0) {
-        *op = (operation_t){OP_AGGREGATE, NULL, doc_child(arena, command, "pipeline"),
-                            doc_except(arena, command, NAMES(name, "pipeline"))};
+        *op = (operation_t){.kind = OP_AGGREGATE,
+                            .body = doc_child(arena, command, "pipeline"),
+                            .opts = doc_except(arena, command, NAMES(name, "pipeline"))};
         return doc_value(command, "pipeline").value_type == BSON_TYPE_ARRAY;
     }
     if (name_in(name, NAMES("findAndModify", "findandmodify"))) {
-        *op = (operation_t){
-            .kind = OP_FIND_AND_MODIFY,
-            .opts = doc_except(arena, command, NAMES(name, "query", "update", "readConcern"))};
-        return read_filter(arena, command, "query", false, &op->filter) &&
-               doc_has(command, "update") != doc_flag(command, "remove") &&
-               (doc_flag(command, "remove") ? !doc_flag(command, "upsert")
-                                            : read_update(arena, command, "update", &op->body));
+        return read_find_and_modify(arena, command, op);
     }
-    const bool finds = strcmp(name, "find") == 0;
-    const char *filter = finds ? "filter" : "query";
-    *op = (operation_t){.kind = strcmp(name, "count") == 0 ? OP_COUNT : OP_DISTINCT,
-                        .opts = doc_except(arena, command, NAMES(name, filter))};
-    op->kind = finds ? OP_FIND : op->kind;
-    return name_in(name, NAMES("find", "count", "distinct")) &&
-           read_filter(arena, command, filter, false, &op->filter);
+    return false;
 }
 
 bool command_parse(arena_t *arena, const bson_t *command, parsed_command_t *parsed)

@@ -1,4 +1,4 @@
-/* From a raw command to operations. */
+/* Turns a raw command into operations. */
 #ifndef APPSHARD_PLAN_PARSE_H
 #define APPSHARD_PLAN_PARSE_H
 
@@ -6,12 +6,13 @@
 #include "plan/operation.h"
 
 typedef struct {
-    VEC(operation_t) ops; /* one, unless the command is a batch of writes */
-    const bson_t *opts;   /* a batch's own fields, without `ordered` */
+    VEC(operation_t) ops; /* There is one, unless the command is a batch of writes. */
+    const bson_t *opts;   /* A batch's own options, without `ordered` and `readConcern`. */
     bool ordered;
 } parsed_command_t;
 
-/* False for another command, and for one whose parts are missing or of the wrong type. */
+/* The operations point into the command. Returns false for a command that is no find, aggregate,
+ * count, distinct or write, and for one whose parts are missing or of the wrong type. */
 bool command_parse(arena_t *arena, const bson_t *command, parsed_command_t *parsed);
 
 #endif

@@ -1,8 +1,14 @@
+/* Narrows each axis of a table by the conditions of a filter. plan/prune.h has the guarantee. */
 #include "plan/prune.h"
 
 #include "base/doc.h"
 #include "plan/condition.h"
 #include "plan/prune_ranges.h"
+
+#include <assert.h>
+
+static_assert((int)MAX_BUCKETS <= BITSET_BITS && MAX_SPLIT_VALUES + 1 <= BITSET_BITS,
+              "a bitset must hold every bucket, and every split value with `other`");
 
 static prune_result_t everything(const table_t *table)
 {
@@ -13,6 +19,7 @@ static prune_result_t everything(const table_t *table)
     return pruned;
 }
 
+/* A union starts from this. It has no match that could lack the key, so it counts as keyed. */
 static prune_result_t nothing(void)
 {
     return (prune_result_t){
@@ -46,6 +53,8 @@ static void unite(prune_result_t *pruned, const prune_result_t *other)
     pruned->keyed = pruned->keyed && other->keyed;
 }
 
+/* Returns the buckets that have one of the digits in this key field. With the counts 4, 4, the
+ * digit 1 gives the buckets 4 to 7 in the first field, and 1, 5, 9 and 13 in the second. */
 static bitset_t buckets_with_digits(const table_t *table, size_t field, const bitset_t *digits)
 {
     const uint32_t count = table->counts.items[field];
@@ -69,6 +78,7 @@ static bitset_t buckets_with_digits(const table_t *table, size_t field, const bi
 static void prune_hashed(const table_t *table, size_t field, const condition_t *condition,
                          prune_result_t *pruned)
 {
+    /* A hash keeps no order, so a range says nothing. Nor does a later field with one bucket. */
     if (!condition_has_points(condition) || (field > 0 && table->counts.items[field] == 1)) {
         return;
     }
@@ -95,7 +105,8 @@ static void prune_values(const table_t *table, const condition_t *condition, pru
     bitset_intersect(&pruned->values, &values);
 }
 
-/* A date matches only dates, and any other value only the undated. */
+/* Adds the periods in which a comparison with the value can match. A date matches only dates, and
+ * any other value matches only undated documents. */
 static void include_time(const table_t *table, condition_kind_t kind, const bson_value_t *value,
                          prune_result_t *allowed)
 {
@@ -110,9 +121,9 @@ static void include_time(const table_t *table, condition_kind_t kind, const bson
         time--;
     }
     const int32_t period = period_of(table->period, time);
-    include_periods(
-        allowed, kind == CONDITION_BELOW || kind == CONDITION_AT_MOST ? PERIOD_UNDATED + 1 : period,
-        kind == CONDITION_ABOVE || kind == CONDITION_AT_LEAST ? INT32_MAX : period);
+    const bool downward = kind == CONDITION_BELOW || kind == CONDITION_AT_MOST;
+    const bool upward = kind == CONDITION_ABOVE || kind == CONDITION_AT_LEAST;
+    include_periods(allowed, downward ? PERIOD_UNDATED + 1 : period, upward ? INT32_MAX : period);
 }
 
 static void prune_periods(const table_t *table, const condition_t *condition,
@@ -133,13 +144,15 @@ static void prune_periods(const table_t *table, const condition_t *condition,
     intersect(pruned, &allowed);
 }
 
-static void prune(const table_t *table, const condition_t *condition, prune_result_t *pruned)
+static void prune_by_condition(const table_t *table, const condition_t *condition,
+                               prune_result_t *pruned)
 {
     VEC_EACH (field, table->key) {
         if (strcmp(condition->path, table->key.items[field]) != 0) {
             continue;
         }
         if (table->method == METHOD_RANGES) {
+            /* prune_ranges() has narrowed the buckets already. */
             pruned->keyed = pruned->keyed || field == 0;
         } else {
             prune_hashed(table, field, condition, pruned);
@@ -161,16 +174,16 @@ prune_result_t prune_table(arena_t *arena, const table_t *table, const bson_t *f
         return pruned;
     }
     const arena_t mark = *arena;
-    const conjunction_t all = conjunction_of(arena, filter, collated);
+    const conjunction_t conjunction = conjunction_of(arena, filter, collated);
     if (table->method == METHOD_RANGES) {
-        pruned.buckets = prune_ranges(table, &all);
+        pruned.buckets = prune_ranges(table, &conjunction);
     }
-    VEC_EACH (i, all.conditions) {
-        prune(table, &all.conditions.items[i], &pruned);
+    VEC_EACH (i, conjunction.conditions) {
+        prune_by_condition(table, &conjunction.conditions.items[i], &pruned);
     }
-    VEC_EACH (i, all.alternatives) {
+    VEC_EACH (i, conjunction.alternatives) {
         prune_result_t any = nothing();
-        DOC_EACH (branch, all.alternatives.items[i]) {
+        DOC_EACH (branch, conjunction.alternatives.items[i]) {
             const prune_result_t pruned_branch =
                 prune_table(arena, table, iter_doc(arena, &branch), collated);
             unite(&any, &pruned_branch);
@@ -183,36 +196,37 @@ prune_result_t prune_table(arena_t *arena, const table_t *table, const bson_t *f
 
 static bool has_period(const prune_result_t *pruned, int32_t period)
 {
-    return period == PERIOD_UNDATED
-               ? pruned->undated
-               : period >= pruned->first_period && period <= pruned->last_period;
+    if (period == PERIOD_UNDATED) {
+        return pruned->undated;
+    }
+    return period >= pruned->first_period && period <= pruned->last_period;
 }
 
-static periods_t reached_periods(arena_t *arena, const table_t *table, const prune_result_t *pruned,
-                                 const periods_t *periods)
+static periods_t kept_periods(arena_t *arena, const table_t *table, const prune_result_t *pruned,
+                              const periods_t *periods)
 {
-    periods_t reached = {0};
+    periods_t kept = {0};
     if (table->period == PERIOD_NONE) {
-        VEC_PUSH(arena, reached, 0);
-        return reached;
+        VEC_PUSH(arena, kept, 0);
+        return kept;
     }
     VEC_EACH (i, *periods) {
         if (has_period(pruned, periods->items[i])) {
-            VEC_PUSH(arena, reached, periods->items[i]);
+            VEC_PUSH(arena, kept, periods->items[i]);
         }
     }
-    return reached;
+    return kept;
 }
 
 partitions_t pruned_partitions(arena_t *arena, const table_t *table, const prune_result_t *pruned,
                                const periods_t *periods)
 {
-    const periods_t reached = reached_periods(arena, table, pruned, periods);
+    const periods_t kept = kept_periods(arena, table, pruned, periods);
     partitions_t partitions = {0};
     BITSET_EACH (value, &pruned->values) {
-        VEC_EACH (i, reached) {
+        VEC_EACH (i, kept) {
             BITSET_EACH (bucket, &pruned->buckets) {
-                const partition_t partition = {(uint16_t)value, (uint16_t)bucket, reached.items[i]};
+                const partition_t partition = {(uint16_t)value, (uint16_t)bucket, kept.items[i]};
                 VEC_PUSH(arena, partitions, partition);
             }
         }
@@ -222,12 +236,15 @@ partitions_t pruned_partitions(arena_t *arena, const table_t *table, const prune
 
 bool pruned_within_periods(const prune_result_t *pruned, const periods_t *periods)
 {
-    int64_t missing = BSON_MAX((int64_t)pruned->last_period - pruned->first_period + 1, 0) +
-                      (pruned->undated ? 1 : 0);
+    const int64_t dated = BSON_MAX((int64_t)pruned->last_period - pruned->first_period + 1, 0);
+    const int64_t wanted = dated + (pruned->undated ? 1 : 0);
+    int64_t present = 0;
     VEC_EACH (i, *periods) {
-        missing -= has_period(pruned, periods->items[i]) ? 1 : 0;
+        if (has_period(pruned, periods->items[i])) {
+            present++;
+        }
     }
-    return missing == 0;
+    return present == wanted;
 }
 
 bool pruned_has_every_bucket(const table_t *table, const prune_result_t *pruned)

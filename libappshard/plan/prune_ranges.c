@@ -6,15 +6,16 @@
 #include "layout/order.h"
 #include "layout/placement.h"
 
-/* A place between keys: before or after all that start with the prefix. With `whole_rank`, the
- * prefix's last value stands for every value of its kind. */
+/* An edge is a place between keys: just before, or just after, all keys that start with the prefix.
+ * With `whole_rank`, the prefix's last value stands for every value of its kind. */
 typedef struct {
     const tuple_t *prefix;
     bool after;
     bool whole_rank;
 } edge_t;
 
-/* Negative when the bound lies before the edge, zero when it lies exactly on it. */
+/* The result is negative when the bound lies before the edge, and zero when it lies exactly on
+ * it. */
 static int bound_against_edge(const tuple_t *bound, const edge_t *edge)
 {
     const tuple_t *prefix = edge->prefix;
@@ -22,10 +23,12 @@ static int bound_against_edge(const tuple_t *bound, const edge_t *edge)
         if (i == bound->count) {
             return -1;
         }
-        const int order =
-            edge->whole_rank && i + 1 == prefix->count
-                ? (int)value_rank(&bound->values[i]) - (int)value_rank(&prefix->values[i])
-                : value_compare(&bound->values[i], &prefix->values[i]);
+        int order;
+        if (edge->whole_rank && i + 1 == prefix->count) {
+            order = (int)value_rank(&bound->values[i]) - (int)value_rank(&prefix->values[i]);
+        } else {
+            order = value_compare(&bound->values[i], &prefix->values[i]);
+        }
         if (order != 0) {
             return order;
         }
@@ -36,7 +39,7 @@ static int bound_against_edge(const tuple_t *bound, const edge_t *edge)
     return !edge->whole_rank && bound->count == prefix->count ? 0 : 1;
 }
 
-/* The bucket of the keys just above a lower edge, or just below an upper one. */
+/* Returns the bucket of the keys just above a lower edge, or just below an upper one. */
 static uint32_t bucket_at(const table_t *table, edge_t edge, bool lower)
 {
     size_t low = 0;
@@ -53,20 +56,37 @@ static uint32_t bucket_at(const table_t *table, edge_t edge, bool lower)
     return (uint32_t)low;
 }
 
+/* These return the first and the last bucket that can hold a key which starts with the prefix. */
+static uint32_t first_bucket_of(const table_t *table, const tuple_t *prefix)
+{
+    return bucket_at(table, (edge_t){.prefix = prefix}, true);
+}
+
+static uint32_t last_bucket_of(const table_t *table, const tuple_t *prefix)
+{
+    return bucket_at(table, (edge_t){.prefix = prefix, .after = true}, false);
+}
+
+/* A comparison matches only values of its operand's kind, so its open side ends where that kind
+ * ends. */
 static bitset_t prune_comparison(const table_t *table, const tuple_t *operand,
                                  condition_kind_t kind)
 {
     const bool upward = kind == CONDITION_ABOVE || kind == CONDITION_AT_LEAST;
-    const edge_t lower = {operand, kind == CONDITION_ABOVE, !upward};
-    const edge_t upper = {operand, kind != CONDITION_BELOW, upward};
-    bitset_t reached = {0};
-    bitset_add_range(&reached, bucket_at(table, lower, true), bucket_at(table, upper, false));
-    return reached;
+    const edge_t lower = {
+        .prefix = operand, .after = kind == CONDITION_ABOVE, .whole_rank = !upward};
+    const edge_t upper = {
+        .prefix = operand, .after = kind != CONDITION_BELOW, .whole_rank = upward};
+    bitset_t kept = {0};
+    bitset_add_range(&kept, bucket_at(table, lower, true), bucket_at(table, upper, false));
+    return kept;
 }
 
-static bitset_t prune_prefix(const table_t *table, const conjunction_t *all, const tuple_t *prefix);
+static bitset_t prune_prefix(const table_t *table, const conjunction_t *conjunction,
+                             const tuple_t *prefix);
 
-static bitset_t prune_condition(const table_t *table, const conjunction_t *all,
+/* Returns the buckets that a condition allows, where it is on the key field after the prefix. */
+static bitset_t prune_condition(const table_t *table, const conjunction_t *conjunction,
                                 const tuple_t *prefix, const condition_t *condition)
 {
     tuple_t longer = *prefix;
@@ -75,49 +95,55 @@ static bitset_t prune_condition(const table_t *table, const conjunction_t *all,
         *last = condition->value;
         return prune_comparison(table, &longer, condition->kind);
     }
-    bitset_t reached = {0};
-    bitset_t refined = {0};
+    bitset_t kept = {0};
+    bitset_t crossed = {0};
     for (uint32_t position = 0; condition_next_point(condition, &position, last);) {
-        /* Of the points that start in one bucket, only one can reach past it. So this is a repeat.
-         */
-        const uint32_t first = bucket_at(table, (edge_t){&longer, false, false}, true);
-        if (first != bucket_at(table, (edge_t){&longer, true, false}, false)) {
-            if (bitset_next(&refined, first) == first) {
+        /* Only one value can have keys on both sides of the end of a bucket. A second point that
+         * crosses the same end is therefore a repeat, and its later fields need no second look. */
+        const uint32_t first = first_bucket_of(table, &longer);
+        if (first != last_bucket_of(table, &longer)) {
+            if (bitset_next(&crossed, first) == first) {
                 continue;
             }
-            bitset_add(&refined, first);
+            bitset_add(&crossed, first);
         }
-        const bitset_t under_point = prune_prefix(table, all, &longer);
-        bitset_unite(&reached, &under_point);
+        const bitset_t under_point = prune_prefix(table, conjunction, &longer);
+        bitset_unite(&kept, &under_point);
     }
-    return reached;
+    return kept;
 }
 
-static bitset_t prune_prefix(const table_t *table, const conjunction_t *all, const tuple_t *prefix)
+/* Returns the buckets of the keys that start with the prefix, narrowed by the conditions on the
+ * later fields. */
+static bitset_t prune_prefix(const table_t *table, const conjunction_t *conjunction,
+                             const tuple_t *prefix)
 {
-    const uint32_t first = bucket_at(table, (edge_t){prefix, false, false}, true);
-    const uint32_t last = bucket_at(table, (edge_t){prefix, true, false}, false);
-    bitset_t reached = {0};
-    bitset_add_range(&reached, first, last);
+    const uint32_t first = first_bucket_of(table, prefix);
+    const uint32_t last = last_bucket_of(table, prefix);
+    bitset_t kept = {0};
+    bitset_add_range(&kept, first, last);
     if (prefix->count == table->key.count || (first == last && prefix->count > 0)) {
-        return reached;
+        return kept;
     }
-    /* One list of points for each field keeps the work in proportion to the filter. */
-    bool points_taken = false;
-    VEC_EACH (i, all->conditions) {
-        const condition_t *condition = &all->conditions.items[i];
-        const bool repeats = points_taken && prefix->count > 0 && condition_has_points(condition);
+    /* Each list of points recurses into the next field, so several lists on each field would
+     * multiply the work. After the first field only one is used, which can only keep more
+     * buckets. */
+    bool has_used_points = false;
+    VEC_EACH (i, conjunction->conditions) {
+        const condition_t *condition = &conjunction->conditions.items[i];
+        const bool repeats =
+            has_used_points && prefix->count > 0 && condition_has_points(condition);
         if (!repeats && strcmp(condition->path, table->key.items[prefix->count]) == 0) {
-            const bitset_t allowed = prune_condition(table, all, prefix, condition);
-            bitset_intersect(&reached, &allowed);
-            points_taken = points_taken || condition_has_points(condition);
+            const bitset_t allowed = prune_condition(table, conjunction, prefix, condition);
+            bitset_intersect(&kept, &allowed);
+            has_used_points = has_used_points || condition_has_points(condition);
         }
     }
-    return reached;
+    return kept;
 }
 
-bitset_t prune_ranges(const table_t *table, const conjunction_t *all)
+bitset_t prune_ranges(const table_t *table, const conjunction_t *conjunction)
 {
     const tuple_t empty = {0};
-    return prune_prefix(table, all, &empty);
+    return prune_prefix(table, conjunction, &empty);
 }

@@ -1,4 +1,4 @@
-/* Pruning for a key that is placed by `bounds`. */
+/* Prunes the buckets of a key that is placed by `bounds`. */
 #ifndef APPSHARD_PLAN_PRUNE_RANGES_H
 #define APPSHARD_PLAN_PRUNE_RANGES_H
 
@@ -6,7 +6,8 @@
 #include "plan/bitset.h"
 #include "plan/condition.h"
 
-/* The buckets that may hold a key which meets all of the conditions. */
-bitset_t prune_ranges(const table_t *table, const conjunction_t *all);
+/* Returns the buckets that may hold a key which meets all of the conditions. The caller handles the
+ * conjunction's alternatives. */
+bitset_t prune_ranges(const table_t *table, const conjunction_t *conjunction);
 
 #endif

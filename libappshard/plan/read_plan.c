@@ -1,3 +1,4 @@
+/* Starts from the plan that reads the opened table, and lets each query table try to beat it. */
 #include "plan/read_plan.h"
 
 #include "base/doc.h"
@@ -5,13 +6,14 @@
 #include "plan/condition.h"
 #include "plan/cover.h"
 
+/* A call's own collation overrides the collection's default. */
 static bool is_collated(const plan_input_t *input, const operation_t *op)
 {
     return doc_string(op->opts, "collation.locale") ? doc_has_collation(op->opts)
                                                     : input->default_collation;
 }
 
-/* The option that asks for a collection's own order, if the call has one. */
+/* Names the option that asks for a collection's own order, or returns NULL if the call has none. */
 static const char *natural_order_option(const operation_t *op)
 {
     if (!doc_has_any(op->opts, NAMES("tailable", "sort", "hint"))) {
@@ -20,35 +22,38 @@ static const char *natural_order_option(const operation_t *op)
     if (doc_flag(op->opts, "tailable")) {
         return "a tailable cursor";
     }
-    return doc_has(op->opts, "sort.$natural") || doc_has(op->opts, "hint.$natural")
-               ? "$natural order"
-               : NULL;
+    if (doc_has(op->opts, "sort.$natural") || doc_has(op->opts, "hint.$natural")) {
+        return "$natural order";
+    }
+    return NULL;
 }
 
-static bool names_log_internals(const operation_t *op)
+/* These options refer to the log's indexes or to its order, which a query table does not share. */
+static bool has_log_only_option(const operation_t *op)
 {
     return doc_has_any(op->opts, NAMES("hint", "min", "max", "returnKey", "showRecordId")) ||
            natural_order_option(op) != NULL;
 }
 
-static bool has_ids(arena_t *arena, const read_plan_t *plan)
+static bool filter_fixes_id(arena_t *arena, const read_plan_t *plan)
 {
-    const conjunction_t all = conjunction_of(arena, plan->filter, plan->collated);
-    VEC_EACH (i, all.conditions) {
-        if (strcmp(all.conditions.items[i].path, "_id") == 0 &&
-            condition_has_points(&all.conditions.items[i])) {
+    const conjunction_t conjunction = conjunction_of(arena, plan->filter, plan->collated);
+    VEC_EACH (i, conjunction.conditions) {
+        if (strcmp(conjunction.conditions.items[i].path, "_id") == 0 &&
+            condition_has_points(&conjunction.conditions.items[i])) {
             return true;
         }
     }
     return false;
 }
 
-static uint32_t width(const read_plan_t *plan)
+static uint32_t collections_per_period(const read_plan_t *plan)
 {
     return bitset_count(&plan->pruned.buckets) * bitset_count(&plan->pruned.values);
 }
 
-/* By key before not, then covered before fetched, then the fewest collections. */
+/* A plan that has its table's key beats one that has not. Next, a covered plan beats the others.
+ * Between plans with the same access, the one with fewer collections wins. */
 static bool is_better(const read_plan_t *plan, const read_plan_t *best)
 {
     if (plan->pruned.keyed != best->pruned.keyed) {
@@ -58,11 +63,23 @@ static bool is_better(const read_plan_t *plan, const read_plan_t *best)
         return plan->access == ACCESS_COVERED ||
                (plan->access == ACCESS_FETCH && !best->pruned.keyed);
     }
-    return width(plan) < width(best);
+    return collections_per_period(plan) < collections_per_period(best);
 }
 
-static void consider(arena_t *arena, const table_t *table, const operation_t *op,
-                     const read_plan_t *whole, read_plan_t *best)
+/* A fetch reads the query table and then the log. That pays only if the filter has the query
+ * table's key, and the log cannot find the documents directly: by its own key or, if it is one
+ * collection, by `_id`. */
+static bool fetch_pays(arena_t *arena, const read_plan_t *plan, const read_plan_t *whole)
+{
+    if (!plan->pruned.keyed || whole->pruned.keyed) {
+        return false;
+    }
+    return table_is_split(whole->table) || !filter_fixes_id(arena, whole);
+}
+
+/* Replaces `best` if the query table gives a better plan. `whole` is the plan on the log. */
+static void consider_query_table(arena_t *arena, const table_t *table, const operation_t *op,
+                                 const read_plan_t *whole, read_plan_t *best)
 {
     read_plan_t plan = *whole;
     plan.table = table;
@@ -74,8 +91,7 @@ static void consider(arena_t *arena, const table_t *table, const operation_t *op
         plan.access = ACCESS_COVERED;
         plan.reason = plan.pruned.keyed ? "it has the query table's key and uses only its fields"
                                         : "it uses only the query table's fields";
-    } else if (!plan.pruned.keyed || whole->pruned.keyed ||
-               (!table_is_split(whole->table) && has_ids(arena, whole))) {
+    } else if (!fetch_pays(arena, &plan, whole)) {
         return;
     } else if (table->policy.serves == SERVES_COVERED) {
         if (best->access == ACCESS_WHOLE) {
@@ -98,8 +114,11 @@ read_plan_t read_plan_whole(arena_t *arena, const plan_input_t *input, const bso
                             bool collated)
 {
     const table_t *table = input->opened;
-    read_plan_t plan = {table,  ACCESS_WHOLE, prune_table(arena, table, filter, collated),
-                        filter, collated,     NULL};
+    read_plan_t plan = {.table = table,
+                        .access = ACCESS_WHOLE,
+                        .pruned = prune_table(arena, table, filter, collated),
+                        .filter = filter,
+                        .collated = collated};
     if (plan.pruned.keyed) {
         plan.reason = "it has the table's key";
     } else if (table->key.count > 0) {
@@ -127,8 +146,9 @@ static bool check_scatter(const read_plan_t *plan, bson_error_t *error)
     return true;
 }
 
-bool read_plan_make(arena_t *arena, const plan_input_t *input, const operation_t *op,
-                    read_plan_t *plan, bson_error_t *error)
+/* The planner recurses into the call's documents, so their depth is checked before anything
+ * else. */
+static bool check_limits(const operation_t *op, bson_error_t *error)
 {
     if (doc_deeper_than(op->filter, MAX_FILTER_DEPTH) ||
         doc_deeper_than(op->body, MAX_FILTER_DEPTH) ||
@@ -142,6 +162,40 @@ bool read_plan_make(arena_t *arena, const plan_input_t *input, const operation_t
         return FAIL(error, APPSHARD_ERROR_LIMIT,
                     "the filter is over the 16 MB that MongoDB takes; send a long $in in parts");
     }
+    return true;
+}
+
+static read_plan_t choose_plan(arena_t *arena, const plan_input_t *input, const operation_t *op)
+{
+    const bson_t *filter = op->filter;
+    if (op->kind == OP_AGGREGATE) {
+        size_t stages;
+        filter = pipeline_leading_match(arena, op->body, &stages);
+    }
+    const read_plan_t whole = read_plan_whole(arena, input, filter, is_collated(input, op));
+    if (!table_is_log(input->opened) || !layout_has_query_tables(input->layout)) {
+        return whole;
+    }
+    read_plan_t best = whole;
+    if (has_log_only_option(op)) {
+        best.reason = "an option of the call is about the log table's own indexes or order";
+        return best;
+    }
+    for (size_t i = 1; i < input->layout->tables.count; i++) {
+        const table_t *table = &input->layout->tables.items[i];
+        if (table->state != TABLE_BUILDING) {
+            consider_query_table(arena, table, op, &whole, &best);
+        }
+    }
+    return best;
+}
+
+bool read_plan_make(arena_t *arena, const plan_input_t *input, const operation_t *op,
+                    read_plan_t *plan, bson_error_t *error)
+{
+    if (!check_limits(op, error)) {
+        return false;
+    }
     const char *natural = table_is_split(input->opened) ? natural_order_option(op) : NULL;
     if (natural) {
         return FAIL(error, APPSHARD_ERROR_REFUSED,
@@ -149,22 +203,7 @@ bool read_plan_make(arena_t *arena, const plan_input_t *input, const operation_t
                     "follow changes",
                     natural);
     }
-    size_t stages;
-    const bson_t *filter =
-        op->kind == OP_AGGREGATE ? pipeline_leading_match(arena, op->body, &stages) : op->filter;
-    const read_plan_t whole = read_plan_whole(arena, input, filter, is_collated(input, op));
-    *plan = whole;
-    if (table_is_log(input->opened) && layout_has_query_tables(input->layout)) {
-        if (names_log_internals(op)) {
-            plan->reason = "an option of the call is about the log table's own indexes or order";
-            return check_scatter(plan, error);
-        }
-        for (size_t i = 1; i < input->layout->tables.count; i++) {
-            if (input->layout->tables.items[i].state != TABLE_BUILDING) {
-                consider(arena, &input->layout->tables.items[i], op, &whole, plan);
-            }
-        }
-    }
+    *plan = choose_plan(arena, input, op);
     return check_scatter(plan, error);
 }
 

@@ -1,4 +1,5 @@
-/* From a layout and a call to the table and the partitions that it starts from. No I/O. */
+/* A read plan says which table a call starts from, and which of its partitions. Updates and deletes
+ * use one too, to find their documents. Planning does no I/O. */
 #ifndef APPSHARD_PLAN_READ_PLAN_H
 #define APPSHARD_PLAN_READ_PLAN_H
 
@@ -7,33 +8,35 @@
 #include "plan/prune.h"
 
 typedef enum {
-    ACCESS_WHOLE,   /* the table that was opened, normally the log */
-    ACCESS_COVERED, /* a query table alone */
-    ACCESS_FETCH,   /* a query table for the ids, then the log */
+    ACCESS_WHOLE,   /* It reads the table that was opened, which is normally the log. */
+    ACCESS_COVERED, /* It reads a query table alone. */
+    ACCESS_FETCH,   /* It reads a query table for the ids, and then the log. */
 } access_t;
 
 typedef struct {
     const layout_t *layout;
-    const table_t *opened; /* the log, or a query table that was opened by its own name */
-    bool default_collation;
+    const table_t *opened;  /* The log, or a query table that was opened by its own name. */
+    bool default_collation; /* The collection has a collation other than the simple one. */
 } plan_input_t;
 
 typedef struct {
-    const table_t *table;
+    const table_t *table; /* The table that is read first. */
     access_t access;
     prune_result_t pruned;
-    const bson_t *filter; /* the call's, or its pipeline's leading `$match` */
-    bool collated;
-    const char *reason;
+    const bson_t *filter; /* The call's filter, or the leading `$match` of its pipeline. */
+    bool collated;        /* The filter compares text under a collation. */
+    const char *reason;   /* Why this table was chosen, in words for `explain`. */
 } read_plan_t;
 
-/* Fails with a refusal where the call has no meaning over the layout, or policy forbids it. */
+/* Chooses the best plan, which points into the input and the operation. Fails where the call is too
+ * large or too deep, has no meaning over the layout, or is forbidden by its policy. */
 bool read_plan_make(arena_t *arena, const plan_input_t *input, const operation_t *op,
                     read_plan_t *plan, bson_error_t *error);
-/* The plan that leaves the query tables out. */
+/* Returns the plan that reads the opened table and ignores the query tables. */
 read_plan_t read_plan_whole(arena_t *arena, const plan_input_t *input, const bson_t *filter,
                             bool collated);
-/* At least one partition, so that the server sees even a filter that nothing can match. */
+/* Returns the plan's partitions among the periods that exist. Where pruning leaves none, it returns
+ * the first partition, so that the server still sees the call and can report its errors. */
 partitions_t read_plan_partitions(arena_t *arena, const read_plan_t *plan,
                                   const periods_t *periods);
 

@@ -1,12 +1,18 @@
+/* Chooses a read's strategy, and builds what it sends.
+ *
+ * A find on several collections normally becomes one aggregate: a union of the collections, and
+ * then the find's sort, skip, limit and projection as stages. A find that uses something which a
+ * pipeline lacks is answered by finds on the single collections instead. */
 #include "plan/read_request.h"
 
 #include "base/error.h"
 #include "plan/cover.h"
-#include "plan/read_plan.h"
+#include "plan/filter.h"
 
 #define SCORE_FIELD "_appshard_score"
 
-enum { FIRST_BATCH_DOCUMENTS = 101 };
+/* The server's first batch has this many documents, unless the call sets a size. */
+enum { DEFAULT_FIRST_BATCH_SIZE = 101 };
 
 bson_t *shared_read_options(arena_t *arena, const bson_t *opts)
 {
@@ -23,7 +29,9 @@ static bool refuse(bson_error_t *error, const char *what, const collection_set_t
                 what, collections->names.count, way_out);
 }
 
-static bool option_fits(const bson_iter_t *option)
+/* Over several collections these options are translated or dropped, so the server would not get to
+ * refuse a bad value. */
+static bool option_is_well_formed(const bson_iter_t *option)
 {
     const char *name = bson_iter_key(option);
     if (name_in(name, NAMES("sort", "projection"))) {
@@ -37,16 +45,18 @@ static bool option_fits(const bson_iter_t *option)
            BSON_ITER_HOLDS_BOOL(option);
 }
 
+/* The window is the part of the results that the skip and the limit leave. `singleBatch` acts as
+ * one more limit. */
 static void read_window(const bson_t *opts, read_request_t *request)
 {
     DOC_EACH (option, opts) {
-        request->malformed = request->malformed || !option_fits(&option);
+        request->malformed = request->malformed || !option_is_well_formed(&option);
     }
     request->skip = BSON_MAX(doc_int(opts, "skip"), 0);
     request->limit = BSON_MAX(doc_int(opts, "limit"), 0);
     if (doc_flag(opts, "singleBatch")) {
-        const int64_t batch =
-            doc_int(opts, "batchSize") > 0 ? doc_int(opts, "batchSize") : FIRST_BATCH_DOCUMENTS;
+        const int64_t asked = doc_int(opts, "batchSize");
+        const int64_t batch = asked > 0 ? asked : DEFAULT_FIRST_BATCH_SIZE;
         request->limit = request->limit > 0 ? BSON_MIN(request->limit, batch) : batch;
     }
 }
@@ -64,6 +74,7 @@ static bool has_positional_field(const bson_iter_t *field)
     return false;
 }
 
+/* Whether the projection has an operator that `$project` lacks, or reads differently. */
 static bool projection_is_find_only(const bson_t *projection)
 {
     DOC_EACH (field, projection) {
@@ -84,8 +95,9 @@ static bool sort_is_dotted(const bson_t *sort)
     return false;
 }
 
-/* The server would move a later projection ahead of the sort, where it drops the scalars from
- * an array such as [5, {b: 9}] and so changes the order by "a.b". Wrapping hides the fields. */
+/* The server would move a later projection ahead of the sort. There it drops the scalars from an
+ * array such as [5, {b: 9}], and so changes the order by "a.b". Wrapping each document and
+ * unwrapping it again hides the fields from the optimiser. */
 static void append_projection_barrier(arena_t *arena, const bson_t *sort, list_t *stages)
 {
     if (sort_is_dotted(sort)) {
@@ -94,18 +106,21 @@ static void append_projection_barrier(arena_t *arena, const bson_t *sort, list_t
     }
 }
 
+/* What each branch of the union can do early, so that it passes on less. */
 typedef struct {
     const bson_t *sort;
-    int64_t needed; /* documents that the merged stream must give at most; 0 for all */
-    bool scored;
-    bool counted; /* only the number of documents matters */
+    int64_t needed; /* Only this many documents of the sorted union are used. With 0, all are. */
+    bool scored;    /* A later stage uses the text score. */
+    bool counted;   /* Only the number of documents matters, and not their fields. */
 } pushdown_t;
 
-static void append_merge(arena_t *arena, const read_request_t *request, request_flags_t flags,
-                         const pushdown_t *pushdown, list_t *stages)
+static void append_union_stages(arena_t *arena, const read_request_t *request,
+                                request_flags_t flags, const pushdown_t *pushdown, list_t *stages)
 {
     list_t tail = list_new(arena);
-    if (pushdown->scored) { /* a branch that does not use its text score drops it */
+    /* The server drops the text score of a branch that does not use it, so each branch copies it
+     * into a field. The field is removed after the union. */
+    if (pushdown->scored) {
         list_add(&tail, DOC(arena, "$set", "{", SCORE_FIELD, "{", "$meta", "textScore", "}", "}"));
     }
     if (pushdown->needed > 0 && !doc_is_empty(pushdown->sort)) {
@@ -117,23 +132,24 @@ static void append_merge(arena_t *arena, const read_request_t *request, request_
     if (pushdown->counted) {
         list_add(&tail, DOC(arena, "$replaceWith", "{", "}"));
     }
-    const union_spec_t merge = {.collections = &request->collections,
-                                .tail = tail.doc,
-                                .tagged = flags.tagged,
-                                .in_transaction = flags.in_transaction,
-                                .in_facet = flags.in_facet};
-    union_append(arena, &merge, stages);
+    const union_spec_t spec = {.collections = &request->collections,
+                               .tail = tail.doc,
+                               .tagged = flags.tagged,
+                               .in_transaction = flags.in_transaction,
+                               .in_facet = flags.in_facet};
+    union_append(arena, &spec, stages);
     if (pushdown->scored) {
         list_add(stages, DOC(arena, "$unset", SCORE_FIELD));
     }
 }
 
+/* Returns how many documents the window needs, or 0 for all of them. */
 static int64_t window_end(int64_t skip, int64_t limit)
 {
     return limit > 0 && skip >= 0 && skip < INT64_MAX - limit ? skip + limit : 0;
 }
 
-static bool check_merge(const read_request_t *request, request_flags_t flags, bool scored,
+static bool check_union(const read_request_t *request, request_flags_t flags, bool scored,
                         bson_error_t *error)
 {
     if (flags.hint_skips) {
@@ -147,27 +163,58 @@ static bool check_merge(const read_request_t *request, request_flags_t flags, bo
     return true;
 }
 
-static bool merge_find(arena_t *arena, request_flags_t flags, read_request_t *request,
-                       bson_error_t *error)
+static const bson_t *find_projection(arena_t *arena, const read_request_t *request, bool tagged)
 {
-    const bson_t *opts = request->op->opts;
-    const bson_t *sort = doc_child(arena, opts, "sort");
-    const pushdown_t pushdown = {sort, window_end(request->skip, request->limit),
-                                 doc_mentions(sort, NAMES("$meta")), false};
-    if (!check_merge(request, flags, pushdown.scored, error)) {
-        return false;
-    }
-    bson_t *projection =
-        doc_except(arena, doc_child(arena, opts, "projection"), NAMES(SOURCE_FIELD));
+    bson_t *projection;
     if (request->strategy == READ_SORT_THEN_FETCH) {
         projection = DOC(arena, "_id", BCON_INT32(1));
-        flags.tagged = true;
+    } else {
+        projection = doc_except(arena, doc_child(arena, request->op->opts, "projection"),
+                                NAMES(SOURCE_FIELD));
     }
-    if (flags.tagged) {
+    if (tagged) {
         BSON_APPEND_INT32(projection, SOURCE_FIELD, 1);
     }
+    return projection;
+}
+
+/* Returns a find's options without those that became stages, or that an aggregate does not take. */
+static const bson_t *find_pipeline_options(arena_t *arena, const read_request_t *request)
+{
+    const bson_t *opts = request->op->opts;
+    bson_t *pipeline_opts = doc_except(
+        arena, opts,
+        NAMES("projection", "sort", "skip", "limit", "singleBatch", "batchSize", "noCursorTimeout",
+              "allowPartialResults", "exhaust", "oplogReplay", "tailable", "awaitData",
+              "maxAwaitTimeMS", "returnKey", "showRecordId", "min", "max"));
+    int64_t batch = doc_int(opts, "batchSize");
+    if (doc_flag(opts, "singleBatch")) {
+        /* An aggregate has no such option, but the server also closes a cursor whose first batch
+         * has room to spare. */
+        batch = BSON_MIN(request->limit, INT32_MAX) + 1;
+    }
+    if (batch > 0) {
+        BSON_APPEND_INT32(pipeline_opts, "batchSize", (int32_t)BSON_MIN(batch, INT32_MAX));
+    }
+    return pipeline_opts;
+}
+
+static bool make_find_pipeline(arena_t *arena, request_flags_t flags, read_request_t *request,
+                               bson_error_t *error)
+{
+    const bson_t *sort = doc_child(arena, request->op->opts, "sort");
+    const pushdown_t pushdown = {.sort = sort,
+                                 .needed = window_end(request->skip, request->limit),
+                                 .scored = doc_mentions(sort, NAMES("$meta"))};
+    if (!check_union(request, flags, pushdown.scored, error)) {
+        return false;
+    }
+    /* The fetch must know which collection each id came from. */
+    if (request->strategy == READ_SORT_THEN_FETCH) {
+        flags.tagged = true;
+    }
     list_t stages = list_new(arena);
-    append_merge(arena, request, flags, &pushdown, &stages);
+    append_union_stages(arena, request, flags, &pushdown, &stages);
     if (!doc_is_empty(sort)) {
         list_add(&stages, DOC(arena, "$sort", BCON_DOCUMENT(sort)));
     }
@@ -177,32 +224,24 @@ static bool merge_find(arena_t *arena, request_flags_t flags, read_request_t *re
     if (request->limit > 0) {
         list_add(&stages, DOC(arena, "$limit", BCON_INT64(request->limit)));
     }
+    const bson_t *projection = find_projection(arena, request, flags.tagged);
     if (!bson_empty(projection)) {
-        /* Next to the union, it would be copied into every branch and parsed there again. */
+        /* The server copies a projection that directly follows the union into every branch, and
+         * parses it there again. A limit that is never reached keeps the two apart. */
         if (request->limit == 0 && doc_is_empty(sort)) {
             list_add(&stages, DOC(arena, "$limit", BCON_INT64(INT64_MAX / 2)));
         }
         append_projection_barrier(arena, sort, &stages);
         list_add(&stages, DOC(arena, "$project", BCON_DOCUMENT(projection)));
     }
-    bson_t *pipeline_opts = doc_except(
-        arena, opts,
-        NAMES("projection", "sort", "skip", "limit", "singleBatch", "batchSize", "noCursorTimeout",
-              "allowPartialResults", "exhaust", "oplogReplay", "tailable", "awaitData",
-              "maxAwaitTimeMS", "returnKey", "showRecordId", "min", "max"));
-    /* A batch with room to spare closes the cursor, as singleBatch does. */
-    const int64_t batch = doc_flag(opts, "singleBatch") ? BSON_MIN(request->limit, INT32_MAX) + 1
-                                                        : doc_int(opts, "batchSize");
-    if (batch > 0) {
-        BSON_APPEND_INT32(pipeline_opts, "batchSize", (int32_t)BSON_MIN(batch, INT32_MAX));
-    }
     request->pipeline = stages.doc;
-    request->pipeline_opts = pipeline_opts;
+    request->pipeline_opts = find_pipeline_options(arena, request);
     return true;
 }
 
-/* What a find can do on each collection but a pipeline cannot, not even to order the ids. */
-static const char *unmergeable_feature(arena_t *arena, const operation_t *op)
+/* A find can use these features on each collection, but a pipeline cannot, not even to order the
+ * ids. Returns the words that refuse a sort with one of them, or NULL if the call has none. */
+static const char *find_only_sort_feature(arena_t *arena, const operation_t *op)
 {
     if (doc_mentions(op->filter, NAMES("$where"))) {
         return "a sort with $where";
@@ -227,28 +266,31 @@ static bool make_find(arena_t *arena, request_flags_t flags, read_request_t *req
         return refuse(error, "$near", &request->collections, ", or use $geoWithin");
     }
     read_window(op->opts, request);
-    const char *unmergeable = unmergeable_feature(arena, op);
-    const bool needs_find = projection_is_find_only(doc_child(arena, op->opts, "projection")) ||
-                            doc_flag(op->opts, "showRecordId");
+    const char *find_only = find_only_sort_feature(arena, op);
+    const bool output_needs_find =
+        projection_is_find_only(doc_child(arena, op->opts, "projection")) ||
+        doc_flag(op->opts, "showRecordId");
     const bool sorted = !doc_is_empty(doc_child(arena, op->opts, "sort"));
-    if (!sorted && (unmergeable || needs_find || flags.in_transaction ||
-                    doc_has(op->opts, "hint") || doc_flag(op->opts, "noCursorTimeout"))) {
+    const bool prefers_finds = find_only || output_needs_find || flags.in_transaction ||
+                               doc_has(op->opts, "hint") || doc_flag(op->opts, "noCursorTimeout");
+    if (!sorted && prefers_finds) {
         request->strategy = READ_CONCAT;
         request->find_opts =
             doc_except(arena, op->opts, NAMES("skip", "limit", "singleBatch", "exhaust"));
         return true;
     }
-    if (unmergeable) {
-        return refuse(error, unmergeable, &request->collections, ", or drop the sort");
+    if (find_only) {
+        return refuse(error, find_only, &request->collections, ", or drop the sort");
     }
-    request->strategy = needs_find ? READ_SORT_THEN_FETCH : READ_PIPELINE;
+    request->strategy = output_needs_find ? READ_SORT_THEN_FETCH : READ_PIPELINE;
     request->find_opts =
         doc_except(arena, op->opts,
                    NAMES("sort", "skip", "limit", "singleBatch", "exhaust", "hint", "batchSize"));
-    return merge_find(arena, flags, request, error);
+    return make_find_pipeline(arena, flags, request, error);
 }
 
-/* No index has this field, so the server must read each document. */
+/* No document and no index has the field `_appshard_none`. A condition on it changes no answer, but
+ * the server must read each document to check it. */
 void request_read_documents(arena_t *arena, read_request_t *request)
 {
     bson_t *filter = arena_doc(arena);
@@ -263,6 +305,7 @@ static const bson_t *stage_at(arena_t *arena, const bson_t *stages, size_t index
     return doc_child(arena, stages, arena_printf(arena, "%zu", index));
 }
 
+/* Whether the stage is a `$count`, or the `$group` with which the driver counts documents. */
 static bool only_counts(arena_t *arena, const bson_t *stage)
 {
     const bson_t *driver_count =
@@ -270,15 +313,19 @@ static bool only_counts(arena_t *arena, const bson_t *stage)
     return stage && (doc_has(stage, "$count") || bson_equal(stage, driver_count));
 }
 
-/* Looks at the $sort, $skip and $limit that follow the filter, for what the branches can spare. */
-static pushdown_t look_ahead(arena_t *arena, const bson_t *rest)
+/* Reads the `$sort`, `$skip` and `$limit` that may follow the leading `$match`, in that order. */
+static pushdown_t pipeline_pushdown(arena_t *arena, const bson_t *rest)
 {
     pushdown_t pushdown = {.sort = doc_child(arena, stage_at(arena, rest, 0), "$sort")};
     size_t next = pushdown.sort ? 1 : 0;
     const int64_t skip = doc_int(stage_at(arena, rest, next), "$skip");
-    next += skip > 0 ? 1 : 0;
+    if (skip > 0) {
+        next++;
+    }
     const int64_t limit = doc_int(stage_at(arena, rest, next), "$limit");
-    next += limit > 0 ? 1 : 0;
+    if (limit > 0) {
+        next++;
+    }
     pushdown.needed = window_end(skip, limit);
     pushdown.counted = !pushdown.sort && only_counts(arena, stage_at(arena, rest, next));
     return pushdown;
@@ -300,51 +347,68 @@ static bool check_source_stage(const read_request_t *request, const bson_t *firs
     return true;
 }
 
-static bool make_pipeline(arena_t *arena, request_flags_t flags, read_request_t *request,
-                          bson_error_t *error)
+static const bson_t *stages_after(arena_t *arena, const bson_t *pipeline, size_t skipped)
 {
-    const bson_t *pipeline = request->op->body;
-    size_t matches;
-    (void)pipeline_leading_match(arena, pipeline, &matches);
     list_t rest = list_new(arena);
     size_t position = 0;
     DOC_EACH (stage, pipeline) {
-        if (position++ >= matches) {
+        if (position >= skipped) {
             list_add_iter(&rest, &stage);
         }
+        position++;
     }
+    return rest.doc;
+}
+
+/* Works out and checks the pushdown of a pipeline that reads several collections. */
+static bool plan_pushdown(arena_t *arena, const read_request_t *request, request_flags_t flags,
+                          const bson_t *rest, pushdown_t *pushdown, bson_error_t *error)
+{
+    const bool searches = doc_mentions(request->collections.filter, NAMES("$text"));
+    const bool uses_meta = doc_mentions(rest, NAMES("$meta"));
+    if (uses_meta && !searches) {
+        return refuse(error, "$meta without $text", &request->collections, ", or use a find");
+    }
+    *pushdown = pipeline_pushdown(arena, rest);
+    pushdown->scored = uses_meta;
+    return check_union(request, flags, pushdown->scored, error);
+}
+
+/* The union applies the collection set's filter, so it replaces the leading `$match` stages. */
+static bool make_aggregate(arena_t *arena, request_flags_t flags, read_request_t *request,
+                           bson_error_t *error)
+{
+    const bson_t *pipeline = request->op->body;
+    const bson_t *first_stage = stage_at(arena, pipeline, 0);
+    size_t matches;
+    (void)pipeline_leading_match(arena, pipeline, &matches);
+    const bson_t *rest = stages_after(arena, pipeline, matches);
+    /* An answer from an index alone has null for a missing field. Only a count is safe from
+     * that. */
     const bool may_use_index =
-        matches > 0 || name_in(doc_first_key(stage_at(arena, pipeline, 0)),
+        matches > 0 || name_in(doc_first_key(first_stage),
                                NAMES("$sort", "$group", "$project", "$set", "$addFields"));
-    if (flags.index_covers && may_use_index && !look_ahead(arena, rest.doc).counted) {
+    if (flags.index_covers && may_use_index && !pipeline_pushdown(arena, rest).counted) {
         request_read_documents(arena, request);
     }
     pushdown_t pushdown = {0};
-    if (request->collections.names.count > 1) {
-        pushdown = look_ahead(arena, rest.doc);
-        const bool searches = doc_mentions(request->collections.filter, NAMES("$text"));
-        const bool uses_meta = doc_mentions(rest.doc, NAMES("$meta"));
-        pushdown.scored = searches && uses_meta;
-        if (uses_meta && !searches) {
-            return refuse(error, "$meta without $text", &request->collections, ", or use a find");
-        }
-        if (!check_merge(request, flags, pushdown.scored, error)) {
-            return false;
-        }
+    if (request->collections.names.count > 1 &&
+        !plan_pushdown(arena, request, flags, rest, &pushdown, error)) {
+        return false;
     }
     list_t stages = list_new(arena);
-    append_merge(arena, request, flags, &pushdown, &stages);
-    position = 0;
-    DOC_EACH (stage, rest.doc) {
+    append_union_stages(arena, request, flags, &pushdown, &stages);
+    DOC_EACH (stage, rest) {
         list_add_iter(&stages, &stage);
-        if (position++ == 0) {
+        /* The pushdown's sort, if there is one, is the first of these stages. */
+        if (iter_is(&stage, "0")) {
             append_projection_barrier(arena, pushdown.sort, &stages);
         }
     }
     request->strategy = READ_PIPELINE;
     request->pipeline = stages.doc;
     request->pipeline_opts = request->op->opts;
-    return check_source_stage(request, stage_at(arena, pipeline, 0), error);
+    return check_source_stage(request, first_stage, error);
 }
 
 bool request_make(arena_t *arena, const operation_t *op, const collection_set_t *collections,
@@ -357,8 +421,10 @@ bool request_make(arena_t *arena, const operation_t *op, const collection_set_t 
             request_read_documents(arena, request);
         }
     }
-    return op->kind == OP_AGGREGATE ? make_pipeline(arena, flags, request, error)
-                                    : make_find(arena, flags, request, error);
+    if (op->kind == OP_AGGREGATE) {
+        return make_aggregate(arena, flags, request, error);
+    }
+    return make_find(arena, flags, request, error);
 }
 
 const bson_t *request_command(arena_t *arena, const read_request_t *request)
@@ -370,8 +436,13 @@ const bson_t *request_command(arena_t *arena, const read_request_t *request)
         bson_concat(find, request->find_opts);
         return find;
     }
-    bson_t *aggregate = first[0] ? DOC(arena, "aggregate", BCON_UTF8(first))
-                                 : DOC(arena, "aggregate", BCON_INT32(1));
+    bson_t *aggregate = arena_doc(arena);
+    if (first[0] != '\0') {
+        BSON_APPEND_UTF8(aggregate, "aggregate", first);
+    } else {
+        /* An empty name stands for a pipeline on the database itself. */
+        BSON_APPEND_INT32(aggregate, "aggregate", 1);
+    }
     BSON_APPEND_ARRAY(aggregate, "pipeline", request->pipeline);
     if (request->op->kind == OP_AGGREGATE) {
         bson_concat(aggregate, request->pipeline_opts);

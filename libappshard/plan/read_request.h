@@ -1,4 +1,5 @@
-/* What to ask of the server for a find or a pipeline, once its collections are known. */
+/* A read request says what to ask of the server for a find or a pipeline, once its collections are
+ * known. Making one does no I/O. */
 #ifndef APPSHARD_PLAN_READ_REQUEST_H
 #define APPSHARD_PLAN_READ_REQUEST_H
 
@@ -6,46 +7,55 @@
 #include "plan/union.h"
 
 typedef enum {
-    READ_FIND,            /* one find */
-    READ_PIPELINE,        /* one aggregate */
-    READ_CONCAT,          /* a find on each collection in turn: for what only a find can do */
-    READ_SORT_THEN_FETCH, /* the same, sorted: a pipeline orders the ids, and a find fetches each */
+    READ_FIND,     /* One find reads the only collection. */
+    READ_PIPELINE, /* One aggregate reads all of the collections. */
+    READ_CONCAT,   /* A find reads each collection in turn. It serves only unsorted reads. */
+    /* A pipeline puts the ids in order, and finds then fetch the documents. It serves a sorted read
+     * whose output only a find can produce. */
+    READ_SORT_THEN_FETCH,
 } read_strategy_t;
 
 typedef struct {
     bool in_transaction;
-    bool in_facet;
-    bool tagged;       /* each result gets SOURCE_FIELD; the projection must list what it keeps */
-    bool index_covers; /* the server may answer from one of the layout's indexes alone */
-    bool hint_skips;   /* the hinted index leaves documents out, or may */
+    bool in_facet;     /* The read is a subpipeline inside a `$facet`. */
+    bool tagged;       /* Each result gets SOURCE_FIELD. The projection must list what it keeps. */
+    bool index_covers; /* The server may answer from one of the layout's indexes alone. */
+    bool hint_skips;   /* The hinted index may leave documents out. */
 } request_flags_t;
 
 typedef struct {
     read_strategy_t strategy;
     collection_set_t collections;
     const operation_t *op;
-    bool tagged;
-    const bson_t *find_opts;
+    bool tagged;             /* The caller asked for SOURCE_FIELD in each result. */
+    const bson_t *find_opts; /* The options of each find that the strategy sends. */
     /* The server may answer from an index alone, which holds null for a missing field. So the
      * answer stands only if it has no null; otherwise ask again after request_read_documents(). */
     bool may_be_index_only;
-    const bson_t *pipeline;
+    const bson_t *pipeline; /* It is NULL where the strategy sends only finds. */
     const bson_t *pipeline_opts;
-    int64_t skip; /* what a chain applies itself; a limit of 0 is none */
+    /* The window of a find on several collections, where a limit of 0 is none. Under READ_CONCAT
+     * the reader must apply it itself. */
+    int64_t skip;
     int64_t limit;
-    bool malformed; /* an option has the wrong type, which the server should be asked to say */
+    bool malformed; /* An option is invalid, and the server should be asked for the error. */
 } read_request_t;
 
+/* Makes the request for a find or an aggregate on at least one collection. It points into the
+ * operation and the collection set. Fails with a refusal where no strategy gives the answer that
+ * one collection would. */
 bool request_make(arena_t *arena, const operation_t *op, const collection_set_t *collections,
                   request_flags_t flags, read_request_t *request, bson_error_t *error);
 
-/* The options that every read of one call shares. */
+/* Returns the options that every read of one call shares. */
 bson_t *shared_read_options(arena_t *arena, const bson_t *opts);
 
-/* Makes the server read each document, whatever its indexes hold. */
+/* Changes the filter so that the server reads each document, whatever its indexes hold. A pipeline
+ * that is built already does not change. */
 void request_read_documents(arena_t *arena, read_request_t *request);
 
-/* The one command that answers the request; of a chain, the first. */
+/* Returns the command that answers the request. Where the strategy sends several, it is the
+ * first. */
 const bson_t *request_command(arena_t *arena, const read_request_t *request);
 
 #endif

@@ -1,3 +1,4 @@
+/* Checks the caller's indexes and options against a layout, and adds the layout's own. */
 #include "plan/schema.h"
 
 #include "base/doc.h"
@@ -52,8 +53,10 @@ const bson_t *index_find(arena_t *arena, const bson_t *indexes, const bson_iter_
     DOC_EACH (element, indexes) {
         const bson_t *index = iter_doc(arena, &element);
         const char *its_name = doc_string(index, "name");
-        if (name ? its_name && strcmp(name, its_name) == 0
-                 : keys && index_keys_equal(keys, doc_child(arena, index, "key"))) {
+        if (name && its_name && strcmp(name, its_name) == 0) {
+            return index;
+        }
+        if (keys && index_keys_equal(keys, doc_child(arena, index, "key"))) {
             return index;
         }
     }
@@ -83,7 +86,9 @@ static bool has_field(const bson_t *keys, const char *path)
     return keys && bson_iter_init_find(&field, keys, path);
 }
 
-/* `keys` or else `paths` are an index's fields. A wrong yes costs only time. */
+/* Whether an index may hold every field of a find's projection. The index is given either as a key
+ * pattern in `keys` or as a list in `paths`. A wrong yes costs only time, so a computed field
+ * counts as held. */
 static bool has_projected_fields(const bson_t *keys, const strings_t *paths, const bson_t *opts)
 {
     bool with_id = true;
@@ -104,15 +109,19 @@ static bool has_projected_fields(const bson_t *keys, const strings_t *paths, con
     return any && (!with_id || has_field(keys, "_id") || strings_contain(paths, "_id"));
 }
 
-/* An index of one field covers nothing once the filter asks for some value, which a missing field
- * would not be, or for another field. */
+/* An index of several fields may always cover a pipeline. An index of one field matters only if the
+ * pipeline mentions that field and its filter has no condition. A condition on that field asks for
+ * some value, which a missing field would not be, and one on another field needs the documents. */
 static bool pipeline_may_be_covered(arena_t *arena, const strings_t *index,
                                     const collection_set_t *collections, const operation_t *op)
 {
-    return index->count > 1 ||
-           (index->count == 1 && doc_mentions(op->body, NAMES(index->items[0])) &&
-            conjunction_of(arena, collections->filter, collections->collated).conditions.count ==
-                0);
+    if (index->count != 1) {
+        return index->count > 1;
+    }
+    if (!doc_mentions(op->body, NAMES(index->items[0]))) {
+        return false;
+    }
+    return conjunction_of(arena, collections->filter, collections->collated).conditions.count == 0;
 }
 
 bool schema_index_may_cover(arena_t *arena, const layout_t *layout,
@@ -120,7 +129,8 @@ bool schema_index_may_cover(arena_t *arena, const layout_t *layout,
 {
     const table_t *table = collections->table;
     const char *time_field = layout->time_field;
-    const strings_t time = {&time_field, table_has_time_index(layout, table) ? 1 : 0, 1};
+    const strings_t time = {
+        .items = &time_field, .count = table_has_time_index(layout, table) ? 1 : 0, .capacity = 1};
     if (op->kind != OP_FIND) {
         return table->policy.indexes.count > 0 ||
                pipeline_may_be_covered(arena, &table->key, collections, op) ||
@@ -135,7 +145,8 @@ bool schema_index_may_cover(arena_t *arena, const layout_t *layout,
            (time.count > 0 && has_projected_fields(NULL, &time, op->opts));
 }
 
-/* Equal keys meet in one collection only if the index has every field that places them. */
+/* The server enforces a unique index within one collection. Documents with equal index keys are
+ * sure to share a collection only if the index has every field of the partition key. */
 static bool check_unique(arena_t *arena, const table_t *log, const bson_t *options,
                          const bson_t *index, bson_error_t *error)
 {
@@ -173,11 +184,16 @@ bool schema_check_index(arena_t *arena, const layout_t *layout, const bson_t *op
                     "a TTL index would delete documents and leave their query rows; use retain in "
                     "shard.ini and \"appshard purge\"");
     }
-    return !(doc_flag(index, "unique") || doc_flag(index, "prepareUnique")) ||
-           check_unique(arena, layout_log(layout), options, index, error);
+    if (doc_flag(index, "unique") || doc_flag(index, "prepareUnique")) {
+        return check_unique(arena, layout_log(layout), options, index, error);
+    }
+    return true;
 }
 
-static bool has_twin(arena_t *arena, const bson_t *indexes, const bson_t *keys)
+/* Whether one of the indexes can stand in for the layout's own with these keys. It must hold every
+ * document. One with a collation counts only if the collation has a `version`, as it does where the
+ * server has listed the index. */
+static bool has_equivalent(arena_t *arena, const bson_t *indexes, const bson_t *keys)
 {
     DOC_EACH (element, indexes) {
         const bson_t *index = iter_doc(arena, &element);
@@ -190,7 +206,7 @@ static bool has_twin(arena_t *arena, const bson_t *indexes, const bson_t *keys)
     return false;
 }
 
-static const char *own_name(arena_t *arena, const bson_t *keys)
+static const char *own_index_name(arena_t *arena, const bson_t *keys)
 {
     const char *name = "appshard";
     DOC_EACH (field, keys) {
@@ -204,12 +220,14 @@ const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table
                              const bson_t *callers)
 {
     list_t indexes = list_new(arena);
-    callers = table_is_log(table) ? callers : NULL;
+    if (!table_is_log(table)) {
+        callers = NULL;
+    }
     const docs_t own = table_indexes(arena, layout, table);
     VEC_EACH (i, own) {
-        if (!has_twin(arena, callers, own.items[i])) {
+        if (!has_equivalent(arena, callers, own.items[i])) {
             list_add(&indexes, DOC(arena, "key", BCON_DOCUMENT(own.items[i]), "name",
-                                   BCON_UTF8(own_name(arena, own.items[i]))));
+                                   BCON_UTF8(own_index_name(arena, own.items[i]))));
         }
     }
     list_add_all(&indexes, callers);
@@ -218,14 +236,19 @@ const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table
 
 const bson_t *schema_options(arena_t *arena, const table_t *table, const bson_t *options)
 {
-    return table_is_log(table) ? doc_except(arena, options, NAMES("capped"))
-                               : doc_only(arena, options, NAMES("collation"));
+    if (table_is_log(table)) {
+        return doc_except(arena, options, NAMES("capped"));
+    }
+    return doc_only(arena, options, NAMES("collation"));
 }
 
-/* A key's rows lie far apart, so each that is not in the server's cache costs a whole page. */
 const bson_t *schema_tuning(arena_t *arena, const table_t *table)
 {
-    return table_is_log(table) ? NULL
-                               : DOC(arena, "storageEngine", "{", "wiredTiger", "{", "configString",
-                                     "leaf_page_max=4KB", "}", "}");
+    if (table_is_log(table)) {
+        return NULL;
+    }
+    /* The rows of one key lie far apart, so each row that is not in the server's cache costs the
+     * read of a whole page. Small pages make that cheaper. */
+    return DOC(arena, "storageEngine", "{", "wiredTiger", "{", "configString", "leaf_page_max=4KB",
+               "}", "}");
 }

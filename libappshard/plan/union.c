@@ -1,78 +1,104 @@
+/* Each collection is one branch, which applies the filter and the tail.
+ *
+ * Normally the pipeline runs on the first collection, and adds each other one with `$unionWith`.
+ * Where the server refuses that stage, and for a join, one dummy document runs a `$lookup` into
+ * each collection instead, and the resulting arrays are unwound. */
 #include "plan/union.h"
 
 #include "plan/condition.h"
 
-/* A pipeline holds as few as 200 stages, so branches nest in groups. */
-enum { GROUP_SIZE = 64, FILTER_BUDGET_BYTES = 6 << 20, SHARES_BUDGET_BYTES = 15 << 20 };
+/* A server may allow as few as 200 stages in a pipeline, so branches nest in groups. */
+enum { MAX_BRANCHES_PER_GROUP = 64 };
+
+/* A command holds 16 MB, so the filters of all branches together are limited. Past the limit, the
+ * filter is sent once, after the union. The server then copies the whole of it into each branch,
+ * which costs much more than a split `$in` does, so those filters get more room. */
+enum { MAX_COPIED_FILTER_BYTES = 6 << 20, MAX_SPLIT_FILTER_BYTES = 15 << 20 };
 
 typedef struct {
     arena_t *arena;
-    const union_spec_t *merge;
-    const bson_t **filters; /* for each collection; NULL when the filter is applied once, after */
+    const union_spec_t *spec;
+    /* One filter for each collection, or NULL where the filter is applied once, after the union. */
+    const bson_t **filters;
 } builder_t;
 
+/* A filter, split into an `$in` on the table's key and all the rest. */
 typedef struct {
-    const condition_t *list; /* NULL where the filter has none */
+    const condition_t *list; /* It is NULL where the filter has no such `$in`. */
     const bson_t *rest;
 } key_list_t;
 
-/* Takes an `$in` on the key out of the filter, or out of an `$and` in it. */
+/* Returns the condition of a clause that is exactly {key: {$in: [points]}}, or else NULL. */
+static const condition_t *sole_in_condition(arena_t *arena, const bson_t *clause, bool collated)
+{
+    const conjunction_t conjunction = conjunction_of(arena, clause, collated);
+    if (conjunction.conditions.count != 1 || conjunction.conditions.items[0].kind != CONDITION_IN) {
+        return NULL;
+    }
+    bson_iter_t field = doc_iter(clause);
+    if (bson_count_keys(clause) != 1 || !bson_iter_next(&field)) {
+        return NULL;
+    }
+    return bson_count_keys(iter_doc(arena, &field)) == 1 ? &conjunction.conditions.items[0] : NULL;
+}
+
+/* Takes an `$in` on the key out of the filter, or the first such out of an `$and` in it. */
 static key_list_t take_key_list(arena_t *arena, const collection_set_t *collections,
                                 const bson_t *filter)
 {
     const char *key = collections->table->key.items[0];
     const bson_t *clause = doc_only(arena, filter, NAMES(key));
-    bson_iter_t field = doc_iter(clause);
-    if (bson_iter_next(&field)) {
-        const conjunction_t all = conjunction_of(arena, clause, collections->collated);
-        const bool alone = bson_count_keys(clause) == 1 && all.conditions.count == 1 &&
-                           all.conditions.items[0].kind == CONDITION_IN &&
-                           bson_count_keys(iter_doc(arena, &field)) == 1;
-        return (key_list_t){alone ? all.conditions.items : NULL,
-                            doc_except(arena, filter, NAMES(key))};
+    if (!bson_empty(clause)) {
+        return (key_list_t){.list = sole_in_condition(arena, clause, collections->collated),
+                            .rest = doc_except(arena, filter, NAMES(key))};
     }
-    key_list_t found = {0};
     if (bson_count_keys(doc_only(arena, filter, NAMES("$and"))) != 1 ||
         doc_value(filter, "$and").value_type != BSON_TYPE_ARRAY) {
-        return found;
+        return (key_list_t){0};
     }
+    const condition_t *list = NULL;
     list_t parts = list_new(arena);
     DOC_EACH (part, doc_child(arena, filter, "$and")) {
-        const bool was_found = found.list != NULL;
-        found = was_found ? found : take_key_list(arena, collections, iter_doc(arena, &part));
-        if (found.list && !was_found) {
-            list_add(&parts, found.rest);
+        key_list_t in_part = {0};
+        if (!list) {
+            in_part = take_key_list(arena, collections, iter_doc(arena, &part));
+        }
+        if (in_part.list) {
+            list = in_part.list;
+            list_add(&parts, in_part.rest);
         } else {
             list_add_iter(&parts, &part);
         }
     }
     bson_t *rest = doc_except(arena, filter, NAMES("$and"));
     BSON_APPEND_ARRAY(rest, "$and", parts.doc);
-    return (key_list_t){found.list, rest};
+    return (key_list_t){.list = list, .rest = rest};
 }
 
-/* Gives each bucket only its own part of an `$in`, so that the command grows with the list and
- * not with the list times the buckets. */
-static void share_out(arena_t *arena, const collection_set_t *collections, key_list_t found,
-                      const bson_t **filters)
+/* Gives each bucket only its own share of an `$in`, so that the command grows with the list and not
+ * with the list times the buckets. It stops once the filters are over their limit. */
+static void split_key_list(arena_t *arena, const collection_set_t *collections, key_list_t found,
+                           const bson_t **filters)
 {
     const condition_t *list = found.list;
     list_t *shares = arena_alloc(arena, table_bucket_count(collections->table) * sizeof *shares);
     VEC_EACH (i, collections->partitions) {
         list_t *share = &shares[collections->partitions.items[i].bucket];
-        *share = share->doc ? *share : list_new(arena);
+        if (!share->doc) {
+            *share = list_new(arena);
+        }
     }
     assignment_t key = {.path = list->path};
     const assignments_t assignments = {&key, 1, 1};
     for (uint32_t position = 0; condition_next_point(list, &position, &key.value);) {
         partition_t partition;
-        if (place_new(collections->table, NULL, &assignments, &partition, NULL) &&
-            shares[partition.bucket].doc) {
+        const bool placed = place_new(collections->table, NULL, &assignments, &partition, NULL);
+        if (placed && shares[partition.bucket].doc) {
             list_add_value(&shares[partition.bucket], &key.value);
         }
     }
     size_t bytes = 0;
-    for (size_t i = 0; i < collections->partitions.count && bytes <= SHARES_BUDGET_BYTES; i++) {
+    for (size_t i = 0; i < collections->partitions.count && bytes <= MAX_SPLIT_FILTER_BYTES; i++) {
         bson_t *filter = DOC(arena, BCON_UTF8(list->path), "{", "$in",
                              BCON_ARRAY(shares[collections->partitions.items[i].bucket].doc), "}");
         bson_concat(filter, found.rest);
@@ -81,51 +107,54 @@ static void share_out(arena_t *arena, const collection_set_t *collections, key_l
     }
 }
 
+/* Returns a filter for each collection, or NULL if together they would be too large. */
 static const bson_t **branch_filters(arena_t *arena, const collection_set_t *collections)
 {
     const bson_t **filters = arena_alloc(arena, collections->names.count * sizeof(const bson_t *));
     VEC_EACH (i, collections->names) {
         filters[i] = collections->filter;
     }
-    const key_list_t found = collections->partitions.count > 0 && collections->table->key.count == 1
-                                 ? take_key_list(arena, collections, collections->filter)
-                                 : (key_list_t){0};
+    key_list_t found = {0};
+    if (collections->partitions.count > 0 && collections->table->key.count == 1) {
+        found = take_key_list(arena, collections, collections->filter);
+    }
     if (found.list) {
-        share_out(arena, collections, found, filters);
+        split_key_list(arena, collections, found, filters);
     }
     size_t bytes = 0;
     VEC_EACH (i, collections->names) {
         bytes += filters[i] ? filters[i]->len : 0;
     }
-    /* The server copies a filter that follows the union into each branch, so shares get more room.
-     */
-    return bytes <= (found.list ? SHARES_BUDGET_BYTES : FILTER_BUDGET_BYTES) ? filters : NULL;
+    const size_t max_bytes = found.list ? MAX_SPLIT_FILTER_BYTES : MAX_COPIED_FILTER_BYTES;
+    return bytes <= max_bytes ? filters : NULL;
 }
 
 static void append_branch(const builder_t *builder, size_t index, list_t *stages)
 {
-    const union_spec_t *merge = builder->merge;
+    const union_spec_t *spec = builder->spec;
     if (builder->filters && !doc_is_empty(builder->filters[index])) {
         list_add(stages, DOC(builder->arena, "$match", BCON_DOCUMENT(builder->filters[index])));
     }
     if (builder->filters) {
-        list_add_all(stages, merge->tail);
+        list_add_all(stages, spec->tail);
     }
-    if (merge->tagged) {
+    if (spec->tagged) {
         list_add(stages, DOC(builder->arena, "$set", "{", SOURCE_FIELD, "{", "$literal",
-                             BCON_UTF8(merge->collections->names.items[index]), "}", "}"));
+                             BCON_UTF8(spec->collections->names.items[index]), "}", "}"));
     }
 }
 
+/* Returns how many of `count` collections each branch of a group must stand for. */
 static size_t group_span(size_t count)
 {
     size_t span = 1;
-    while (span * GROUP_SIZE < count) {
-        span *= GROUP_SIZE;
+    while (span * MAX_BRANCHES_PER_GROUP < count) {
+        span *= MAX_BRANCHES_PER_GROUP;
     }
     return span;
 }
 
+/* Appends the union of the collections from `first` up to, but not including, `end`. */
 static void append_union(const builder_t *builder, size_t first, size_t end, list_t *stages)
 {
     if (end - first == 1) {
@@ -139,54 +168,62 @@ static void append_union(const builder_t *builder, size_t first, size_t end, lis
         list_t group = list_new(builder->arena);
         append_union(builder, start, BSON_MIN(start + span, end), &group);
         list_add(stages, DOC(builder->arena, "$unionWith", "{", "coll",
-                             BCON_UTF8(builder->merge->collections->names.items[start]), "pipeline",
+                             BCON_UTF8(builder->spec->collections->names.items[start]), "pipeline",
                              BCON_ARRAY(group.doc), "}"));
         arena_rewind(builder->arena, &mark);
     }
 }
 
+/* A `$facet` yields one document whatever its input, and the limit keeps that input small. */
 void append_dummy_document(arena_t *arena, list_t *stages)
 {
     list_add(stages, DOC(arena, "$limit", BCON_INT32(1)));
     list_add(stages, DOC(arena, "$facet", "{", "seed", "[", "{", "$count", "n", "}", "]", "}"));
 }
 
-/* One seed document looks up each collection, and the arrays are spilled out again. */
-static void append_lookups(const builder_t *builder, size_t first, size_t end, list_t *stages)
+/* Appends stages that yield the one document from which the lookups run. */
+static void append_lookup_source(const builder_t *builder, list_t *stages)
 {
     arena_t *arena = builder->arena;
-    const union_spec_t *merge = builder->merge;
-    const size_t span = group_span(end - first);
-    list_t arrays = list_new(arena);
-    if (merge->in_facet) {
+    if (builder->spec->in_facet) {
         list_add(stages, DOC(arena, "$limit", BCON_INT32(1)));
     } else {
         append_dummy_document(arena, stages);
     }
-    if (merge->local_field) {
+    if (builder->spec->local_field) {
         list_add(stages, DOC(arena, "$replaceWith", "{", "outer", "$$" OUTER_VARIABLE, "}"));
     }
+}
+
+/* Does what append_union() does, with a `$lookup` for each branch. */
+static void append_lookups(const builder_t *builder, size_t first, size_t end, list_t *stages)
+{
+    arena_t *arena = builder->arena;
+    const union_spec_t *spec = builder->spec;
+    const size_t span = group_span(end - first);
+    const bool nests = span > 1;
+    list_t arrays = list_new(arena);
+    append_lookup_source(builder, stages);
     for (size_t start = first; start < end; start += span) {
+        /* A nested group needs a source document too; see union_start(). */
+        const char *from =
+            nests && spec->in_facet ? LAYOUTS_COLLECTION : spec->collections->names.items[start];
+        const char *array_path = arena_printf(arena, "$from%zu", start);
+        bson_t *lookup = DOC(arena, "from", BCON_UTF8(from), "as", BCON_UTF8(array_path + 1));
         list_t inner = list_new(arena);
-        const char *as = arena_printf(arena, "$from%zu", start);
-        bson_t *lookup =
-            DOC(arena, "from",
-                BCON_UTF8(span > 1 && merge->in_facet ? LAYOUTS_COLLECTION
-                                                      : merge->collections->names.items[start]),
-                "as", BCON_UTF8(as + 1));
-        if (span > 1) {
+        if (nests) {
             append_lookups(builder, start, BSON_MIN(start + span, end), &inner);
         } else {
             append_branch(builder, start, &inner);
         }
-        if (span == 1 && merge->local_field) {
+        if (!nests && spec->local_field) {
             BCON_APPEND(lookup, "localField",
-                        BCON_UTF8(arena_printf(arena, "outer.%s", merge->local_field)),
-                        "foreignField", BCON_UTF8(merge->foreign_field));
+                        BCON_UTF8(arena_printf(arena, "outer.%s", spec->local_field)),
+                        "foreignField", BCON_UTF8(spec->foreign_field));
         }
         BSON_APPEND_ARRAY(lookup, "pipeline", inner.doc);
         list_add(stages, DOC(arena, "$lookup", BCON_DOCUMENT(lookup)));
-        list_add_string(&arrays, as);
+        list_add_string(&arrays, array_path);
     }
     list_add(stages, DOC(arena, "$replaceWith", "{", "all", "{", "$concatArrays",
                          BCON_ARRAY(arrays.doc), "}", "}"));
@@ -194,25 +231,27 @@ static void append_lookups(const builder_t *builder, size_t first, size_t end, l
     list_add(stages, DOC(arena, "$replaceWith", "$all"));
 }
 
-/* In a $facet the seed is any layout record: where there are documents, there is one. */
+/* Inside a `$facet` the server refuses another, which the dummy document needs. There the lookups
+ * run from any record of the layouts collection instead: a logical collection that has documents
+ * has a record. */
 const char *union_start(const collection_set_t *collections, bool in_facet)
 {
     return in_facet && collections->names.count > 1 ? LAYOUTS_COLLECTION
                                                     : collections->names.items[0];
 }
 
-void union_append(arena_t *arena, const union_spec_t *merge, list_t *stages)
+void union_append(arena_t *arena, const union_spec_t *spec, list_t *stages)
 {
-    const collection_set_t *collections = merge->collections;
-    const builder_t builder = {arena, merge, branch_filters(arena, collections)};
-    if (merge->local_field ||
-        ((merge->in_transaction || merge->in_facet) && collections->names.count > 1)) {
+    const collection_set_t *collections = spec->collections;
+    const builder_t builder = {arena, spec, branch_filters(arena, collections)};
+    const bool union_is_refused = spec->in_transaction || spec->in_facet;
+    if (spec->local_field || (union_is_refused && collections->names.count > 1)) {
         append_lookups(&builder, 0, collections->names.count, stages);
     } else {
         append_union(&builder, 0, collections->names.count, stages);
     }
     if (!builder.filters) {
         list_add(stages, DOC(arena, "$match", BCON_DOCUMENT(collections->filter)));
-        list_add_all(stages, merge->tail);
+        list_add_all(stages, spec->tail);
     }
 }

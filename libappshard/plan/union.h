@@ -1,4 +1,4 @@
-/* The stages that read several physical collections as one. */
+/* Builds the pipeline stages that read several physical collections as one. */
 #ifndef APPSHARD_PLAN_UNION_H
 #define APPSHARD_PLAN_UNION_H
 
@@ -11,20 +11,22 @@
 #define OUTER_VARIABLE "appshard_outer"
 
 typedef struct {
-    const collection_set_t *collections;
-    const bson_t *tail; /* stages that each collection runs after the filter, or NULL */
-    bool tagged;
-    bool in_transaction; /* where the server refuses $unionWith */
-    bool in_facet;       /* where it refuses $unionWith, and the usual seed too */
-    /* With both set, each collection gives only what joins the outer document. */
+    const collection_set_t *collections; /* It must have at least one. */
+    const bson_t *tail;  /* The stages that each collection runs after the filter, or NULL. */
+    bool tagged;         /* Each document gets SOURCE_FIELD. */
+    bool in_transaction; /* The server refuses `$unionWith` there. */
+    bool in_facet;       /* It refuses `$unionWith` there, and the dummy document too. */
+    /* With both set, each collection gives only what joins the document in OUTER_VARIABLE. */
     const char *local_field;
     const char *foreign_field;
 } union_spec_t;
 
-/* The collection that the stages run on. */
+/* Returns the collection that the stages of union_append() must run on. */
 const char *union_start(const collection_set_t *collections, bool in_facet);
-void union_append(arena_t *arena, const union_spec_t *merge, list_t *stages);
-/* Stages that yield one document, even on a collection that is empty or absent. */
+/* Appends stages that yield the documents which match the set's filter, from all of its
+ * collections. */
+void union_append(arena_t *arena, const union_spec_t *spec, list_t *stages);
+/* Appends stages that yield one document, even on a collection that is empty or absent. */
 void append_dummy_document(arena_t *arena, list_t *stages);
 
 #endif

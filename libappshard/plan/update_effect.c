@@ -1,3 +1,5 @@
+/* Predicts what an update does to some paths: from its text where that is enough, and otherwise by
+ * translating its operators into pipeline stages, which the server can run as a read. */
 #include "plan/update_effect.h"
 
 #include "base/doc.h"
@@ -5,7 +7,6 @@
 #include "layout/order.h"
 #include "plan/condition.h"
 
-/* As the driver tells them apart: a pipeline is an array of stages. */
 update_form_t update_form(const bson_t *update)
 {
     bson_iter_t first = doc_iter(update);
@@ -23,13 +24,17 @@ update_form_t update_form(const bson_t *update)
 
 void update_append(bson_t *doc, const char *key, const bson_t *update)
 {
-    if (update && update_form(update) == UPDATE_PIPELINE) {
+    if (!update) {
+        return;
+    }
+    if (update_form(update) == UPDATE_PIPELINE) {
         BSON_APPEND_ARRAY(doc, key, update);
-    } else if (update) {
+    } else {
         BSON_APPEND_DOCUMENT(doc, key, update);
     }
 }
 
+/* Whether a write to `path` replaces one of the paths, because it is that path or lies above it. */
 static bool sets_any(const char *path, const strings_t *paths)
 {
     VEC_EACH (i, *paths) {
@@ -40,11 +45,13 @@ static bool sets_any(const char *path, const strings_t *paths)
     return false;
 }
 
+/* Whether `path`, which may be NULL, is one of the paths, or lies above or below one. */
 static bool overlaps(const char *path, const strings_t *paths)
 {
     return path && (sets_any(path, paths) || path_within_any(path, paths));
 }
 
+/* Only `$set`, `$addFields` and `$unset` name what they change. Any other stage may change all. */
 static bool stage_touches(const bson_iter_t *stage, const strings_t *paths)
 {
     const bool unsets = iter_is(stage, "$unset");
@@ -59,20 +66,30 @@ static bool stage_touches(const bson_iter_t *stage, const strings_t *paths)
     return overlaps(iter_string(stage), paths);
 }
 
+static bool operator_touches(const bson_iter_t *operation, const bson_iter_t *field,
+                             const strings_t *paths)
+{
+    if (iter_is(operation, "$rename") && overlaps(iter_string(field), paths)) {
+        return true;
+    }
+    return overlaps(bson_iter_key(field), paths);
+}
+
 bool update_touches(const bson_t *update, const strings_t *paths)
 {
+    if (paths->count == 0) {
+        return false;
+    }
     const update_form_t form = update_form(update);
-    if (form == UPDATE_REPLACEMENT || paths->count == 0) {
-        return paths->count > 0;
+    if (form == UPDATE_REPLACEMENT) {
+        return true;
     }
     DOC_EACH (outer, update) {
         ITER_EACH (inner, &outer) {
-            const bool touches =
-                form == UPDATE_PIPELINE
-                    ? stage_touches(&inner, paths)
-                    : overlaps(bson_iter_key(&inner), paths) ||
-                          (iter_is(&outer, "$rename") && overlaps(iter_string(&inner), paths));
-            if (touches) {
+            if (form == UPDATE_PIPELINE && stage_touches(&inner, paths)) {
+                return true;
+            }
+            if (form == UPDATE_OPERATORS && operator_touches(&outer, &inner, paths)) {
                 return true;
             }
         }
@@ -80,6 +97,7 @@ bool update_touches(const bson_t *update, const strings_t *paths)
     return false;
 }
 
+/* A replacement removes each field that it lacks, except `_id`, which the document keeps. */
 static void assign_replacement(arena_t *arena, const bson_t *replacement, const strings_t *paths,
                                assignments_t *assignments)
 {
@@ -92,8 +110,9 @@ static void assign_replacement(arena_t *arena, const bson_t *replacement, const 
     }
 }
 
-/* A write below a partition key field fails, or leaves a document there. All documents are placed
- * alike, so it matters only where the field was missing. Gives that field, or NULL. */
+/* Returns the one of the paths that the operator writes below, or NULL. Such a write either fails,
+ * or leaves a document at that path. All documents are placed alike, so the write matters only
+ * where the field was missing. */
 static const char *field_above(const bson_iter_t *operation, const char *path,
                                const strings_t *paths)
 {
@@ -105,6 +124,30 @@ static const char *field_above(const bson_iter_t *operation, const char *path,
         }
     }
     return NULL;
+}
+
+/* Adds what one field of an operator assigns to the paths, which may be nothing. Returns false if
+ * the text of the update is not enough to tell. */
+static bool assign_field(arena_t *arena, const bson_iter_t *operation, const bson_iter_t *field,
+                         const strings_t *paths, bool inserting, assignments_t *assignments)
+{
+    const char *path = bson_iter_key(field);
+    const char *renamed = iter_is(operation, "$rename") ? iter_string(field) : NULL;
+    if ((renamed && sets_any(renamed, paths)) || field_above(operation, path, paths)) {
+        return false;
+    }
+    if (!sets_any(path, paths) || (iter_is(operation, "$setOnInsert") && !inserting)) {
+        return true;
+    }
+    if (!name_in(bson_iter_key(operation), NAMES("$set", "$setOnInsert", "$unset"))) {
+        return false;
+    }
+    assignment_t assignment = {.path = path};
+    if (!iter_is(operation, "$unset")) {
+        assignment.value = iter_value(field);
+    }
+    VEC_PUSH(arena, *assignments, assignment);
+    return true;
 }
 
 bool update_assignments(arena_t *arena, const bson_t *update, const strings_t *paths,
@@ -119,23 +162,10 @@ bool update_assignments(arena_t *arena, const bson_t *update, const strings_t *p
         return !update_touches(update, paths);
     }
     DOC_EACH (operation, update) {
-        const char *name = bson_iter_key(&operation);
         ITER_EACH (field, &operation) {
-            const char *path = bson_iter_key(&field);
-            if ((iter_is(&operation, "$rename") && iter_string(&field) &&
-                 sets_any(iter_string(&field), paths)) ||
-                field_above(&operation, path, paths)) {
+            if (!assign_field(arena, &operation, &field, paths, inserting, assignments)) {
                 return false;
             }
-            if (!sets_any(path, paths) || (iter_is(&operation, "$setOnInsert") && !inserting)) {
-                continue;
-            }
-            if (!name_in(name, NAMES("$set", "$setOnInsert", "$unset"))) {
-                return false;
-            }
-            const assignment_t assignment = {
-                path, iter_is(&operation, "$unset") ? (bson_value_t){0} : iter_value(&field)};
-            VEC_PUSH(arena, *assignments, assignment);
         }
     }
     return true;
@@ -148,39 +178,65 @@ static const bson_t *if_missing_else(arena_t *arena, const char *field, const bs
                "]", "}", BCON_DOCUMENT(if_missing), BCON_DOCUMENT(otherwise), "]");
 }
 
-/* The expression for a field's new value. Where the update itself would fail, it keeps the old
- * value, so that the caller gets the server's own error from the update. */
+/* In these expressions `old` is the field's path with a `$`, and `operand` is a `$literal`. */
+static const bson_t *after_arithmetic(arena_t *arena, const char *arithmetic, const char *old,
+                                      const bson_t *operand)
+{
+    return DOC(arena, "$cond", "[", "{", "$isNumber", BCON_UTF8(old), "}", "{", arithmetic, "[",
+               BCON_UTF8(old), BCON_DOCUMENT(operand), "]", "}", BCON_UTF8(old), "]");
+}
+
+static const bson_t *after_comparison(arena_t *arena, const char *comparison, const char *old,
+                                      const bson_t *operand)
+{
+    return DOC(arena, "$cond", "[", "{", comparison, "[", BCON_DOCUMENT(operand), BCON_UTF8(old),
+               "]", "}", BCON_DOCUMENT(operand), BCON_UTF8(old), "]");
+}
+
+/* All timestamps are placed alike, so any one can stand for the current one. */
+static const bson_t *current_date(arena_t *arena, const bson_iter_t *field)
+{
+    const char *type = doc_string(iter_doc(arena, field), "$type");
+    if (type && strcmp(type, "timestamp") == 0) {
+        return DOC(arena, "$literal", BCON_TIMESTAMP(1, 1));
+    }
+    return DOC(arena, "$toDate", "$$NOW");
+}
+
+/* Returns the expression for a field's value after the operator `name`. Where the update itself
+ * would fail, it keeps the old value, so that the caller gets the server's own error from the
+ * update. */
 static const bson_t *new_value(arena_t *arena, const char *name, const bson_iter_t *field)
 {
     const char *old = arena_printf(arena, "$%s", bson_iter_key(field));
     const bson_t *operand = DOC(arena, "$literal", BCON_ITER(field));
-    const bson_t *kept = DOC(arena, "$cond", "[", BCON_BOOL(true), BCON_UTF8(old), BCON_NULL, "]");
-    const bson_t *if_missing = operand;
-    const bson_t *otherwise = kept;
+    const bool is_number = BSON_ITER_HOLDS_NUMBER(field) || BSON_ITER_HOLDS_DECIMAL128(field);
     if (name_in(name, NAMES("$set", "$setOnInsert"))) {
         return operand;
     }
-    if (name_in(name, NAMES("$inc", "$mul")) &&
-        (BSON_ITER_HOLDS_NUMBER(field) || BSON_ITER_HOLDS_DECIMAL128(field))) {
-        const bool adds = strcmp(name, "$inc") == 0;
-        if_missing = adds ? operand : DOC(arena, "$literal", BCON_INT32(0));
-        otherwise = DOC(arena, "$cond", "[", "{", "$isNumber", BCON_UTF8(old), "}", "{",
-                        adds ? "$add" : "$multiply", "[", BCON_UTF8(old), BCON_DOCUMENT(operand),
-                        "]", "}", BCON_UTF8(old), "]");
-    } else if (name_in(name, NAMES("$min", "$max"))) {
-        otherwise = DOC(arena, "$cond", "[", "{", strcmp(name, "$min") == 0 ? "$lt" : "$gt", "[",
-                        BCON_DOCUMENT(operand), BCON_UTF8(old), "]", "}", BCON_DOCUMENT(operand),
-                        BCON_UTF8(old), "]");
-    } else if (name_in(name, NAMES("$push", "$addToSet"))) {
-        if_missing = DOC(arena, "$literal", "[", "]");
-    } else if (strcmp(name, "$currentDate") == 0) {
-        const char *type = doc_string(iter_doc(arena, field), "$type");
-        return type && strcmp(type, "timestamp") == 0 ? DOC(arena, "$literal", BCON_TIMESTAMP(1, 1))
-                                                      : DOC(arena, "$toDate", "$$NOW");
-    } else {
-        return kept;
+    if (strcmp(name, "$inc") == 0 && is_number) {
+        return if_missing_else(arena, old, operand, after_arithmetic(arena, "$add", old, operand));
     }
-    return if_missing_else(arena, old, if_missing, otherwise);
+    if (strcmp(name, "$mul") == 0 && is_number) {
+        return if_missing_else(arena, old, DOC(arena, "$literal", BCON_INT32(0)),
+                               after_arithmetic(arena, "$multiply", old, operand));
+    }
+    if (strcmp(name, "$min") == 0) {
+        return if_missing_else(arena, old, operand, after_comparison(arena, "$lt", old, operand));
+    }
+    if (strcmp(name, "$max") == 0) {
+        return if_missing_else(arena, old, operand, after_comparison(arena, "$gt", old, operand));
+    }
+    if (strcmp(name, "$currentDate") == 0) {
+        return current_date(arena, field);
+    }
+    /* This is the old value, in the form of a document. */
+    const bson_t *unchanged =
+        DOC(arena, "$cond", "[", BCON_BOOL(true), BCON_UTF8(old), BCON_NULL, "]");
+    if (name_in(name, NAMES("$push", "$addToSet"))) {
+        return if_missing_else(arena, old, DOC(arena, "$literal", "[", "]"), unchanged);
+    }
+    return unchanged;
 }
 
 static void add_set(arena_t *arena, list_t *stages, const char *path, const bson_t *expression)
@@ -198,18 +254,59 @@ static void add_rename(arena_t *arena, list_t *stages, const char *from, const c
     list_add(stages, DOC(arena, "$unset", BCON_UTF8(from)));
 }
 
+static const char *bit_expression(const bson_iter_t *operation)
+{
+    if (iter_is(operation, "and")) {
+        return "$bitAnd";
+    }
+    return iter_is(operation, "or") ? "$bitOr" : "$bitXor";
+}
+
 static void add_bit_operations(arena_t *arena, list_t *stages, const bson_iter_t *field)
 {
     const char *old = arena_printf(arena, "$%s", bson_iter_key(field));
     ITER_EACH (operation, field) {
-        const char *expression = iter_is(&operation, "and")  ? "$bitAnd"
-                                 : iter_is(&operation, "or") ? "$bitOr"
-                                                             : "$bitXor";
+        const char *expression = bit_expression(&operation);
         add_set(arena, stages, bson_iter_key(field),
                 DOC(arena, "$cond", "[", "{", "$in", "[", "{", "$type", BCON_UTF8(old), "}", "[",
                     "int", "long", "missing", "]", "]", "}", "{", expression, "[", "{", "$ifNull",
                     "[", BCON_UTF8(old), BCON_INT32(0), "]", "}", "{", "$literal",
                     BCON_ITER(&operation), "}", "]", "}", BCON_UTF8(old), "]"));
+    }
+}
+
+static void add_document_if_missing(arena_t *arena, list_t *stages, const char *path)
+{
+    const char *old = arena_printf(arena, "$%s", path);
+    add_set(arena, stages, path,
+            if_missing_else(arena, old, DOC(arena, "$literal", "{", "}"),
+                            DOC(arena, "$ifNull", "[", BCON_UTF8(old), BCON_NULL, "]")));
+}
+
+/* Adds the stages for one field of an operator, or none if it leaves the paths alone. */
+static void preview_field(arena_t *arena, const bson_iter_t *operation, const bson_iter_t *field,
+                          const strings_t *paths, list_t *stages)
+{
+    const char *path = bson_iter_key(field);
+    const char *renamed = iter_is(operation, "$rename") ? iter_string(field) : NULL;
+    if (renamed && (sets_any(path, paths) || sets_any(renamed, paths))) {
+        add_rename(arena, stages, path, renamed);
+        return;
+    }
+    const char *above = field_above(operation, path, paths);
+    if (above) {
+        add_document_if_missing(arena, stages, above);
+        return;
+    }
+    if (!sets_any(path, paths)) {
+        return;
+    }
+    if (iter_is(operation, "$unset")) {
+        list_add(stages, DOC(arena, "$unset", BCON_UTF8(path)));
+    } else if (iter_is(operation, "$bit")) {
+        add_bit_operations(arena, stages, field);
+    } else {
+        add_set(arena, stages, path, new_value(arena, bson_iter_key(operation), field));
     }
 }
 
@@ -221,34 +318,18 @@ const bson_t *update_preview(arena_t *arena, const bson_t *update, const strings
     }
     list_t stages = list_new(arena);
     DOC_EACH (operation, update) {
+        if (iter_is(&operation, "$setOnInsert") && !inserting) {
+            continue;
+        }
         ITER_EACH (field, &operation) {
-            const char *path = bson_iter_key(&field);
-            const char *renamed = iter_is(&operation, "$rename") ? iter_string(&field) : NULL;
-            const char *above = field_above(&operation, path, paths);
-            if (renamed && (sets_any(path, paths) || sets_any(renamed, paths))) {
-                add_rename(arena, &stages, path, renamed);
-            } else if ((!above && !sets_any(path, paths)) ||
-                       (iter_is(&operation, "$setOnInsert") && !inserting)) {
-                continue;
-            } else if (above) {
-                const char *old = arena_printf(arena, "$%s", above);
-                add_set(
-                    arena, &stages, above,
-                    if_missing_else(arena, old, DOC(arena, "$literal", "{", "}"),
-                                    DOC(arena, "$ifNull", "[", BCON_UTF8(old), BCON_NULL, "]")));
-            } else if (iter_is(&operation, "$unset")) {
-                list_add(&stages, DOC(arena, "$unset", BCON_UTF8(path)));
-            } else if (iter_is(&operation, "$bit")) {
-                add_bit_operations(arena, &stages, &field);
-            } else {
-                add_set(arena, &stages, path, new_value(arena, bson_iter_key(&operation), &field));
-            }
+            preview_field(arena, &operation, &field, paths, &stages);
         }
     }
     return stages.doc;
 }
 
-/* Whether the array has just one element, or with `may_repeat` one value many times. */
+/* Whether the array has exactly one element or, with `may_repeat`, one distinct value. Sets
+ * `element` to the first. */
 static bool only_element(const bson_iter_t *array, bool may_repeat, bson_iter_t *element)
 {
     *element = iter_children(array);
@@ -274,29 +355,42 @@ static void seed_value(arena_t *arena, const char *path, const bson_iter_t *valu
     }
 }
 
-/* The server reads `$in`, `$all` and `$or` of one element as that element. It drops repeats from
- * `$in` first. */
+/* The server reads an `$in` or an `$all` of one element as an equality. It drops the repeats from
+ * an `$in` first. */
+static void seed_operators(arena_t *arena, const bson_iter_t *clause, assignments_t *seed)
+{
+    const char *path = bson_iter_key(clause);
+    ITER_EACH (operation, clause) {
+        const bool is_in = iter_is(&operation, "$in");
+        bson_iter_t only;
+        if (iter_is(&operation, "$eq")) {
+            seed_value(arena, path, &operation, seed);
+        } else if ((is_in || iter_is(&operation, "$all")) &&
+                   only_element(&operation, is_in, &only)) {
+            seed_value(arena, path, &only, seed);
+        }
+    }
+}
+
+/* The server takes equalities from every branch of an `$and`, and from an `$or` that has only
+ * one. */
+static bool all_branches_hold(const bson_iter_t *clause)
+{
+    bson_iter_t only;
+    return iter_is(clause, "$and") ||
+           (iter_is(clause, "$or") && only_element(clause, false, &only));
+}
+
 static void seed_filter(arena_t *arena, const bson_t *filter, assignments_t *seed)
 {
     DOC_EACH (clause, filter) {
         const char *key = bson_iter_key(&clause);
-        bson_iter_t only;
-        if (iter_is(&clause, "$and") ||
-            (iter_is(&clause, "$or") && only_element(&clause, false, &only))) {
+        if (all_branches_hold(&clause)) {
             ITER_EACH (branch, &clause) {
                 seed_filter(arena, iter_doc(arena, &branch), seed);
             }
         } else if (key[0] != '$' && operand_has_operators(&clause)) {
-            ITER_EACH (operation, &clause) {
-                if (iter_is(&operation, "$eq")) {
-                    seed_value(arena, key, &operation, seed);
-                } else if (iter_is(&operation, "$in")
-                               ? only_element(&operation, true, &only)
-                               : iter_is(&operation, "$all") &&
-                                     only_element(&operation, false, &only)) {
-                    seed_value(arena, key, &only, seed);
-                }
-            }
+            seed_operators(arena, &clause, seed);
         } else if (key[0] != '$') {
             seed_value(arena, key, &clause, seed);
         }

@@ -1,4 +1,5 @@
-/* What an update may do to the fields that place a document or that query tables copy. */
+/* Says what an update may do to some paths, such as a partition key or the fields that query tables
+ * copy. `inserting` says that the update is an upsert which found no match. */
 #ifndef APPSHARD_PLAN_UPDATE_EFFECT_H
 #define APPSHARD_PLAN_UPDATE_EFFECT_H
 
@@ -6,23 +7,28 @@
 
 typedef enum { UPDATE_OPERATORS, UPDATE_REPLACEMENT, UPDATE_PIPELINE } update_form_t;
 
+/* Tells the forms apart by their content, as the driver does: operators start with a `$`, and a
+ * pipeline is an array of stages. */
 update_form_t update_form(const bson_t *update);
-/* As an array if it is a pipeline. Does nothing for NULL. */
+/* Appends the update: as an array if it is a pipeline, and not at all if it is NULL. */
 void update_append(bson_t *doc, const char *key, const bson_t *update);
 /* Whether the update may change one of the paths, something above it or something below it. */
 bool update_touches(const bson_t *update, const strings_t *paths);
 
-/* Adds the values that the update gives to the paths. False when one depends on the document or
- * on the server, so that only update_preview() can tell. */
+/* Adds the values that the update gives to the paths. Returns false where one depends on the
+ * document or on the server, so that only update_preview() can tell. Some assignments may have been
+ * added by then. */
 bool update_assignments(arena_t *arena, const bson_t *update, const strings_t *paths,
                         bool inserting, assignments_t *assignments);
-/* Stages that leave the paths as the update would, without writing anything. */
+/* Returns stages that change the paths as the update would, without writing anything. The update
+ * must not be a replacement. */
 const bson_t *update_preview(arena_t *arena, const bson_t *update, const strings_t *paths,
                              bool inserting);
 
-/* The equalities of a filter that the server puts into an upserted document. */
+/* Returns the seed of an upsert: the equalities of its filter, from which the server starts the new
+ * document. */
 assignments_t upsert_seed(arena_t *arena, const bson_t *filter);
-/* Stages that make those of an empty document. */
+/* Returns stages that turn an empty document into the seed. */
 const bson_t *seed_stages(arena_t *arena, const assignments_t *seed);
 
 #endif
