@@ -1,4 +1,6 @@
-/* How well a key would spread the documents, from a sample of them. */
+/* The analysis judges how evenly candidate keys would distribute a collection. sample.c keeps a
+ * random sample of the documents, measure.c works out the figures of each candidate, verdict.c puts
+ * them into words, and report.c assembles the report. */
 #ifndef APPSHARD_ANALYSIS_ANALYSIS_H
 #define APPSHARD_ANALYSIS_ANALYSIS_H
 
@@ -8,27 +10,28 @@
 #include <appshard.h>
 
 typedef struct {
-    int64_t position; /* among those that were offered */
-    uint8_t *bytes;   /* a document of each candidate's fields, under their numbers */
+    int64_t position; /* Its number among the documents that were offered, from 1. */
+    uint8_t *bytes;   /* A BSON array of its values for the paths of all candidates. It is owned. */
     uint32_t length;
-} specimen_t;
+} sampled_doc_t;
 
 typedef struct {
-    const char *text; /* as it was given */
+    const char *text; /* The key as the caller spelled it. */
     strings_t paths;
-    size_t first_field; /* the number of its first path in a specimen */
+    size_t first_field; /* The index of its first path in the array of a sampled document. */
 } candidate_t;
 
 struct appshard_analysis {
     arena_t arena;
     VEC(candidate_t) candidates;
-    uint32_t buckets;
-    size_t capacity;
-    VEC(specimen_t) sample;
+    uint32_t buckets; /* The number of buckets that the caller asked for. */
+    size_t capacity;  /* The most documents in the sample. It shrinks if the keys are long. */
+    VEC(sampled_doc_t) sample;
     size_t sample_bytes;
-    size_t next_place;
+    size_t
+        next_slot; /* Where the offered document goes. At or past `capacity`, it is not wanted. */
     int64_t offered;
-    uint64_t chance;
+    uint64_t draws; /* The count of random numbers so far, which is the generator's state. */
     docs_t filters;
     size_t filter_bytes;
 };
@@ -37,48 +40,53 @@ struct appshard_analysis {
 typedef struct {
     const bson_value_t *values;
     uint32_t count;
-    uint32_t order; /* of insertion, within the sample */
+    uint32_t order; /* Its rank within the sample, in the order of insertion. */
 } sampled_key_t;
 
+/* How one method would distribute the sample over buckets. The report calls it a spread. */
 typedef struct {
     const char *method;
     table_t table;
-    int64_t *counts; /* for each bucket, in the sample */
-    double skew;
-    double targeted; /* the share of the filters */
-} spread_t;
+    int64_t *counts; /* The number of sampled documents in each bucket. */
+    double skew;     /* The fullest bucket, as a multiple of the mean. */
+    double targeted; /* The share of the filters that would not read every bucket. */
+} distribution_t;
 
-enum { SPREAD_CHARSUM, SPREAD_XXH3, SPREAD_RANGES, SPREADS, MAX_COMMON = 5 };
+enum { DISTRIBUTION_CHARSUM, DISTRIBUTION_XXH3, DISTRIBUTION_RANGES, DISTRIBUTION_COUNT };
+enum { MAX_COMMON_KEYS = 5 };
 
 typedef struct {
     const sampled_key_t *key;
     size_t count;
-} common_t;
+} common_key_t;
 
+/* The figures of one candidate. Its counts are of the sample, except `types` and `cardinality`,
+ * which are estimates for the whole collection. */
 typedef struct {
     size_t sampled;
-    double scale; /* documents for each one that was sampled */
-    size_t missing;
-    size_t arrays;
-    bson_t *types; /* of the values that are there: name and count */
-    bool mixed;
+    double scale;   /* The number of documents that each sampled one stands for. */
+    size_t missing; /* The documents in which a key field is missing or null. */
+    size_t arrays;  /* The documents in which a key field is, or lies in, an array. */
+    bson_t *types;  /* For each path, the count of each type but null and array. */
+    bool mixed;     /* Some path has values of several types. */
     double cardinality;
-    common_t common[MAX_COMMON];
-    double correlation; /* of the key's order with the order of insertion */
-    double even_skew;   /* what chance alone gives in a sample of this size */
-    spread_t spreads[SPREADS];
+    common_key_t common[MAX_COMMON_KEYS]; /* The most frequent come first. Unused ones count 0. */
+    double correlation; /* How the key's order follows the order of insertion, from -1 to 1. */
+    double even_skew;   /* The skew that chance alone gives in a sample of this size. */
+    distribution_t distributions[DISTRIBUTION_COUNT];
 } findings_t;
 
-/* The sample must be in order of position. */
+/* The sample must not be empty, and must be in order of position. `documents` is the size of the
+ * whole collection. The findings point into the arena and the sample. */
 findings_t measure_candidate(arena_t *arena, const appshard_analysis_t *analysis,
                              const candidate_t *candidate, int64_t documents);
 
-/* Appends `flags`, `verdict`, `advice` and `section`. */
+/* Appends `flags`, `verdict`, `advice`, `method` and `section` to a candidate's entry. */
 void append_verdict(arena_t *arena, const appshard_analysis_t *analysis,
                     const candidate_t *candidate, const findings_t *findings, const char *namespace,
                     bson_t *entry);
 
-/* A value, or the values of a compound key, as shard.ini takes them for `bounds`. */
+/* Returns a value, or the values of a compound key, as shard.ini takes them for `bounds`. */
 const char *values_as_json(arena_t *arena, const bson_value_t *values, size_t count);
 
 #endif

@@ -1,4 +1,5 @@
-/* A candidate's figures in plain words, and the section that would use it. */
+/* Puts a candidate's figures into plain words, and writes the section of shard.ini that would use
+ * it. */
 #include "analysis/analysis.h"
 
 #include <math.h>
@@ -6,9 +7,13 @@
 typedef enum { GRADE_GOOD, GRADE_FAIR, GRADE_POOR } grade_t;
 
 static const char *const GRADE_WORDS[] = {"good", "fair", "poor"};
-static const double MONOTONIC = 0.7;
 
-enum { LONGEST_QUOTED = 60 };
+/* From this correlation on, a key counts as rising or falling with the order of insertion. */
+static const double MIN_MONOTONIC_CORRELATION = 0.7;
+/* The char-sum is the default, and is proposed unless its skew is over this multiple of xxh3's. */
+static const double MAX_CHARSUM_SKEW_RATIO = 1.15;
+
+enum { MAX_QUOTED_BYTES = 60 };
 
 typedef struct {
     arena_t *arena;
@@ -17,128 +22,178 @@ typedef struct {
     grade_t grade;
 } verdict_t;
 
+/* libbson prints only whole documents, so the value is cut out of one. */
+static const char *value_as_json(arena_t *arena, const bson_value_t *value)
+{
+    bson_t *holder = arena_doc(arena);
+    BSON_APPEND_VALUE(holder, "v", value);
+    size_t length;
+    const char *json = arena_own(arena, bson_as_relaxed_extended_json(holder, &length), bson_free);
+    if (!json) {
+        return "\"(not UTF-8)\"";
+    }
+    const size_t opening = strlen("{ \"v\" : ");
+    return arena_strndup(arena, json + opening, length - opening - strlen(" }"));
+}
+
 const char *values_as_json(arena_t *arena, const bson_value_t *values, size_t count)
 {
     const char *text = "";
     for (size_t i = 0; i < count; i++) {
-        bson_t *holder = arena_doc(arena);
-        BSON_APPEND_VALUE(holder, "v", &values[i]);
-        size_t length;
-        const char *json =
-            arena_own(arena, bson_as_relaxed_extended_json(holder, &length), bson_free);
-        const size_t frame = strlen("{ \"v\" : ");
         text = arena_printf(arena, "%s%s%s", text, i > 0 ? ", " : "",
-                            json ? arena_strndup(arena, json + frame, length - frame - strlen(" }"))
-                                 : "\"(not UTF-8)\"");
+                            value_as_json(arena, &values[i]));
     }
     return count > 1 ? arena_printf(arena, "[%s]", text) : text;
 }
 
-static void flag(verdict_t *verdict, const char *word, grade_t grade, const char *advice)
+/* Records a finding. The verdict's grade is the worst of its findings. */
+static void add_flag(verdict_t *verdict, const char *word, grade_t grade, const char *advice)
 {
     list_add_string(&verdict->flags, word);
     list_add_string(&verdict->advice, advice);
     verdict->grade = BSON_MAX(verdict->grade, grade);
 }
 
+/* Flags a key with too few values for the buckets, or with one value that is too frequent. */
+static void judge_frequencies(verdict_t *verdict, const appshard_analysis_t *analysis,
+                              const findings_t *findings)
+{
+    arena_t *arena = verdict->arena;
+    const double sampled = (double)findings->sampled;
+    const common_key_t *top = &findings->common[0];
+    const double top_in_buckets = (double)top->count / sampled * analysis->buckets;
+    if (findings->cardinality < analysis->buckets && findings->cardinality < sampled / 2) {
+        add_flag(
+            verdict, "few_values", GRADE_POOR,
+            arena_printf(
+                arena,
+                "It has only %.0f values%s for %" PRIu32
+                " buckets. Use it as a split_field, or put a second field after it in the key.",
+                findings->cardinality - (findings->missing > 0 ? 1 : 0),
+                findings->missing > 0 ? ", and null," : "", analysis->buckets));
+    } else if (top_in_buckets > 2 && top->count >= 20) {
+        const char *value = values_as_json(arena, top->key->values, top->key->count);
+        add_flag(
+            verdict, "hot_value", top_in_buckets > 10 ? GRADE_POOR : GRADE_FAIR,
+            arena_printf(arena,
+                         "One value, %s, has %.0f documents, as many as %.0f even buckets, and "
+                         "no hash can split it. Put a second field after it in the key.",
+                         strlen(value) > MAX_QUOTED_BYTES ? "the most frequent" : value,
+                         (double)top->count * findings->scale, top_in_buckets));
+    }
+}
+
+/* Flags what is wrong with the key's values, whichever method places them. */
 static void judge_values(verdict_t *verdict, const appshard_analysis_t *analysis,
                          const findings_t *findings)
 {
     arena_t *arena = verdict->arena;
     const double sampled = (double)findings->sampled;
-    const common_t *top = &findings->common[0];
-    const double top_in_buckets = (double)top->count / sampled * analysis->buckets;
     if (findings->missing == findings->sampled && findings->cardinality <= 1) {
-        flag(verdict, "absent", GRADE_POOR,
-             "No document has it. Check its spelling and letter case.");
+        add_flag(verdict, "absent", GRADE_POOR,
+                 "No document has it. Check its spelling and letter case.");
         return;
     }
     if (findings->arrays > 0) {
-        flag(verdict, "arrays", GRADE_POOR,
-             arena_printf(arena,
-                          "%.2g%% of the documents have an array in it, and would be refused.",
-                          100 * (double)findings->arrays / sampled));
+        add_flag(verdict, "arrays", GRADE_POOR,
+                 arena_printf(arena,
+                              "%.2g%% of the documents have an array in it, and would be refused.",
+                              100 * (double)findings->arrays / sampled));
     }
-    if (findings->cardinality < analysis->buckets && findings->cardinality < sampled / 2) {
-        flag(verdict, "few_values", GRADE_POOR,
-             arena_printf(
-                 arena,
-                 "It has only %.0f values%s for %" PRIu32
-                 " buckets. Use it as a split_field, or put a second field after it in the key.",
-                 findings->cardinality - (findings->missing > 0 ? 1 : 0),
-                 findings->missing > 0 ? ", and null," : "", analysis->buckets));
-    } else if (top_in_buckets > 2 && top->count >= 20) {
-        const char *value = values_as_json(arena, top->key->values, top->key->count);
-        flag(verdict, "hot_value", top_in_buckets > 10 ? GRADE_POOR : GRADE_FAIR,
-             arena_printf(arena,
-                          "One value, %s, has %.0f documents, as many as %.0f even buckets, and "
-                          "no hash can split it. Put a second field after it in the key.",
-                          strlen(value) > LONGEST_QUOTED ? "the most frequent" : value,
-                          (double)top->count * findings->scale, top_in_buckets));
-    }
+    judge_frequencies(verdict, analysis, findings);
     if ((double)findings->missing / sampled * analysis->buckets > 1) {
-        flag(verdict, "missing", GRADE_FAIR,
-             arena_printf(
-                 arena, "%.3g%% of the documents lack it or have null, and would share one bucket.",
-                 100 * (double)findings->missing / sampled));
+        add_flag(verdict, "missing", GRADE_FAIR,
+                 arena_printf(
+                     arena,
+                     "%.3g%% of the documents lack it or have null, and would share one bucket.",
+                     100 * (double)findings->missing / sampled));
     }
     if (findings->mixed) {
-        flag(verdict, "mixed_types", GRADE_FAIR,
-             "Its values are of several types. A find for 7 does not match \"7\", and a range "
-             "matches one type alone.");
+        add_flag(verdict, "mixed_types", GRADE_FAIR,
+                 "Its values are of several types. A find for 7 does not match \"7\", and a range "
+                 "matches one type alone.");
     }
-    if (fabs(findings->correlation) >= MONOTONIC) {
-        flag(verdict, findings->correlation > 0 ? "rising" : "falling", GRADE_FAIR,
-             arena_printf(
-                 arena,
-                 "It %s with the order of insertion. Under ranges one bucket would take every new "
-                 "document, and under a hash a range reads every bucket. For a time, use period.",
-                 findings->correlation > 0 ? "rises" : "falls"));
+    if (fabs(findings->correlation) >= MIN_MONOTONIC_CORRELATION) {
+        add_flag(
+            verdict, findings->correlation > 0 ? "rising" : "falling", GRADE_FAIR,
+            arena_printf(
+                arena,
+                "It %s with the order of insertion. Under ranges one bucket would take every new "
+                "document, and under a hash a range reads every bucket. For a time, use period.",
+                findings->correlation > 0 ? "rises" : "falls"));
     }
 }
 
-static const spread_t *choose_spread(verdict_t *verdict, const appshard_analysis_t *analysis,
-                                     const findings_t *findings)
+static const distribution_t *choose_hash(verdict_t *verdict, const appshard_analysis_t *analysis,
+                                         const findings_t *findings)
 {
-    arena_t *arena = verdict->arena;
-    const spread_t *charsum = &findings->spreads[SPREAD_CHARSUM];
-    const spread_t *xxh3 = &findings->spreads[SPREAD_XXH3];
-    const spread_t *ranges = &findings->spreads[SPREAD_RANGES];
-    const spread_t *chosen = charsum->skew > 1.15 * xxh3->skew ||
-                                     analysis->buckets != table_bucket_count(&charsum->table)
-                                 ? xxh3
-                                 : charsum;
-    if (charsum->skew > 1.15 * xxh3->skew) {
-        flag(
+    const distribution_t *charsum = &findings->distributions[DISTRIBUTION_CHARSUM];
+    const distribution_t *xxh3 = &findings->distributions[DISTRIBUTION_XXH3];
+    if (charsum->skew > MAX_CHARSUM_SKEW_RATIO * xxh3->skew) {
+        add_flag(
             verdict, "uneven_charsum", GRADE_GOOD,
             arena_printf(
-                arena,
+                verdict->arena,
                 "The char-sum puts %.2f times the mean in its fullest bucket, and xxh3 %.2f times.",
                 charsum->skew, xxh3->skew));
+        return xxh3;
     }
+    /* The char-sum allows only some numbers of buckets. */
+    return table_bucket_count(&charsum->table) == analysis->buckets ? charsum : xxh3;
+}
+
+/* Prefers a hash. Ranges win where they target clearly more filters, or where no hash is even. */
+static const distribution_t *choose_method(verdict_t *verdict, const appshard_analysis_t *analysis,
+                                           const findings_t *findings)
+{
+    const distribution_t *hash = choose_hash(verdict, analysis, findings);
+    const distribution_t *ranges = &findings->distributions[DISTRIBUTION_RANGES];
     const bool suits_ranges =
-        ranges->table.bounds.count > 0 && fabs(findings->correlation) < MONOTONIC;
-    if (suits_ranges && ranges->targeted > chosen->targeted + 0.1) {
-        flag(verdict, "ranges_target_more", GRADE_GOOD,
-             arena_printf(arena, "Ranges would target %.0f%% of the filters, and a hash %.0f%%.",
-                          100 * ranges->targeted, 100 * chosen->targeted));
-        chosen = ranges;
-    } else if (verdict->grade == GRADE_GOOD && chosen->skew > 2 * findings->even_skew) {
-        flag(verdict, "uneven", GRADE_POOR,
-             chosen->table.key.count > 1
-                 ? "No hash spreads it evenly, as when a field with few values fills only its own "
-                   "buckets. Put the field with more values first, or use bounds."
-                 : "No hash spreads it evenly. Fractions, booleans and documents all go to bucket "
-                   "0. Use bounds, or another field.");
-        chosen = suits_ranges ? ranges : chosen;
+        ranges->table.bounds.count > 0 && fabs(findings->correlation) < MIN_MONOTONIC_CORRELATION;
+    if (suits_ranges && ranges->targeted > hash->targeted + 0.1) {
+        add_flag(verdict, "ranges_target_more", GRADE_GOOD,
+                 arena_printf(verdict->arena,
+                              "Ranges would target %.0f%% of the filters, and a hash %.0f%%.",
+                              100 * ranges->targeted, 100 * hash->targeted));
+        return ranges;
     }
+    if (verdict->grade == GRADE_GOOD && hash->skew > 2 * findings->even_skew) {
+        add_flag(
+            verdict, "uneven", GRADE_POOR,
+            hash->table.key.count > 1
+                ? "No hash spreads it evenly, as when a field with few values fills only its own "
+                  "buckets. Put the field with more values first, or use bounds."
+                : "No hash spreads it evenly. Fractions, booleans and documents all go to bucket "
+                  "0. Use bounds, or another field.");
+        return suits_ranges ? ranges : hash;
+    }
+    return hash;
+}
+
+static void judge_targeting(verdict_t *verdict, const appshard_analysis_t *analysis,
+                            const distribution_t *chosen)
+{
     if (analysis->filters.count > 0 && chosen->targeted < 0.5) {
-        flag(verdict, "scatters", chosen->targeted < 0.1 ? GRADE_POOR : GRADE_FAIR,
-             arena_printf(
-                 arena, "Only %.0f%% of the filters would be targeted. The rest read every bucket.",
-                 100 * chosen->targeted));
+        add_flag(verdict, "scatters", chosen->targeted < 0.1 ? GRADE_POOR : GRADE_FAIR,
+                 arena_printf(
+                     verdict->arena,
+                     "Only %.0f%% of the filters would be targeted. The rest read every bucket.",
+                     100 * chosen->targeted));
     }
-    return chosen;
+}
+
+static const char *concatenate(arena_t *arena, const strings_t *parts)
+{
+    size_t size = 1;
+    VEC_EACH (i, *parts) {
+        size += strlen(parts->items[i]);
+    }
+    char *text = arena_alloc(arena, size);
+    char *end = text;
+    VEC_EACH (i, *parts) {
+        end = stpcpy(end, parts->items[i]);
+    }
+    return text;
 }
 
 static const char *section_for(arena_t *arena, const candidate_t *candidate, const table_t *table,
@@ -163,16 +218,7 @@ static const char *section_for(arena_t *arena, const candidate_t *candidate, con
                  arena_printf(arena, "%s%" PRIu32 "%s", before, table->counts.items[i],
                               i + 1 == table->counts.count ? "\n" : ""));
     }
-    size_t size = 1;
-    VEC_EACH (i, parts) {
-        size += strlen(parts.items[i]);
-    }
-    char *text = arena_alloc(arena, size);
-    char *end = text;
-    VEC_EACH (i, parts) {
-        end = stpcpy(end, parts.items[i]);
-    }
-    return text;
+    return concatenate(arena, &parts);
 }
 
 void append_verdict(arena_t *arena, const appshard_analysis_t *analysis,
@@ -181,7 +227,8 @@ void append_verdict(arena_t *arena, const appshard_analysis_t *analysis,
 {
     verdict_t verdict = {arena, list_new(arena), list_new(arena), GRADE_GOOD};
     judge_values(&verdict, analysis, findings);
-    const spread_t *chosen = choose_spread(&verdict, analysis, findings);
+    const distribution_t *chosen = choose_method(&verdict, analysis, findings);
+    judge_targeting(&verdict, analysis, chosen);
     if (verdict.grade == GRADE_GOOD) {
         list_add_string(
             &verdict.advice,
