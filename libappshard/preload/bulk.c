@@ -1,15 +1,16 @@
-/* The calls on a bulk operation. Each is a proxy, since it may be given its collection later. */
+/* Forwards the calls on a bulk operation. A bulk operation may be given its collection after it is
+ * made, so each of the program's is a proxy. */
 #include "preload/preload.h"
 
 #include "base/path.h"
 
 EXPORTED mongoc_bulk_operation_t *mongoc_bulk_operation_new(bool ordered)
 {
-    if (driver_depth > 0 || appshard_preload_wants_driver_handle() || !preload_shard()) {
+    if (driver_depth > 0 || appshard_preload_wants_driver_handle() || !preload_router()) {
         return DRIVER(mongoc_bulk_operation_new)(ordered);
     }
     appshard_bulk_operation_t *wrapper = appshard_bulk_operation_new(ordered);
-    appshard_bulk_operation_set_shard(wrapper, preload_shard());
+    appshard_bulk_operation_set_shard(wrapper, preload_router());
     return proxy_new(wrapper);
 }
 
@@ -107,42 +108,50 @@ FORWARD_VOID(proxy_wrapper, bulk_operation_set_server_id,
 FORWARD(proxy_wrapper, uint32_t, bulk_operation_get_server_id,
         (const mongoc_bulk_operation_t *object), object)
 
+/* The client-level bulk write is not routed, so it is refused for a logical collection. */
 static bool check_unlisted(const char *namespace, bson_error_t *error)
 {
-    const appshard_t *shard = preload_shard();
+    const appshard_t *router = preload_router();
     const char *dot = strchr(namespace, '.');
     arena_t arena = {0};
     const bool listed =
-        shard && dot && appshard_is_listed(shard, path_root(&arena, namespace), dot + 1);
+        router && dot && appshard_is_listed(router, path_root(&arena, namespace), dot + 1);
     arena_free(&arena);
-    return !listed || preload_refuse(error, "mongoc_bulkwrite_t", namespace,
-                                     "use the collection's own bulk operation");
+    if (listed) {
+        return preload_refuse(error, "mongoc_bulkwrite_t", namespace,
+                              "use the collection's own bulk operation");
+    }
+    return true;
 }
 
-#define GUARD_ONE_DOCUMENT(verb)                                                                   \
+#define FORWARD_UNLISTED_WITH_ONE_DOCUMENT(verb)                                                   \
     EXPORTED bool mongoc_bulkwrite_append_##verb(                                                  \
         mongoc_bulkwrite_t *self, const char *ns, const bson_t *document,                          \
         const mongoc_bulkwrite_##verb##opts_t *opts, bson_error_t *error)                          \
     {                                                                                              \
-        return check_unlisted(ns, error) &&                                                        \
-               DRIVER(mongoc_bulkwrite_append_##verb)(self, ns, document, opts, error);            \
+        if (!check_unlisted(ns, error)) {                                                          \
+            return false;                                                                          \
+        }                                                                                          \
+        return DRIVER(mongoc_bulkwrite_append_##verb)(self, ns, document, opts, error);            \
     }
 
-#define GUARD_TWO_DOCUMENTS(verb)                                                                  \
+#define FORWARD_UNLISTED_WITH_TWO_DOCUMENTS(verb)                                                  \
     EXPORTED bool mongoc_bulkwrite_append_##verb(                                                  \
         mongoc_bulkwrite_t *self, const char *ns, const bson_t *filter, const bson_t *document,    \
         const mongoc_bulkwrite_##verb##opts_t *opts, bson_error_t *error)                          \
     {                                                                                              \
-        return check_unlisted(ns, error) &&                                                        \
-               DRIVER(mongoc_bulkwrite_append_##verb)(self, ns, filter, document, opts, error);    \
+        if (!check_unlisted(ns, error)) {                                                          \
+            return false;                                                                          \
+        }                                                                                          \
+        return DRIVER(mongoc_bulkwrite_append_##verb)(self, ns, filter, document, opts, error);    \
     }
 
-GUARD_ONE_DOCUMENT(insertone)
-GUARD_ONE_DOCUMENT(deleteone)
-GUARD_ONE_DOCUMENT(deletemany)
-GUARD_TWO_DOCUMENTS(updateone)
-GUARD_TWO_DOCUMENTS(updatemany)
-GUARD_TWO_DOCUMENTS(replaceone)
+FORWARD_UNLISTED_WITH_ONE_DOCUMENT(insertone)
+FORWARD_UNLISTED_WITH_ONE_DOCUMENT(deleteone)
+FORWARD_UNLISTED_WITH_ONE_DOCUMENT(deletemany)
+FORWARD_UNLISTED_WITH_TWO_DOCUMENTS(updateone)
+FORWARD_UNLISTED_WITH_TWO_DOCUMENTS(updatemany)
+FORWARD_UNLISTED_WITH_TWO_DOCUMENTS(replaceone)
 #endif
 
 #if MONGOC_CHECK_VERSION(2, 5, 0)

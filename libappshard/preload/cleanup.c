@@ -1,15 +1,16 @@
-/* The driver starts only once. After mongoc_cleanup() and a second mongoc_init(), as in a daemon's
- * reload, it reads freed memory. So the clean-up waits for the end of the process. */
+/* Puts mongoc_cleanup() off until the process ends. The driver initialises itself only once, so
+ * after mongoc_cleanup() and a second mongoc_init(), as in a daemon's reload, it would read freed
+ * memory. */
 #include "preload/preload.h"
 
 #include <stdatomic.h>
 
-static atomic_bool wanted;
+static atomic_bool cleanup_requested;
 static atomic_bool exiting;
 
 EXPORTED void mongoc_cleanup(void)
 {
-    wanted = true;
+    cleanup_requested = true;
     if (exiting) {
         DRIVER(mongoc_cleanup)();
     }
@@ -18,7 +19,7 @@ EXPORTED void mongoc_cleanup(void)
 __attribute__((destructor)) static void clean_up_at_exit(void)
 {
     exiting = true;
-    if (wanted) {
+    if (cleanup_requested) {
         DRIVER(mongoc_cleanup)();
     }
 }

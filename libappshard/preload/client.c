@@ -1,24 +1,27 @@
-/* The calls on a client that can reach a collection. */
+/* Forwards the calls on a client that can touch a collection. */
 #include "preload/preload.h"
 
 #include "base/path.h"
 
+/* Whether a new handle needs a wrapper. One that libappshard asks for itself does not. */
 static bool is_for_program(void)
 {
-    return !appshard_preload_wants_driver_handle() && preload_shard();
+    return !appshard_preload_wants_driver_handle() && preload_router();
 }
 
 EXPORTED mongoc_collection_t *mongoc_client_get_collection(mongoc_client_t *client, const char *db,
                                                            const char *collection)
 {
     mongoc_collection_t *handle = DRIVER(mongoc_client_get_collection)(client, db, collection);
-    return is_for_program()
-               ? collection_adopt(handle,
-                                  appshard_get_collection(preload_shard(), client, db, collection))
-               : handle;
+    if (!is_for_program()) {
+        return handle;
+    }
+    return collection_adopt(handle,
+                            appshard_get_collection(preload_router(), client, db, collection));
 }
 
-/* A database's wrapper is its client, which the driver does not tell. */
+/* libappshard needs a database's client, and the driver has no function that returns it. So the
+ * side table keeps the client in place of a wrapper. */
 static mongoc_database_t *database_adopt(mongoc_database_t *database, mongoc_client_t *client)
 {
     if (database && is_for_program()) {
@@ -37,19 +40,20 @@ EXPORTED mongoc_database_t *mongoc_client_get_default_database(mongoc_client_t *
     return database_adopt(DRIVER(mongoc_client_get_default_database)(client), client);
 }
 
-static bool routes(const char *database, const bson_t *command)
+static bool is_routed(const char *database, const bson_t *command)
 {
-    return driver_depth == 0 && preload_shard() &&
-           appshard_preload_routes(preload_shard(), database, command);
+    return driver_depth == 0 && preload_router() &&
+           appshard_preload_routes(preload_router(), database, command);
 }
 
 #define FORWARD_COMMAND(name, parameters, ...)                                                     \
     EXPORTED bool mongoc_client_##name parameters                                                  \
     {                                                                                              \
-        return routes(db_name, command)                                                            \
-                   ? appshard_client_##name(preload_shard(), client, db_name, command,             \
-                                            __VA_ARGS__)                                           \
-                   : DRIVER(mongoc_client_##name)(client, db_name, command, __VA_ARGS__);          \
+        if (is_routed(db_name, command)) {                                                         \
+            return appshard_client_##name(preload_router(), client, db_name, command,              \
+                                          __VA_ARGS__);                                            \
+        }                                                                                          \
+        return DRIVER(mongoc_client_##name)(client, db_name, command, __VA_ARGS__);                \
     }
 
 FORWARD_COMMAND(command_simple,
@@ -80,12 +84,12 @@ EXPORTED bool mongoc_client_command_simple_with_server_id(
     mongoc_client_t *client, const char *db_name, const bson_t *command,
     const mongoc_read_prefs_t *read_prefs, uint32_t server_id, bson_t *reply, bson_error_t *error)
 {
-    if (!routes(db_name, command)) {
+    if (!is_routed(db_name, command)) {
         return DRIVER(mongoc_client_command_simple_with_server_id)(
             client, db_name, command, read_prefs, server_id, reply, error);
     }
     bson_t *opts = BCON_NEW("serverId", BCON_INT32((int32_t)server_id));
-    const bool ok = appshard_client_command_with_opts(preload_shard(), client, db_name, command,
+    const bool ok = appshard_client_command_with_opts(preload_router(), client, db_name, command,
                                                       read_prefs, opts, reply, error);
     bson_destroy(opts);
     return ok;
@@ -99,11 +103,11 @@ EXPORTED mongoc_cursor_t *mongoc_client_command(mongoc_client_t *client, const c
                                                 const mongoc_read_prefs_t *read_prefs)
 {
     arena_t arena = {0};
-    const char *database = path_root(&arena, db_name); /* it may end in ".$cmd" */
+    const char *database = path_root(&arena, db_name); /* The name may end in ".$cmd". */
     mongoc_cursor_t *cursor;
-    if (routes(database, query)) {
+    if (is_routed(database, query)) {
         appshard_collection_t *handle =
-            appshard_get_collection(preload_shard(), client, database, "$cmd");
+            appshard_get_collection(preload_router(), client, database, "$cmd");
         cursor = cursor_for_program(appshard_collection_command(
             handle, flags, skip, limit, batch_size, query, fields, read_prefs));
         appshard_collection_destroy(handle);

@@ -1,5 +1,5 @@
-/* The calls on a collection. One that is not listed has a wrapper too, for its commands and
- * pipelines may name one that is. */
+/* Forwards the calls on a collection. An unlisted collection has a wrapper too, because its
+ * commands and pipelines may name a listed one. */
 #include "preload/preload.h"
 
 mongoc_collection_t *collection_adopt(mongoc_collection_t *handle, appshard_collection_t *wrapper)
@@ -14,7 +14,10 @@ EXPORTED mongoc_collection_t *mongoc_collection_copy(mongoc_collection_t *collec
 {
     appshard_collection_t *wrapper = wrapper_get(collection);
     mongoc_collection_t *copy = DRIVER(mongoc_collection_copy)(collection);
-    return wrapper ? collection_adopt(copy, appshard_collection_copy(wrapper)) : copy;
+    if (!wrapper) {
+        return copy;
+    }
+    return collection_adopt(copy, appshard_collection_copy(wrapper));
 }
 
 EXPORTED void mongoc_collection_destroy(mongoc_collection_t *collection)
@@ -23,12 +26,15 @@ EXPORTED void mongoc_collection_destroy(mongoc_collection_t *collection)
     DRIVER(mongoc_collection_destroy)(collection);
 }
 
+/* Is FORWARD for a function that returns a new object, which `for_program` converts. */
 #define FORWARD_MAKER(type, for_program, name, parameters, ...)                                    \
     EXPORTED type mongoc_##name parameters                                                         \
     {                                                                                              \
         void *wrapper = wrapper_get(object);                                                       \
-        return wrapper ? for_program(appshard_##name(WITH_WRAPPER(__VA_ARGS__)))                   \
-                       : WITHIN_DRIVER(DRIVER(mongoc_##name)(__VA_ARGS__));                        \
+        if (wrapper) {                                                                             \
+            return for_program(appshard_##name(WITH_WRAPPER(__VA_ARGS__)));                        \
+        }                                                                                          \
+        return WITHIN_DRIVER(DRIVER(mongoc_##name)(__VA_ARGS__));                                  \
     }
 #define FORWARD_CURSOR(...) FORWARD_MAKER(mongoc_cursor_t *, cursor_for_program, __VA_ARGS__)
 #define FORWARD_BULK(...) FORWARD_MAKER(mongoc_bulk_operation_t *, proxy_new, __VA_ARGS__)

@@ -1,17 +1,22 @@
-/* The calls on a cursor. */
+/* Forwards the calls on a cursor. */
 #include "preload/preload.h"
 
 mongoc_cursor_t *cursor_for_program(appshard_cursor_t *cursor)
 {
     mongoc_cursor_t *plain = appshard_preload_unwrap_cursor(cursor);
-    return plain ? plain : proxy_new(cursor);
+    if (plain) {
+        return plain;
+    }
+    return proxy_new(cursor);
 }
 
 EXPORTED mongoc_cursor_t *mongoc_cursor_clone(const mongoc_cursor_t *cursor)
 {
     const appshard_cursor_t *wrapper = proxy_wrapper(cursor);
-    return wrapper ? cursor_for_program(appshard_cursor_clone(wrapper))
-                   : DRIVER(mongoc_cursor_clone)(cursor);
+    if (wrapper) {
+        return cursor_for_program(appshard_cursor_clone(wrapper));
+    }
+    return DRIVER(mongoc_cursor_clone)(cursor);
 }
 
 EXPORTED void mongoc_cursor_destroy(mongoc_cursor_t *cursor)
@@ -25,7 +30,8 @@ EXPORTED void mongoc_cursor_destroy(mongoc_cursor_t *cursor)
     }
 }
 
-/* To resume, a change stream sends its pipeline again through the client. */
+/* To resume, a change stream sends its pipeline again through the client. That pipeline is routed
+ * already, so the call counts as the driver's own. */
 EXPORTED bool mongoc_change_stream_next(mongoc_change_stream_t *stream, const bson_t **event)
 {
     return WITHIN_DRIVER(DRIVER(mongoc_change_stream_next)(stream, event));

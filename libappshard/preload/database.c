@@ -1,4 +1,5 @@
-/* The calls on a database that can reach a collection. Its wrapper is its client. */
+/* Forwards the calls on a database that can touch a collection. For a database, the side table
+ * holds its client. */
 #include "preload/preload.h"
 
 #include "base/doc.h"
@@ -19,34 +20,37 @@ EXPORTED void mongoc_database_destroy(mongoc_database_t *database)
     DRIVER(mongoc_database_destroy)(database);
 }
 
-static mongoc_collection_t *with_twin(mongoc_collection_t *handle, mongoc_database_t *database,
-                                      const char *name)
+static mongoc_collection_t *with_wrapper(mongoc_collection_t *handle, mongoc_database_t *database,
+                                         const char *name)
 {
     mongoc_client_t *client = wrapper_get(database);
-    return handle && client ? collection_adopt(handle, appshard_database_get_collection(
-                                                           preload_shard(), client, database, name))
-                            : handle;
+    if (!handle || !client) {
+        return handle;
+    }
+    return collection_adopt(
+        handle, appshard_database_get_collection(preload_router(), client, database, name));
 }
 
 EXPORTED mongoc_collection_t *mongoc_database_get_collection(mongoc_database_t *database,
                                                              const char *name)
 {
-    return with_twin(DRIVER(mongoc_database_get_collection)(database, name), database, name);
+    return with_wrapper(DRIVER(mongoc_database_get_collection)(database, name), database, name);
 }
 
-static bool routes(mongoc_database_t *database, const bson_t *command)
+static bool is_routed(mongoc_database_t *database, const bson_t *command)
 {
     return wrapper_get(database) &&
-           appshard_preload_routes(preload_shard(), mongoc_database_get_name(database), command);
+           appshard_preload_routes(preload_router(), mongoc_database_get_name(database), command);
 }
 
 #define FORWARD_COMMAND(name, parameters, ...)                                                     \
     EXPORTED bool mongoc_database_##name parameters                                                \
     {                                                                                              \
-        return routes(database, command)                                                           \
-                   ? appshard_database_##name(preload_shard(), wrapper_get(database), database,    \
-                                              command, __VA_ARGS__)                                \
-                   : DRIVER(mongoc_database_##name)(database, command, __VA_ARGS__);               \
+        if (is_routed(database, command)) {                                                        \
+            return appshard_database_##name(preload_router(), wrapper_get(database), database,     \
+                                            command, __VA_ARGS__);                                 \
+        }                                                                                          \
+        return DRIVER(mongoc_database_##name)(database, command, __VA_ARGS__);                     \
     }
 
 FORWARD_COMMAND(command_simple,
@@ -81,13 +85,13 @@ EXPORTED mongoc_collection_t *mongoc_database_create_collection(mongoc_database_
     bson_t *command = BCON_NEW("create", BCON_UTF8(name));
     doc_append_all(command, options);
     mongoc_collection_t *handle = NULL;
-    if (!routes(database, command)) {
+    if (!is_routed(database, command)) {
         handle = DRIVER(mongoc_database_create_collection)(database, name, options, error);
     } else if (mongoc_database_write_command_with_opts(database, command, NULL, NULL, error)) {
         handle = DRIVER(mongoc_database_get_collection)(database, name);
     }
     bson_destroy(command);
-    return with_twin(handle, database, name);
+    return with_wrapper(handle, database, name);
 }
 
 EXPORTED mongoc_cursor_t *mongoc_database_aggregate(mongoc_database_t *db, const bson_t *pipeline,
@@ -95,18 +99,21 @@ EXPORTED mongoc_cursor_t *mongoc_database_aggregate(mongoc_database_t *db, const
                                                     const mongoc_read_prefs_t *read_prefs)
 {
     arena_t arena = {0};
-    const bool routed = routes(db, DOC(&arena, "aggregate", BCON_INT32(1), "pipeline",
-                                       BCON_ARRAY(pipeline_stages(&arena, pipeline))));
+    const bool routed = is_routed(db, DOC(&arena, "aggregate", BCON_INT32(1), "pipeline",
+                                          BCON_ARRAY(pipeline_stages(&arena, pipeline))));
     arena_free(&arena);
-    return routed ? cursor_for_program(appshard_database_aggregate(preload_shard(), wrapper_get(db),
-                                                                   db, pipeline, opts, read_prefs))
-                  : DRIVER(mongoc_database_aggregate)(db, pipeline, opts, read_prefs);
+    if (!routed) {
+        return DRIVER(mongoc_database_aggregate)(db, pipeline, opts, read_prefs);
+    }
+    return cursor_for_program(appshard_database_aggregate(preload_router(), wrapper_get(db), db,
+                                                          pipeline, opts, read_prefs));
 }
 
+/* Whether a listing of this database must show logical names in place of physical ones. */
 static bool lists_logical_names(mongoc_database_t *database)
 {
     bson_t *command = BCON_NEW("listCollections", BCON_INT32(1));
-    const bool routed = routes(database, command);
+    const bool routed = is_routed(database, command);
     bson_destroy(command);
     return routed;
 }
@@ -200,10 +207,11 @@ EXPORTED mongoc_cursor_t *mongoc_database_command(mongoc_database_t *database,
                                                   const bson_t *command, const bson_t *fields,
                                                   const mongoc_read_prefs_t *read_prefs)
 {
-    return routes(database, command)
-               ? mongoc_client_command(wrapper_get(database), mongoc_database_get_name(database),
-                                       flags, skip, limit, batch_size, command, fields, read_prefs)
-               : DRIVER(mongoc_database_command)(database, flags, skip, limit, batch_size, command,
-                                                 fields, read_prefs);
+    if (is_routed(database, command)) {
+        return mongoc_client_command(wrapper_get(database), mongoc_database_get_name(database),
+                                     flags, skip, limit, batch_size, command, fields, read_prefs);
+    }
+    return DRIVER(mongoc_database_command)(database, flags, skip, limit, batch_size, command,
+                                           fields, read_prefs);
 }
 #endif

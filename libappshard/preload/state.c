@@ -1,4 +1,4 @@
-/* The configuration, the way to the driver, and the objects' wrappers. */
+/* Holds the state of the process: the router, the driver's functions and the objects' wrappers. */
 #include "preload/preload.h"
 
 #include "base/error.h"
@@ -10,9 +10,9 @@
 
 _Thread_local unsigned driver_depth;
 
-static appshard_t *shard;
-static bson_error_t shard_error;
-static map_t twins;
+static appshard_t *router;
+static bson_error_t load_error;
+static map_t wrappers;
 
 function_t driver_function(_Atomic(function_t) *cache, const char *name)
 {
@@ -25,8 +25,8 @@ function_t driver_function(_Atomic(function_t) *cache, const char *name)
     return function;
 }
 
-/* At the start, since a daemon may later change its folder, its root or its user. The shard is
- * never destroyed, so it outlasts the unloading of a plugin. */
+/* A daemon may later change its folder, its root or its user, so the file is read when the library
+ * loads. The router is never destroyed, so it outlasts the unloading of a plugin. */
 __attribute__((constructor)) static void load_configuration(void)
 {
     const char *path = getenv("APPSHARD_CONFIG");
@@ -34,36 +34,40 @@ __attribute__((constructor)) static void load_configuration(void)
         return;
     }
     if (mongoc_get_major_version() == MONGOC_MAJOR_VERSION) {
-        shard = appshard_new(path, &shard_error);
+        router = appshard_new(path, &load_error);
     } else {
-        error_set(&shard_error, APPSHARD_ERROR_CONFIG,
+        error_set(&load_error, APPSHARD_ERROR_CONFIG,
                   "the program uses libmongoc %s; build libappshard against that version",
                   mongoc_get_version());
     }
-    shard = shard ? shard : appshard_preload_new_failing(&shard_error);
+    /* Without a router, calls would go to the unsplit collections. */
+    if (!router) {
+        router = appshard_preload_new_failing(&load_error);
+    }
 }
 
-appshard_t *preload_shard(void)
+appshard_t *preload_router(void)
 {
-    static atomic_bool told;
-    if ((!shard || shard_error.domain != 0) && !atomic_exchange(&told, true)) {
+    static atomic_bool warned;
+    if ((!router || load_error.domain != 0) && !atomic_exchange(&warned, true)) {
         mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard", "%s",
-                   shard ? shard_error.message + strlen(ERROR_PREFIX)
-                         : "APPSHARD_CONFIG is not set, so no collection is split");
+                   router ? load_error.message + strlen(ERROR_PREFIX)
+                          : "APPSHARD_CONFIG is not set, so no collection is split");
     }
-    return shard;
+    return router;
 }
 
 bool preload_refuse(bson_error_t *error, const char *what, const char *name, const char *way_out)
 {
-    if (error && shard_error.domain != 0) {
-        *error = shard_error;
+    if (error && load_error.domain != 0) {
+        *error = load_error;
         return false;
     }
     return FAIL(error, APPSHARD_ERROR_REFUSED, "%s cannot use the logical collection %s; %s", what,
                 name, way_out);
 }
 
+/* The map takes text keys, so an address is spelled with one letter for every four bits. */
 typedef struct {
     char text[2 * sizeof(uintptr_t) + 1];
 } address_key_t;
@@ -82,7 +86,7 @@ void *wrapper_get(const void *object)
 {
     const address_key_t key = key_of(object);
     lock_shared();
-    void *wrapper = map_get(&twins, key.text);
+    void *wrapper = map_get(&wrappers, key.text);
     unlock_shared();
     return wrapper;
 }
@@ -91,9 +95,9 @@ bool wrapper_put(const void *object, void *wrapper)
 {
     const address_key_t key = key_of(object);
     lock_shared();
-    const bool is_new = !map_get(&twins, key.text);
+    const bool is_new = !map_get(&wrappers, key.text);
     if (is_new) {
-        map_put(&twins, key.text, wrapper);
+        map_put(&wrappers, key.text, wrapper);
     }
     unlock_shared();
     return is_new;
@@ -103,30 +107,31 @@ void *wrapper_take(const void *object)
 {
     const address_key_t key = key_of(object);
     lock_shared();
-    void *wrapper = map_take(&twins, key.text);
+    void *wrapper = map_take(&wrappers, key.text);
     unlock_shared();
     return wrapper;
 }
 
+/* A proxy starts with the address of PROXY_TAG, which no object of the driver's can start with. */
 typedef struct {
-    const void *mark;
+    const void *tag;
     void *wrapper;
 } proxy_t;
 
-static const char PROXY_MARK;
+static const char PROXY_TAG;
 
 void *proxy_new(void *wrapper)
 {
     proxy_t *proxy = bson_malloc(sizeof *proxy);
-    *proxy = (proxy_t){&PROXY_MARK, wrapper};
+    *proxy = (proxy_t){&PROXY_TAG, wrapper};
     return proxy;
 }
 
 void *proxy_wrapper(const void *object)
 {
-    const void *mark = NULL;
+    const void *tag = NULL;
     if (object) {
-        memcpy((void *)&mark, object, sizeof mark);
+        memcpy((void *)&tag, object, sizeof tag);
     }
-    return mark == &PROXY_MARK ? ((const proxy_t *)object)->wrapper : NULL;
+    return tag == &PROXY_TAG ? ((const proxy_t *)object)->wrapper : NULL;
 }
