@@ -1,9 +1,10 @@
+/* Fuzzes the parser of shard.ini. */
 #include "config/config.h"
 #include "layout/codec.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* A refusal has a cause, and what is accepted is stored and read back as the same layout. */
+/* An error must name the file. An accepted layout must be stored and read back as the same one. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     config_t config = {0};

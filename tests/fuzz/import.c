@@ -1,8 +1,9 @@
+/* Fuzzes the readers of the input formats that `appshard import` takes. */
 #include "input/reader.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* Each record is a sound document or has a problem. */
+/* Each record must either become a document or say what its problem is. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     FILE *file = size > 0 ? fmemopen((void *)data, size, "r") : NULL;
@@ -13,8 +14,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     record_t record;
     reader_open(&reader, file, &(reader_options_t){.date_fields = "ts, a.ts", .text_fields = "id"});
     while (reader_next(&reader, &record)) {
-        BSON_ASSERT(reader_parse(&reader, &record) ? record.doc->len >= 5
-                                                   : record.problem[0] != '\0');
+        if (reader_parse(&reader, &record)) {
+            BSON_ASSERT(record.doc->len >= 5);
+        } else {
+            BSON_ASSERT(record.problem[0] != '\0');
+        }
     }
     reader_close(&reader);
     fclose(file);

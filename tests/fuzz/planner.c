@@ -1,3 +1,4 @@
+/* Fuzzes all that is worked out for a command without I/O: its plan, its request and its effect. */
 #include "config/config.h"
 #include "config/load.h"
 #include "config/lookup.h"
@@ -11,8 +12,9 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* A document made of a filter's plain equalities lies in a partition that the filter reaches. */
-static void check_reach(arena_t *arena, const table_t *table, const bson_t *filter)
+/* The plain equalities of a filter make a document that they match. Pruning by them must keep that
+ * document's partition. */
+static void check_pruning(arena_t *arena, const table_t *table, const bson_t *filter)
 {
     bson_t *equalities = arena_doc(arena);
     DOC_EACH (field, filter) {
@@ -29,21 +31,22 @@ static void check_reach(arena_t *arena, const table_t *table, const bson_t *filt
                 bitset_next(&pruned.values, partition.value) == partition.value);
 }
 
-static void plan(arena_t *arena, const layout_t *layout, const operation_t *op, bool in_transaction)
+static void plan_operation(arena_t *arena, const layout_t *layout, const operation_t *op,
+                           bool in_transaction)
 {
     static int32_t days[] = {PERIOD_UNDATED, 0, 1};
     const periods_t periods = {days, 3, 3};
     const plan_input_t input = {layout, layout_log(layout), false};
-    read_plan_t made;
-    if (op->kind == OP_INSERT || !read_plan_make(arena, &input, op, &made, NULL)) {
+    read_plan_t plan;
+    if (op->kind == OP_INSERT || !read_plan_make(arena, &input, op, &plan, NULL)) {
         return;
     }
-    check_reach(arena, made.table, made.filter);
-    plan_report(arena, "c", &input, op, &made, &periods, arena_doc(arena));
-    collection_set_t collections = {.table = made.table,
-                                    .partitions = read_plan_partitions(arena, &made, &periods),
-                                    .filter = made.filter};
-    collections.names = partition_names(arena, "c", made.table, &collections.partitions);
+    check_pruning(arena, plan.table, plan.filter);
+    plan_report(arena, "c", &input, op, &plan, &periods, arena_doc(arena));
+    collection_set_t collections = {.table = plan.table,
+                                    .partitions = read_plan_partitions(arena, &plan, &periods),
+                                    .filter = plan.filter};
+    collections.names = partition_names(arena, "c", plan.table, &collections.partitions);
     read_request_t request;
     const strings_t paths = layout_partition_keys(arena, layout);
     if (op->kind <= OP_AGGREGATE) {
@@ -61,7 +64,9 @@ static void plan(arena_t *arena, const layout_t *layout, const operation_t *op, 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static config_t config;
-    BSON_ASSERT(config.path || config_load(&config, "tests/data/plans.ini", NULL));
+    if (!config.path) {
+        BSON_ASSERT(config_load(&config, "tests/data/plans.ini", NULL));
+    }
     bson_t command;
     bson_error_t error;
     if (!json_text_parse((const char *)data, size, &command, &error)) {
@@ -71,10 +76,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     parsed_command_t parsed;
     const char *name = doc_string(&command, doc_first_key(&command));
     const layout_t *layout = name ? config_lookup(&config, "d", name).layout : NULL;
+    if (!layout) {
+        layout = &config.layouts.items[size % config.layouts.count];
+    }
     const bool understood = command_parse(&arena, &command, &parsed);
     for (size_t i = 0; understood && i < parsed.ops.count; i++) {
-        plan(&arena, layout ? layout : &config.layouts.items[size % config.layouts.count],
-             &parsed.ops.items[i], size % 2 == 0);
+        plan_operation(&arena, layout, &parsed.ops.items[i], size % 2 == 0);
     }
     arena_free(&arena);
     bson_destroy(&command);

@@ -1,3 +1,4 @@
+/* shard.ini: what it accepts, how it explains a mistake, and which names a pattern covers. */
 #include "base/error.h"
 #include "config/config.h"
 #include "config/load.h"
@@ -14,7 +15,7 @@ static int release(void **state)
     return 0;
 }
 
-/* The layout as text, or the error. */
+/* Returns the parsed layouts as text, or the error's message. */
 static const char *outcome_of(const char *bytes, size_t length)
 {
     config_t config = {0};
@@ -44,12 +45,16 @@ static const char *outcome(const char *text)
 static void the_shipped_file_gives_the_click_log(void **state)
 {
     (void)state;
+    static const char *const EXPECTED[] = {
+        "clicks clicklog.clicks 172800",
+        "\"name\" : \"by_uid\", \"fields\" : [ \"_id\", \"ad_id\", \"channel\", \"ts\", "
+        "\"uid\" ], \"key\" : [ \"uid\" ], \"hash\" : \"charsum\", \"buckets\" : [ 256 ]",
+        "uri=mongodb://127.0.0.1:27117",
+    };
     const char *text = outcome(read_whole_file("shard.ini"));
-    assert_contains(text, "clicks clicklog.clicks 172800");
-    assert_contains(
-        text, "\"name\" : \"by_uid\", \"fields\" : [ \"_id\", \"ad_id\", \"channel\", \"ts\", "
-              "\"uid\" ], \"key\" : [ \"uid\" ], \"hash\" : \"charsum\", \"buckets\" : [ 256 ]");
-    assert_contains(text, "uri=mongodb://127.0.0.1:27117");
+    for (size_t i = 0; i < COUNT_OF(EXPECTED); i++) {
+        assert_contains(text, EXPECTED[i]);
+    }
 }
 
 static void spellings_do_not_matter(void **state)
@@ -76,7 +81,8 @@ static void spellings_do_not_matter(void **state)
 static void utf16_reads_as_utf8(void **state)
 {
     (void)state;
-    static const char TEXT[] = USERS "key = d\xEDp\n"; /* one byte for each character */
+    static const char TEXT[] =
+        USERS "key = d\xEDp\n"; /* Latin-1 has one byte for each character. */
     char wide[2 * sizeof TEXT];
     for (size_t low = 0; low < 2; low++) {
         memset(wide, 0, sizeof wide);
@@ -100,9 +106,19 @@ static void nothing_is_cut_short(void **state)
     assert_contains(outcome(text_of("[collection %s]\nnamespace = a.b\n[query %s.q]\nfields = x\n",
                                     name, name)),
                     text_of("%s a.b", name));
+}
+
+static void quotes_protect_a_comment_sign(void **state)
+{
+    (void)state;
+    assert_contains(outcome(USERS "key = k\nbounds = \"a ; b\" ; one\n"), "[ [ \"a ; b\" ] ]");
+}
+
+static void quotes_make_a_split_value_text(void **state)
+{
+    (void)state;
     assert_contains(outcome(USERS "split_field = s\nsplit_values = true, 'false'\n"),
                     "{ \"value\" : true, \"label\" : \"true\" }, { \"value\" : \"false\"");
-    assert_contains(outcome(USERS "key = k\nbounds = \"a ; b\" ; one\n"), "[ [ \"a ; b\" ] ]");
     assert_contains(outcome(USERS "split_field = s\nsplit_values = 1, \"2\", 'a, b', 007\n"),
                     "{ \"value\" : 1, \"label\" : \"1\" }, { \"value\" : \"2\", \"label\" : \"2\" "
                     "}, { \"value\" : \"a, b\", \"label\" : \"a, b\" }, { \"value\" : \"007\"");
@@ -240,6 +256,8 @@ int main(void)
         cmocka_unit_test(spellings_do_not_matter),
         cmocka_unit_test(utf16_reads_as_utf8),
         cmocka_unit_test(nothing_is_cut_short),
+        cmocka_unit_test(quotes_protect_a_comment_sign),
+        cmocka_unit_test(quotes_make_a_split_value_text),
         cmocka_unit_test(each_mistake_names_its_line_and_cause),
         cmocka_unit_test(a_password_is_never_repeated),
         cmocka_unit_test(a_file_that_cannot_be_read_is_an_error),

@@ -16,6 +16,7 @@ static int release(void **state)
     return 0;
 }
 
+/* Returns the log table of a collection with these settings. It ends the life of the one before. */
 static const table_t *table_with(const char *keys)
 {
     release(NULL);
@@ -25,6 +26,8 @@ static const table_t *table_with(const char *keys)
     return layout_log(&config.layouts.items[0]);
 }
 
+/* Returns the name of the document's collection, or the error's message. It also checks that the
+ * name parses back to the same partition. */
 static const char *name_for(const table_t *table, const char *doc)
 {
     partition_t partition;
@@ -43,7 +46,7 @@ static const struct {
     const char *value;
     int charsum;
     int xxh3;
-} PINNED[] = {
+} STORED_BUCKETS[] = {
     {"'AB4A821C5DB3930C32A34000799F2D710E36'", 235, 254},
     {"'é'", 108, 179},
     {"''", 0, 194},
@@ -81,11 +84,11 @@ static void each_kind_of_key_has_its_bucket(void **state)
     (void)state;
     for (int xxh3 = 0; xxh3 < 2; xxh3++) {
         const table_t *table = table_with(xxh3 ? "key = k\nhash = xxh3\n" : "key = k\n");
-        for (size_t i = 0; i < COUNT_OF(PINNED); i++) {
-            const char *doc = text_of("{'k': %s}", PINNED[i].value);
-            assert_string_equal(
-                text_of("%s %s", doc, name_for(table, doc)),
-                text_of("%s c_%03d", doc, xxh3 ? PINNED[i].xxh3 : PINNED[i].charsum));
+        for (size_t i = 0; i < COUNT_OF(STORED_BUCKETS); i++) {
+            const char *doc = text_of("{'k': %s}", STORED_BUCKETS[i].value);
+            assert_string_equal(text_of("%s %s", doc, name_for(table, doc)),
+                                text_of("%s c_%03d", doc,
+                                        xxh3 ? STORED_BUCKETS[i].xxh3 : STORED_BUCKETS[i].charsum));
         }
         assert_string_equal(name_for(table, "{}"), "c_000");
     }
@@ -135,14 +138,22 @@ static void arrays_and_missing_keys_are_refused(void **state)
     (void)state;
     const table_t *table =
         table_with("key = a.b\nmissing_key = reject\nsplit_field = s\nsplit_values = x\n");
-    assert_contains(name_for(table, "{'a': {'b': []}}"), "\"a.b\" places the document");
-    assert_contains(name_for(table, "{'a': [{'b': 1}]}"), "\"a.b\" places the document");
-    assert_contains(name_for(table, "{'a': {'b': 1}, 's': ['x']}"), "\"s\" places the document");
-    assert_contains(name_for(table, "{'a': 1}"), "has no \"a.b\"");
+    static const struct {
+        const char *doc;
+        const char *message;
+    } REFUSED[] = {
+        {"{'a': {'b': []}}", "\"a.b\" places the document"},
+        {"{'a': [{'b': 1}]}", "\"a.b\" places the document"},
+        {"{'a': {'b': 1}, 's': ['x']}", "\"s\" places the document"},
+        {"{'a': 1}", "has no \"a.b\""},
+    };
+    for (size_t i = 0; i < COUNT_OF(REFUSED); i++) {
+        assert_contains(name_for(table, REFUSED[i].doc), REFUSED[i].message);
+    }
     assert_string_equal(name_for(table, "{'a': {'b': null}}"), "c_other_000");
 }
 
-static void near_names_are_not_cells(void **state)
+static void near_names_are_not_partitions(void **state)
 {
     (void)state;
     const table_t *table = table_with("key = k\nbuckets = 16\n");
@@ -154,33 +165,42 @@ static void near_names_are_not_cells(void **state)
     }
 }
 
-/* A million keys of each kind: 36 hex digits, a UUID, and consecutive numbers. */
+typedef enum { KEY_HEX, KEY_UUID, KEY_CONSECUTIVE, KEY_KINDS } key_kind_t;
+
+enum { KEY_TEXT_LENGTH = 36 };
+
+/* Returns the key with this number. A string is written to `text`. */
+static bson_value_t make_key(key_kind_t kind, uint64_t number, char text[KEY_TEXT_LENGTH + 1])
+{
+    if (kind == KEY_CONSECUTIVE) {
+        return (bson_value_t){.value_type = BSON_TYPE_INT64,
+                              .value.v_int64 = 10000000 + (int64_t)number};
+    }
+    bson_snprintf(text, KEY_TEXT_LENGTH + 1,
+                  kind == KEY_HEX ? "%016" PRIX64 "%016" PRIX64 "%04" PRIX64
+                                  : "%016" PRIx64 "%016" PRIx64 "%04" PRIx64,
+                  scramble(3 * number), scramble(3 * number + 1), scramble(3 * number + 2) % 65536);
+    if (kind == KEY_UUID) {
+        text[8] = text[13] = text[18] = text[23] = '-';
+        text[14] = '4';
+    }
+    return (bson_value_t){.value_type = BSON_TYPE_UTF8, .value.v_utf8 = {text, KEY_TEXT_LENGTH}};
+}
+
 static void xxh3_spreads_evenly(void **state)
 {
     (void)state;
     enum { KEYS = 1000000 };
     const table_t *table = table_with("key = k\nhash = xxh3\n");
-    for (int kind = 0; kind < 3; kind++) {
+    for (key_kind_t kind = 0; kind < KEY_KINDS; kind++) {
         int counts[256] = {0};
         int fullest = 0;
         for (uint64_t i = 0; i < KEYS; i++) {
-            char text[40];
-            const uint64_t bits[] = {scramble(3 * i), scramble(3 * i + 1), scramble(3 * i + 2)};
-            bson_snprintf(text, sizeof text,
-                          kind == 0 ? "%016" PRIX64 "%016" PRIX64 "%04" PRIX64
-                                    : "%016" PRIx64 "%016" PRIx64 "%04" PRIx64,
-                          bits[0], bits[1], bits[2] % 65536);
-            if (kind == 1) {
-                text[8] = text[13] = text[18] = text[23] = '-';
-                text[14] = '4';
-            }
-            const bson_value_t key =
-                kind == 2
-                    ? (bson_value_t){.value_type = BSON_TYPE_INT64,
-                                     .value.v_int64 = 10000000 + (int64_t)i}
-                    : (bson_value_t){.value_type = BSON_TYPE_UTF8, .value.v_utf8 = {text, 36}};
-            const int count = ++counts[place_digit(table, 0, &key)];
-            fullest = BSON_MAX(fullest, count);
+            char text[KEY_TEXT_LENGTH + 1];
+            const bson_value_t key = make_key(kind, i, text);
+            const uint32_t bucket = place_digit(table, 0, &key);
+            counts[bucket]++;
+            fullest = BSON_MAX(fullest, counts[bucket]);
         }
         print_message("  %.3f times the mean\n", fullest * 256.0 / KEYS);
         assert_true(fullest * 256.0 / KEYS <= 1.08);
@@ -194,7 +214,7 @@ int main(void)
         cmocka_unit_test(names_have_each_axis_in_order),
         cmocka_unit_test(compound_and_ranged_keys),
         cmocka_unit_test(arrays_and_missing_keys_are_refused),
-        cmocka_unit_test(near_names_are_not_cells),
+        cmocka_unit_test(near_names_are_not_partitions),
         cmocka_unit_test(xxh3_spreads_evenly),
     };
     return cmocka_run_group_tests(tests, NULL, release);

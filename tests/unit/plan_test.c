@@ -1,4 +1,4 @@
-/* The golden plans of tests/data/plans.txt. */
+/* Checks the golden plans of tests/data/plans.txt, where each command is followed by its plan. */
 #include "base/doc.h"
 #include "config/config.h"
 #include "config/load.h"
