@@ -1,32 +1,42 @@
-/* What the server scripts need of a client, so that they need no MongoDB shell. Loopback only.
+/* A small client for the server scripts, so that they need no MongoDB shell. It connects only to
+ * the loopback address.
  *
- *   server-probe free-port
- *   server-probe wait PORT PID           until that process answers there
- *   server-probe initiate NAME PORT...   a replica set, until the first port is its primary
- *   server-probe run PORT DATABASE JSON  prints the reply
+ *   server-probe free-port               prints a port that nothing listens on
+ *   server-probe wait PORT PID           waits until that process answers there
+ *   server-probe initiate NAME PORT...   makes a replica set, and waits for the first to be primary
+ *   server-probe run PORT DATABASE JSON  runs a command, and prints the reply
  *
- * $PROBE_USER is NAME:PASSWORD, and $PROBE_OPTIONS has more options for the URI.
- */
+ * $PROBE_USER is NAME:PASSWORD, and $PROBE_OPTIONS has more options for the URI. */
 #include <arpa/inet.h>
 #include <mongoc/mongoc.h>
 #include <signal.h>
 #include <unistd.h>
 
-enum { PATIENCE_SECONDS = 120, POLL_MICROSECONDS = 50000, ALREADY_INITIALIZED = 23 };
+enum { WAIT_TIMEOUT_SECONDS = 120, POLL_MICROSECONDS = 50000, SERVER_ALREADY_INITIALIZED = 23 };
+
+/* Binding to port 0 makes the kernel choose a free port, which this writes into `address`. */
+static bool bind_to_free_port(int listener, struct sockaddr_in *address)
+{
+    socklen_t length = sizeof *address;
+    if (bind(listener, (struct sockaddr *)address, length) != 0) {
+        return false;
+    }
+    return getsockname(listener, (struct sockaddr *)address, &length) == 0;
+}
 
 static bool print_free_port(void)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t length = sizeof address;
     const int listener = socket(AF_INET, SOCK_STREAM, 0);
-    const bool ok = listener >= 0 && bind(listener, (struct sockaddr *)&address, length) == 0 &&
-                    getsockname(listener, (struct sockaddr *)&address, &length) == 0;
+    const bool bound = listener >= 0 && bind_to_free_port(listener, &address);
     printf("%d\n", ntohs(address.sin_port));
-    return close(listener) == 0 && ok;
+    const bool closed = close(listener) == 0;
+    return bound && closed;
 }
 
-static bool run(const char *port, const char *database, bson_t *command, bson_t *reply,
-                bson_error_t *error)
+/* Runs a command on a connection of its own. `reply` is initialised also on failure. */
+static bool run_command(const char *port, const char *database, const bson_t *command,
+                        bson_t *reply, bson_error_t *error)
 {
     const char *user = getenv("PROBE_USER");
     const char *options = getenv("PROBE_OPTIONS");
@@ -34,41 +44,66 @@ static bool run(const char *port, const char *database, bson_t *command, bson_t 
         "mongodb://%s%s127.0.0.1:%s/?directConnection=true&connectTimeoutMS=2000%s%s",
         user ? user : "", user ? "@" : "", port, options ? "&" : "", options ? options : "");
     mongoc_client_t *client = mongoc_client_new(uri);
-    const bool ok =
-        client && mongoc_client_command_simple(client, database, command, NULL, reply, error);
+    bson_free(uri);
     if (!client) {
         bson_init(reply);
         bson_set_error(error, MONGOC_ERROR_CLIENT, 0, "\"%s\" is no port", port);
+        return false;
     }
+    const bool ok = mongoc_client_command_simple(client, database, command, NULL, reply, error);
     mongoc_client_destroy(client);
-    bson_destroy(command);
-    bson_free(uri);
     return ok;
 }
 
-static int64_t ask(const char *port, const char *command, const char *field)
+/* Runs {<name>: 1}, and returns a field of its reply as a number; or 0 on any failure. */
+static int64_t ask_for_number(const char *port, const char *name, const char *field)
 {
+    bson_t *command = BCON_NEW(BCON_UTF8(name), BCON_INT32(1));
     bson_t reply;
     bson_error_t error;
+    const bool answered = run_command(port, "admin", command, &reply, &error);
     bson_iter_t iter;
-    const bool answered =
-        run(port, "admin", BCON_NEW(BCON_UTF8(command), BCON_INT32(1)), &reply, &error) &&
-        bson_iter_init_find(&iter, &reply, field);
-    const int64_t value = answered ? bson_iter_as_int64(&iter) : 0;
+    int64_t value = 0;
+    if (answered && bson_iter_init_find(&iter, &reply, field)) {
+        value = bson_iter_as_int64(&iter);
+    }
     bson_destroy(&reply);
+    bson_destroy(command);
     return value;
 }
 
-/* Another server may have the port already, and must not be taken for ours. */
-static bool wait_for(const char *port, pid_t pid)
+/* Another server may have taken the port, so the answer must come from this process. A secured
+ * server tells its process id only after a login. It is the one that has $PROBE_OPTIONS, and its
+ * certificate sets it apart, so there any answer will do. */
+static bool process_answers(const char *port, pid_t pid)
 {
-    for (const time_t start = time(NULL);
-         time(NULL) - start < PATIENCE_SECONDS && kill(pid, 0) == 0; usleep(POLL_MICROSECONDS)) {
-        /* With passwords it tells no process id, and its own certificate tells it apart. */
-        if (getenv("PROBE_OPTIONS") ? ask(port, "hello", "ok")
-                                    : ask(port, "serverStatus", "pid") == pid) {
+    if (getenv("PROBE_OPTIONS")) {
+        return ask_for_number(port, "hello", "ok") != 0;
+    }
+    return ask_for_number(port, "serverStatus", "pid") == pid;
+}
+
+/* Gives up early if the process has ended. */
+static bool wait_for_server(const char *port, pid_t pid)
+{
+    const time_t start = time(NULL);
+    while (time(NULL) - start < WAIT_TIMEOUT_SECONDS && kill(pid, 0) == 0) {
+        if (process_answers(port, pid)) {
             return true;
         }
+        usleep(POLL_MICROSECONDS);
+    }
+    return false;
+}
+
+static bool wait_for_primary(const char *port)
+{
+    const time_t start = time(NULL);
+    while (time(NULL) - start < WAIT_TIMEOUT_SECONDS) {
+        if (ask_for_number(port, "hello", "isWritablePrimary")) {
+            return true;
+        }
+        usleep(POLL_MICROSECONDS);
     }
     return false;
 }
@@ -84,35 +119,44 @@ static bool initiate(const char *name, char *const *ports, int count)
                     "}");
         bson_free(host);
     }
+    bson_t *command = BCON_NEW("replSetInitiate", "{", "_id", BCON_UTF8(name), "members",
+                               BCON_ARRAY(&members), "}");
     bson_t reply;
     bson_error_t error;
-    const bool ok = run(ports[0], "admin",
-                        BCON_NEW("replSetInitiate", "{", "_id", BCON_UTF8(name), "members",
-                                 BCON_ARRAY(&members), "}"),
-                        &reply, &error) ||
-                    error.code == ALREADY_INITIALIZED;
+    const bool initiated = run_command(ports[0], "admin", command, &reply, &error);
     bson_destroy(&reply);
+    bson_destroy(command);
     bson_destroy(&members);
-    for (const time_t start = time(NULL); ok && time(NULL) - start < PATIENCE_SECONDS;
-         usleep(POLL_MICROSECONDS)) {
-        if (ask(ports[0], "hello", "isWritablePrimary")) {
-            return true;
-        }
+    if (!initiated && error.code != SERVER_ALREADY_INITIALIZED) {
+        fprintf(stderr, "server-probe: %s\n", error.message);
+        return false;
     }
-    fprintf(stderr, "server-probe: %s\n", ok ? "no primary was elected" : error.message);
-    return false;
+    if (!wait_for_primary(ports[0])) {
+        fputs("server-probe: no primary was elected\n", stderr);
+        return false;
+    }
+    return true;
 }
 
 static bool print_reply(const char *port, const char *database, const char *json)
 {
     bson_error_t error;
     bson_t *command = bson_new_from_json((const uint8_t *)json, -1, &error);
-    bson_t reply = BSON_INITIALIZER;
-    const bool ok = command && run(port, database, command, &reply, &error);
-    char *text = bson_as_relaxed_extended_json(&reply, NULL);
-    fprintf(ok ? stdout : stderr, "%s\n", ok ? text : error.message);
-    bson_free(text);
+    if (!command) {
+        fprintf(stderr, "%s\n", error.message);
+        return false;
+    }
+    bson_t reply;
+    const bool ok = run_command(port, database, command, &reply, &error);
+    if (ok) {
+        char *text = bson_as_relaxed_extended_json(&reply, NULL);
+        printf("%s\n", text);
+        bson_free(text);
+    } else {
+        fprintf(stderr, "%s\n", error.message);
+    }
     bson_destroy(&reply);
+    bson_destroy(command);
     return ok;
 }
 
@@ -134,7 +178,7 @@ int main(int argc, char **argv)
     if (strcmp(verb, "free-port") == 0) {
         ok = print_free_port();
     } else if (strcmp(verb, "wait") == 0 && argc == 4) {
-        ok = wait_for(argv[2], (pid_t)strtol(argv[3], NULL, 10));
+        ok = wait_for_server(argv[2], (pid_t)strtol(argv[3], NULL, 10));
     } else if (strcmp(verb, "initiate") == 0 && argc >= 4) {
         ok = initiate(argv[2], argv + 3, argc - 3);
     } else if (strcmp(verb, "run") == 0 && argc == 5) {

@@ -1,14 +1,21 @@
+/* Makes a client pool with timeouts that suit a command, and filters the log. */
 #include "terminal/connect.h"
 
-enum { SELECTION_MILLISECONDS = 5000, REPLY_MILLISECONDS = 86400000 };
+enum {
+    SELECTION_TIMEOUT_MILLISECONDS = 5000,
+    /* An index build or a migration may take longer than the driver's default of five minutes. */
+    SOCKET_TIMEOUT_MILLISECONDS = 86400000,
+};
 
 static void print_log(mongoc_log_level_t level, const char *domain, const char *message,
                       void *context)
 {
     (void)context;
     const bool ours = strcmp(domain, "appshard") == 0;
-    /* The driver's warnings about a URI quote parts of it. */
-    if (ours || (level <= MONGOC_LOG_LEVEL_CRITICAL && !strstr(message, "mongodb"))) {
+    /* The driver quotes parts of a bad URI, which may hold a password. So its warnings are dropped,
+     * and so is any error in which a URI's scheme appears. */
+    const bool may_quote_uri = strstr(message, "mongodb") != NULL;
+    if (ours || (level <= MONGOC_LOG_LEVEL_CRITICAL && !may_quote_uri)) {
         fprintf(stderr, "appshard: %s\n", message);
     }
 }
@@ -16,6 +23,30 @@ static void print_log(mongoc_log_level_t level, const char *domain, const char *
 void log_to_standard_error(void)
 {
     mongoc_log_set_handler(print_log, NULL);
+}
+
+static void set_default_option(mongoc_uri_t *uri, const char *option, int32_t value)
+{
+    if (mongoc_uri_get_option_as_int32(uri, option, 0) == 0) {
+        mongoc_uri_set_option_as_int32(uri, option, value);
+    }
+}
+
+/* The driver's errors are not asked for, since they may quote the URI. */
+static mongoc_client_pool_t *new_pool(const char *uri, const char *program)
+{
+    mongoc_uri_t *parsed = mongoc_uri_new_with_error(uri, NULL);
+    if (!parsed) {
+        return NULL;
+    }
+    set_default_option(parsed, MONGOC_URI_SERVERSELECTIONTIMEOUTMS, SELECTION_TIMEOUT_MILLISECONDS);
+    set_default_option(parsed, MONGOC_URI_SOCKETTIMEOUTMS, SOCKET_TIMEOUT_MILLISECONDS);
+    if (!mongoc_uri_get_appname(parsed)) {
+        mongoc_uri_set_appname(parsed, program);
+    }
+    mongoc_client_pool_t *pool = mongoc_client_pool_new_with_error(parsed, NULL);
+    mongoc_uri_destroy(parsed);
+    return pool;
 }
 
 mongoc_client_pool_t *connect_pool(const char *uri, const char *program, bson_error_t *error)
@@ -26,23 +57,7 @@ mongoc_client_pool_t *connect_pool(const char *uri, const char *program, bson_er
             "appshard: no server is given; set uri under [client], APPSHARD_URI or --uri");
         return NULL;
     }
-    mongoc_uri_t *parsed = mongoc_uri_new_with_error(uri, NULL);
-    mongoc_client_pool_t *pool = NULL;
-    if (parsed) {
-        if (mongoc_uri_get_option_as_int32(parsed, MONGOC_URI_SERVERSELECTIONTIMEOUTMS, 0) == 0) {
-            mongoc_uri_set_option_as_int32(parsed, MONGOC_URI_SERVERSELECTIONTIMEOUTMS,
-                                           SELECTION_MILLISECONDS);
-        }
-        /* An index build or a migration may take longer than the driver's five minutes. */
-        if (mongoc_uri_get_option_as_int32(parsed, MONGOC_URI_SOCKETTIMEOUTMS, 0) == 0) {
-            mongoc_uri_set_option_as_int32(parsed, MONGOC_URI_SOCKETTIMEOUTMS, REPLY_MILLISECONDS);
-        }
-        if (!mongoc_uri_get_appname(parsed)) {
-            mongoc_uri_set_appname(parsed, program);
-        }
-        pool = mongoc_client_pool_new_with_error(parsed, NULL);
-    }
-    mongoc_uri_destroy(parsed);
+    mongoc_client_pool_t *pool = new_pool(uri, program);
     if (!pool) {
         bson_set_error(
             error, APPSHARD_ERROR_DOMAIN, APPSHARD_ERROR_CONFIG,

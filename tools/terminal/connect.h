@@ -1,13 +1,15 @@
-/* The connection of the command and the demo. */
+/* How the command and the demo connect, and what they show of the driver's log. */
 #ifndef APPSHARD_TOOLS_CONNECT_H
 #define APPSHARD_TOOLS_CONNECT_H
 
 #include <appshard.h>
 
-/* NULL on failure. No message ever repeats the URI, which may hold a password. */
+/* Makes a pool, which the caller destroys, without reaching the server yet. `program` is the
+ * appname unless the URI has one. A URI that is NULL or invalid gives NULL with
+ * APPSHARD_ERROR_CONFIG. No message repeats the URI, since it may hold a password. */
 mongoc_client_pool_t *connect_pool(const char *uri, const char *program, bson_error_t *error);
-/* Sends the library's warnings and the driver's worst to standard error, and keeps the rest quiet.
- */
+
+/* Sends the library's log and the driver's errors to standard error, and drops the rest. */
 void log_to_standard_error(void);
 
 #endif

@@ -1,8 +1,9 @@
+/* Reads and prints the fields of the library's replies. */
 #include "terminal/report.h"
 
 #include "terminal/terminal.h"
 
-static bool find(const bson_t *report, const char *path, bson_iter_t *found)
+static bool find_path(const bson_t *report, const char *path, bson_iter_t *found)
 {
     bson_iter_t iter;
     return bson_iter_init(&iter, report) && bson_iter_find_descendant(&iter, path, found);
@@ -11,32 +12,33 @@ static bool find(const bson_t *report, const char *path, bson_iter_t *found)
 bool report_has(const bson_t *report, const char *path)
 {
     bson_iter_t iter;
-    return find(report, path, &iter);
+    return find_path(report, path, &iter);
 }
 
 const char *report_text(const bson_t *report, const char *path)
 {
     bson_iter_t iter;
-    return find(report, path, &iter) && BSON_ITER_HOLDS_UTF8(&iter) ? bson_iter_utf8(&iter, NULL)
-                                                                    : "";
+    return find_path(report, path, &iter) && BSON_ITER_HOLDS_UTF8(&iter)
+               ? bson_iter_utf8(&iter, NULL)
+               : "";
 }
 
 int64_t report_count(const bson_t *report, const char *path)
 {
     bson_iter_t iter;
-    return find(report, path, &iter) ? bson_iter_as_int64(&iter) : 0;
+    return find_path(report, path, &iter) ? bson_iter_as_int64(&iter) : 0;
 }
 
 double report_number(const bson_t *report, const char *path)
 {
     bson_iter_t iter;
-    return find(report, path, &iter) ? bson_iter_as_double(&iter) : 0;
+    return find_path(report, path, &iter) ? bson_iter_as_double(&iter) : 0;
 }
 
 bool report_part(const bson_t *report, const char *path, bson_t *part)
 {
     bson_iter_t iter;
-    if (find(report, path, &iter) &&
+    if (find_path(report, path, &iter) &&
         (BSON_ITER_HOLDS_DOCUMENT(&iter) || BSON_ITER_HOLDS_ARRAY(&iter))) {
         const bson_value_t *value = bson_iter_value(&iter);
         return bson_init_static(part, value->value.v_doc.data, value->value.v_doc.data_len);
@@ -84,7 +86,7 @@ figure_t report_date(const bson_t *report, const char *path)
 {
     bson_iter_t iter;
     figure_t figure = {{0}};
-    if (find(report, path, &iter) && BSON_ITER_HOLDS_DATE_TIME(&iter)) {
+    if (find_path(report, path, &iter) && BSON_ITER_HOLDS_DATE_TIME(&iter)) {
         const time_t seconds = bson_iter_time_t(&iter);
         struct tm time;
         strftime(figure.text, sizeof figure.text, "%Y-%m-%d %H:%M:%S UTC",

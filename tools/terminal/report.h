@@ -1,4 +1,5 @@
-/* Reading the library's replies by dotted path. What is absent gives "", 0 or nothing. */
+/* Reads the library's replies by dotted path, such as "tables.0.name". A path that is absent gives
+ * "", 0 or an empty document. Strings and views point into the report, and last as long as it. */
 #ifndef APPSHARD_TOOLS_REPORT_H
 #define APPSHARD_TOOLS_REPORT_H
 
@@ -8,16 +9,19 @@
 
 bool report_has(const bson_t *report, const char *path);
 const char *report_text(const bson_t *report, const char *path);
+/* Also reads a boolean, as 0 or 1. */
 int64_t report_count(const bson_t *report, const char *path);
 double report_number(const bson_t *report, const char *path);
-/* A read-only view of the document or array at the path. */
+/* Makes `part` a read-only view of the document or array at the path, which needs no
+ * bson_destroy(). Returns false, with `part` empty, if there is none. */
 bool report_part(const bson_t *report, const char *path, bson_t *part);
-/* The same for one element of the array at the path. */
+/* Does the same for one element of the array at the path. */
 bool report_item(const bson_t *report, const char *path, size_t index, bson_t *item);
 
-/* One line of relaxed Extended JSON. False if the document is not valid UTF-8. */
+/* Prints one line of relaxed Extended JSON. If the document is not valid UTF-8, it prints nothing
+ * and returns false. */
 bool report_print_json(const bson_t *report);
-/* Draws the array of counts at the path. */
+/* Draws the array of counts at the path with chart_buckets(). */
 void report_chart(const bson_t *report, const char *path);
 
 /* The date at the path, as 2026-12-25 08:00:00 UTC. */

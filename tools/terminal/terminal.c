@@ -1,3 +1,4 @@
+/* Formats figures, and draws the progress line and the chart of buckets. */
 #include "terminal/terminal.h"
 
 #include <inttypes.h>
@@ -6,7 +7,12 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BAR_WIDTH = 24, CHART_WIDTH = 64, CHART_HEIGHT = 6, STEPS_PER_ROW = 8 };
+enum {
+    BAR_WIDTH = 24,
+    CHART_WIDTH = 64,
+    CHART_HEIGHT = 6,
+    STEPS_PER_ROW = 8, /* the block characters come in eighths of a line */
+};
 
 static const double REDRAW_SECONDS = 0.1;
 
@@ -16,8 +22,9 @@ figure_t figure_count(int64_t count)
     const int length = snprintf(digits, sizeof digits, "%" PRId64, count);
     figure_t figure = {{0}};
     char *to = figure.text;
+    const int first_digit = count < 0 ? 1 : 0;
     for (int i = 0; i < length; i++) {
-        if (i > (count < 0 ? 1 : 0) && (length - i) % 3 == 0) {
+        if (i > first_digit && (length - i) % 3 == 0) {
             *to++ = ',';
         }
         *to++ = digits[i];
@@ -96,23 +103,42 @@ void progress_clear(progress_t *progress)
     *progress = (progress_t){0};
 }
 
-/* A column shows the fullest of its buckets, so that a hot one is never averaged away. */
+static int64_t max_count(const int64_t *counts, size_t first, size_t end)
+{
+    int64_t max = 0;
+    for (size_t i = first; i < end; i++) {
+        if (counts[i] > max) {
+            max = counts[i];
+        }
+    }
+    return max;
+}
+
+/* The character that a column of this count has in a row; row 0 is the lowest. Heights are rounded
+ * up, so that a bucket with any document shows. */
+static const char *block_in_row(int64_t count, int64_t fullest, int row)
+{
+    static const char *const BLOCKS[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    const int64_t height = (count * CHART_HEIGHT * STEPS_PER_ROW + fullest - 1) / fullest;
+    const int64_t steps = height - (int64_t)row * STEPS_PER_ROW;
+    if (steps < 0) {
+        return BLOCKS[0];
+    }
+    return BLOCKS[steps > STEPS_PER_ROW ? STEPS_PER_ROW : steps];
+}
+
+/* Where several buckets share a column, it shows the fullest of them, so that a hot bucket is never
+ * averaged away. Where there are few buckets, their columns are widened to fill the chart. */
 static void draw_row(const int64_t *counts, size_t bucket_count, size_t per_column, int64_t fullest,
                      int row)
 {
-    static const char *const BLOCKS[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const size_t repeats = per_column == 1 ? CHART_WIDTH / bucket_count : 1;
+    const size_t column_width = per_column == 1 ? CHART_WIDTH / bucket_count : 1;
     printf("  %9s │", row == CHART_HEIGHT - 1 ? figure_count(fullest).text : "");
     for (size_t first = 0; first < bucket_count; first += per_column) {
-        int64_t count = 0;
-        for (size_t i = first; i < first + per_column && i < bucket_count; i++) {
-            count = counts[i] > count ? counts[i] : count;
-        }
-        const int64_t height = (count * CHART_HEIGHT * STEPS_PER_ROW + fullest - 1) / fullest -
-                               (int64_t)row * STEPS_PER_ROW;
-        const int64_t level = height > STEPS_PER_ROW ? STEPS_PER_ROW : height;
-        for (size_t i = 0; i < repeats; i++) {
-            fputs(BLOCKS[level < 0 ? 0 : level], stdout);
+        const size_t end = first + per_column < bucket_count ? first + per_column : bucket_count;
+        const char *block = block_in_row(max_count(counts, first, end), fullest, row);
+        for (size_t i = 0; i < column_width; i++) {
+            fputs(block, stdout);
         }
     }
     putchar('\n');
@@ -125,9 +151,15 @@ void chart_buckets(const int64_t *counts, size_t bucket_count)
     size_t used = 0;
     int64_t total = 0;
     for (size_t i = 0; i < bucket_count; i++) {
-        fullest = counts[i] > counts[fullest] ? i : fullest;
-        emptiest = counts[i] < counts[emptiest] ? i : emptiest;
-        used += counts[i] > 0 ? 1 : 0;
+        if (counts[i] > counts[fullest]) {
+            fullest = i;
+        }
+        if (counts[i] < counts[emptiest]) {
+            emptiest = i;
+        }
+        if (counts[i] > 0) {
+            used++;
+        }
         total += counts[i];
     }
     if (total == 0) {
