@@ -11,7 +11,7 @@ enum { DEFAULT_CLICKS = 500000, MAX_CLICKS = 1000000000 };
 
 static volatile sig_atomic_t interrupted;
 
-static void interrupt(int signal_number)
+static void note_interrupt(int signal_number)
 {
     (void)signal_number;
     interrupted = 1;
@@ -25,27 +25,42 @@ bool demo_interrupted(demo_t *demo)
     return interrupted;
 }
 
-static bool load(demo_t *demo, appshard_collection_t *clicks)
+static bool add_clicks(demo_t *demo, appshard_writer_t *writer, progress_t *progress)
+{
+    bson_t click = BSON_INITIALIZER;
+    bool ok = true;
+    for (int64_t number = 0; ok && number < demo->log.count; number++) {
+        progress_draw(progress, "loading", number, demo->log.count, NULL);
+        bson_reinit(&click);
+        click_append(&demo->log, number, &click);
+        ok = appshard_writer_add(writer, &click, 0, &demo->error);
+        if (ok && demo_interrupted(demo)) {
+            ok = false;
+        }
+    }
+    bson_destroy(&click);
+    return ok;
+}
+
+static bool load_clicks(demo_t *demo, appshard_collection_t *clicks)
 {
     printf("1. Load %s clicks of ten fields into the log table and the query table\n\n",
            figure_count(demo->log.count).text);
-    appshard_writer_t *writer = appshard_admin_init(clicks, NULL, NULL, NULL, &demo->error)
-                                    ? appshard_writer_new(clicks, demo->pool, NULL, &demo->error)
-                                    : NULL;
-    progress_t progress = {0};
-    bson_t click = BSON_INITIALIZER;
-    const double start = seconds_now();
-    bool ok = writer != NULL;
-    for (int64_t number = 0; ok && number < demo->log.count; number++) {
-        progress_draw(&progress, "loading", number, demo->log.count, NULL);
-        bson_reinit(&click);
-        click_append(&demo->log, number, &click);
-        ok = appshard_writer_add(writer, &click, 0, &demo->error) && !demo_interrupted(demo);
+    if (!appshard_admin_init(clicks, NULL, NULL, NULL, &demo->error)) {
+        return false;
     }
-    ok = ok && appshard_writer_flush(writer, NULL, &demo->error);
+    appshard_writer_t *writer = appshard_writer_new(clicks, demo->pool, NULL, &demo->error);
+    if (!writer) {
+        return false;
+    }
+    progress_t progress = {0};
+    const double start = seconds_now();
+    bool ok = add_clicks(demo, writer, &progress);
+    if (ok) {
+        ok = appshard_writer_flush(writer, NULL, &demo->error);
+    }
     const double seconds = seconds_now() - start;
     progress_clear(&progress);
-    bson_destroy(&click);
     appshard_writer_destroy(writer);
     if (ok) {
         printf("  Loaded in %s: %s clicks a second.\n", figure_seconds(seconds).text,
@@ -54,7 +69,8 @@ static bool load(demo_t *demo, appshard_collection_t *clicks)
     return ok;
 }
 
-static void print_way(const demo_t *demo, const visitor_t *visitor, const char *collection)
+/* Shows how the visitor's uid leads to this collection, whose name ends with the bucket. */
+static void print_placement(const demo_t *demo, const visitor_t *visitor, const char *collection)
 {
     unsigned sum = 0;
     for (size_t i = 0; i < UID_LENGTH; i++) {
@@ -62,11 +78,12 @@ static void print_way(const demo_t *demo, const visitor_t *visitor, const char *
     }
     const unsigned bucket = (unsigned)strtoul(strrchr(collection, '_') + 1, NULL, 10);
     char binary[16] = "";
-    for (unsigned bit = bucket > 255 ? 10 : 8, at = 0; bit-- > 0;) {
-        binary[at++] = (bucket >> bit) % 2 ? '1' : '0';
+    const unsigned digits = bucket > 255 ? 10 : 8;
+    for (unsigned i = 0; i < digits; i++) {
+        binary[i] = (bucket >> (digits - 1 - i)) % 2 ? '1' : '0';
     }
     bson_t layout;
-    appshard_describe(demo->shard, &layout);
+    appshard_describe(demo->router, &layout);
     const char *hash = report_text(&layout, "collections.0.tables.1.hash");
     printf("  uid         %s\n  byte sum    %u\n", visitor->text, sum);
     printf("  bucket      %s modulo %" PRId64 " = %u, in binary %s\n",
@@ -76,7 +93,7 @@ static void print_way(const demo_t *demo, const visitor_t *visitor, const char *
     bson_destroy(&layout);
 }
 
-static bool follow_one_visitor(demo_t *demo, appshard_collection_t *clicks)
+static bool show_one_visitor(demo_t *demo, appshard_collection_t *clicks)
 {
     printf("\n2. Follow one visitor\n\n");
     const visitor_t visitor = click_visitor(&demo->log, 0);
@@ -85,10 +102,10 @@ static bool follow_one_visitor(demo_t *demo, appshard_collection_t *clicks)
     bson_t *command = BCON_NEW("find", "clicks", "filter", BCON_DOCUMENT(filter));
     bson_concat(command, opts);
     bson_t plan;
-    bool ok = appshard_explain(demo->shard, demo->client, demo->database, command, NULL, &plan,
+    bool ok = appshard_explain(demo->router, demo->client, demo->database, command, NULL, &plan,
                                &demo->error);
     if (ok) {
-        print_way(demo, &visitor, report_text(&plan, "collections.0"));
+        print_placement(demo, &visitor, report_text(&plan, "collections.0"));
         appshard_cursor_t *cursor = appshard_collection_find_with_opts(clicks, filter, opts, NULL);
         const bson_t *row;
         while (appshard_cursor_next(cursor, &row)) {
@@ -105,7 +122,7 @@ static bool follow_one_visitor(demo_t *demo, appshard_collection_t *clicks)
     return ok;
 }
 
-static bool draw_spread(demo_t *demo, appshard_collection_t *clicks)
+static bool draw_histogram(demo_t *demo, appshard_collection_t *clicks)
 {
     printf("\n3. The rows in each bucket\n\n");
     bson_t status;
@@ -120,68 +137,74 @@ static bool draw_spread(demo_t *demo, appshard_collection_t *clicks)
     return ok;
 }
 
-static bool perform(demo_t *demo)
+static bool run_steps(demo_t *demo, appshard_collection_t *clicks)
 {
+    if (!load_clicks(demo, clicks)) {
+        return false;
+    }
+    if (!show_one_visitor(demo, clicks)) {
+        return false;
+    }
+    if (!draw_histogram(demo, clicks)) {
+        return false;
+    }
+    printf("\n4. Find a visitor's clicks (uid, ts, channel, ad_id) on each rung\n\n");
+    return ladder_climb(demo);
+}
+
+static void drop_database(const demo_t *demo)
+{
+    bson_t *drop = BCON_NEW("dropDatabase", BCON_INT32(1));
+    if (!mongoc_client_command_simple(demo->client, demo->database, drop, NULL, NULL, NULL)) {
+        fprintf(stderr, "clicklog: could not drop its database %s\n", demo->database);
+    }
+    bson_destroy(drop);
+}
+
+/* Runs the steps under the demo's own configuration, and drops what they stored. */
+static bool run_in_own_database(demo_t *demo, const appshard_t *user_router)
+{
+    char *configuration = ladder_configuration(user_router, demo->database);
+    demo->router = appshard_new_from_text(configuration, &demo->error);
+    bson_free(configuration);
+    if (!demo->router) {
+        return false;
+    }
     appshard_collection_t *clicks =
-        appshard_get_collection(demo->shard, demo->client, demo->database, "clicks");
-    bool ok = load(demo, clicks) && follow_one_visitor(demo, clicks) && draw_spread(demo, clicks);
-    if (ok) {
-        printf("\n4. Find a visitor's clicks (uid, ts, channel, ad_id) on each rung\n\n");
-        ok = ladder_climb(demo);
-    }
+        appshard_get_collection(demo->router, demo->client, demo->database, "clicks");
+    const bool ok = run_steps(demo, clicks);
     appshard_collection_destroy(clicks);
+    /* If no server was in reach, the drop would only wait for the same timeout again. */
     if (demo->error.domain != MONGOC_ERROR_SERVER_SELECTION) {
-        bson_t *drop = BCON_NEW("dropDatabase", BCON_INT32(1));
-        if (!mongoc_client_command_simple(demo->client, demo->database, drop, NULL, NULL, NULL)) {
-            fprintf(stderr, "clicklog: could not drop its database %s\n", demo->database);
-        }
-        bson_destroy(drop);
+        drop_database(demo);
     }
+    appshard_destroy(demo->router);
     return ok;
 }
 
-static bool run(demo_t *demo)
+/* The user's shard.ini gives only the server, and the hash and the count of the buckets. */
+static bool connect_and_run(demo_t *demo)
 {
-    appshard_t *users = appshard_new(NULL, &demo->error);
-    demo->pool = users ? connect_pool(appshard_get_uri(users), "clicklog", &demo->error) : NULL;
-    bool ok = demo->pool != NULL;
-    if (ok) {
-        char *configuration = ladder_configuration(users, demo->database);
-        demo->shard = appshard_new_from_text(configuration, &demo->error);
+    appshard_t *user_router = appshard_new(NULL, &demo->error);
+    if (!user_router) {
+        return false;
+    }
+    bool ok = false;
+    demo->pool = connect_pool(appshard_get_uri(user_router), "clicklog", &demo->error);
+    if (demo->pool) {
         demo->client = mongoc_client_pool_pop(demo->pool);
-        ok = demo->shard && perform(demo);
+        ok = run_in_own_database(demo, user_router);
         mongoc_client_pool_push(demo->pool, demo->client);
         mongoc_client_pool_destroy(demo->pool);
-        appshard_destroy(demo->shard);
-        bson_free(configuration);
     }
-    appshard_destroy(users);
+    appshard_destroy(user_router);
     return ok;
 }
 
-int main(int argc, char **argv)
+static bool run_demo(click_log_t log)
 {
-    const bool prints = argc > 1 && strcmp(argv[1], "--print") == 0;
-    argc -= prints ? 1 : 0;
-    argv += prints ? 1 : 0;
-    char *end = "";
-    const long long clicks = argc > 1 ? strtoll(argv[1], &end, 10) : DEFAULT_CLICKS;
-    if (argc > 2 || *end != '\0' || clicks < 1 || clicks > MAX_CLICKS) {
-        const bool asked = strcmp(argv[1], "--help") == 0;
-        fprintf(asked ? stdout : stderr,
-                "Usage: clicklog [--print] [CLICKS]\n\nCLICKS is a whole number; %d by default. "
-                "The server "
-                "is $APPSHARD_URI, or that of shard.ini.\nWith --print it only prints the clicks "
-                "as JSON Lines.\n",
-                DEFAULT_CLICKS);
-        return asked ? 0 : 2;
-    }
-    if (prints) {
-        const click_log_t log = click_log_new(clicks);
-        return clicks_print(&log, stdout) ? 0 : 1;
-    }
-    signal(SIGINT, interrupt);
-    signal(SIGTERM, interrupt);
+    signal(SIGINT, note_interrupt);
+    signal(SIGTERM, note_interrupt);
     setvbuf(stdout, NULL, _IOLBF, 0);
     mongoc_init();
     log_to_standard_error();
@@ -189,11 +212,45 @@ int main(int argc, char **argv)
     char database[40] = "clicklog_demo_";
     bson_oid_init(&unique, NULL);
     bson_oid_to_string(&unique, database + strlen(database));
-    demo_t demo = {.database = database, .log = click_log_new(clicks)};
-    const bool ok = run(&demo);
+    demo_t demo = {.database = database, .log = log};
+    const bool ok = connect_and_run(&demo);
     if (!ok) {
         fprintf(stderr, "clicklog: %s\n", demo.error.message);
     }
     mongoc_cleanup();
-    return ok ? 0 : 1;
+    return ok;
+}
+
+static void print_usage(FILE *to)
+{
+    fprintf(to,
+            "Usage: clicklog [--print] [CLICKS]\n\n"
+            "CLICKS is a whole number; %d by default. "
+            "The server is $APPSHARD_URI, or that of shard.ini.\n"
+            "With --print it only prints the clicks as JSON Lines.\n",
+            DEFAULT_CLICKS);
+}
+
+int main(int argc, char **argv)
+{
+    const bool only_prints = argc > 1 && strcmp(argv[1], "--print") == 0;
+    if (only_prints) {
+        argc--;
+        argv++;
+    }
+    if (argc > 1 && strcmp(argv[1], "--help") == 0) {
+        print_usage(stdout);
+        return 0;
+    }
+    char *end = "";
+    const long long clicks = argc > 1 ? strtoll(argv[1], &end, 10) : DEFAULT_CLICKS;
+    if (argc > 2 || *end != '\0' || clicks < 1 || clicks > MAX_CLICKS) {
+        print_usage(stderr);
+        return 2;
+    }
+    const click_log_t log = click_log_new(clicks);
+    if (only_prints) {
+        return clicks_print(&log, stdout) ? 0 : 1;
+    }
+    return run_demo(log) ? 0 : 1;
 }

@@ -1,3 +1,4 @@
+/* Derives each field of a click from a hash of the click's number. */
 #include "clicks.h"
 
 #include <time.h>
@@ -17,30 +18,33 @@ static const char *const BROWSERS[] = {
     "Version/17.5 Safari/605",
 };
 
-/* Each bit of the seed changes about half of the result's. */
-uint64_t scramble(uint64_t seed)
+uint64_t scramble(uint64_t value)
 {
     for (int round = 0; round < 3; round++) {
-        seed = (seed + UINT64_C(0x9E3779B97F4A7C15)) * UINT64_C(0xD1342543DE82EF95);
-        seed ^= seed >> 32U;
+        value = (value + UINT64_C(0x9E3779B97F4A7C15)) * UINT64_C(0xD1342543DE82EF95);
+        value ^= value >> 32U;
     }
-    return seed;
+    return value;
 }
 
-static void write_hex(char *to, size_t length, uint64_t seed)
+/* Writes `length` hex digits that depend only on `value`, and a NUL. One hash gives 16 digits. */
+static void write_hex(char *to, size_t length, uint64_t value)
 {
     uint64_t bits = 0;
     for (size_t i = 0; i < length; i++) {
-        bits = i % 16 == 0 ? scramble(seed * 64 + i / 16) : bits >> 4U;
+        if (i % 16 == 0) {
+            bits = scramble(value * 64 + i / 16);
+        }
         to[i] = "0123456789ABCDEF"[bits % 16];
+        bits >>= 4U;
     }
     to[length] = '\0';
 }
 
 click_log_t click_log_new(int64_t count)
 {
-    return (click_log_t){count,
-                         ((int64_t)time(NULL) * 1000 / DAY_MILLISECONDS - 2) * DAY_MILLISECONDS};
+    const int64_t today = (int64_t)time(NULL) * 1000 / DAY_MILLISECONDS;
+    return (click_log_t){.count = count, .first_time = (today - 2) * DAY_MILLISECONDS};
 }
 
 uint64_t click_visitor_number(const click_log_t *log, int64_t number)
@@ -55,35 +59,37 @@ visitor_t click_visitor(const click_log_t *log, int64_t number)
     return visitor;
 }
 
-static void append_link(bson_t *doc, const char *key, const char *start, size_t token_length,
-                        uint64_t seed)
+static void append_with_token(bson_t *doc, const char *key, const char *prefix, size_t token_length,
+                              uint64_t value)
 {
-    char link[256];
-    char *token = stpcpy(link, start);
-    write_hex(token, token_length, seed);
-    BSON_APPEND_UTF8(doc, key, link);
+    char text[256];
+    char *token = stpcpy(text, prefix);
+    write_hex(token, token_length, value);
+    BSON_APPEND_UTF8(doc, key, text);
 }
 
 void click_append(const click_log_t *log, int64_t number, bson_t *doc)
 {
-    const uint64_t chance = scramble(~(uint64_t)number);
+    const uint64_t random_bits = scramble(~(uint64_t)number);
     char address[24];
-    bson_snprintf(address, sizeof address, "198.51.100.%u", (unsigned)(chance >> 40U) % 256);
+    bson_snprintf(address, sizeof address, "198.51.100.%u", (unsigned)(random_bits >> 40U) % 256);
     BSON_APPEND_UTF8(doc, "uid", click_visitor(log, number).text);
     BSON_APPEND_DATE_TIME(doc, "ts",
                           log->first_time + (int64_t)((double)number / (double)log->count * 2 *
                                                       (double)DAY_MILLISECONDS));
-    BSON_APPEND_UTF8(doc, "channel", CHANNELS[chance % 8]);
-    BSON_APPEND_INT32(doc, "ad_id", (int32_t)((chance >> 8U) % 5000));
+    BSON_APPEND_UTF8(doc, "channel", CHANNELS[random_bits % 8]);
+    BSON_APPEND_INT32(doc, "ad_id", (int32_t)((random_bits >> 8U) % 5000));
     BSON_APPEND_UTF8(doc, "ip", address);
-    BSON_APPEND_UTF8(doc, "country", COUNTRIES[(chance >> 24U) % 8]);
-    BSON_APPEND_UTF8(doc, "user_agent", BROWSERS[(chance >> 32U) % 4]);
-    append_link(doc, "url",
-                "https://shop.example/landing/spring-sale?utm_source=network&utm_medium=cpc&click=",
-                64, chance);
-    append_link(doc, "referrer", "https://news.example/articles/2026/technology/story?ref=", 32,
-                chance + 1);
-    append_link(doc, "cookie", "session=", 64, chance + 2);
+    BSON_APPEND_UTF8(doc, "country", COUNTRIES[(random_bits >> 24U) % 8]);
+    BSON_APPEND_UTF8(doc, "user_agent", BROWSERS[(random_bits >> 32U) % 4]);
+    append_with_token(
+        doc, "url",
+        "https://shop.example/landing/spring-sale?utm_source=network&utm_medium=cpc&click=", 64,
+        random_bits);
+    append_with_token(doc, "referrer",
+                      "https://news.example/articles/2026/technology/story?ref=", 32,
+                      random_bits + 1);
+    append_with_token(doc, "cookie", "session=", 64, random_bits + 2);
 }
 
 bool clicks_print(const click_log_t *log, FILE *file)
@@ -97,5 +103,6 @@ bool clicks_print(const click_log_t *log, FILE *file)
         bson_free(json);
     }
     bson_destroy(&click);
-    return fflush(file) == 0 && !ferror(file);
+    const bool flushed = fflush(file) == 0;
+    return flushed && !ferror(file);
 }

@@ -1,4 +1,5 @@
-/* Made-up ad clicks. A click depends only on its number, so any run makes the same ones. */
+/* Made-up ad clicks. A click depends only on its number and its click_log_t, so the same one can be
+ * made again without storing any. */
 #ifndef CLICKLOG_CLICKS_H
 #define CLICKLOG_CLICKS_H
 
@@ -15,19 +16,20 @@ typedef struct {
     char text[UID_LENGTH + 1];
 } visitor_t;
 
-/* Two days that end at the last midnight. */
+/* A log of `count` clicks over the two days that end at the last midnight, in UTC. */
 click_log_t click_log_new(int64_t count);
-/* Which visitor made a click. */
+/* The number of the visitor who made a click. A visitor has about CLICKS_PER_VISITOR of them. */
 uint64_t click_visitor_number(const click_log_t *log, int64_t number);
 
 /* The uid of a click: 36 upper-case hex digits. */
 visitor_t click_visitor(const click_log_t *log, int64_t number);
-/* Appends the ten fields, about 630 bytes. */
+/* Appends the ten fields of a click, which take about 630 bytes. */
 void click_append(const click_log_t *log, int64_t number, bson_t *doc);
 
-uint64_t scramble(uint64_t seed);
+/* Hashes a number. Changing one of its bits changes about half of the result's. */
+uint64_t scramble(uint64_t value);
 
-/* All of them, as JSON Lines. */
+/* Prints all clicks as JSON Lines. Returns false if the file cannot be written. */
 bool clicks_print(const click_log_t *log, FILE *file);
 
 #endif

@@ -1,26 +1,41 @@
+/* Builds the rungs, times the same finds on each, and checks that all give the same rows. */
 #include "ladder.h"
 
 #include "terminal/report.h"
 #include "terminal/terminal.h"
 
-enum { FINDS = 1000, SCANS = 3 };
+enum {
+    TIMED_FINDS = 1000,
+    TIMED_SCANS = 3, /* without an index each find reads the whole log, so few are timed */
+    COPY_BATCH_SIZE = 20000,
+};
+
+enum {
+    RUNG_NO_INDEX,
+    RUNG_INDEX,
+    RUNG_NARROW,
+    RUNG_BY_CHANNEL,
+    RUNG_BUCKETS,
+    RUNG_COVERED,
+    RUNG_COUNT
+};
 
 typedef struct {
     const char *title;
     const char *collection;
-    bool through_library;
+    bool through_library; /* false to read the log table with the driver alone */
     size_t finds;
-    double seconds[FINDS];
-    uint64_t digests[FINDS];
+    double seconds[TIMED_FINDS];   /* of each find, until print_table() sorts them */
+    uint64_t digests[TIMED_FINDS]; /* of the rows that each find gave */
 } rung_t;
 
-char *ladder_configuration(const appshard_t *users, const char *database)
+char *ladder_configuration(const appshard_t *model, const char *database)
 {
     bson_t description;
     bson_t table;
     const char *hash = "charsum";
     int64_t buckets = 256;
-    appshard_describe(users, &description);
+    appshard_describe(model, &description);
     if (report_item(&description, "collections.0.tables", 1, &table) &&
         report_has(&table, "hash")) {
         hash = report_text(&table, "hash");
@@ -53,24 +68,26 @@ static uint64_t digest_of(const bson_t *row)
     return scramble(digest);
 }
 
-/* The rows' digests are summed, so their order does not matter. */
+/* Times the find with this index, which looks for the same visitor on every rung. Rungs may give
+ * the rows in different orders, so the find's digest is the sum of its rows' digests. */
 static bool time_find(demo_t *demo, rung_t *rung, size_t index, const bson_t *opts)
 {
-    bson_t *filter =
-        BCON_NEW("uid", BCON_UTF8(click_visitor(&demo->log, (int64_t)(scramble(index + 1) %
-                                                                      (uint64_t)demo->log.count))
-                                      .text));
+    const int64_t click = (int64_t)(scramble(index + 1) % (uint64_t)demo->log.count);
+    const visitor_t visitor = click_visitor(&demo->log, click);
+    bson_t *filter = BCON_NEW("uid", BCON_UTF8(visitor.text));
     mongoc_collection_t *plain =
         mongoc_client_get_collection(demo->client, demo->database, rung->collection);
     appshard_collection_t *logical =
-        appshard_get_collection(demo->shard, demo->client, demo->database, rung->collection);
+        appshard_get_collection(demo->router, demo->client, demo->database, rung->collection);
     const bson_t *row;
     rung->digests[index] = 0;
     const double start = seconds_now();
-    appshard_cursor_t *cursor =
-        rung->through_library
-            ? appshard_collection_find_with_opts(logical, filter, opts, NULL)
-            : appshard_cursor_wrap(mongoc_collection_find_with_opts(plain, filter, opts, NULL));
+    appshard_cursor_t *cursor;
+    if (rung->through_library) {
+        cursor = appshard_collection_find_with_opts(logical, filter, opts, NULL);
+    } else {
+        cursor = appshard_cursor_wrap(mongoc_collection_find_with_opts(plain, filter, opts, NULL));
+    }
     while (appshard_cursor_next(cursor, &row)) {
         rung->digests[index] += digest_of(row);
     }
@@ -80,10 +97,14 @@ static bool time_find(demo_t *demo, rung_t *rung, size_t index, const bson_t *op
     appshard_collection_destroy(logical);
     mongoc_collection_destroy(plain);
     bson_destroy(filter);
-    return ok && !demo_interrupted(demo);
+    if (!ok) {
+        return false;
+    }
+    return !demo_interrupted(demo);
 }
 
-/* The rungs take turns, so that each meets the same server. */
+/* The server's load and cache change over time. So the rungs take turns, find by find, and a
+ * different one goes first in each round. */
 static bool time_rungs(demo_t *demo, rung_t *rungs, size_t count)
 {
     progress_t progress = {0};
@@ -100,26 +121,43 @@ static bool time_rungs(demo_t *demo, rung_t *rungs, size_t count)
     return ok;
 }
 
+static bool write_all_rows(demo_t *demo, appshard_cursor_t *cursor, appshard_writer_t *writer,
+                           progress_t *progress)
+{
+    const bson_t *row;
+    for (int64_t done = 0; appshard_cursor_next(cursor, &row); done++) {
+        progress_draw(progress, "copying narrow rows", done, demo->log.count, NULL);
+        if (!appshard_writer_add(writer, row, 0, &demo->error)) {
+            return false;
+        }
+        if (demo_interrupted(demo)) {
+            return false;
+        }
+    }
+    if (appshard_cursor_error(cursor, &demo->error)) {
+        return false;
+    }
+    return appshard_writer_flush(writer, NULL, &demo->error);
+}
+
+/* Copies the narrow fields of every click into the collection of this name. */
 static bool copy_rows(demo_t *demo, const char *name)
 {
-    appshard_collection_t *source =
-        appshard_get_collection(demo->shard, demo->client, demo->database, "clicks");
     appshard_collection_t *copy =
-        appshard_get_collection(demo->shard, demo->client, demo->database, name);
+        appshard_get_collection(demo->router, demo->client, demo->database, name);
     appshard_writer_t *writer = appshard_writer_new(copy, demo->pool, NULL, &demo->error);
+    if (!writer) {
+        appshard_collection_destroy(copy);
+        return false;
+    }
+    appshard_collection_t *source =
+        appshard_get_collection(demo->router, demo->client, demo->database, "clicks");
     bson_t everything = BSON_INITIALIZER;
     bson_t *opts = ladder_find_options();
-    BSON_APPEND_INT32(opts, "batchSize", 20000);
+    BSON_APPEND_INT32(opts, "batchSize", COPY_BATCH_SIZE);
     appshard_cursor_t *cursor = appshard_collection_find_with_opts(source, &everything, opts, NULL);
     progress_t progress = {0};
-    const bson_t *row;
-    bool ok = writer != NULL;
-    for (int64_t done = 0; ok && appshard_cursor_next(cursor, &row); done++) {
-        progress_draw(&progress, "copying narrow rows", done, demo->log.count, NULL);
-        ok = appshard_writer_add(writer, row, 0, &demo->error) && !demo_interrupted(demo);
-    }
-    ok = ok && !appshard_cursor_error(cursor, &demo->error) &&
-         appshard_writer_flush(writer, NULL, &demo->error);
+    const bool ok = write_all_rows(demo, cursor, writer, &progress);
     progress_clear(&progress);
     appshard_cursor_destroy(cursor);
     bson_destroy(opts);
@@ -136,34 +174,37 @@ static bool index_the_log(demo_t *demo)
     bson_t *command = BCON_NEW("createIndexes", "clicks", "indexes", "[", "{", "key", "{", "uid",
                                BCON_INT32(1), "}", "name", "uid_1", "}", "]");
     const bool ok = appshard_client_write_command_with_opts(
-        demo->shard, demo->client, demo->database, command, NULL, NULL, &demo->error);
+        demo->router, demo->client, demo->database, command, NULL, NULL, &demo->error);
     bson_destroy(command);
     progress_clear(&progress);
     return ok;
 }
 
-/* `index` is policy, so the same buckets open under a configuration that has one more. */
-static bool cover_the_buckets(demo_t *demo)
+/* An `index` line is not part of the stored layout. So the same buckets open under a configuration
+ * that has one more, and appshard_admin_init() then builds that index. The line is appended to the
+ * last section, which is the query table's. */
+static bool add_covering_index(demo_t *demo)
 {
-    char *text = ladder_configuration(demo->shard, demo->database);
-    char *longer = bson_strdup_printf("%sindex = uid, ts, channel, ad_id\n", text);
-    appshard_destroy(demo->shard);
-    demo->shard = appshard_new_from_text(longer, &demo->error);
+    char *text = ladder_configuration(demo->router, demo->database);
+    char *with_index = bson_strdup_printf("%sindex = uid, ts, channel, ad_id\n", text);
+    appshard_destroy(demo->router);
+    demo->router = appshard_new_from_text(with_index, &demo->error);
     appshard_collection_t *clicks =
-        appshard_get_collection(demo->shard, demo->client, demo->database, "clicks");
+        appshard_get_collection(demo->router, demo->client, demo->database, "clicks");
     progress_t progress = {0};
     progress_draw(&progress, "indexing the buckets", 0, -1, "");
     const bool ok = appshard_admin_init(clicks, NULL, NULL, NULL, &demo->error);
     progress_clear(&progress);
     appshard_collection_destroy(clicks);
-    bson_free(longer);
+    bson_free(with_index);
     bson_free(text);
     return ok;
 }
 
-static bool check_same_rows(demo_t *demo, const rung_t *rungs, size_t count)
+/* Each visitor who is looked for has a click, so a digest of 0 (no rows) is wrong too. */
+static bool check_same_rows(demo_t *demo, const rung_t *rungs)
 {
-    const rung_t *last = &rungs[count - 1];
+    const rung_t *last = &rungs[RUNG_COUNT - 1];
     for (const rung_t *rung = rungs; rung < last; rung++) {
         for (size_t i = 0; i < rung->finds; i++) {
             if (rung->digests[i] != last->digests[i] || rung->digests[i] == 0) {
@@ -184,27 +225,28 @@ static int compare_doubles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+/* The rung's times must be sorted. */
 static double median(const rung_t *rung)
 {
     return rung->seconds[rung->finds / 2];
 }
 
-static void print_table(rung_t *rungs, size_t count)
+static void print_table(rung_t *rungs)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < RUNG_COUNT; i++) {
         qsort(rungs[i].seconds, rungs[i].finds, sizeof(double), compare_doubles);
     }
-    const rung_t *indexed = &rungs[1];
+    const rung_t *indexed = &rungs[RUNG_INDEX];
     printf("  %-36s %6s %10s %10s  %s\n", "rung", "finds", "median", "slowest",
            "time against the index");
-    for (const rung_t *rung = rungs; rung < rungs + count; rung++) {
+    for (const rung_t *rung = rungs; rung < rungs + RUNG_COUNT; rung++) {
         printf("  %-36s %6zu %10s %10s  %.2f\n", rung->title, rung->finds,
                figure_seconds(median(rung)).text,
                figure_seconds(rung->seconds[rung->finds - 1]).text, median(rung) / median(indexed));
     }
     printf("\n  Every rung gave the same rows. The index is %.0f times as fast as no index.\n",
-           median(&rungs[0]) / median(indexed));
-    for (const rung_t *rung = rungs + count - 2; rung < rungs + count; rung++) {
+           median(&rungs[RUNG_NO_INDEX]) / median(indexed));
+    for (const rung_t *rung = &rungs[RUNG_BUCKETS]; rung < rungs + RUNG_COUNT; rung++) {
         const double gain = median(indexed) / median(rung);
         if (gain < 1.25) {
             printf("  At this size an index alone does %s %s.\n",
@@ -215,35 +257,63 @@ static void print_table(rung_t *rungs, size_t count)
     }
 }
 
-bool ladder_climb(demo_t *demo)
+/* An index changes the rung that it is built on. So the log is timed before it gets its index, and
+ * the buckets before they get their covering one. */
+static bool build_and_time_rungs(demo_t *demo, rung_t *rungs)
 {
-    static rung_t rungs[] = {
-        {.title = "one wide collection, no index", .collection = "clicks", .finds = SCANS},
-        {.title = "the same with an index on uid", .collection = "clicks", .finds = FINDS},
-        {.title = "a narrow query table",
-         .collection = "narrow",
-         .through_library = true,
-         .finds = FINDS},
-        {.title = "the narrow table split by channel",
-         .collection = "by_channel",
-         .through_library = true,
-         .finds = FINDS},
-        {.title = "the narrow table in buckets",
-         .collection = "clicks",
-         .through_library = true,
-         .finds = FINDS},
-        {.title = "the buckets with a covering index",
-         .collection = "clicks",
-         .through_library = true,
-         .finds = FINDS},
-    };
-    const size_t count = sizeof rungs / sizeof rungs[0];
-    if (!time_rungs(demo, rungs, 1) || !copy_rows(demo, "narrow") ||
-        !copy_rows(demo, "by_channel") || !index_the_log(demo) ||
-        !time_rungs(demo, rungs + 1, count - 2) || !cover_the_buckets(demo) ||
-        !time_rungs(demo, rungs + count - 1, 1) || !check_same_rows(demo, rungs, count)) {
+    if (!time_rungs(demo, &rungs[RUNG_NO_INDEX], 1)) {
         return false;
     }
-    print_table(rungs, count);
+    if (!copy_rows(demo, rungs[RUNG_NARROW].collection)) {
+        return false;
+    }
+    if (!copy_rows(demo, rungs[RUNG_BY_CHANNEL].collection)) {
+        return false;
+    }
+    if (!index_the_log(demo)) {
+        return false;
+    }
+    if (!time_rungs(demo, &rungs[RUNG_INDEX], RUNG_COVERED - RUNG_INDEX)) {
+        return false;
+    }
+    if (!add_covering_index(demo)) {
+        return false;
+    }
+    return time_rungs(demo, &rungs[RUNG_COVERED], 1);
+}
+
+bool ladder_climb(demo_t *demo)
+{
+    static rung_t rungs[RUNG_COUNT] = {
+        [RUNG_NO_INDEX] = {.title = "one wide collection, no index",
+                           .collection = "clicks",
+                           .finds = TIMED_SCANS},
+        [RUNG_INDEX] = {.title = "the same with an index on uid",
+                        .collection = "clicks",
+                        .finds = TIMED_FINDS},
+        [RUNG_NARROW] = {.title = "a narrow query table",
+                         .collection = "narrow",
+                         .through_library = true,
+                         .finds = TIMED_FINDS},
+        [RUNG_BY_CHANNEL] = {.title = "the narrow table split by channel",
+                             .collection = "by_channel",
+                             .through_library = true,
+                             .finds = TIMED_FINDS},
+        [RUNG_BUCKETS] = {.title = "the narrow table in buckets",
+                          .collection = "clicks",
+                          .through_library = true,
+                          .finds = TIMED_FINDS},
+        [RUNG_COVERED] = {.title = "the buckets with a covering index",
+                          .collection = "clicks",
+                          .through_library = true,
+                          .finds = TIMED_FINDS},
+    };
+    if (!build_and_time_rungs(demo, rungs)) {
+        return false;
+    }
+    if (!check_same_rows(demo, rungs)) {
+        return false;
+    }
+    print_table(rungs);
     return true;
 }

@@ -1,4 +1,5 @@
-/* The rungs from one wide collection to the buckets. Each holds the same clicks. */
+/* The demo's comparison of ways to store the same clicks. It calls them the rungs of a ladder,
+ * which leads from one wide collection without an index up to a narrow query table in buckets. */
 #ifndef CLICKLOG_LADDER_H
 #define CLICKLOG_LADDER_H
 
@@ -7,23 +8,24 @@
 #include <appshard.h>
 
 typedef struct {
-    appshard_t *shard;
+    appshard_t *router;
     mongoc_client_pool_t *pool;
     mongoc_client_t *client;
-    const char *database;
+    const char *database; /* the demo's own, which it drops at the end */
     click_log_t log;
-    bson_error_t error;
+    bson_error_t error; /* set by each function that takes a demo_t and fails */
 } demo_t;
 
-/* Whether Ctrl-C or the like has asked the demo to end; if so, that is its error. */
+/* Whether Ctrl-C or SIGTERM has asked the demo to end. If so, it sets the demo's error. */
 bool demo_interrupted(demo_t *demo);
 
 /* The configuration of every rung, for bson_free(). The buckets have the hash and the count of
- * the first query table of `users`, if that is hashed. */
-char *ladder_configuration(const appshard_t *users, const char *database);
-/* The four fields that a find by uid needs. */
+ * the first query table of `model`, if that is hashed. */
+char *ladder_configuration(const appshard_t *model, const char *database);
+/* The options of every timed find, for bson_destroy(): a projection of the four narrow fields. */
 bson_t *ladder_find_options(void);
-/* Builds the lower rungs from the loaded clicks, times each, and prints the table. */
+/* Builds the other rungs from the loaded clicks, times the same finds on each, and prints the
+ * table. It replaces the demo's router on the way. */
 bool ladder_climb(demo_t *demo);
 
 #endif
