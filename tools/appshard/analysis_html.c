@@ -1,3 +1,4 @@
+/* Writes the report of an analysis as one web page, with inline style and SVG charts. */
 #include "appshard/analysis_report.h"
 
 #include "terminal/report.h"
@@ -23,8 +24,9 @@ static const char HEAD[] =
     "rect{fill:#3b82c4}line{stroke:#d97706;vector-effect:non-scaling-stroke;stroke-dasharray:4}"
     "pre{background:#8882;padding:.8rem;overflow:auto;max-height:16rem}</style>\n";
 
-/* Every text that comes of the user's data goes through here. */
-static void write_text(FILE *page, const char *before, const char *text, const char *after)
+/* Writes `text`, escaped, between two pieces of markup. All text that stems from the user's data
+ * must go through here. */
+static void write_escaped(FILE *page, const char *before, const char *text, const char *after)
 {
     fputs(before, page);
     for (; *text; text++) {
@@ -37,6 +39,7 @@ static void write_text(FILE *page, const char *before, const char *text, const c
     fputs(after, page);
 }
 
+/* Does the same for each string of the array at `path`. */
 static void write_each(FILE *page, const bson_t *holder, const char *path, const char *before,
                        const char *after)
 {
@@ -44,36 +47,41 @@ static void write_each(FILE *page, const bson_t *holder, const char *path, const
     bson_iter_t text;
     report_part(holder, path, &texts);
     for (bson_iter_init(&text, &texts); bson_iter_next(&text);) {
-        write_text(page, before, bson_iter_utf8(&text, NULL), after);
+        write_escaped(page, before, bson_iter_utf8(&text, NULL), after);
     }
 }
 
 static void write_fact(const char *label, const char *text, void *page)
 {
-    write_text(page, "<tr><th>", label, "<td>");
-    write_text(page, "", text, "\n");
+    write_escaped(page, "<tr><th>", label, "<td>");
+    write_escaped(page, "", text, "\n");
 }
 
-static int64_t fullest_of(const bson_t *spread, int64_t *total)
+typedef struct {
+    int64_t fullest; /* at least 1, so that it can be divided by */
+    int64_t total;
+} bucket_sizes_t;
+
+static bucket_sizes_t measure_buckets(const bson_t *histogram)
 {
+    bucket_sizes_t sizes = {.fullest = 1};
     bson_t buckets;
     bson_iter_t bucket;
-    int64_t fullest = 1;
-    report_part(spread, "buckets", &buckets);
+    report_part(histogram, "buckets", &buckets);
     for (bson_iter_init(&bucket, &buckets); bson_iter_next(&bucket);) {
-        fullest = BSON_MAX(fullest, bson_iter_as_int64(&bucket));
-        *total += bson_iter_as_int64(&bucket);
+        sizes.fullest = BSON_MAX(sizes.fullest, bson_iter_as_int64(&bucket));
+        sizes.total += bson_iter_as_int64(&bucket);
     }
-    return fullest;
+    return sizes;
 }
 
-static void write_chart(FILE *page, const bson_t *spread, int64_t top)
+/* The chart is 100 units high, which stand for `scale` documents. */
+static void write_chart(FILE *page, const bson_t *histogram, int64_t scale)
 {
     bson_t buckets;
     bson_iter_t bucket;
-    int64_t total = 0;
-    const int64_t fullest = fullest_of(spread, &total);
-    report_part(spread, "buckets", &buckets);
+    const bucket_sizes_t sizes = measure_buckets(histogram);
+    report_part(histogram, "buckets", &buckets);
     const uint32_t count = bson_count_keys(&buckets);
     fprintf(page,
             "<figure><svg role=img aria-label='Documents in each bucket' viewBox='0 0 %" PRIu32
@@ -81,44 +89,45 @@ static void write_chart(FILE *page, const bson_t *spread, int64_t top)
             count);
     bson_iter_init(&bucket, &buckets);
     for (uint32_t i = 0; bson_iter_next(&bucket); i++) {
-        const double height = 100 * (double)bson_iter_as_int64(&bucket) / (double)top;
+        const double height = 100 * (double)bson_iter_as_int64(&bucket) / (double)scale;
         fprintf(page,
                 "<rect x=%" PRIu32 " y=%.2f width=1 height=%.2f><title>bucket %" PRIu32
                 ": %s</title></rect>",
                 i, 100 - height, height, i, figure_count(bson_iter_as_int64(&bucket)).text);
     }
-    const double mean = 100 - 100 * (double)total / count / (double)top;
-    fprintf(page, "<line x2=%" PRIu32 " y1=%.2f y2=%.2f /></svg>", count, mean, mean);
-    write_text(page, "<figcaption><b>", report_text(spread, "method"), "</b>");
+    const double mean_y = 100 - 100 * (double)sizes.total / count / (double)scale;
+    fprintf(page, "<line x2=%" PRIu32 " y1=%.2f y2=%.2f /></svg>", count, mean_y, mean_y);
+    write_escaped(page, "<figcaption><b>", report_text(histogram, "method"), "</b>");
     fprintf(page, ", %" PRIu32 " buckets. The fullest has %s, %.2f times the dashed mean.", count,
-            figure_count(fullest).text, total > 0 ? (double)fullest * count / (double)total : 0);
-    if (report_has(spread, "targeted_share")) {
+            figure_count(sizes.fullest).text,
+            sizes.total > 0 ? (double)sizes.fullest * count / (double)sizes.total : 0);
+    if (report_has(histogram, "targeted_share")) {
         fprintf(page, " %.0f%% of the filters are targeted.",
-                100 * report_number(spread, "targeted_share"));
+                100 * report_number(histogram, "targeted_share"));
     }
     fputs("</figcaption></figure>\n", page);
 }
 
 static void write_key(FILE *page, const bson_t *report, const bson_t *key)
 {
-    write_text(page, "<h2>Key <code>", report_text(key, "key"), "</code> ");
-    write_text(page, "<span class=", report_text(key, "verdict"), ">");
-    write_text(page, "", report_text(key, "verdict"), "</span></h2>\n<ul>");
+    write_escaped(page, "<h2>Key <code>", report_text(key, "key"), "</code> ");
+    write_escaped(page, "<span class=", report_text(key, "verdict"), ">");
+    write_escaped(page, "", report_text(key, "verdict"), "</span></h2>\n<ul>");
     write_each(page, key, "advice", "<li>", "\n");
     fputs("</ul><div class=charts>", page);
-    bson_t spread;
-    int64_t top = 1; /* the charts share one scale */
-    int64_t ignored = 0;
-    for (size_t i = 0; report_item(key, "spreads", i, &spread); i++) {
-        const int64_t fullest = fullest_of(&spread, &ignored);
-        top = BSON_MAX(top, fullest);
+    bson_t histogram;
+    int64_t scale = 1; /* the charts share one scale */
+    for (size_t i = 0; report_item(key, "spreads", i, &histogram); i++) {
+        const int64_t fullest = measure_buckets(&histogram).fullest;
+        scale = BSON_MAX(scale, fullest);
     }
-    for (size_t i = 0; report_item(key, "spreads", i, &spread); i++) {
-        write_chart(page, &spread, top);
+    for (size_t i = 0; report_item(key, "spreads", i, &histogram); i++) {
+        write_chart(page, &histogram, scale);
     }
     fputs("</div><table>", page);
     analysis_facts(report, key, write_fact, page);
-    write_text(page, "</table><p>For shard.ini:<pre>", report_text(key, "section"), "</pre>\n");
+    write_escaped(page, "</table><p>For shard.ini:<pre>", report_text(key, "section"), "</pre>\n");
+    /* The third method, after the two hashes, is ranges. */
     if (report_has(key, "spreads.2.bounds.0")) {
         fputs("<details><summary>The bounds of the ranges</summary><pre>", page);
         write_each(page, key, "spreads.2.bounds", "bounds = ", "\n");
@@ -130,9 +139,9 @@ void analysis_write_html(FILE *page, const char *title, const bson_t *report)
 {
     char *summary = analysis_summary(report);
     fputs(HEAD, page);
-    write_text(page, "<title>Keys for ", title, "</title>");
-    write_text(page, "<h1>Keys for ", title, "</h1>");
-    write_text(page, "<p>", summary, "\n");
+    write_escaped(page, "<title>Keys for ", title, "</title>");
+    write_escaped(page, "<h1>Keys for ", title, "</h1>");
+    write_escaped(page, "<p>", summary, "\n");
     bson_free(summary);
     bson_t key;
     for (size_t i = 0; report_item(report, "keys", i, &key); i++) {

@@ -1,33 +1,37 @@
+/* Words the report of an analysis, and prints it as text. */
 #include "appshard/analysis_report.h"
 
 #include "terminal/report.h"
 
 #include <math.h>
 
-enum { LONGEST_VALUE = 70, SHOWN_BOUNDS = 3 };
+enum { MAX_VALUE_BYTES_SHOWN = 70, MAX_BOUNDS_SHOWN = 3 };
+
+/* The correlation with the order of insertion from which a key is said to rise or fall. */
+static const double MIN_TREND_CORRELATION = 0.7;
 
 char *analysis_summary(const bson_t *report)
 {
     const figure_t documents = figure_count(report_count(report, "documents"));
-    return report_count(report, "estimated")
-               ? bson_strdup_printf("A sample of %s from %s documents. Every count, share and "
-                                    "chart below is an estimate.",
-                                    figure_count(report_count(report, "sampled")).text,
-                                    documents.text)
-               : bson_strdup_printf("All %s documents were read, so the figures are exact.",
-                                    documents.text);
+    if (!report_count(report, "estimated")) {
+        return bson_strdup_printf("All %s documents were read, so the figures are exact.",
+                                  documents.text);
+    }
+    return bson_strdup_printf("A sample of %s from %s documents. Every count, share and "
+                              "chart below is an estimate.",
+                              figure_count(report_count(report, "sampled")).text, documents.text);
 }
 
-static void show_owned(fact_fn show, void *context, const char *label, char *text)
+static void show_and_free(fact_fn show, void *context, const char *label, char *text)
 {
     show(label, text, context);
     bson_free(text);
 }
 
-/* Cut between characters. */
+/* How many bytes of a value to show. A long one is cut, but never within a UTF-8 character. */
 static int shown_length(const char *text)
 {
-    size_t length = strnlen(text, LONGEST_VALUE);
+    size_t length = strnlen(text, MAX_VALUE_BYTES_SHOWN);
     while (length > 0 && ((unsigned char)text[length] & 0xC0U) == 0x80) {
         length--;
     }
@@ -43,17 +47,17 @@ static void show_types(const bson_t *key, fact_fn show, void *context)
     for (bson_iter_init(&field, &types);
          bson_iter_next(&field) && bson_iter_recurse(&field, &type);) {
         while (bson_iter_next(&type)) {
-            show_owned(show, context, "type",
-                       bson_strdup_printf("%s: %s in %s", bson_iter_key(&field),
-                                          bson_iter_key(&type),
-                                          figure_count(bson_iter_as_int64(&type)).text));
+            show_and_free(show, context, "type",
+                          bson_strdup_printf("%s: %s in %s", bson_iter_key(&field),
+                                             bson_iter_key(&type),
+                                             figure_count(bson_iter_as_int64(&type)).text));
         }
     }
 }
 
 static const char *trend_word(double correlation)
 {
-    if (fabs(correlation) < 0.7) {
+    if (fabs(correlation) < MIN_TREND_CORRELATION) {
         return "neither rises nor falls";
     }
     return correlation > 0 ? "rises" : "falls";
@@ -63,30 +67,33 @@ void analysis_facts(const bson_t *report, const bson_t *key, fact_fn show, void 
 {
     const char *about = report_count(report, "estimated") ? "about " : "";
     bson_t item;
-    show_owned(
+    show_and_free(
         show, context, "values",
         bson_strdup_printf("%s%s", about, figure_count(report_count(key, "cardinality")).text));
     for (size_t i = 0; report_item(key, "most_frequent", i, &item); i++) {
         const char *value = report_text(&item, "value");
-        show_owned(show, context, i == 0 ? "most frequent" : "",
-                   bson_strdup_printf("%.*s%s: %s%s (%.3g%%)", shown_length(value), value,
-                                      value[shown_length(value)] ? "..." : "", about,
-                                      figure_count(report_count(&item, "documents")).text,
-                                      100 * report_number(&item, "share")));
+        show_and_free(show, context, i == 0 ? "most frequent" : "",
+                      bson_strdup_printf("%.*s%s: %s%s (%.3g%%)", shown_length(value), value,
+                                         value[shown_length(value)] ? "..." : "", about,
+                                         figure_count(report_count(&item, "documents")).text,
+                                         100 * report_number(&item, "share")));
     }
-    show_owned(show, context, "order",
-               bson_strdup_printf("%s with insertion (correlation %.2f)",
-                                  trend_word(report_number(key, "correlation")),
-                                  report_number(key, "correlation")));
-    show_owned(show, context, "missing or null",
-               bson_strdup_printf("%s%s", about, figure_count(report_count(key, "missing")).text));
-    show_owned(show, context, "arrays",
-               bson_strdup_printf("%s%s", about, figure_count(report_count(key, "arrays")).text));
+    show_and_free(show, context, "order",
+                  bson_strdup_printf("%s with insertion (correlation %.2f)",
+                                     trend_word(report_number(key, "correlation")),
+                                     report_number(key, "correlation")));
+    show_and_free(
+        show, context, "missing or null",
+        bson_strdup_printf("%s%s", about, figure_count(report_count(key, "missing")).text));
+    show_and_free(
+        show, context, "arrays",
+        bson_strdup_printf("%s%s", about, figure_count(report_count(key, "arrays")).text));
     show_types(key, show, context);
-    show_owned(show, context, "even spread",
-               bson_strdup_printf(
-                   "by chance alone, the fullest bucket would show up to about %.2f times the mean",
-                   report_number(key, "even_skew")));
+    show_and_free(
+        show, context, "even spread",
+        bson_strdup_printf(
+            "by chance alone, the fullest bucket would show up to about %.2f times the mean",
+            report_number(key, "even_skew")));
 }
 
 static void print_fact(const char *label, const char *text, void *context)
@@ -95,27 +102,57 @@ static void print_fact(const char *label, const char *text, void *context)
     printf("  %-16s %s\n", label, text);
 }
 
-static void print_spread(const bson_t *spread)
+/* Prints one element of a key's "spreads": the documents in each bucket under one method. */
+static void print_histogram(const bson_t *histogram)
 {
-    printf("\n  Under %s", report_text(spread, "method"));
-    if (report_has(spread, "targeted_share")) {
+    printf("\n  Under %s", report_text(histogram, "method"));
+    if (report_has(histogram, "targeted_share")) {
         printf(", %.0f%% of the filters are targeted",
-               100 * report_number(spread, "targeted_share"));
+               100 * report_number(histogram, "targeted_share"));
     }
     putchar('\n');
-    report_chart(spread, "buckets");
+    report_chart(histogram, "buckets");
     bson_t bounds;
     bson_iter_t bound;
-    report_part(spread, "bounds", &bounds);
+    report_part(histogram, "bounds", &bounds);
     bson_iter_init(&bound, &bounds);
-    for (size_t i = 0; i <= SHOWN_BOUNDS && bson_iter_next(&bound); i++) {
+    for (size_t i = 0; i <= MAX_BOUNDS_SHOWN && bson_iter_next(&bound); i++) {
         const char *text = bson_iter_utf8(&bound, NULL);
-        if (i < SHOWN_BOUNDS) {
+        if (i < MAX_BOUNDS_SHOWN) {
             printf("  bounds = %.*s\n", shown_length(text), text);
         } else {
             printf("  ... and %" PRIu32 " more, which --json and --html give\n",
-                   bson_count_keys(&bounds) - SHOWN_BOUNDS);
+                   bson_count_keys(&bounds) - MAX_BOUNDS_SHOWN);
         }
+    }
+}
+
+static void print_key(const bson_t *report, const bson_t *key)
+{
+    printf("\nKey %s\n\n", report_text(key, "key"));
+    analysis_facts(report, key, print_fact, NULL);
+    bson_t histogram;
+    for (size_t i = 0; report_item(key, "spreads", i, &histogram); i++) {
+        print_histogram(&histogram);
+    }
+    printf("\n  Verdict: a %s key.\n", report_text(key, "verdict"));
+    bson_t advice;
+    bson_iter_t line;
+    report_part(key, "advice", &advice);
+    for (bson_iter_init(&line, &advice); bson_iter_next(&line);) {
+        printf("  - %s\n", bson_iter_utf8(&line, NULL));
+    }
+    if (strcmp(report_text(key, "verdict"), "poor") != 0) {
+        printf("\n%s", report_text(key, "section"));
+    }
+}
+
+static void print_verdicts(const bson_t *report)
+{
+    fputs("\nIn short\n\n", stdout);
+    bson_t key;
+    for (size_t i = 0; report_item(report, "keys", i, &key); i++) {
+        printf("  %-5s %s\n", report_text(&key, "verdict"), report_text(&key, "key"));
     }
 }
 
@@ -125,25 +162,11 @@ void analysis_print(const bson_t *report)
     puts(summary);
     bson_free(summary);
     bson_t key;
-    bson_t item;
-    for (size_t k = 0; report_item(report, "keys", k, &key); k++) {
-        printf("\nKey %s\n\n", report_text(&key, "key"));
-        analysis_facts(report, &key, print_fact, NULL);
-        for (size_t i = 0; report_item(&key, "spreads", i, &item); i++) {
-            print_spread(&item);
-        }
-        printf("\n  Verdict: a %s key.\n", report_text(&key, "verdict"));
-        bson_iter_t advice;
-        report_part(&key, "advice", &item);
-        for (bson_iter_init(&advice, &item); bson_iter_next(&advice);) {
-            printf("  - %s\n", bson_iter_utf8(&advice, NULL));
-        }
-        if (strcmp(report_text(&key, "verdict"), "poor") != 0) {
-            printf("\n%s", report_text(&key, "section"));
-        }
+    for (size_t i = 0; report_item(report, "keys", i, &key); i++) {
+        print_key(report, &key);
     }
-    for (size_t k = 0; report_has(report, "keys.1") && report_item(report, "keys", k, &key); k++) {
-        printf("%s  %-5s %s\n", k == 0 ? "\nIn short\n\n" : "", report_text(&key, "verdict"),
-               report_text(&key, "key"));
+    const bool has_several_keys = report_has(report, "keys.1");
+    if (has_several_keys) {
+        print_verdicts(report);
     }
 }

@@ -1,18 +1,20 @@
-/* The report of appshard_analysis_report(), for people. */
-#ifndef APPSHARD_TOOL_ANALYSIS_REPORT_H
-#define APPSHARD_TOOL_ANALYSIS_REPORT_H
+/* Shows the report of appshard_analysis_report() to people, as text or as a web page. */
+#ifndef APPSHARD_TOOLS_ANALYSIS_REPORT_H
+#define APPSHARD_TOOLS_ANALYSIS_REPORT_H
 
 #include <bson/bson.h>
 
+/* Receives one line of a key's statistics. The strings last until it returns. */
 typedef void (*fact_fn)(const char *label, const char *text, void *context);
 
-/* One sentence on what was read, for bson_free(). */
+/* Says how many documents were read, and whether the figures are exact. For bson_free(). */
 char *analysis_summary(const bson_t *report);
-/* Gives each of a key's figures as a label and a line. */
+/* Passes each statistic of `key`, which is an element of the report's keys, to `show`. */
 void analysis_facts(const bson_t *report, const bson_t *key, fact_fn show, void *context);
 
+/* Prints the report to standard output. */
 void analysis_print(const bson_t *report);
-/* One page that loads nothing else. */
+/* Writes the report as one page that loads nothing else. The caller checks `page` for errors. */
 void analysis_write_html(FILE *page, const char *title, const bson_t *report);
 
 #endif

@@ -1,4 +1,4 @@
-/* The JSON and the numbers of the command line, as BSON. */
+/* Turns the JSON and the numbers of the command line into BSON. */
 #include "appshard/cli.h"
 
 #include "input/json_text.h"
@@ -24,24 +24,36 @@ exit_code_t cli_append_json(cli_t *cli, bson_t *doc, const char *key, const char
     return EXIT_OK;
 }
 
+static exit_code_t fail_as_no_array(cli_t *cli, const char *what, const char *problem)
+{
+    return cli_fail(cli, EXIT_INPUT, "%s: %s; write JSON such as '[{\"$limit\": 1}]'", what,
+                    problem);
+}
+
 exit_code_t cli_append_json_array(cli_t *cli, bson_t *doc, const char *key, const char *what,
                                   const char *json)
 {
+    /* The parser reads only objects, so the text is parsed as the value of a field. */
     char *wrapped = bson_strdup_printf("{\"array\": %s}", json);
     bson_t holder;
-    bson_t array;
     bson_error_t error;
     const bool parsed = json_text_parse(wrapped, strlen(wrapped), &holder, &error);
-    const bool ok = parsed && json[strspn(json, " \t\r\n")] == '[' &&
-                    bson_count_keys(&holder) == 1 && report_part(&holder, "array", &array) &&
-                    BSON_APPEND_ARRAY(doc, key, &array);
-    if (parsed) {
-        bson_destroy(&holder);
-    }
     bson_free(wrapped);
-    return ok ? EXIT_OK
-              : cli_fail(cli, EXIT_INPUT, "%s: %s; write JSON such as '[{\"$limit\": 1}]'", what,
-                         parsed ? "not one JSON array" : error.message);
+    if (!parsed) {
+        return fail_as_no_array(cli, what, error.message);
+    }
+    /* Text such as `[], "more": 1` parses too, and gives the holder a second field. */
+    const bool is_one_array = json[strspn(json, " \t\r\n")] == '[' && bson_count_keys(&holder) == 1;
+    bson_t array;
+    bool appended = false;
+    if (is_one_array && report_part(&holder, "array", &array)) {
+        appended = BSON_APPEND_ARRAY(doc, key, &array);
+    }
+    bson_destroy(&holder);
+    if (!appended) {
+        return fail_as_no_array(cli, what, "not one JSON array");
+    }
+    return EXIT_OK;
 }
 
 exit_code_t cli_append_count(cli_t *cli, bson_t *doc, const char *key, option_t option)
@@ -65,8 +77,14 @@ exit_code_t cli_append_find_options(cli_t *cli, bson_t *doc)
 {
     exit_code_t code =
         cli_append_json(cli, doc, "projection", "--projection", cli->options[OPTION_PROJECTION]);
-    code = code == EXIT_OK ? cli_append_json(cli, doc, "sort", "--sort", cli->options[OPTION_SORT])
-                           : code;
-    code = code == EXIT_OK ? cli_append_count(cli, doc, "skip", OPTION_SKIP) : code;
-    return code == EXIT_OK ? cli_append_count(cli, doc, "limit", OPTION_LIMIT) : code;
+    if (code == EXIT_OK) {
+        code = cli_append_json(cli, doc, "sort", "--sort", cli->options[OPTION_SORT]);
+    }
+    if (code == EXIT_OK) {
+        code = cli_append_count(cli, doc, "skip", OPTION_SKIP);
+    }
+    if (code == EXIT_OK) {
+        code = cli_append_count(cli, doc, "limit", OPTION_LIMIT);
+    }
+    return code;
 }

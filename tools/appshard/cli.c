@@ -1,84 +1,31 @@
+/* Loads the configuration, connects, and opens the collection that the command line names. */
 #include "appshard/cli.h"
 
 #include "terminal/connect.h"
 
 #include <unistd.h>
 
-static const char PREFIX[] = "appshard: ";
-static const char NO_LAYOUTS[] = "[collection none]\nnamespace = admin.appshard_none";
+/* The collection that holds the record of each layout; see docs/storage.md. */
+static const char LAYOUTS_COLLECTION[] = "appshard_layouts";
 
-/* A URI may have been given where something else was due, and be quoted back. */
-static void hide_passwords(char *message)
-{
-    for (char *uri = strstr(message, "://"); uri; uri = strstr(uri + 1, "://")) {
-        char *user = uri + strlen("://");
-        const char *host = memrchr(user, '@', strcspn(user, " "));
-        if (host && strncmp(user, "USER:", strlen("USER:")) != 0) {
-            memmove(user, host, strlen(host) + 1);
-        }
-    }
-}
-
-exit_code_t cli_fail(cli_t *cli, exit_code_t code, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *message = bson_strdupv_printf(format, arguments);
-    va_end(arguments);
-    hide_passwords(message);
-    progress_clear(&cli->progress);
-    fprintf(stderr, "%s%s\n", PREFIX, message);
-    bson_free(message);
-    return code;
-}
-
-const char *error_text(const bson_error_t *error)
-{
-    return error->message +
-           (strncmp(error->message, PREFIX, strlen(PREFIX)) == 0 ? strlen(PREFIX) : 0);
-}
-
-exit_code_t exit_code_of(const bson_error_t *error)
-{
-    if (error->domain == MONGOC_ERROR_SERVER_SELECTION || error->domain == MONGOC_ERROR_STREAM) {
-        return EXIT_UNREACHABLE;
-    }
-    if (error->domain != APPSHARD_ERROR_DOMAIN || error->code == APPSHARD_ERROR_BEHIND) {
-        return EXIT_SERVER;
-    }
-    if (error->code == APPSHARD_ERROR_STOPPED) {
-        return EXIT_INTERRUPTED;
-    }
-    if (error->code == APPSHARD_ERROR_KEY) {
-        return EXIT_INPUT;
-    }
-    return error->code == APPSHARD_ERROR_CONFIG ? EXIT_CONFIG : EXIT_REFUSED;
-}
-
-exit_code_t cli_fail_with(cli_t *cli, const bson_error_t *error)
-{
-    const exit_code_t code = exit_code_of(error);
-    if (code == EXIT_UNREACHABLE) {
-        return cli_fail(
-            cli, code,
-            "cannot reach the server; check the URI, or start a local one with \"make server\". %s",
-            error->message);
-    }
-    return cli_fail(cli, code, "%s", error_text(error));
-}
+/* A configuration must have a section. This one lists nothing that a user would name, so under it
+ * every call goes straight to the driver. */
+static const char PASS_THROUGH_CONFIG[] = "[collection none]\nnamespace = admin.appshard_none";
 
 exit_code_t cli_load(cli_t *cli)
 {
+    if (cli->router) {
+        return EXIT_OK;
+    }
     bson_error_t error;
-    if (!cli->shard) {
-        cli->shard = appshard_new(cli->options[OPTION_CONFIG], &error);
-        if (!cli->shard) {
-            return cli_fail_with(cli, &error);
-        }
+    cli->router = appshard_new(cli->options[OPTION_CONFIG], &error);
+    if (!cli->router) {
+        return cli_fail_with(cli, &error);
     }
     return EXIT_OK;
 }
 
+/* Also closes the collection that was open under the previous namespace. */
 static void set_namespace(cli_t *cli, const char *database, size_t database_length,
                           const char *name)
 {
@@ -90,37 +37,50 @@ static void set_namespace(cli_t *cli, const char *database, size_t database_leng
     cli->name = bson_strdup(name);
 }
 
+static exit_code_t resolve_section(cli_t *cli, const bson_t *section)
+{
+    const char *database = report_text(section, "database");
+    const char *name = report_text(section, "name");
+    if (strchr(name, '*')) {
+        return cli_fail(
+            cli, EXIT_USAGE,
+            "[collection %s] covers %s.%s; name one of those collections, as DATABASE.NAME",
+            report_text(section, "section"), database, name);
+    }
+    set_namespace(cli, database, strlen(database), name);
+    return EXIT_OK;
+}
+
+/* Takes `given` as DATABASE.NAME, or without a dot as a name in the first database that lists it.
+ * Returns whether that collection is listed. */
+static bool resolve_name(cli_t *cli, const bson_t *description, const char *given)
+{
+    const char *dot = strchr(given, '.');
+    if (dot) {
+        set_namespace(cli, given, (size_t)(dot - given), dot + 1);
+        return appshard_is_listed(cli->router, cli->database, cli->name);
+    }
+    bson_t section;
+    for (size_t i = 0; report_item(description, "collections", i, &section); i++) {
+        const char *database = report_text(&section, "database");
+        if (appshard_is_listed(cli->router, database, given)) {
+            set_namespace(cli, database, strlen(database), given);
+            return true;
+        }
+    }
+    return false;
+}
+
 static exit_code_t resolve_in(cli_t *cli, const bson_t *description, const char *given)
 {
     bson_t section;
     for (size_t i = 0; report_item(description, "collections", i, &section); i++) {
-        const char *database = report_text(&section, "database");
-        const char *name = report_text(&section, "name");
-        if (strcmp(report_text(&section, "section"), given) != 0) {
-            continue;
+        if (strcmp(report_text(&section, "section"), given) == 0) {
+            return resolve_section(cli, &section);
         }
-        if (strchr(name, '*')) {
-            return cli_fail(
-                cli, EXIT_USAGE,
-                "[collection %s] covers %s.%s; name one of those collections, as DATABASE.NAME",
-                given, database, name);
-        }
-        set_namespace(cli, database, strlen(database), name);
+    }
+    if (resolve_name(cli, description, given)) {
         return EXIT_OK;
-    }
-    const char *dot = strchr(given, '.');
-    if (dot) {
-        set_namespace(cli, given, (size_t)(dot - given), dot + 1);
-        if (appshard_is_listed(cli->shard, cli->database, cli->name)) {
-            return EXIT_OK;
-        }
-    }
-    for (size_t i = 0; report_item(description, "collections", i, &section); i++) {
-        const char *database = report_text(&section, "database");
-        if (!dot && appshard_is_listed(cli->shard, database, given)) {
-            set_namespace(cli, database, strlen(database), given);
-            return EXIT_OK;
-        }
     }
     return cli_fail(cli, EXIT_USAGE,
                     "\"%s\" is neither a section nor a namespace of the configuration, such as "
@@ -133,7 +93,7 @@ exit_code_t cli_resolve(cli_t *cli, const char *collection)
     exit_code_t code = cli_load(cli);
     if (code == EXIT_OK) {
         bson_t description;
-        appshard_describe(cli->shard, &description);
+        appshard_describe(cli->router, &description);
         code = resolve_in(cli, &description, collection);
         bson_destroy(&description);
     }
@@ -147,9 +107,9 @@ exit_code_t cli_connect(cli_t *cli)
         return code;
     }
     bson_error_t error;
-    cli->pool = connect_pool(cli->options[OPTION_URI] ? cli->options[OPTION_URI]
-                                                      : appshard_get_uri(cli->shard),
-                             "appshard", &error);
+    const char *uri =
+        cli->options[OPTION_URI] ? cli->options[OPTION_URI] : appshard_get_uri(cli->router);
+    cli->pool = connect_pool(uri, "appshard", &error);
     if (!cli->pool) {
         return cli_fail_with(cli, &error);
     }
@@ -160,10 +120,12 @@ exit_code_t cli_connect(cli_t *cli)
 static exit_code_t open_named(cli_t *cli, const char *collection)
 {
     exit_code_t code = cli_resolve(cli, collection);
-    code = code == EXIT_OK ? cli_connect(cli) : code;
+    if (code == EXIT_OK) {
+        code = cli_connect(cli);
+    }
     if (code == EXIT_OK) {
         cli->collection =
-            appshard_get_collection(cli->shard, cli->client, cli->database, cli->name);
+            appshard_get_collection(cli->router, cli->client, cli->database, cli->name);
     }
     return code;
 }
@@ -173,61 +135,131 @@ exit_code_t cli_open(cli_t *cli)
     return open_named(cli, cli->arguments[0]);
 }
 
+/* The name of the logical collection that is open, for bson_free(). It differs from cli->name where
+ * that names a query table. The counters have an entry for each logical collection that the router
+ * has opened, and the caller has opened only one. */
+static char *logical_name(const cli_t *cli)
+{
+    bson_t counters;
+    appshard_get_counters(cli->router, &counters);
+    const char *dot = strchr(report_text(&counters, "collections.0.namespace"), '.');
+    char *name = bson_strdup(dot ? dot + 1 : cli->name);
+    bson_destroy(&counters);
+    return name;
+}
+
+/* Whether the server answers that no layout is recorded for the open collection. */
+static bool lacks_record(const cli_t *cli)
+{
+    char *name = logical_name(cli);
+    bson_t *command =
+        BCON_NEW("find", BCON_UTF8(LAYOUTS_COLLECTION), "filter", "{", "_id", BCON_UTF8(name), "}");
+    bson_t reply;
+    const bool answered =
+        mongoc_client_command_simple(cli->client, cli->database, command, NULL, &reply, NULL);
+    const bool lacks = answered && !report_has(&reply, "cursor.firstBatch.0");
+    bson_destroy(&reply);
+    bson_destroy(command);
+    bson_free(name);
+    return lacks;
+}
+
+/* A read fails with APPSHARD_ERROR_LAYOUT when what is stored does not fit shard.ini. If there is a
+ * record, the misfit is the record's. If there is none, it can only be that the collection holds
+ * documents that are under no layout. */
+static bool awaits_adoption(const cli_t *cli)
+{
+    bson_error_t error;
+    const int64_t count =
+        appshard_collection_estimated_document_count(cli->collection, NULL, NULL, NULL, &error);
+    if (count >= 0 || error.domain != APPSHARD_ERROR_DOMAIN ||
+        error.code != APPSHARD_ERROR_LAYOUT) {
+        return false;
+    }
+    return lacks_record(cli);
+}
+
+static void reopen_as_plain_collection(cli_t *cli)
+{
+    appshard_t *pass_through = appshard_new_from_text(PASS_THROUGH_CONFIG, NULL);
+    appshard_collection_destroy(cli->collection);
+    cli->collection = appshard_get_collection(pass_through, cli->client, cli->database, cli->name);
+    appshard_destroy(pass_through);
+}
+
 exit_code_t cli_open_any(cli_t *cli)
 {
     const char *given = cli->arguments[0];
     const char *dot = strchr(given, '.');
-    const bool has_file =
-        cli->options[OPTION_CONFIG] || getenv("APPSHARD_CONFIG") || access("shard.ini", F_OK) == 0;
     if (!dot) {
         return cli_open(cli);
     }
-    cli->shard = has_file ? NULL : appshard_new_from_text(NO_LAYOUTS, NULL);
+    const bool has_config =
+        cli->options[OPTION_CONFIG] || getenv("APPSHARD_CONFIG") || access("shard.ini", F_OK) == 0;
+    if (!has_config) {
+        cli->router = appshard_new_from_text(PASS_THROUGH_CONFIG, NULL);
+    }
     const exit_code_t code = cli_connect(cli);
     if (code != EXIT_OK) {
         return code;
     }
     set_namespace(cli, given, (size_t)(dot - given), dot + 1);
-    cli->collection = appshard_get_collection(cli->shard, cli->client, cli->database, cli->name);
-    /* One that is yet to be adopted is read as the plain collection that it is. */
-    bson_error_t error;
-    if (appshard_collection_estimated_document_count(cli->collection, NULL, NULL, NULL, &error) <
-            0 &&
-        strstr(error.message, "appshard adopt")) {
-        appshard_t *empty = appshard_new_from_text(NO_LAYOUTS, NULL);
-        appshard_collection_destroy(cli->collection);
-        cli->collection = appshard_get_collection(empty, cli->client, cli->database, cli->name);
-        appshard_destroy(empty);
+    cli->collection = appshard_get_collection(cli->router, cli->client, cli->database, cli->name);
+    if (awaits_adoption(cli)) {
+        reopen_as_plain_collection(cli);
     }
     return EXIT_OK;
 }
 
-exit_code_t cli_each_collection(cli_t *cli, exit_code_t (*body)(cli_t *cli))
+static exit_code_t open_and_run(cli_t *cli, const char *collection, exit_code_t (*body)(cli_t *cli))
 {
-    exit_code_t code = cli->argument_count > 0 ? cli_open(cli) : cli_load(cli);
-    if (code != EXIT_OK || cli->argument_count > 0) {
-        return code == EXIT_OK ? body(cli) : code;
+    const exit_code_t code = open_named(cli, collection);
+    if (code != EXIT_OK) {
+        return code;
     }
-    bool faulty = false;
-    bson_t description;
+    return body(cli);
+}
+
+/* A section with a pattern names no single collection, so it is skipped. If it is the only section,
+ * nothing would be done at all, so it is left to fail as a usage error. */
+static exit_code_t run_on_sections(cli_t *cli, const bson_t *description,
+                                   exit_code_t (*body)(cli_t *cli))
+{
+    const bool has_several = report_has(description, "collections.1");
+    exit_code_t outcome = EXIT_OK;
     bson_t section;
-    appshard_describe(cli->shard, &description);
-    for (size_t i = 0; code == EXIT_OK && report_item(&description, "collections", i, &section);
-         i++) {
-        if (strchr(report_text(&section, "name"), '*') &&
-            report_has(&description, "collections.1")) {
-            cli_fail(cli, EXIT_OK,
-                     "[collection %s] is a pattern, so it is left out; name one of its collections",
-                     report_text(&section, "section"));
+    for (size_t i = 0; report_item(description, "collections", i, &section); i++) {
+        const char *section_name = report_text(&section, "section");
+        if (has_several && strchr(report_text(&section, "name"), '*')) {
+            cli_notice(
+                cli, "[collection %s] is a pattern, so it is left out; name one of its collections",
+                section_name);
             continue;
         }
-        code = open_named(cli, report_text(&section, "section"));
-        code = code == EXIT_OK ? body(cli) : code;
-        faulty = faulty || code == EXIT_FAULTS;
-        code = code == EXIT_FAULTS ? EXIT_OK : code;
+        const exit_code_t code = open_and_run(cli, section_name, body);
+        if (code == EXIT_FAULTS) {
+            outcome = EXIT_FAULTS;
+        } else if (code != EXIT_OK) {
+            return code;
+        }
     }
+    return outcome;
+}
+
+exit_code_t cli_each_collection(cli_t *cli, exit_code_t (*body)(cli_t *cli))
+{
+    if (cli->argument_count > 0) {
+        return open_and_run(cli, cli->arguments[0], body);
+    }
+    exit_code_t code = cli_load(cli);
+    if (code != EXIT_OK) {
+        return code;
+    }
+    bson_t description;
+    appshard_describe(cli->router, &description);
+    code = run_on_sections(cli, &description, body);
     bson_destroy(&description);
-    return code == EXIT_OK && faulty ? EXIT_FAULTS : code;
+    return code;
 }
 
 void cli_close(cli_t *cli)
@@ -237,22 +269,7 @@ void cli_close(cli_t *cli)
         mongoc_client_pool_push(cli->pool, cli->client);
         mongoc_client_pool_destroy(cli->pool);
     }
-    appshard_destroy(cli->shard);
+    appshard_destroy(cli->router);
     bson_free(cli->database);
     bson_free(cli->name);
-}
-
-exit_code_t cli_report(cli_t *cli, bool ok, bson_t *reply, const bson_error_t *error,
-                       void (*print)(const bson_t *reply))
-{
-    progress_clear(&cli->progress);
-    exit_code_t code = ok ? EXIT_OK : cli_fail_with(cli, error);
-    if (ok && !cli->options[OPTION_JSON]) {
-        print(reply);
-    } else if (ok && !report_print_json(reply)) {
-        code = cli_fail(cli, EXIT_SERVER,
-                        "the report has text that is not UTF-8; run it without --json");
-    }
-    bson_destroy(reply);
-    return code;
 }

@@ -1,3 +1,4 @@
+/* Opens a verb's input file as the command line asks, and reports on its progress and problems. */
 #include "appshard/input_file.h"
 
 #include "terminal/report.h"
@@ -6,38 +7,60 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+enum { RECORDS_PER_REDRAW = 1024 };
+
 static bool is_format(const char *word)
 {
     return strcasecmp(word, "json") == 0 || strcasecmp(word, "bson") == 0 ||
            strcasecmp(word, "csv") == 0 || strcasecmp(word, "tsv") == 0;
 }
 
+/* The format that a file's extension gives, or NULL to leave it to the first bytes. */
+static const char *format_by_extension(const char *path)
+{
+    const char *extension = path ? strrchr(path, '.') : NULL;
+    if (!extension) {
+        return NULL;
+    }
+    if (strcasecmp(extension, ".json") == 0 || strcasecmp(extension, ".jsonl") == 0 ||
+        strcasecmp(extension, ".ndjson") == 0) {
+        return "json";
+    }
+    return strcasecmp(extension, ".bson") == 0 ? "bson" : NULL;
+}
+
 static exit_code_t read_options(cli_t *cli, const char *path, reader_options_t *options)
 {
-    const char *ending = path ? strrchr(path, '.') : NULL;
-    bson_t count = BSON_INITIALIZER;
-    const exit_code_t code = cli_append_count(cli, &count, "lines", OPTION_SKIP_LINES);
-    *options = (reader_options_t){cli->options[OPTION_FORMAT], cli->options[OPTION_ENCODING],
-                                  cli->options[OPTION_TEXT], cli->options[OPTION_DATES],
-                                  report_count(&count, "lines")};
-    bson_destroy(&count);
-    if (options->format && !is_format(options->format)) {
+    const char *format = cli->options[OPTION_FORMAT];
+    bson_t holder = BSON_INITIALIZER;
+    const exit_code_t code = cli_append_count(cli, &holder, "lines", OPTION_SKIP_LINES);
+    *options = (reader_options_t){
+        .format = format ? format : format_by_extension(path),
+        .encoding = cli->options[OPTION_ENCODING],
+        .text_fields = cli->options[OPTION_TEXT],
+        .date_fields = cli->options[OPTION_DATES],
+        .skipped_lines = report_count(&holder, "lines"),
+    };
+    bson_destroy(&holder);
+    if (format && !is_format(format)) {
         return cli_fail(cli, EXIT_USAGE, "--format takes json, bson, csv or tsv");
     }
-    if (!options->format && ending &&
-        (strcasecmp(ending, ".json") == 0 || strcasecmp(ending, ".jsonl") == 0 ||
-         strcasecmp(ending, ".ndjson") == 0)) {
-        options->format = "json";
-    } else if (!options->format && ending && strcasecmp(ending, ".bson") == 0) {
-        options->format = "bson";
-    }
     return code;
+}
+
+static int64_t regular_file_size(FILE *file)
+{
+    struct stat file_info;
+    if (fstat(fileno(file), &file_info) != 0 || !S_ISREG(file_info.st_mode)) {
+        return -1;
+    }
+    return file_info.st_size;
 }
 
 static void show_warning(cli_t *cli, input_file_t *input)
 {
     if (input->reader.warning) {
-        cli_fail(cli, EXIT_OK, "warning: %s: %s", input->name, input->reader.warning);
+        cli_notice(cli, "warning: %s: %s", input->name, input->reader.warning);
         bson_free(input->reader.warning);
         input->reader.warning = NULL;
     }
@@ -45,20 +68,22 @@ static void show_warning(cli_t *cli, input_file_t *input)
 
 exit_code_t input_open(cli_t *cli, const char *path, bool with_options, input_file_t *input)
 {
-    const bool is_standard = !path || strcmp(path, "-") == 0;
     reader_options_t options = {.format = "json"};
-    const exit_code_t code = with_options ? read_options(cli, path, &options) : EXIT_OK;
-    if (code != EXIT_OK) {
-        return code;
+    if (with_options) {
+        const exit_code_t code = read_options(cli, path, &options);
+        if (code != EXIT_OK) {
+            return code;
+        }
     }
-    *input = (input_file_t){.name = is_standard ? "standard input" : path,
-                            .file = is_standard ? stdin : fopen(path, "rbe")};
+    if (!path || strcmp(path, "-") == 0) {
+        *input = (input_file_t){.name = "standard input", .file = stdin};
+    } else {
+        *input = (input_file_t){.name = path, .file = fopen(path, "rbe")};
+    }
     if (!input->file) {
         return cli_fail(cli, EXIT_INPUT, "cannot read %s: %s", input->name, strerror(errno));
     }
-    struct stat facts;
-    input->size =
-        fstat(fileno(input->file), &facts) == 0 && S_ISREG(facts.st_mode) ? facts.st_size : -1;
+    input->size = regular_file_size(input->file);
     reader_open(&input->reader, input->file, &options);
     show_warning(cli, input);
     return EXIT_OK;
@@ -73,7 +98,7 @@ void input_close(cli_t *cli, input_file_t *input)
 
 void input_show_progress(cli_t *cli, const input_file_t *input, const char *step, uint64_t records)
 {
-    if (records % 1024 == 1) {
+    if (records % RECORDS_PER_REDRAW == 1) {
         char note[64];
         bson_snprintf(note, sizeof note, "%s documents", figure_count((int64_t)records).text);
         progress_draw(&cli->progress, step, input->reader.source.bytes_read, input->size, note);

@@ -1,6 +1,6 @@
 /* A file of documents that a verb reads, with the options that say how. */
-#ifndef APPSHARD_TOOL_INPUT_FILE_H
-#define APPSHARD_TOOL_INPUT_FILE_H
+#ifndef APPSHARD_TOOLS_INPUT_FILE_H
+#define APPSHARD_TOOLS_INPUT_FILE_H
 
 #include "appshard/cli.h"
 #include "input/reader.h"
@@ -19,17 +19,21 @@
 typedef struct {
     const char *name; /* for messages */
     FILE *file;
-    int64_t size; /* -1 for a pipe */
+    int64_t size; /* -1 unless it is a regular file */
     reader_t reader;
 } input_file_t;
 
-/* NULL and "-" are standard input. Close it only if this succeeds. */
+/* Opens the file, or standard input for NULL and "-". With `with_options` the INPUT_OPTIONS say how
+ * it is read; without, it is JSON. A failure leaves nothing to close. What is wrong within the file
+ * does not fail here, but shows as the error of the reader's source. */
 exit_code_t input_open(cli_t *cli, const char *path, bool with_options, input_file_t *input);
+/* Prints any warning that the reader still has, and closes the file. */
 void input_close(cli_t *cli, input_file_t *input);
 
+/* Redraws the progress line now and then. `records` counts from 1. */
 void input_show_progress(cli_t *cli, const input_file_t *input, const char *step, uint64_t records);
 
-/* Prints the problem with the file's name and the record's number. */
+/* Prints the problem with the file's name and the record's number, and returns EXIT_INPUT. */
 exit_code_t input_fail(cli_t *cli, const input_file_t *input, uint64_t number, const char *problem);
 
 #endif

@@ -1,3 +1,4 @@
+/* Turns the first Ctrl-C or SIGTERM into a flag that a verb can poll. */
 #include "appshard/interrupt.h"
 
 #include <signal.h>
@@ -5,7 +6,7 @@
 
 static volatile sig_atomic_t interrupted;
 
-static void interrupt(int signal_number)
+static void note_interrupt(int signal_number)
 {
     (void)signal_number;
     interrupted = 1;
@@ -13,7 +14,7 @@ static void interrupt(int signal_number)
 
 void interrupt_catch(void)
 {
-    const struct sigaction once = {.sa_handler = interrupt, .sa_flags = (int)SA_RESETHAND};
+    const struct sigaction once = {.sa_handler = note_interrupt, .sa_flags = (int)SA_RESETHAND};
     sigaction(SIGINT, &once, NULL);
     sigaction(SIGTERM, &once, NULL);
 }

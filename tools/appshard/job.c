@@ -5,13 +5,14 @@
 #include "input/dates.h"
 #include "terminal/report.h"
 
+/* Returning false is how a job is told to stop. */
 static bool draw_progress(const char *step, int64_t done, int64_t total, void *context)
 {
     progress_draw(context, step, done, total, NULL);
     return !interrupt_was_caught();
 }
 
-static exit_code_t append_options(cli_t *cli, bson_t *opts)
+static void append_flags(const cli_t *cli, bson_t *opts)
 {
     static const struct {
         option_t option;
@@ -25,36 +26,59 @@ static exit_code_t append_options(cli_t *cli, bson_t *opts)
             BSON_APPEND_BOOL(opts, FLAGS[i].name, true);
         }
     }
+}
+
+static exit_code_t append_since(cli_t *cli, bson_t *opts)
+{
     const char *since = cli->options[OPTION_SINCE];
+    if (!since) {
+        return EXIT_OK;
+    }
     int64_t time = 0;
-    if (since && !date_from_age(since, &time) && !date_from_iso(since, &time)) {
+    if (!date_from_age(since, &time) && !date_from_iso(since, &time)) {
         return cli_fail(cli, EXIT_USAGE,
                         "--since takes an age such as 90m, 36h or 2d, or a time such as "
                         "2026-12-25T08:00Z; not \"%s\"",
                         since);
     }
-    if (since) {
-        BSON_APPEND_DATE_TIME(opts, "since", time);
-    }
-    const exit_code_t code = cli_append_count(cli, opts, "rate", OPTION_RATE);
-    return code == EXIT_OK && report_has(opts, "rate") && report_count(opts, "rate") == 0
-               ? cli_fail(cli, EXIT_USAGE, "--rate must be above 0")
-               : code;
+    BSON_APPEND_DATE_TIME(opts, "since", time);
+    return EXIT_OK;
 }
 
-exit_code_t cli_run_job(cli_t *cli, job_fn job, void (*print)(const bson_t *reply))
+static exit_code_t append_rate(cli_t *cli, bson_t *opts)
+{
+    const exit_code_t code = cli_append_count(cli, opts, "rate", OPTION_RATE);
+    if (code != EXIT_OK) {
+        return code;
+    }
+    if (report_has(opts, "rate") && report_count(opts, "rate") == 0) {
+        return cli_fail(cli, EXIT_USAGE, "--rate must be above 0");
+    }
+    return EXIT_OK;
+}
+
+static exit_code_t run_and_report(cli_t *cli, job_fn job, const bson_t *opts, print_fn print)
+{
+    const appshard_progress_t progress = {draw_progress, &cli->progress};
+    bson_t reply;
+    bson_error_t error;
+    interrupt_catch();
+    const bool ok = job(cli->collection, opts, &progress, &reply, &error);
+    const bool has_faults = report_has(&reply, "clean") && !report_count(&reply, "clean");
+    const exit_code_t code = cli_report(cli, ok, &reply, &error, print);
+    return code == EXIT_OK && has_faults ? EXIT_FAULTS : code;
+}
+
+exit_code_t cli_run_job(cli_t *cli, job_fn job, print_fn print)
 {
     bson_t opts = BSON_INITIALIZER;
-    exit_code_t code = append_options(cli, &opts);
+    append_flags(cli, &opts);
+    exit_code_t code = append_since(cli, &opts);
     if (code == EXIT_OK) {
-        interrupt_catch();
-        bson_t reply;
-        bson_error_t error;
-        const bool ok = job(cli->collection, &opts,
-                            &(appshard_progress_t){draw_progress, &cli->progress}, &reply, &error);
-        const bool faulty = report_has(&reply, "clean") && !report_count(&reply, "clean");
-        code = cli_report(cli, ok, &reply, &error, print);
-        code = code == EXIT_OK && faulty ? EXIT_FAULTS : code;
+        code = append_rate(cli, &opts);
+    }
+    if (code == EXIT_OK) {
+        code = run_and_report(cli, job, &opts, print);
     }
     bson_destroy(&opts);
     return code;

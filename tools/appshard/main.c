@@ -1,3 +1,4 @@
+/* The appshard command: parses the command line, and hands it to a verb. */
 #include "appshard/cli.h"
 #include "terminal/connect.h"
 
@@ -61,38 +62,54 @@ static void print_help(FILE *to)
         to);
 }
 
-/* An option is never abbreviated, so that a new one cannot change what a script means. */
+/* The option that the first `length` bytes of a word spell, dashes included; or OPTION_COUNT.
+ * Abbreviations are not accepted, so that a new option cannot change what a script means. */
+static option_t find_option(const char *word, size_t length)
+{
+    if (strncmp(word, "--", 2) != 0) {
+        return OPTION_COUNT;
+    }
+    for (option_t option = 0; option < OPTION_COUNT; option++) {
+        const char *name = OPTIONS[option].name;
+        if (strlen(name) == length - 2 && strncmp(name, word + 2, length - 2) == 0) {
+            return option;
+        }
+    }
+    return OPTION_COUNT;
+}
+
+/* Reads the option at `*cursor`, as --name, --name=value or --name value. In the last case it moves
+ * the cursor on to the value. */
 static exit_code_t read_option(cli_t *cli, char ***cursor)
 {
     const char *word = strcmp(**cursor, "-h") == 0 ? "--help" : **cursor;
     const size_t length = strcspn(word, "=");
-    for (option_t option = 0; word[1] == '-' && option < OPTION_COUNT; option++) {
-        if (strlen(OPTIONS[option].name) != length - 2 ||
-            strncmp(OPTIONS[option].name, word + 2, length - 2) != 0) {
-            continue;
-        }
-        const char *value = word[length] ? word + length + 1 : NULL;
-        if (!value && OPTIONS[option].has_value && (*cursor)[1]) {
-            value = *++*cursor;
-        }
-        if ((value != NULL) != OPTIONS[option].has_value) {
-            return cli_fail(cli, EXIT_USAGE, "--%s takes %s value", OPTIONS[option].name,
-                            value ? "no" : "a");
-        }
-        if (value && cli->options[option]) {
-            return cli_fail(cli, EXIT_USAGE,
-                            "--%s is given twice; give it once, with commas in a list of fields",
-                            OPTIONS[option].name);
-        }
-        cli->options[option] = value ? value : "";
-        return EXIT_OK;
+    const option_t option = find_option(word, length);
+    if (option == OPTION_COUNT) {
+        return cli_fail(cli, EXIT_USAGE, "unknown option %.*s; see \"appshard --help\"",
+                        (int)length, word);
     }
-    return cli_fail(cli, EXIT_USAGE, "unknown option %.*s; see \"appshard --help\"", (int)length,
-                    word);
+    const char *value = word[length] ? word + length + 1 : NULL;
+    if (!value && OPTIONS[option].has_value && (*cursor)[1]) {
+        (*cursor)++;
+        value = **cursor;
+    }
+    if ((value != NULL) != OPTIONS[option].has_value) {
+        return cli_fail(cli, EXIT_USAGE, "--%s takes %s value", OPTIONS[option].name,
+                        value ? "no" : "a");
+    }
+    if (value && cli->options[option]) {
+        return cli_fail(cli, EXIT_USAGE,
+                        "--%s is given twice; give it once, with commas in a list of fields",
+                        OPTIONS[option].name);
+    }
+    cli->options[option] = value ? value : "";
+    return EXIT_OK;
 }
 
-/* Options may stand anywhere. The other words are gathered at the start of `argv`. */
-static exit_code_t read_words(cli_t *cli, char **argv)
+/* Options may stand anywhere before "--". The other words are moved to the start of `argv`, and
+ * become the arguments. */
+static exit_code_t parse_command_line(cli_t *cli, char **argv)
 {
     bool options_ended = false;
     cli->arguments = argv;
@@ -121,26 +138,31 @@ static exit_code_t run_verb(cli_t *cli, const verb_t *verb)
                             verb->name, OPTIONS[option].name, verb->name);
         }
     }
-    if (cli->argument_count < verb->least_arguments || cli->argument_count > verb->most_arguments) {
+    if (cli->argument_count < verb->min_arguments || cli->argument_count > verb->max_arguments) {
         return cli_fail(cli, EXIT_USAGE, "usage: appshard %s %s", verb->name, verb->arguments);
     }
     return verb->run(cli);
 }
 
-static exit_code_t run(cli_t *cli, char **argv)
+static exit_code_t run_command_line(cli_t *cli, char **argv)
 {
-    if (read_words(cli, argv) != EXIT_OK) {
+    if (parse_command_line(cli, argv) != EXIT_OK) {
         return EXIT_USAGE;
     }
     if (cli->options[OPTION_VERSION]) {
         printf("appshard %s (libmongoc %s)\n", appshard_version(), mongoc_get_version());
         return EXIT_OK;
     }
-    if (cli->argument_count == 0) {
-        print_help(cli->options[OPTION_HELP] ? stdout : stderr);
-        return cli->options[OPTION_HELP] ? EXIT_OK : EXIT_USAGE;
+    if (cli->argument_count == 0 && cli->options[OPTION_HELP]) {
+        print_help(stdout);
+        return EXIT_OK;
     }
-    const char *name = *cli->arguments++;
+    if (cli->argument_count == 0) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    const char *name = cli->arguments[0];
+    cli->arguments++;
     cli->argument_count--;
     for (const verb_t *const *verb = VERBS; *verb; verb++) {
         if (strcmp((*verb)->name, name) == 0) {
@@ -157,8 +179,9 @@ int main(int argc, char **argv)
     mongoc_init();
     log_to_standard_error();
     cli_t cli = {0};
-    exit_code_t code = run(&cli, argv);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && code == EXIT_OK) {
+    exit_code_t code = run_command_line(&cli, argv);
+    const bool flushed = fflush(stdout) == 0;
+    if (code == EXIT_OK && (!flushed || ferror(stdout))) {
         code = cli_fail(&cli, EXIT_SERVER, "cannot write the output: %s", strerror(errno));
     }
     cli_close(&cli);

@@ -1,12 +1,13 @@
+/* Maps the fields of status reports to Prometheus gauges. */
 #include "appshard/prometheus.h"
 
 #include "terminal/report.h"
 
 typedef struct {
     const char *name;
-    const char *list; /* the report's array that has an entry for each line, or NULL */
-    const char *label;
-    const char *path;
+    const char *list;  /* the report's array that has an entry for each line, or NULL */
+    const char *label; /* the label that holds the name of such an entry */
+    const char *path;  /* of the value, in the entry or else in the report */
     const char *help;
 } metric_t;
 
@@ -29,12 +30,14 @@ static const metric_t METRICS[] = {
      "The server's limit on open files."},
 };
 
-static bson_t *reports;
+static bson_t *reports; /* an array of the reports so far, or NULL */
 
 void prometheus_add(const bson_t *status)
 {
     char key[16];
-    reports = reports ? reports : bson_new();
+    if (!reports) {
+        reports = bson_new();
+    }
     bson_snprintf(key, sizeof key, "%" PRIu32, bson_count_keys(reports));
     BSON_APPEND_DOCUMENT(reports, key, status);
 }
@@ -51,16 +54,17 @@ static void print_label(const char *before, const char *name, const char *value)
     putchar('"');
 }
 
-static void print_line(const metric_t *metric, const bson_t *status, const bson_t *entry,
-                       bool *introduced)
+/* Prints the metric's HELP and TYPE lines too, before its first sample. */
+static void print_sample(const metric_t *metric, const bson_t *status, const bson_t *entry,
+                         bool *has_header)
 {
     if (!report_has(entry, metric->path)) {
         return;
     }
-    if (!*introduced) {
+    if (!*has_header) {
         printf("# HELP appshard_%s %s\n# TYPE appshard_%s gauge\n", metric->name, metric->help,
                metric->name);
-        *introduced = true;
+        *has_header = true;
     }
     printf("appshard_%s", metric->name);
     print_label("{", "namespace", report_text(status, "namespace"));
@@ -70,23 +74,31 @@ static void print_line(const metric_t *metric, const bson_t *status, const bson_
     printf("} %.15g\n", report_number(entry, metric->path));
 }
 
+static void print_metric(const metric_t *metric)
+{
+    bool has_header = false;
+    bson_iter_t key;
+    for (bson_iter_init(&key, reports); bson_iter_next(&key);) {
+        bson_t status;
+        report_part(reports, bson_iter_key(&key), &status);
+        if (!metric->list) {
+            print_sample(metric, &status, &status, &has_header);
+            continue;
+        }
+        bson_t entry;
+        for (size_t i = 0; report_item(&status, metric->list, i, &entry); i++) {
+            print_sample(metric, &status, &entry, &has_header);
+        }
+    }
+}
+
 void prometheus_print(void)
 {
-    for (const metric_t *metric = METRICS;
-         reports && metric < METRICS + sizeof METRICS / sizeof METRICS[0]; metric++) {
-        bool introduced = false;
-        bson_iter_t key;
-        bson_t status;
-        bson_t entry;
-        for (bson_iter_init(&key, reports); bson_iter_next(&key);) {
-            report_part(reports, bson_iter_key(&key), &status);
-            for (size_t i = 0; metric->list && report_item(&status, metric->list, i, &entry); i++) {
-                print_line(metric, &status, &entry, &introduced);
-            }
-            if (!metric->list) {
-                print_line(metric, &status, &status, &introduced);
-            }
-        }
+    if (!reports) {
+        return;
+    }
+    for (size_t i = 0; i < sizeof METRICS / sizeof METRICS[0]; i++) {
+        print_metric(&METRICS[i]);
     }
     bson_destroy(reports);
     reports = NULL;

@@ -1,8 +1,9 @@
+/* Prints what each shard holds, and which collections are on the wrong shard. */
 #include "appshard/shards.h"
 
 #include "terminal/report.h"
 
-enum { MAX_NAMED = 8 };
+enum { MAX_COLLECTIONS_SHOWN = 8 };
 
 void print_shards(const bson_t *reply)
 {
@@ -24,7 +25,8 @@ void print_shards(const bson_t *reply)
         printf("\n%s collections are out of place; \"appshard balance\" moves them:\n",
                figure_count(bson_count_keys(&item)).text);
     }
-    for (size_t i = 0; i < MAX_NAMED && report_item(reply, "out_of_place", i, &item); i++) {
+    for (size_t i = 0; i < MAX_COLLECTIONS_SHOWN && report_item(reply, "out_of_place", i, &item);
+         i++) {
         printf("  %s belongs on %s\n", report_text(&item, "collection"),
                report_text(&item, "belongs_on"));
     }

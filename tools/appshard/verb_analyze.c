@@ -1,3 +1,4 @@
+/* appshard analyze: samples a file or a collection, and judges candidate keys on the sample. */
 #include "appshard/input_file.h"
 
 #include "appshard/analysis_report.h"
@@ -7,157 +8,242 @@
 #include <limits.h>
 #include <sys/stat.h>
 
-enum { DEFAULT_SAMPLE = 100000 };
+enum { DEFAULT_SAMPLE_SIZE = 100000, SAMPLE_BATCH_SIZE = 2000 };
 
 typedef struct {
     cli_t *cli;
     appshard_analysis_t *analysis;
-    int64_t sample;
-    int64_t documents; /* that the sample stands for; 0 if all were offered */
-    char *namespace;
-} study_t;
+    int64_t sample_size;
+    int64_t documents; /* how many the sample stands for; 0 if all were offered */
+    char *namespace;   /* for the proposed section; NULL for a file */
+} analyze_t;
 
-static exit_code_t start(study_t *study)
+/* The candidate keys are the arguments after the source. */
+static void append_keys(const cli_t *cli, bson_t *opts)
 {
-    cli_t *cli = study->cli;
-    bson_t opts = BSON_INITIALIZER;
     bson_t keys = BSON_INITIALIZER;
     for (int i = 1; i < cli->argument_count; i++) {
         char index[16];
         bson_snprintf(index, sizeof index, "%d", i - 1);
         BSON_APPEND_UTF8(&keys, index, cli->arguments[i]);
     }
-    BSON_APPEND_ARRAY(&opts, "keys", &keys);
+    BSON_APPEND_ARRAY(opts, "keys", &keys);
     bson_destroy(&keys);
-    exit_code_t code = cli_append_count(cli, &opts, "buckets", OPTION_BUCKETS);
-    code = code == EXIT_OK ? cli_append_count(cli, &opts, "sample", OPTION_SAMPLE) : code;
-    bson_error_t error;
-    study->sample = report_has(&opts, "sample") ? report_count(&opts, "sample") : DEFAULT_SAMPLE;
-    study->analysis = code == EXIT_OK ? appshard_analysis_new(&opts, &error) : NULL;
-    bson_destroy(&opts);
-    return code != EXIT_OK || study->analysis ? code
-                                              : cli_fail(cli, EXIT_USAGE, "%s", error_text(&error));
 }
 
-/* Only what the sample wants is parsed. */
-static exit_code_t read_file(study_t *study, const char *path, bool are_filters)
+static exit_code_t create_analysis(analyze_t *job, const bson_t *opts)
 {
-    cli_t *cli = study->cli;
-    input_file_t input;
-    exit_code_t code = input_open(cli, path, !are_filters, &input);
-    if (code != EXIT_OK) {
-        return code;
-    }
-    record_t record;
     bson_error_t error;
-    for (uint64_t count = 1; code == EXIT_OK && reader_next(&input.reader, &record); count++) {
-        input_show_progress(cli, &input, "reading", count);
-        if (!record.problem && !are_filters && !appshard_analysis_offer(study->analysis)) {
-            continue;
-        }
-        if (!reader_parse(&input.reader, &record)) {
-            code = input_fail(cli, &input, record.number, record.problem);
-        } else if (!are_filters) {
-            appshard_analysis_add(study->analysis, record.doc);
-        } else if (!appshard_analysis_add_filter(study->analysis, record.doc, &error)) {
-            code = input_fail(cli, &input, record.number, error_text(&error));
-        }
+    job->sample_size =
+        report_has(opts, "sample") ? report_count(opts, "sample") : DEFAULT_SAMPLE_SIZE;
+    job->analysis = appshard_analysis_new(opts, &error);
+    if (!job->analysis) {
+        return cli_fail(job->cli, EXIT_USAGE, "%s", error_text(&error));
     }
-    const source_t *source = &input.reader.source;
-    code = code == EXIT_OK && source->error.domain != 0
-               ? input_fail(cli, &input, source->line, source->error.message)
-               : code;
-    input_close(cli, &input);
+    return EXIT_OK;
+}
+
+static exit_code_t start_analysis(analyze_t *job)
+{
+    cli_t *cli = job->cli;
+    bson_t opts = BSON_INITIALIZER;
+    append_keys(cli, &opts);
+    exit_code_t code = cli_append_count(cli, &opts, "buckets", OPTION_BUCKETS);
+    if (code == EXIT_OK) {
+        code = cli_append_count(cli, &opts, "sample", OPTION_SAMPLE);
+    }
+    if (code == EXIT_OK) {
+        code = create_analysis(job, &opts);
+    }
+    bson_destroy(&opts);
     return code;
 }
 
-/* A split log has no order of its own, but ids mostly rise. */
+/* Parsing is the costly part of reading, so only the documents that the sample wants are parsed. A
+ * record that is already known to be bad fails whether it is wanted or not. */
+static exit_code_t add_document(analyze_t *job, input_file_t *input, record_t *record)
+{
+    if (record->problem) {
+        return input_fail(job->cli, input, record->number, record->problem);
+    }
+    if (!appshard_analysis_offer(job->analysis)) {
+        return EXIT_OK;
+    }
+    if (!reader_parse(&input->reader, record)) {
+        return input_fail(job->cli, input, record->number, record->problem);
+    }
+    appshard_analysis_add(job->analysis, record->doc);
+    return EXIT_OK;
+}
+
+static exit_code_t add_filter(analyze_t *job, input_file_t *input, record_t *record)
+{
+    if (!reader_parse(&input->reader, record)) {
+        return input_fail(job->cli, input, record->number, record->problem);
+    }
+    bson_error_t error;
+    if (!appshard_analysis_add_filter(job->analysis, record->doc, &error)) {
+        return input_fail(job->cli, input, record->number, error_text(&error));
+    }
+    return EXIT_OK;
+}
+
+typedef exit_code_t (*add_fn)(analyze_t *job, input_file_t *input, record_t *record);
+
+static exit_code_t add_records(analyze_t *job, input_file_t *input, add_fn add)
+{
+    record_t record;
+    for (uint64_t count = 1; reader_next(&input->reader, &record); count++) {
+        input_show_progress(job->cli, input, "reading", count);
+        const exit_code_t code = add(job, input, &record);
+        if (code != EXIT_OK) {
+            return code;
+        }
+    }
+    const source_t *source = &input->reader.source;
+    if (source_has_failed(source)) {
+        return input_fail(job->cli, input, source->line, source->error.message);
+    }
+    return EXIT_OK;
+}
+
+/* `with_options` is that of input_open(). */
+static exit_code_t read_file(analyze_t *job, const char *path, bool with_options, add_fn add)
+{
+    input_file_t input;
+    exit_code_t code = input_open(job->cli, path, with_options, &input);
+    if (code != EXIT_OK) {
+        return code;
+    }
+    code = add_records(job, &input, add);
+    input_close(job->cli, &input);
+    return code;
+}
+
 static bool is_split(const cli_t *cli)
 {
     bson_t *command = BCON_NEW("find", BCON_UTF8(cli->name));
     bson_t plan;
-    const bool split =
-        appshard_explain(cli->shard, cli->client, cli->database, command, NULL, &plan, NULL) &&
-        strcmp(report_text(&plan, "routing"), "unsplit") != 0;
+    const bool explained =
+        appshard_explain(cli->router, cli->client, cli->database, command, NULL, &plan, NULL);
+    const bool split = explained && strcmp(report_text(&plan, "routing"), "unsplit") != 0;
     bson_destroy(&plan);
     bson_destroy(command);
     return split;
 }
 
-/* The server picks the sample in one pass, which keeps the order of insertion. */
-static exit_code_t read_documents(study_t *study)
+/* The analysis needs the documents in their order of insertion. $sampleRate picks them in one pass,
+ * which keeps that order within a collection. A split log has no order across its collections, so
+ * it is sorted by _id, since ids mostly rise. */
+static bson_t *sampling_pipeline(const cli_t *cli, double rate)
 {
-    cli_t *cli = study->cli;
+    bson_t *pipeline =
+        BCON_NEW("0", "{", "$match", "{", "$sampleRate", BCON_DOUBLE(rate), "}", "}");
+    if (is_split(cli)) {
+        BCON_APPEND(pipeline, "1", "{", "$sort", "{", "_id", BCON_INT32(1), "}", "}");
+    }
+    return pipeline;
+}
+
+static exit_code_t sample_collection(analyze_t *job)
+{
+    cli_t *cli = job->cli;
     bson_error_t error;
     const int64_t count =
         appshard_collection_estimated_document_count(cli->collection, NULL, NULL, NULL, &error);
     if (count < 0) {
         return cli_fail_with(cli, &error);
     }
-    study->documents = count > study->sample ? count : 0;
-    bson_t *pipeline = BCON_NEW(
-        "0", "{", "$match", "{", "$sampleRate",
-        BCON_DOUBLE(study->documents ? (double)study->sample / (double)count : 1), "}", "}");
-    if (is_split(cli)) {
-        BCON_APPEND(pipeline, "1", "{", "$sort", "{", "_id", BCON_INT32(1), "}", "}");
+    double rate = 1;
+    if (count > job->sample_size) {
+        job->documents = count;
+        rate = (double)job->sample_size / (double)count;
     }
-    bson_t *opts = BCON_NEW("batchSize", BCON_INT32(2000), "allowDiskUse", BCON_BOOL(true));
+    bson_t *pipeline = sampling_pipeline(cli, rate);
+    bson_t *opts =
+        BCON_NEW("batchSize", BCON_INT32(SAMPLE_BATCH_SIZE), "allowDiskUse", BCON_BOOL(true));
     appshard_cursor_t *cursor =
         appshard_collection_aggregate(cli->collection, MONGOC_QUERY_NONE, pipeline, opts, NULL);
     const bson_t *doc;
     for (int64_t done = 0; appshard_cursor_next(cursor, &doc); done++) {
-        progress_draw(&cli->progress, "sampling", done, BSON_MIN(count, study->sample), NULL);
-        if (appshard_analysis_offer(study->analysis)) {
-            appshard_analysis_add(study->analysis, doc);
+        progress_draw(&cli->progress, "sampling", done, BSON_MIN(count, job->sample_size), NULL);
+        if (appshard_analysis_offer(job->analysis)) {
+            appshard_analysis_add(job->analysis, doc);
         }
     }
-    const exit_code_t code =
-        appshard_cursor_error(cursor, &error) ? cli_fail_with(cli, &error) : EXIT_OK;
+    exit_code_t code = EXIT_OK;
+    if (appshard_cursor_error(cursor, &error)) {
+        code = cli_fail_with(cli, &error);
+    }
     appshard_cursor_destroy(cursor);
     bson_destroy(opts);
     bson_destroy(pipeline);
     return code;
 }
 
-static exit_code_t read_collection(study_t *study)
+static exit_code_t read_collection(analyze_t *job)
 {
-    cli_t *cli = study->cli;
+    cli_t *cli = job->cli;
     const exit_code_t code = cli_open_any(cli);
     if (code != EXIT_OK) {
         return code;
     }
-    study->namespace = bson_strdup_printf("%s.%s", cli->database, cli->name);
-    return read_documents(study);
+    job->namespace = bson_strdup_printf("%s.%s", cli->database, cli->name);
+    return sample_collection(job);
 }
 
+/* A file's name can look like a namespace. One with a known extension counts as a file even if it
+ * does not exist, so that the error is about the file. */
 static bool names_a_file(const char *source)
 {
-    static const char *const ENDINGS = "json, jsonl, ndjson, bson, csv, tsv";
+    static const char *const EXTENSIONS = "json, jsonl, ndjson, bson, csv, tsv";
     const char *dot = strrchr(source, '.');
-    struct stat facts;
+    struct stat file_info;
     return strcmp(source, "-") == 0 || strchr(source, '/') ||
-           (stat(source, &facts) == 0 && !S_ISDIR(facts.st_mode)) ||
-           (dot && list_has(ENDINGS, dot + 1, strlen(dot + 1)));
+           (stat(source, &file_info) == 0 && !S_ISDIR(file_info.st_mode)) ||
+           (dot && comma_list_has(EXTENSIONS, dot + 1, strlen(dot + 1)));
+}
+
+static exit_code_t read_documents(analyze_t *job)
+{
+    const char *source = job->cli->arguments[0];
+    if (names_a_file(source)) {
+        return read_file(job, source, true, add_document);
+    }
+    return read_collection(job);
+}
+
+static exit_code_t fail_to_write(cli_t *cli, const char *path)
+{
+    return cli_fail(cli, EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
 }
 
 static exit_code_t write_page(cli_t *cli, const bson_t *report)
 {
     const char *path = cli->options[OPTION_HTML];
     FILE *page = strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
-    if (page) {
-        analysis_write_html(page, cli->arguments[0], report);
+    if (!page) {
+        return fail_to_write(cli, path);
     }
-    if (!page || ferror(page) || (page != stdout && fclose(page) != 0)) {
-        return cli_fail(cli, EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
+    analysis_write_html(page, cli->arguments[0], report);
+    if (ferror(page)) {
+        return fail_to_write(cli, path);
     }
-    return page == stdout ? EXIT_OK : cli_fail(cli, EXIT_OK, "wrote %s", path);
+    if (page == stdout) {
+        return EXIT_OK;
+    }
+    if (fclose(page) != 0) {
+        return fail_to_write(cli, path);
+    }
+    cli_notice(cli, "wrote %s", path);
+    return EXIT_OK;
 }
 
-static exit_code_t conclude(const study_t *study)
+static exit_code_t report_analysis(const analyze_t *job)
 {
-    cli_t *cli = study->cli;
+    cli_t *cli = job->cli;
     bson_t report;
-    appshard_analysis_report(study->analysis, study->documents, study->namespace, &report);
+    appshard_analysis_report(job->analysis, job->documents, job->namespace, &report);
     if (report_count(&report, "sampled") == 0) {
         bson_destroy(&report);
         return cli_fail(cli, EXIT_INPUT, "%s has no documents", cli->arguments[0]);
@@ -186,39 +272,40 @@ static exit_code_t analyze(cli_t *cli)
         return cli_fail(cli, EXIT_USAGE,
                         "--html takes a file of its own, and does not go with --json");
     }
-    study_t study = {.cli = cli};
-    exit_code_t code = start(&study);
+    analyze_t job = {.cli = cli};
+    exit_code_t code = start_analysis(&job);
     if (code == EXIT_OK && cli->options[OPTION_FILTERS]) {
-        code = read_file(&study, cli->options[OPTION_FILTERS], true);
+        code = read_file(&job, cli->options[OPTION_FILTERS], false, add_filter);
     }
     if (code == EXIT_OK) {
-        code = names_a_file(cli->arguments[0]) ? read_file(&study, cli->arguments[0], false)
-                                               : read_collection(&study);
+        code = read_documents(&job);
     }
-    code = code == EXIT_OK ? conclude(&study) : code;
-    appshard_analysis_destroy(study.analysis);
-    bson_free(study.namespace);
+    if (code == EXIT_OK) {
+        code = report_analysis(&job);
+    }
+    appshard_analysis_destroy(job.analysis);
+    bson_free(job.namespace);
     return code;
 }
 
 const verb_t VERB_ANALYZE = {
-    "analyze",
-    "FILE|COLLECTION KEY...",
-    "tell how well each candidate key would spread the data",
-    "Samples a file, which needs no server, or any collection, listed or not. For each key it "
-    "shows\n"
-    "the values, the spread under char-sum, xxh3 and ranges, a verdict and the section for "
-    "shard.ini.\n"
-    "A compound key is one argument, such as 'region, uid'.\n\n"
-    "  --filters FILE   JSON Lines of the program's filters; adds the share that would be "
-    "targeted\n"
-    "  --buckets N      256 by default\n"
-    "  --sample N       100000 by default\n"
-    "  --html FILE      the report as one page\n" INPUT_HELP "\n"
-    "Example:\n  appshard analyze clicks.jsonl uid ad_id 'country, uid'\n",
-    INPUT_OPTIONS | TAKES(OPTION_FILTERS) | TAKES(OPTION_BUCKETS) | TAKES(OPTION_SAMPLE) |
-        TAKES(OPTION_HTML),
-    2,
-    INT_MAX,
-    analyze,
+    .name = "analyze",
+    .arguments = "FILE|COLLECTION KEY...",
+    .summary = "tell how well each candidate key would spread the data",
+    .help = "Samples a file, which needs no server, or any collection, listed or not. For each key "
+            "it shows\n"
+            "the values, the spread under char-sum, xxh3 and ranges, a verdict and the section for "
+            "shard.ini.\n"
+            "A compound key is one argument, such as 'region, uid'.\n\n"
+            "  --filters FILE   JSON Lines of the program's filters; adds the share that would be "
+            "targeted\n"
+            "  --buckets N      256 by default\n"
+            "  --sample N       100000 by default\n"
+            "  --html FILE      the report as one page\n" INPUT_HELP "\n"
+            "Example:\n  appshard analyze clicks.jsonl uid ad_id 'country, uid'\n",
+    .options = INPUT_OPTIONS | TAKES(OPTION_FILTERS) | TAKES(OPTION_BUCKETS) |
+               TAKES(OPTION_SAMPLE) | TAKES(OPTION_HTML),
+    .min_arguments = 2,
+    .max_arguments = INT_MAX,
+    .run = analyze,
 };

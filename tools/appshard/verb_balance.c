@@ -1,3 +1,4 @@
+/* appshard balance: moves physical collections to the shards that they belong on. */
 #include "appshard/cli.h"
 
 #include "appshard/shards.h"
@@ -26,16 +27,16 @@ static exit_code_t balance(cli_t *cli)
 }
 
 const verb_t VERB_BALANCE = {
-    "balance",
-    "[COLLECTION]",
-    "move collections to the shards that they belong on",
-    "On a MongoDB cluster, applies a changed [zone], a new shard or a new period through the "
-    "server's\n"
-    "own migrations, while programs read and write.\n\n"
-    "  --dry-run  only list what is out of place\n\n"
-    "Example:\n  appshard balance clicks\n",
-    TAKES(OPTION_DRY_RUN),
-    0,
-    1,
-    balance,
+    .name = "balance",
+    .arguments = "[COLLECTION]",
+    .summary = "move collections to the shards that they belong on",
+    .help = "On a MongoDB cluster, applies a changed [zone], a new shard or a new period through "
+            "the server's\n"
+            "own migrations, while programs read and write.\n\n"
+            "  --dry-run  only list what is out of place\n\n"
+            "Example:\n  appshard balance clicks\n",
+    .options = TAKES(OPTION_DRY_RUN),
+    .min_arguments = 0,
+    .max_arguments = 1,
+    .run = balance,
 };

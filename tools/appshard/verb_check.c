@@ -1,3 +1,4 @@
+/* appshard check: validates shard.ini, and prints its layouts with their defaults filled in. */
 #include "appshard/cli.h"
 
 /* Prints an array's strings or numbers, or the labels of its documents. */
@@ -105,25 +106,27 @@ static void print_layouts(const bson_t *description)
 
 static exit_code_t check(cli_t *cli)
 {
-    const exit_code_t code =
-        cli->argument_count > 0 ? cli_resolve(cli, cli->arguments[0]) : cli_load(cli);
+    exit_code_t code = cli_load(cli);
+    if (code == EXIT_OK && cli->argument_count > 0) {
+        code = cli_resolve(cli, cli->arguments[0]);
+    }
     if (code != EXIT_OK) {
         return code;
     }
     bson_t description;
-    appshard_describe(cli->shard, &description);
+    appshard_describe(cli->router, &description);
     return cli_report(cli, true, &description, NULL, print_layouts);
 }
 
 const verb_t VERB_CHECK = {
-    "check",
-    "[COLLECTION]",
-    "check shard.ini, and show the layouts that it gives",
-    "Checks shard.ini, and that it has COLLECTION, and shows each table with its defaults.\n"
-    "It needs no server.\n\n"
-    "Example:\n  appshard --config /etc/clicks/shard.ini check\n",
-    0,
-    0,
-    1,
-    check,
+    .name = "check",
+    .arguments = "[COLLECTION]",
+    .summary = "check shard.ini, and show the layouts that it gives",
+    .help =
+        "Checks shard.ini, and that it has COLLECTION, and shows each table with its defaults.\n"
+        "It needs no server.\n\n"
+        "Example:\n  appshard --config /etc/clicks/shard.ini check\n",
+    .min_arguments = 0,
+    .max_arguments = 1,
+    .run = check,
 };

@@ -1,7 +1,10 @@
+/* appshard find and appshard export, which differ only in the form of JSON that they print. */
 #include "appshard/cli.h"
 
-static exit_code_t print_all(cli_t *cli, appshard_cursor_t *cursor,
-                             char *(*as_json)(const bson_t *doc, size_t *length))
+typedef char *(*as_json_fn)(const bson_t *doc, size_t *length);
+
+/* A failure of standard output only ends the loop; main() reports it. */
+static exit_code_t print_all(cli_t *cli, appshard_cursor_t *cursor, as_json_fn as_json)
 {
     const bson_t *doc;
     bson_error_t error;
@@ -14,21 +17,29 @@ static exit_code_t print_all(cli_t *cli, appshard_cursor_t *cursor,
         puts(json);
         bson_free(json);
     }
-    return appshard_cursor_error(cursor, &error) ? cli_fail_with(cli, &error) : EXIT_OK;
+    if (appshard_cursor_error(cursor, &error)) {
+        return cli_fail_with(cli, &error);
+    }
+    return EXIT_OK;
 }
 
-static exit_code_t print_matches(cli_t *cli, char *(*as_json)(const bson_t *doc, size_t *length))
+static exit_code_t print_matches(cli_t *cli, as_json_fn as_json)
 {
     const char *given = cli->arguments[1];
-    if (given && !strchr(given, '{') && strchr(given, '.')) {
+    const bool looks_like_file_name = given && !strchr(given, '{') && strchr(given, '.');
+    if (looks_like_file_name) {
         return cli_fail(cli, EXIT_USAGE,
                         "\"%s\" is no filter; to write a file, put > before its name", given);
     }
     bson_t holder = BSON_INITIALIZER;
     bson_t opts = BSON_INITIALIZER;
     exit_code_t code = cli_append_json(cli, &holder, "filter", "the filter", given);
-    code = code == EXIT_OK ? cli_append_find_options(cli, &opts) : code;
-    code = code == EXIT_OK ? cli_open(cli) : code;
+    if (code == EXIT_OK) {
+        code = cli_append_find_options(cli, &opts);
+    }
+    if (code == EXIT_OK) {
+        code = cli_open(cli);
+    }
     if (code == EXIT_OK) {
         bson_t filter;
         report_part(&holder, "filter", &filter);
@@ -53,28 +64,30 @@ static exit_code_t export(cli_t *cli)
 }
 
 const verb_t VERB_EXPORT = {
-    "export",
-    "COLLECTION [FILTER]",
-    "print the documents so that an import keeps every type",
-    "Prints each matching document as one line of canonical Extended JSON, which mongoimport and\n"
-    "\"appshard import\" read.\n\n"
-    "  --projection JSON\n  --sort JSON\n  --skip N\n  --limit N\n\n"
-    "Example:\n  appshard export clicks > clicks.jsonl\n",
-    FIND_OPTIONS,
-    1,
-    2,
-    export,
+    .name = "export",
+    .arguments = "COLLECTION [FILTER]",
+    .summary = "print the documents so that an import keeps every type",
+    .help = "Prints each matching document as one line of canonical Extended JSON, which "
+            "mongoimport and\n"
+            "\"appshard import\" read.\n\n"
+            "  --projection JSON\n  --sort JSON\n  --skip N\n  --limit N\n\n"
+            "Example:\n  appshard export clicks > clicks.jsonl\n",
+    .options = FIND_OPTIONS,
+    .min_arguments = 1,
+    .max_arguments = 2,
+    .run = export,
 };
 
 const verb_t VERB_FIND = {
-    "find",
-    "COLLECTION [FILTER]",
-    "print the matching documents as JSON Lines",
-    "Prints each matching document as one line of relaxed Extended JSON.\n\n"
-    "  --projection JSON\n  --sort JSON\n  --skip N\n  --limit N\n\n"
-    "Example:\n  appshard find clicks '{\"uid\": \"abc\"}' --sort '{\"ts\": -1}' --limit 10\n",
-    FIND_OPTIONS,
-    1,
-    2,
-    find,
+    .name = "find",
+    .arguments = "COLLECTION [FILTER]",
+    .summary = "print the matching documents as JSON Lines",
+    .help =
+        "Prints each matching document as one line of relaxed Extended JSON.\n\n"
+        "  --projection JSON\n  --sort JSON\n  --skip N\n  --limit N\n\n"
+        "Example:\n  appshard find clicks '{\"uid\": \"abc\"}' --sort '{\"ts\": -1}' --limit 10\n",
+    .options = FIND_OPTIONS,
+    .min_arguments = 1,
+    .max_arguments = 2,
+    .run = find,
 };

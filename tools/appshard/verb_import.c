@@ -1,3 +1,8 @@
+/* appshard import: streams the documents of a file through the library's writer.
+ *
+ * Each document is tagged with its record's number, because the writer reports a failure later and
+ * in any order. Without --rejects the writer is ordered, and the first bad record stops the import.
+ * With it, bad records go to that file, and only a failure that is not a record's own stops it. */
 #include "appshard/input_file.h"
 
 #include "appshard/interrupt.h"
@@ -6,29 +11,47 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+enum { MAX_DOCUMENT_BYTES = 16 << 20 };
+
+/* The codes with which the server rejects a document for its contents. */
+enum {
+    SERVER_BAD_VALUE = 2,
+    SERVER_OVERFLOW = 15, /* the document nests too deeply */
+    SERVER_DOLLAR_PREFIXED_FIELD_NAME = 52,
+    SERVER_INVALID_ID_FIELD = 53,
+    SERVER_DOCUMENT_VALIDATION_FAILURE = 121,
+    SERVER_CANNOT_INDEX_PARALLEL_ARRAYS = 171,
+    SERVER_BSON_OBJECT_TOO_LARGE = 10334,
+    SERVER_DUPLICATE_KEY = 11000,
+    SERVER_CANNOT_EXTRACT_GEO_KEYS = 16755,
+    SERVER_CANNOT_HASH_ARRAY = 16766, /* a field of a hashed index holds an array */
+};
+
 typedef struct {
     cli_t *cli;
     input_file_t input;
     appshard_writer_t *writer;
-    const char *time_field; /* until it has drawn a warning */
-    FILE *rejects;
+    const char *time_field; /* NULL if the layout has none, and once it has been warned about */
+    FILE *rejects;          /* NULL without --rejects */
     int64_t rejected;
-    /* The first record that stops the import. */
-    uint64_t bad_number;
-    bson_error_t error;
-    bool is_input_error;
+
+    uint64_t stopped_at; /* the number of the earliest record that stopped the import, or 0 */
+    bson_error_t error;  /* why that record stopped it */
+    bool is_input_error; /* the cause lay in the input, not in the writer or the server */
 } import_t;
 
+/* Stops the import at a record, unless an earlier record has stopped it. */
 static void stop_at(import_t *import, uint64_t number, const bson_error_t *error,
                     bool is_input_error)
 {
-    if (import->bad_number == 0 || number < import->bad_number) {
-        import->bad_number = number;
+    if (import->stopped_at == 0 || number < import->stopped_at) {
+        import->stopped_at = number;
         import->error = *error;
         import->is_input_error = is_input_error;
     }
 }
 
+/* JSON cannot hold text that is not UTF-8, so such text is appended as binary. */
 static void append_text(bson_t *entry, const char *key, const char *text, size_t length)
 {
     if (bson_utf8_validate(text, length, false)) {
@@ -39,25 +62,57 @@ static void append_text(bson_t *entry, const char *key, const char *text, size_t
     }
 }
 
-/* One that the server turned away is known only as a document. */
+/* Appends the record as it stood in the file. By the time that the server rejects a document its
+ * text is gone, so it is written as canonical JSON, or as raw BSON if it has no JSON form. */
+static void append_record_text(bson_t *entry, const record_t *record)
+{
+    if (record->text) {
+        append_text(entry, "text", record->text, record->length);
+        return;
+    }
+    if (!record->doc) {
+        return;
+    }
+    char *json = bson_as_canonical_extended_json(record->doc, NULL);
+    if (json) {
+        append_text(entry, "text", json, strlen(json));
+    } else {
+        append_text(entry, "text", (const char *)bson_get_data(record->doc), record->doc->len);
+    }
+    bson_free(json);
+}
+
+/* The record's line of the rejects file, for bson_free(); NULL if it has no JSON form. */
+static char *format_reject(const import_t *import, const record_t *record,
+                           const bson_error_t *error)
+{
+    const char *number_key = strcmp(import->input.reader.unit, "line") == 0 ? "line" : "position";
+    bson_t entry = BSON_INITIALIZER;
+    BSON_APPEND_INT32(&entry, number_key, (int32_t)BSON_MIN(record->number, (uint64_t)INT32_MAX));
+    append_text(&entry, "error", error_text(error), strlen(error_text(error)));
+    append_record_text(&entry, record);
+    char *line = bson_as_relaxed_extended_json(&entry, NULL);
+    bson_destroy(&entry);
+    return line;
+}
+
+static bool write_line(FILE *file, const char *line)
+{
+    if (fprintf(file, "%s\n", line) < 0) {
+        return false;
+    }
+    return fflush(file) == 0;
+}
+
+/* Writes a bad record to the rejects file. Without such a file, the record stops the import. */
 static void reject(import_t *import, const record_t *record, const bson_error_t *error)
 {
     if (!import->rejects) {
         stop_at(import, record->number, error, true);
         return;
     }
-    bson_t *entry = BCON_NEW(BCON_UTF8(import->input.reader.unit[0] == 'l' ? "line" : "position"),
-                             BCON_INT32((int32_t)BSON_MIN(record->number, (uint64_t)INT32_MAX)));
-    append_text(entry, "error", error_text(error), strlen(error_text(error)));
-    char *json = record->text ? NULL : bson_as_canonical_extended_json(record->doc, NULL);
-    if (record->text || json) {
-        append_text(entry, "text", json ? json : record->text,
-                    json ? strlen(json) : record->length);
-    } else if (record->doc) {
-        append_text(entry, "text", (const char *)bson_get_data(record->doc), record->doc->len);
-    }
-    char *line = bson_as_relaxed_extended_json(entry, NULL);
-    if (!line || fprintf(import->rejects, "%s\n", line) < 0 || fflush(import->rejects) != 0) {
+    char *line = format_reject(import, record, error);
+    if (!line || !write_line(import->rejects, line)) {
         bson_error_t cause;
         bson_set_error(&cause, BSON_ERROR_READER, 0, "cannot write the rejects file: %s",
                        strerror(errno));
@@ -65,52 +120,87 @@ static void reject(import_t *import, const record_t *record, const bson_error_t 
     }
     import->rejected++;
     bson_free(line);
-    bson_free(json);
-    bson_destroy(entry);
 }
 
-static bool is_documents_fault(const bson_error_t *error)
+/* Whether the document itself caused the error, so that later documents may still succeed. */
+static bool is_document_error(const bson_error_t *error)
 {
-    /* A bad value or id, too deep, invalid, parallel arrays, too large, a duplicate, bad places. */
-    static const uint32_t CODES[] = {2, 52, 53, 15, 121, 171, 10334, 11000, 16755, 16766};
-    for (size_t i = 0; error->domain == MONGOC_ERROR_SERVER && i < sizeof CODES / sizeof CODES[0];
-         i++) {
-        if (error->code == CODES[i]) {
-            return true;
-        }
+    if (error->domain != MONGOC_ERROR_SERVER) {
+        return error->domain == MONGOC_ERROR_BSON;
     }
-    return error->domain == MONGOC_ERROR_BSON;
+    switch (error->code) {
+    case SERVER_BAD_VALUE:
+    case SERVER_OVERFLOW:
+    case SERVER_DOLLAR_PREFIXED_FIELD_NAME:
+    case SERVER_INVALID_ID_FIELD:
+    case SERVER_DOCUMENT_VALIDATION_FAILURE:
+    case SERVER_CANNOT_INDEX_PARALLEL_ARRAYS:
+    case SERVER_BSON_OBJECT_TOO_LARGE:
+    case SERVER_DUPLICATE_KEY:
+    case SERVER_CANNOT_EXTRACT_GEO_KEYS:
+    case SERVER_CANNOT_HASH_ARRAY:
+        return true;
+    default:
+        return false;
+    }
 }
 
-static void note_failure(const bson_t *document, uint64_t number, const bson_error_t *error,
-                         void *context)
+static void on_write_failure(const bson_t *document, uint64_t number, const bson_error_t *error,
+                             void *context)
 {
-    if (is_documents_fault(error)) {
+    if (is_document_error(error)) {
         reject(context, &(record_t){.number = number, .doc = document}, error);
     } else {
         stop_at(context, number, error, false);
     }
 }
 
+/* Warns once if the time field holds text or a number, which --dates could have made a date. */
 static void warn_of_undated(import_t *import, const record_t *record)
 {
     bson_iter_t fields;
     bson_iter_t time;
-    if (import->time_field && bson_iter_init(&fields, record->doc) &&
-        bson_iter_find_descendant(&fields, import->time_field, &time) &&
-        (BSON_ITER_HOLDS_UTF8(&time) || BSON_ITER_HOLDS_NUMBER(&time))) {
-        cli_fail(import->cli, EXIT_OK,
-                 "warning: %s: %s %" PRIu64
-                 ": the time field \"%s\" is %s, so a purge will never remove such documents; read "
-                 "it as a date with --dates %s",
-                 import->input.name, import->input.reader.unit, record->number, import->time_field,
-                 BSON_ITER_HOLDS_UTF8(&time) ? "text" : "a number", import->time_field);
+    if (!import->time_field || !bson_iter_init(&fields, record->doc)) {
+        return;
+    }
+    if (!bson_iter_find_descendant(&fields, import->time_field, &time)) {
+        return;
+    }
+    if (!BSON_ITER_HOLDS_UTF8(&time) && !BSON_ITER_HOLDS_NUMBER(&time)) {
+        return;
+    }
+    cli_notice(import->cli,
+               "warning: %s: %s %" PRIu64
+               ": the time field \"%s\" is %s, so a purge will never remove such documents; read "
+               "it as a date with --dates %s",
+               import->input.name, import->input.reader.unit, record->number, import->time_field,
+               BSON_ITER_HOLDS_UTF8(&time) ? "text" : "a number", import->time_field);
+    import->time_field = NULL;
+}
 
-        import->time_field = NULL;
+static void warn_if_type_differs(const import_t *import, const bson_iter_t *field,
+                                 const bson_t *stored)
+{
+    const char *name = bson_iter_key(field);
+    bson_iter_t stored_field;
+    if (!bson_iter_init_find(&stored_field, stored, name)) {
+        return;
+    }
+    if (BSON_ITER_HOLDS_NUMBER(field) && BSON_ITER_HOLDS_UTF8(&stored_field)) {
+        cli_notice(import->cli,
+                   "warning: %s: \"%s\" is read as a number, but the collection has it as text; "
+                   "--text %s would keep it so",
+                   import->input.name, name, name);
+    } else if (BSON_ITER_HOLDS_UTF8(field) && BSON_ITER_HOLDS_NUMBER(&stored_field)) {
+        cli_notice(import->cli,
+                   "warning: %s: \"%s\" is read as text, but the collection has it as a number",
+                   import->input.name, name);
     }
 }
 
-/* One file may have 00123 where another has only 10123, and a find for text misses a number. */
+/* A column's type is guessed from its values, so it can differ between files: it is text in one
+ * that has 00123, and a number in one that has only 10123. A find for text would then miss the
+ * numbers. So this compares the document's types with those of one stored document. */
 static void warn_of_other_types(const import_t *import, const bson_t *doc)
 {
     bson_t *opts = BCON_NEW("limit", BCON_INT32(1));
@@ -118,62 +208,64 @@ static void warn_of_other_types(const import_t *import, const bson_t *doc)
     appshard_cursor_t *cursor =
         appshard_collection_find_with_opts(import->cli->collection, &all, opts, NULL);
     const bson_t *stored;
-    bson_iter_t field;
-    bson_iter_t known;
-    for (bool more = appshard_cursor_next(cursor, &stored) && bson_iter_init(&field, doc);
-         more && bson_iter_next(&field);) {
-        const char *name = bson_iter_key(&field);
-        if (!bson_iter_init_find(&known, stored, name)) {
-            continue;
-        }
-        if (BSON_ITER_HOLDS_NUMBER(&field) && BSON_ITER_HOLDS_UTF8(&known)) {
-            cli_fail(import->cli, EXIT_OK,
-                     "warning: %s: \"%s\" is read as a number, but the collection has it as text; "
-                     "--text %s would keep it so",
-                     import->input.name, name, name);
-        } else if (BSON_ITER_HOLDS_UTF8(&field) && BSON_ITER_HOLDS_NUMBER(&known)) {
-            cli_fail(import->cli, EXIT_OK,
-                     "warning: %s: \"%s\" is read as text, but the collection has it as a number",
-                     import->input.name, name);
+    if (appshard_cursor_next(cursor, &stored)) {
+        bson_iter_t field;
+        for (bson_iter_init(&field, doc); bson_iter_next(&field);) {
+            warn_if_type_differs(import, &field, stored);
         }
     }
     appshard_cursor_destroy(cursor);
     bson_destroy(opts);
 }
 
-static bool add_record(const import_t *import, const record_t *record, bool is_first,
-                       bson_error_t *error)
+static bool parse_record(reader_t *reader, record_t *record, bson_error_t *error)
 {
+    if (!reader_parse(reader, record)) {
+        bson_set_error(error, BSON_ERROR_READER, 0, "%s", record->problem);
+        return false;
+    }
+    if (record->doc->len > MAX_DOCUMENT_BYTES) {
+        bson_set_error(error, BSON_ERROR_READER, 0, "the document is over MongoDB's 16 MB");
+        return false;
+    }
+    return true;
+}
+
+static void add_record(import_t *import, record_t *record, bool is_first)
+{
+    bson_error_t error;
+    if (!parse_record(&import->input.reader, record, &error)) {
+        reject(import, record, &error);
+        return;
+    }
     if (is_first && import->input.reader.guesses_types) {
         warn_of_other_types(import, record->doc);
     }
-    return appshard_writer_add(import->writer, record->doc, record->number, error);
+    if (appshard_writer_add(import->writer, record->doc, record->number, &error)) {
+        warn_of_undated(import, record);
+    } else if (error.code == APPSHARD_ERROR_STOPPED) {
+        stop_at(import, record->number, &error, false);
+    } else {
+        reject(import, record, &error);
+    }
 }
 
 static void add_records(import_t *import)
 {
-    enum { LARGEST_DOCUMENT_BYTES = 16 << 20 };
     reader_t *reader = &import->input.reader;
+    const source_t *source = &reader->source;
     record_t record;
-    bson_error_t error;
-    for (uint64_t count = 1; import->bad_number == 0 && reader_next(reader, &record); count++) {
+    for (uint64_t count = 1; import->stopped_at == 0 && reader_next(reader, &record); count++) {
         input_show_progress(import->cli, &import->input, "importing", count);
-        if (interrupt_was_caught()) { /* its line may be cut short */
-            stop_at(import, record.number, &reader->source.error, true);
-        } else if (!reader_parse(reader, &record) || record.doc->len > LARGEST_DOCUMENT_BYTES) {
-            bson_set_error(&error, BSON_ERROR_READER, 0, "%s",
-                           record.doc ? "the document is over MongoDB's 16 MB" : record.problem);
-            reject(import, &record, &error);
-        } else if (add_record(import, &record, count == 1, &error)) {
-            warn_of_undated(import, &record);
-        } else if (error.code == APPSHARD_ERROR_STOPPED) {
-            stop_at(import, record.number, &error, false);
+        if (interrupt_was_caught()) {
+            /* The signal may have ended the input in mid-line, so this record is not stored. */
+            stop_at(import, record.number, &source->error, true);
         } else {
-            reject(import, &record, &error);
+            add_record(import, &record, count == 1);
         }
     }
-    if (import->bad_number == 0 && (reader->source.error.domain != 0 || interrupt_was_caught())) {
-        stop_at(import, reader->source.line, &reader->source.error, true);
+    if (import->stopped_at == 0 && (source_has_failed(source) || interrupt_was_caught())) {
+        stop_at(import, source->line, &source->error, true);
     }
 }
 
@@ -183,8 +275,8 @@ static void print_totals(const import_t *import, int64_t stored, exit_code_t cod
     if (cli->options[OPTION_JSON]) {
         bson_t *report =
             BCON_NEW("stored", BCON_INT64(stored), "rejected", BCON_INT64(import->rejected));
-        if (import->bad_number > 0) {
-            BSON_APPEND_INT64(report, "stopped_at", (int64_t)import->bad_number);
+        if (import->stopped_at > 0) {
+            BSON_APPEND_INT64(report, "stopped_at", (int64_t)import->stopped_at);
         }
         report_print_json(report);
         bson_destroy(report);
@@ -193,38 +285,47 @@ static void print_totals(const import_t *import, int64_t stored, exit_code_t cod
                cli->name);
     }
     if (import->rejected > 0) {
-        cli_fail(cli, code, "rejected %" PRId64 " documents, which are in %s", import->rejected,
-                 cli->options[OPTION_REJECTS]);
+        cli_notice(cli, "rejected %" PRId64 " documents, which are in %s", import->rejected,
+                   cli->options[OPTION_REJECTS]);
     }
-    if (import->bad_number > 0) {
-        cli_fail(cli, code, "stored %" PRId64 " documents, from before %s %" PRIu64 "%s", stored,
-                 import->input.reader.unit, import->bad_number,
-                 import->is_input_error ? ", and none after"
-                                        : "; some later ones may be stored too");
+    if (import->stopped_at > 0) {
+        cli_notice(cli, "stored %" PRId64 " documents, from before %s %" PRIu64 "%s", stored,
+                   import->input.reader.unit, import->stopped_at,
+                   import->is_input_error ? ", and none after"
+                                          : "; some later ones may be stored too");
     }
 }
 
-static exit_code_t conclude(import_t *import)
+/* Prints why the import failed, if it did. `flush_error` is NULL unless the last flush failed for a
+ * reason other than a bad document. Such an error decides the exit code, but an interrupt or a bad
+ * record is still printed before it. */
+static exit_code_t report_failure(import_t *import, const bson_error_t *flush_error)
 {
     cli_t *cli = import->cli;
-    bson_t totals;
-    bson_error_t error;
-    const bool flushed = appshard_writer_flush(import->writer, &totals, &error);
     exit_code_t code = EXIT_OK;
-    progress_clear(&cli->progress);
     if (interrupt_was_caught()) {
         code = cli_fail(cli, EXIT_INTERRUPTED,
                         "interrupted; importing the same lines again would store them twice");
-    } else if (import->bad_number > 0) {
-        code = import->is_input_error
-                   ? input_fail(cli, &import->input, import->bad_number, error_text(&import->error))
-                   : EXIT_SERVER;
-    }
-    if (!flushed && !is_documents_fault(&error)) {
-        code = cli_fail_with(cli, &error);
-    } else if (code == EXIT_SERVER) {
+    } else if (import->stopped_at > 0 && import->is_input_error) {
+        code = input_fail(cli, &import->input, import->stopped_at, error_text(&import->error));
+    } else if (import->stopped_at > 0 && !flush_error) {
         code = cli_fail_with(cli, &import->error);
     }
+    if (flush_error) {
+        code = cli_fail_with(cli, flush_error);
+    }
+    return code;
+}
+
+static exit_code_t finish_import(import_t *import)
+{
+    bson_t totals;
+    bson_error_t error;
+    const bool flushed = appshard_writer_flush(import->writer, &totals, &error);
+    /* A bad document has been dealt with by on_write_failure(). */
+    const bson_error_t *flush_error = flushed || is_document_error(&error) ? NULL : &error;
+    progress_clear(&import->cli->progress);
+    const exit_code_t code = report_failure(import, flush_error);
     print_totals(import, report_count(&totals, "insertedCount"), code);
     bson_destroy(&totals);
     return code;
@@ -233,18 +334,22 @@ static exit_code_t conclude(import_t *import)
 static exit_code_t open_rejects(import_t *import)
 {
     const char *path = import->cli->options[OPTION_REJECTS];
-    struct stat facts;
-    if (path && stat(path, &facts) == 0 && S_ISREG(facts.st_mode) && facts.st_size > 0) {
+    if (!path) {
+        return EXIT_OK;
+    }
+    struct stat file_info;
+    if (stat(path, &file_info) == 0 && S_ISREG(file_info.st_mode) && file_info.st_size > 0) {
         return cli_fail(import->cli, EXIT_USAGE,
                         "%s exists already; name another file for the rejects", path);
     }
-    import->rejects = path ? fopen(path, "we") : NULL;
-    return !path || import->rejects
-               ? EXIT_OK
-               : cli_fail(import->cli, EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
+    import->rejects = fopen(path, "we");
+    if (!import->rejects) {
+        return cli_fail(import->cli, EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
+    }
+    return EXIT_OK;
 }
 
-static exit_code_t import_open_file(import_t *import)
+static exit_code_t import_records(import_t *import)
 {
     cli_t *cli = import->cli;
     bson_t *opts = BCON_NEW("ordered", BCON_BOOL(!import->rejects));
@@ -253,13 +358,12 @@ static exit_code_t import_open_file(import_t *import)
     if (!import->writer) {
         return cli_fail_with(cli, &import->error);
     }
-    import->time_field = appshard_get_time_field(cli->shard, cli->database, cli->name);
-    appshard_writer_on_failure(import->writer, note_failure, import);
+    import->time_field = appshard_get_time_field(cli->router, cli->database, cli->name);
+    appshard_writer_on_failure(import->writer, on_write_failure, import);
     interrupt_catch();
     add_records(import);
-    const exit_code_t code = conclude(import);
+    const exit_code_t code = finish_import(import);
     appshard_writer_destroy(import->writer);
-
     return code;
 }
 
@@ -267,12 +371,16 @@ static exit_code_t import(cli_t *cli)
 {
     import_t job = {.cli = cli};
     exit_code_t code = cli_open(cli);
-    code = code == EXIT_OK ? input_open(cli, cli->arguments[1], true, &job.input) : code;
+    if (code == EXIT_OK) {
+        code = input_open(cli, cli->arguments[1], true, &job.input);
+    }
     if (code != EXIT_OK) {
         return code;
     }
     code = open_rejects(&job);
-    code = code == EXIT_OK ? import_open_file(&job) : code;
+    if (code == EXIT_OK) {
+        code = import_records(&job);
+    }
     if (job.rejects) {
         fclose(job.rejects);
     }
@@ -281,18 +389,19 @@ static exit_code_t import(cli_t *cli)
 }
 
 const verb_t VERB_IMPORT = {
-    "import",
-    "COLLECTION [FILE]",
-    "store the documents of a JSON, BSON, CSV or TSV file",
-    "Streams FILE or standard input into every table: JSON Lines, a JSON array, the output of\n"
-    "mongoexport or mongodump, or CSV or TSV with a header. It stops at the first bad line, and "
-    "tells\n"
-    "its number and how much was stored.\n\n"
-    "  --rejects FILE   go on past bad lines, and write them there\n" INPUT_HELP "\n"
-    "Examples:\n  appshard import clicks clicks.csv --dates ts\n  gunzip -c clicks.jsonl.gz | "
-    "appshard import clicks\n",
-    INPUT_OPTIONS | TAKES(OPTION_REJECTS),
-    1,
-    2,
-    import,
+    .name = "import",
+    .arguments = "COLLECTION [FILE]",
+    .summary = "store the documents of a JSON, BSON, CSV or TSV file",
+    .help =
+        "Streams FILE or standard input into every table: JSON Lines, a JSON array, the output of\n"
+        "mongoexport or mongodump, or CSV or TSV with a header. It stops at the first bad line, "
+        "and tells\n"
+        "its number and how much was stored.\n\n"
+        "  --rejects FILE   go on past bad lines, and write them there\n" INPUT_HELP "\n"
+        "Examples:\n  appshard import clicks clicks.csv --dates ts\n  gunzip -c clicks.jsonl.gz | "
+        "appshard import clicks\n",
+    .options = INPUT_OPTIONS | TAKES(OPTION_REJECTS),
+    .min_arguments = 1,
+    .max_arguments = 2,
+    .run = import,
 };

@@ -1,3 +1,4 @@
+/* appshard init: makes the physical collections and their indexes ahead of the first write. */
 #include "appshard/cli.h"
 #include "appshard/shards.h"
 
@@ -20,15 +21,14 @@ static exit_code_t init(cli_t *cli)
 }
 
 const verb_t VERB_INIT = {
-    "init",
-    "[COLLECTION]",
-    "make all physical collections and indexes ahead of time",
-    "Records the layout, and makes every physical collection with its indexes. Without it, each "
-    "is\n"
-    "made by the first write to it. Run it again after adding an index to shard.ini.\n\n"
-    "Example:\n  appshard init clicks\n",
-    0,
-    0,
-    1,
-    init,
+    .name = "init",
+    .arguments = "[COLLECTION]",
+    .summary = "make all physical collections and indexes ahead of time",
+    .help = "Records the layout, and makes every physical collection with its indexes. Without it, "
+            "each is\n"
+            "made by the first write to it. Run it again after adding an index to shard.ini.\n\n"
+            "Example:\n  appshard init clicks\n",
+    .min_arguments = 0,
+    .max_arguments = 1,
+    .run = init,
 };

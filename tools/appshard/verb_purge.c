@@ -1,3 +1,4 @@
+/* appshard purge: removes the documents that are older than the layout's `retain`. */
 #include "appshard/cli.h"
 
 #include "terminal/report.h"
@@ -17,20 +18,24 @@ static void print_purged(const bson_t *reply)
 static exit_code_t purge(cli_t *cli)
 {
     const exit_code_t code = cli_open(cli);
-    return code == EXIT_OK ? cli_run_job(cli, appshard_admin_purge, print_purged) : code;
+    if (code != EXIT_OK) {
+        return code;
+    }
+    return cli_run_job(cli, appshard_admin_purge, print_purged);
 }
 
 const verb_t VERB_PURGE = {
-    "purge",
-    "COLLECTION",
-    "remove the documents that are older than retain",
-    "Removes what is older than retain from every table: whole collections where a table has\n"
-    "periods, and otherwise in paced batches. It is safe to interrupt and to run again.\n\n"
-    "  --dry-run  only count\n"
-    "  --rate N   delete at most N documents a second\n\n"
-    "Example:\n  appshard purge clicks --dry-run\n",
-    TAKES(OPTION_DRY_RUN) | TAKES(OPTION_RATE),
-    1,
-    1,
-    purge,
+    .name = "purge",
+    .arguments = "COLLECTION",
+    .summary = "remove the documents that are older than retain",
+    .help =
+        "Removes what is older than retain from every table: whole collections where a table has\n"
+        "periods, and otherwise in paced batches. It is safe to interrupt and to run again.\n\n"
+        "  --dry-run  only count\n"
+        "  --rate N   delete at most N documents a second\n\n"
+        "Example:\n  appshard purge clicks --dry-run\n",
+    .options = TAKES(OPTION_DRY_RUN) | TAKES(OPTION_RATE),
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = purge,
 };

@@ -1,4 +1,4 @@
-/* adopt and reshard, which report alike. */
+/* appshard adopt and appshard reshard, whose reports have the same fields. */
 #include "appshard/cli.h"
 
 #include "terminal/report.h"
@@ -13,7 +13,7 @@ static void print_names(const bson_t *reply, const char *path, const char *label
     }
 }
 
-static void print_needs(const bson_t *reply)
+static void print_resources_needed(const bson_t *reply)
 {
     printf("  %-10s about %s before compression\n", "disk",
            figure_bytes(report_count(reply, "disk_bytes")).text);
@@ -26,52 +26,60 @@ static void print_needs(const bson_t *reply)
              : "");
 }
 
-static void print_migration(const bson_t *reply)
+/* Prints what a switch to the new layout did, or in a dry run what it would do. */
+static void print_switch(const bson_t *reply)
 {
     const char *namespace = report_text(reply, "namespace");
-    const char *outcome = report_text(reply, "outcome");
-    const bool dry = report_count(reply, "dry_run");
-    if (strcmp(outcome, "unchanged") == 0) {
-        printf("%s is under this layout already, or has nothing stored.\n", namespace);
-    } else if (strcmp(outcome, "abandoned") == 0) {
-        printf("%s: the run %s abandoned.\n", namespace, dry ? "would be" : "is");
-    } else if (strcmp(outcome, "cleaned up") == 0) {
-        printf("%s: %s %s old collections, with %s.\n", namespace, dry ? "would drop" : "dropped",
-               figure_count(report_count(reply, "collections")).text,
-               figure_bytes(report_count(reply, "disk_bytes")).text);
-    } else {
-        printf("%s: %s documents %s under the new layout.\n", namespace,
-               figure_count(report_count(reply, "documents")).text, dry ? "would come" : "are");
-        print_names(reply, "built", dry ? "build" : "built");
-        print_names(reply, "retired", dry ? "retire" : "retired");
-        if (report_has(reply, "log_renamed_to")) {
-            printf("  %-10s the log, to %s\n", dry ? "rename" : "renamed",
-                   report_text(reply, "log_renamed_to"));
-        }
-        if (report_count(reply, "misplaced") > 0) {
-            printf("  %-10s %s misplaced documents\n", dry ? "move" : "moved",
-                   figure_count(report_count(reply, "misplaced")).text);
-        }
-        if (report_count(reply, "present_rows") > 0) {
-            printf("  %-10s %s rows that were made by hand, removing any without a log document\n",
-                   dry ? "mend" : "mended", figure_count(report_count(reply, "present_rows")).text);
-        }
-        if (dry) {
-            print_needs(reply);
-            return;
-        }
-        printf("The switch took %s.\n",
-               figure_seconds(report_number(reply, "switch_seconds")).text);
-        if (report_has(reply, "retired.0")) {
-            printf("The old data stays until you run: appshard reshard %s --clean-up\n", namespace);
-        }
+    const bool dry_run = report_count(reply, "dry_run");
+    printf("%s: %s documents %s under the new layout.\n", namespace,
+           figure_count(report_count(reply, "documents")).text, dry_run ? "would come" : "are");
+    print_names(reply, "built", dry_run ? "build" : "built");
+    print_names(reply, "retired", dry_run ? "retire" : "retired");
+    if (report_has(reply, "log_renamed_to")) {
+        printf("  %-10s the log, to %s\n", dry_run ? "rename" : "renamed",
+               report_text(reply, "log_renamed_to"));
+    }
+    if (report_count(reply, "misplaced") > 0) {
+        printf("  %-10s %s misplaced documents\n", dry_run ? "move" : "moved",
+               figure_count(report_count(reply, "misplaced")).text);
+    }
+    if (report_count(reply, "present_rows") > 0) {
+        printf("  %-10s %s rows that were made by hand, removing any without a log document\n",
+               dry_run ? "mend" : "mended", figure_count(report_count(reply, "present_rows")).text);
+    }
+    if (dry_run) {
+        print_resources_needed(reply);
+        return;
+    }
+    printf("The switch took %s.\n", figure_seconds(report_number(reply, "switch_seconds")).text);
+    if (report_has(reply, "retired.0")) {
+        printf("The old data stays until you run: appshard reshard %s --clean-up\n", namespace);
     }
 }
 
-static bool only_reports(const cli_t *cli)
+static void print_outcome(const bson_t *reply)
 {
-    return cli->options[OPTION_DRY_RUN] || cli->options[OPTION_ABANDON] ||
-           cli->options[OPTION_CLEAN_UP];
+    const char *namespace = report_text(reply, "namespace");
+    const char *outcome = report_text(reply, "outcome");
+    const bool dry_run = report_count(reply, "dry_run");
+    if (strcmp(outcome, "unchanged") == 0) {
+        printf("%s is under this layout already, or has nothing stored.\n", namespace);
+    } else if (strcmp(outcome, "abandoned") == 0) {
+        printf("%s: the run %s abandoned.\n", namespace, dry_run ? "would be" : "is");
+    } else if (strcmp(outcome, "cleaned up") == 0) {
+        printf("%s: %s %s old collections, with %s.\n", namespace,
+               dry_run ? "would drop" : "dropped",
+               figure_count(report_count(reply, "collections")).text,
+               figure_bytes(report_count(reply, "disk_bytes")).text);
+    } else {
+        print_switch(reply);
+    }
+}
+
+static bool will_copy(const cli_t *cli)
+{
+    return !cli->options[OPTION_DRY_RUN] && !cli->options[OPTION_ABANDON] &&
+           !cli->options[OPTION_CLEAN_UP];
 }
 
 static bool is_standalone(const cli_t *cli)
@@ -87,23 +95,29 @@ static bool is_standalone(const cli_t *cli)
 static exit_code_t reshard(cli_t *cli)
 {
     const exit_code_t code = cli_open(cli);
-    if (code == EXIT_OK && !only_reports(cli) && is_standalone(cli)) {
-        cli_fail(cli, EXIT_OK,
-                 "this is a standalone server, so writes will wait while the copy is verified; "
-                 "reads go on");
+    if (code != EXIT_OK) {
+        return code;
     }
-    return code == EXIT_OK ? cli_run_job(cli, appshard_admin_reshard, print_migration) : code;
+    if (will_copy(cli) && is_standalone(cli)) {
+        cli_notice(cli,
+                   "this is a standalone server, so writes will wait while the copy is verified; "
+                   "reads go on");
+    }
+    return cli_run_job(cli, appshard_admin_reshard, print_outcome);
 }
 
 static exit_code_t adopt(cli_t *cli)
 {
     const exit_code_t code = cli_open(cli);
-    if (code == EXIT_OK && !cli->options[OPTION_ABANDON]) {
-        cli_fail(cli, EXIT_OK,
-                 "stop every writer that does not use the library before adopting, and start it "
-                 "again only through the library");
+    if (code != EXIT_OK) {
+        return code;
     }
-    return code == EXIT_OK ? cli_run_job(cli, appshard_admin_adopt, print_migration) : code;
+    if (!cli->options[OPTION_ABANDON]) {
+        cli_notice(cli,
+                   "stop every writer that does not use the library before adopting, and start it "
+                   "again only through the library");
+    }
+    return cli_run_job(cli, appshard_admin_adopt, print_outcome);
 }
 
 #define SHARED_HELP                                                                                \
@@ -113,31 +127,32 @@ static exit_code_t adopt(cli_t *cli)
 #define SHARED_OPTIONS (TAKES(OPTION_DRY_RUN) | TAKES(OPTION_RATE) | TAKES(OPTION_ABANDON))
 
 const verb_t VERB_ADOPT = {
-    "adopt",
-    "COLLECTION",
-    "put an existing collection under its layout",
-    "Takes over a plain collection, or buckets that were split by hand, with their indexes, "
-    "validator\n"
-    "and collation. Stop its writers first. After a kill, run it again.\n\n" SHARED_HELP
-    "  --move      move documents that lie in the wrong bucket, in place of refusing\n\n"
-    "Example:\n  appshard adopt clicks --dry-run\n",
-    SHARED_OPTIONS | TAKES(OPTION_MOVE),
-    1,
-    1,
-    adopt,
+    .name = "adopt",
+    .arguments = "COLLECTION",
+    .summary = "put an existing collection under its layout",
+    .help = "Takes over a plain collection, or buckets that were split by hand, with their "
+            "indexes, validator\n"
+            "and collation. Stop its writers first. After a kill, run it again.\n\n" SHARED_HELP
+            "  --move      move documents that lie in the wrong bucket, in place of refusing\n\n"
+            "Example:\n  appshard adopt clicks --dry-run\n",
+    .options = SHARED_OPTIONS | TAKES(OPTION_MOVE),
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = adopt,
 };
 
 const verb_t VERB_RESHARD = {
-    "reshard",
-    "COLLECTION",
-    "take the stored layout to the one in shard.ini",
-    "Builds the tables that differ, verifies them and switches, while programs read and write.\n"
-    "Those that still have the earlier shard.ini follow by themselves. After a kill, run it "
-    "again.\n\n" SHARED_HELP
-    "  --clean-up  drop the old data of the reshards and the adoption that are done\n\n"
-    "Example:\n  appshard reshard clicks --rate 20000\n",
-    SHARED_OPTIONS | TAKES(OPTION_CLEAN_UP),
-    1,
-    1,
-    reshard,
+    .name = "reshard",
+    .arguments = "COLLECTION",
+    .summary = "take the stored layout to the one in shard.ini",
+    .help = "Builds the tables that differ, verifies them and switches, while programs read and "
+            "write.\n"
+            "Those that still have the earlier shard.ini follow by themselves. After a kill, run "
+            "it again.\n\n" SHARED_HELP
+            "  --clean-up  drop the old data of the reshards and the adoption that are done\n\n"
+            "Example:\n  appshard reshard clicks --rate 20000\n",
+    .options = SHARED_OPTIONS | TAKES(OPTION_CLEAN_UP),
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = reshard,
 };

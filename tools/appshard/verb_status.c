@@ -1,3 +1,4 @@
+/* appshard status: shows the sizes, the buckets and the history of a collection's tables. */
 #include "appshard/cli.h"
 #include "appshard/prometheus.h"
 #include "appshard/shards.h"
@@ -68,8 +69,10 @@ static void print_status(const bson_t *status)
 
 static exit_code_t status_of_one(cli_t *cli)
 {
-    return cli_run_job(cli, appshard_admin_status,
-                       cli->options[OPTION_PROMETHEUS] ? prometheus_add : print_status);
+    if (cli->options[OPTION_PROMETHEUS]) {
+        return cli_run_job(cli, appshard_admin_status, prometheus_add);
+    }
+    return cli_run_job(cli, appshard_admin_status, print_status);
 }
 
 static exit_code_t status(cli_t *cli)
@@ -83,15 +86,17 @@ static exit_code_t status(cli_t *cli)
 }
 
 const verb_t VERB_STATUS = {
-    "status",
-    "[COLLECTION]",
-    "show documents and bytes for each table, and the buckets' spread",
-    "Shows documents and bytes for each table, a histogram of its buckets, and any documents that\n"
-    "went around the library. The figures are the server's own counts; no document is read.\n\n"
-    "  --prometheus  the figures in Prometheus's text format\n\n"
-    "Example:\n  appshard status clicks --json\n",
-    TAKES(OPTION_PROMETHEUS),
-    0,
-    1,
-    status,
+    .name = "status",
+    .arguments = "[COLLECTION]",
+    .summary = "show documents and bytes for each table, and the buckets' spread",
+    .help =
+        "Shows documents and bytes for each table, a histogram of its buckets, and any documents "
+        "that\n"
+        "went around the library. The figures are the server's own counts; no document is read.\n\n"
+        "  --prometheus  the figures in Prometheus's text format\n\n"
+        "Example:\n  appshard status clicks --json\n",
+    .options = TAKES(OPTION_PROMETHEUS),
+    .min_arguments = 0,
+    .max_arguments = 1,
+    .run = status,
 };

@@ -1,7 +1,9 @@
+/* appshard verify and appshard repair, which print the same list of faults. */
 #include "appshard/cli.h"
 
 #include "terminal/report.h"
 
+/* The kinds of fault, each with the field of the report that counts it. */
 static const struct {
     const char *path;
     const char *meaning;
@@ -20,21 +22,24 @@ static const struct {
     {"found.repeated_ids", "repeated ids; delete one of each pair by hand"},
 };
 
-static bool print_found(const bson_t *reply)
+/* Prints what was compared and what was found. Returns whether there was any fault. */
+static bool print_faults(const bson_t *reply)
 {
-    bool any = false;
+    bool has_faults = false;
     const int64_t rows = report_count(reply, "rows");
-    printf(rows > 0 ? "%s: compared %s documents" : "%s: checked %s documents",
-           report_text(reply, "namespace"), figure_count(report_count(reply, "documents")).text);
+    const char *namespace = report_text(reply, "namespace");
+    const figure_t documents = figure_count(report_count(reply, "documents"));
     if (rows > 0) {
-        printf(" with %s rows", figure_count(rows).text);
+        printf("%s: compared %s documents with %s rows.\n", namespace, documents.text,
+               figure_count(rows).text);
+    } else {
+        printf("%s: checked %s documents.\n", namespace, documents.text);
     }
-    puts(".");
     for (size_t i = 0; i < sizeof FAULTS / sizeof FAULTS[0]; i++) {
         if (report_count(reply, FAULTS[i].path) > 0) {
             printf("  %11s %s\n", figure_count(report_count(reply, FAULTS[i].path)).text,
                    FAULTS[i].meaning);
-            any = true;
+            has_faults = true;
         }
     }
     bson_t example;
@@ -42,22 +47,22 @@ static bool print_found(const bson_t *reply)
         fputs(i == 0 ? "For example:\n  " : "  ", stdout);
         report_print_json(&example);
     }
-    if (!any) {
+    if (!has_faults) {
         puts("No faults.");
     }
-    return any;
+    return has_faults;
 }
 
 static void print_verified(const bson_t *reply)
 {
-    if (print_found(reply)) {
+    if (print_faults(reply)) {
         printf("To mend them, run: appshard repair %s\n", report_text(reply, "namespace"));
     }
 }
 
 static void print_repaired(const bson_t *reply)
 {
-    if (print_found(reply)) {
+    if (print_faults(reply)) {
         puts(report_count(reply, "clean")
                  ? "All are mended."
                  : "Mended, but for those that need a log document changed or deleted.");
@@ -77,38 +82,41 @@ static exit_code_t verify(cli_t *cli)
 static exit_code_t repair(cli_t *cli)
 {
     const exit_code_t code = cli_open(cli);
-    return code == EXIT_OK ? cli_run_job(cli, appshard_admin_repair, print_repaired) : code;
+    if (code != EXIT_OK) {
+        return code;
+    }
+    return cli_run_job(cli, appshard_admin_repair, print_repaired);
 }
 
 #define SINCE_HELP                                                                                 \
     "  --since TIME  only documents from then on: 90m, 36h, 2d or 2026-12-25T08:00Z\n"
 
 const verb_t VERB_VERIFY = {
-    "verify",
-    "[COLLECTION]",
-    "compare every table with the log",
-    "Streams every table, and reports rows that are missing, stale, orphaned or misplaced, "
-    "repeated\n"
-    "ids, missing indexes and documents that went around the library. It exits with 7 on "
-    "any.\n\n" SINCE_HELP "\n"
-    "Example:\n  appshard verify clicks --since 2h\n",
-    TAKES(OPTION_SINCE),
-    0,
-    1,
-    verify,
+    .name = "verify",
+    .arguments = "[COLLECTION]",
+    .summary = "compare every table with the log",
+    .help = "Streams every table, and reports rows that are missing, stale, orphaned or misplaced, "
+            "repeated\n"
+            "ids, missing indexes and documents that went around the library. It exits with 7 on "
+            "any.\n\n" SINCE_HELP "\n"
+            "Example:\n  appshard verify clicks --since 2h\n",
+    .options = TAKES(OPTION_SINCE),
+    .min_arguments = 0,
+    .max_arguments = 1,
+    .run = verify,
 };
 
 const verb_t VERB_REPAIR = {
-    "repair",
-    "COLLECTION",
-    "mend what verify finds",
-    "Brings the query tables up to the log, beside live writers. It may move a log document to "
-    "its\n"
-    "right collection, and never edits or deletes one. It exits with 7 if it had to leave a "
-    "fault.\n\n" SINCE_HELP "  --rate N      mend at most N documents a second\n\n"
-    "Example:\n  appshard repair clicks\n",
-    TAKES(OPTION_SINCE) | TAKES(OPTION_RATE),
-    1,
-    1,
-    repair,
+    .name = "repair",
+    .arguments = "COLLECTION",
+    .summary = "mend what verify finds",
+    .help = "Brings the query tables up to the log, beside live writers. It may move a log "
+            "document to its\n"
+            "right collection, and never edits or deletes one. It exits with 7 if it had to leave "
+            "a fault.\n\n" SINCE_HELP "  --rate N      mend at most N documents a second\n\n"
+            "Example:\n  appshard repair clicks\n",
+    .options = TAKES(OPTION_SINCE) | TAKES(OPTION_RATE),
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = repair,
 };

@@ -1,3 +1,4 @@
+/* Recognises numbers, booleans and ObjectIds in the text of CSV cells. */
 #include "input/csv_cells.h"
 
 #include <errno.h>
@@ -7,16 +8,43 @@
 #define DIGITS "0123456789"
 #define OBJECT_ID_START "ObjectId("
 
-enum { OBJECT_ID_DIGITS = 24, MAX_EXACT_DIGITS = 17 };
+enum { OBJECT_ID_DIGITS = 24, MAX_DOUBLE_DIGITS = 17 };
 
+/* Counts the digits up to `end`, without the point and without leading and trailing zeros. */
 static size_t significant_digits(const char *text, const char *end)
 {
     text += strspn(text, "0.");
     while (end > text && (end[-1] == '0' || end[-1] == '.')) {
         end--;
     }
-    return end > text ? (size_t)(end - text) - (memchr(text, '.', (size_t)(end - text)) ? 1 : 0)
-                      : 0;
+    if (end <= text) {
+        return 0;
+    }
+    const size_t length = (size_t)(end - text);
+    return memchr(text, '.', length) ? length - 1 : length;
+}
+
+static bool fits_int64(const char *text)
+{
+    errno = 0;
+    (void)strtoll(text, NULL, 10);
+    return errno == 0;
+}
+
+/* Returns what follows the exponent at `text`, or `text` if none is there. A cell such as 12E34 is
+ * more likely an id in hex than a number, so an exponent needs a sign, or a fraction before it. */
+static const char *skip_exponent(const char *text, bool has_fraction)
+{
+    if (*text != 'e' && *text != 'E') {
+        return text;
+    }
+    const bool has_sign = text[1] == '+' || text[1] == '-';
+    if (!has_sign && !has_fraction) {
+        return text;
+    }
+    const char *exponent = text + (has_sign ? 2 : 1);
+    const size_t digits = strspn(exponent, DIGITS);
+    return digits > 0 ? exponent + digits : text;
 }
 
 static bool is_number(const char *text)
@@ -28,18 +56,14 @@ static bool is_number(const char *text)
         return false;
     }
     if (*rest == '\0') {
-        errno = 0;
-        (void)strtoll(text, NULL, 10);
-        return errno == 0;
+        return fits_int64(text);
     }
     const size_t fraction = *rest == '.' ? strspn(rest + 1, DIGITS) : 0;
-    rest += fraction > 0 ? fraction + 1 : 0;
-    const bool fits_a_double = significant_digits(whole, rest) <= MAX_EXACT_DIGITS;
-    /* Without a sign or a point, an exponent is likelier the rest of an id in hex. */
-    if ((*rest == 'e' || *rest == 'E') && (fraction > 0 || rest[1] == '+' || rest[1] == '-')) {
-        const char *exponent = rest + (rest[1] == '+' || rest[1] == '-' ? 2 : 1);
-        rest = strspn(exponent, DIGITS) > 0 ? exponent + strspn(exponent, DIGITS) : rest;
+    if (fraction > 0) {
+        rest += 1 + fraction;
     }
+    const bool fits_a_double = significant_digits(whole, rest) <= MAX_DOUBLE_DIGITS;
+    rest = skip_exponent(rest, fraction > 0);
     return *rest == '\0' && fits_a_double && isfinite(strtod(text, NULL));
 }
 
@@ -92,16 +116,22 @@ void cell_append(bson_t *doc, const char *key, size_t key_length, const char *te
     }
 }
 
-bool cell_is_spelled_number(const char *text)
+bool cell_is_formatted_number(const char *text)
 {
     size_t points = 0;
     for (const char *at = text; *at; at++) {
-        points += *at == '.' ? 1 : 0;
+        if (*at == '.') {
+            points++;
+        }
     }
-    const bool is_address = points > 2;
+    const bool has_digit = strpbrk(text, DIGITS) != NULL;
+    const bool has_only_digits = text[strspn(text, DIGITS)] == '\0';
+    const bool has_only_number_characters =
+        text[strspn(text, DIGITS ",.'%$()+- €£¥\u00A0\u202F−’")] == '\0';
+    /* IP addresses, dates and telephone numbers are made of the same characters. */
+    const bool is_ip_address = points > 2;
     const bool has_inner_dash =
         text[0] != '\0' && strchr(text + 1, '-') && text[strlen(text) - 1] != '-';
-    return strpbrk(text, DIGITS) &&
-           text[strspn(text, DIGITS ",.'%$()+- €£¥\u00A0\u202F−’")] == '\0' &&
-           text[strspn(text, DIGITS)] != '\0' && !is_address && !has_inner_dash;
+    return has_digit && has_only_number_characters && !has_only_digits && !is_ip_address &&
+           !has_inner_dash;
 }

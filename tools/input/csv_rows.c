@@ -1,3 +1,4 @@
+/* Feeds the source to libcsv line by line, and gathers the cells of each row. */
 #include "input/csv_rows.h"
 
 #include "input/reader.h"
@@ -5,16 +6,19 @@
 #include <csv.h>
 #include <strings.h>
 
+/* What libcsv's callbacks are given. */
 typedef struct {
     row_t *row;
-    bool complete;
+    bool complete; /* the row's end has been seen */
 } parsing_t;
 
-static void take_cell(void *text, size_t length, void *context)
+static void add_cell(void *text, size_t length, void *context)
 {
     row_t *row = ((parsing_t *)context)->row;
     if (row->width == MAX_COLUMNS) {
-        row->problem = length > 0 ? "the row has more than 10,000 columns" : row->problem;
+        if (length > 0) {
+            row->problem = "the row has more than 10,000 columns";
+        }
         return;
     }
     if (length > 0 && !bson_utf8_validate(text, length, false)) {
@@ -23,11 +27,14 @@ static void take_cell(void *text, size_t length, void *context)
                              "UTF-32, say so with --encoding"
                            : NOT_UTF8;
     }
+    /* The array doubles whenever the width is 0 or a power of two. */
     if ((row->width & (row->width - 1)) == 0) {
         row->cells = bson_realloc((void *)row->cells, (2 * row->width + 1) * sizeof(char *));
     }
     row->cells[row->width++] = bson_strndup(length > 0 ? text : "", length);
-    row->count = length > 0 ? row->width : row->count;
+    if (length > 0) {
+        row->count = row->width;
+    }
 }
 
 static void end_row(int terminator, void *context)
@@ -36,17 +43,23 @@ static void end_row(int terminator, void *context)
     ((parsing_t *)context)->complete = true;
 }
 
+/* Tells libcsv what to trim from a cell. By default it would trim tabs too, which separate TSV. */
 static int is_plain_space(unsigned char character)
 {
     return character == ' ';
 }
 
-/* Line by line, so that a row's number and text are known. A quoted cell may span lines. */
+/* Gives libcsv one line at a time, so that each row's number and text are known. A row goes on over
+ * several lines where a quoted cell does. Returns false if there is no row. */
 static bool parse_row(source_t *source, struct csv_parser *parser, row_t *row)
 {
     parsing_t parsing = {row, false};
     size_t capacity = 0;
-    for (size_t length; !parsing.complete && (length = source_line_length(source)) > 0;) {
+    while (!parsing.complete) {
+        const size_t length = source_line_length(source);
+        if (length == 0) {
+            break;
+        }
         if (row->length + length > MAX_RECORD_BYTES) {
             source->line = row->line;
             source->available = 0;
@@ -58,69 +71,101 @@ static bool parse_row(source_t *source, struct csv_parser *parser, row_t *row)
         }
         memcpy(row->text + row->length, source->next, length);
         row->length += length;
-        csv_set_blk_size(parser, capacity); /* libcsv would grow a long cell in equal steps */
-        const size_t parsed = csv_parse(parser, source->next, length, take_cell, end_row, &parsing);
+        /* libcsv grows its buffer by a fixed step, which would be slow for a long cell. */
+        csv_set_blk_size(parser, capacity);
+        const size_t parsed = csv_parse(parser, source->next, length, add_cell, end_row, &parsing);
         source_take(source, length);
         if (parsed < length) {
             return source_fail(source, "%s", csv_strerror(csv_error(parser)));
         }
     }
-    if (source->error.domain != 0 && !parsing.complete) {
+    if (parsing.complete) {
+        return true;
+    }
+    if (source_has_failed(source)) {
         return false;
     }
-    if (!parsing.complete) { /* the file ends without a line end, or within a quote */
-        (void)csv_parse(parser, "\n", 1, take_cell, end_row, &parsing);
-        row->problem = parsing.complete ? row->problem : "a quote is not closed";
+    /* The file ends without a line end. Adding one completes the row, unless a quote is open. */
+    (void)csv_parse(parser, "\n", 1, add_cell, end_row, &parsing);
+    if (!parsing.complete) {
+        row->problem = "a quote is not closed";
     }
     return row->length > 0;
 }
 
-static void count_cell(void *text, size_t length, void *context)
+static void ignore_cell(void *text, size_t length, void *context)
 {
     (void)text;
     (void)length;
     (void)context;
 }
 
-/* Read leniently, a stray quote in a quoted cell swallows the rows after it. In a cell without
- * quotes, as in 5" disk, it is harmless. */
+static bool spans_lines(const row_t *row)
+{
+    for (size_t i = 0; i < row->width; i++) {
+        if (strpbrk(row->cells[i], "\r\n")) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Rows are parsed leniently, because a stray quote in an unquoted cell, as in 5" disk, is harmless.
+ * But a stray quote in a quoted cell makes that cell swallow the rows after it. So a row with a
+ * cell of several lines is parsed again, strictly. */
 static bool swallows_rows(const row_t *row, char separator)
 {
-    bool spans_lines = false;
-    for (size_t i = 0; i < row->width; i++) {
-        spans_lines = spans_lines || strpbrk(row->cells[i], "\r\n");
+    if (!spans_lines(row)) {
+        return false;
     }
     struct csv_parser strict;
-    if (!spans_lines || csv_init(&strict, CSV_STRICT) != 0) {
+    if (csv_init(&strict, CSV_STRICT) != 0) {
         return false;
     }
     csv_set_delim(&strict, (unsigned char)separator);
     csv_set_space_func(&strict, is_plain_space);
     csv_set_blk_size(&strict, row->length + 1);
-    const bool sound =
-        csv_parse(&strict, row->text, row->length, count_cell, NULL, NULL) == row->length;
+    const bool is_well_formed =
+        csv_parse(&strict, row->text, row->length, ignore_cell, NULL, NULL) == row->length;
     csv_free(&strict);
-    return !sound;
+    return !is_well_formed;
+}
+
+/* Reads the next row, blank or not. The row must be freed also after false. */
+static bool read_any_row(source_t *source, char separator, row_t *row)
+{
+    struct csv_parser parser;
+    *row = (row_t){.line = source->line};
+    (void)csv_init(&parser, CSV_REPALL_NL);
+    csv_set_delim(&parser, (unsigned char)separator);
+    csv_set_space_func(&parser, is_plain_space);
+    const bool found = parse_row(source, &parser, row);
+    csv_free(&parser);
+    return found;
+}
+
+/* The Ctrl-Z with which DOS programs end a file counts as blank too. */
+static bool is_blank(const row_t *row)
+{
+    return row->count == 0 || strcmp(row->cells[0], "\x1A") == 0;
 }
 
 bool row_read(source_t *source, char separator, row_t *row)
 {
-    for (bool found = true; found;) {
-        struct csv_parser parser;
-        *row = (row_t){.line = source->line};
-        (void)csv_init(&parser, CSV_REPALL_NL);
-        csv_set_delim(&parser, (unsigned char)separator);
-        csv_set_space_func(&parser, is_plain_space);
-        found = parse_row(source, &parser, row);
-        csv_free(&parser);
-        if (found && (row->problem || (row->count > 0 && strcmp(row->cells[0], "\x1A") != 0))) {
-            row->problem = !row->problem && swallows_rows(row, separator)
-                               ? "a quote is not closed, or is not doubled within a quoted cell"
-                               : row->problem;
+    while (read_any_row(source, separator, row)) {
+        if (row->problem) {
             return true;
         }
-        row_free(row);
+        if (is_blank(row)) {
+            row_free(row);
+            continue;
+        }
+        if (swallows_rows(row, separator)) {
+            row->problem = "a quote is not closed, or is not doubled within a quoted cell";
+        }
+        return true;
     }
+    row_free(row);
     return false;
 }
 
@@ -139,32 +184,36 @@ static size_t count_unquoted(const char *line, size_t length, char character)
     size_t count = 0;
     bool quoted = false;
     for (size_t i = 0; i < length; i++) {
-        quoted = quoted != (line[i] == '"');
-        count += !quoted && line[i] == character ? 1 : 0;
+        if (line[i] == '"') {
+            quoted = !quoted;
+        } else if (!quoted && line[i] == character) {
+            count++;
+        }
     }
     return count;
 }
 
-char separator_find(source_t *source)
+char separator_detect(source_t *source)
 {
-    size_t length;
-    while ((length = source_line_length(source)) > 0 &&
-           (source->next[0] == '\r' || source->next[0] == '\n')) {
+    size_t length = source_line_length(source);
+    while (length > 0 && (source->next[0] == '\r' || source->next[0] == '\n')) {
         source_take(source, length);
+        length = source_line_length(source);
     }
+    /* Such a line has "sep=", one character, and a line end of up to two bytes. */
     if (length >= 5 && length <= 7 && strncasecmp(source->next, "sep=", 4) == 0) {
         const char named = source->next[4];
         source_take(source, length);
         return named;
     }
     char best = '\0';
-    size_t most = 0;
+    size_t best_count = 0;
     for (const char *separator = "\t;,|"; *separator; separator++) {
         const size_t count = count_unquoted(source->next, length, *separator);
-        if (count > most) {
+        if (count > best_count) {
             best = *separator;
+            best_count = count;
         }
-        most = BSON_MAX(most, count);
     }
     return best;
 }

@@ -1,4 +1,4 @@
-/* The rows of a CSV or TSV file, through libcsv. */
+/* Splits a CSV or TSV file into rows of cells. */
 #ifndef APPSHARD_INPUT_CSV_ROWS_H
 #define APPSHARD_INPUT_CSV_ROWS_H
 
@@ -7,20 +7,23 @@
 enum { MAX_COLUMNS = 10000 };
 
 typedef struct {
-    uint64_t line;
-    char *text; /* as it stood */
+    uint64_t line; /* on which it starts */
+    char *text;    /* as it stood in the file, without a final NUL */
     size_t length;
     char **cells;
-    size_t count; /* up to the last that is not empty */
-    size_t width; /* with the empty ones after that */
-    const char *problem;
+    size_t count;        /* of the cells up to the last that is not empty */
+    size_t width;        /* of all cells, with the empty ones at the end */
+    const char *problem; /* why the row is bad, or NULL; a static string */
 } row_t;
 
-/* The next row that is not blank. False at the end, and where the source fails. */
+/* Reads the next row that is not blank, for row_free(). At the end, and where the source fails, it
+ * returns false and leaves the row zeroed. */
 bool row_read(source_t *source, char separator, row_t *row);
+/* Leaves the row zeroed, and takes a zeroed one. */
 void row_free(row_t *row);
 
-/* The separator that a "sep=" line names, or else the one that the first line has most of; or 0. */
-char separator_find(source_t *source);
+/* Returns the separator that a first line such as "sep=;" names, and takes that line. Otherwise it
+ * returns the separator that the first line has most of, or 0 if it has none. */
+char separator_detect(source_t *source);
 
 #endif

@@ -1,32 +1,31 @@
-/* JSON Lines, and objects that span lines: in one array, or one after another. */
+/* Reads JSON Lines, and objects that span lines, either in one array or one after another. */
 #include "input/reader.h"
 
 #include "input/json_text.h"
 
 #include <ctype.h>
 
-static bool take(source_t *source, record_t *record, size_t length)
+static void take_record(source_t *source, record_t *record, size_t length)
 {
     *record = (record_t){.number = source->line, .text = source->next, .length = length};
     source_take(source, length);
-    return true;
 }
 
-static bool parse(reader_t *reader, record_t *record)
+static bool parse_object(reader_t *reader, record_t *record)
 {
     bson_t doc;
     bson_error_t error;
     if (!json_text_parse(record->text, record->length, &doc, &error)) {
-        return record_spoil(reader, record, "%s",
-                            bson_utf8_validate(record->text, record->length, true) ? error.message
-                                                                                   : NOT_UTF8);
+        const bool is_utf8 = bson_utf8_validate(record->text, record->length, true);
+        return record_fail(reader, record, "%s", is_utf8 ? error.message : NOT_UTF8);
     }
     bson_concat(reader->doc, &doc);
     bson_destroy(&doc);
     return true;
 }
 
-/* The next character that is no space, which is not taken; or EOF. */
+/* Takes any spaces, and the Ctrl-Z with which DOS programs end a file. Returns the character after
+ * them without taking it, or EOF. */
 static int skip_space(source_t *source)
 {
     while (source_has(source, 1) &&
@@ -38,17 +37,27 @@ static int skip_space(source_t *source)
 
 static bool next_line(reader_t *reader, record_t *record)
 {
-    const size_t length =
-        skip_space(&reader->source) == EOF ? 0 : source_line_length(&reader->source);
-    return length > 0 && take(&reader->source, record, length);
+    source_t *source = &reader->source;
+    if (skip_space(source) == EOF) {
+        return false;
+    }
+    const size_t length = source_line_length(source);
+    if (length == 0) {
+        return false;
+    }
+    take_record(source, record, length);
+    return true;
 }
 
 static bool next_object(reader_t *reader, record_t *record)
 {
     source_t *source = &reader->source;
     const int first = skip_space(source);
+    if (first == EOF) {
+        return false;
+    }
     if (first != '{') {
-        return first != EOF && source_fail(source, "expected a JSON object");
+        return source_fail(source, "expected a JSON object");
     }
     json_scan_t scan = {0};
     while (!json_scan_object(&scan, source->next, source->available)) {
@@ -59,10 +68,12 @@ static bool next_object(reader_t *reader, record_t *record)
             return source_fail(source, "the JSON object does not end");
         }
     }
-    return take(source, record, scan.at);
+    take_record(source, record, scan.at);
+    return true;
 }
 
-/* A comma too many or too few leaves no doubt about the documents, but a missing end does. */
+/* A missing comma or a trailing one leaves no doubt about the documents, so it is accepted. A
+ * missing closing bracket may mean that documents are lost, so it is an error. */
 static bool next_in_array(reader_t *reader, record_t *record)
 {
     source_t *source = &reader->source;
@@ -78,24 +89,33 @@ static bool next_in_array(reader_t *reader, record_t *record)
     }
     source_take(source, 1);
     reader->next = NULL;
-    return skip_space(source) != EOF && source_fail(source, "text follows the JSON array");
+    if (skip_space(source) != EOF) {
+        return source_fail(source, "text follows the JSON array");
+    }
+    return false;
 }
 
-void json_reader_open(reader_t *reader)
+/* Whether the first character has its line to itself, as the brace of pretty-printed JSON has. */
+static bool first_character_stands_alone(source_t *source)
 {
-    source_t *source = &reader->source;
-    reader->parse = parse;
-    if (skip_space(source) == '[') {
-        source_take(source, 1);
-        reader->next = next_in_array;
-        return;
-    }
     size_t at = 1;
     while (source_has(source, at + 1) && at < MAX_RECORD_BYTES &&
            (source->next[at] == ' ' || source->next[at] == '\t')) {
         at++;
     }
-    const bool brace_stands_alone =
-        source->available > at && (source->next[at] == '\n' || source->next[at] == '\r');
-    reader->next = brace_stands_alone ? next_object : next_line;
+    return source->available > at && (source->next[at] == '\n' || source->next[at] == '\r');
+}
+
+void json_reader_open(reader_t *reader)
+{
+    source_t *source = &reader->source;
+    reader->parse = parse_object;
+    if (skip_space(source) == '[') {
+        source_take(source, 1);
+        reader->next = next_in_array;
+    } else if (first_character_stands_alone(source)) {
+        reader->next = next_object;
+    } else {
+        reader->next = next_line;
+    }
 }

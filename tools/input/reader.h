@@ -1,24 +1,28 @@
-/* The documents of a file, one at a time and in bounded memory, whatever its format. */
+/* Reads the documents of a file, one at a time and in bounded memory, whatever its format.
+ *
+ * Finding a record and parsing it are separate steps, so that a caller can skip records cheaply. A
+ * bad record has a `problem`, and reading can go on after it. A bad file fails the reader's source,
+ * which ends the reading. */
 #ifndef APPSHARD_INPUT_READER_H
 #define APPSHARD_INPUT_READER_H
 
 #include "input/source.h"
 
-/* Each may be NULL. */
+/* Each string may be NULL, and must last as long as the reader. */
 typedef struct {
-    const char *format; /* json, bson, csv or tsv; otherwise told from the first bytes */
-    const char *encoding;
-    const char *text_fields; /* columns that stay text; with commas between them */
-    const char *date_fields;
-    int64_t skipped_lines;
+    const char *format;      /* json, bson, csv or tsv; otherwise told from the first bytes */
+    const char *encoding;    /* as iconv names it; otherwise told from the first bytes */
+    const char *text_fields; /* the CSV columns that stay text, with commas between them */
+    const char *date_fields; /* the dotted paths to read as dates, with commas between them */
+    int64_t skipped_lines;   /* how many lines to ignore at the start of a text file */
 } reader_options_t;
 
-/* It lasts until the next one is read. */
+/* One document of the file. The reader owns what it points to, until the next record is read. */
 typedef struct {
     uint64_t number;     /* its line; in a BSON file, its position */
-    const bson_t *doc;   /* once it is parsed */
-    const char *problem; /* why it is bad */
-    const char *text;    /* as it stood in the file */
+    const bson_t *doc;   /* NULL until it is parsed, and if it is bad */
+    const char *problem; /* why it is bad, or NULL */
+    const char *text;    /* its bytes as they stood in the file, without a final NUL */
     size_t length;
 } record_t;
 
@@ -27,37 +31,42 @@ typedef struct reader reader_t;
 struct reader {
     source_t source;
     reader_options_t options;
-    const char *unit; /* "line" or "document" */
-    bool (*next)(reader_t *reader, record_t *record);
-    bool (*parse)(reader_t *reader, record_t *record); /* into `doc` */
-    void (*close)(reader_t *reader);
-    bool guesses_types;
-    void *state;
-    bson_t *doc;
-    char *problem;
+    bson_t *doc;   /* the current record's document */
+    char *problem; /* the text of record_fail() */
     char *warning; /* about the file as a whole, or NULL */
+
+    /* The format sets the rest as it opens. */
+    const char *unit;   /* what a record's number counts: "line" or "document" */
+    bool guesses_types; /* the file has no types of its own, as CSV has none */
+    bool (*next)(reader_t *reader, record_t *record);  /* NULL if there are no more records */
+    bool (*parse)(reader_t *reader, record_t *record); /* appends to `doc` */
+    void (*close)(reader_t *reader);                   /* frees `state`; may be NULL */
+    void *state;
 };
 
-/* A failure shows as the source's error, after which there are no records. */
+/* Detects the format and reads any header. A failure shows as the source's error, after which there
+ * are no records. The reader must be closed in either case. The file stays the caller's. */
 void reader_open(reader_t *reader, FILE *file, const reader_options_t *options);
-/* Finds the next record. False at the end, and where the source has failed. */
+/* Finds the next record. Returns false at the end, and where the source has failed. */
 bool reader_next(reader_t *reader, record_t *record);
-/* Gives the record its document, or else its problem. */
+/* Sets the record's `doc`; or sets its `problem` and returns false. */
 bool reader_parse(reader_t *reader, record_t *record);
 void reader_close(reader_t *reader);
 
 /* ---- For the formats ---- */
 
+/* Each sets the reader up for one format, from the source's present position. */
 void json_reader_open(reader_t *reader);
 void dump_reader_open(reader_t *reader);
+/* A `separator` of 0 is detected from the first line. */
 void csv_reader_open(reader_t *reader, char separator);
 
-/* Marks the record bad. Returns false. */
-bool record_spoil(reader_t *reader, record_t *record, const char *format, ...)
+/* Gives the record a problem in place of a document. Returns false. */
+bool record_fail(reader_t *reader, record_t *record, const char *format, ...)
     BSON_GNUC_PRINTF(3, 4);
 
-/* Whether a list with commas has this name. */
-bool list_has(const char *list, const char *name, size_t length);
+/* Whether a list such as "a, b.c" has this name. A NULL list has none. */
+bool comma_list_has(const char *list, const char *name, size_t length);
 
 #define NOT_UTF8                                                                                   \
     "the text is not UTF-8; save it as that, or name its encoding, as in --encoding windows-1252"

@@ -1,9 +1,13 @@
+/* Buffers a file, converts its encoding and counts its lines. */
 #include "input/source.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-enum { CHUNK_BYTES = 1 << 16, MAX_GROWTH = 4 };
+enum {
+    CHUNK_BYTES = 1 << 16,
+    MAX_GROWTH = 4, /* the room in UTF-8 that is set aside for each byte of another encoding */
+};
 
 source_t source_new(FILE *file)
 {
@@ -21,13 +25,18 @@ void source_free(source_t *source)
     bson_free(source->buffer);
 }
 
+bool source_has_failed(const source_t *source)
+{
+    return source->error.domain != 0;
+}
+
 bool source_fail(source_t *source, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     char *message = bson_strdupv_printf(format, arguments);
     va_end(arguments);
-    if (source->error.domain == 0) {
+    if (!source_has_failed(source)) {
         bson_set_error(&source->error, BSON_ERROR_READER, 0, "%s", message);
     }
     bson_free(message);
@@ -35,6 +44,7 @@ bool source_fail(source_t *source, const char *format, ...)
     return false;
 }
 
+/* Returns the end of the available bytes, with at least `room` free bytes after it. */
 static char *make_room(source_t *source, size_t room)
 {
     if ((size_t)(source->next - source->buffer) + source->available + room > source->capacity) {
@@ -48,29 +58,38 @@ static char *make_room(source_t *source, size_t room)
     return source->buffer + (source->next - source->buffer) + source->available;
 }
 
-/* From a pipe it takes what is there, so that a slow stream's documents do not wait for a chunk. */
+/* fread() would wait for a whole chunk, and so hold back the documents of a slow pipe. read()
+ * returns what is there, so it is used for every stream that has a descriptor. */
 static size_t read_chunk(source_t *source, char *to)
 {
-    const ssize_t count = fileno(source->file) >= 0
-                              ? read(fileno(source->file), to, CHUNK_BYTES)
-                              : (ssize_t)fread(to, 1, CHUNK_BYTES, source->file);
+    const int descriptor = fileno(source->file);
+    ssize_t count;
+    if (descriptor >= 0) {
+        count = read(descriptor, to, CHUNK_BYTES);
+    } else {
+        count = (ssize_t)fread(to, 1, CHUNK_BYTES, source->file);
+    }
     if (count < 0) {
-        return source_fail(source, "cannot be read: %s", strerror(errno));
+        (void)source_fail(source, "cannot be read: %s", strerror(errno));
+        return 0;
     }
     source->ended = count == 0;
     source->bytes_read += count;
     return (size_t)count;
 }
 
+/* Converts as much of `raw` as it can. A chunk may end within a character, which iconv() reports
+ * as EINVAL. Those bytes wait for the next chunk, and are an error only at the end of the file. */
 static void convert_raw(source_t *source)
 {
     size_t room = source->raw_length * MAX_GROWTH;
     char *const start = make_room(source, room);
     char *to = start;
     char *from = source->raw;
-    const bool failed =
-        source->raw_length > 0 &&
-        iconv(source->converter, &from, &source->raw_length, &to, &room) == (size_t)-1;
+    bool failed = false;
+    if (source->raw_length > 0) {
+        failed = iconv(source->converter, &from, &source->raw_length, &to, &room) == (size_t)-1;
+    }
     source->available += (size_t)(to - start);
     if (failed && (errno != EINVAL || source->ended)) {
         (void)source_fail(
@@ -88,12 +107,14 @@ bool source_has(source_t *source, size_t count)
             source->raw_length += read_chunk(source, source->raw + source->raw_length);
             convert_raw(source);
         } else {
-            source->available += read_chunk(source, make_room(source, CHUNK_BYTES));
+            char *to = make_room(source, CHUNK_BYTES);
+            source->available += read_chunk(source, to);
         }
     }
     return source->available >= count;
 }
 
+/* The first CR or LF, or NULL. */
 static const char *find_line_end(const char *text, size_t length)
 {
     const char *feed = memchr(text, '\n', length);
@@ -104,11 +125,18 @@ static const char *find_line_end(const char *text, size_t length)
 void source_take(source_t *source, size_t count)
 {
     const char *const end = source->next + count;
-    for (const char *at = source->next; (at = find_line_end(at, (size_t)(end - at))); at++) {
+    const char *at = find_line_end(source->next, count);
+    while (at) {
         const bool after_return = at == source->next ? source->after_return : at[-1] == '\r';
-        source->line += *at == '\n' && after_return ? 0 : 1;
+        const bool completes_crlf = *at == '\n' && after_return;
+        if (!completes_crlf) {
+            source->line++;
+        }
+        at = find_line_end(at + 1, (size_t)(end - at - 1));
     }
-    source->after_return = count > 0 ? end[-1] == '\r' : source->after_return;
+    if (count > 0) {
+        source->after_return = end[-1] == '\r';
+    }
     source->next = end;
     source->available -= count;
 }
@@ -121,11 +149,21 @@ bool source_convert_from(source_t *source, const char *encoding)
         return source_fail(source, "the encoding \"%s\" is not known; \"iconv -l\" lists them",
                            encoding);
     }
-    source->raw = memcpy(bson_malloc(source->available + 1), source->next, source->available);
+    source->raw = bson_malloc(source->available + 1);
+    memcpy(source->raw, source->next, source->available);
     source->raw_length = source->available;
     source->available = 0;
     convert_raw(source);
     return true;
+}
+
+/* The length of the line end at this offset from `next`. A CRLF may be only half read. */
+static size_t line_end_length(source_t *source, size_t offset)
+{
+    if (source->next[offset] != '\r' || !source_has(source, offset + 2)) {
+        return 1;
+    }
+    return source->next[offset + 1] == '\n' ? 2 : 1;
 }
 
 size_t source_line_length(source_t *source)
@@ -133,16 +171,15 @@ size_t source_line_length(source_t *source)
     for (size_t searched = 0; source_has(source, searched + 1); searched = source->available) {
         const char *end = find_line_end(source->next + searched, source->available - searched);
         if (end) {
-            const size_t length = (size_t)(end - source->next) + 1;
-            return length +
-                   (*end == '\r' && source_has(source, length + 1) && source->next[length] == '\n'
-                        ? 1
-                        : 0);
+            const size_t offset = (size_t)(end - source->next);
+            return offset + line_end_length(source, offset);
         }
         if (source->available > MAX_RECORD_BYTES) {
-            return source_fail(
+            (void)source_fail(
                 source, "the line is longer than 32 MB; MongoDB takes documents of up to 16 MB");
+            return 0;
         }
     }
-    return source->error.domain == 0 ? source->available : 0;
+    /* The last line may lack a line end. After a failure, though, it may be cut short. */
+    return source_has_failed(source) ? 0 : source->available;
 }

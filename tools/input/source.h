@@ -1,47 +1,52 @@
-/* A file's bytes, read ahead as far as is asked for. Text comes out as UTF-8. */
+/* A file's bytes, in a buffer that reads ahead as far as is asked for. It counts lines, and can
+ * convert another encoding to UTF-8. */
 #ifndef APPSHARD_INPUT_SOURCE_H
 #define APPSHARD_INPUT_SOURCE_H
 
 #include <bson/bson.h>
 #include <iconv.h>
 
+/* The limit on the text of one line, row or JSON object, which bounds the buffer. */
 enum { MAX_RECORD_BYTES = 32 << 20 };
 
 typedef struct {
     FILE *file;
     char *buffer;
     size_t capacity;
-    const char *next; /* the bytes that are read and not yet taken */
-    size_t available;
-    bool ended;
-    int64_t bytes_read;
-    uint64_t line; /* of `next`, from 1 */
-    bool after_return;
-    bson_error_t error; /* where set, the source has ended early */
-    /* For another encoding. */
-    bool converts;
+    const char *next;   /* the first byte that is read and not yet taken */
+    size_t available;   /* how many such bytes there are */
+    bool ended;         /* nothing more will be read, though some bytes may still be available */
+    int64_t bytes_read; /* from the file, before any conversion */
+    uint64_t line;      /* the line of `next`, from 1; an error is reported at this number */
+    bool after_return;  /* the last byte taken was a CR, so an LF after it starts no new line */
+    bson_error_t error; /* the first failure, if there was one */
+
+    bool converts; /* the fields below are in use */
     iconv_t converter;
-    char *raw;
+    char *raw; /* the bytes that are read and not yet converted */
     size_t raw_length;
 } source_t;
 
+/* The file stays the caller's, who closes it after source_free(). */
 source_t source_new(FILE *file);
 void source_free(source_t *source);
 
 /* Reads until this many bytes are available or the file ends, and says whether they are. `next` may
  * move. */
 bool source_has(source_t *source, size_t count);
-/* The bytes stay where they are until the next source_has(). */
+/* Consumes available bytes. They stay where they are until the source next reads. */
 void source_take(source_t *source, size_t count);
 
-/* From here on the bytes are in this encoding. False if it is not known. */
+/* Converts all bytes that are not yet taken from this encoding. If the encoding is not known, the
+ * source fails and this returns false. */
 bool source_convert_from(source_t *source, const char *encoding);
 
-/* The length of the line at `next`, with its end: LF, CRLF or CR. 0 at the end of the source, and
- * past MAX_RECORD_BYTES, which is an error. */
+/* The length of the line at `next`, with its end: LF, CRLF or CR. Returns 0 at the end of the
+ * source, and for a line past MAX_RECORD_BYTES, at which the source fails. */
 size_t source_line_length(source_t *source);
 
-/* Ends the source with an error. Returns false. */
+/* Ends the source with an error, unless it has one already. Returns false. */
 bool source_fail(source_t *source, const char *format, ...) BSON_GNUC_PRINTF(2, 3);
+bool source_has_failed(const source_t *source);
 
 #endif
