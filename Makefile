@@ -18,6 +18,10 @@ ifndef DRIVER
 DRIVER := $(shell $(PKG_CONFIG) --exists mongoc2 2>/dev/null && echo mongoc2 || echo libmongoc-1.0)
 endif
 export DRIVER
+
+.DEFAULT_GOAL := all
+include tools/settings.mk
+
 PACKAGES := $(DRIVER) inih libxxhash
 # Expanded late, since `make demo` may have to install them first.
 PACKAGE_CFLAGS = $(eval PACKAGE_CFLAGS := $$(patsubst -I%,-isystem %,$$(filter-out -I/usr/include,$$(shell $(PKG_CONFIG) --cflags $(PACKAGES)))))$(PACKAGE_CFLAGS)
@@ -62,17 +66,17 @@ QUIET = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo "  $(1
 $(BUILD)/obj/libappshard/%.o: PART_CFLAGS = -Ilibappshard -fPIC -fvisibility=hidden
 $(BUILD)/obj/tools/%.o $(BUILD)/obj/demo/%.o: PART_CFLAGS = -Itools
 
-$(BUILD)/obj/%.o: %.c | packages-present
+$(BUILD)/obj/%.o: %.c $(COMPILE_SETTINGS) | packages-present
 	@mkdir -p $(@D)
 	$(call QUIET,CC) $(CC) $(BASE_CFLAGS) $(PART_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(SHARED).$(VERSION): $(LIBRARY_OBJECTS) libappshard/exports.map
+$(SHARED).$(VERSION): $(LIBRARY_OBJECTS) libappshard/exports.map $(LINK_SETTINGS)
 	@mkdir -p $(@D)
 	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libappshard.so.$(SOVERSION) \
 		-Wl,--version-script,libappshard/exports.map -o $@ $(LIBRARY_OBJECTS) $(PACKAGE_LIBS)
 
 # It links the driver itself, which a program may load only later, with a plugin.
-$(PRELOAD).$(VERSION): $(PRELOAD_OBJECTS) $(SHARED) libappshard/preload/exports.map
+$(PRELOAD).$(VERSION): $(PRELOAD_OBJECTS) $(SHARED) libappshard/preload/exports.map $(LINK_SETTINGS)
 	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libappshard-mongoc.so.$(SOVERSION) \
 		-Wl,--version-script,libappshard/preload/exports.map -Wl,-z,nodelete -Wl,-rpath,'$$ORIGIN' \
 		-o $@ $(PRELOAD_OBJECTS) -L$(BUILD)/lib -lappshard $(PACKAGE_LIBS) -ldl
@@ -89,17 +93,17 @@ $(STATIC): $(LIBRARY_OBJECTS)
 	@rm -f $@
 	$(call QUIET,AR) $(AR) rcs $@ $(BUILD)/obj/appshard.o
 
-$(BUILD)/bin/appshard: $(COMMAND_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED)
+$(BUILD)/bin/appshard: $(COMMAND_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	@mkdir -p $(@D)
 	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_SHARED) -lcsv -ldl -lm
 
-$(BUILD)/bin/clicklog: $(DEMO_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED)
+$(BUILD)/bin/clicklog: $(DEMO_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	@mkdir -p $(@D)
 	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_SHARED)
 
-$(PROBE): $(call objects,tools/server/*.c)
+$(PROBE): $(call objects,tools/server/*.c) $(LINK_SETTINGS)
 	@mkdir -p $(@D)
-	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(DRIVER_LIBS)
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(DRIVER_LIBS)
 
 # $(call prepare,PACKAGE JOBS,TARGETS): installs what is missing, and then builds with every core.
 prepare = tools/install-packages.sh build $(1) && \

@@ -29,33 +29,33 @@ define link
 $(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(1)
 endef
 
-$(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/json.c demo/clicks.c) $(LIBRARY_OBJECTS)
+$(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/json.c demo/clicks.c) $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))
 
-$(TEST_BIN)/live/%: $(BUILD)/obj/tests/live/%.o $(call objects,tests/support/live.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED)
+$(TEST_BIN)/live/%: $(BUILD)/obj/tests/live/%.o $(call objects,tests/support/live.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
 
 $(TEST_BIN)/faults/%: $(BUILD)/obj/tests/faults/%.o $(call objects,tests/faults/ledger.c tests/support/live.c demo/clicks.c) \
-		$(STEP_OBJECTS) $(LIBRARY_STEPS) $(TERMINAL_OBJECTS) $(SHARED)
+		$(STEP_OBJECTS) $(LIBRARY_STEPS) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
 
-$(DIFFERENTIAL): $(BUILD)/obj/tests/differential/main.library.o $(DIFFERENTIAL_OBJECTS) $(LIBRARY_STEPS) $(SHARED)
+$(DIFFERENTIAL): $(BUILD)/obj/tests/differential/main.library.o $(DIFFERENTIAL_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(LINK_TEST))
 
-$(DIFFERENTIAL)-driver: $(BUILD)/obj/tests/differential/main.o $(DIFFERENTIAL_OBJECTS)
+$(DIFFERENTIAL)-driver: $(BUILD)/obj/tests/differential/main.o $(DIFFERENTIAL_OBJECTS) $(LINK_SETTINGS)
 	$(call link,$(DRIVER_LIBS))
 
-$(TEST_BIN)/preload/program: $(call objects,tests/preload/program.c tests/support/json.c)
+$(TEST_BIN)/preload/program: $(call objects,tests/preload/program.c tests/support/json.c) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(DRIVER_LIBS))
 
-$(TEST_BIN)/preload/program-linked: $(call objects,tests/preload/program.c tests/support/json.c) $(PRELOAD)
+$(TEST_BIN)/preload/program-linked: $(call objects,tests/preload/program.c tests/support/json.c) $(PRELOAD) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) -lappshard-mongoc $(LINK_TEST))
 
-$(TEST_BIN)/preload/host: $(call objects,tests/preload/host.c)
+$(TEST_BIN)/preload/host: $(call objects,tests/preload/host.c) $(LINK_SETTINGS)
 	$(call link,-ldl)
 
 $(BUILD)/obj/tests/preload/plugin.o: PART_CFLAGS = -fPIC
-$(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c)
+$(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c) $(LINK_SETTINGS)
 	$(call link,-shared $(DRIVER_LIBS))
 
 .PHONY: test test-programs test-faults test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured fuzz bench lint format
@@ -100,7 +100,7 @@ FUZZERS ?= config import planner
 
 $(BUILD)/obj/tests/fuzz/%.o: PART_CFLAGS = -Ilibappshard -Itools
 $(TEST_BIN)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(INPUT_OBJECTS) \
-		$(call objects,$(patsubst %,libappshard/%/*.c,base layout config plan))
+		$(call objects,$(patsubst %,libappshard/%/*.c,base layout config plan)) $(LINK_SETTINGS)
 	$(call link,-fsanitize=fuzzer -lcsv $(PACKAGE_LIBS))
 
 fuzz:
@@ -134,7 +134,7 @@ test-mutants:
 
 BENCH_SERVERS := $(patsubst %,BENCH_%=replica-set,INDEXED COVERING SHIPPED TUNED PERIODS) BENCH_MONGOS=cluster
 
-$(TEST_BIN)/bench: $(call objects,tests/bench/*.c demo/clicks.c) $(TERMINAL_OBJECTS) $(SHARED)
+$(TEST_BIN)/bench: $(call objects,tests/bench/*.c demo/clicks.c) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(LINK_TEST) -ldl)
 
 bench:

@@ -16,7 +16,7 @@ pkg_config_file = sed -e 's|@LIBDIR@|$(1)|' -e 's|@INCLUDEDIR@|$(2)|' -e 's|@VER
 
 .PHONY: install uninstall dist
 
-$(BUILD)/lib/pkgconfig/appshard.pc: libappshard/appshard.pc.in libappshard/include/appshard.h
+$(BUILD)/lib/pkgconfig/appshard.pc: libappshard/appshard.pc.in libappshard/include/appshard.h $(SETTINGS_FOLDER)/DRIVER
 	@mkdir -p $(@D)
 	@$(call pkg_config_file,$(abspath $(BUILD)/lib),$(abspath libappshard/include)) >$@
 
