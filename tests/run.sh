@@ -1,40 +1,74 @@
 #!/usr/bin/env bash
-# Runs the tests against the servers that `make test` has started.
+# Runs tests one after another, each within a time limit. Its caller starts the servers.
 # Usage: run.sh WORD FOLDER...   the tests in those folders of tests/ whose path has the word
+#   TEST_TIMEOUT_SECONDS   the limit for each test
 set -uo pipefail
 
 only=$1
 shift
 bin=${BUILD:-build}/tests
+if [[ -n ${FAULTS_LONG:-} || -n ${RESHARD_CLICKS:-} ]]; then
+    timeout_seconds=${TEST_TIMEOUT_SECONDS:-14400}
+else
+    timeout_seconds=${TEST_TIMEOUT_SECONDS:-900}
+fi
+cleanup_timeout_seconds=10
+
 log=$(mktemp)
-trap 'rm -f "$log"' EXIT
+group= # the process group of the test that is running
 passed=0
 failed=0
 
-# run NAME COMMAND...: shows a test's whole output only if it fails.
-run() {
-    local name=$1 start=$SECONDS
-    shift
+# Ends the running test and its children. They first get time to stop any servers of their own.
+end_group() {
+    [[ -n $group ]] || return 0
+    local deadline=$((SECONDS + cleanup_timeout_seconds))
+    kill -TERM -- "-$group"
+    while kill -0 -- "-$group" && [[ $SECONDS -lt $deadline ]]; do
+        sleep 0.1
+    done
+    kill -KILL -- "-$group"
+} 2>/dev/null
+
+trap 'end_group; rm -f "$log"' EXIT
+trap 'exit 130' INT
+trap 'exit 143' TERM HUP
+
+# run_test NAME PROGRAM: shows a test's whole output only if it fails.
+run_test() {
+    local name=$1 start=$SECONDS status=0
     [[ $name == *"$only"* ]] || return 0
-    if "$@" >"$log" 2>&1; then
+    # timeout(1) leads a new process group. It runs in the background, so that a signal to this
+    # script is handled at once.
+    timeout --kill-after="$cleanup_timeout_seconds" "$timeout_seconds" "$2" >"$log" 2>&1 &
+    group=$!
+    wait "$group" || status=$?
+    local seconds=$((SECONDS - start))
+    if [[ $status -eq 0 ]]; then
         passed=$((passed + 1))
-        echo "ok      $name ($((SECONDS - start)) s)"
+        echo "ok      $name ($seconds s)"
         grep -E 'PASSED|Skipped|^  [0-9]|^differential: .* calls' "$log" | sed 's/^/        /'
     else
         failed=$((failed + 1))
-        echo "FAILED  $name"
+        end_group
+        if [[ $seconds -ge $timeout_seconds ]]; then
+            echo "TIMEOUT $name was ended after $timeout_seconds s; TEST_TIMEOUT_SECONDS sets the limit"
+        else
+            echo "FAILED  $name"
+        fi
         cat "$log"
     fi
+    group=
 }
 
 shopt -s nullglob
 for folder in "$@"; do
     for source in "tests/$folder"/*_test.c; do
         name=${source#tests/}
-        run "${name%.c}" "$bin/${name%.c}"
+        run_test "${name%.c}" "$bin/${name%.c}"
     done
     for script in "tests/$folder"/*_test.sh; do
-        run "${script#tests/}" "$script"
+        run_test "${script#tests/}" "$script"
     done
 done
 

@@ -98,9 +98,6 @@ wait_for sng $((messages / 2))
 kill -HUP "$logger"
 lines $((messages * 3 / 4 + 1)) "$messages"
 wait_for sng "$messages"
-until grep -q 'reload finished' "$work/logger"; do
-    kill -0 "$logger"
-    sleep 0.1
-done
+wait_until 'the reload' grep -q 'reload finished' "$work/logger"
 stop
 check sng sng messages HOST host7

@@ -26,6 +26,21 @@ expect_equal() {
     [[ $1 == "$2" ]] || fail "\"$1\" is not \"$2\""
 }
 
+# wait_until WHAT COMMAND...: repeats the command until it succeeds, and fails after a minute.
+wait_until() {
+    local what=$1 deadline=$((SECONDS + 60))
+    shift
+    until "$@"; do
+        [[ $SECONDS -lt $deadline ]] || fail "waited a minute in vain for $what"
+        sleep 0.1
+    done
+}
+
+# has_ended PID: the process is gone, or is a zombie that its parent has not yet collected.
+has_ended() {
+    ! grep -qs '^State:[[:space:]]*[^Z[:space:]]' "/proc/$1/status"
+}
+
 # server URI DATABASE JSON: a command that goes around the library.
 server() {
     local port=${1##*:}

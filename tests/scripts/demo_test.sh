@@ -15,6 +15,8 @@ set -m
 # A runner in the background inherits an ignored SIGINT, which a shell cannot trap.
 env --default-signal=INT tools/server/with-servers.sh SHORT_LIVED=standalone -- sh -c "echo \$SHORT_LIVED >'$work/uri'; exec sleep 600" &
 runner=$!
+# The runner has a process group of its own, which a time limit on this test would not reach.
+trap 'kill "$runner" 2>/dev/null || true; rm -rf "$work"' EXIT
 until [[ -s $work/uri ]]; do
     kill -0 "$runner" || fail 'the server did not start'
     sleep 0.1

@@ -85,14 +85,20 @@ expect 0 '"stored" : 2, "rejected" : 2' appshard import c "$work/mixed" --reject
 expect_equal "$(cut -d , -f 1 "$work/rejects" | xargs)" '{ line : 2 { line : 3'
 expect 2 'exists already' appshard import c "$work/mixed" --rejects "$work/mixed"
 
-# A signal ends it between two lines, with all before them stored.
+# A signal ends the import between two lines, and every line before that point is stored.
+last_line_is_stored() {
+    [[ -n $(appshard find c '{"id": 1001}') ]]
+}
 mkfifo "$work/pipe"
 appshard import c "$work/pipe" --json >"$work/report" 2>&1 &
-exec 3>"$work/pipe"
+importer=$!
+# Opening a pipe only for writing would block for ever if the import had failed before opening it.
+exec 3<>"$work/pipe"
 printf 'id\n%s\n12' "$(seq 1001)" >&3
-until [[ -n $(appshard find c '{"id": 1001}') ]]; do sleep 0.2; done
-kill $!
-expect 130 '' wait $!
+wait_until 'the import of the whole lines' last_line_is_stored
+kill "$importer"
+wait_until 'the end of the import' has_ended "$importer"
+expect 130 '' wait "$importer"
 exec 3>&-
 grep -q '"stored" : 1001, "rejected" : 0, "stopped_at" : 1003' "$work/report" || fail "$(cat "$work/report")"
 
@@ -101,7 +107,7 @@ capped() {
     if [[ -z ${SANITIZED:-} ]]; then
         ulimit -d 400000
     fi
-    timeout 120 "$@"
+    timeout --foreground 120 "$@"
 }
 endless() {
     printf '%b' "$1"

@@ -15,7 +15,7 @@ port=$("$BUILD/tools/server-probe" free-port)
 busybox httpd -f -p "127.0.0.1:$port" -h "$work/mirror" &
 mirror=$!
 trap 'kill $mirror; rm -rf "$work"' EXIT
-until curl -s --noproxy '*' -o /dev/null "http://127.0.0.1:$port/"; do sleep 0.1; done
+wait_until 'the mirror' curl -s --max-time 5 --noproxy '*' -o /dev/null "http://127.0.0.1:$port/"
 
 find_mongod() {
     env -i PATH="$work/bin" HOME="$work" MONGODB_MIRROR="http://127.0.0.1:$port" tools/server/find-mongod.sh
