@@ -105,9 +105,11 @@ $(PROBE): $(call objects,tools/server/*.c) $(LINK_SETTINGS)
 	@mkdir -p $(@D)
 	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(DRIVER_LIBS)
 
-# $(call prepare,PACKAGE JOBS,TARGETS): installs what is missing, and then builds with every core.
-prepare = tools/install-packages.sh build $(1) && \
-	$(MAKE) -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) $(PROBE) $(2)
+# $(call install_and_build,PACKAGE JOBS,TARGETS): installs what is missing, and then builds with every core.
+install_and_build = tools/install-packages.sh build $(1) && \
+	$(MAKE) -s $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc)) $(2)
+# The same for a target that starts servers, which takes the probe.
+prepare = $(call install_and_build,$(1),$(PROBE) $(2))
 WITH_SERVERS := tools/server/with-servers.sh
 
 demo:

@@ -58,7 +58,7 @@ $(BUILD)/obj/tests/preload/plugin.o: PART_CFLAGS = -fPIC
 $(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c) $(LINK_SETTINGS)
 	$(call link,-shared $(DRIVER_LIBS))
 
-.PHONY: test test-programs test-faults test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured fuzz bench lint format
+.PHONY: test test-unit test-programs test-faults test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured fuzz bench lint format
 
 # The tests never see a user's server or configuration.
 WITH_TEST_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) \
@@ -66,11 +66,16 @@ WITH_TEST_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) \
 
 test-programs: $(TEST_PROGRAMS) $(PROBE)
 
+# The unit tests are among them, so `make test-sanitized` runs those too.
 FOLDERS ?= unit live differential scripts
 
 test:
 	+@$(call prepare,test,test-programs)
 	@$(WITH_TEST_SERVERS) tests/run.sh '$(ONLY)' $(FOLDERS)
+
+test-unit:
+	+@$(call install_and_build,unit,$(UNIT_TESTS))
+	@tests/run.sh '$(ONLY)' unit
 
 test-faults:
 	+@$(call prepare,test,all $(FAULT_TESTS) $(DIFFERENTIAL))

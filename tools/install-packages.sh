@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that a job lacks, and says which.
-# Usage: install-packages.sh build|test|lint|download|fuzz ...
+# Usage: install-packages.sh build|unit|test|lint|download|fuzz ...
 set -euo pipefail
 
 missing=()
@@ -33,6 +33,9 @@ for job in "$@"; do
         need libinih-dev pkg-config --exists inih
         need libxxhash-dev pkg-config --exists libxxhash
         need libcsv-dev has_header csv.h
+        ;;
+    unit)
+        need libcmocka-dev pkg-config --exists cmocka
         ;;
     test)
         need libcmocka-dev pkg-config --exists cmocka
