@@ -58,7 +58,7 @@ $(BUILD)/obj/tests/preload/plugin.o: PART_CFLAGS = -fPIC
 $(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c) $(LINK_SETTINGS)
 	$(call link,-shared $(DRIVER_LIBS))
 
-.PHONY: test test-unit test-programs test-faults test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured fuzz bench lint format
+.PHONY: test test-unit test-programs test-faults test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured coverage fuzz bench lint format
 
 # The tests never see a user's server or configuration.
 WITH_TEST_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) \
@@ -89,6 +89,13 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-f
 
 test-sanitized:
 	+@SANITIZED=1 $(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
+
+# The counts of an earlier run are removed, since gcov would add to them.
+coverage:
+	@tools/install-packages.sh coverage
+	@mkdir -p $(BUILD)/coverage && find $(BUILD)/coverage -name '*.gcda' -delete
+	+@$(MAKE) --no-print-directory test BUILD=$(BUILD)/coverage CC=gcc CFLAGS='-O0 -g --coverage -fprofile-update=atomic'
+	@BUILD=$(BUILD)/coverage tests/coverage.sh
 
 # Threads of a pool through the preload library, and the writer's own, under ThreadSanitizer. It cannot
 # see the atomics of a driver that was built without it, so accesses inside the driver are left out.

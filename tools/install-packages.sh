@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that a job lacks, and says which.
-# Usage: install-packages.sh build|unit|test|lint|download|fuzz ...
+# Usage: install-packages.sh build|unit|test|lint|coverage|download|fuzz ...
 set -euo pipefail
 
 missing=()
@@ -50,6 +50,9 @@ for job in "$@"; do
         need clang-format command -v clang-format
         need clang-tidy command -v clang-tidy
         need shellcheck command -v shellcheck
+        ;;
+    coverage)
+        need gcovr command -v gcovr
         ;;
     download)
         need curl command -v curl
