@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that a job lacks, and says which.
 # Usage: install-packages.sh build|unit|test|lint|coverage|download|fuzz ...
+# With NO_INSTALL=1 it installs nothing, and fails if a package is missing.
 set -euo pipefail
 
 missing=()
@@ -70,6 +71,11 @@ for job in "$@"; do
 done
 
 [[ ${#missing[@]} -gt 0 ]] || exit 0
+
+if [[ -n ${NO_INSTALL:-} ]]; then
+    echo "These packages are missing, and NO_INSTALL forbids installing them: ${missing[*]}" >&2
+    exit 1
+fi
 
 if ! command -v apt-get >/dev/null; then
     echo "Install these packages, or your system's equivalents, and run this again: ${missing[*]}" >&2

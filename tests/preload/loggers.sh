@@ -8,14 +8,23 @@ messages=$1
 root=$(realpath "$BUILD")/loggers
 export APPSHARD_URI=$TEST_STANDALONE
 
-# The two packages conflict, and would start system services. So they are only unpacked.
+packages=(rsyslog rsyslog-mongodb libestr0 libfastjson4 liblognorm5 syslog-ng-core syslog-ng-mod-mongodb
+    libivykis0 libnet1 libwrap0 libglib2.0-0 libjson-c5 libpcre3)
+
+# The first try fails where apt's lists are absent or old.
+download_packages() (
+    cd "$work"
+    if ! apt-get download -qq "${packages[@]}"; then
+        apt-get update -qq && apt-get download -qq "${packages[@]}"
+    fi
+)
+
+# The two loggers' packages conflict, and would start system services. So they are only unpacked.
 if [[ ! -e $root/unpacked ]]; then
+    [[ -z ${NO_INSTALL:-} ]] || fail "rsyslog and syslog-ng are missing from $root, and NO_INSTALL forbids downloading them"
     echo "Unpacking rsyslog and syslog-ng into $root"
     mkdir -p "$root"
-    packages=(rsyslog rsyslog-mongodb libestr0 libfastjson4 liblognorm5 syslog-ng-core syslog-ng-mod-mongodb
-        libivykis0 libnet1 libwrap0 libglib2.0-0 libjson-c5 libpcre3)
-    (cd "$work" && { apt-get download -qq "${packages[@]}" || { apt-get update -qq && apt-get download -qq "${packages[@]}"; }; }) 2>"$work/apt" ||
-        fail "$(cat "$work/apt")"
+    download_packages 2>"$work/apt" || fail "$(cat "$work/apt")"
     for package in "$work"/*.deb; do
         dpkg -x "$package" "$root"
     done

@@ -3,6 +3,7 @@
 #   MONGOD           use this one
 #   MONGODB_VERSION  7.0 or 8.0, in place of the one on PATH
 #   MONGODB_MIRROR   where MongoDB's own tarballs are
+#   NO_INSTALL       fail rather than install one
 set -euo pipefail
 
 here=$(dirname "$0")
@@ -67,9 +68,14 @@ install_from_tarball() {
 
 if [[ -n ${MONGOD:-} ]]; then
     command -v "$MONGOD" || fail "MONGOD=$MONGOD is no program."
-elif [[ -z ${MONGODB_VERSION:-} ]] && command -v mongod; then
-    :
-else
-    "$prefix/bin/mongod" --version >/dev/null 2>&1 || install_from_conda || install_from_tarball
-    echo "$prefix/bin/mongod"
+    exit 0
 fi
+if [[ -z ${MONGODB_VERSION:-} ]] && command -v mongod; then
+    exit 0
+fi
+if ! "$prefix/bin/mongod" --version >/dev/null 2>&1; then
+    [[ -z ${NO_INSTALL:-} ]] ||
+        fail "MongoDB $version is missing, and NO_INSTALL forbids installing it. Set MONGOD to a mongod."
+    install_from_conda || install_from_tarball
+fi
+echo "$prefix/bin/mongod"
