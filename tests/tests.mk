@@ -58,7 +58,8 @@ $(BUILD)/obj/tests/preload/plugin.o: PART_CFLAGS = -fPIC
 $(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c) $(LINK_SETTINGS)
 	$(call link,-shared $(DRIVER_LIBS))
 
-.PHONY: test test-unit test-programs test-faults test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured coverage fuzz bench lint format
+.PHONY: test test-unit test-programs test-faults test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured coverage fuzz bench format
+.PHONY: library-objects lint lint-format lint-shell lint-layers lint-tidy
 
 # The tests never see a user's server or configuration.
 WITH_TEST_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) \
@@ -156,10 +157,23 @@ bench:
 C_SOURCES = $(shell find libappshard demo tools tests -name '*.c')
 C_FILES = $(C_SOURCES) $(shell find libappshard demo tools tests -name '*.h')
 
+# Every check runs, even after another has failed.
 lint:
-	@tools/install-packages.sh build test lint
+	+@$(call install_and_build,test lint,library-objects)
+	+@$(MAKE) --no-print-directory -k lint-format lint-shell lint-layers lint-tidy
+
+lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
+
+lint-shell:
 	shellcheck -x .ci/run $(shell find tools tests -name '*.sh' -o -name '*.bash')
+
+library-objects: $(LIBRARY_OBJECTS) $(PRELOAD_OBJECTS)
+
+lint-layers: library-objects
+	tools/check-layers.sh libappshard $(BUILD)/obj/libappshard $(LAYERS)
+
+lint-tidy:
 	printf '%s\n' $(C_SOURCES) | xargs -P $(shell nproc) -I FILE clang-tidy --quiet FILE -- \
 		$(BASE_CFLAGS) -DTHROUGH_LIBRARY -Ilibappshard -Itools -Itests -Idemo 2>&1 | \
 		awk '!/warnings? generated/ { print; failed = 1 } END { exit failed }'
