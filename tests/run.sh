@@ -63,6 +63,10 @@ run_test() {
 
 shopt -s nullglob
 for folder in "$@"; do
+    if ! compgen -G "tests/$folder/*_test.*" >/dev/null; then
+        echo "FAILED  tests/$folder has no tests"
+        failed=$((failed + 1))
+    fi
     for source in "tests/$folder"/*_test.c; do
         name=${source#tests/}
         run_test "${name%.c}" "$bin/${name%.c}"

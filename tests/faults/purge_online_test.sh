@@ -15,7 +15,8 @@ for APPSHARD_URI in "$TEST_REPLICA_SET" "$TEST_STANDALONE"; do
         kill -KILL $!
         wait $! 2>/dev/null || true
         expect 0 removed appshard purge clicks
-        expect_equal "$(appshard find clicks | grep -c '"old' || true)" 0
+        expect 0 '"uid"' appshard find clicks
+        ! grep -q '"old' "$work/output" || fail 'an expired click is left'
         expect 0 'compared' appshard repair clicks
         stop_load
     done

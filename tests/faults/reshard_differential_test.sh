@@ -3,11 +3,21 @@
 # shellcheck source=tests/scripts/check.sh
 . tests/scripts/check.sh
 
-# shellcheck disable=SC2016 # the dollar signs are sed's
-{
-    sed -n '/^\[collection \(plain\|log\|business\)\]/,/^$/p' tests/differential/layouts.ini | sed 's/^namespace = /&re/; s/^\[\([a-z]*\) /[\1 re/' >"$work/0.ini"
-    sed 's/^buckets = [28]$/hash = xxh3\nbuckets = 3/; s/^fields = v$/fields = v, tags/; s/^split_values = web, app, 1$/split_values = app/' "$work/0.ini" >"$work/1.ini"
+# Three of the differential test's layouts, under names that start with "re".
+sed -n '/^\[collection \(plain\|log\|business\)\]/,/^$/p' tests/differential/layouts.ini |
+    sed 's/^namespace = /&re/; s/^\[\([a-z]*\) /[\1 re/' >"$work/0.ini"
+expect_equal "$(grep -c '^\[collection re' "$work/0.ini")" 3
+
+# The layouts that they are resharded to and back from.
+cp "$work/0.ini" "$work/1.ini"
+# replace_line PATTERN TEXT
+replace_line() {
+    grep -qx "$1" "$work/1.ini" || fail "no layout has the line $1"
+    sed -i "s/^$1\$/$2/" "$work/1.ini"
 }
+replace_line 'buckets = [28]' 'hash = xxh3\nbuckets = 3'
+replace_line 'fields = v' 'fields = v, tags'
+replace_line 'split_values = web, app, 1' 'split_values = app'
 
 # keep_resharding URI SECTION. A history may drop the collection, or repeat an id, and so fail one.
 keep_resharding() {

@@ -22,6 +22,12 @@ expect() {
     [[ -z $words ]] || grep -qF -- "$words" "$work/output" || fail "\"$words\" is not in the output of $*: $(head -c 2000 "$work/output")"
 }
 
+# expect_found WHAT TEXT: the text is not empty. A loop over what a pattern has picked out of a file
+# would otherwise pass, with nothing checked, once the file has changed its form.
+expect_found() {
+    [[ -n $2 ]] || fail "no $1 were found"
+}
+
 expect_equal() {
     [[ $1 == "$2" ]] || fail "\"$1\" is not \"$2\""
 }

@@ -8,7 +8,8 @@ expect 0 'Every rung gave the same rows' clicklog 3000
 grep -qE 'collection  clicks_by_uid_[0-9]{3}' "$work/output" || fail 'the demo names no bucket'
 configure '[collection clicks]\nnamespace = a.b\n[query clicks.by_uid]\nkey = uid\nbuckets = 4\nfields = ts\n'
 expect 0 '4 buckets used' clicklog 100
-! server "$APPSHARD_URI" admin '{"listDatabases": 1}' | grep -q clicklog_demo || fail 'the demo left its database'
+expect 0 '"admin"' server "$APPSHARD_URI" admin '{"listDatabases": 1}'
+! grep -q clicklog_demo "$work/output" || fail 'the demo left its database'
 expect 2 'Usage' clicklog many
 
 set -m

@@ -8,6 +8,7 @@ export APPSHARD_URI=$TEST_REPLICA_SET
 top=$PWD
 read -ra flags < <(pkg-config --cflags "$DRIVER")
 blocks=0
+links=
 
 for page in README.md docs/*.md; do
     folder=$work/$(basename "$page" .md)
@@ -25,20 +26,32 @@ for page in README.md docs/*.md; do
         blocks=$((blocks + 1))
     done
     server "$APPSHARD_URI" clicklog '{"dropDatabase": 1}' >/dev/null
-    grep -oE '\]\([a-z/-]+\.md' "$page" | cut -c 3- | while read -r link; do
+    while read -r link; do
         [[ -f $(dirname "$page")/$link ]] || fail "$page links to $link"
-    done || [[ ${PIPESTATUS[0]} -eq 1 ]]
+        links+=" $link"
+    done < <(grep -oE '\]\([a-z/-]+\.md' "$page" | cut -c 3- || true)
 done
+expect_found 'links between pages' "$links"
 [[ $blocks -gt 15 ]] || fail "only $blocks examples were found"
 
 # Every verb, option and key is in the manual and in its man page.
-for verb in $(appshard --help | sed -n '/^Looks/,/^COLLECTION/s/^  \([a-z]*\) .*/\1/p'); do
-    for word in "$verb" $(appshard "$verb" --help | grep -oE '^  --[a-z-]+' || true); do
-        grep -qF -- "$word" docs/command.md || fail "$word is not in docs/command.md"
-        sed 's/\\-/-/g' docs/man/appshard.1 | grep -F -- "$word" >/dev/null || fail "$word is not in appshard.1"
-    done
+verbs=$(appshard --help | sed -n '/^Looks/,/^COLLECTION/s/^  \([a-z]*\) .*/\1/p')
+expect_found 'verbs in appshard --help' "$verbs"
+options=
+for verb in $verbs; do
+    help=$(appshard "$verb" --help)
+    options+=$(sed -n 's/^  \(--[a-z-]\+\).*/ \1/p' <<<"$help")
 done
-while read -r key; do
+expect_found "options in the verbs' help" "$options"
+sed 's/\\-/-/g' docs/man/appshard.1 >"$work/man-page"
+for word in $verbs $options; do
+    grep -qF -- "$word" docs/command.md || fail "$word is not in docs/command.md"
+    grep -qF -- "$word" "$work/man-page" || fail "$word is not in appshard.1"
+done
+
+keys=$(sed -n 's/^    {"\([a-z_]*\)", .*IN_.*/\1/p' libappshard/config/sections.c)
+expect_found 'keys in libappshard/config/sections.c' "$keys"
+for key in $keys; do
     grep -qF "\`$key\`" docs/configuration.md || fail "$key is not in docs/configuration.md"
     grep -qw "$key" docs/man/shard.ini.5 || fail "$key is not in shard.ini.5"
-done < <(sed -n 's/^    {"\([a-z_]*\)", .*IN_.*/\1/p' libappshard/config/sections.c)
+done

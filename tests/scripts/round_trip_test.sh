@@ -34,7 +34,9 @@ mongo export --jsonFormat relaxed >"$work/relaxed"
 mongo import --drop --file "$work/relaxed"
 expect 0 'Stored 2' appshard import round_trip.split_relaxed "$work/relaxed"
 mongo export --jsonFormat canonical | expect 0 'Stored 2' appshard import round_trip.split_theirs
-cmp <(exported relaxed) <(exported theirs)
+exported relaxed >"$work/ours"
+expect_found 'exported documents' "$(cat "$work/ours")"
+exported theirs | cmp - "$work/ours"
 
 mongo export --type csv --fields id,text,int | expect 0 'Stored 1' appshard import round_trip.split_csv
 expect 0 '"text" : "é \"q\"\n", "int" : { "$numberInt" : "7" }' exported csv

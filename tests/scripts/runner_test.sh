@@ -17,6 +17,7 @@ wait_until 'the end of the child' has_ended "$(cat child)"
 expect 1 'FAILED  made/b_failing_test.sh' "$runner" failing made
 expect 0 '1 passed, 0 failed' "$runner" passing made
 expect 1 '0 passed' "$runner" absent made
+expect 1 'tests/absent has no tests' "$runner" passing made absent
 
 # The test has a process group of its own, so the runner must pass a signal on to it.
 rm child

@@ -26,7 +26,7 @@ expect_none() {
 # All that takes or gives a way to a collection is defined by the preload library, or listed.
 names '^mongoc_(collection|cursor|bulk_operation|database|client)_|^mongoc_[a-z_]+ .*(mongoc_(collection|cursor|bulk_operation|database)_t|const char \* ?ns\b)' >"$work/reaching"
 [[ $(wc -l <"$work/reaching") -gt 120 ]] || fail "the driver's headers were not read"
-exported libappshard-mongoc.so | comm -23 "$work/reaching" - | { grep -vxEf <(grep '^[^#]' tests/data/left-to-the-driver.txt) || true; } |
+exported libappshard-mongoc.so | comm -23 "$work/reaching" - | { grep -vxEf <(grep '^[^#]' tests/data/left-to-the-driver.txt) || [[ $? -eq 1 ]]; } |
     expect_none 'neither preloaded nor in left-to-the-driver.txt'
 exported libappshard-mongoc.so | comm -13 <(names .) - | expect_none 'preloaded, but not in the driver'
 
@@ -37,6 +37,7 @@ in_rows() {
     cut -d '|' -f 2 | grep -oE '[a-z_]+' | sed 's/^/mongoc_/' | sort
 }
 names '^mongoc_(collection|cursor|bulk_operation)_' >"$work/calls"
+expect_found 'collection, cursor or bulk functions' "$(cat "$work/calls")"
 in_rows <"$work/rows" | comm -23 "$work/calls" - | expect_none 'not in docs/functions.md'
 grep -v '| driver' "$work/rows" | in_rows | comm -12 "$work/calls" - | sed 's/^mongoc_/appshard_/' |
     comm -23 - <(exported libappshard.so) | expect_none 'in docs/functions.md, but not in the library'
@@ -49,4 +50,7 @@ exported libappshard.so | comm -13 - tests/data/symbols.txt | while read -r name
         echo "$name"
     fi
 done | expect_none 'promised in symbols.txt, but not exported'
-nm -g --defined-only "$BUILD/lib/libappshard.a" | awk 'NF == 3 && $3 !~ /^(appshard_|__)/' | expect_none 'global in the static library'
+
+globals=$(nm -g --defined-only "$BUILD/lib/libappshard.a" | awk 'NF == 3 { print $3 }')
+expect_found 'symbols in the static library' "$globals"
+awk '!/^(appshard_|__)/' <<<"$globals" | expect_none 'global in the static library'
