@@ -1,29 +1,31 @@
+/* Makes the differential test's steps as JSON text, in the form that support/steps.h describes.
+ * Every random draw moves the generator on, so reordering two draws changes each seed's history. */
 #include "differential/generate.h"
 
 #include "support/json.h"
 
-static uint64_t state;
+static uint64_t random_state;
 static unsigned next_id;
-/* In a bulk or a transaction no step may depend on which document the server picks, nor fail
- * halfway through its matches. */
-static bool certain;
+/* Set within a bulk or a transaction. The comparison cannot repeat a single step of those, so no
+ * step may depend on which document the server picks, or fail halfway through its matches. */
+static bool must_be_deterministic;
 
-static unsigned below(unsigned bound)
+static unsigned random_below(unsigned bound)
 {
-    state = state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (unsigned)((state >> 33U) % bound);
+    random_state = random_state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (unsigned)((random_state >> 33U) % bound);
 }
 
 static bool chance(unsigned percent)
 {
-    return below(100) < percent;
+    return random_below(100) < percent;
 }
 
 #define PICK(...)                                                                                  \
-    ((const char *const[]){                                                                        \
-        __VA_ARGS__}[below(sizeof((const char *const[]){__VA_ARGS__}) / sizeof(const char *))])
+    ((const char *const[]){__VA_ARGS__}[random_below(sizeof((const char *const[]){__VA_ARGS__}) /  \
+                                                     sizeof(const char *))])
 
-static const char *key(void)
+static const char *key_value(void)
 {
     if (chance(60)) {
         return PICK("'a'", "'b'", "'ab'", "'ba'", "'A'", "7", "1");
@@ -34,7 +36,7 @@ static const char *key(void)
                 "{'$binary': {'base64': 'YQ==', 'subType': '00'}}");
 }
 
-static const char *moment(void)
+static const char *time_value(void)
 {
     if (chance(12)) {
         return PICK("null", "'today'", "5");
@@ -43,27 +45,27 @@ static const char *moment(void)
                    PICK("-1", "0", "3600000", "86399999", "86400000", "90000000"));
 }
 
-static const char *small(void)
+static const char *small_number(void)
 {
-    return text_of("%u", below(5));
+    return text_of("%u", random_below(5));
 }
 
 static const char *value_for(const char *field)
 {
     if (strcmp(field, "uid") == 0 || strcmp(field, "sub.k") == 0) {
-        return key();
+        return key_value();
     }
     if (strcmp(field, "kind") == 0) {
         return PICK("'web'", "'app'", "'WEB'", "'mail'", "1", "1.0", "'1'", "null");
     }
     if (strcmp(field, "_id") == 0) {
-        return chance(10) ? PICK("'x'", "'X'") : text_of("%u", below(next_id + 1));
+        return chance(10) ? PICK("'x'", "'X'") : text_of("%u", random_below(next_id + 1));
     }
     if (strcmp(field, "v") == 0 && chance(25)) {
         return PICK("'x'", "null", "[1, 9]", "[]", "2.5", "[5, {'b': 9}]", "{'b': 3}",
                     "[{'b': 1}, {'b': 4}]");
     }
-    return strcmp(field, "ts") == 0 ? moment() : small();
+    return strcmp(field, "ts") == 0 ? time_value() : small_number();
 }
 
 static const char *any_field(void)
@@ -71,12 +73,12 @@ static const char *any_field(void)
     return PICK("uid", "uid", "uid", "uid", "kind", "ts", "v", "w", "w", "sub.k", "_id", "big");
 }
 
-static const char *maybe(unsigned percent, const char *field)
+static const char *maybe_field(unsigned percent, const char *field)
 {
     return chance(percent) ? text_of("'%s': %s, ", field, value_for(field)) : "";
 }
 
-/* Joins parts that each end in a comma. */
+/* Makes an object of fields that each end in a comma and a space. */
 static const char *object(const char *parts)
 {
     return text_of("{%.*s}", (int)(parts[0] ? strlen(parts) - 2 : 0), parts);
@@ -92,20 +94,25 @@ static const char *document_with(const char *id)
     const char *parts = id ? text_of("'_id': %s, ", id) : "";
     static const char *const FIELDS[] = {"big", "v", "uid", "kind", "ts", "w"};
     for (size_t i = 0; i < sizeof FIELDS / sizeof FIELDS[0]; i++) {
-        parts = text_of("%s%s", parts, maybe(88, FIELDS[i]));
+        parts = text_of("%s%s", parts, maybe_field(88, FIELDS[i]));
     }
-    parts = chance(70) ? text_of("%s'sub': {'k': %s}, ", parts, key()) : parts;
-    return object(chance(50) ? text_of("%s'tags': [%s, 3, {'b': 2}], ", parts, small()) : parts);
+    if (chance(70)) {
+        parts = text_of("%s'sub': {'k': %s}, ", parts, key_value());
+    }
+    if (chance(50)) {
+        parts = text_of("%s'tags': [%s, 3, {'b': 2}], ", parts, small_number());
+    }
+    return object(parts);
 }
 
 static const char *new_document(void)
 {
-    if (!certain && chance(2)) {
+    if (!must_be_deterministic && chance(2)) {
         return text_of("{'_id': %s, %s}", fresh_id(),
                        PICK("'uid': ['a']", "'sub': [{'k': 1}]", "'': 1",
                             "'v': {'$timestamp': {'t': 1, 'i': 1}}"));
     }
-    if (!certain && chance(12)) {
+    if (!must_be_deterministic && chance(12)) {
         return document_with(chance(50) ? NULL : PICK("'x'", "'X'"));
     }
     return document_with(fresh_id());
@@ -117,7 +124,7 @@ static const char *condition(const char *field)
 {
     const char *first = value_for(field);
     const char *second = value_for(field);
-    switch (below(14)) {
+    switch (random_below(14)) {
     case 0:
     case 1:
         return text_of("{'$in': [%s, %s]}", first, second);
@@ -161,10 +168,12 @@ static const char *filter(unsigned depth)
 {
     const char *first = chance(92) ? clause(depth) : "";
     const char *second = chance(35) ? clause(depth) : "";
+    /* A second clause on the same field is left out. */
     const size_t name_length = strcspn(first, ":");
     return object(text_of("%s%s", first, strncmp(first, second, name_length) == 0 ? "" : second));
 }
 
+/* One filter in a hundred is invalid. */
 static const char *top_filter(void)
 {
     return chance(1)
@@ -177,7 +186,8 @@ static const char *collation(void)
     return chance(10) ? "'collation': {'locale': 'en', 'strength': 2}, " : "";
 }
 
-/* Ties are broken by `_id`; a collation could make two ids tie. */
+/* Every sort ends in `_id`, which breaks ties. No sorted call gets a collation, since that could
+ * make two ids equal. */
 static const char *sort(void)
 {
     return text_of("{%s'_id': %s}",
@@ -194,21 +204,28 @@ static const char *projection(void)
                 "{'tags': {'$elemMatch': {'b': 2}}, '_id': 0}", "{'v': 1, 'big': 0}");
 }
 
-static const char *window(void)
+static const char *skip_and_limit(void)
 {
-    const char *skip = chance(25) ? text_of("'skip': %u, ", below(4)) : "";
-    return chance(35) ? text_of("%s'limit': %u, ", skip, below(5) + 1) : skip;
+    const char *skip = chance(25) ? text_of("'skip': %u, ", random_below(4)) : "";
+    return chance(35) ? text_of("%s'limit': %u, ", skip, random_below(5) + 1) : skip;
 }
 
 static const char *find_options(bool sorted, bool windowed)
 {
     const char *parts = sorted ? text_of("'sort': %s, ", sort()) : collation();
-    parts = chance(60) ? text_of("%s'projection': %s, ", parts, projection()) : parts;
-    parts = chance(20) ? text_of("%s'batchSize': 2, ", parts) : parts;
-    parts = chance(6) ? text_of("%s'hint': %s, ", parts,
-                                PICK("'_id_'", "{'_id': 1}", "'v_1'", "'absent'"))
-                      : parts;
-    return windowed ? text_of("%s%s", parts, window()) : parts;
+    if (chance(60)) {
+        parts = text_of("%s'projection': %s, ", parts, projection());
+    }
+    if (chance(20)) {
+        parts = text_of("%s'batchSize': 2, ", parts);
+    }
+    if (chance(6)) {
+        parts = text_of("%s'hint': %s, ", parts, PICK("'_id_'", "{'_id': 1}", "'v_1'", "'absent'"));
+    }
+    if (windowed) {
+        parts = text_of("%s%s", parts, skip_and_limit());
+    }
+    return parts;
 }
 
 static const char *pipeline(void)
@@ -226,35 +243,36 @@ static const char *pipeline(void)
              "{'$project': {'v': 1}}", "{'$match': {'w': {'$lt': 3}}}, {'$set': {'x': '$big'}}",
              "{'$facet': {'n': [{'$count': 'n'}], 'again': [{'$lookup': {'from': 'things', "
              "'pipeline': [{'$count': 'n'}], 'as': 'j'}}, {'$group': {'_id': '$j'}}]}}",
-             "{'$unionWith': {'coll': 'things', 'pipeline': [{'$match': {'uid': 'a'}}, "
-             "{'$project': {'v': 1}}]}}",
+             "{'$unionWith': {'coll': 'things', "
+             "'pipeline': [{'$match': {'uid': 'a'}}, {'$project': {'v': 1}}]}}",
              "{'$lookup': {'from': 'things', 'localField': 'v', 'foreignField': 'w', 'as': 'j'}}, "
              "{'$unwind': '$j'}",
              "{'$lookup': {'from': 'things', 'localField': 'uid', 'foreignField': 'sub.k', "
              "'pipeline': [{'$count': 'n'}], 'as': 'j'}}",
-             "{'$lookup': {'from': 'things', 'let': {'u': '$uid'}, 'pipeline': [{'$match': "
-             "{'$expr': {'$eq': ['$uid', '$$u']}}}, {'$count': 'n'}], 'as': 'j'}}",
+             "{'$lookup': {'from': 'things', 'let': {'u': '$uid'}, "
+             "'pipeline': [{'$match': {'$expr': {'$eq': ['$uid', '$$u']}}}, {'$count': 'n'}], "
+             "'as': 'j'}}",
              "{'$bad': 1}"));
 }
 
-static const char *via(void)
+static const char *command_route(void)
 {
     return PICK("collection", "client", "database");
 }
 
 static const char *raw_step(const char *command)
 {
-    return text_of("{'op': 'command', 'via': '%s', 'doc': %s}", via(), object(command));
+    return text_of("{'op': 'command', 'via': '%s', 'doc': %s}", command_route(), object(command));
 }
 
 static const char *read_step(void)
 {
     const char *where = top_filter();
     const bool sorted = chance(50);
-    switch (below(certain ? 9 : 12)) {
+    switch (random_below(must_be_deterministic ? 9 : 12)) {
     case 0:
         return text_of("{'op': 'count_documents', 'filter': %s, 'opts': %s}", where,
-                       object(chance(50) ? window() : collation()));
+                       object(chance(50) ? skip_and_limit() : collation()));
     case 1:
     case 2:
         return text_of("{'op': 'aggregate', 'pipeline': %s}", pipeline());
@@ -270,11 +288,12 @@ static const char *read_step(void)
                 : text_of("'aggregate': 'things', 'pipeline': %s, 'cursor': {'batchSize': 2}, ",
                           pipeline()));
     case 9:
-        return chance(50)
-                   ? "{'op': 'estimated_count'}"
-                   : raw_step(text_of("'count': 'things', 'query': %s, %s", where, window()));
+        return chance(50) ? "{'op': 'estimated_count'}"
+                          : raw_step(text_of("'count': 'things', 'query': %s, %s", where,
+                                             skip_and_limit()));
     case 10:
-        return text_of("{'op': 'old_count', 'filter': %s, 'opts': %s}", where, object(window()));
+        return text_of("{'op': 'old_count', 'filter': %s, 'opts': %s}", where,
+                       object(skip_and_limit()));
     case 11:
         return chance(50)
                    ? text_of("{'op': 'old_find', 'filter': %s, 'opts': %s}", where,
@@ -288,7 +307,7 @@ static const char *read_step(void)
     }
 }
 
-/* `opts` gets what the update needs beside itself. */
+/* Sets `opts` to any options that the update needs, such as its array filters. */
 static const char *update(bool may_fail, const char **opts)
 {
     const char *field = may_fail ? PICK("uid", "uid", "kind", "ts", "v", "v", "w", "sub.k", "big")
@@ -302,12 +321,12 @@ static const char *update(bool may_fail, const char **opts)
         return "{'$set': {'tags.$[t]': 4}}";
     }
     if (chance(8)) {
-        *opts = text_of("'let': {'k': {'$literal': %s}}, ", key());
+        *opts = text_of("'let': {'k': {'$literal': %s}}, ", key_value());
         return "[{'$set': {'uid': '$$k'}}]";
     }
     if (chance(45)) {
         const char *operation = PICK("$inc", "$mul", "$min", "$max", "$setOnInsert");
-        return text_of("{'%s': {'%s': %s}}", operation, field, small());
+        return text_of("{'%s': {'%s': %s}}", operation, field, small_number());
     }
     return PICK("{'$push': {'tags': 1}}", "{'$push': {'uid': 1}}", "{'$rename': {'w': 'uid'}}",
                 "{'$rename': {'uid': 'big'}}", "{'$bit': {'w': {'xor': 1}}}",
@@ -317,13 +336,14 @@ static const char *update(bool may_fail, const char **opts)
                 "[{'$project': {'uid': 1, 'w': 1}}]", "[{'$set': {'w': '$v'}}]");
 }
 
+/* The filter for a write of one document. */
 static const char *single_filter(bool upserts)
 {
-    if (!certain) {
+    if (!must_be_deterministic) {
         return top_filter();
     }
-    const char *id = upserts ? fresh_id() : text_of("%u", below(next_id + 1));
-    return text_of("{%s'_id': %s}", maybe(30, "uid"), id);
+    const char *id = upserts ? fresh_id() : text_of("%u", random_below(next_id + 1));
+    return text_of("{%s'_id': %s}", maybe_field(30, "uid"), id);
 }
 
 static const char *change_step(void)
@@ -334,20 +354,21 @@ static const char *change_step(void)
     const char *where = single_filter(upserts);
     const char *common = text_of("%s%s", upsert, collation());
     const char *doc = update(true, &opts);
-    switch (below(8)) {
+    switch (random_below(8)) {
     case 0:
         return text_of("{'op': 'delete_one', 'filter': %s, 'opts': %s}", where,
                        object(collation()));
     case 1:
         return text_of("{'op': 'delete_many', 'filter': %s}",
-                       chance(70) ? text_of("{'$and': [%s, {'w': %s}]}", top_filter(), small())
-                                  : where);
+                       chance(70)
+                           ? text_of("{'$and': [%s, {'w': %s}]}", top_filter(), small_number())
+                           : where);
     case 2:
         return text_of("{'op': 'replace_one', 'filter': %s, 'doc': %s, 'opts': %s}", where,
                        document_with(NULL), object(common));
     case 3:
     case 4:
-        if (certain) {
+        if (must_be_deterministic) {
             doc = update(false, &opts);
             return text_of("{'op': 'update_many', 'filter': %s, 'doc': %s}", top_filter(), doc);
         }
@@ -361,10 +382,10 @@ static const char *change_step(void)
 
 static const char *find_and_modify_step(void)
 {
-    const bool upserts = !certain && chance(20);
+    const bool upserts = !must_be_deterministic && chance(20);
     const char *opts = "";
     const char *doc = chance(20) ? document_with(NULL) : update(true, &opts);
-    const char *order = certain || chance(70) ? text_of("'sort': %s, ", sort()) : "";
+    const char *order = must_be_deterministic || chance(70) ? text_of("'sort': %s, ", sort()) : "";
     const char *shared = text_of("%s%s", order, chance(30) ? "'fields': {'v': 1, '_id': 0}, " : "");
     if (chance(20)) {
         return text_of("{'op': 'find_and_modify', 'filter': %s, 'opts': %s}", top_filter(),
@@ -380,22 +401,25 @@ static const char *documents(void)
 {
     const char *last = new_document();
     const char *all = last;
-    for (unsigned count = below(12); count > 0; count--) {
-        last = chance(6) ? last : new_document();
+    for (unsigned count = random_below(12); count > 0; count--) {
+        const bool repeats = chance(6);
+        if (!repeats) {
+            last = new_document();
+        }
         all = text_of("%s, %s", all, last);
     }
     return text_of("[%s]", all);
 }
 
-static const char *order(void)
+static const char *maybe_unordered(void)
 {
     return chance(50) ? "'ordered': false, " : "";
 }
 
 static const char *insert_step(void)
 {
-    const char *ordered = order();
-    switch (below(certain ? 4 : 7)) {
+    const char *ordered = maybe_unordered();
+    switch (random_below(must_be_deterministic ? 4 : 7)) {
     case 0:
         return text_of("{'op': 'insert_one', 'doc': %s}", new_document());
     case 1:
@@ -421,7 +445,7 @@ static const char *old_change_step(void)
     if (chance(30)) {
         return text_of(
             "{'op': 'remove', 'filter': {'$and': [%s, {'w': %s}]}, 'opts': {'multi': %s}}", where,
-            small(), multi);
+            small_number(), multi);
     }
     const char *doc = chance(25) ? document_with(NULL) : update(true, &ignored);
     return text_of("{'op': 'update', 'filter': %s, 'doc': %s, 'opts': {'multi': %s, 'upsert': %s}}",
@@ -430,39 +454,41 @@ static const char *old_change_step(void)
 
 static const char *bulk_step(void)
 {
-    const bool was_certain = certain;
-    certain = true;
+    const bool was_deterministic = must_be_deterministic;
+    must_be_deterministic = true;
     const char *steps = change_step();
-    for (unsigned count = below(6); count > 0; count--) {
+    for (unsigned count = random_below(6); count > 0; count--) {
         const char *step =
             chance(40) ? text_of("{'op': 'insert_one', 'doc': %s}", new_document()) : change_step();
-        steps = chance(10) && strstr(step, "insert_one") ? text_of("%s, %s, %s", steps, step, step)
-                                                         : text_of("%s, %s", steps, step);
+        steps = text_of("%s, %s", steps, step);
+        if (chance(10) && strstr(step, "insert_one")) {
+            steps = text_of("%s, %s", steps, step); /* The second insert is a duplicate. */
+        }
     }
-    certain = was_certain;
-    return text_of("{'op': 'bulk', 'steps': [%s], 'opts': %s}", steps, object(order()));
+    must_be_deterministic = was_deterministic;
+    return text_of("{'op': 'bulk', 'steps': [%s], 'opts': %s}", steps, object(maybe_unordered()));
 }
 
 static const char *raw_change_step(void)
 {
-    const bool was_certain = certain;
-    certain = true;
+    const bool was_deterministic = must_be_deterministic;
+    must_be_deterministic = true;
     const char *ignored;
     const char *one = single_filter(false);
     const char *fresh = single_filter(true);
-    const char *risky = update(true, &ignored);
-    const char *safe = update(false, &ignored);
+    const char *may_fail = update(true, &ignored);
+    const char *cannot_fail = update(false, &ignored);
     const char *many = top_filter();
-    certain = was_certain;
+    must_be_deterministic = was_deterministic;
     if (chance(30)) {
-        return raw_step(text_of("'delete': 'things', 'deletes': [{'q': %s, 'limit': 1}, {'q': "
-                                "{'$and': [%s, {'w': 0}]}, 'limit': 0}], ",
+        return raw_step(text_of("'delete': 'things', 'deletes': [{'q': %s, 'limit': 1}, "
+                                "{'q': {'$and': [%s, {'w': 0}]}, 'limit': 0}], ",
                                 one, many));
     }
-    return raw_step(text_of("'update': 'things', 'updates': [{'q': %s, 'u': %s}, {'q': %s, 'u': "
-                            "%s, 'multi': true}, {'q': %s, 'u': %s, 'upsert': true}], %s%s",
-                            one, risky, many, safe, fresh, safe,
-                            was_certain ? "" : "'maxTimeMS': 60000, ", order()));
+    return raw_step(text_of("'update': 'things', 'updates': [{'q': %s, 'u': %s}, {'q': %s, "
+                            "'u': %s, 'multi': true}, {'q': %s, 'u': %s, 'upsert': true}], %s%s",
+                            one, may_fail, many, cannot_fail, fresh, cannot_fail,
+                            was_deterministic ? "" : "'maxTimeMS': 60000, ", maybe_unordered()));
 }
 
 static const char *schema_step(void)
@@ -483,7 +509,7 @@ static const char *schema_step(void)
 
 static const char *any_step(void)
 {
-    const unsigned roll = below(100);
+    const unsigned roll = random_below(100);
     if (roll < 44) {
         return read_step();
     }
@@ -496,10 +522,13 @@ static const char *any_step(void)
     if (roll < 86) {
         return find_and_modify_step();
     }
-    if (roll < 94) {
-        return roll < 91 ? bulk_step() : raw_change_step();
+    if (roll < 91) {
+        return bulk_step();
     }
-    if (certain) {
+    if (roll < 94) {
+        return raw_change_step();
+    }
+    if (must_be_deterministic) {
         return read_step();
     }
     return roll < 98 ? old_change_step() : schema_step();
@@ -507,26 +536,30 @@ static const char *any_step(void)
 
 static const char *transaction_step(void)
 {
-    certain = true;
+    must_be_deterministic = true;
     const char *steps = any_step();
-    for (unsigned count = below(4); count > 0; count--) {
+    for (unsigned count = random_below(4); count > 0; count--) {
         steps = text_of("%s, %s", steps, any_step());
     }
-    certain = false;
+    must_be_deterministic = false;
     return text_of("{'op': 'transaction', 'steps': [%s], 'commit': %s}", steps,
                    PICK("true", "true", "false"));
 }
 
 bson_t *generate_history(uint64_t seed, size_t length, bool with_transactions)
 {
-    state = seed * UINT64_C(0x9E3779B97F4A7C15) + 1;
+    random_state = seed * UINT64_C(0x9E3779B97F4A7C15) + 1;
     next_id = 0;
     bson_t *history = bson_new();
     for (size_t i = 0; i < length; i++) {
         const bool in_transaction = with_transactions && chance(6);
-        push(history, json("%s", i < 2            ? insert_step()
-                                 : in_transaction ? transaction_step()
-                                                  : any_step()));
+        if (i < 2) { /* Later steps need documents to match. */
+            push(history, json("%s", insert_step()));
+        } else if (in_transaction) {
+            push(history, json("%s", transaction_step()));
+        } else {
+            push(history, json("%s", any_step()));
+        }
         json_release();
     }
     return history;

@@ -4,7 +4,8 @@
 
 #include <bson/bson.h>
 
-/* An array of steps that depends on the seed alone. */
+/* Returns an array of `length` steps, which the caller destroys. The same arguments give the same
+ * steps. It calls json_release(). */
 bson_t *generate_history(uint64_t seed, size_t length, bool with_transactions);
 
 #endif

@@ -3,26 +3,28 @@
  *   differential LAYOUTS.ini CALLS FIRST_SEED URI...
  *
  * Built without THROUGH_LIBRARY it knows only the driver, and is for the preload library. */
+#include "differential/compare.h"
 #include "differential/generate.h"
-#include "differential/referee.h"
 #include "support/json.h"
 
 #ifdef THROUGH_LIBRARY
 #include <appshard.h>
 #endif
 
+/* The layouts with 256 buckets are slow, and get shorter histories. */
 enum { MAX_LAYOUTS = 32, HISTORY_STEPS = 60, WIDE_HISTORY_STEPS = 15 };
 
 typedef struct {
     layout_t layouts[MAX_LAYOUTS];
     size_t layout_count;
-    void *shard;
+    void *router; /* an appshard_t, or NULL under the preload library */
     size_t calls;
     size_t known_differences;
     size_t histories;
-} tournament_t;
+} suite_t;
 
-static void read_layouts(tournament_t *tournament, const char *path)
+/* Reads the file without the library, which the build for the preload library does not link. */
+static void read_layouts(suite_t *suite, const char *path)
 {
     layout_t *layout = NULL;
     char *position;
@@ -30,7 +32,7 @@ static void read_layouts(tournament_t *tournament, const char *path)
          line = strtok_r(NULL, "\n", &position)) {
         char name[32];
         if (sscanf(line, "[collection %31[^]]", name) == 1) {
-            layout = &tournament->layouts[tournament->layout_count++];
+            layout = &suite->layouts[suite->layout_count++];
             bson_strncpy(layout->name, name, sizeof layout->name);
         } else if (layout && sscanf(line, "[query %*[^.].%31[^]]", name) == 1) {
             bson_snprintf(layout->query_tables[layout->query_table_count++],
@@ -42,6 +44,7 @@ static void read_layouts(tournament_t *tournament, const char *path)
             layout->has_covering_index = true;
         }
     }
+    BSON_ASSERT(suite->layout_count > 0);
     json_release();
 }
 
@@ -56,19 +59,24 @@ static bson_t *without_steps(const bson_t *history, size_t first, size_t count)
     return shorter;
 }
 
-/* Drops ever smaller runs of steps, for as long as a difference stays. */
-static void shrink_and_print(match_t *match, const bson_t *failing, char *report)
+/* Removes ever shorter runs of steps while the history still differs, and prints what is left.
+ * Frees `report`. */
+static void shrink_and_print(comparison_t *comparison, const bson_t *failing, char *report)
 {
     bson_t *history = bson_copy(failing);
-    for (size_t run = bson_count_keys(history) / 2; run > 0; run /= 2) {
+    for (size_t count = bson_count_keys(history) / 2; count > 0; count /= 2) {
         for (size_t first = 0; first < bson_count_keys(history);) {
-            bson_t *shorter = without_steps(history, first, run);
-            char *still = referee_play(match, shorter);
-            bson_destroy(still ? history : shorter);
-            bson_free(still ? report : NULL);
-            history = still ? shorter : history;
-            report = still ? still : report;
-            first += still ? 0 : run;
+            bson_t *shorter = without_steps(history, first, count);
+            char *shorter_report = compare_history(comparison, shorter);
+            if (shorter_report) {
+                bson_destroy(history);
+                bson_free(report);
+                history = shorter;
+                report = shorter_report;
+            } else {
+                bson_destroy(shorter);
+                first += count;
+            }
         }
     }
     for (size_t i = 0; item(history, i); i++) {
@@ -88,39 +96,43 @@ static bool hello_has(mongoc_client_t *client, const char *field)
     return has(hello, field);
 }
 
-static bool play_seed(tournament_t *tournament, const char *uri, uint64_t seed)
+/* The seed picks the layout and the client's error API, as well as the history. */
+static bool compare_seed(suite_t *suite, const char *uri, uint64_t seed)
 {
-    const layout_t *layout = &tournament->layouts[seed % tournament->layout_count];
+    const layout_t *layout = &suite->layouts[seed % suite->layout_count];
     mongoc_client_t *client = mongoc_client_new(uri);
-    mongoc_client_set_error_api(client, 1 + (int32_t)(seed / tournament->layout_count % 2));
+    mongoc_client_set_error_api(client, 1 + (int32_t)(seed / suite->layout_count % 2));
     char *plain_database = bson_strdup_printf("%s_oracle", layout->name);
-    match_t match = {{run_on_driver, client, plain_database, NULL, NULL},
-                     {run_on_driver, client, layout->name, tournament->shard, NULL},
-                     layout,
-                     !hello_has(client, "setName") && !hello_has(client, "msg"),
-                     hello_has(client, "msg"),
-                     0,
-                     0};
+    const bool cluster = hello_has(client, "msg");
+    comparison_t comparison = {
+        .plain = {run_on_driver, client, plain_database, NULL, NULL},
+        .split = {run_on_driver, client, layout->name, suite->router, NULL},
+        .layout = layout,
+        .standalone = !cluster && !hello_has(client, "setName"),
+        .cluster = cluster,
+    };
 #ifdef THROUGH_LIBRARY
-    match.split.run = run_on_library;
-    if (match.cluster) { /* again each time, since a history may drop it */
+    comparison.split.run = run_on_library;
+    /* The previous history may have dropped the collection, so each starts with an init. */
+    if (cluster) {
         appshard_collection_t *things =
-            appshard_get_collection(tournament->shard, client, layout->name, STEP_COLLECTION);
+            appshard_get_collection(suite->router, client, layout->name, STEP_COLLECTION);
         BSON_ASSERT(appshard_admin_init(things, NULL, NULL, NULL, NULL));
         appshard_collection_destroy(things);
     }
 #endif
-    bson_t *history = generate_history(
-        seed, strstr(layout->name, "256") ? WIDE_HISTORY_STEPS : HISTORY_STEPS, !match.standalone);
-    char *report = referee_play(&match, history);
-    tournament->calls += match.calls;
-    tournament->known_differences += match.known_differences;
-    tournament->histories++;
+    bson_t *history =
+        generate_history(seed, strstr(layout->name, "256") ? WIDE_HISTORY_STEPS : HISTORY_STEPS,
+                         !comparison.standalone);
+    char *report = compare_history(&comparison, history);
+    suite->calls += comparison.calls;
+    suite->known_differences += comparison.known_differences;
+    suite->histories++;
     if (report) {
         printf("Seed %" PRIu64 " differs, with layout %s on a %s. The shortest history found:\n",
                seed, layout->name,
-               match.standalone ? "standalone server" : "replicated deployment");
-        shrink_and_print(&match, history, report);
+               comparison.standalone ? "standalone server" : "replicated deployment");
+        shrink_and_print(&comparison, history, report);
     }
     bson_destroy(history);
     bson_free(plain_database);
@@ -143,27 +155,26 @@ int main(int argc, char **argv)
         fputs("Usage: differential LAYOUTS.ini CALLS FIRST_SEED URI...\n", stderr);
         return 2;
     }
-    static tournament_t tournament;
+    static suite_t suite;
     mongoc_init();
     mongoc_log_set_handler(ignore_log, NULL);
-    read_layouts(&tournament, argv[1]);
+    read_layouts(&suite, argv[1]);
 #ifdef THROUGH_LIBRARY
-    tournament.shard = appshard_new(argv[1], NULL);
-    BSON_ASSERT(tournament.shard);
+    suite.router = appshard_new(argv[1], NULL);
+    BSON_ASSERT(suite.router);
 #endif
     bool same = true;
     for (uint64_t seed = strtoull(argv[3], NULL, 10);
-         same && tournament.calls < strtoull(argv[2], NULL, 10); seed++) {
+         same && suite.calls < strtoull(argv[2], NULL, 10); seed++) {
         for (int i = 4; same && i < argc; i++) {
-            same = play_seed(&tournament, argv[i], seed);
+            same = compare_seed(&suite, argv[i], seed);
         }
     }
-    printf("differential: %zu calls in %zu histories; %zu met a known difference\n",
-           tournament.calls, tournament.histories, tournament.known_differences);
-    printf("differential: %zu passed, %d failed\n", tournament.histories - (same ? 0 : 1),
-           same ? 0 : 1);
+    printf("differential: %zu calls in %zu histories; %zu met a known difference\n", suite.calls,
+           suite.histories, suite.known_differences);
+    printf("differential: %zu passed, %d failed\n", suite.histories - (same ? 0 : 1), same ? 0 : 1);
 #ifdef THROUGH_LIBRARY
-    appshard_destroy(tournament.shard);
+    appshard_destroy(suite.router);
 #endif
     mongoc_cleanup();
     return same ? 0 : 1;
