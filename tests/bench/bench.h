@@ -1,5 +1,5 @@
-/* The benchmark. Each contender has a server of its own with the same cache, and the same clicks.
- */
+/* The benchmark. Each contender has a server of its own with the same cache, and the
+ * same clicks. */
 #ifndef TESTS_BENCH_BENCH_H
 #define TESTS_BENCH_BENCH_H
 
@@ -19,8 +19,8 @@ typedef struct {
     const char *layout;   /* more keys of [collection] and its query table; NULL if it is plain */
     mongoc_client_pool_t *pool;
     mongoc_client_t *client;
-    appshard_t *shard;
-    appshard_collection_t *clicks; /* for finds, where there is a shard */
+    appshard_t *router;
+    appshard_collection_t *clicks; /* for finds, where there is a router */
     mongoc_collection_t *plain;
 } contender_t;
 
@@ -32,7 +32,7 @@ typedef struct {
 
 /* Ends the benchmark if `ok` is false. */
 void require(bool ok, const char *what, const bson_error_t *error);
-/* Destroys the command. */
+/* Runs the command, which must succeed, and destroys it. */
 void run_command(mongoc_client_t *client, const char *database, bson_t *command);
 
 /* A figure of the contender's serverStatus. */
@@ -43,7 +43,7 @@ void close_handles(const contender_t *contender);
 
 /* The text of a contender's shard.ini, for bson_free(). */
 char *layout_text(const char *database, const char *layout);
-/* Writes it to a file, and points APPSHARD_CONFIG and APPSHARD_URI at the contender. */
+/* Writes that text to a file, and points APPSHARD_CONFIG and APPSHARD_URI at the contender. */
 void export_contender(const contender_t *contender, const char *database);
 
 /* ---- results.c ---- */
@@ -63,8 +63,8 @@ typedef struct {
     const char *work;
     double ratio;
     double covering_ratio; /* the same for the wide collection with a covering index, or 0 */
-    double must;
-    double aim;
+    double must;           /* the ratio that is required */
+    double aim;            /* the ratio that is hoped for */
     bool lower_is_better;
 } target_t;
 

@@ -21,7 +21,8 @@ static void *feed_clicks(void *argument)
     return NULL;
 }
 
-/* The kernel's own peak for a child counts what it had before exec, so this asks while it runs. */
+/* The peak that the kernel reports when a child ends includes the memory that it had before its
+ * exec. So this reads the peak from /proc while the child runs. */
 static double peak_megabytes(pid_t child)
 {
     char line[128];
@@ -29,7 +30,9 @@ static double peak_megabytes(pid_t child)
     bson_snprintf(line, sizeof line, "/proc/%d/status", (int)child);
     FILE *status = fopen(line, "re");
     while (status && fgets(line, sizeof line, status)) {
-        kilobytes = strncmp(line, "VmHWM:", 6) == 0 ? strtod(line + 6, NULL) : kilobytes;
+        if (strncmp(line, "VmHWM:", 6) == 0) {
+            kilobytes = strtod(line + 6, NULL);
+        }
     }
     if (status) {
         fclose(status);

@@ -15,15 +15,16 @@ enum {
 typedef struct {
     const char *title;
     const contender_t *contender;
-    enum { AS_IT_IS, BY_HAND, EVERY_BUCKET } way;
+    enum { ON_COLLECTION, ON_BUCKET_BY_HAND, ON_EVERY_BUCKET } way;
     samples_t samples;
     double median;
     double bytes_read; /* into the server's cache, for each timed find */
-} runner_t;
+} read_method_t;
 
-/* Under the preload library, the driver's own. */
+/* In the preloaded process this is set to the driver's own function, which routes nothing. */
 static __typeof__(mongoc_client_get_collection) *open_by_hand = mongoc_client_get_collection;
 
+/* The digest leaves out a leading `_id`, since each server has generated its own. */
 static uint64_t digest_of(const bson_t *row)
 {
     bson_iter_t field;
@@ -76,32 +77,33 @@ static uint64_t read_bucket(const contender_t *contender, unsigned bucket, const
     return digest;
 }
 
-static uint64_t read_as(const runner_t *runner, const bson_t *filter, const bson_t *opts)
+static uint64_t read_as(const read_method_t *method, const bson_t *filter, const bson_t *opts)
 {
-    const contender_t *contender = runner->contender;
+    const contender_t *contender = method->contender;
     uint64_t sum = 0;
-    if (runner->way == BY_HAND) {
+    if (method->way == ON_BUCKET_BY_HAND) {
         for (const char *byte = report_text(filter, "uid"); *byte; byte++) {
             sum += (unsigned char)*byte;
         }
         return read_bucket(contender, (unsigned)(sum % BUCKETS), filter, opts);
     }
-    if (runner->way == EVERY_BUCKET) {
+    if (method->way == ON_EVERY_BUCKET) {
         for (unsigned bucket = 0; bucket < BUCKETS; bucket++) {
             sum += read_bucket(contender, bucket, filter, opts);
         }
         return sum;
     }
-    return contender->shard ? read_logical(contender->clicks, filter, opts)
-                            : read_plain(contender->plain, filter, opts);
+    return contender->router ? read_logical(contender->clicks, filter, opts)
+                             : read_plain(contender->plain, filter, opts);
 }
 
 static const bson_t *four_fields(void)
 {
     static bson_t *opts;
-    opts = opts ? opts
-                : BCON_NEW("projection", "{", "_id", BCON_INT32(0), "uid", BCON_INT32(1), "ts",
-                           BCON_INT32(1), "channel", BCON_INT32(1), "ad_id", BCON_INT32(1), "}");
+    if (!opts) {
+        opts = BCON_NEW("projection", "{", "_id", BCON_INT32(0), "uid", BCON_INT32(1), "ts",
+                        BCON_INT32(1), "channel", BCON_INT32(1), "ad_id", BCON_INT32(1), "}");
+    }
     return opts;
 }
 
@@ -113,11 +115,11 @@ static bson_t *by_uid(const bench_t *bench, uint64_t number)
                              .text));
 }
 
-static double time_read(const runner_t *runner, bson_t *filter, const bson_t *opts,
+static double time_read(const read_method_t *method, bson_t *filter, const bson_t *opts,
                         uint64_t *digest)
 {
     const double start = seconds_now();
-    *digest = read_as(runner, filter, opts);
+    *digest = read_as(method, filter, opts);
     const double milliseconds = (seconds_now() - start) * 1000;
     bson_destroy(filter);
     return milliseconds;
@@ -126,11 +128,12 @@ static double time_read(const runner_t *runner, bson_t *filter, const bson_t *op
 double time_narrow_find(const bench_t *bench, const contender_t *contender, uint64_t number)
 {
     uint64_t digest;
-    return time_read(&(runner_t){.contender = contender}, by_uid(bench, number), four_fields(),
+    return time_read(&(read_method_t){.contender = contender}, by_uid(bench, number), four_fields(),
                      &digest);
 }
 
-/* Each server makes its own ids. */
+/* A filter on the id of a visitor's first click. Each server has generated its own ids, so this
+ * asks the contender for it. */
 static bson_t *by_id(const bench_t *bench, const contender_t *contender, uint64_t number)
 {
     bson_t *filter = by_uid(bench, number);
@@ -139,12 +142,15 @@ static bson_t *by_id(const bench_t *bench, const contender_t *contender, uint64_
     bson_t reply;
     bson_t first;
     bson_error_t error;
-    require(contender->shard
-                ? appshard_client_command_simple(contender->shard, contender->client, DATABASE,
-                                                 command, NULL, &reply, &error)
-                : mongoc_client_command_simple(contender->client, DATABASE, command, NULL, &reply,
-                                               &error),
-            "a find", &error);
+    bool ok;
+    if (contender->router) {
+        ok = appshard_client_command_simple(contender->router, contender->client, DATABASE, command,
+                                            NULL, &reply, &error);
+    } else {
+        ok = mongoc_client_command_simple(contender->client, DATABASE, command, NULL, &reply,
+                                          &error);
+    }
+    require(ok, "a find", &error);
     bson_iter_t id;
     require(report_part(&reply, "cursor.firstBatch.0", &first) &&
                 bson_iter_init_find(&id, &first, "_id"),
@@ -159,87 +165,108 @@ static bson_t *by_id(const bench_t *bench, const contender_t *contender, uint64_
 typedef struct {
     const char *work;
     const bson_t *opts;
-    size_t warming;
+    size_t warming; /* finds before the timed ones */
     size_t finds;
     size_t turn;   /* finds that one contender does before the next */
     uint64_t uids; /* how many different ones; 0 for ever new ones */
     bool keyless;
-} race_t;
+} workload_t;
 
-static void count_bytes_read(runner_t *runners, size_t count, double weight)
+/* The server's figure only grows. It is subtracted before the timed finds, and added after them. */
+static void count_bytes_read(read_method_t *methods, size_t count, double weight)
 {
     for (size_t i = 0; i < count; i++) {
-        runners[i].bytes_read +=
-            weight * server_figure(runners[i].contender, "wiredTiger.cache.bytes read into cache");
+        methods[i].bytes_read +=
+            weight * server_figure(methods[i].contender, "wiredTiger.cache.bytes read into cache");
     }
 }
 
-static void run_race(const bench_t *bench, race_t race, runner_t *runners, size_t count)
+static bson_t *filter_for(const bench_t *bench, const workload_t *workload,
+                          const contender_t *contender, uint64_t number)
+{
+    if (workload->keyless) {
+        return by_id(bench, contender, number);
+    }
+    return by_uid(bench, workload->uids ? number % workload->uids : number);
+}
+
+/* Runs one method's finds from the number `first` on, and returns the sum of their
+ * rows' digests. */
+static uint64_t take_turn(const bench_t *bench, const workload_t *workload, read_method_t *method,
+                          uint64_t first, bool is_timed)
+{
+    uint64_t sum = 0;
+    for (uint64_t number = first; number < first + workload->turn; number++) {
+        uint64_t digest;
+        bson_t *filter = filter_for(bench, workload, method->contender, number);
+        const double milliseconds = time_read(method, filter, workload->opts, &digest);
+        sum += digest;
+        if (is_timed) {
+            samples_add(&method->samples, milliseconds);
+        }
+    }
+    return sum;
+}
+
+/* The methods take turns on the same finds, and each round starts with another of them. */
+static void run_workload(const bench_t *bench, workload_t workload, read_method_t *methods,
+                         size_t count)
 {
     static uint64_t next_number = 1;
-    for (size_t done = 0; done < race.warming + race.finds;
-         done += race.turn, next_number += race.turn) {
+    for (size_t done = 0; done < workload.warming + workload.finds; done += workload.turn) {
         uint64_t expected = 0;
-        if (done == race.warming) {
-            count_bytes_read(runners, count, -1 / (double)race.finds);
+        if (done == workload.warming) {
+            count_bytes_read(methods, count, -1 / (double)workload.finds);
         }
         for (size_t i = 0; i < count; i++) {
-            runner_t *runner = &runners[(i + done / race.turn) % count];
-            uint64_t sum = 0;
-            for (uint64_t number = next_number; number < next_number + race.turn; number++) {
-                uint64_t digest;
-                const double time =
-                    time_read(runner,
-                              race.keyless ? by_id(bench, runner->contender, number)
-                                           : by_uid(bench, race.uids ? number % race.uids : number),
-                              race.opts, &digest);
-                sum += digest;
-                if (done >= race.warming) {
-                    samples_add(&runner->samples, time);
-                }
-            }
+            read_method_t *method = &methods[(i + done / workload.turn) % count];
+            const uint64_t sum =
+                take_turn(bench, &workload, method, next_number, done >= workload.warming);
             require(sum != 0 && (i == 0 || sum == expected), "the contenders' rows differ", NULL);
             expected = sum;
         }
+        next_number += workload.turn;
     }
-    count_bytes_read(runners, count, 1 / (double)race.finds);
-    for (size_t i = 0; race.work && i < count; i++) {
-        runners[i].median =
-            record(race.work, runners[i].title ? runners[i].title : runners[i].contender->title,
-                   &runners[i].samples, "ms");
+    count_bytes_read(methods, count, 1 / (double)workload.finds);
+    for (size_t i = 0; workload.work && i < count; i++) {
+        methods[i].median =
+            record(workload.work, methods[i].title ? methods[i].title : methods[i].contender->title,
+                   &methods[i].samples, "ms");
     }
 }
 
-static void race_all(const bench_t *bench, const char *work, const bson_t *opts,
-                     double medians[CONTENDERS])
+static void compare_all_contenders(const bench_t *bench, const char *work, const bson_t *opts,
+                                   double medians[CONTENDERS])
 {
-    runner_t runners[CONTENDERS] = {0};
+    read_method_t methods[CONTENDERS] = {0};
     for (contender_id_t id = 0; id < CONTENDERS; id++) {
-        runners[id].contender = &bench->contenders[id];
+        methods[id].contender = &bench->contenders[id];
     }
     const size_t warming = (size_t)BSON_MIN(bench->log.count / 200, WARMING_FINDS) / 50 * 50;
-    run_race(bench,
-             (race_t){.work = work, .opts = opts, .warming = warming, .finds = FINDS, .turn = 50},
-             runners, CONTENDERS);
+    run_workload(
+        bench,
+        (workload_t){.work = work, .opts = opts, .warming = warming, .finds = FINDS, .turn = 50},
+        methods, CONTENDERS);
     char profile[96];
     bson_snprintf(profile, sizeof profile, "%s: read into the server's cache for each find", work);
     for (contender_id_t id = 0; id < CONTENDERS; id++) {
-        medians[id] = runners[id].median;
+        medians[id] = methods[id].median;
         if (id != MONGOS) {
-            record_one(profile, runners[id].contender->title, runners[id].bytes_read / 1024, "KB");
+            record_one(profile, methods[id].contender->title, methods[id].bytes_read / 1024, "KB");
         }
     }
 }
 
-/* On a few uids, which stay in the cache: the quicker the server, the more the library shows. */
-static race_t overhead_race(const char *work)
+/* The library's own time shows best when the server is quick. So these finds use only a few uids,
+ * which stay in the server's cache. */
+static workload_t overhead_workload(const char *work)
 {
-    return (race_t){.work = work,
-                    .opts = four_fields(),
-                    .warming = 1000,
-                    .finds = OVERHEAD_FINDS,
-                    .turn = 1,
-                    .uids = 101};
+    return (workload_t){.work = work,
+                        .opts = four_fields(),
+                        .warming = 1000,
+                        .finds = OVERHEAD_FINDS,
+                        .turn = 1,
+                        .uids = 101};
 }
 
 void measure_preloaded(bench_t *bench)
@@ -252,17 +279,18 @@ void measure_preloaded(bench_t *bench)
     require(address, "the driver's own functions", NULL);
     memcpy((void *)&open_by_hand, (const void *)&address, sizeof open_by_hand);
     contender_t *contender = &bench->contenders[TUNED];
-    contender->shard = NULL;
-    runner_t runners[] = {{.contender = contender, .way = BY_HAND}, {.contender = contender}};
-    run_race(bench, overhead_race(NULL), runners, 2);
+    contender->router = NULL;
+    read_method_t methods[] = {{.contender = contender, .way = ON_BUCKET_BY_HAND},
+                               {.contender = contender}};
+    run_workload(bench, overhead_workload(NULL), methods, 2);
     for (size_t i = 0; i < 2; i++) {
-        require(fwrite(runners[i].samples.values, sizeof(double), OVERHEAD_FINDS, stdout) ==
+        require(fwrite(methods[i].samples.values, sizeof(double), OVERHEAD_FINDS, stdout) ==
                     OVERHEAD_FINDS,
                 "the pipe", NULL);
     }
 }
 
-static void race_preloaded(const bench_t *bench, const char *work)
+static void measure_preload_overhead(const bench_t *bench, const char *work)
 {
     export_contender(&bench->contenders[TUNED], DATABASE);
     setenv("BENCH", bench->program, 1);
@@ -285,44 +313,46 @@ static void race_preloaded(const bench_t *bench, const char *work)
     bson_free(command);
 }
 
-static void race_overhead(const bench_t *bench)
+static void measure_routing_overhead(const bench_t *bench)
 {
     const contender_t *all = bench->contenders;
     const char *work = "A find that is in the cache";
-    runner_t runners[] = {{.title = "routed by hand", .contender = &all[TUNED], .way = BY_HAND},
-                          {.title = "routed by the library", .contender = &all[TUNED]}};
-    runner_t beside[] = {runners[0], {.contender = &all[COVERING]}};
-    run_race(bench, overhead_race(work), runners, 2);
-    race_t in_turns = overhead_race(work);
+    read_method_t methods[] = {
+        {.title = "routed by hand", .contender = &all[TUNED], .way = ON_BUCKET_BY_HAND},
+        {.title = "routed by the library", .contender = &all[TUNED]}};
+    read_method_t beside[] = {methods[0], {.contender = &all[COVERING]}};
+    run_workload(bench, overhead_workload(work), methods, 2);
+    workload_t in_turns = overhead_workload(work);
     in_turns.turn = 50;
     in_turns.finds = FINDS;
     beside[0].title = "routed by hand, beside the next";
-    run_race(bench, in_turns, beside, 2);
+    run_workload(bench, in_turns, beside, 2);
     record_target((target_t){"Routed find: time against routing by hand",
-                             runners[1].median / runners[0].median,
+                             methods[1].median / methods[0].median,
                              beside[1].median / beside[0].median, 1.03, 1.01, true});
-    race_preloaded(bench, work);
+    measure_preload_overhead(bench, work);
 }
 
-static void race_keyless(const bench_t *bench)
+static void measure_keyless_reads(const bench_t *bench)
 {
     const contender_t *all = bench->contenders;
     contender_t rows = all[SHIPPED];
-    rows.clicks = appshard_get_collection(rows.shard, rows.client, DATABASE, "clicks_by_uid");
-    runner_t runners[] = {{.title = "256 finds", .contender = &all[SHIPPED], .way = EVERY_BUCKET},
-                          {.title = "through the library", .contender = &rows},
-                          {.contender = &all[COVERING]}};
-    run_race(bench,
-             (race_t){.work = "A row by _id, from any bucket",
-                      .opts = four_fields(),
-                      .warming = 3,
-                      .finds = KEYLESS_READS,
-                      .turn = 1,
-                      .keyless = true},
-             runners, 3);
+    rows.clicks = appshard_get_collection(rows.router, rows.client, DATABASE, "clicks_by_uid");
+    read_method_t methods[] = {
+        {.title = "256 finds", .contender = &all[SHIPPED], .way = ON_EVERY_BUCKET},
+        {.title = "through the library", .contender = &rows},
+        {.contender = &all[COVERING]}};
+    run_workload(bench,
+                 (workload_t){.work = "A row by _id, from any bucket",
+                              .opts = four_fields(),
+                              .warming = 3,
+                              .finds = KEYLESS_READS,
+                              .turn = 1,
+                              .keyless = true},
+                 methods, 3);
     record_target((target_t){"Keyless read: time against 256 finds",
-                             runners[1].median / runners[0].median,
-                             runners[2].median / runners[0].median, 0.65, 0.3, true});
+                             methods[1].median / methods[0].median,
+                             methods[2].median / methods[0].median, 0.65, 0.3, true});
     appshard_collection_destroy(rows.clicks);
 }
 
@@ -340,9 +370,10 @@ static void measure_long_lists(const bench_t *bench)
         samples_t samples = {0};
         for (int round = 0; round < 5; round++) {
             uint64_t digest;
-            samples_add(&samples, time_read(&(runner_t){.contender = &bench->contenders[TUNED]},
-                                            BCON_NEW("uid", "{", "$in", BCON_ARRAY(&list), "}"),
-                                            four_fields(), &digest));
+            samples_add(&samples,
+                        time_read(&(read_method_t){.contender = &bench->contenders[TUNED]},
+                                  BCON_NEW("uid", "{", "$in", BCON_ARRAY(&list), "}"),
+                                  four_fields(), &digest));
         }
         record("A find with a long $in, on the buckets with the covering index", title, &samples,
                "ms");
@@ -350,57 +381,58 @@ static void measure_long_lists(const bench_t *bench)
     }
 }
 
-static void race_with_index_on_log(const bench_t *bench)
+static void measure_with_index_on_log(const bench_t *bench)
 {
     contender_t served = bench->contenders[SHIPPED];
     char *keys = bson_strdup_printf("index = uid\n%sserves = covered\n", served.layout);
     char *text = layout_text(DATABASE, keys);
     bson_error_t error;
     served.title = "buckets, serves = covered, uid index on the log";
-    served.shard = appshard_new_from_text(text, &error);
+    served.router = appshard_new_from_text(text, &error);
     open_handles(&served);
     require(appshard_admin_init(served.clicks, NULL, NULL, NULL, &error), "init", &error);
     run_command(served.client, "admin", BCON_NEW("fsync", BCON_INT32(1)));
-    runner_t runners[] = {{.contender = &bench->contenders[INDEXED]},
-                          {.contender = &bench->contenders[COVERING]},
-                          {.contender = &served}};
-    run_race(bench,
-             (race_t){.work = "Whole documents by uid, from the log alone",
-                      .warming = (size_t)BSON_MIN(bench->log.count / 200, WARMING_FINDS) / 50 * 50,
-                      .finds = FINDS,
-                      .turn = 50},
-             runners, 3);
+    read_method_t methods[] = {{.contender = &bench->contenders[INDEXED]},
+                               {.contender = &bench->contenders[COVERING]},
+                               {.contender = &served}};
+    run_workload(
+        bench,
+        (workload_t){.work = "Whole documents by uid, from the log alone",
+                     .warming = (size_t)BSON_MIN(bench->log.count / 200, WARMING_FINDS) / 50 * 50,
+                     .finds = FINDS,
+                     .turn = 50},
+        methods, 3);
     record_target((target_t){"The same with serves = covered and a uid index on the log",
-                             runners[2].median / runners[0].median,
-                             runners[1].median / runners[0].median, 1.05, 1, true});
+                             methods[2].median / methods[0].median,
+                             methods[1].median / methods[0].median, 1.05, 1, true});
     run_command(served.client, DATABASE,
                 BCON_NEW("dropIndexes", "clicks", "index", "appshard_uid_1"));
     close_handles(&served);
-    appshard_destroy(served.shard);
+    appshard_destroy(served.router);
     bson_free(text);
     bson_free(keys);
 }
 
-static void race_with_small_cache(const bench_t *bench)
+static void measure_with_small_cache(const bench_t *bench)
 {
     static const contender_id_t IDS[] = {INDEXED, COVERING, SHIPPED, TUNED};
-    runner_t runners[COUNT_OF(IDS)] = {0};
+    read_method_t methods[COUNT_OF(IDS)] = {0};
     for (size_t i = 0; i < COUNT_OF(IDS); i++) {
-        runners[i].contender = &bench->contenders[IDS[i]];
-        run_command(runners[i].contender->client, "admin",
+        methods[i].contender = &bench->contenders[IDS[i]];
+        run_command(methods[i].contender->client, "admin",
                     BCON_NEW("setParameter", BCON_INT32(1), "wiredTigerEngineRuntimeConfig",
                              "cache_size=50M"));
     }
-    sleep(3); /* for eviction */
-    run_race(bench,
-             (race_t){.work = "Four fields by uid, with 50 MB of cache",
-                      .opts = four_fields(),
-                      .warming = FINDS,
-                      .finds = FINDS,
-                      .turn = 50},
-             runners, COUNT_OF(IDS));
+    sleep(3); /* The servers need time to evict pages. */
+    run_workload(bench,
+                 (workload_t){.work = "Four fields by uid, with 50 MB of cache",
+                              .opts = four_fields(),
+                              .warming = FINDS,
+                              .finds = FINDS,
+                              .turn = 50},
+                 methods, COUNT_OF(IDS));
     for (size_t i = 0; i < COUNT_OF(IDS); i++) {
-        run_command(runners[i].contender->client, "admin",
+        run_command(methods[i].contender->client, "admin",
                     BCON_NEW("setParameter", BCON_INT32(1), "wiredTigerEngineRuntimeConfig",
                              "cache_size=1G"));
     }
@@ -409,8 +441,8 @@ static void race_with_small_cache(const bench_t *bench)
 void measure_finds(bench_t *bench)
 {
     double time[CONTENDERS];
-    race_overhead(bench);
-    race_all(bench, "Four fields by uid", four_fields(), time);
+    measure_routing_overhead(bench);
+    compare_all_contenders(bench, "Four fields by uid", four_fields(), time);
     record_target((target_t){"Four fields as shipped: speed against the baseline",
                              time[INDEXED] / time[SHIPPED], time[INDEXED] / time[COVERING], 3, 5,
                              false});
@@ -421,14 +453,14 @@ void measure_finds(bench_t *bench)
                              false});
     record_target((target_t){"The same with the covering index", time[MONGOS] / time[TUNED],
                              time[MONGOS] / time[COVERING], 1.8, 3, false});
-    race_all(bench, "Whole documents by uid", NULL, time);
+    compare_all_contenders(bench, "Whole documents by uid", NULL, time);
     record_target((target_t){"Whole documents as shipped: time against the baseline",
                              time[SHIPPED] / time[INDEXED], time[COVERING] / time[INDEXED], 1.5, 1,
                              true});
     record_target((target_t){"The same with the covering index", time[TUNED] / time[INDEXED],
                              time[COVERING] / time[INDEXED], 1.5, 1, true});
-    race_with_index_on_log(bench);
-    race_keyless(bench);
+    measure_with_index_on_log(bench);
+    measure_keyless_reads(bench);
     measure_long_lists(bench);
-    race_with_small_cache(bench);
+    measure_with_small_cache(bench);
 }

@@ -5,7 +5,7 @@
 
 #define INSERT_COMMANDS "metrics.commands.insert.total"
 
-enum { TURNS = 6, SMALL_BATCH = 1000, SMALL_BATCHES = 60, MAX_TRIAL_CLICKS = 300000 };
+enum { TURNS = 6, SMALL_BATCH_SIZE = 1000, SMALL_BATCHES = 60, MAX_TRIAL_CLICKS = 300000 };
 
 typedef struct {
     const bson_t **docs;
@@ -61,7 +61,6 @@ static void *load_plain(void *argument)
 static void load_by_writer(const contender_t *contender, slice_t slice)
 {
     bson_error_t error;
-
     appshard_writer_t *writer =
         appshard_writer_new(contender->clicks, contender->pool, NULL, &error);
     require(writer, "the writer", &error);
@@ -116,8 +115,10 @@ static size_t best_batch_size(const bench_t *bench)
     double best_rate = 0;
     for (size_t i = 0; i < COUNT_OF(SIZES); i++) {
         const double rate = try_plain_load(&bench->contenders[INDEXED], slice, SIZES[i], false);
-        best = rate > best_rate ? SIZES[i] : best;
-        best_rate = BSON_MAX(best_rate, rate);
+        if (rate > best_rate) {
+            best = SIZES[i];
+            best_rate = rate;
+        }
     }
     (void)try_plain_load(&bench->contenders[INDEXED], slice, best, true);
     slice_free(&slice);
@@ -132,7 +133,6 @@ static void prepare(const bench_t *bench)
                 BCON_NEW("shardCollection", DATABASE ".clicks", "key", "{", "uid", "hashed", "}"));
     for (contender_id_t id = SHIPPED; id <= TUNED; id++) {
         const contender_t *contender = &bench->contenders[id];
-
         bson_error_t error;
         require(appshard_admin_init(contender->clicks, NULL, NULL, NULL, &error), "init", &error);
     }
@@ -150,12 +150,12 @@ void measure_loading(bench_t *bench)
             const int64_t id = (i + turn) % PERIODS;
             const contender_t *contender = &bench->contenders[id];
             const double start = seconds_now();
-            if (contender->shard) {
+            if (contender->router) {
                 load_by_writer(contender, slice);
             } else {
                 load_plain(&(plain_load_t){contender->client, "clicks", slice, batch});
             }
-            /* What it leaves unwritten would otherwise be written in the next one's time. */
+            /* Without an fsync, this server would still be writing during the next one's turn. */
             run_command(contender->client, "admin", BCON_NEW("fsync", BCON_INT32(1)));
             seconds[id] += seconds_now() - start;
         }
@@ -182,13 +182,11 @@ static double processor_milliseconds(void)
 static double time_small_batch(const contender_t *contender, slice_t slice)
 {
     const double start = seconds_now();
-    if (contender->shard) {
+    if (contender->router) {
         bson_error_t error;
-
         require(appshard_collection_insert_many(contender->clicks, slice.docs, slice.count, NULL,
                                                 NULL, &error),
                 "insert_many", &error);
-
     } else {
         load_plain(&(plain_load_t){contender->client, "clicks", slice, slice.count});
     }
@@ -202,8 +200,8 @@ void measure_small_batches(bench_t *bench)
     samples_t commands[PERIODS] = {0};
     double medians[PERIODS];
     for (int64_t batch = 0; batch < SMALL_BATCHES; batch++) {
-        const int64_t first = bench->log.count + batch * SMALL_BATCH;
-        const slice_t slice = slice_new(&bench->log, first, first + SMALL_BATCH);
+        const int64_t first = bench->log.count + batch * SMALL_BATCH_SIZE;
+        const slice_t slice = slice_new(&bench->log, first, first + SMALL_BATCH_SIZE);
         for (int64_t i = 0; i < PERIODS; i++) {
             const int64_t id = (i + batch) % PERIODS;
             const contender_t *contender = &bench->contenders[id];

@@ -35,7 +35,7 @@ double server_figure(const contender_t *contender, const char *path)
     return (double)figure;
 }
 
-/* Kept so long that a purge takes the first of the two days, to the hour. */
+/* The clicks span two days. `retain` is chosen, to the hour, so that a purge removes the first. */
 char *layout_text(const char *database, const char *layout)
 {
     return bson_strdup_printf(
@@ -49,7 +49,9 @@ void export_contender(const contender_t *contender, const char *database)
     char *text = layout_text(database, contender->layout);
     const char *uri = getenv(contender->variable);
     FILE *file = fopen(path, "we");
-    require(uri && file && fputs(text, file) >= 0 && fclose(file) == 0, path, NULL);
+    require(uri && file, path, NULL);
+    require(fputs(text, file) >= 0, path, NULL);
+    require(fclose(file) == 0, path, NULL);
     setenv("APPSHARD_CONFIG", path, 1);
     setenv("APPSHARD_URI", uri, 1);
     bson_free(text);
@@ -60,8 +62,8 @@ void open_handles(contender_t *contender)
 {
     contender->plain = mongoc_client_get_collection(contender->client, DATABASE, "clicks");
     contender->clicks =
-        contender->shard
-            ? appshard_get_collection(contender->shard, contender->client, DATABASE, "clicks")
+        contender->router
+            ? appshard_get_collection(contender->router, contender->client, DATABASE, "clicks")
             : NULL;
 }
 
@@ -83,8 +85,8 @@ static void connect_to(contender_t *contender)
     mongoc_write_concern_destroy(concern);
     if (contender->layout) {
         char *text = layout_text(DATABASE, contender->layout);
-        contender->shard = appshard_new_from_text(text, &error);
-        require(contender->shard, "the layout", &error);
+        contender->router = appshard_new_from_text(text, &error);
+        require(contender->router, "the layout", &error);
         bson_free(text);
     }
     open_handles(contender);

@@ -29,18 +29,17 @@ static int64_t purge(const bench_t *bench, const contender_t *contender)
 {
     bson_t reply;
     bson_error_t error;
-    if (contender->shard) {
+    if (contender->router) {
         require(appshard_admin_purge(contender->clicks, NULL, NULL, &reply, &error), "purge",
                 &error);
     } else {
-
         bson_t *filter = BCON_NEW("ts", "{", "$lt",
                                   BCON_DATE_TIME(bench->log.first_time + DAY_MILLISECONDS), "}");
         require(mongoc_collection_delete_many(contender->plain, filter, NULL, &reply, &error),
                 "delete_many", &error);
         bson_destroy(filter);
     }
-    const int64_t removed = report_count(&reply, contender->shard ? "documents" : "deletedCount");
+    const int64_t removed = report_count(&reply, contender->router ? "documents" : "deletedCount");
     bson_destroy(&reply);
     return removed;
 }

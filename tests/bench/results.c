@@ -1,3 +1,4 @@
+/* Collects the benchmark's measurements, and prints them as text and as JSON. */
 #include "bench/bench.h"
 
 static bson_t measurements = BSON_INITIALIZER;
@@ -6,6 +7,7 @@ static size_t target_count;
 
 void samples_add(samples_t *samples, double value)
 {
+    /* The array doubles whenever the count reaches a power of two. */
     if ((samples->count & (samples->count - 1)) == 0) {
         samples->values = bson_realloc(samples->values, (2 * samples->count + 1) * sizeof value);
     }
@@ -68,9 +70,9 @@ void record_target(target_t target)
     targets[target_count++] = target;
 }
 
-static bool reaches(const target_t *target, double mark)
+static bool reaches(const target_t *target, double bound)
 {
-    return target->lower_is_better ? target->ratio <= mark : target->ratio >= mark;
+    return target->lower_is_better ? target->ratio <= bound : target->ratio >= bound;
 }
 
 void print_targets(void)
@@ -103,7 +105,9 @@ void write_json(const char *path, int64_t clicks)
                            "ratios", BCON_ARRAY(&ratios));
     char *json = bson_as_relaxed_extended_json(all, NULL);
     FILE *file = fopen(path, "we");
-    require(file && fprintf(file, "%s\n", json) > 0 && fclose(file) == 0, path, NULL);
+    require(file, path, NULL);
+    require(fprintf(file, "%s\n", json) > 0, path, NULL);
+    require(fclose(file) == 0, path, NULL);
     printf("\nThe same as JSON: %s\n", path);
     bson_free(json);
     bson_destroy(all);

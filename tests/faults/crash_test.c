@@ -11,7 +11,7 @@
 
 enum { RACERS = 8, MAX_ARGUMENTS = 64 };
 
-static int sized(int quick, int long_run)
+static int quick_or_long(int quick, int long_run)
 {
     return getenv("FAULTS_LONG") ? long_run : quick;
 }
@@ -31,14 +31,17 @@ static pid_t start_writer(const live_t *live, ledger_t *ledger, const char *opti
     appshard_collection_t *things = appshard_get_collection(live->shard, mongoc_client_new(uri),
                                                             live->database, STEP_COLLECTION);
     bson_error_t error;
-    /* It ends with a write that succeeds, since that heals what earlier ones left behind. */
+    /* A failed write may leave rows in the backlog, and one that succeeds drains it. So the writer
+     * stops only after a success. */
     bool ok = true;
     for (uint64_t step = writers << 32U; !ledger->stop || !ok; step++) {
         ok = ledger_write(ledger, things, scramble(step), &error);
         if (!ok && strcmp(options, "w=1") == 0) {
             fprintf(stderr, "%s\n", error.message);
         }
-        usleep(ok ? 0 : 20000);
+        if (!ok) {
+            usleep(20000);
+        }
     }
     _exit(0);
 }
@@ -62,7 +65,7 @@ static void stop_writers(ledger_t *ledger, const pid_t *writers, size_t count)
     ledger->stop = false;
 }
 
-static void conclude(live_t *live, ledger_t *ledger)
+static void check_and_destroy_ledger(live_t *live, ledger_t *ledger)
 {
     print_message("  %" PRId64 " writes, %" PRId64 " errors\n", (int64_t)ledger->calls,
                   (int64_t)ledger->errors);
@@ -71,13 +74,14 @@ static void conclude(live_t *live, ledger_t *ledger)
     ledger_destroy(ledger);
 }
 
-/* In many short rounds, since a later write to a document would mend what a race had left. */
+/* A later write to a document would repair a row that a race had left wrong. So the writers run in
+ * many short rounds, with a check after each. */
 static void eight_writers_race(void **state)
 {
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
     ledger_t *ledger = ledger_new(live->things);
-    for (int round = 0; round < sized(10, 200); round++) {
+    for (int round = 0; round < quick_or_long(10, 200); round++) {
         pid_t writers[RACERS];
         for (size_t i = 0; i < RACERS; i++) {
             writers[i] = start_writer(live, ledger, "w=1");
@@ -87,7 +91,7 @@ static void eight_writers_race(void **state)
         expect_clean(live);
     }
     assert_int_equal(ledger->errors, 0);
-    conclude(live, ledger);
+    check_and_destroy_ledger(live, ledger);
 }
 
 static void a_writer_is_killed(void **state)
@@ -96,13 +100,13 @@ static void a_writer_is_killed(void **state)
     use_layout(live, LOG_AND_QUERY);
     ledger_t *ledger = ledger_new(live->things);
     int64_t repaired = 0;
-    for (int kills = 1; kills <= sized(20, 1000); kills++) {
+    for (int kills = 1; kills <= quick_or_long(20, 1000); kills++) {
         const pid_t writer = start_writer(live, ledger, "w=1");
         wait_for_calls(ledger, 1);
         usleep((useconds_t)(scramble((uint64_t)kills) % 10000));
         kill(writer, SIGKILL);
         waitpid(writer, NULL, 0);
-        /* The server would hold its open transaction for a minute. */
+        /* The server would keep the killed writer's transaction open for a minute. */
         (void)mongoc_client_command_simple(live->client, "admin", json("{'killAllSessions': []}"),
                                            NULL, NULL, NULL);
         if (kills % 10 == 0) {
@@ -112,7 +116,7 @@ static void a_writer_is_killed(void **state)
         }
     }
     print_message("  %" PRId64 " rows were repaired\n", repaired);
-    conclude(live, ledger);
+    check_and_destroy_ledger(live, ledger);
 }
 
 static size_t read_file(const char *path, char *buffer, size_t size)
@@ -138,6 +142,8 @@ static void restart_server(live_t *live, bool checks_outage)
     for (size_t at = 0, count = 0; at < length; at += strlen(words + at) + 1) {
         arguments[count++] = words + at;
     }
+    /* The id may have been reused, so the process must have the server's folder in
+     * its arguments. */
     assert_non_null(memmem(words, length, pid_path, strlen(pid_path) - strlen("pid")));
     kill(server, SIGKILL);
     waitpid(server, NULL, 0);
@@ -151,12 +157,18 @@ static void restart_server(live_t *live, bool checks_outage)
     const pid_t child = fork();
     if (child == 0) {
         setsid();
-        (void)(freopen("/dev/null", "w", stdout) && freopen("/dev/null", "w", stderr) &&
-               arguments[0] && execv(arguments[0], arguments));
+        if (!freopen("/dev/null", "w", stdout) || !freopen("/dev/null", "w", stderr)) {
+            _exit(1);
+        }
+        if (arguments[0]) {
+            execv(arguments[0], arguments);
+        }
         _exit(1);
     }
     FILE *file = fopen(pid_path, "we");
-    assert_true(file && fprintf(file, "%d\n", (int)child) > 0 && fclose(file) == 0);
+    assert_non_null(file);
+    assert_true(fprintf(file, "%d\n", (int)child) > 0);
+    assert_int_equal(fclose(file), 0);
 }
 
 static void reconnect(live_t *live)
@@ -176,7 +188,7 @@ static void the_server_is_killed(void **state)
     ledger_t *ledger = ledger_new(live->things);
     const pid_t writers[] = {start_writer(live, ledger, "w=1&journal=true"),
                              start_writer(live, ledger, "w=1&journal=true")};
-    for (int round = 0; round < sized(1, 10); round++) {
+    for (int round = 0; round < quick_or_long(1, 10); round++) {
         wait_for_calls(ledger, 100);
         restart_server(live, round == 0);
     }
@@ -184,7 +196,7 @@ static void the_server_is_killed(void **state)
     stop_writers(ledger, writers, 2);
     reconnect(live);
     run_job(live, appshard_admin_repair, "{}");
-    conclude(live, ledger);
+    check_and_destroy_ledger(live, ledger);
 }
 
 static int on_three_nodes(void **state)
@@ -199,19 +211,17 @@ static void the_primary_steps_down(void **state)
     ledger_t *ledger = ledger_new(live->things);
     const pid_t writers[] = {start_writer(live, ledger, "w=majority"),
                              start_writer(live, ledger, "w=majority")};
-    for (int round = 0; round < sized(2, 20);) {
+    for (int round = 0; round < quick_or_long(2, 20);) {
         wait_for_calls(ledger, 60);
-        round +=
-            mongoc_client_command_simple(
-                live->client, "admin",
-                json("{'replSetStepDown': 3, 'secondaryCatchUpPeriodSecs': 2}"), NULL, NULL, NULL)
-                ? 1
-                : 0;
+        const bson_t *step_down = json("{'replSetStepDown': 3, 'secondaryCatchUpPeriodSecs': 2}");
+        if (mongoc_client_command_simple(live->client, "admin", step_down, NULL, NULL, NULL)) {
+            round++;
+        }
     }
     wait_for_calls(ledger, 20);
     stop_writers(ledger, writers, 2);
     reconnect(live);
-    conclude(live, ledger);
+    check_and_destroy_ledger(live, ledger);
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* Writers whose every attempt and acknowledgement is written down, so that the stored documents can
- * be held against them after any fault. Safe in threads and in child processes. */
+ * be checked against them after any fault. Safe in threads and in child processes. */
 #ifndef TESTS_FAULTS_LEDGER_H
 #define TESTS_FAULTS_LEDGER_H
 
@@ -7,6 +7,7 @@
 
 enum { COUNTERS = 6, MAX_ENTRIES = 1 << 22 };
 
+/* A write that fails may have been applied, so its entry stays INSERTING or DELETING. */
 typedef enum {
     ENTRY_UNUSED,
     ENTRY_INSERTING,
@@ -15,9 +16,11 @@ typedef enum {
     ENTRY_DELETED
 } entry_state_t;
 
-/* Counters are never deleted, and each change of one adds 1 to `v` and gives it another `uid`.
- * Entries are inserted once, and perhaps deleted. Others are upserted and deleted without a record.
- */
+/* The writers use three kinds of document:
+ * - A counter is never deleted. Each change adds 1 to its `v` and gives it another `uid`, so `v`
+ *   must lie between the changes that were acknowledged and those that were attempted.
+ * - An entry is inserted once, and perhaps deleted. Its state says whether it must be there.
+ * - A few others are upserted and deleted without a record, and must only not be there twice. */
 typedef struct {
     _Atomic int64_t attempted[COUNTERS];
     _Atomic int64_t acknowledged[COUNTERS];
@@ -28,15 +31,16 @@ typedef struct {
     _Atomic uint8_t states[MAX_ENTRIES];
 } ledger_t;
 
-/* In memory that child processes share. Stores the counters. */
+/* Inserts the counters, and returns a ledger in memory that child processes share. */
 ledger_t *ledger_new(appshard_collection_t *collection);
 void ledger_destroy(ledger_t *ledger);
 
-/* One write of a kind that `chance` picks. */
-bool ledger_write(ledger_t *ledger, appshard_collection_t *collection, uint64_t chance,
+/* Makes and records one write, whose kind `random_bits` picks. */
+bool ledger_write(ledger_t *ledger, appshard_collection_t *collection, uint64_t random_bits,
                   bson_error_t *error);
 
-/* Prints what is lost or applied twice, and says whether nothing is. */
+/* Returns whether the collection fits the ledger, and prints each write that was lost or applied
+ * twice. */
 bool ledger_holds(const ledger_t *ledger, appshard_collection_t *collection);
 
 #endif

@@ -10,10 +10,10 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-enum { THREADS = 6, WRITE_SHARE = 4 };
+enum { THREADS = 6, CALLS_PER_WRITE = 4, MAX_PRINTED_FAULTS = 10 };
 
 static struct {
-    appshard_t *shard;
+    appshard_t *router;
     mongoc_client_pool_t *pool;
     ledger_t *ledger;
     click_log_t log;
@@ -25,12 +25,13 @@ static struct {
     _Atomic int64_t longest_microseconds;
 } load;
 
-static bool find_visitor(appshard_collection_t *clicks, uint64_t chance, bson_error_t *error)
+static bool find_visitor(appshard_collection_t *clicks, uint64_t random_bits, bson_error_t *error)
 {
-    const int64_t number = (int64_t)(chance / 8 % (uint64_t)load.log.count);
+    const int64_t number = (int64_t)(random_bits / 8 % (uint64_t)load.log.count);
     const visitor_t visitor = click_visitor(&load.log, number);
     bson_t *filter = BCON_NEW("uid", BCON_UTF8(visitor.text));
-    bson_t *opts = chance % 8 == 0 ? NULL : BCON_NEW("projection", "{", "ts", BCON_INT32(1), "}");
+    bson_t *opts =
+        random_bits % 8 == 0 ? NULL : BCON_NEW("projection", "{", "ts", BCON_INT32(1), "}");
     appshard_cursor_t *cursor = appshard_collection_find_with_opts(clicks, filter, opts, NULL);
     int found = 0;
     for (const bson_t *doc; appshard_cursor_next(cursor, &doc);) {
@@ -46,27 +47,42 @@ static bool find_visitor(appshard_collection_t *clicks, uint64_t chance, bson_er
     return ok;
 }
 
-static void *work(void *unused)
+static bool write_or_find(appshard_collection_t *clicks, uint64_t call, bson_error_t *error)
+{
+    if (call % CALLS_PER_WRITE == 0) {
+        return ledger_write(load.ledger, clicks, scramble(call), error);
+    }
+    return find_visitor(clicks, scramble(call), error);
+}
+
+static void record_duration(int64_t microseconds)
+{
+    int64_t longest = load.longest_microseconds;
+    while (microseconds > longest) {
+        if (atomic_compare_exchange_weak(&load.longest_microseconds, &longest, microseconds)) {
+            return;
+        }
+    }
+}
+
+static void *call_until_stopped(void *unused)
 {
     mongoc_client_t *client = mongoc_client_pool_pop(load.pool);
     appshard_collection_t *clicks =
-        appshard_get_collection(load.shard, client, "clicklog", "clicks");
+        appshard_get_collection(load.router, client, "clicklog", "clicks");
     while (!load.ledger->stop) {
         const uint64_t call = load.calls++;
         const double early = load.started_at + (double)call / load.rate - seconds_now();
         usleep(early > 0 ? (useconds_t)(early * 1e6) : 0);
         bson_error_t error;
         const double start = seconds_now();
-        if (!(call % WRITE_SHARE == 0 ? ledger_write(load.ledger, clicks, scramble(call), &error)
-                                      : find_visitor(clicks, scramble(call), &error)) &&
-            load.faults++ < 10) {
-            printf("%s\n", error.message);
+        if (!write_or_find(clicks, call, &error)) {
+            const int64_t earlier_faults = load.faults++;
+            if (earlier_faults < MAX_PRINTED_FAULTS) {
+                printf("%s\n", error.message);
+            }
         }
-        const int64_t took = (int64_t)((seconds_now() - start) * 1e6);
-        for (int64_t longest = load.longest_microseconds;
-             took > longest &&
-             !atomic_compare_exchange_weak(&load.longest_microseconds, &longest, took);) {
-        }
+        record_duration((int64_t)((seconds_now() - start) * 1e6));
     }
     appshard_collection_destroy(clicks);
     mongoc_client_pool_push(load.pool, client);
@@ -89,18 +105,18 @@ int main(int argc, char **argv)
     for (int64_t number = 0; number < load.log.count; number++) {
         load.clicks_of[click_visitor_number(&load.log, number)]++;
     }
-    load.shard = appshard_new(NULL, NULL);
-    load.pool = connect_pool(appshard_get_uri(load.shard), "load", NULL);
+    load.router = appshard_new(NULL, NULL);
+    load.pool = connect_pool(appshard_get_uri(load.router), "load", NULL);
     mongoc_client_t *client = mongoc_client_pool_pop(load.pool);
     appshard_collection_t *clicks =
-        appshard_get_collection(load.shard, client, "clicklog", "clicks");
+        appshard_get_collection(load.router, client, "clicklog", "clicks");
     bson_t *earlier = BCON_NEW("_id", "{", "$gte", BCON_INT32(0), "}");
     BSON_ASSERT(appshard_collection_delete_many(clicks, earlier, NULL, NULL, NULL));
     load.ledger = ledger_new(clicks);
     load.started_at = seconds_now();
     pthread_t threads[THREADS];
     for (size_t i = 0; i < THREADS; i++) {
-        BSON_ASSERT(pthread_create(&threads[i], NULL, work, NULL) == 0);
+        BSON_ASSERT(pthread_create(&threads[i], NULL, call_until_stopped, NULL) == 0);
     }
     puts("running");
     int signal_number;

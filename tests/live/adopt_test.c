@@ -1,6 +1,7 @@
+/* Adopting collections that were filled without the library. */
 #include "support/live.h"
 
-static void on_both_plain(live_t *live, const char *step)
+static void on_both_without_library(live_t *live, const char *step)
 {
     expect_done(step_around(live, json("%s", step)));
     expect_done(step_on_oracle(live, json("%s", step)));
@@ -8,13 +9,14 @@ static void on_both_plain(live_t *live, const char *step)
 
 static void make_plain(live_t *live)
 {
-    on_both_plain(live, "{'op': 'command', 'doc': {'create': 'things', 'validator': {'v': {'$lt': "
-                        "9}}, 'collation': {'locale': 'en', 'strength': 2}}}");
-    on_both_plain(live, "{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': [{'key': "
-                        "{'v': 1}, 'name': 'by_v'}]}}");
-    on_both_plain(live,
-                  "{'op': 'insert_many', 'docs': [{'_id': 1, 'uid': 'a', 'v': 1}, {'_id': 2, "
-                  "'uid': 'B', 'v': 10}, {'_id': 3}], 'opts': {'bypassDocumentValidation': true}}");
+    on_both_without_library(
+        live, "{'op': 'command', 'doc': {'create': 'things', 'validator': {'v': {'$lt': 9}}, "
+              "'collation': {'locale': 'en', 'strength': 2}}}");
+    on_both_without_library(live, "{'op': 'command', 'doc': {'createIndexes': 'things', "
+                                  "'indexes': [{'key': {'v': 1}, 'name': 'by_v'}]}}");
+    on_both_without_library(
+        live, "{'op': 'insert_many', 'docs': [{'_id': 1, 'uid': 'a', 'v': 1}, {'_id': 2, "
+              "'uid': 'B', 'v': 10}, {'_id': 3}], 'opts': {'bypassDocumentValidation': true}}");
 }
 
 static bool stop_at(const char *step, int64_t done, int64_t total, void *context)
@@ -79,8 +81,8 @@ static void buckets_that_were_split_by_hand_are_checked(void **state)
     live_t *live = *state;
     static const char *const STEPS[] = {
         "{'op': 'insert_one', 'on': 'things_001', 'doc': {'_id': 1, 'uid': 'a'}}",
-        "{'op': 'command', 'doc': {'createIndexes': 'things_001', 'indexes': [{'key': {'uid': 1}, "
-        "'name': 'uid_1'}]}}",
+        "{'op': 'command', 'doc': {'createIndexes': 'things_001', "
+        "'indexes': [{'key': {'uid': 1}, 'name': 'uid_1'}]}}",
         "{'op': 'insert_one', 'on': 'things_002', 'doc': {'_id': 2, 'uid': 'c'}}",
     };
     for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
@@ -114,15 +116,16 @@ static void a_bucket_past_the_last_is_not_left_out(void **state)
     assert_string_equal(collection_names(live), "things_097");
 }
 
-static void rows_that_were_made_by_hand_are_mended(void **state)
+static void rows_that_were_made_by_hand_are_repaired(void **state)
 {
     live_t *live = *state;
-    on_both_plain(live, "{'op': 'insert_one', 'doc': {'_id': 1, 'uid': 'a', 'v': 1}}");
+    on_both_without_library(live, "{'op': 'insert_one', 'doc': {'_id': 1, 'uid': 'a', 'v': 1}}");
     expect_done(
         step_around(live, json("{'op': 'command', 'doc': {'createIndexes': 'things_by_uid_001', "
                                "'indexes': [{'key': {'uid': 1}, 'name': 'uid_1'}]}}")));
-    expect_done(step_around(live, json("{'op': 'insert_many', 'on': 'things_by_uid_001', 'docs': "
-                                       "[{'_id': 1, 'uid': 'a'}, {'_id': 2, 'uid': 'a'}]}")));
+    expect_done(step_around(live, json("{'op': 'insert_many', 'on': 'things_by_uid_001', "
+                                       "'docs': [{'_id': 1, 'uid': 'a'}, "
+                                       "{'_id': 2, 'uid': 'a'}]}")));
     use_layout(live, LOG_AND_QUERY);
     assert_int_equal(number_at(run_job(live, appshard_admin_adopt, "{}"), "present_rows"), 2);
     assert_json(stored_in(live, "things_by_uid_001"), "[{'_id': 1, 'uid': 'a', 'v': 1}]");
@@ -132,13 +135,15 @@ static void rows_that_were_made_by_hand_are_mended(void **state)
 static void what_a_layout_cannot_carry_is_refused_up_front(void **state)
 {
     live_t *live = *state;
-    on_both_plain(live, "{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': [{'key': "
-                        "{'v': 1}, 'name': 'by_v', 'unique': true}]}}");
-    on_both_plain(live, "{'op': 'insert_one', 'doc': {'uid': 'a'}}");
+    on_both_without_library(live,
+                            "{'op': 'command', 'doc': {'createIndexes': 'things', "
+                            "'indexes': [{'key': {'v': 1}, 'name': 'by_v', 'unique': true}]}}");
+    on_both_without_library(live, "{'op': 'insert_one', 'doc': {'uid': 'a'}}");
     use_layout(live, PLAIN_SPLIT);
     assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
     assert_contains(live->error.message, "a unique index without \"uid\"");
-    on_both_plain(live, "{'op': 'insert_one', 'doc': {'_id': 7, 'v': 7, 'a': [{'b': 1}]}}");
+    on_both_without_library(live,
+                            "{'op': 'insert_one', 'doc': {'_id': 7, 'v': 7, 'a': [{'b': 1}]}}");
     use_layout(live, "[query things.q]\nkey = a.b\nbuckets = 2\nfields = v\n");
     assert_false(
         appshard_admin_adopt(live->things, json("{'dryRun': true}"), NULL, NULL, &live->error));
@@ -149,8 +154,8 @@ static void what_a_layout_cannot_carry_is_refused_up_front(void **state)
 static void a_collection_of_the_users_is_never_taken_for_old_data(void **state)
 {
     live_t *live = *state;
-    on_both_plain(live, "{'op': 'insert_one', 'doc': {'_id': 1, 'uid': 'a', 'v': 2}}");
-    on_both_plain(
+    on_both_without_library(live, "{'op': 'insert_one', 'doc': {'_id': 1, 'uid': 'a', 'v': 2}}");
+    on_both_without_library(
         live, "{'op': 'insert_one', 'on': 'things_old1', 'doc': {'_id': 1, 'uid': 'a', 'v': 1}}");
     use_layout(live, PLAIN_SPLIT);
     assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
@@ -170,7 +175,7 @@ int main(void)
         ON_BOTH(a_plain_collection_goes_into_buckets),
         ON_BOTH(buckets_that_were_split_by_hand_are_checked),
         ON_BOTH(a_bucket_past_the_last_is_not_left_out),
-        ON_BOTH(rows_that_were_made_by_hand_are_mended),
+        ON_BOTH(rows_that_were_made_by_hand_are_repaired),
         ON_STANDALONE(what_a_layout_cannot_carry_is_refused_up_front),
         ON_STANDALONE(a_collection_of_the_users_is_never_taken_for_old_data),
     };

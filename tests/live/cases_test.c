@@ -4,9 +4,10 @@
 
 static const bson_t *case_of(const char *line)
 {
-    for (const char *mark = strstr(line, "$coll\""); mark; mark = strstr(line, "$coll\"")) {
-        line =
-            text_of("%.*s" STEP_COLLECTION "%s", (int)(mark - line), line, mark + strlen("$coll"));
+    for (const char *placeholder = strstr(line, "$coll\""); placeholder;
+         placeholder = strstr(line, "$coll\"")) {
+        line = text_of("%.*s" STEP_COLLECTION "%s", (int)(placeholder - line), line,
+                       placeholder + strlen("$coll"));
     }
     return json_verbatim(line);
 }
@@ -35,7 +36,7 @@ static void expect_recorded(const bson_t *step, const bson_t *result)
     }
 }
 
-static void play_case(live_t *live, const bson_t *test_case, bool can_move)
+static void run_case(live_t *live, const bson_t *test_case, bool can_move)
 {
     expect_done(expect_same(live, keep(BCON_NEW("op", "insert_many", "docs",
                                                 BCON_ARRAY(part(test_case, "documents"))))));
@@ -51,15 +52,15 @@ static void play_case(live_t *live, const bson_t *test_case, bool can_move)
     if (!has(test_case, "any_document")) {
         expect_same(live, json("{'op': 'find'}"));
         for (size_t i = 0; string_at(test_case, text_of("keys.%zu", i)); i++) {
-            expect_same(live, json("{'op': 'find', 'filter': {'uid': '%s'}, 'opts': {'projection': "
-                                   "{'uid': 1, 'v': 1}}}",
+            expect_same(live, json("{'op': 'find', 'filter': {'uid': '%s'}, "
+                                   "'opts': {'projection': {'uid': 1, 'v': 1}}}",
                                    string_at(test_case, text_of("keys.%zu", i))));
         }
     }
     expect_same(live, json("{'op': 'drop'}"));
 }
 
-static void play_cases(live_t *live, const char *layout, bool can_move)
+static void run_cases(live_t *live, const char *layout, bool can_move)
 {
     use_layout(live, layout);
     size_t cases = 0;
@@ -67,7 +68,7 @@ static void play_cases(live_t *live, const char *layout, bool can_move)
     for (const char *line =
              strtok_r(read_whole_file("tests/data/same-answer.jsonl"), "\n", &position);
          line; line = strtok_r(NULL, "\n", &position)) {
-        play_case(live, case_of(line), can_move);
+        run_case(live, case_of(line), can_move);
         cases++;
     }
     assert_int_equal(cases, 20);
@@ -76,12 +77,12 @@ static void play_cases(live_t *live, const char *layout, bool can_move)
 static void the_plain_split(void **state)
 {
     live_t *live = *state;
-    play_cases(live, "key = uid\n", !is_standalone(live));
+    run_cases(live, "key = uid\n", !is_standalone(live));
 }
 
 static void log_and_query_table(void **state)
 {
-    play_cases(*state, "[query things.by_uid]\nkey = uid\nfields = uid, v\n", true);
+    run_cases(*state, "[query things.by_uid]\nkey = uid\nfields = uid, v\n", true);
 }
 
 int main(void)

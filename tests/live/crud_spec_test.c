@@ -158,24 +158,26 @@ static void run_all(live_t *live, const char *layout, bool cannot_move)
     assert_int_equal(glob(text_of("%s/*/*.json", shared_file("crud-spec")), 0, NULL, &files), 0);
     use_layout(live, layout);
     size_t passed = 0;
-    size_t excepted = 0;
+    size_t refused = 0;
     size_t wrong = 0;
     for (size_t f = 0; f < files.gl_pathc; f++) {
         const bson_t *file = json_verbatim(read_whole_file(files.gl_pathv[f]));
         for (size_t t = 0; item(part(file, "tests"), t); t++) {
             const bson_t *test = item(part(file, "tests"), t);
             const bson_t *result;
-            const bool ok = passes(live, part(file, "data"), test, &result);
-            if (!ok && !(cannot_move && strstr(json_text(result), "needs a transaction"))) {
+            if (passes(live, part(file, "data"), test, &result)) {
+                passed++;
+            } else if (cannot_move && strstr(json_text(result), "needs a transaction")) {
+                refused++;
+            } else {
                 print_error("%s: %s\n", string_at(test, "description"), json_text(result));
                 wrong++;
             }
-            *(ok ? &passed : &excepted) += 1;
         }
     }
     globfree(&files);
     print_message("  %zu pass, and %zu are refused since they would move a document\n", passed,
-                  excepted);
+                  refused);
     assert_int_equal(wrong, 0);
     assert_true(passed > 0);
 }

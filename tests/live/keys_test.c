@@ -1,7 +1,8 @@
 /* Keys, indexes that cover, plans that are run, and the counters. */
 #include "support/live.h"
 
-/* Every kind that can be a bound, rising, with the numbers in all four types. */
+/* Values of every type that can be a bound, in ascending order. They include all four types of
+ * number. */
 static const char *const BOUNDS[] = {
     "{\"$numberDouble\": \"-Infinity\"}",
     "{\"$numberLong\": \"-9007199254740993\"}",
@@ -50,13 +51,15 @@ static void ranges_are_in_the_servers_order(void **state)
     const char *values[COUNT_OF(BOUNDS) + COUNT_OF(OTHERS)];
     for (size_t i = 0; i < COUNT_OF(values); i++) {
         values[i] = i < COUNT_OF(BOUNDS) ? BOUNDS[i] : OTHERS[i - COUNT_OF(BOUNDS)];
-        layout = i < COUNT_OF(BOUNDS) ? text_of("%sbounds = %s\n", layout, values[i]) : layout;
+        if (i < COUNT_OF(BOUNDS)) {
+            layout = text_of("%sbounds = %s\n", layout, values[i]);
+        }
         docs = text_of("%s, {'_id': %zu, 'uid': %s}", docs, i, values[i]);
     }
     use_layout(live, layout);
     insert_all(live, text_of("[%s]", docs));
 
-    /* The buckets one after another, each sorted, are the server's own sort of all. */
+    /* Sorting each bucket and joining them must give the server's own order of all documents. */
     bson_t *in_buckets = blank();
     const char *sorted = "'opts': {'sort': {'uid': 1, '_id': 1}}";
     for (size_t bucket = 0; bucket <= COUNT_OF(BOUNDS); bucket++) {
@@ -83,8 +86,8 @@ static void an_index_that_covers_does_not_invent_nulls(void **state)
 {
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY "index = uid, v\n");
-    insert_all(live, "[{'_id': 1, 'uid': 'a', 'v': 1}, {'_id': 2, 'uid': 'b'}, {'_id': 3, 'uid': "
-                     "'b', 'v': null}]");
+    insert_all(live, "[{'_id': 1, 'uid': 'a', 'v': 1}, {'_id': 2, 'uid': 'b'}, "
+                     "{'_id': 3, 'uid': 'b', 'v': null}]");
     const char *projection = "{'_id': 0, 'uid': 1, 'v': 1}";
     expect_same(live, json("{'op': 'find', 'filter': {'uid': 'b'}, 'opts': {'projection': %s}}",
                            projection));
@@ -96,8 +99,8 @@ static void an_index_that_covers_does_not_invent_nulls(void **state)
         live,
         json("{'op': 'find', 'filter': {'uid': {'$in': ['a', 'b']}}, 'opts': {'projection': %s}}",
              projection));
-    expect_same(live, json("{'op': 'command', 'doc': {'find': 'things', 'filter': {'uid': 'b'}, "
-                           "'projection': %s}}",
+    expect_same(live, json("{'op': 'command', "
+                           "'doc': {'find': 'things', 'filter': {'uid': 'b'}, 'projection': %s}}",
                            projection));
     expect_same(
         live, json("{'op': 'aggregate', 'pipeline': [{'$match': {'uid': 'b'}}, {'$project': %s}]}",
@@ -138,8 +141,8 @@ static void a_plan_that_is_run_tells_the_servers_work(void **state)
 {
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY "[query things.by_w]\nkey = w\nbuckets = 2\nfields = w\n");
-    insert_all(live, "[{'_id': 1, 'uid': 'a', 'w': 1}, {'_id': 2, 'uid': 'a', 'w': 2}, {'_id': 3, "
-                     "'uid': 'b', 'w': 3}]");
+    insert_all(live, "[{'_id': 1, 'uid': 'a', 'w': 1}, {'_id': 2, 'uid': 'a', 'w': 2}, "
+                     "{'_id': 3, 'uid': 'b', 'w': 3}]");
     assert_int_equal(
         number_at(
             run_plan(live, "{'find': 'things', 'filter': {'uid': 'a'}, 'projection': {'v': 1}}"),
@@ -175,22 +178,22 @@ static void calls_are_counted(void **state)
     }
     bson_t *counters = blank();
     appshard_get_counters(live->shard, counters);
-    assert_json(
-        part(counters, "collections"),
-        text_of("[{'namespace': '%s.things', 'targeted': {'$numberLong': '1'}, 'multi_bucket': "
-                "{'$numberLong': '1'}, 'scatter': {'$numberLong': '1'}, 'unsplit': {'$numberLong': "
-                "'1'}, 'covered': {'$numberLong': '1'}, 'fetched': {'$numberLong': '1'}, "
-                "'inserted': {'$numberLong': '2'}, 'errors': {'$numberLong': '1'}}]",
-                live->database));
+    assert_json(part(counters, "collections"),
+                text_of("[{'namespace': '%s.things', 'targeted': {'$numberLong': '1'}, "
+                        "'multi_bucket': {'$numberLong': '1'}, 'scatter': {'$numberLong': '1'}, "
+                        "'unsplit': {'$numberLong': '1'}, 'covered': {'$numberLong': '1'}, "
+                        "'fetched': {'$numberLong': '1'}, 'inserted': {'$numberLong': '2'}, "
+                        "'errors': {'$numberLong': '1'}}]",
+                        live->database));
 }
 
 static void count_warning(mongoc_log_level_t level, const char *domain, const char *message,
                           void *count)
 {
-    *(int *)count += level == MONGOC_LOG_LEVEL_WARNING && strcmp(domain, "appshard") == 0 &&
-                             strstr(message, "reaches all 4 buckets")
-                         ? 1
-                         : 0;
+    if (level == MONGOC_LOG_LEVEL_WARNING && strcmp(domain, "appshard") == 0 &&
+        strstr(message, "reaches all 4 buckets")) {
+        ++*(int *)count;
+    }
 }
 
 static void policies_warn_and_refuse(void **state)
@@ -219,8 +222,8 @@ static void text_from_a_document_stays_text(void **state)
     insert_all(live, "[{'_id': '$uid', 'uid': '$$ROOT', 'v': '../x.$cmd'}, {'_id': {'a': '$v'}, "
                      "'uid': {'$gt': ''}, 'v': 'web_other'}, {'_id': 3, 'uid': 'z'}]");
     expect_same(live, json("{'op': 'update_many', 'doc': {'$set': {'uid': '$v'}}}"));
-    expect_same(live, json("{'op': 'find', 'filter': {'uid': '$v'}, 'opts': {'sort': {'_id': 1}, "
-                           "'projection': {'x': {'$slice': 1}}}}"));
+    expect_same(live, json("{'op': 'find', 'filter': {'uid': '$v'}, "
+                           "'opts': {'sort': {'_id': 1}, 'projection': {'x': {'$slice': 1}}}}"));
     expect_same(live, json("{'op': 'delete_one', 'filter': {'_id': '$uid'}}"));
     assert_null(strstr(collection_names(live), "cmd"));
     expect_clean(live);

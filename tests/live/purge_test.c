@@ -1,3 +1,4 @@
+/* Purging expired documents, in batches and by whole periods. */
 #include "support/live.h"
 
 #define RETAIN "time_field = ts\nretain = 2d\n"
@@ -71,7 +72,8 @@ static void a_period_goes_whole_and_comes_back_with_its_indexes(void **state)
     assert_ok(appshard_admin_purge(purged, NULL, NULL, NULL, &live->error), live->error);
     assert_string_equal(collection_names(live), "appshard_layouts");
 
-    /* This process still believes in the period, and the other does not. */
+    /* The test's router still has the dropped period in its cache, and the other router
+     * does not. */
     insert_aged(live, 1, "{'$date': '2001-02-03T04:05:06Z'}");
     assert_contains(
         json_text(command_around(live, live->database,

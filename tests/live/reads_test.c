@@ -1,7 +1,7 @@
 /* Reads over many collections, where a plain union would be wrong or refused; and cursors. */
 #include "support/live.h"
 
-static void same_for_each(live_t *live, const char *const *steps, size_t count)
+static void expect_same_for_each(live_t *live, const char *const *steps, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         expect_done(expect_same(live, json("%s", steps[i])));
@@ -29,19 +29,20 @@ static void text_scores_survive_the_union(void **state)
         27);
     create_index(live, "{'key': {'s': 'text'}, 'name': 't'}");
     static const char *const STEPS[] = {
-        "{'op': 'find', 'filter': {'$text': {'$search': 'x'}}, 'opts': {'projection': {'score': "
-        "{'$meta': 'textScore'}}, 'sort': {'score': {'$meta': 'textScore'}}, 'limit': 2}}",
-        "{'op': 'find', 'filter': {'$text': {'$search': 'x'}}, 'opts': {'projection': {'score': "
-        "{'$meta': 'textScore'}}}}",
-        "{'op': 'find', 'filter': {'$text': {'$search': 'x'}}, 'opts': {'sort': {'score': "
-        "{'$meta': 'textScore'}}}}",
-        "{'op': 'aggregate', 'pipeline': [{'$match': {'$text': {'$search': 'x'}}}, {'$project': "
-        "{'score': {'$meta': 'textScore'}}}]}",
+        "{'op': 'find', 'filter': {'$text': {'$search': 'x'}}, "
+        "'opts': {'projection': {'score': {'$meta': 'textScore'}}, "
+        "'sort': {'score': {'$meta': 'textScore'}}, 'limit': 2}}",
+        "{'op': 'find', 'filter': {'$text': {'$search': 'x'}}, "
+        "'opts': {'projection': {'score': {'$meta': 'textScore'}}}}",
+        "{'op': 'find', 'filter': {'$text': {'$search': 'x'}}, "
+        "'opts': {'sort': {'score': {'$meta': 'textScore'}}}}",
+        "{'op': 'aggregate', 'pipeline': [{'$match': {'$text': {'$search': 'x'}}}, "
+        "{'$project': {'score': {'$meta': 'textScore'}}}]}",
         "{'op': 'count_documents', 'filter': {'$text': {'$search': 'x'}}}",
         "{'op': 'update_many', 'filter': {'$text': {'$search': 'z'}}, 'doc': {'$set': {'v': 1}}}",
         "{'op': 'delete_one', 'filter': {'$text': {'$search': 'q'}}}",
     };
-    same_for_each(live, STEPS, COUNT_OF(STEPS));
+    expect_same_for_each(live, STEPS, COUNT_OF(STEPS));
 }
 
 static void a_hint_reaches_every_collection(void **state)
@@ -58,7 +59,7 @@ static void a_hint_reaches_every_collection(void **state)
         "{'op': 'command', 'doc': {'count': 'things', 'hint': 'sparse'}}",
         "{'op': 'update_many', 'doc': {'$set': {'w': 1}}, 'opts': {'hint': 'sparse'}}",
     };
-    same_for_each(live, STEPS, COUNT_OF(STEPS));
+    expect_same_for_each(live, STEPS, COUNT_OF(STEPS));
     expect_refusal(
         step_through(live, json("{'op': 'find', 'opts': {'hint': 'sparse', 'sort': {'_id': 1}}}")),
         APPSHARD_ERROR_REFUSED, "hint of a sparse");
@@ -79,14 +80,14 @@ static void a_default_collation_holds_without_the_first_bucket(void **state)
                          "{'_id': 3, 'uid': 7, 'v': 'B'}]");
         step_around(live, json("{'op': 'drop', 'on': 'things_000'}"));
         static const char *const STEPS[] = {
-            "{'op': 'find', 'filter': {'uid': 'a'}, 'opts': {'sort': {'v': 1}, 'projection': {'v': "
-            "1}}}",
+            "{'op': 'find', 'filter': {'uid': 'a'}, "
+            "'opts': {'sort': {'v': 1}, 'projection': {'v': 1}}}",
             "{'op': 'find', 'filter': {'uid': 7, 'v': 'b'}, 'opts': {'projection': {'v': 1}}}",
             "{'op': 'count_documents', 'filter': {'v': 'b'}}",
             "{'op': 'update_many', 'filter': {'uid': 'A'}, 'doc': {'$set': {'v': 1}}}",
             "{'op': 'drop'}",
         };
-        same_for_each(live, STEPS, COUNT_OF(STEPS));
+        expect_same_for_each(live, STEPS, COUNT_OF(STEPS));
     }
 }
 
@@ -94,21 +95,22 @@ static void what_only_a_find_can_do(void **state)
 {
     live_t *live = *state;
     use_layout(live, PLAIN_SPLIT);
-    insert_all(live, "[{'_id': 1, 'uid': 'a', 'v': [5, {'b': 9}], 'at': [0, 0]}, {'_id': 2, 'uid': "
-                     "'b', 'v': [{'b': 3}, {'b': 4}]}, {'_id': 3, 'uid': 'c', 'v': {'b': 1}}]");
+    insert_all(live, "[{'_id': 1, 'uid': 'a', 'v': [5, {'b': 9}], 'at': [0, 0]}, "
+                     "{'_id': 2, 'uid': 'b', 'v': [{'b': 3}, {'b': 4}]}, "
+                     "{'_id': 3, 'uid': 'c', 'v': {'b': 1}}]");
     static const char *const STEPS[] = {
         "{'op': 'find', 'opts': {'sort': {'v.b': 1}, 'projection': {'uid': 1}}}",
         "{'op': 'aggregate', 'pipeline': [{'$sort': {'v.b': 1}}, {'$project': {'uid': 1}}]}",
-        "{'op': 'find', 'opts': {'sort': {'uid': -1}, 'skip': 1, 'projection': {'v': {'$slice': "
-        "-1}, '_id': 0}}}",
-        "{'op': 'find', 'filter': {'v.b': {'$gt': 3}}, 'opts': {'sort': {'uid': 1}, 'projection': "
-        "{'v.$': 1}}}",
+        "{'op': 'find', "
+        "'opts': {'sort': {'uid': -1}, 'skip': 1, 'projection': {'v': {'$slice': -1}, '_id': 0}}}",
+        "{'op': 'find', 'filter': {'v.b': {'$gt': 3}}, "
+        "'opts': {'sort': {'uid': 1}, 'projection': {'v.$': 1}}}",
         "{'op': 'find', 'opts': {'projection': {'v': {'$elemMatch': {'b': 4}}}}}",
         "{'op': 'find', 'filter': {'$where': 'this._id > 1'}}",
         "{'op': 'find', 'opts': {'projection': {}, 'limit': 0, 'sort': {'_id': 1}, "
         "'noCursorTimeout': true, 'allowDiskUse': true, 'comment': 'x'}}",
     };
-    same_for_each(live, STEPS, COUNT_OF(STEPS));
+    expect_same_for_each(live, STEPS, COUNT_OF(STEPS));
     static const char *const WRONG[] = {
         "{'skip': -1}",       "{'limit': -1}",
         "{'limit': 'x'}",     "{'sort': 1}",
@@ -127,8 +129,8 @@ static void what_only_a_find_can_do(void **state)
         {"{'op': 'aggregate', 'pipeline': [{'$geoNear': {'near': [1, 1], 'distanceField': 'd'}}]}",
          "$geoNear"},
         {"{'op': 'aggregate', 'pipeline': [{'$indexStats': {}}]}", "$indexStats"},
-        {"{'op': 'command', 'doc': {'mapReduce': 'things', 'map': 'x', 'reduce': 'y', 'out': "
-         "{'inline': 1}}}",
+        {"{'op': 'command', "
+         "'doc': {'mapReduce': 'things', 'map': 'x', 'reduce': 'y', 'out': {'inline': 1}}}",
          "mapReduce"},
         {"{'op': 'command', 'via': 'client', 'doc': {'compact': 'things'}}", "compact"},
     };
@@ -146,22 +148,22 @@ static void a_pipeline_elsewhere_never_sees_an_empty_collection(void **state)
         live,
         "[{'_id': 1, 'uid': 'a', 'up': 'b'}, {'_id': 2, 'uid': 'b'}, {'_id': 3, 'uid': 'A'}]");
     static const char *const STEPS[] = {
-        "{'op': 'command', 'doc': {'create': 'other', 'collation': {'locale': 'en', 'strength': "
-        "2}}}",
+        "{'op': 'command', "
+        "'doc': {'create': 'other', 'collation': {'locale': 'en', 'strength': 2}}}",
         "{'op': 'insert_many', 'on': 'other', 'docs': [{'_id': 1, 'who': ['b', 'c']}, {'_id': 2}]}",
         "{'op': 'aggregate', 'on': 'other', 'pipeline': [{'$lookup': {'from': 'things', "
         "'localField': 'who', 'foreignField': 'uid', 'as': 'j'}}]}",
-        "{'op': 'aggregate', 'on': 'other', 'pipeline': [{'$unionWith': {'coll': 'things', "
-        "'pipeline': [{'$match': {'uid': 'a'}}]}}]}",
-        "{'op': 'aggregate', 'on': 'other', 'pipeline': [{'$facet': {'f': [{'$lookup': {'from': "
-        "'other', 'pipeline': [{'$lookup': {'from': 'things', 'pipeline': [{'$count': 'n'}], 'as': "
-        "'k'}}], 'as': 'j'}}]}}]}",
-        "{'op': 'command', 'via': 'database', 'doc': {'aggregate': 1, 'pipeline': [{'$documents': "
-        "[{'x': 1}]}, {'$unionWith': 'things'}], 'cursor': {}}}",
+        "{'op': 'aggregate', 'on': 'other', "
+        "'pipeline': [{'$unionWith': {'coll': 'things', 'pipeline': [{'$match': {'uid': 'a'}}]}}]}",
+        "{'op': 'aggregate', 'on': 'other', "
+        "'pipeline': [{'$facet': {'f': [{'$lookup': {'from': 'other', 'pipeline': [{'$lookup': "
+        "{'from': 'things', 'pipeline': [{'$count': 'n'}], 'as': 'k'}}], 'as': 'j'}}]}}]}",
+        "{'op': 'command', 'via': 'database', 'doc': {'aggregate': 1, "
+        "'pipeline': [{'$documents': [{'x': 1}]}, {'$unionWith': 'things'}], 'cursor': {}}}",
         "{'op': 'aggregate', 'pipeline': [{'$match': {'uid': {'$ne': 'b'}}}, {'$out': 'copy'}]}",
         "{'op': 'find', 'on': 'copy'}",
     };
-    same_for_each(live, STEPS, COUNT_OF(STEPS));
+    expect_same_for_each(live, STEPS, COUNT_OF(STEPS));
     static const char *const REFUSED[][2] = {
         {"{'$out': 'things'}", "$out"},
         {"{'$merge': {'into': 'things'}}", "$merge"},
@@ -210,10 +212,10 @@ static int64_t open_cursors(live_t *live)
 {
     return number_at(
         command_around(live, "admin",
-                       json("{'aggregate': 1, 'cursor': {}, 'pipeline': [{'$currentOp': "
-                            "{'idleCursors': true, 'localOps': true}}, "
-                            "{'$match': {'type': 'idleCursor', 'ns': {'$gte': '%s.', '$lt': "
-                            "'%s/'}}}, {'$count': 'n'}]}",
+                       json("{'aggregate': 1, 'cursor': {}, "
+                            "'pipeline': [{'$currentOp': {'idleCursors': true, 'localOps': true}}, "
+                            "{'$match': {'type': 'idleCursor', "
+                            "'ns': {'$gte': '%s.', '$lt': '%s/'}}}, {'$count': 'n'}]}",
                             live->database, live->database)),
         "cursor.firstBatch.0.n");
 }
@@ -241,7 +243,7 @@ static void a_cursor_that_ends_early_leaves_nothing_open(void **state)
     }
 }
 
-static void a_cursor_keeps_the_drivers_manners(void **state)
+static void a_cursor_behaves_as_the_drivers_does(void **state)
 {
     live_t *live = *state;
     use_layout(live, PLAIN_SPLIT);
@@ -345,8 +347,8 @@ static void an_index_of_one_field_turns_no_missing_field_into_null(void **state)
         "{'op': 'find', 'opts': {'sort': {'f': 1}, 'projection': {'f': 1, '_id': 0}}}",
         "{'op': 'find', 'filter': {'f': {'$ne': 2}}, 'opts': {'projection': {'_id': 0, 'f': 1}}}",
         "{'op': 'aggregate', 'pipeline': [{'$sort': {'f': 1}}, {'$project': {'f': 1, '_id': 0}}]}",
-        "{'op': 'aggregate', 'pipeline': [{'$match': {'f': {'$ne': 2}}}, {'$project': {'f': 1, "
-        "'_id': 0}}]}",
+        "{'op': 'aggregate', "
+        "'pipeline': [{'$match': {'f': {'$ne': 2}}}, {'$project': {'f': 1, '_id': 0}}]}",
     };
     for (size_t l = 0; l < COUNT_OF(LAYOUTS); l++) {
         use_layout(live, LAYOUTS[l]);
@@ -364,14 +366,14 @@ static void rare_spellings_of_a_read_give_the_same(void **state)
     use_layout(live, PLAIN_SPLIT);
     insert_numbered(live, 9);
     expect_done(expect_same(
-        live, json("{'op': 'command', 'doc': {'find': 'things', 'sort': {'_id': 1}, 'skip': "
-                   "{'$numberDecimal': '2'}, 'limit': {'$numberDecimal': '3.0'}}}")));
+        live, json("{'op': 'command', 'doc': {'find': 'things', 'sort': {'_id': 1}, "
+                   "'skip': {'$numberDecimal': '2'}, 'limit': {'$numberDecimal': '3.0'}}}")));
     commands_forget(live);
     expect_done(expect_same(live, json("{'op': 'find', 'filter': {'$and': [{'v': {'$gt': 0}}, "
                                        "{'$and': [{'uid': {'$in': ['u0', 'u1', 'u2']}}]}]}}")));
     assert_contains(json_text(live->commands), "{ \"$in\" : [ \"u1\" ] }");
-    expect_same(live, json("{'op': 'command', 'doc': {'explain': {'count': 'other'}, 'pipeline': "
-                           "[{'$unionWith': 'things'}]}}"));
+    expect_same(live, json("{'op': 'command', 'doc': {'explain': {'count': 'other'}, "
+                           "'pipeline': [{'$unionWith': 'things'}]}}"));
     use_layout(live, PLAIN_SPLIT "[collection whole]\nnamespace = @.whole\n");
     expect_refusal(
         step_through(
@@ -389,7 +391,7 @@ int main(void)
         ON_STANDALONE(a_pipeline_elsewhere_never_sees_an_empty_collection),
         ON_STANDALONE(a_long_filter_stays_within_one_command),
         ON_STANDALONE(a_cursor_that_ends_early_leaves_nothing_open),
-        ON_STANDALONE(a_cursor_keeps_the_drivers_manners),
+        ON_STANDALONE(a_cursor_behaves_as_the_drivers_does),
         ON_STANDALONE(a_drop_under_a_cursor_is_an_error),
         ON_BOTH(raw_cursors_stats_and_explain),
         ON_STANDALONE(an_index_of_one_field_turns_no_missing_field_into_null),

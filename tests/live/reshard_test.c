@@ -1,61 +1,66 @@
-/* The test's own shard keeps the old layout throughout, as a running program would. */
+/* Resharding. The test's own router keeps the old layout throughout, as a running program would. */
 #include "support/live.h"
 
 #define BY_XXH3 "[query things.by_uid]\nkey = uid\nhash = xxh3\nbuckets = 3\nfields = uid, v\n"
 
+/* When the reshard first reports the step `stop_at`, the test calls `meanwhile` and lets it go on.
+ * Without a `meanwhile`, the test stops the reshard there. */
 typedef struct {
-    const char *stop_at; /* a step */
+    const char *stop_at;
     void (*meanwhile)(live_t *live);
     live_t *live;
     bool reached;
-} plot_t;
+} interruption_t;
 
-static bool follow_plot(const char *step, int64_t done, int64_t total, void *context)
+static bool interrupt_at_step(const char *step, int64_t done, int64_t total, void *context)
 {
     (void)done;
     (void)total;
-    plot_t *plot = context;
-    if (!plot->stop_at || plot->reached || strcmp(step, plot->stop_at) != 0) {
+    interruption_t *interruption = context;
+    if (!interruption->stop_at || interruption->reached ||
+        strcmp(step, interruption->stop_at) != 0) {
         return true;
     }
-    plot->reached = true;
-    if (plot->meanwhile) {
-        plot->meanwhile(plot->live);
+    interruption->reached = true;
+    if (interruption->meanwhile) {
+        interruption->meanwhile(interruption->live);
     }
-    return plot->meanwhile != NULL;
+    return interruption->meanwhile != NULL;
 }
 
-/* As another process would. Gives NULL where it fails. */
-static const bson_t *try_reshard(live_t *live, const char *layout, const char *opts, plot_t plot)
+/* Reshards through a new router, as another process would. Returns NULL on failure. */
+static const bson_t *try_reshard(live_t *live, const char *layout, const char *opts,
+                                 interruption_t interruption)
 {
-    appshard_t *shard = shard_with(live, layout);
+    appshard_t *router = shard_with(live, layout);
     appshard_collection_t *things =
-        appshard_get_collection(shard, live->client, live->database, STEP_COLLECTION);
+        appshard_get_collection(router, live->client, live->database, STEP_COLLECTION);
     bson_t *reply = blank();
-    plot.live = live;
-    const bool ok = appshard_admin_reshard(
-        things, json("%s", opts), &(appshard_progress_t){follow_plot, &plot}, reply, &live->error);
+    interruption.live = live;
+    const bool ok = appshard_admin_reshard(things, json("%s", opts),
+                                           &(appshard_progress_t){interrupt_at_step, &interruption},
+                                           reply, &live->error);
     appshard_collection_destroy(things);
-    appshard_destroy(shard);
-    assert_true(plot.reached || !plot.stop_at);
+    appshard_destroy(router);
+    assert_true(interruption.reached || !interruption.stop_at);
     return ok ? reply : NULL;
 }
 
 static const bson_t *reshard(live_t *live, const char *layout, const char *opts)
 {
-    const bson_t *reply = try_reshard(live, layout, opts, (plot_t){0});
+    const bson_t *reply = try_reshard(live, layout, opts, (interruption_t){0});
     assert_ok(reply, live->error);
     return reply;
 }
 
 static void change_things(live_t *live)
 {
-    expect_same(live, json("{'op': 'update_many', 'filter': {'_id': {'$lt': 4}}, 'doc': {'$inc': "
-                           "{'v': 1, 'w': 1}}}"));
-    expect_same(live, json("{'op': 'find_and_modify', 'filter': {'_id': {'$gt': 5}}, 'opts': "
-                           "{'sort': {'_id': 1}}}"));
-    expect_same(live, json("{'op': 'update_one', 'filter': {'_id': 99, 'uid': 'u1'}, 'doc': "
-                           "{'$inc': {'v': 1}}, 'opts': {'upsert': true}}"));
+    expect_same(live, json("{'op': 'update_many', 'filter': {'_id': {'$lt': 4}}, "
+                           "'doc': {'$inc': {'v': 1, 'w': 1}}}"));
+    expect_same(live, json("{'op': 'find_and_modify', 'filter': {'_id': {'$gt': 5}}, "
+                           "'opts': {'sort': {'_id': 1}}}"));
+    expect_same(live, json("{'op': 'update_one', 'filter': {'_id': 99, 'uid': 'u1'}, "
+                           "'doc': {'$inc': {'v': 1}}, 'opts': {'upsert': true}}"));
 }
 
 static const char *const FIRST_CALLS[] = {
@@ -68,36 +73,39 @@ static const char *const FIRST_CALLS[] = {
     "{'op': 'insert_many', 'docs': [{'_id': 101, 'uid': 'u1'}, {'_id': 102, 'uid': 'u2'}]}",
     "{'op': 'update_one', 'filter': {'_id': 1}, 'doc': {'$inc': {'w': 5}}}",
     "{'op': 'update_many', 'doc': {'$inc': {'v': 1}}}",
-    "{'op': 'update_one', 'filter': {'_id': 103, 'uid': 'u3'}, 'doc': {'$set': {'v': 1}}, 'opts': "
-    "{'upsert': true}}",
+    "{'op': 'update_one', 'filter': {'_id': 103, 'uid': 'u3'}, 'doc': {'$set': {'v': 1}}, "
+    "'opts': {'upsert': true}}",
     "{'op': 'delete_many', 'filter': {'uid': 'u0'}}",
     "{'op': 'list_indexes'}",
 };
 
-/* Each kind of call is the first that a process makes after sleeping through the switch. */
-static void go_through(live_t *live, const char *from, const char *to, const char *a_new_name)
+/* Each of FIRST_CALLS gets a router of its own, which has cached the old layout and makes no other
+ * call after the switch. */
+static void reshard_under_stale_routers(live_t *live, const char *from, const char *to,
+                                        const char *a_new_name)
 {
-    appshard_t *sleepers[COUNT_OF(FIRST_CALLS)];
+    appshard_t *stale_routers[COUNT_OF(FIRST_CALLS)];
     use_layout(live, from);
     insert_numbered(live, 20);
     appshard_t *own = live->shard;
-    for (size_t i = 0; i < COUNT_OF(sleepers); i++) {
-        live->shard = sleepers[i] = shard_with(live, from);
+    for (size_t i = 0; i < COUNT_OF(stale_routers); i++) {
+        stale_routers[i] = shard_with(live, from);
+        live->shard = stale_routers[i];
         expect_same(live, json("{'op': 'insert_many', 'docs': [{'_id': 'a%zu', 'uid': 'u1'}, "
                                "{'_id': 'b%zu', 'uid': 'u2'}]}",
                                i, i));
     }
     live->shard = own;
-    assert_ok(
-        try_reshard(live, to, "{}", (plot_t){.stop_at = "catching up", .meanwhile = change_things}),
-        live->error);
+    assert_ok(try_reshard(live, to, "{}",
+                          (interruption_t){.stop_at = "catching up", .meanwhile = change_things}),
+              live->error);
     assert_contains(collection_names(live), a_new_name);
     reshard(live, to, "{'cleanUp': true}");
     assert_null(strstr(collection_names(live), "_old"));
-    for (size_t i = 0; i < COUNT_OF(sleepers); i++) {
-        live->shard = sleepers[i];
+    for (size_t i = 0; i < COUNT_OF(stale_routers); i++) {
+        live->shard = stale_routers[i];
         expect_done(expect_same(live, json("%s", FIRST_CALLS[i])));
-        appshard_destroy(sleepers[i]);
+        appshard_destroy(stale_routers[i]);
     }
     live->shard = own;
     expect_same(live, json("{'op': 'find'}"));
@@ -109,24 +117,25 @@ static void go_through(live_t *live, const char *from, const char *to, const cha
 
 static void a_query_table_gets_another_hash(void **state)
 {
-    go_through(*state, LOG_AND_QUERY, BY_XXH3, "things_by_uid_g2_002");
+    reshard_under_stale_routers(*state, LOG_AND_QUERY, BY_XXH3, "things_by_uid_g2_002");
 }
 
 static void the_log_gets_other_buckets(void **state)
 {
-    go_through(*state, PLAIN_SPLIT, "key = uid\nbounds = \"u2\"\n", "things_g2_001");
+    reshard_under_stale_routers(*state, PLAIN_SPLIT, "key = uid\nbounds = \"u2\"\n",
+                                "things_g2_001");
 }
 
 static void a_query_table_is_added(void **state)
 {
-    go_through(*state, LOG_AND_QUERY,
-               LOG_AND_QUERY "[query things.by_w]\nkey = w\nbuckets = 2\nfields = w\n",
-               "things_g2");
+    reshard_under_stale_routers(
+        *state, LOG_AND_QUERY,
+        LOG_AND_QUERY "[query things.by_w]\nkey = w\nbuckets = 2\nfields = w\n", "things_g2");
 }
 
 static void a_query_table_gives_way_to_a_split_log(void **state)
 {
-    go_through(*state, LOG_AND_QUERY, PLAIN_SPLIT, "things_g2_003");
+    reshard_under_stale_routers(*state, LOG_AND_QUERY, PLAIN_SPLIT, "things_g2_003");
 }
 
 static void a_transaction_gets_through_on_its_second_try(void **state)
@@ -188,13 +197,13 @@ static void an_open_find_in_order_goes_on_only_where_it_fits(void **state)
 {
     static const struct {
         const char *opts;
-        const char *values; /* NULL where it must fail */
+        const char *values; /* the ids that it must return, or NULL if it must fail */
     } FINDS[] = {
         {"'sort': {'_id': -1}, 'skip': 2, 'limit': 6", "27 26 25 24 23 22 "},
-        {"'sort': {'_id': 1}", NULL},            /* a new one belongs before those given */
-        {"'sort': {'_id': 1}, 'skip': 9", NULL}, /* and shifts the skip */
+        {"'sort': {'_id': 1}", NULL},            /* The new document sorts before those read. */
+        {"'sort': {'_id': 1}, 'skip': 9", NULL}, /* It also shifts the skip. */
         {"'skip': 1", NULL},
-        {"'projection': {'_id': 0}", NULL}, /* changed ones cannot be told from new ones */
+        {"'projection': {'_id': 0}", NULL}, /* Without ids, changed documents look new. */
     };
     live_t *live = *state;
     use_layout(live, PLAIN_SPLIT);
@@ -222,8 +231,11 @@ static void an_open_find_in_order_goes_on_only_where_it_fits(void **state)
             values[i] = text_of("%s%" PRId64 " ", values[i], number_at(doc, "_id"));
         }
         assert_int_equal(appshard_cursor_error(cursors[i], &live->error), !FINDS[i].values);
-        assert_contains(FINDS[i].values ? values[i] : live->error.message,
-                        FINDS[i].values ? FINDS[i].values : "while the cursor was open");
+        if (FINDS[i].values) {
+            assert_contains(values[i], FINDS[i].values);
+        } else {
+            assert_contains(live->error.message, "while the cursor was open");
+        }
         appshard_cursor_destroy(cursors[i]);
     }
 }
@@ -231,9 +243,9 @@ static void an_open_find_in_order_goes_on_only_where_it_fits(void **state)
 static void try_a_second_run(live_t *live)
 {
     expect_done(expect_same(
-        live, json("{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': [{'key': "
-                   "{'uid': 1, '_id': 1}, 'name': 'late', 'unique': true}]}}")));
-    assert_null(try_reshard(live, "key = uid\nbuckets = 8\n", "{}", (plot_t){0}));
+        live, json("{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': "
+                   "[{'key': {'uid': 1, '_id': 1}, 'name': 'late', 'unique': true}]}}")));
+    assert_null(try_reshard(live, "key = uid\nbuckets = 8\n", "{}", (interruption_t){0}));
     assert_contains(live->error.message, "an unfinished run is taking");
 }
 
@@ -246,20 +258,21 @@ static void it_resumes_from_each_step_and_can_be_abandoned(void **state)
     const char *before = collection_names(live);
     assert_true(number_at(reshard(live, to, "{'dryRun': true}"), "open_files") > 0);
     assert_string_equal(collection_names(live), before);
-    assert_null(try_reshard(live, to, "{}", (plot_t){.stop_at = "copying"}));
+    assert_null(try_reshard(live, to, "{}", (interruption_t){.stop_at = "copying"}));
     reshard(live, to, "{'abandon': true}");
     assert_string_equal(collection_names(live), before);
 
     static const char *const STEPS[] = {"making collections", "copying", "catching up",
                                         "comparing"};
     for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
-        assert_null(try_reshard(live, to, "{'rate': 20}", (plot_t){.stop_at = STEPS[i]}));
+        assert_null(try_reshard(live, to, "{'rate': 20}", (interruption_t){.stop_at = STEPS[i]}));
         assert_int_equal(live->error.code, APPSHARD_ERROR_STOPPED);
         change_things(live);
     }
-    assert_ok(try_reshard(live, to, "{}",
-                          (plot_t){.stop_at = "catching up", .meanwhile = try_a_second_run}),
-              live->error);
+    assert_ok(
+        try_reshard(live, to, "{}",
+                    (interruption_t){.stop_at = "catching up", .meanwhile = try_a_second_run}),
+        live->error);
     expect_same(live, json("{'op': 'find'}"));
     expect_same(live, json("{'op': 'list_indexes'}"));
     expect_clean(live);
@@ -275,33 +288,35 @@ static void what_would_be_lost_is_refused(void **state)
     expect_done(step_through(live, json("{'op': 'insert_many', 'docs': [{'_id': 1, 'uid': 'a', "
                                         "'v': [1]}, {'_id': 1, 'uid': 'b'}]}")));
     expect_done(step_around(live, json("{'op': 'insert_one', 'on': 'things_g2_001', 'doc': {}}")));
-    assert_null(try_reshard(live, "key = v\nbuckets = 2\n", "{}", (plot_t){0}));
+    assert_null(try_reshard(live, "key = v\nbuckets = 2\n", "{}", (interruption_t){0}));
     assert_contains(live->error.message, "needs the name things_g2_001");
     command_around(live, live->database, json("{'drop': 'things_g2_001'}"));
-    assert_null(try_reshard(live, "key = v\nbuckets = 2\n", "{}", (plot_t){0}));
+    assert_null(try_reshard(live, "key = v\nbuckets = 2\n", "{}", (interruption_t){0}));
     assert_contains(live->error.message, "{ \"_id\" : 1 } has no place");
     reshard(live, PLAIN_SPLIT, "{'abandon': true}");
-    assert_null(try_reshard(live, "", "{}", (plot_t){0}));
+    assert_null(try_reshard(live, "", "{}", (interruption_t){0}));
     assert_contains(live->error.message, "has an id twice");
     reshard(live, "", "{'abandon': true}");
     assert_int_equal(count_of(live, "things"), 2);
     expect_done(
         step_through(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': "
                                 "[{'key': {'uid': 1}, 'name': 'u', 'unique': true}]}}")));
-    assert_null(try_reshard(live, "key = w\n", "{}", (plot_t){0}));
+    assert_null(try_reshard(live, "key = w\n", "{}", (interruption_t){0}));
     assert_contains(live->error.message, "a unique index without");
 }
 
-/* The instant between a rename and its view, held open by hand. */
+/* A switch renames each old collection, and then puts a view in its place as a fence. Dropping the
+ * views recreates the instant between the two. */
 static void an_absent_collection_is_not_taken_for_an_empty_one(void **state)
 {
     live_t *live = *state;
     use_layout(live, PLAIN_SPLIT);
     insert_numbered(live, 20);
     appshard_t *own = live->shard;
-    appshard_t *sleepers[4];
-    for (size_t i = 0; i < COUNT_OF(sleepers); i++) {
-        live->shard = sleepers[i] = shard_with(live, PLAIN_SPLIT);
+    appshard_t *stale_routers[4];
+    for (size_t i = 0; i < COUNT_OF(stale_routers); i++) {
+        stale_routers[i] = shard_with(live, PLAIN_SPLIT);
+        live->shard = stale_routers[i];
         assert_int_equal(count_of(live, "things"), 20);
     }
     reshard(live, "key = uid\nbuckets = 2\n", "{}");
@@ -309,10 +324,10 @@ static void an_absent_collection_is_not_taken_for_an_empty_one(void **state)
         command_around(live, live->database, json("{'drop': 'things_00%d'}", bucket));
     }
     static const size_t CALLS[] = {1, 2, 4, 8};
-    for (size_t i = 0; i < COUNT_OF(sleepers); i++) {
-        live->shard = sleepers[i];
+    for (size_t i = 0; i < COUNT_OF(stale_routers); i++) {
+        live->shard = stale_routers[i];
         expect_done(expect_same(live, json("%s", FIRST_CALLS[CALLS[i]])));
-        appshard_destroy(sleepers[i]);
+        appshard_destroy(stale_routers[i]);
     }
     live->shard = own;
 }

@@ -41,11 +41,12 @@ static void the_first_write_makes_one_bucket_and_the_record(void **state)
     assert_true(bson_equal(row, log_fields));
     assert_json(
         item(stored_in(live, "appshard_layouts"), 0),
-        "{'_id': 'things', 'format': 1, 'epoch': {'$oid': '000000000000000000000000'}, 'revision': "
-        "{'$numberLong': '1'}, 'tables': [{'name': '', 'generation': 1, 'state': 'ready'}, "
+        "{'_id': 'things', 'format': 1, "
+        "'epoch': {'$oid': '000000000000000000000000'}, 'revision': {'$numberLong': '1'}, "
+        "'tables': [{'name': '', 'generation': 1, 'state': 'ready'}, "
         "{'name': 'by_uid', 'fields': ['_id', 'ts', 'uid'], 'key': ['uid'], 'hash': 'charsum', "
-        "'buckets': [256], 'suffix': 'decimal', 'generation': 1, 'state': 'ready'}], 'indexes': "
-        "[], 'options': {}, 'periods': {}}");
+        "'buckets': [256], 'suffix': 'decimal', 'generation': 1, 'state': 'ready'}], "
+        "'indexes': [], 'options': {}, 'periods': {}}");
 }
 
 static void a_covered_find_is_one_find_on_its_bucket(void **state)
@@ -188,8 +189,8 @@ static void a_write_after_a_drop_elsewhere_brings_the_indexes_back(void **state)
     static const char *const WRITES[] = {
         "{'op': 'insert_one', 'doc': {'uid': 'a'}}",
         "{'op': 'insert_many', 'docs': [{'uid': 'a'}, {'uid': 'b'}]}",
-        "{'op': 'update_one', 'filter': {'uid': 'a'}, 'doc': {'$set': {'v': 1}}, 'opts': "
-        "{'upsert': true}}"};
+        "{'op': 'update_one', 'filter': {'uid': 'a'}, 'doc': {'$set': {'v': 1}}, "
+        "'opts': {'upsert': true}}"};
     for (size_t i = 0; i < 2; i++) {
         use_layout(live, CASES[i][0]);
         expect_done(step_through(live, json("%s", WRITES[1])));
@@ -223,8 +224,8 @@ static void a_batch_with_an_array_key_stores_nothing(void **state)
 {
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
-    expect_refusal(step_through(live, json("{'op': 'insert_many', 'docs': [{'uid': 'a'}, {'uid': "
-                                           "['b']}], 'opts': {'ordered': false}}")),
+    expect_refusal(step_through(live, json("{'op': 'insert_many', 'docs': [{'uid': 'a'}, "
+                                           "{'uid': ['b']}], 'opts': {'ordered': false}}")),
                    APPSHARD_ERROR_KEY, "document 1");
     assert_string_equal(collection_names(live), "");
 }
@@ -243,7 +244,8 @@ static void an_unreachable_server_is_an_error(void **state)
 {
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
-    /* The test's own server, under a replica set's name that it does not have. */
+    /* The URI names a replica set that the test's server is not in, so no server can
+     * be selected. */
     mongoc_client_t *client =
         mongoc_client_new(text_of("%s%creplicaSet=absent&serverSelectionTimeoutMS=100",
                                   strchr(live->uri, '?') ? live->uri : text_of("%s/", live->uri),
@@ -265,9 +267,7 @@ static void query_tables_have_small_pages_where_the_server_allows(void **state)
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
     insert_numbered(live, 1);
-    command_around(live, "admin",
-                   json("{'configureFailPoint': 'failCommand', 'mode': {'times': 1}, 'data': "
-                        "{'failCommands': ['create'], 'errorCode': 8000}}"));
+    fail_next_commands(live, "create", 1, 8000);
     expect_done(step_through(live, json("{'op': 'insert_one', 'doc': {'uid': 'u1'}}")));
     const bson_t *tuned =
         part(command_around(
@@ -286,8 +286,8 @@ static void a_refused_index_takes_no_other_with_it(void **state)
     use_layout(live, PLAIN_SPLIT);
     insert_numbered(live, 4);
     commands_forget(live);
-    expect_same(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': "
-                           "[{'key': {'v': 1}, 'name': '*'}]}}"));
+    expect_same(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', "
+                           "'indexes': [{'key': {'v': 1}, 'name': '*'}]}}"));
     assert_null(strstr(commands_sent(live), "dropIndexes"));
 }
 

@@ -1,22 +1,26 @@
+/* The faults that verify finds, and what repair does about each. */
 #include "support/live.h"
 
-static void around(live_t *live, const char *op, const char *collection, const char *rest)
+static void change_without_library(live_t *live, const char *op, const char *collection,
+                                   const char *rest)
 {
     expect_done(step_around(live, json("{'op': '%s', 'on': '%s', %s}", op, collection, rest)));
 }
 
-static void each_fault_of_a_row_is_found_and_mended(void **state)
+static void each_fault_of_a_row_is_found_and_repaired(void **state)
 {
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
-    insert_all(live, "[{'_id': 1, 'uid': 'a', 'v': 1}, {'_id': 2, 'uid': 'a', 'v': 2}, {'_id': 3, "
-                     "'uid': 'b'}, {'_id': {'x': 4}, 'uid': 'c', 'v': 4}]");
+    insert_all(live, "[{'_id': 1, 'uid': 'a', 'v': 1}, {'_id': 2, 'uid': 'a', 'v': 2}, "
+                     "{'_id': 3, 'uid': 'b'}, {'_id': {'x': 4}, 'uid': 'c', 'v': 4}]");
     expect_clean(live);
-    around(live, "delete_one", "things_by_uid_001", "'filter': {'_id': 1}");
-    around(live, "update_one", "things_by_uid_003", "'doc': {'$set': {'v': 4.0}}");
-    around(live, "insert_one", "things_by_uid_001", "'doc': {'_id': 9, 'uid': 'a'}");
-    around(live, "insert_one", "things_by_uid_001", "'doc': {'_id': 3, 'uid': 'b'}");
-    around(live, "drop_index", "things_by_uid_002", "'name': 'appshard_uid_1'");
+    change_without_library(live, "delete_one", "things_by_uid_001", "'filter': {'_id': 1}");
+    change_without_library(live, "update_one", "things_by_uid_003", "'doc': {'$set': {'v': 4.0}}");
+    change_without_library(live, "insert_one", "things_by_uid_001",
+                           "'doc': {'_id': 9, 'uid': 'a'}");
+    change_without_library(live, "insert_one", "things_by_uid_001",
+                           "'doc': {'_id': 3, 'uid': 'b'}");
+    change_without_library(live, "drop_index", "things_by_uid_002", "'name': 'appshard_uid_1'");
     const char *found =
         "{'missing_rows': 1, 'stale_rows': 1, 'orphaned_rows': 1, 'misplaced_rows': 1, "
         "'misplaced_documents': 0, 'unplaceable_documents': 0, 'repeated_ids': 0, "
@@ -38,9 +42,10 @@ static void a_log_document_is_moved_but_never_changed(void **state)
     live_t *live = *state;
     use_layout(live, PLAIN_SPLIT "[query things.by_v]\nkey = v\nbuckets = 2\nfields = v\n");
     insert_all(live, "[{'_id': 1, 'uid': 'a', 'v': 1}]");
-    around(live, "insert_one", "things_001", "'doc': {'_id': 2, 'uid': 'b', 'v': 2}");
-    around(live, "insert_one", "things", "'doc': {'_id': 3, 'uid': 'c', 'v': 3}");
-    around(live, "insert_one", "things_001", "'doc': {'_id': 4, 'uid': ['a']}");
+    change_without_library(live, "insert_one", "things_001",
+                           "'doc': {'_id': 2, 'uid': 'b', 'v': 2}");
+    change_without_library(live, "insert_one", "things", "'doc': {'_id': 3, 'uid': 'c', 'v': 3}");
+    change_without_library(live, "insert_one", "things_001", "'doc': {'_id': 4, 'uid': ['a']}");
     expect_done(
         step_through(live, json("{'op': 'insert_one', 'doc': {'_id': 1.0, 'uid': 'd', 'v': 2}}")));
     const bson_t *report = run_job(live, appshard_admin_repair, "{}");
@@ -79,10 +84,11 @@ static void since_looks_at_recent_documents_alone(void **state)
                                           "time_field = ts\nperiod = day\n" LOG_AND_QUERY};
     for (size_t i = 0; i < COUNT_OF(LAYOUTS); i++) {
         use_layout(live, LAYOUTS[i]);
-        expect_done(step_through(live, json("{'op': 'insert_many', 'docs': [{'uid': 'a', 'ts': "
-                                            "%s}, {'uid': 'a', 'ts': %s}, {'uid': 'b', 'ts': %s}]}",
+        expect_done(step_through(live, json("{'op': 'insert_many', "
+                                            "'docs': [{'uid': 'a', 'ts': %s}, "
+                                            "{'uid': 'a', 'ts': %s}, {'uid': 'b', 'ts': %s}]}",
                                             hours_ago(50), hours_ago(1), hours_ago(1))));
-        around(live, "delete_many", "things_by_uid_001", "'filter': {}");
+        change_without_library(live, "delete_many", "things_by_uid_001", "'filter': {}");
         const bson_t *report =
             run_job(live, appshard_admin_repair, text_of("{'since': %s}", hours_ago(2)));
         assert_int_equal(number_at(report, "documents"), 2);
@@ -97,8 +103,8 @@ static void a_period_that_the_record_lacks_is_found(void **state)
     live_t *live = *state;
     use_layout(live, "time_field = ts\nperiod = day\n");
     insert_all(live, "[{'_id': 1}]");
-    around(live, "insert_one", "things_20010203",
-           "'doc': {'ts': {'$date': '2001-02-03T00:00:00Z'}}");
+    change_without_library(live, "insert_one", "things_20010203",
+                           "'doc': {'ts': {'$date': '2001-02-03T00:00:00Z'}}");
     assert_int_equal(
         number_at(run_job(live, appshard_admin_repair, "{}"), "found.unrecorded_collections"), 1);
     assert_int_equal(count_of(live, "things"), 2);
@@ -134,7 +140,7 @@ static void a_change_during_a_move_is_kept(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        ON_BOTH(each_fault_of_a_row_is_found_and_mended),
+        ON_BOTH(each_fault_of_a_row_is_found_and_repaired),
         ON_BOTH(a_log_document_is_moved_but_never_changed),
         ON_REPLICA_SET(a_query_table_is_rebuilt_from_nothing),
         ON_STANDALONE(since_looks_at_recent_documents_alone),

@@ -1,3 +1,4 @@
+/* The streaming writer: its batches, its reports of failures, and other calls beside it. */
 #include "support/live.h"
 
 #include <unistd.h>
@@ -108,8 +109,9 @@ static void a_batch_that_never_fills_is_written_by_its_age(void **state)
     assert_contains(live->error.message, "maxAge");
 }
 
-/* The pool-less writer holds the rows back while another call changes their documents. */
-static void a_rival_between_the_log_and_the_rows_is_noticed(void **state)
+/* A writer without a pool has stored documents in the log, but not yet their rows, when other
+ * calls change them. */
+static void a_change_between_the_log_and_the_rows_is_noticed(void **state)
 {
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
@@ -175,7 +177,7 @@ int main(void)
         ON_BOTH(a_flush_has_stored_all_but_the_reported),
         ON_BOTH(an_ordered_writer_stores_nothing_after_a_failure),
         ON_STANDALONE(a_batch_that_never_fills_is_written_by_its_age),
-        ON_BOTH(a_rival_between_the_log_and_the_rows_is_noticed),
+        ON_BOTH(a_change_between_the_log_and_the_rows_is_noticed),
         ON_BOTH(a_batch_over_many_buckets_is_one_command_on_mongodb_8),
         ON_STANDALONE(rows_that_waited_do_not_outlive_a_drop),
     };

@@ -21,17 +21,17 @@ static void a_transaction_covers_every_table_and_new_buckets(void **state)
         for (int commit = 0; commit < 2; commit++) {
             const bson_t *result = expect_same(
                 live,
-                json("{'op': 'transaction', 'commit': %d, 'steps': [{'op': 'insert_one', 'on': "
-                     "'other', 'doc': {'_id': 1}}, "
-                     "{'op': 'insert_many', 'docs': [{'_id': 1, 'uid': 'a', 'v': 2}, {'_id': 2, "
-                     "'uid': 'b', 'v': 1}, {'_id': 3, 'uid': 'a', 'v': 3}]}, "
+                json("{'op': 'transaction', 'commit': %d, "
+                     "'steps': [{'op': 'insert_one', 'on': 'other', 'doc': {'_id': 1}}, "
+                     "{'op': 'insert_many', 'docs': [{'_id': 1, 'uid': 'a', 'v': 2}, "
+                     "{'_id': 2, 'uid': 'b', 'v': 1}, {'_id': 3, 'uid': 'a', 'v': 3}]}, "
                      "{'op': 'update_one', 'filter': {'v': 1}, 'doc': {'$set': {'uid': 'c'}}}, "
                      "{'op': 'find', 'opts': {'sort': {'v': 1}}}, {'op': 'count_documents'}]}",
                      commit));
             assert_int_equal(number_at(result, "steps.4.count"), 3);
             assert_int_equal(
-                number_at(expect_same(live, json("{'op': 'count_documents', 'filter': {'uid': "
-                                                 "{'$in': ['a', 'b', 'c']}}}")),
+                number_at(expect_same(live, json("{'op': 'count_documents', "
+                                                 "'filter': {'uid': {'$in': ['a', 'b', 'c']}}}")),
                           "count"),
                 commit ? 3 : 0);
         }
@@ -48,8 +48,8 @@ static bool insert_two(mongoc_client_session_t *session, void *context, bson_t *
     bson_t *opts = blank();
     bson_t *answer = blank();
     const bson_t *docs[] = {json("{'uid': 'a'}"), json("{'uid': 'b'}")};
-    const bool ok = mongoc_client_session_append(session, opts, error) &&
-                    appshard_collection_insert_many(context, docs, 2, opts, answer, error);
+    assert_ok(mongoc_client_session_append(session, opts, error), *error);
+    const bool ok = appshard_collection_insert_many(context, docs, 2, opts, answer, error);
     *reply = bson_copy(answer);
     return ok;
 }
@@ -102,12 +102,12 @@ static void concerns_and_preferences_reach_the_server(void **state)
     insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
     mongoc_read_concern_t *majority = mongoc_read_concern_new();
     mongoc_read_prefs_t *nearest = mongoc_read_prefs_new(MONGOC_READ_NEAREST);
-    mongoc_write_concern_t *patient = mongoc_write_concern_new();
+    mongoc_write_concern_t *with_timeout = mongoc_write_concern_new();
     mongoc_read_concern_set_level(majority, MONGOC_READ_CONCERN_LEVEL_MAJORITY);
-    mongoc_write_concern_set_wmajority(patient, 4321);
+    mongoc_write_concern_set_wmajority(with_timeout, 4321);
     appshard_collection_set_read_concern(live->things, majority);
     appshard_collection_set_read_prefs(live->things, nearest);
-    appshard_collection_set_write_concern(live->things, patient);
+    appshard_collection_set_write_concern(live->things, with_timeout);
     commands_forget(live);
     assert_int_equal(appshard_collection_count_documents(
                          live->things, json("{'uid': 'a', 'big': null}"), NULL, NULL, NULL, NULL),
@@ -127,7 +127,7 @@ static void concerns_and_preferences_reach_the_server(void **state)
     const bson_t *last = item(live->commands, bson_count_keys(live->commands) - 1);
     assert_true(has(last, "commitTransaction"));
     assert_int_equal(number_at(last, "writeConcern.wtimeout"), 4321);
-    mongoc_write_concern_destroy(patient);
+    mongoc_write_concern_destroy(with_timeout);
     mongoc_read_prefs_destroy(nearest);
     mongoc_read_concern_destroy(majority);
 }
@@ -141,15 +141,15 @@ static void unusual_write_concerns_answer_as_the_drivers(void **state)
         start_afresh(live, BOTH_LAYOUTS[i]);
         for (size_t c = 0; c < COUNT_OF(CONCERNS); c++) {
             const char *opts = text_of("'opts': {'writeConcern': %s}", CONCERNS[c]);
-            expect_same(live, json("{'op': 'insert_many', 'docs': [{'_id': 1, 'uid': 'a'}, {'_id': "
-                                   "2, 'uid': 'b'}], %s}",
+            expect_same(live, json("{'op': 'insert_many', "
+                                   "'docs': [{'_id': 1, 'uid': 'a'}, {'_id': 2, 'uid': 'b'}], %s}",
                                    opts));
             expect_same(live,
                         json("{'op': 'insert_one', 'doc': {'_id': 1, 'uid': 'a'}, %s}", opts));
             expect_same(live, json("{'op': 'update_many', 'doc': {'$inc': {'v': 1}}, %s}", opts));
             expect_same(live, json("{'op': 'delete_one', 'filter': {'uid': 'b'}, %s}", opts));
-            expect_same(live, json("{'op': 'find', 'filter': {'uid': {'$in': ['a', 'b']}}, 'opts': "
-                                   "{'projection': {'v': 1}}}"));
+            expect_same(live, json("{'op': 'find', 'filter': {'uid': {'$in': ['a', 'b']}}, "
+                                   "'opts': {'projection': {'v': 1}}}"));
             expect_same(live, json("{'op': 'delete_many'}"));
         }
     }
@@ -167,12 +167,12 @@ static void a_validator_reaches_later_buckets(void **state)
                       "code"),
             48);
         assert_int_equal(
-            number_at(expect_same(live, json("{'op': 'insert_many', 'docs': [{'uid': 'a', 'big': "
-                                             "1}, {'uid': 'b'}, {'uid': 'a', 'big': 1}]}")),
+            number_at(expect_same(live, json("{'op': 'insert_many', 'docs': [{'uid': 'a', "
+                                             "'big': 1}, {'uid': 'b'}, {'uid': 'a', 'big': 1}]}")),
                       "code"),
             121);
-        expect_done(expect_same(live, json("{'op': 'insert_one', 'doc': {'uid': 'b'}, 'opts': "
-                                           "{'bypassDocumentValidation': true}}")));
+        expect_done(expect_same(live, json("{'op': 'insert_one', 'doc': {'uid': 'b'}, "
+                                           "'opts': {'bypassDocumentValidation': true}}")));
         expect_done(expect_same(
             live,
             json("{'op': 'command', 'doc': {'collMod': 'things', 'validator': {'big': 2}}}")));
@@ -196,8 +196,8 @@ static void an_index_from_another_process_reaches_later_buckets(void **state)
     use_layout(live, PLAIN_SPLIT);
     insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
     appshard_t *other = shard_with(live, PLAIN_SPLIT);
-    const bson_t *unique = json("{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': "
-                                "[{'key': {'uid': 1}, 'name': 'u', 'unique': true}]}}");
+    const bson_t *unique = json("{'op': 'command', 'doc': {'createIndexes': 'things', "
+                                "'indexes': [{'key': {'uid': 1}, 'name': 'u', 'unique': true}]}}");
     expect_done(run_on_library(&(side_t){run_on_library, live->client, live->database, other, NULL},
                                unique));
     appshard_destroy(other);
@@ -224,8 +224,8 @@ static void an_index_from_another_process_reaches_later_buckets(void **state)
             "code"),
         27);
     expect_refusal(
-        step_through(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': "
-                                "[{'key': {'v': 1}, 'name': 'v', 'unique': true}]}}")),
+        step_through(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', "
+                                "'indexes': [{'key': {'v': 1}, 'name': 'v', 'unique': true}]}}")),
         APPSHARD_ERROR_REFUSED, "without \"uid\"");
     start_afresh(live, LOG_AND_QUERY);
     expect_refusal(
@@ -306,7 +306,7 @@ static void a_change_stream_has_the_logical_name_and_resumes(void **state)
     }
 }
 
-static void a_change_of_many_goes_in_pieces_and_meets_each_document_once(void **state)
+static void an_update_of_many_goes_in_batches_and_changes_each_document_once(void **state)
 {
     live_t *live = *state;
     bson_t *docs = blank();
@@ -320,8 +320,9 @@ static void a_change_of_many_goes_in_pieces_and_meets_each_document_once(void **
             expect_same(live, keep(BCON_NEW("op", "insert_many", "docs", BCON_ARRAY(docs)))));
         expect_done(
             expect_same(live, json("{'op': 'update_many', 'doc': {'$inc': {'uid': 1, 'v': 1}}}")));
-        expect_same(live, json("{'op': 'aggregate', 'pipeline': [{'$match': {'uid': {'$in': [0, 1, "
-                               "2, 3]}}}, {'$group': {'_id': '$uid', 'n': {'$sum': '$v'}}}]}"));
+        expect_same(live, json("{'op': 'aggregate', "
+                               "'pipeline': [{'$match': {'uid': {'$in': [0, 1, 2, 3]}}}, "
+                               "{'$group': {'_id': '$uid', 'n': {'$sum': '$v'}}}]}"));
         assert_int_equal(
             number_at(expect_same(live, json("{'op': 'delete_many', 'filter': {'v': 1}}")),
                       "reply.deletedCount"),
@@ -363,7 +364,7 @@ typedef struct {
     int failures;
 } worker_t;
 
-static void *work(void *argument)
+static void *write_and_read_in_thread(void *argument)
 {
     worker_t *worker = argument;
     for (int round = 0; round < ROUNDS; round++) {
@@ -371,8 +372,8 @@ static void *work(void *argument)
                              worker->live->database, worker->live->shard, NULL};
         const bson_t *steps[] = {json("{'op': 'insert_one', 'doc': {'uid': %d, 'v': 1}}",
                                       worker->number * ROUNDS + round),
-                                 json("{'op': 'update_one', 'filter': {'_id': 0}, 'doc': {'$inc': "
-                                      "{'v': 1}}, 'opts': {'upsert': true}}"),
+                                 json("{'op': 'update_one', 'filter': {'_id': 0}, "
+                                      "'doc': {'$inc': {'v': 1}}, 'opts': {'upsert': true}}"),
                                  json("{'op': 'find', 'opts': {'batchSize': 20}}")};
         for (size_t i = 0; i < COUNT_OF(steps); i++) {
             worker->failures += number_at(run_on_library(&side, steps[i]), "ok") ? 0 : 1;
@@ -383,8 +384,9 @@ static void *work(void *argument)
     return NULL;
 }
 
-/* The pool has fewer clients than there are threads, so a call that took a second would hang. */
-static void threads_share_one_shard(void **state)
+/* The pool has fewer clients than there are threads, so a call that took a second client from it
+ * would hang. */
+static void threads_share_one_router(void **state)
 {
     live_t *live = *state;
     mongoc_uri_t *uri = mongoc_uri_new(live->uri);
@@ -396,7 +398,8 @@ static void threads_share_one_shard(void **state)
         pthread_t threads[THREADS];
         for (int t = 0; t < THREADS; t++) {
             workers[t] = (worker_t){live, pool, t, 0};
-            assert_int_equal(pthread_create(&threads[t], NULL, work, &workers[t]), 0);
+            assert_int_equal(
+                pthread_create(&threads[t], NULL, write_and_read_in_thread, &workers[t]), 0);
         }
         int failures = 0;
         for (int t = 0; t < THREADS; t++) {
@@ -405,8 +408,8 @@ static void threads_share_one_shard(void **state)
         }
         assert_int_equal(failures, 0);
         const bson_t *sum =
-            step_through(live, json("{'op': 'aggregate', 'on': '%s', 'pipeline': [{'$group': "
-                                    "{'_id': 1, 'v': {'$sum': '$v'}}}]}",
+            step_through(live, json("{'op': 'aggregate', 'on': '%s', "
+                                    "'pipeline': [{'$group': {'_id': 1, 'v': {'$sum': '$v'}}}]}",
                                     i == 0 ? "things" : "things_by_uid"));
         assert_int_equal(number_at(sum, "docs.0.v"), 2 * THREADS * ROUNDS);
     }
@@ -427,7 +430,7 @@ static void a_document_without_a_place_holds_up_no_other_row(void **state)
     assert_json(stored_in(live, "things_by_uid_003"), "[{'_id': 2, 'uid': 'u2', 'v': 12}]");
 }
 
-static void a_move_is_foreseen_however_it_comes_about(void **state)
+static void a_move_is_predicted_however_it_comes_about(void **state)
 {
     live_t *live = *state;
     use_layout(live, "key = k\nbounds = \"m\"\ntime_field = ts\nperiod = day\n");
@@ -450,11 +453,9 @@ static void a_change_whose_rows_failed_cannot_be_committed(void **state)
     insert_numbered(live, 1);
     mongoc_client_session_t *session = mongoc_client_start_session(live->client, NULL, NULL);
     bson_t *opts = blank();
-    assert_true(mongoc_client_session_start_transaction(session, NULL, NULL) &&
-                mongoc_client_session_append(session, opts, NULL));
-    command_around(live, "admin",
-                   json("{'configureFailPoint': 'failCommand', 'mode': {'times': 1}, 'data': "
-                        "{'failCommands': ['listCollections'], 'errorCode': 13}}"));
+    assert_true(mongoc_client_session_start_transaction(session, NULL, NULL));
+    assert_true(mongoc_client_session_append(session, opts, NULL));
+    fail_next_commands(live, "listCollections", 1, 13);
     assert_false(appshard_collection_update_one(live->things, json("{'_id': 0}"),
                                                 json("{'$set': {'uid': 'u1'}}"), opts, NULL, NULL));
     assert_false(mongoc_client_session_commit_transaction(session, NULL, NULL));
@@ -468,9 +469,7 @@ static void a_removed_document_is_given_though_its_row_is_behind(void **state)
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
     insert_numbered(live, 2);
-    command_around(live, "admin",
-                   json("{'configureFailPoint': 'failCommand', 'mode': {'times': 3}, 'data': "
-                        "{'failCommands': ['delete'], 'errorCode': 8}}"));
+    fail_next_commands(live, "delete", 3, 8);
     bson_t *reply = blank();
     assert_false(appshard_collection_find_and_modify(live->things, json("{'_id': 1}"), NULL, NULL,
                                                      NULL, true, false, false, reply,
@@ -505,11 +504,11 @@ int main(void)
         ON_BOTH(an_index_from_another_process_reaches_later_buckets),
         ON_BOTH(a_rename_takes_every_table_along),
         ON_REPLICA_SET(a_change_stream_has_the_logical_name_and_resumes),
-        ON_REPLICA_SET(a_change_of_many_goes_in_pieces_and_meets_each_document_once),
+        ON_REPLICA_SET(an_update_of_many_goes_in_batches_and_changes_each_document_once),
         ON_STANDALONE(a_bulk_operation_can_be_put_together_by_hand),
-        ON_BOTH(threads_share_one_shard),
+        ON_BOTH(threads_share_one_router),
         ON_STANDALONE(a_document_without_a_place_holds_up_no_other_row),
-        ON_STANDALONE(a_move_is_foreseen_however_it_comes_about),
+        ON_STANDALONE(a_move_is_predicted_however_it_comes_about),
         ON_REPLICA_SET(a_change_whose_rows_failed_cannot_be_committed),
         ON_STANDALONE(a_removed_document_is_given_though_its_row_is_behind),
         ON_STANDALONE(a_second_execution_of_a_bulk_stores_nothing_twice),

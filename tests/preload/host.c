@@ -1,4 +1,4 @@
-/* A program without the driver: host PLUGIN URI. It loads the plugin, and does so once more. */
+/* A program without the driver: host PLUGIN URI. It loads, runs and unloads the plugin twice. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,9 +13,9 @@ int main(int argc, char **argv)
             fprintf(stderr, "%s\n", dlerror());
             return 100;
         }
-        int (*run)(const char *uri);
-        memcpy((void *)&run, (const void *)&address, sizeof run);
-        failures += run(argv[2]);
+        int (*plugin_run)(const char *uri);
+        memcpy((void *)&plugin_run, (const void *)&address, sizeof plugin_run);
+        failures += plugin_run(argv[2]);
         dlclose(plugin);
     }
     return failures;

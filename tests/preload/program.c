@@ -205,8 +205,8 @@ static void a_change_stream_resumes(void **state)
     insert_and_destroy(log);
     assert_true(mongoc_client_command_simple(
         client, "admin",
-        json("{'configureFailPoint': 'failCommand', 'mode': {'times': 1}, 'data': {'failCommands': "
-             "['getMore'], 'closeConnection': true}}"),
+        json("{'configureFailPoint': 'failCommand', 'mode': {'times': 1}, "
+             "'data': {'failCommands': ['getMore'], 'closeConnection': true}}"),
         NULL, NULL, NULL));
     const bson_t *event = NULL;
     for (int tries = 0; tries < 30 && !mongoc_change_stream_next(stream, &event); tries++) {
@@ -223,9 +223,13 @@ static bool write_and_read(mongoc_client_t *own, int32_t number)
     bson_t *update = BCON_NEW("$inc", "{", "n", BCON_INT32(1), "}");
     mongoc_cursor_t *cursor = mongoc_collection_find_with_opts(log, doc, NULL, NULL);
     const bson_t *found;
-    const bool ok = mongoc_collection_insert_one(log, doc, NULL, NULL, NULL) &&
-                    mongoc_collection_update_one(log, doc, update, NULL, NULL, NULL) &&
-                    mongoc_cursor_next(cursor, &found) && bson_has_field(found, "n");
+    bool ok = mongoc_collection_insert_one(log, doc, NULL, NULL, NULL);
+    if (ok) {
+        ok = mongoc_collection_update_one(log, doc, update, NULL, NULL, NULL);
+    }
+    if (ok) {
+        ok = mongoc_cursor_next(cursor, &found) && bson_has_field(found, "n");
+    }
     mongoc_cursor_destroy(cursor);
     bson_destroy(update);
     bson_destroy(doc);

@@ -1,3 +1,4 @@
+/* Builds, reads and compares the tests' documents, and frees them all at once. */
 #include "support/json.h"
 
 #include <stdalign.h>
@@ -157,8 +158,8 @@ static const char *value_text(bson_iter_t *iter, unsigned leniency)
         if (BSON_ITER_HOLDS_DECIMAL128(iter)) {
             bson_decimal128_to_string(&bson_iter_value(iter)->value.v_decimal128, digits);
         }
-        return text_of("%.12g",
-                       (digits[0] ? strtod(digits, NULL) : bson_iter_as_double(iter)) + 0.0);
+        const double number = digits[0] ? strtod(digits, NULL) : bson_iter_as_double(iter);
+        return text_of("%.12g", number + 0.0); /* Adding zero turns -0.0 into 0.0. */
     }
     if (BSON_ITER_HOLDS_UTF8(iter)) {
         return text_of("\"%s\"", bson_iter_utf8(iter, NULL));

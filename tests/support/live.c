@@ -1,3 +1,4 @@
+/* Sets up and tears down the tests on a real server, and holds their common assertions. */
 #include "support/live.h"
 
 #include "support/results.h"
@@ -86,13 +87,13 @@ appshard_t *shard_with(const live_t *live, const char *layout)
 {
     const char *text =
         text_of("[collection things]\nnamespace = @." STEP_COLLECTION "\n%s", layout);
-    for (const char *mark = strchr(text, '@'); mark; mark = strchr(text, '@')) {
-        text = text_of("%.*s%s%s", (int)(mark - text), text, live->database, mark + 1);
+    for (const char *at_sign = strchr(text, '@'); at_sign; at_sign = strchr(text, '@')) {
+        text = text_of("%.*s%s%s", (int)(at_sign - text), text, live->database, at_sign + 1);
     }
     bson_error_t error;
-    appshard_t *shard = appshard_new_from_text(text, &error);
-    assert_ok(shard, error);
-    return shard;
+    appshard_t *router = appshard_new_from_text(text, &error);
+    assert_ok(router, error);
+    return router;
 }
 
 void use_layout(live_t *live, const char *layout)
@@ -170,6 +171,14 @@ const bson_t *command_around(live_t *live, const char *database, const bson_t *c
     return reply;
 }
 
+void fail_next_commands(live_t *live, const char *name, int times, int code)
+{
+    command_around(live, "admin",
+                   json("{'configureFailPoint': 'failCommand', 'mode': {'times': %d}, "
+                        "'data': {'failCommands': ['%s'], 'errorCode': %d}}",
+                        times, name, code));
+}
+
 const char *collection_names(live_t *live)
 {
     const bson_t *entries =
@@ -180,12 +189,17 @@ const char *collection_names(live_t *live)
         BSON_APPEND_UTF8(names, text_of("%zu", i), string_at(item(entries, i), "name"));
     }
     char *text = text_of("%s", comparable(names, ANY_ORDER));
+    /* The text is `"a", "b", `. Its quotes, its commas and its last space are removed. */
     char *end = text;
     for (const char *at = text; *at; at++) {
-        *end = *at;
-        end += *at == '"' || *at == ',' ? 0 : 1;
+        if (*at != '"' && *at != ',') {
+            *end++ = *at;
+        }
     }
-    end[end > text ? -1 : 0] = '\0';
+    if (end > text) {
+        end--;
+    }
+    *end = '\0';
     return text;
 }
 

@@ -1,3 +1,4 @@
+/* Turns a step's result into text, without what may differ between two correct answers. */
 #include "support/results.h"
 
 #include "support/json.h"
@@ -21,7 +22,8 @@ static const char *reply_text(const bson_t *step, const bson_t *reply, unsigned 
     bson_copy_to_excluding_noinit(reply, rest, "$clusterTime", "operationTime", "electionId",
                                   "opTime", "recoveryToken", "raw", "shards", "errorLabels", "ns",
                                   "writeErrors", "values", NULL);
-    /* Of values that the server holds equal, any may stand for all. */
+    /* `distinct` may return any one of several values that compare equal, such as 1 and 1.0. Under
+     * a collation that goes for strings too, so only the number of values is compared. */
     const bson_t *values = part(reply, "values");
     const char *values_text = values && has(step, "doc.collation")
                                   ? text_of("%" PRIu32, bson_count_keys(values))

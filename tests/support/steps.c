@@ -1,3 +1,4 @@
+/* Makes the call that a step describes, and records its result. */
 #include "support/steps.h"
 
 #include "support/json.h"
@@ -35,66 +36,72 @@ typedef struct {
     bson_t *reply;
     bson_t *result;
     bson_error_t error;
-} run_t;
+} step_call_t;
 
-static bool is(const run_t *run, const char *op)
+static bool op_is(const step_call_t *call, const char *op)
 {
-    return strcmp(run->op, op) == 0;
+    return strcmp(call->op, op) == 0;
 }
 
-static bool drain(run_t *run, cursor_t *cursor)
+static bool record_documents(step_call_t *call, cursor_t *cursor)
 {
     bson_t *docs = blank();
     const bson_t *doc;
     while (API(cursor_more)(cursor) && API(cursor_next)(cursor, &doc)) {
         push(docs, doc);
     }
-    const bool ok = !API(cursor_error)(cursor, &run->error);
+    const bool ok = !API(cursor_error)(cursor, &call->error);
     if (ok) {
-        BSON_APPEND_ARRAY(run->result, "docs", docs);
+        BSON_APPEND_ARRAY(call->result, "docs", docs);
     }
     API(cursor_destroy)(cursor);
     return ok;
 }
 
-static bool counted(run_t *run, int64_t count)
+static bool record_count(step_call_t *call, int64_t count)
 {
-    return count >= 0 && BSON_APPEND_INT32(run->result, "count", (int32_t)count);
+    if (count < 0) {
+        return false;
+    }
+    return BSON_APPEND_INT32(call->result, "count", (int32_t)count);
 }
 
-static bool find(run_t *run)
+static bool find(step_call_t *call)
 {
     cursor_t *cursor =
-        API(collection_find_with_opts)(run->collection, run->filter, run->opts, NULL);
-    if (has(run->step, "set_limit")) {
-        API(cursor_set_limit)(cursor, number_at(run->step, "set_limit"));
+        API(collection_find_with_opts)(call->collection, call->filter, call->opts, NULL);
+    if (has(call->step, "set_limit")) {
+        API(cursor_set_limit)(cursor, number_at(call->step, "set_limit"));
     }
-    if (has(run->step, "clone")) {
+    if (has(call->step, "clone")) {
         cursor_t *original = cursor;
         cursor = API(cursor_clone)(original);
         API(cursor_destroy)(original);
     }
-    return drain(run, cursor);
+    return record_documents(call, cursor);
 }
 
-static bool aggregate(run_t *run)
+static bool aggregate(step_call_t *call)
 {
-    return drain(run, API(collection_aggregate)(run->collection, MONGOC_QUERY_NONE,
-                                                part(run->step, "pipeline"), run->opts, NULL));
+    return record_documents(call, API(collection_aggregate)(call->collection, MONGOC_QUERY_NONE,
+                                                            part(call->step, "pipeline"),
+                                                            call->opts, NULL));
 }
 
-static bool count(run_t *run)
+static bool count(step_call_t *call)
 {
-    return counted(run, is(run, "count_documents")
-                            ? API(collection_count_documents)(run->collection, run->filter,
-                                                              run->opts, NULL, NULL, &run->error)
-                            : API(collection_estimated_document_count)(run->collection, NULL, NULL,
-                                                                       NULL, &run->error));
+    if (op_is(call, "count_documents")) {
+        return record_count(call,
+                            API(collection_count_documents)(call->collection, call->filter,
+                                                            call->opts, NULL, NULL, &call->error));
+    }
+    return record_count(call, API(collection_estimated_document_count)(call->collection, NULL, NULL,
+                                                                       NULL, &call->error));
 }
 
-static const bson_t **documents_of(const run_t *run, size_t *length)
+static const bson_t **documents_of(const step_call_t *call, size_t *length)
 {
-    const bson_t *docs = part(run->step, "docs");
+    const bson_t *docs = part(call->step, "docs");
     *length = bson_count_keys(docs);
     const bson_t **list = bson_malloc0((*length + 1) * sizeof(const bson_t *));
     for (size_t i = 0; i < *length; i++) {
@@ -103,126 +110,137 @@ static const bson_t **documents_of(const run_t *run, size_t *length)
     return list;
 }
 
-static bool insert(run_t *run)
+static bool insert(step_call_t *call)
 {
-    if (is(run, "insert_one")) {
-        return API(collection_insert_one)(run->collection, run->doc, run->opts, run->reply,
-                                          &run->error);
+    if (op_is(call, "insert_one")) {
+        return API(collection_insert_one)(call->collection, call->doc, call->opts, call->reply,
+                                          &call->error);
     }
     size_t length;
-    const bson_t **docs = documents_of(run, &length);
-    const bool ok = API(collection_insert_many)(run->collection, docs, length, run->opts,
-                                                run->reply, &run->error);
+    const bson_t **docs = documents_of(call, &length);
+    const bool ok = API(collection_insert_many)(call->collection, docs, length, call->opts,
+                                                call->reply, &call->error);
     bson_free((void *)docs);
     return ok;
 }
 
-static bool update(run_t *run)
+static bool update(step_call_t *call)
 {
-    if (is(run, "replace_one")) {
-        return API(collection_replace_one)(run->collection, run->filter, run->doc, run->opts,
-                                           run->reply, &run->error);
+    if (op_is(call, "replace_one")) {
+        return API(collection_replace_one)(call->collection, call->filter, call->doc, call->opts,
+                                           call->reply, &call->error);
     }
-    return (is(run, "update_one") ? API(collection_update_one) : API(collection_update_many))(
-        run->collection, run->filter, run->doc, run->opts, run->reply, &run->error);
+    if (op_is(call, "update_one")) {
+        return API(collection_update_one)(call->collection, call->filter, call->doc, call->opts,
+                                          call->reply, &call->error);
+    }
+    return API(collection_update_many)(call->collection, call->filter, call->doc, call->opts,
+                                       call->reply, &call->error);
 }
 
-static bool delete_matches(run_t *run)
+static bool delete_matches(step_call_t *call)
 {
-    return (is(run, "delete_one") ? API(collection_delete_one) : API(collection_delete_many))(
-        run->collection, run->filter, run->opts, run->reply, &run->error);
+    if (op_is(call, "delete_one")) {
+        return API(collection_delete_one)(call->collection, call->filter, call->opts, call->reply,
+                                          &call->error);
+    }
+    return API(collection_delete_many)(call->collection, call->filter, call->opts, call->reply,
+                                       &call->error);
 }
 
-static bool with_last_error(run_t *run, bool ok)
+/* The old write calls have no reply argument, so this fetches the reply. It passes `ok` on. */
+static bool with_last_error(step_call_t *call, bool ok)
 {
 #if MONGOC_MAJOR_VERSION < 2
-    const bson_t *reply = API(collection_get_last_error)(run->collection);
+    const bson_t *reply = API(collection_get_last_error)(call->collection);
     if (reply) {
-        bson_concat(run->reply, reply);
+        bson_concat(call->reply, reply);
     }
 #else
-    (void)run;
+    (void)call;
 #endif
     return ok;
 }
 
-static bool old_write(run_t *run)
+static bool old_write(step_call_t *call)
 {
-    const bool multi = number_at(run->opts, "multi");
-    if (is(run, "insert")) {
-        return with_last_error(run, API(collection_insert)(run->collection, MONGOC_INSERT_NONE,
-                                                           run->doc, NULL, &run->error));
+    const bool multi = number_at(call->opts, "multi");
+    if (op_is(call, "insert")) {
+        return with_last_error(call, API(collection_insert)(call->collection, MONGOC_INSERT_NONE,
+                                                            call->doc, NULL, &call->error));
     }
-    if (is(run, "remove")) {
+    if (op_is(call, "remove")) {
         return with_last_error(
-            run, API(collection_remove)(run->collection,
-                                        multi ? MONGOC_REMOVE_NONE : MONGOC_REMOVE_SINGLE_REMOVE,
-                                        run->filter, NULL, &run->error));
+            call, API(collection_remove)(call->collection,
+                                         multi ? MONGOC_REMOVE_NONE : MONGOC_REMOVE_SINGLE_REMOVE,
+                                         call->filter, NULL, &call->error));
     }
     const unsigned flags = (multi ? MONGOC_UPDATE_MULTI_UPDATE : 0U) |
-                           (number_at(run->opts, "upsert") ? MONGOC_UPDATE_UPSERT : 0U);
-    return with_last_error(run,
-                           API(collection_update)(run->collection, (mongoc_update_flags_t)flags,
-                                                  run->filter, run->doc, NULL, &run->error));
+                           (number_at(call->opts, "upsert") ? MONGOC_UPDATE_UPSERT : 0U);
+    return with_last_error(call,
+                           API(collection_update)(call->collection, (mongoc_update_flags_t)flags,
+                                                  call->filter, call->doc, NULL, &call->error));
 }
 
-/* Driver 2 has none of these, and there each is a call that does nothing. */
-static bool deprecated(run_t *run)
+/* Driver 2 has none of these calls. With it, each of these steps succeeds and does nothing. */
+static bool deprecated(step_call_t *call)
 {
 #if MONGOC_MAJOR_VERSION < 2
-    const int64_t skip = number_at(run->opts, "skip");
-    const int64_t limit = number_at(run->opts, "limit");
-    if (is(run, "old_find")) {
-        const bson_t *query = has(run->opts, "sort")
-                                  ? keep(BCON_NEW("$query", BCON_DOCUMENT(run->filter), "$orderby",
-                                                  BCON_DOCUMENT(part(run->opts, "sort"))))
-                                  : run->filter;
-        return drain(run, API(collection_find)(run->collection, MONGOC_QUERY_NONE, (uint32_t)skip,
-                                               (uint32_t)limit, 0, query,
-                                               part(run->opts, "projection"), NULL));
+    const int64_t skip = number_at(call->opts, "skip");
+    const int64_t limit = number_at(call->opts, "limit");
+    if (op_is(call, "old_find")) {
+        const bson_t *query = has(call->opts, "sort")
+                                  ? keep(BCON_NEW("$query", BCON_DOCUMENT(call->filter), "$orderby",
+                                                  BCON_DOCUMENT(part(call->opts, "sort"))))
+                                  : call->filter;
+        return record_documents(call,
+                                API(collection_find)(call->collection, MONGOC_QUERY_NONE,
+                                                     (uint32_t)skip, (uint32_t)limit, 0, query,
+                                                     part(call->opts, "projection"), NULL));
     }
-    if (is(run, "old_count")) {
-        return counted(run, API(collection_count)(run->collection, MONGOC_QUERY_NONE, run->filter,
-                                                  skip, limit, NULL, &run->error));
+    if (op_is(call, "old_count")) {
+        return record_count(call,
+                            API(collection_count)(call->collection, MONGOC_QUERY_NONE, call->filter,
+                                                  skip, limit, NULL, &call->error));
     }
-    if (is(run, "save")) {
-        return with_last_error(run,
-                               API(collection_save)(run->collection, run->doc, NULL, &run->error));
+    if (op_is(call, "save")) {
+        return with_last_error(
+            call, API(collection_save)(call->collection, call->doc, NULL, &call->error));
     }
     size_t length;
-    const bson_t **docs = documents_of(run, &length);
+    const bson_t **docs = documents_of(call, &length);
     const mongoc_insert_flags_t flags =
-        has(run->opts, "ordered") && !number_at(run->opts, "ordered")
+        has(call->opts, "ordered") && !number_at(call->opts, "ordered")
             ? MONGOC_INSERT_CONTINUE_ON_ERROR
             : MONGOC_INSERT_NONE;
-    const bool ok = API(collection_insert_bulk)(run->collection, flags, docs, (uint32_t)length,
-                                                NULL, &run->error);
+    const bool ok = API(collection_insert_bulk)(call->collection, flags, docs, (uint32_t)length,
+                                                NULL, &call->error);
     bson_free((void *)docs);
-    return with_last_error(run, ok);
+    return with_last_error(call, ok);
 #else
-    return run != NULL;
+    return call != NULL;
 #endif
 }
 
-static bool find_and_modify(run_t *run)
+static bool find_and_modify(step_call_t *call)
 {
     mongoc_find_and_modify_opts_t *opts = mongoc_find_and_modify_opts_new();
     bson_t *extra = blank();
-    bson_copy_to_excluding_noinit(run->opts, extra, "sort", "fields", "new", "upsert", NULL);
-    mongoc_find_and_modify_opts_set_sort(opts, part(run->opts, "sort"));
-    mongoc_find_and_modify_opts_set_fields(opts, part(run->opts, "fields"));
-    mongoc_find_and_modify_opts_set_update(opts, run->doc);
-    mongoc_find_and_modify_opts_set_flags(
-        opts, (mongoc_find_and_modify_flags_t)((run->doc ? 0U : MONGOC_FIND_AND_MODIFY_REMOVE) |
-                                               (number_at(run->opts, "new")
-                                                    ? MONGOC_FIND_AND_MODIFY_RETURN_NEW
-                                                    : 0U) |
-                                               (number_at(run->opts, "upsert")
-                                                    ? MONGOC_FIND_AND_MODIFY_UPSERT
-                                                    : 0U)));
+    bson_copy_to_excluding_noinit(call->opts, extra, "sort", "fields", "new", "upsert", NULL);
+    mongoc_find_and_modify_opts_set_sort(opts, part(call->opts, "sort"));
+    mongoc_find_and_modify_opts_set_fields(opts, part(call->opts, "fields"));
+    mongoc_find_and_modify_opts_set_update(opts, call->doc);
+    unsigned flags = call->doc ? 0U : MONGOC_FIND_AND_MODIFY_REMOVE;
+    if (number_at(call->opts, "new")) {
+        flags |= MONGOC_FIND_AND_MODIFY_RETURN_NEW;
+    }
+    if (number_at(call->opts, "upsert")) {
+        flags |= MONGOC_FIND_AND_MODIFY_UPSERT;
+    }
+    mongoc_find_and_modify_opts_set_flags(opts, (mongoc_find_and_modify_flags_t)flags);
     mongoc_find_and_modify_opts_append(opts, extra);
-    const bool ok = API(collection_find_and_modify_with_opts)(run->collection, run->filter, opts,
-                                                              run->reply, &run->error);
+    const bool ok = API(collection_find_and_modify_with_opts)(call->collection, call->filter, opts,
+                                                              call->reply, &call->error);
     mongoc_find_and_modify_opts_destroy(opts);
     return ok;
 }
@@ -239,130 +257,170 @@ static bool add_to_bulk(bulk_t *bulk, const bson_t *step, bson_error_t *error)
     if (strcmp(op, "replace_one") == 0) {
         return API(bulk_operation_replace_one_with_opts)(bulk, filter, doc, opts, error);
     }
-    const bool many = strstr(op, "_many") != NULL;
-    if (doc) {
-        return (many ? API(bulk_operation_update_many_with_opts)
-                     : API(bulk_operation_update_one_with_opts))(bulk, filter, doc, opts, error);
+    if (strcmp(op, "update_one") == 0) {
+        return API(bulk_operation_update_one_with_opts)(bulk, filter, doc, opts, error);
     }
-    return (many ? API(bulk_operation_remove_many_with_opts)
-                 : API(bulk_operation_remove_one_with_opts))(bulk, filter, opts, error);
+    if (strcmp(op, "update_many") == 0) {
+        return API(bulk_operation_update_many_with_opts)(bulk, filter, doc, opts, error);
+    }
+    if (strcmp(op, "delete_one") == 0) {
+        return API(bulk_operation_remove_one_with_opts)(bulk, filter, opts, error);
+    }
+    BSON_ASSERT(strcmp(op, "delete_many") == 0);
+    return API(bulk_operation_remove_many_with_opts)(bulk, filter, opts, error);
 }
 
-static bool bulk(run_t *run)
+static bool bulk(step_call_t *call)
 {
-    bulk_t *operation = API(collection_create_bulk_operation_with_opts)(run->collection, run->opts);
-    const bson_t *steps = part(run->step, "steps");
+    bulk_t *operation =
+        API(collection_create_bulk_operation_with_opts)(call->collection, call->opts);
+    const bson_t *steps = part(call->step, "steps");
     bool ok = true;
     for (size_t i = 0; ok && item(steps, i); i++) {
-        ok = add_to_bulk(operation, item(steps, i), &run->error);
+        ok = add_to_bulk(operation, item(steps, i), &call->error);
     }
-    ok = ok && API(bulk_operation_execute)(operation, run->reply, &run->error) != 0;
+    if (ok) {
+        ok = API(bulk_operation_execute)(operation, call->reply, &call->error) != 0;
+    }
     API(bulk_operation_destroy)(operation);
     return ok;
 }
 
-static bool send_command(run_t *run, const bson_t *command)
+static bool send_command(step_call_t *call, const bson_t *command)
 {
-    const side_t *side = run->side;
-    const char *via = has(run->step, "via") ? string_at(run->step, "via") : "collection";
+    const side_t *side = call->side;
+    const char *via = has(call->step, "via") ? string_at(call->step, "via") : "collection";
     if (strcmp(via, "client") == 0) {
-        return API(client_command_with_opts)(CLIENT(side), side->database, command, NULL, run->opts,
-                                             run->reply, &run->error);
+        return API(client_command_with_opts)(CLIENT(side), side->database, command, NULL,
+                                             call->opts, call->reply, &call->error);
     }
     if (strcmp(via, "database") != 0) {
-        return API(collection_command_with_opts)(run->collection, command, NULL, run->opts,
-                                                 run->reply, &run->error);
+        return API(collection_command_with_opts)(call->collection, command, NULL, call->opts,
+                                                 call->reply, &call->error);
     }
     mongoc_database_t *database = mongoc_client_get_database(side->client, side->database);
     const bool ok = API(database_read_write_command_with_opts)(
-        DATABASE(side, database), command, NULL, run->opts, run->reply, &run->error);
+        DATABASE(side, database), command, NULL, call->opts, call->reply, &call->error);
     mongoc_database_destroy(database);
     return ok;
 }
 
-/* A cursor is read to its end with getMore on the logical name. */
-static bool command(run_t *run)
+/* Reads the cursor in the reply to its end, with getMore on the logical name. */
+static bool record_command_cursor(step_call_t *call)
 {
-    mongoc_client_session_t *session =
-        run->side->session ? NULL : mongoc_client_start_session(run->side->client, NULL, NULL);
-    bool ok = (!session || mongoc_client_session_append(session, run->opts, NULL)) &&
-              send_command(run, run->doc);
-    bson_t *docs = ok && has(run->reply, "cursor") ? blank() : NULL;
-    while (ok && docs && has(run->reply, "cursor")) {
+    bson_t *docs = blank();
+    while (has(call->reply, "cursor")) {
+        const bool is_first = has(call->reply, "cursor.firstBatch");
         const bson_t *batch =
-            part(run->reply,
-                 has(run->reply, "cursor.firstBatch") ? "cursor.firstBatch" : "cursor.nextBatch");
+            part(call->reply, is_first ? "cursor.firstBatch" : "cursor.nextBatch");
         for (size_t i = 0; item(batch, i); i++) {
             push(docs, item(batch, i));
         }
-        const int64_t id = number_at(run->reply, "cursor.id");
-        run->reply = blank();
-        ok = id == 0 ||
-             send_command(run, keep(BCON_NEW("getMore", BCON_INT64(id), "collection",
-                                             STEP_COLLECTION, "batchSize", BCON_INT32(3))));
+        const int64_t id = number_at(call->reply, "cursor.id");
+        call->reply = blank();
+        if (id == 0) {
+            break;
+        }
+        const bson_t *get_more = keep(BCON_NEW("getMore", BCON_INT64(id), "collection",
+                                               STEP_COLLECTION, "batchSize", BCON_INT32(3)));
+        if (!send_command(call, get_more)) {
+            return false;
+        }
     }
-    if (ok && docs) {
-        BSON_APPEND_ARRAY(run->result, "docs", docs);
+    BSON_APPEND_ARRAY(call->result, "docs", docs);
+    return true;
+}
+
+static bool send_and_record(step_call_t *call)
+{
+    if (!send_command(call, call->doc)) {
+        return false;
+    }
+    if (!has(call->reply, "cursor")) {
+        return true;
+    }
+    return record_command_cursor(call);
+}
+
+/* A getMore must be in the session that opened the cursor, so a command always gets a session. */
+static bool command(step_call_t *call)
+{
+    if (call->side->session) {
+        return send_and_record(call);
+    }
+    mongoc_client_session_t *session = mongoc_client_start_session(call->side->client, NULL, NULL);
+    bool ok = true;
+    if (session) {
+        ok = mongoc_client_session_append(session, call->opts, NULL);
+    }
+    if (ok) {
+        ok = send_and_record(call);
     }
     mongoc_client_session_destroy(session);
     return ok;
 }
 
-static bool manage(run_t *run)
+static bool manage(step_call_t *call)
 {
-    if (is(run, "list_indexes")) {
-        return drain(run, API(collection_find_indexes_with_opts)(run->collection, run->opts));
+    if (op_is(call, "list_indexes")) {
+        return record_documents(
+            call, API(collection_find_indexes_with_opts)(call->collection, call->opts));
     }
-    if (is(run, "drop_index")) {
-        return API(collection_drop_index)(run->collection, string_at(run->step, "name"),
-                                          &run->error);
+    if (op_is(call, "drop_index")) {
+        return API(collection_drop_index)(call->collection, string_at(call->step, "name"),
+                                          &call->error);
     }
-    return API(collection_drop)(run->collection, &run->error);
+    return API(collection_drop)(call->collection, &call->error);
 }
 
-/* It ends at the first step that fails. */
-static bool try_transaction(run_t *run)
+/* Runs the steps up to the first that fails. It commits only if none did and the step asks
+ * for it. */
+static bool try_transaction(step_call_t *call)
 {
-    side_t inside = *run->side;
+    side_t inside = *call->side;
     inside.session = mongoc_client_start_session(inside.client, NULL, NULL);
-    const bson_t *steps = part(run->step, "steps");
+    const bson_t *steps = part(call->step, "steps");
     bson_t *results = blank();
-    bool going = mongoc_client_session_start_transaction(inside.session, NULL, &run->error);
+    bool going = mongoc_client_session_start_transaction(inside.session, NULL, &call->error);
     for (size_t i = 0; going && item(steps, i); i++) {
         const bson_t *result = RUN(&inside, item(steps, i));
         push(results, result);
         going = number_at(result, "ok") && !has(result, "reply.writeErrors.0");
     }
-    BSON_APPEND_ARRAY(run->result, "steps", results);
-    const bool ok =
-        going && number_at(run->step, "commit")
-            ? mongoc_client_session_commit_transaction(inside.session, NULL, &run->error)
-            : mongoc_client_session_abort_transaction(inside.session, &run->error);
+    BSON_APPEND_ARRAY(call->result, "steps", results);
+    bool ok;
+    if (going && number_at(call->step, "commit")) {
+        ok = mongoc_client_session_commit_transaction(inside.session, NULL, &call->error);
+    } else {
+        ok = mongoc_client_session_abort_transaction(inside.session, &call->error);
+    }
     mongoc_client_session_destroy(inside.session);
     return ok;
 }
 
-/* As a program does, it starts again where a change of collections got in its way. */
-static bool transaction(run_t *run)
+/* With RETRY_TRANSACTIONS set, a transaction that a reshard or a new collection has interrupted
+ * starts again, as it would in a program. The time limit is that of the
+ * driver's with_transaction. */
+static bool transaction(step_call_t *call)
 {
-    const int64_t deadline = bson_get_monotonic_time() + INT64_C(120000000); /* as the driver's */
+    const int64_t deadline = bson_get_monotonic_time() + INT64_C(120000000);
     for (;;) {
-        const bool ok = try_transaction(run);
-        const char *said = text_of("%s %s", json_text(run->result), ok ? "" : run->error.message);
+        const bool ok = try_transaction(call);
+        const char *text = text_of("%s %s", json_text(call->result), ok ? "" : call->error.message);
         const bool transient = getenv("RETRY_TRANSACTIONS") &&
-                               (strstr(said, "resharded during the transaction") ||
-                                strstr(said, "TransientTransactionError") ||
-                                strstr(said, "Unable to acquire") || strstr(said, "retry"));
+                               (strstr(text, "resharded during the transaction") ||
+                                strstr(text, "TransientTransactionError") ||
+                                strstr(text, "Unable to acquire") || strstr(text, "retry"));
         if (!transient || bson_get_monotonic_time() > deadline) {
             return ok;
         }
-        bson_reinit(run->result);
+        bson_reinit(call->result);
     }
 }
 
 static const struct {
     const char *ops;
-    bool (*run)(run_t *run);
+    bool (*run)(step_call_t *call);
 } RUNNERS[] = {
     {" find ", find},
     {" aggregate ", aggregate},
@@ -379,33 +437,43 @@ static const struct {
     {" transaction ", transaction},
 };
 
+static bool dispatch(step_call_t *call)
+{
+    mongoc_client_session_t *session = call->side->session;
+    if (session && !mongoc_client_session_append(session, call->opts, &call->error)) {
+        return false;
+    }
+    for (size_t i = 0; i < sizeof RUNNERS / sizeof RUNNERS[0]; i++) {
+        if (strstr(RUNNERS[i].ops, text_of(" %s ", call->op))) {
+            return RUNNERS[i].run(call);
+        }
+    }
+    fprintf(stderr, "unknown op in a test: %s\n", call->op);
+    abort();
+}
+
 bson_t *RUN(const side_t *side, const bson_t *step)
 {
-    run_t run = {side,
-                 step,
-                 string_at(step, "op"),
-                 OPEN(side, has(step, "on") ? string_at(step, "on") : STEP_COLLECTION),
-                 has(step, "filter") ? part(step, "filter") : blank(),
-                 part(step, "doc"),
-                 has(step, "opts") ? keep(bson_copy(part(step, "opts"))) : blank(),
-                 blank(),
-                 blank(),
-                 {0}};
-    size_t runner = 0;
-    while (!strstr(RUNNERS[runner].ops, text_of(" %s ", run.op))) {
-        BSON_ASSERT(++runner < sizeof RUNNERS / sizeof RUNNERS[0]);
-    }
-    const bool ok =
-        (!side->session || mongoc_client_session_append(side->session, run.opts, &run.error)) &&
-        RUNNERS[runner].run(&run);
-    API(collection_destroy)(run.collection);
-    BSON_APPEND_BOOL(run.result, "ok", ok);
-    if (!bson_empty(run.reply)) {
-        BSON_APPEND_DOCUMENT(run.result, "reply", run.reply);
+    step_call_t call = {
+        .side = side,
+        .step = step,
+        .op = string_at(step, "op"),
+        .collection = OPEN(side, has(step, "on") ? string_at(step, "on") : STEP_COLLECTION),
+        .filter = has(step, "filter") ? part(step, "filter") : blank(),
+        .doc = part(step, "doc"),
+        .opts = has(step, "opts") ? keep(bson_copy(part(step, "opts"))) : blank(),
+        .reply = blank(),
+        .result = blank(),
+    };
+    const bool ok = dispatch(&call);
+    API(collection_destroy)(call.collection);
+    BSON_APPEND_BOOL(call.result, "ok", ok);
+    if (!bson_empty(call.reply)) {
+        BSON_APPEND_DOCUMENT(call.result, "reply", call.reply);
     }
     if (!ok) {
-        BCON_APPEND(run.result, "domain", BCON_INT64(run.error.domain), "code",
-                    BCON_INT32((int32_t)run.error.code), "message", BCON_UTF8(run.error.message));
+        BCON_APPEND(call.result, "domain", BCON_INT64(call.error.domain), "code",
+                    BCON_INT32((int32_t)call.error.code), "message", BCON_UTF8(call.error.message));
     }
-    return run.result;
+    return call.result;
 }
