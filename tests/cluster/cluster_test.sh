@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# On MongoDB's own sharded cluster: spreading, zones, a new shard, a reshard and the demo.
+# On MongoDB's own sharded cluster: placement, zones, a new shard, a reshard and the demo.
 # shellcheck source=tests/faults/under_load.sh
 . tests/faults/under_load.sh
 
 export APPSHARD_URI=$TEST_CLUSTER
 base='[collection clicks]\nnamespace = clicklog.clicks\n[query clicks.by_uid]\nkey = uid\nbuckets = 8\nfields = ts\n'
 
-# shards_read COLLECTION FILTER: by the server's own explain.
+# shards_read COLLECTION FILTER [DATABASE]: the shards that a find reads, by the server's own explain.
 shards_read() {
     server "$APPSHARD_URI" "${3:-clicklog}" "{\"explain\": {\"find\": \"$1\", \"filter\": $2}, \"verbosity\": \"queryPlanner\"}" |
         grep -oE '"shardName" : "[a-z]+' | cut -d '"' -f 4 | sort -u | xargs

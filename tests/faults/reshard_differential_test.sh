@@ -19,12 +19,15 @@ replace_line 'buckets = [28]' 'hash = xxh3\nbuckets = 3'
 replace_line 'fields = v' 'fields = v, tags'
 replace_line 'split_values = web, app, 1' 'split_values = app'
 
-# keep_resharding URI SECTION. A history may drop the collection, or repeat an id, and so fail one.
+# keep_resharding URI SECTION: a history may drop the collection or repeat an id, which fails the
+# reshard that is under way. That one is abandoned.
 keep_resharding() {
-    local turn=0
+    local layout=0
     while [[ ! -e $work/done ]]; do
-        appshard --uri "$1" --config "$work/$((++turn % 2)).ini" reshard "$2" --json ||
+        layout=$((1 - layout))
+        if ! appshard --uri "$1" --config "$work/$layout.ini" reshard "$2" --json; then
             appshard --uri "$1" --config "$work/0.ini" reshard "$2" --abandon || sleep 0.2
+        fi
     done >>"$work/reshards" 2>&1
 }
 
@@ -34,8 +37,12 @@ for uri in "$TEST_REPLICA_SET" "$TEST_STANDALONE"; do
         keep_resharding "$uri" $section &
     done
 done
+calls=1500
+if [[ -n ${FAULTS_LONG:-} ]]; then
+    calls=15000
+fi
 status=0
-RETRY_TRANSACTIONS=1 "$BUILD/tests/differential" "$work/0.ini" "$([[ -n ${FAULTS_LONG:-} ]] && echo 15000 || echo 1500)" "${SEED:-1}" "$TEST_REPLICA_SET" "$TEST_STANDALONE" || status=$?
+RETRY_TRANSACTIONS=1 "$BUILD/tests/differential" "$work/0.ini" "$calls" "${SEED:-1}" "$TEST_REPLICA_SET" "$TEST_STANDALONE" || status=$?
 touch "$work/done"
 wait
 switches=$(grep -c switch_seconds "$work/reshards" || true)

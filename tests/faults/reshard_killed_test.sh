@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# The command is killed in each phase and run again, beside mixed calls. Then a process sleeps
-# through a whole reshard.
+# The command is killed in each phase and run again, beside mixed calls. Then those calls are
+# suspended for a whole reshard.
 # shellcheck source=tests/faults/under_load.sh
 . tests/faults/under_load.sh
 
@@ -15,9 +15,9 @@ fail_point() {
 
 # kill_in PHASE COMMAND: a command of that phase is made slow, so that the kill falls within it.
 kill_in() {
-    appshard --uri "$APPSHARD_URI/?appName=doomed" reshard clicks --rate 2000 &>"$work/resharder" &
+    appshard --uri "$APPSHARD_URI/?appName=to_be_killed" reshard clicks --rate 2000 &>"$work/resharder" &
     local resharder=$!
-    fail_point '"alwaysOn"' "\"failCommands\": [\"$2\"], \"appName\": \"doomed\", \"blockConnection\": true, \"blockTimeMS\": 150"
+    fail_point '"alwaysOn"' "\"failCommands\": [\"$2\"], \"appName\": \"to_be_killed\", \"blockConnection\": true, \"blockTimeMS\": 150"
     until server "$APPSHARD_URI" clicklog '{"find": "appshard_layouts"}' | grep -q "\"phase\" : \"$1\""; do
         kill -0 "$resharder" || fail "it never reached $1: $(cat "$work/resharder")"
         sleep 0.05

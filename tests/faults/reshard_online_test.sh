@@ -12,11 +12,11 @@ started=$SECONDS
 appshard reshard clicks --json >"$work/report" &
 resharder=$!
 while peak=$(awk '/VmHWM/ { print int($2 / 1024) }' "/proc/$resharder/status" 2>/dev/null) && [[ -n $peak ]]; do
-    most=$peak
+    peak_megabytes=$peak
     sleep 0.2
 done
 wait "$resharder" || fail 'the reshard failed'
-echo "  $clicks clicks in $((SECONDS - started)) s and $most MB; $(grep -oE '"switch_seconds" : [0-9.]{1,5}' "$work/report")"
+echo "  $clicks clicks in $((SECONDS - started)) s and $peak_megabytes MB; $(grep -oE '"switch_seconds" : [0-9.]{1,5}' "$work/report")"
 sleep 1
 stop_load
 expect 0 'dropped 256 old collections' appshard reshard clicks --clean-up

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The click log with mixed calls running beside, for the scripts that change it meanwhile.
+# Fills the click log and runs mixed calls on it, for the scripts that test a job under load.
 # shellcheck source=tests/scripts/check.sh
 . tests/scripts/check.sh
 
@@ -9,14 +9,16 @@ trap '[[ -z $load ]] || kill -KILL "$load"; rm -rf "$work"' EXIT
 # fill CLICKS
 fill() {
     clicks=$1
-    # The transaction of a killed or sleeping process holds its locks for this long.
-    [[ -n ${RESHARD_CLICKS:-} ]] || server "$APPSHARD_URI" admin '{"setParameter": 1, "transactionLifetimeLimitSeconds": 3}' &>/dev/null || true
+    # The transaction of a killed or suspended process holds its locks until this limit ends it.
+    if [[ -z ${RESHARD_CLICKS:-} ]]; then
+        server "$APPSHARD_URI" admin '{"setParameter": 1, "transactionLifetimeLimitSeconds": 3}' &>/dev/null || true
+    fi
     server "$APPSHARD_URI" clicklog '{"dropDatabase": 1}' >/dev/null
     expect 0 'are ready' appshard init clicks
     clicklog --print "$clicks" | expect 0 Stored appshard import clicks
 }
 
-# start_load CALLS_PER_SECOND: it keeps the configuration that is there now.
+# start_load CALLS_PER_SECOND: the load keeps the configuration that it starts with.
 start_load() {
     "$BUILD/tests/faults/load" "$clicks" "$1" >"$work/load" 2>&1 &
     load=$!
@@ -27,9 +29,11 @@ start_load() {
 }
 
 stop_load() {
+    local status=0
     kill "$load"
-    wait "$load" || { load= && fail "$(cat "$work/load")"; }
+    wait "$load" || status=$?
     load=
+    [[ $status -eq 0 ]] || fail "$(cat "$work/load")"
     echo "  $(tail -n 1 "$work/load")"
     expect 0 'No faults' appshard verify clicks
 }

@@ -21,12 +21,19 @@ planner)
     grep '^{' tests/data/plans.txt | split -l 1 - "$corpus/plan-"
     ;;
 esac
+
+# run_fuzzer ARGUMENT...: shows the end of the fuzzer's output only if it fails.
+run_fuzzer() {
+    if ! "$BUILD/tests/fuzz/$target" "$@" &>"$corpus.log"; then
+        tail -n 60 "$corpus.log"
+        exit 1
+    fi
+}
+
 shopt -s nullglob
 found=("tests/fuzz/found/$target"/*)
-if ! { [[ ${#found[@]} -eq 0 ]] || "$BUILD/tests/fuzz/$target" "${found[@]}"; } &>"$corpus.log" ||
-    ! "$BUILD/tests/fuzz/$target" -max_total_time="$2" -max_len=4096 -timeout=10 -rss_limit_mb=1024 \
-        -artifact_prefix="$BUILD/$target-" "$corpus" &>"$corpus.log"; then
-    tail -n 60 "$corpus.log"
-    exit 1
+if [[ ${#found[@]} -gt 0 ]]; then
+    run_fuzzer "${found[@]}"
 fi
+run_fuzzer -max_total_time="$2" -max_len=4096 -timeout=10 -rss_limit_mb=1024 -artifact_prefix="$BUILD/$target-" "$corpus"
 echo "$target: $(grep '^Done' "$corpus.log")"

@@ -49,16 +49,16 @@ stop() {
     logger=
 }
 
-# wait_for SECTION COUNT: for as long as the count keeps rising.
+# wait_for SECTION COUNT: waits for that many documents, and fails if none arrives for a minute.
 wait_for() {
-    local stored=0 before=0 patience=$((SECONDS + 60))
+    local stored=0 before=0 deadline=$((SECONDS + 60))
     while [[ $stored -lt $2 ]]; do
-        if ! kill -0 "$logger" || [[ $SECONDS -gt $patience ]]; then
+        if ! kill -0 "$logger" || [[ $SECONDS -gt $deadline ]]; then
             fail "$stored of $2 messages: $(cat "$work/logger")"
         fi
         sleep 0.5
         stored=$(appshard status "$1" --json | grep -oE '"documents" : [0-9]+' | tail -n 1 | cut -d ' ' -f 3)
-        [[ $stored -eq $before ]] || patience=$((SECONDS + 60))
+        [[ $stored -eq $before ]] || deadline=$((SECONDS + 60))
         before=$stored
     done
 }

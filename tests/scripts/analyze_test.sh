@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
+# `appshard analyze` on made-up documents and on real clicks, and the reports of status and explain.
 # shellcheck disable=SC2016 # the dollar signs are MongoDB's
 # shellcheck source=tests/scripts/check.sh
 . tests/scripts/check.sh
 
-# flags SOURCE KEY OPTION...
+# flags SOURCE KEY OPTION...: prints the flags that the analysis gives the key.
 flags() {
     appshard analyze --json "$@" | grep -oE '"flags" : \[[^]]*' | tr -d '",' | cut -c 11- | xargs
 }
@@ -31,7 +32,7 @@ expect 0 wrote appshard analyze "$work/made.jsonl" odd --html "$work/page.html"
 expect_equal "$(grep -c '<script' "$work/page.html" || true) $(grep -o '<svg' "$work/page.html" | wc -l)" '0 3'
 grep -q '&#60;script&#62;' "$work/page.html" || fail 'the value is not on the page'
 
-# The proposed section loads, and targets what it was said to.
+# The proposed section must load, and must target the range filter that the report counted.
 printf '{"uid": "u1"}\n{"uid": {"$gte": "u20", "$lt": "u21"}}\n{"uid": {"$lt": "u2"}}\n{"n": 1}\n' >"$work/filters"
 expect 0 'Ranges would target 75% of the filters, and a hash 25%' appshard analyze "$work/made.jsonl" uid --filters "$work/filters" --buckets 8
 configure "$(sed -n '/^\[collection/,$p' "$work/output")"
@@ -50,7 +51,7 @@ clicks=../shared/data/usagov-clicks.jsonl
 if [[ -r $clicks ]]; then
     expect_equal "$(flags $clicks g) / $(flags $clicks nk) / $(flags $clicks t | grep -o rising)" 'hot_value missing / few_values missing / rising'
 
-    # Beside the server's own analysis of the same documents.
+    # The figures must equal those of the server's own analyzeShardKey on the same documents.
     expect 0 Stored appshard import plain $clicks
     for key in g nk t; do
         server "$APPSHARD_URI" analyze_test "{\"createIndexes\": \"plain\", \"indexes\": [{\"key\": {\"$key\": 1}, \"name\": \"$key\"}]}" >/dev/null

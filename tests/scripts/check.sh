@@ -59,7 +59,8 @@ configure() {
     export APPSHARD_CONFIG=$work/shard.ini
 }
 
-# rows_in_their_charsum_buckets URI DATABASE TABLE KEY: counts them, with the sum worked out anew.
+# rows_in_their_charsum_buckets URI DATABASE TABLE KEY: counts the rows that are in the right one of
+# 256 buckets. It works out each key's char-sum itself, without the library.
 rows_in_their_charsum_buckets() {
     local bucket
     for bucket in $(seq -w 0 255); do

@@ -24,5 +24,11 @@ until [[ -s $work/uri ]]; do
 done
 expect 0 '"ok"' server "$(cat "$work/uri")" admin '{"ping": 1}'
 kill -INT -- "-$runner" # as Ctrl-C does
-wait "$runner" && fail 'an interrupted command succeeded'
-expect 1 'connection refused' server "$(cat "$work/uri")" admin '{"ping": 1}'
+! wait "$runner" || fail 'an interrupted command succeeded'
+
+# The server must not answer any more. The kernel may need a moment longer to close its port.
+port_is_closed() {
+    expect 1 '' server "$(cat "$work/uri")" admin '{"ping": 1}'
+    grep -q 'connection refused' "$work/output"
+}
+wait_until "the server's port to close" port_is_closed

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Files as people have them.
+# `appshard import` on the formats, encodings and mistakes that real files have.
 # shellcheck disable=SC2016 # the dollar signs are Extended JSON's
 # shellcheck source=tests/scripts/check.sh
 . tests/scripts/check.sh
@@ -7,7 +7,8 @@
 export APPSHARD_URI=$TEST_STANDALONE
 configure '[collection c]\nnamespace = import_test.c\ntime_field = ts\n'
 
-# gives EXPECTED TEXT OPTION...: the documents that printf's TEXT is stored as.
+# gives EXPECTED TEXT OPTION...: importing TEXT, with printf's escapes, stores the documents EXPECTED.
+# THROUGH may name a command that converts the text first.
 gives() {
     local expected=$1
     server "$APPSHARD_URI" import_test '{"delete": "c", "deletes": [{"q": {}, "limit": 0}]}' >/dev/null
@@ -16,7 +17,7 @@ gives() {
     expect_equal "$(appshard find c --projection '{"_id": 0}' | sed 's/ : /:/g; s/{ /{/g; s/ }/}/g' | paste -sd ' ')" "$expected"
 }
 
-# refuses WORDS TEXT OPTION...
+# refuses WORDS TEXT OPTION...: importing TEXT fails as bad input, with those words in the message.
 refuses() {
     printf '%b' "$2" >"$work/input"
     expect 4 "$1" appshard import c "$work/input" "${@:3}"
@@ -102,7 +103,8 @@ expect 130 '' wait "$importer"
 exec 3>&-
 grep -q '"stored" : 1001, "rejected" : 0, "stopped_at" : 1003' "$work/report" || fail "$(cat "$work/report")"
 
-# Past a limit the refusal is quick and small.
+# Input that passes a size limit must be refused quickly and in little memory. The sanitizers need
+# more memory than the cap allows.
 capped() {
     if [[ -z ${SANITIZED:-} ]]; then
         ulimit -d 400000

@@ -18,7 +18,10 @@ for page in README.md docs/*.md; do
         kind { print >file }' "$page"
     for block in "$folder"/block*; do
         case $block in
-        *.ini) cp "$block" "$folder/shard.ini" && expect 0 '' appshard --config "$block" check ;;
+        *.ini)
+            cp "$block" "$folder/shard.ini"
+            expect 0 '' appshard --config "$block" check
+            ;;
         *.c) expect 0 '' cc -std=c11 -Wall -Werror -fsyntax-only -I"$top/libappshard/include" "${flags[@]}" "$block" ;;
         *.sh) expect 0 '' env -C "$folder" bash -euo pipefail "$block" ;;
         *) continue ;;

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# A server with few open files is refused its buckets, and lives.
+# A server with a low limit on open files would crash if it got every bucket. The library must refuse
+# to create them, and the server must stay up.
 # shellcheck source=tests/scripts/check.sh
 . tests/scripts/check.sh
 

@@ -29,7 +29,8 @@ for file in canonical array round_trip/plain.bson; do
     exported ${#file} | cmp - "$work/first"
 done
 
-# Relaxed JSON has no small int64, so it is held against what mongoimport makes of the same file.
+# Relaxed JSON cannot tell a small int64 from an int32. So this import is compared with what
+# mongoimport makes of the same file.
 mongo export --jsonFormat relaxed >"$work/relaxed"
 mongo import --drop --file "$work/relaxed"
 expect 0 'Stored 2' appshard import round_trip.split_relaxed "$work/relaxed"

@@ -23,14 +23,16 @@ expect_none() {
     [[ -z $found ]] || fail "$1: $found"
 }
 
-# All that takes or gives a way to a collection is defined by the preload library, or listed.
-names '^mongoc_(collection|cursor|bulk_operation|database|client)_|^mongoc_[a-z_]+ .*(mongoc_(collection|cursor|bulk_operation|database)_t|const char \* ?ns\b)' >"$work/reaching"
-[[ $(wc -l <"$work/reaching") -gt 120 ]] || fail "the driver's headers were not read"
-exported libappshard-mongoc.so | comm -23 "$work/reaching" - | { grep -vxEf <(grep '^[^#]' tests/data/left-to-the-driver.txt) || [[ $? -eq 1 ]]; } |
+# Each function of the driver that can reach a collection must be defined by the preload library,
+# or be listed in left-to-the-driver.txt.
+names '^mongoc_(collection|cursor|bulk_operation|database|client)_|^mongoc_[a-z_]+ .*(mongoc_(collection|cursor|bulk_operation|database)_t|const char \* ?ns\b)' >"$work/to-route"
+[[ $(wc -l <"$work/to-route") -gt 120 ]] || fail "the driver's headers were not read"
+exported libappshard-mongoc.so | comm -23 "$work/to-route" - | { grep -vxEf <(grep '^[^#]' tests/data/left-to-the-driver.txt) || [[ $? -eq 1 ]]; } |
     expect_none 'neither preloaded nor in left-to-the-driver.txt'
 exported libappshard-mongoc.so | comm -13 <(names .) - | expect_none 'preloaded, but not in the driver'
 
-# The manual has a state for each collection, cursor and bulk function, and each has a namesake.
+# The manual must give a state for each collection, cursor and bulk function. Unless that state is
+# "driver", the library must export a function of the same name with its own prefix.
 # shellcheck disable=SC2016 # the backquotes are Markdown
 grep -E '^\| `.*\| (same|differs|refused|driver)' docs/functions.md >"$work/rows"
 in_rows() {
@@ -42,7 +44,8 @@ in_rows <"$work/rows" | comm -23 "$work/calls" - | expect_none 'not in docs/func
 grep -v '| driver' "$work/rows" | in_rows | comm -12 "$work/calls" - | sed 's/^mongoc_/appshard_/' |
     comm -23 - <(exported libappshard.so) | expect_none 'in docs/functions.md, but not in the library'
 
-# A name that was released stays. Those that depend on the driver's version go with their namesakes.
+# A name that was released must stay. The exception is a function that mirrors one of the driver's,
+# when this version of the driver does not have that one.
 exported libappshard.so | grep -v '^appshard_preload_' | comm -23 - tests/data/symbols.txt | expect_none 'exported, but not in symbols.txt'
 exported libappshard.so | comm -13 - tests/data/symbols.txt | while read -r name; do
     if [[ ! $name =~ ^appshard_(collection|cursor|bulk_operation)_ ]] || grep -qx "mongoc_${name#appshard_}" "$work/calls" ||

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# The last way to a server: MongoDB's own tarball, here a stand-in on a mirror on loopback.
+# Without a mongod or conda, find-mongod.sh downloads MongoDB's own tarball. Here it gets a stand-in
+# from a mirror on loopback.
 # shellcheck source=tests/scripts/check.sh
 . tests/scripts/check.sh
 

@@ -7,10 +7,10 @@ start_process() {
     local folder=$1 port=$2 program=$3
     shift 3
     mkdir -p "$folder"
-    # Each collection and index is an open file.
+    # The server keeps a file open for each collection and index, so it gets the highest limit.
     (
         ulimit -n "${SERVER_OPEN_FILES:-$(ulimit -Hn)}" 2>/dev/null || true
-        # Its own session keeps Ctrl-C from reaching it before the program that uses it.
+        # In a session of its own, the server does not get a Ctrl-C before the program that uses it.
         exec setsid "$program" --bind_ip 127.0.0.1 --port "$port" --nounixsocket \
             --logpath "$folder/log" --logappend --setParameter enableTestCommands=1 "$@"
     ) </dev/null >"$folder/output" 2>&1 &
@@ -29,7 +29,8 @@ start_mongod() {
     local folder=$1 port=$2
     shift 2
     mkdir -p "$folder/data"
-    # The short history lets go of a dropped collection's files soon.
+    # The server keeps a dropped collection's files open while a snapshot may need them, so the
+    # window for snapshots is short.
     start_process "$folder" "$port" "${mongod:?}" --dbpath "$folder/data" \
         --wiredTigerCacheSizeGB "${SERVER_CACHE_GB:-1}" \
         --setParameter minSnapshotHistoryWindowInSeconds=5 "$@"
@@ -79,7 +80,7 @@ start_secured() {
     echo "mongodb://admin:$password@127.0.0.1:$port/?$PROBE_OPTIONS"
 }
 
-# start_shard FOLDER NAME MONGOS_PORT
+# start_shard FOLDER NAME [MONGOS_PORT]: with a port, it also adds the shard to that cluster.
 start_shard() {
     local shard_port
     shard_port=$(kept_port "$1")
@@ -88,11 +89,13 @@ start_shard() {
     [[ -z ${3:-} ]] || add_shard "$1" "$2" "$3"
 }
 
+# add_shard FOLDER NAME MONGOS_PORT
 add_shard() {
     "$probe" run "$3" admin "{\"addShard\": \"$2/127.0.0.1:$(kept_port "$1")\", \"name\": \"$2\"}" >/dev/null
 }
 
-# A member of a cluster must come back on the port that it had.
+# kept_port FOLDER: prints the same port each time, since a member of a cluster must come back on
+# the port that it had.
 kept_port() {
     mkdir -p "$1"
     [[ -s $1/port ]] || "$probe" free-port >"$1/port"
@@ -113,7 +116,8 @@ start_cluster() {
     add_shard "$1-two" two "$2"
 }
 
-# A process id may have been reused since it was written down.
+# is_ours FOLDER: whether the folder's server is running. Its process id may have been reused, so the
+# process must also have the folder's log among its arguments.
 is_ours() {
     [[ -f $1/pid ]] && tr '\0' ' ' <"/proc/$(cat "$1/pid")/cmdline" 2>/dev/null | grep -qF -- "$1/log"
 } 2>/dev/null
