@@ -54,12 +54,12 @@ static bool load_clicks(demo_t *demo, appshard_collection_t *clicks)
         return false;
     }
     progress_t progress = {0};
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     bool ok = add_clicks(demo, writer, &progress);
     if (ok) {
         ok = appshard_writer_flush(writer, NULL, &demo->error);
     }
-    const double seconds = seconds_now() - start;
+    const double seconds = monotonic_seconds() - start;
     progress_clear(&progress);
     appshard_writer_destroy(writer);
     if (ok) {
@@ -88,7 +88,7 @@ static void print_placement(const demo_t *demo, const visitor_t *visitor, const 
     printf("  uid         %s\n  byte sum    %u\n", visitor->text, sum);
     printf("  bucket      %s modulo %" PRId64 " = %u, in binary %s\n",
            strcmp(hash, "charsum") == 0 ? "the sum" : hash,
-           report_count(&layout, "collections.0.tables.1.buckets.0"), bucket, binary);
+           report_int(&layout, "collections.0.tables.1.buckets.0"), bucket, binary);
     printf("  collection  %s\n\n", collection);
     bson_destroy(&layout);
 }
@@ -130,8 +130,8 @@ static bool draw_histogram(demo_t *demo, appshard_collection_t *clicks)
     if (ok) {
         report_chart(&status, "tables.1.buckets");
         printf("  The log holds %s, and the query table %s.\n",
-               figure_bytes(report_count(&status, "tables.0.data_bytes")).text,
-               figure_bytes(report_count(&status, "tables.1.data_bytes")).text);
+               figure_bytes(report_int(&status, "tables.0.data_bytes")).text,
+               figure_bytes(report_int(&status, "tables.1.data_bytes")).text);
     }
     bson_destroy(&status);
     return ok;

@@ -18,7 +18,7 @@ static const char *const BROWSERS[] = {
     "Version/17.5 Safari/605",
 };
 
-uint64_t scramble(uint64_t value)
+uint64_t hash_u64(uint64_t value)
 {
     for (int round = 0; round < 3; round++) {
         value = (value + UINT64_C(0x9E3779B97F4A7C15)) * UINT64_C(0xD1342543DE82EF95);
@@ -33,7 +33,7 @@ static void write_hex(char *to, size_t length, uint64_t value)
     uint64_t bits = 0;
     for (size_t i = 0; i < length; i++) {
         if (i % 16 == 0) {
-            bits = scramble(value * 64 + i / 16);
+            bits = hash_u64(value * 64 + i / 16);
         }
         to[i] = "0123456789ABCDEF"[bits % 16];
         bits >>= 4U;
@@ -49,7 +49,7 @@ click_log_t click_log_new(int64_t count)
 
 uint64_t click_visitor_number(const click_log_t *log, int64_t number)
 {
-    return scramble((uint64_t)number) % (uint64_t)(log->count / CLICKS_PER_VISITOR + 1);
+    return hash_u64((uint64_t)number) % (uint64_t)(log->count / CLICKS_PER_VISITOR + 1);
 }
 
 visitor_t click_visitor(const click_log_t *log, int64_t number)
@@ -70,7 +70,7 @@ static void append_with_token(bson_t *doc, const char *key, const char *prefix, 
 
 void click_append(const click_log_t *log, int64_t number, bson_t *doc)
 {
-    const uint64_t random_bits = scramble(~(uint64_t)number);
+    const uint64_t random_bits = hash_u64(~(uint64_t)number);
     char address[24];
     bson_snprintf(address, sizeof address, "198.51.100.%u", (unsigned)(random_bits >> 40U) % 256);
     BSON_APPEND_UTF8(doc, "uid", click_visitor(log, number).text);

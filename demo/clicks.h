@@ -27,7 +27,7 @@ visitor_t click_visitor(const click_log_t *log, int64_t number);
 void click_append(const click_log_t *log, int64_t number, bson_t *doc);
 
 /* Hashes a number. Changing one of its bits changes about half of the result's. */
-uint64_t scramble(uint64_t value);
+uint64_t hash_u64(uint64_t value);
 
 /* Prints all clicks as JSON Lines. Returns false if the file cannot be written. */
 bool clicks_print(const click_log_t *log, FILE *file);

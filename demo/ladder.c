@@ -39,7 +39,7 @@ char *ladder_configuration(const appshard_t *model, const char *database)
     if (report_item(&description, "collections.0.tables", 1, &table) &&
         report_has(&table, "hash")) {
         hash = report_text(&table, "hash");
-        buckets = report_count(&table, "buckets.0");
+        buckets = report_int(&table, "buckets.0");
     }
     char *text = bson_strdup_printf(
         "[collection clicks]\nnamespace = %s.clicks\ntime_field = ts\nretain = 2d\n"
@@ -65,14 +65,14 @@ static uint64_t digest_of(const bson_t *row)
     for (uint32_t i = 0; i < row->len; i++) {
         digest = digest * 1099511628211U + bson_get_data(row)[i];
     }
-    return scramble(digest);
+    return hash_u64(digest);
 }
 
 /* Times the find with this index, which looks for the same visitor on every rung. Rungs may give
  * the rows in different orders, so the find's digest is the sum of its rows' digests. */
 static bool time_find(demo_t *demo, rung_t *rung, size_t index, const bson_t *opts)
 {
-    const int64_t click = (int64_t)(scramble(index + 1) % (uint64_t)demo->log.count);
+    const int64_t click = (int64_t)(hash_u64(index + 1) % (uint64_t)demo->log.count);
     const visitor_t visitor = click_visitor(&demo->log, click);
     bson_t *filter = BCON_NEW("uid", BCON_UTF8(visitor.text));
     mongoc_collection_t *plain =
@@ -81,7 +81,7 @@ static bool time_find(demo_t *demo, rung_t *rung, size_t index, const bson_t *op
         appshard_get_collection(demo->router, demo->client, demo->database, rung->collection);
     const bson_t *row;
     rung->digests[index] = 0;
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     appshard_cursor_t *cursor;
     if (rung->through_library) {
         cursor = appshard_collection_find_with_opts(logical, filter, opts, NULL);
@@ -91,7 +91,7 @@ static bool time_find(demo_t *demo, rung_t *rung, size_t index, const bson_t *op
     while (appshard_cursor_next(cursor, &row)) {
         rung->digests[index] += digest_of(row);
     }
-    rung->seconds[index] = seconds_now() - start;
+    rung->seconds[index] = monotonic_seconds() - start;
     const bool ok = !appshard_cursor_error(cursor, &demo->error);
     appshard_cursor_destroy(cursor);
     appshard_collection_destroy(logical);

@@ -1,168 +1,218 @@
+/* appshard_explain(): reports how a command would be routed, and on request what its reads cost. */
 #include "plan/explain.h"
 #include "admin/job.h"
-#include "api/collection.h"
-#include "catalog/catalog.h"
+#include "api/call_end.h"
+#include "catalog/cache.h"
 #include "layout/names.h"
 #include "plan/parse.h"
-#include "read/route.h"
+#include "read/resolve.h"
 #include "read/subpipeline.h"
 #include "server/commands.h"
-#include "write/statement.h"
 
-static bool explain_insert(call_t *call, const layout_t *layout, const parsed_command_t *parsed,
-                           bson_t *report)
-{
-    arena_t *arena = &call->arena;
-    strings_t names = {0};
-    VEC_EACH (t, layout->tables) {
-        VEC_EACH (i, parsed->ops) {
-            partition_t partition;
-            if (!place_new(&layout->tables.items[t], parsed->ops.items[i].body, NULL, &partition,
-                           &call->failure.error)) {
-                return false;
-            }
-            strings_add_once(
-                arena, &names,
-                partition_name(arena, call_logical(call), &layout->tables.items[t], partition));
-        }
-    }
-    BCON_APPEND(report, "operation", "insert", "table", BCON_UTF8(call_logical(call)), "access",
-                "whole", "covered", BCON_BOOL(false), "routing", "targeted", "collections",
-                BCON_ARRAY(list_of_strings(arena, &names)), "reason",
-                "a document goes to one collection of each table");
-    return true;
-}
-
+/* What the server's own `explain` says that some reads have cost. */
 typedef struct {
     int64_t documents;
     int64_t keys;
     int64_t microseconds;
-} work_t;
+} read_cost_t;
 
-/* A total covers all that lies under it. */
-static void add_totals(const bson_iter_t *part, work_t *work)
+static status_t explain_insert(call_t *call, const layout_t *layout, const parsed_command_t *parsed,
+                               bson_t *report)
+{
+    arena_t *arena = &call->arena;
+    strings_t names = {0};
+    VEC_EACH (t, layout->tables) {
+        const table_t *table = &layout->tables.items[t];
+        VEC_EACH (i, parsed->ops) {
+            partition_t partition;
+            bson_error_t error;
+            if (!place_new(table, parsed->ops.items[i].body, NULL, &partition, &error)) {
+                return status_from_error(call, &error, NULL);
+            }
+            strings_add_once(arena, &names,
+                             partition_name(arena, call_logical(call), table, partition));
+        }
+    }
+    BSON_APPEND_UTF8(report, "operation", "insert");
+    BSON_APPEND_UTF8(report, "table", call_logical(call));
+    BSON_APPEND_UTF8(report, "access", "whole");
+    BSON_APPEND_BOOL(report, "covered", false);
+    BSON_APPEND_UTF8(report, "routing", "targeted");
+    BSON_APPEND_ARRAY(report, "collections", list_of_strings(arena, &names));
+    BSON_APPEND_UTF8(report, "reason", "a document goes to one collection of each table");
+    return STATUS_OK;
+}
+
+/* The server's answer has totals at many depths, for stages and for shards. Each total includes
+ * those that are nested in it, so only the outermost ones are added. */
+static void add_totals(const bson_iter_t *part, read_cost_t *cost)
 {
     bson_iter_t documents = iter_children(part);
     bson_iter_t keys = documents;
     if (bson_iter_find(&documents, "totalDocsExamined") &&
         bson_iter_find(&keys, "totalKeysExamined")) {
-        work->documents += bson_iter_as_int64(&documents);
-        work->keys += bson_iter_as_int64(&keys);
+        cost->documents += bson_iter_as_int64(&documents);
+        cost->keys += bson_iter_as_int64(&keys);
         return;
     }
     ITER_EACH (child, part) {
-        add_totals(&child, work);
+        add_totals(&child, cost);
     }
 }
 
-static bool examine(call_t *call, const operation_t *op, const collection_set_t *collections,
-                    work_t *work)
+static status_t measure_command(call_t *call, const bson_t *command, read_cost_t *cost)
+{
+    const bson_t *explain =
+        DOC(&call->arena, "explain", BCON_DOCUMENT(command), "verbosity", "executionStats");
+    const int64_t start = bson_get_monotonic_time();
+    const bson_t *reply;
+    TRY(run_plain_command(call, explain, &reply));
+    cost->microseconds += bson_get_monotonic_time() - start;
+    DOC_EACH (part, reply) {
+        /* The reply echoes the command, whose own fields could look like totals. */
+        if (!iter_is(&part, "command")) {
+            add_totals(&part, cost);
+        }
+    }
+    return STATUS_OK;
+}
+
+static status_t measure_read(call_t *call, const operation_t *op,
+                             const collection_set_t *collections, read_cost_t *cost)
 {
     read_request_t request;
-    if (!route_request(call, op, collections, false, &request)) {
-        return false;
-    }
-    for (size_t i = 0; i < (request.strategy == READ_CONCAT ? collections->names.count : 1); i++) {
-        const int64_t start = bson_get_monotonic_time();
-        const bson_t *reply;
+    TRY(route_request(call, op, collections, REQUEST_PLAIN, &request));
+    /* READ_CONCAT sends one find to each collection, and read_request_command() gives only the
+     * first. */
+    const size_t commands = request.strategy == READ_CONCAT ? collections->names.count : 1;
+    for (size_t i = 0; i < commands; i++) {
         request.collections.names.items = collections->names.items + i;
-        if (!run_plain_command(call,
-                               DOC(&call->arena, "explain",
-                                   BCON_DOCUMENT(request_command(&call->arena, &request)),
-                                   "verbosity", "executionStats"),
-                               &reply)) {
-            return false;
-        }
-        work->microseconds += bson_get_monotonic_time() - start;
-        DOC_EACH (part, reply) {
-            if (!iter_is(&part, "command")) {
-                add_totals(&part, work);
-            }
-        }
+        TRY(measure_command(call, read_request_command(&call->arena, &request), cost));
     }
-    return true;
+    return STATUS_OK;
 }
 
-/* Of anything but a find or a pipeline, the search for its documents. */
-static bool run(call_t *call, const operation_t *op, const read_plan_t *plan, bson_t *report)
+static status_t measure_id_query(call_t *call, const operation_t *op, const read_plan_t *plan,
+                                 read_cost_t *cost)
 {
-    arena_t *arena = &call->arena;
-    bson_t *search_opts = doc_only(arena, op->opts, NAMES("collation", "hint", "sort", "let"));
-    if (op->kind > OP_INSERT && !operation_is_multi(op)) {
-        BSON_APPEND_INT32(search_opts, "limit", 1);
-    }
-    operation_t search =
-        op->kind <= OP_AGGREGATE ? *op : (operation_t){OP_FIND, op->filter, NULL, search_opts};
+    const operation_t id_query = resolve_id_query(call, op, plan);
+    collection_set_t collections;
+    TRY(route_plan_collections(call, plan, &collections));
+    collections.filter = id_query.filter;
+    return measure_read(call, &id_query, &collections, cost);
+}
+
+/* Returns the read to measure: a find or a pipeline itself, and for any other operation the search
+ * for its documents. */
+static operation_t read_to_measure(arena_t *arena, const operation_t *op)
+{
+    operation_t read = *op;
     if (op->kind == OP_AGGREGATE && !doc_has(op->opts, "cursor")) {
         bson_t *with_cursor = DOC(arena, "cursor", "{", "}");
         doc_append_all(with_cursor, op->opts);
-        search.opts = with_cursor;
+        read.opts = with_cursor;
     }
-    work_t work = {0};
-    collection_set_t collections;
-    if (plan->access == ACCESS_FETCH) {
-        const operation_t ids = route_fetch_of(call, op, plan);
-        if (!route_start(call, plan, &collections)) {
-            return false;
-        }
-        collections.filter = ids.filter;
-        if (!examine(call, &ids, &collections, &work)) {
-            return false;
-        }
+    if (op->kind == OP_FIND || op->kind == OP_AGGREGATE) {
+        return read;
     }
-    if ((op->kind == OP_AGGREGATE && !subpipeline_rewrite(call, op, &search.body)) ||
-        !route_collections(call, &search, plan, &collections) ||
-        !examine(call, &search, &collections, &work)) {
-        return false;
+    bson_t *opts = doc_only(arena, op->opts, NAMES("collation", "hint", "sort", "let"));
+    const bool writes =
+        op->kind == OP_UPDATE || op->kind == OP_DELETE || op->kind == OP_FIND_AND_MODIFY;
+    if (writes && !operation_is_multi(op)) {
+        BSON_APPEND_INT32(opts, "limit", 1);
     }
-    doc_append_count(report, "documents_examined", work.documents);
-    doc_append_count(report, "keys_examined", work.keys);
-    return BSON_APPEND_DOUBLE(report, "milliseconds", (double)work.microseconds / 1000);
+    return (operation_t){.kind = OP_FIND, .filter = op->filter, .opts = opts};
 }
 
-static bool explain(call_t *call, const bson_t *command, bool runs, bson_t *report)
+static status_t report_cost(call_t *call, const operation_t *op, const read_plan_t *plan,
+                            bson_t *report)
 {
-    arena_t *arena = &call->arena;
-    const bool online = call->target.client != NULL;
-    parsed_command_t parsed;
-    if (!command_parse(arena, command, &parsed) ||
-        (parsed.ops.count > 1 && parsed.ops.items[0].kind != OP_INSERT)) {
-        return CALL_FAIL(
+    operation_t read = read_to_measure(&call->arena, op);
+    read_cost_t cost = {0};
+    if (plan->access == ACCESS_FETCH) {
+        TRY(measure_id_query(call, op, plan, &cost));
+    }
+    if (op->kind == OP_AGGREGATE) {
+        joins_t joins = {0};
+        TRY(subpipeline_rewrite(call, op, &joins, &read.body));
+    }
+    collection_set_t collections;
+    TRY(resolve_collections(call, &read, plan, &collections));
+    TRY(measure_read(call, &read, &collections, &cost));
+    doc_append_count(report, "documents_examined", cost.documents);
+    doc_append_count(report, "keys_examined", cost.keys);
+    BSON_APPEND_DOUBLE(report, "milliseconds", (double)cost.microseconds / 1000);
+    return STATUS_OK;
+}
+
+static status_t parse_explainable(call_t *call, const bson_t *command, parsed_command_t *parsed)
+{
+    const bool is_well_formed = command_parse(&call->arena, command, parsed);
+    if (!is_well_formed || (parsed->ops.count > 1 && parsed->ops.items[0].kind != OP_INSERT)) {
+        return status_refusal(
             call, APPSHARD_ERROR_REFUSED,
             "explain takes a well-formed find, aggregate, count, distinct, findAndModify or insert "
             "command, or an update or delete of one statement");
     }
-    if (!call->target.state) {
-        return fail_unlisted(call);
+    return STATUS_OK;
+}
+
+/* Without a client there is no record to read, so the plan follows shard.ini alone. */
+static status_t read_plan_input(call_t *call, plan_input_t *input)
+{
+    if (!call->target.client) {
+        const layout_t *configured = call->target.state->configured;
+        *input = (plan_input_t){.layout = configured,
+                                .opened = layout_table(configured, call->target.table)};
+        return STATUS_OK;
     }
-    if (runs && !online) {
-        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED, "running a plan needs a client");
+    TRY(catalog_refresh(call));
+    *input = catalog_plan_input(call);
+    return STATUS_OK;
+}
+
+static status_t report_plan(call_t *call, const plan_input_t *input, const operation_t *op,
+                            read_plan_t *plan, bson_t *report)
+{
+    bson_error_t error;
+    if (!read_plan_make(&call->arena, input, op, plan, &error)) {
+        return status_from_error(call, &error, NULL);
     }
-    if (online && !catalog_refresh(call)) {
-        return false;
-    }
-    const layout_t *configured = call->target.state->configured;
-    const plan_input_t input =
-        online ? catalog_plan_input(call)
-               : (plan_input_t){configured, layout_table(configured, call->target.table), false};
-    const operation_t *op = &parsed.ops.items[0];
-    read_plan_t plan;
-    BSON_APPEND_UTF8(report, "namespace", call_namespace(call, call->target.name));
-    if (op->kind == OP_INSERT) {
-        return explain_insert(call, input.layout, &parsed, report);
-    }
-    if (!read_plan_make(arena, &input, op, &plan, &call->failure.error)) {
-        return false;
-    }
-    if (!online && plan.table->period != PERIOD_NONE) {
-        return CALL_FAIL(
+    periods_t periods = {0};
+    if (call->target.client) {
+        periods = *catalog_periods(call, plan->table);
+    } else if (plan->table->period != PERIOD_NONE) {
+        return status_refusal(
             call, APPSHARD_ERROR_LAYOUT,
             "the plan depends on which periods exist, and only the server knows; connect to it");
     }
-    const periods_t none = {0};
-    plan_report(arena, call_logical(call), &input, op, &plan,
-                online ? catalog_periods(call, plan.table) : &none, report);
-    return !runs || run(call, op, &plan, report);
+    read_plan_report(&call->arena, call_logical(call), input, op, plan, &periods, report);
+    return STATUS_OK;
+}
+
+static status_t explain_command(call_t *call, const bson_t *command, bool measures, bson_t *report)
+{
+    parsed_command_t parsed;
+    TRY(parse_explainable(call, command, &parsed));
+    if (!call->target.state) {
+        return refuse_unlisted(call);
+    }
+    if (measures && !call->target.client) {
+        return status_refusal(call, APPSHARD_ERROR_REFUSED, "running a plan needs a client");
+    }
+    plan_input_t input;
+    TRY(read_plan_input(call, &input));
+    BSON_APPEND_UTF8(report, "namespace", call_namespace(call, call->target.name));
+    const operation_t *op = &parsed.ops.items[0];
+    if (op->kind == OP_INSERT) {
+        return explain_insert(call, input.layout, &parsed, report);
+    }
+    read_plan_t plan;
+    TRY(report_plan(call, &input, op, &plan, report));
+    if (measures) {
+        TRY(report_cost(call, op, &plan, report));
+    }
+    return STATUS_OK;
 }
 
 bool appshard_explain(appshard_t *shard, mongoc_client_t *client, const char *database,
@@ -171,9 +221,8 @@ bool appshard_explain(appshard_t *shard, mongoc_client_t *client, const char *da
     const char *name = doc_string(command, doc_first_key(command));
     const target_t target = target_resolve(shard, client, database, name ? name : "");
     call_t call;
-    call_start(&call, &target, (concerns_t){0});
+    call_start(&call, &target, CALL_READ, (concerns_t){0});
     bson_t *report = arena_doc(&call.arena);
-    return call_conclude(&call,
-                         explain(&call, command, doc_flag(opts, "run"), report) ? report : NULL,
-                         reply, error);
+    const status_t status = explain_command(&call, command, doc_flag(opts, "run"), report);
+    return call_conclude(&call, status, status ? NULL : report, reply, error);
 }

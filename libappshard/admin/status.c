@@ -1,14 +1,15 @@
+/* The status job. It reports the size of each table, and the state of the layout and the server. */
 #include "admin/balance.h"
 #include "admin/job.h"
 #include "admin/sizes.h"
-#include "catalog/catalog.h"
+#include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
 #include "layout/names.h"
-#include "server/commands.h"
 
-static void append_spread(arena_t *arena, bson_t *entry, const int64_t *buckets, uint32_t count,
-                          int64_t documents)
+/* Appends the documents of each bucket, and the skew: the fullest bucket over the mean. */
+static void append_histogram(arena_t *arena, bson_t *entry, const int64_t *buckets, uint32_t count,
+                             int64_t documents)
 {
     list_t list = list_new(arena);
     int64_t fullest = 0;
@@ -21,8 +22,9 @@ static void append_spread(arena_t *arena, bson_t *entry, const int64_t *buckets,
                        documents > 0 ? (double)fullest * count / (double)documents : 0);
 }
 
-static bool describe_table(call_t *call, const table_t *table, const strings_t *names,
-                           list_t *tables, int64_t *documents)
+/* Adds the table's entry to `entries`, and sets `documents` to its size. */
+static status_t describe_table(call_t *call, const table_t *table, const strings_t *names,
+                               list_t *entries, int64_t *documents)
 {
     arena_t *arena = &call->arena;
     const collection_set_t existing = inventory_select(call, table, names);
@@ -30,29 +32,51 @@ static bool describe_table(call_t *call, const table_t *table, const strings_t *
     sizes_t sums = {0};
     VEC_EACH (i, existing.names) {
         const int64_t before = sums.documents;
-        if (!sizes_add(call, existing.names.items[i], &sums)) {
-            return false;
-        }
+        TRY(sizes_add(call, existing.names.items[i], &sums));
         buckets[existing.partitions.items[i].bucket] += sums.documents - before;
     }
-    bson_t *entry =
-        DOC(arena, "name", BCON_UTF8(table_title(arena, call_logical(call), table)), "role",
-            BCON_UTF8(table_is_log(table) ? "log" : "query"), "generation",
-            BCON_INT32((int32_t)table->generation), "state", BCON_UTF8(STATE_WORDS[table->state]));
+    bson_t *entry = arena_doc(arena);
+    BSON_APPEND_UTF8(entry, "name", table_title(arena, call_logical(call), table));
+    BSON_APPEND_UTF8(entry, "role", table_is_log(table) ? "log" : "query");
+    BSON_APPEND_INT32(entry, "generation", (int32_t)table->generation);
+    BSON_APPEND_UTF8(entry, "state", STATE_WORDS[table->state]);
     doc_append_count(entry, "collections", (int64_t)existing.names.count);
     doc_append_count(entry, "documents", sums.documents);
     doc_append_count(entry, "data_bytes", sums.data_bytes);
     doc_append_count(entry, "disk_bytes", sums.disk_bytes);
     doc_append_count(entry, "index_bytes", sums.index_bytes);
     if (table->key.count > 0) {
-        append_spread(arena, entry, buckets, table_bucket_count(table), sums.documents);
+        append_histogram(arena, entry, buckets, table_bucket_count(table), sums.documents);
     }
-    list_add(tables, entry);
+    list_add(entries, entry);
     *documents = sums.documents;
-    return true;
+    return STATUS_OK;
 }
 
-static void append_server(job_t *job)
+static status_t report_tables(const job_t *job)
+{
+    call_t *call = job->call;
+    strings_t names = {0};
+    int64_t unrouted = 0;
+    TRY(inventory_names(call, &names));
+    TRY(sizes_count_unrouted(call, &unrouted));
+
+    const layout_t *layout = catalog_layout(call);
+    list_t entries = list_new(&call->arena);
+    int64_t documents[MAX_TABLES] = {0}; /* The log's count comes first. */
+    int64_t without_rows = 0;
+    VEC_EACH (i, layout->tables) {
+        TRY(describe_table(call, &layout->tables.items[i], &names, &entries, &documents[i]));
+        without_rows = BSON_MAX(without_rows, documents[0] - documents[i]);
+    }
+    BSON_APPEND_BOOL(job->report, "recorded", record_exists(catalog_record(call)));
+    BSON_APPEND_ARRAY(job->report, "tables", entries.doc);
+    doc_append_count(job->report, "unplaced_documents", unrouted);
+    doc_append_count(job->report, "documents_without_rows", without_rows);
+    return STATUS_OK;
+}
+
+static void report_server(const job_t *job)
 {
     const open_files_t open_files = open_files_read(job->call);
     bson_t *server = arena_doc(&job->call->arena);
@@ -66,42 +90,42 @@ static void append_server(job_t *job)
     BSON_APPEND_DOCUMENT(job->report, "server", server);
 }
 
-static bool status(job_t *job)
+static void report_reshards(const job_t *job)
 {
-    call_t *call = job->call;
-    strings_t names = {0};
-    int64_t strays = 0;
-    call->resumes = "any";
-    if (!catalog_refresh(call) || !inventory_names(call, &names) ||
-        !sizes_of_strays(call, &strays)) {
-        return false;
+    const record_t *record = catalog_record(job->call);
+    if (record->history) {
+        BSON_APPEND_ARRAY(job->report, "history", record->history);
     }
-    const layout_t *layout = &call->catalog->layout;
-    list_t tables = list_new(&call->arena);
-    int64_t documents[MAX_TABLES];
-    int64_t without_rows = 0;
-    VEC_EACH (i, layout->tables) {
-        if (!describe_table(call, &layout->tables.items[i], &names, &tables, &documents[i])) {
-            return false;
-        }
-        without_rows = BSON_MAX(without_rows, documents[0] - documents[i]);
+    if (record_is_resharding(record)) {
+        bson_t *reshard = arena_doc(&job->call->arena);
+        BSON_APPEND_UTF8(reshard, "phase", reshard_phase_word(record->reshard.phase));
+        doc_append_count(reshard, "copied", record->reshard.checkpoint.documents);
+        BSON_APPEND_DOCUMENT(job->report, "reshard", reshard);
     }
-    BCON_APPEND(job->report, "recorded", BCON_BOOL(call->catalog->record != NULL), "tables",
-                BCON_ARRAY(tables.doc));
-    doc_append_count(job->report, "unplaced_documents", strays);
-    doc_append_count(job->report, "documents_without_rows", without_rows);
-    append_server(job);
-    doc_append_only(job->report, call->catalog->record, NAMES("history"));
-    if (call->catalog->resharding) {
-        const bson_t *state = doc_child(&call->arena, call->catalog->record, "reshard");
-        bson_t *shown = doc_only(&call->arena, state, NAMES("phase"));
-        doc_append_count(shown, "copied", doc_int(state, "copied.documents"));
-        BSON_APPEND_DOCUMENT(job->report, "reshard", shown);
-    }
-    /* Whoever may not read the cluster's configuration still gets the rest. */
-    return call->catalog->deployment != DEPLOYMENT_CLUSTER ||
-           (balance_report_shards(job) && balance_tables(job, BALANCE_REPORT)) ||
-           call_tolerate(call, SERVER_UNAUTHORIZED);
 }
 
-JOB(status, "")
+static status_t report_cluster(const job_t *job)
+{
+    TRY(balance_report_shards(job));
+    return balance_tables(job, BALANCE_REPORT);
+}
+
+static status_t status_job(const job_t *job)
+{
+    TRY(catalog_refresh(job->call));
+    TRY(report_tables(job));
+    report_server(job);
+    report_reshards(job);
+    if (catalog_deployment(job->call) != DEPLOYMENT_CLUSTER) {
+        return STATUS_OK;
+    }
+    /* A user who may not read the cluster's configuration still gets the rest of the report. */
+    return status_tolerate(report_cluster(job), SERVER_UNAUTHORIZED);
+}
+
+bool appshard_admin_status(appshard_collection_t *collection, const bson_t *opts,
+                           const appshard_progress_t *progress, bson_t *reply, bson_error_t *error)
+{
+    const job_spec_t spec = {CALL_STATUS, status_job, NO_OPTIONS};
+    return job_run(&spec, collection, opts, progress, reply, error);
+}

@@ -1,7 +1,9 @@
+/* Opens, copies and closes collection handles, and reads and sets their concerns. */
 #include "api/collection.h"
 
+#include "catalog/router.h"
 #include "config/lookup.h"
-#include "server/commands.h"
+#include "server/handles.h"
 
 static void set_concerns(mongoc_collection_t *plain, concerns_t concerns)
 {
@@ -10,15 +12,15 @@ static void set_concerns(mongoc_collection_t *plain, concerns_t concerns)
     mongoc_collection_set_write_concern(plain, concerns.write_concern);
 }
 
-static void open_handle(appshard_collection_t *collection, appshard_t *shard,
+static void open_handle(appshard_collection_t *collection, appshard_t *router,
                         mongoc_client_t *client, const char *database, const char *name)
 {
     collection->target =
-        target_resolve(router_retain(shard), client, bson_strdup(database), bson_strdup(name));
+        target_resolve(router_retain(router), client, bson_strdup(database), bson_strdup(name));
     collection->plain = driver_open_collection(client, database, name);
 }
 
-/* Touches no client: programs destroy handles after theirs is gone. */
+/* Programs may destroy a handle after its client, so this must not touch the client. */
 static void close_handle(const appshard_collection_t *collection)
 {
     mongoc_collection_destroy(collection->plain);
@@ -109,27 +111,6 @@ void collection_forget_last_error(appshard_collection_t *collection)
 {
     bson_destroy(collection->last_error);
     collection->last_error = NULL;
-}
-
-const bson_t *options_for_server(arena_t *arena, const bson_t *opts)
-{
-    return doc_except(arena, opts, NAMES("sessionId", "serverId", "writeConcern"));
-}
-
-bool call_conclude(call_t *call, const bson_t *answer, bson_t *reply, bson_error_t *error)
-{
-    const bool ok = !call_failed(call);
-    if (reply) {
-        bson_init(reply);
-        doc_append_all(reply, answer);
-    }
-    if (error && ok) {
-        memset(error, 0, sizeof *error);
-    } else if (error) {
-        *error = call->failure.error;
-    }
-    call_finish(call);
-    return ok;
 }
 
 const char *appshard_collection_get_name(appshard_collection_t *collection)

@@ -1,13 +1,13 @@
-/* The raw commands that read: find, aggregate, count, distinct, their cursors, and explain. */
+/* The raw find, aggregate, count and distinct commands. */
 #ifndef APPSHARD_API_COMMAND_READ_H
 #define APPSHARD_API_COMMAND_READ_H
 
-#include "server/call.h"
+#include "server/status.h"
 
-bool command_find(call_t *call, const bson_t *command, const bson_t **reply);
-bool command_count_distinct(call_t *call, const bson_t *command, const bson_t **reply);
-/* getMore and killCursors. */
-bool command_follow_cursor(call_t *call, const bson_t *command, const bson_t **reply);
-bool command_explain(call_t *call, const bson_t *command, const bson_t **reply);
+/* This one starts again by itself when the layout changes under it. */
+MUST_CHECK status_t command_find_or_aggregate(call_t *call, const bson_t *command,
+                                              const bson_t **reply);
+MUST_CHECK status_t command_count_or_distinct(call_t *call, const bson_t *command,
+                                              const bson_t **reply);
 
 #endif

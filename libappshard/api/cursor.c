@@ -1,13 +1,17 @@
+/* Makes cursors, and steps through their documents. A read is planned at the first step.
+ *
+ * If the layout changes under an open cursor, the cursor reads again from the start, and leaves out
+ * what it has already given. read/replay.h tells which documents those are. */
 #include "api/cursor.h"
 
-#include "api/collection.h"
+#include "api/call_end.h"
 #include "api/command.h"
 #include "api/preload_support.h"
-#include "catalog/restart.h"
 #include "plan/cover.h"
-#include "read/route.h"
-#include "read/subpipeline.h"
-#include "server/commands.h"
+#include "server/call_options.h"
+#include "server/handles.h"
+
+/* ---- Making and destroying ---- */
 
 appshard_cursor_t *appshard_cursor_wrap(mongoc_cursor_t *cursor)
 {
@@ -23,12 +27,18 @@ appshard_cursor_t *cursor_for_read(const target_t *target, concerns_t concerns,
                                    const operation_t *op)
 {
     appshard_cursor_t *cursor = bson_malloc0(sizeof *cursor);
-    call_start(&cursor->call, target, concerns);
-    call_detach(&cursor->call, op->body != NULL);
-    arena_t *kept = &cursor->call.call_arena;
-    cursor->op =
-        (operation_t){op->kind, op->filter ? arena_copy(kept, op->filter) : arena_doc(kept),
-                      arena_copy(kept, op->body), arena_copy(kept, op->opts)};
+    router_retain(target->router);
+    call_start(&cursor->call, target, CALL_READ, concerns);
+    /* A pipeline or a command may write, but a find cannot. */
+    const bool may_write = op->body != NULL;
+    call_detach(&cursor->call, may_write);
+    arena_t *arena = &cursor->call.call_arena;
+    cursor->op = (operation_t){
+        .kind = op->kind,
+        .filter = op->filter ? arena_copy(arena, op->filter) : arena_doc(arena),
+        .body = arena_copy(arena, op->body),
+        .opts = arena_copy(arena, op->opts),
+    };
     return cursor;
 }
 
@@ -44,216 +54,9 @@ appshard_cursor_t *cursor_for_command(const target_t *target, concerns_t concern
 appshard_cursor_t *cursor_failed(const bson_error_t *error, const bson_t *reply)
 {
     appshard_cursor_t *cursor = bson_malloc0(sizeof *cursor);
-    call_fail(&cursor->call, error, reply);
+    cursor->status = status_from_error(&cursor->call, error, reply);
     cursor->state = CURSOR_DONE;
     return cursor;
-}
-
-appshard_cursor_t *appshard_cursor_clone(const appshard_cursor_t *cursor)
-{
-    if (cursor->plain) {
-        return appshard_cursor_wrap(mongoc_cursor_clone(cursor->plain));
-    }
-    const call_t *call = &cursor->call;
-    if (!call->target.router) {
-        return cursor_failed(&call->failure.error, call->failure.reply);
-    }
-    appshard_cursor_t *clone = cursor_for_read(&call->target, call->concerns, &cursor->op);
-    clone->is_command = cursor->is_command;
-    return clone;
-}
-
-void appshard_cursor_destroy(appshard_cursor_t *cursor)
-{
-    if (cursor) {
-        mongoc_cursor_destroy(cursor->plain);
-        call_finish(&cursor->call);
-        bson_free(cursor);
-    }
-}
-
-/* The driver finds some faults as it makes a cursor, before any I/O. */
-static bool check_arguments(appshard_cursor_t *cursor)
-{
-    call_t *call = &cursor->call;
-    if (cursor->state == CURSOR_NEW && cursor->op.kind == OP_FIND && !cursor->is_command) {
-        const arena_t mark = call->arena;
-        mongoc_cursor_t *probe = mongoc_collection_find_with_opts(
-            driver_collection(call, call->target.name), cursor->op.filter, cursor->op.opts, NULL);
-        bson_error_t error;
-        if (mongoc_cursor_error(probe, &error)) {
-            call_fail(call, &error, NULL);
-        }
-        mongoc_cursor_destroy(probe);
-        arena_rewind(&call->arena, &mark);
-        cursor->state = CURSOR_CHECKED;
-    }
-    return !call_failed(call);
-}
-
-static bool open_read(appshard_cursor_t *cursor)
-{
-    call_t *call = &cursor->call;
-    operation_t op = cursor->op;
-    read_request_t request;
-    if (!call_take_options(call, op.opts)) {
-        return false;
-    }
-    if (op.kind == OP_AGGREGATE && doc_has(op.body, "0.$changeStream")) {
-        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                         "$changeStream cannot be read through this cursor; use watch");
-    }
-    if (call->session || call->server || op.kind == OP_AGGREGATE) {
-        op.opts = options_for_server(&call->arena, op.opts);
-    }
-    const bool routed = route_read(call, &op, &request);
-    /* One plain find shows the driver the arguments as they are. */
-    if (!routed || request.strategy != READ_FIND) {
-        const failure_t failure = call_take_failure(call);
-        if (!check_arguments(cursor)) {
-            bson_destroy(failure.reply);
-            return false;
-        }
-        call_restore_failure(call, failure);
-    }
-    cursor->stream = routed ? stream_open(call, &request) : NULL;
-    return routed;
-}
-
-static bool run_command(appshard_cursor_t *cursor)
-{
-    call_t *call = &cursor->call;
-    const command_t command = {call->target.router,
-                               call->target.client,
-                               call->target.database,
-                               call->concerns,
-                               COMMAND_PLAIN,
-                               cursor->op.body,
-                               NULL};
-    bson_t *reply = arena_doc(&call->arena);
-    bson_error_t error;
-    cursor->current = command_run(&command, reply, &error) ? reply : NULL;
-    return cursor->current || call_fail(call, &error, reply);
-}
-
-static bool order_matters(const operation_t *op)
-{
-    return op->kind != OP_FIND || doc_has(op->opts, "sort") || doc_int(op->opts, "skip") > 0 ||
-           filter_is_near(op->filter) || filter_is_random(op->filter);
-}
-
-static bool fail_to_go_on(call_t *call)
-{
-    return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
-                     "%s was resharded or purged while the cursor was open; read again",
-                     call_namespace(call, call->target.name));
-}
-
-static bool rewind_after_switch(appshard_cursor_t *cursor)
-{
-    call_t *call = &cursor->call;
-    if (!switchover_retry_read(call)) {
-        return false;
-    }
-    if (cursor->stream) {
-        stream_close(cursor->stream);
-    }
-    cursor->stream = NULL;
-    return replay_rewind(&call->call_arena, &cursor->replay) || fail_to_go_on(call);
-}
-
-static replay_verdict_t admit(appshard_cursor_t *cursor)
-{
-    replay_t *replay = &cursor->replay;
-    if (replay->before == 0 && stream_has_read_all(cursor->stream)) {
-        return REPLAY_NEW;
-    }
-    if (replay->count == 0) {
-        replay->in_order = order_matters(&cursor->op);
-    }
-    return replay_admit(&cursor->call.call_arena, replay, cursor->current);
-}
-
-static bool advance(appshard_cursor_t *cursor)
-{
-    call_t *call = &cursor->call;
-    const replay_t *replay = &cursor->replay;
-    if (cursor->is_command) {
-        return cursor->state != CURSOR_OPEN && run_command(cursor);
-    }
-    /* A second read in another order could add up to more than the limit. */
-    while (replay->before == 0 || replay->count != doc_int(cursor->op.opts, "limit")) {
-        if ((cursor->stream || open_read(cursor)) &&
-            stream_next(cursor->stream, &cursor->current)) {
-            const replay_verdict_t verdict = admit(cursor);
-            if (verdict != REPLAY_GIVEN) {
-                return verdict == REPLAY_NEW || fail_to_go_on(call);
-            }
-        } else if (!rewind_after_switch(cursor)) {
-            break;
-        }
-    }
-    const bool has_added = replay->count > (int64_t)replay->before;
-    const bool was_complete = !has_added && replay->count == doc_int(cursor->op.opts, "limit");
-    return !call_failed(call) && !was_complete && !replay_is_whole(replay) && fail_to_go_on(call);
-}
-
-bool appshard_cursor_next(appshard_cursor_t *cursor, const bson_t **document)
-{
-    if (cursor->plain) {
-        return mongoc_cursor_next(cursor->plain, document);
-    }
-    *document = NULL;
-    cursor->current = NULL;
-    if (call_failed(&cursor->call)) {
-        return false;
-    }
-    if (cursor->state == CURSOR_DONE) {
-        return call_fail_as_driver(&cursor->call, MONGOC_ERROR_CURSOR,
-                                   MONGOC_ERROR_CURSOR_INVALID_CURSOR,
-                                   "Cannot advance a completed or failed cursor.");
-    }
-    const bool found = advance(cursor);
-    cursor->state = found ? CURSOR_OPEN : CURSOR_DONE;
-    cursor->current = found ? cursor->current : NULL;
-    *document = cursor->current;
-    return found;
-}
-
-bool appshard_cursor_more(appshard_cursor_t *cursor)
-{
-    return cursor->plain ? mongoc_cursor_more(cursor->plain)
-                         : check_arguments(cursor) && cursor->state != CURSOR_DONE;
-}
-
-const bson_t *appshard_cursor_current(const appshard_cursor_t *cursor)
-{
-    return cursor->plain ? mongoc_cursor_current(cursor->plain) : cursor->current;
-}
-
-bool appshard_cursor_error_document(appshard_cursor_t *cursor, bson_error_t *error,
-                                    const bson_t **reply)
-{
-    if (cursor->plain) {
-        return mongoc_cursor_error_document(cursor->plain, error, reply);
-    }
-    failure_t *failure = &cursor->call.failure;
-    const bool failed = !check_arguments(cursor);
-    if (failed && error) {
-        *error = failure->error;
-    }
-    if (failed && !failure->reply) {
-        failure->reply = bson_new();
-    }
-    if (reply) {
-        *reply = failed ? failure->reply : NULL;
-    }
-    return failed;
-}
-
-bool appshard_cursor_error(appshard_cursor_t *cursor, bson_error_t *error)
-{
-    return appshard_cursor_error_document(cursor, error, NULL);
 }
 
 appshard_cursor_t *appshard_cursor_new_from_command_reply_with_opts(mongoc_client_t *client,
@@ -262,6 +65,33 @@ appshard_cursor_t *appshard_cursor_new_from_command_reply_with_opts(mongoc_clien
 {
     return appshard_cursor_wrap(
         mongoc_cursor_new_from_command_reply_with_opts(client, reply, opts));
+}
+
+appshard_cursor_t *appshard_cursor_clone(const appshard_cursor_t *cursor)
+{
+    if (cursor->plain) {
+        return appshard_cursor_wrap(mongoc_cursor_clone(cursor->plain));
+    }
+    const call_t *call = &cursor->call;
+    /* A cursor from cursor_failed() has no operation that the clone could run again. */
+    if (!call->target.router) {
+        return cursor_failed(&cursor->status->error, cursor->status->reply);
+    }
+    appshard_cursor_t *clone = cursor_for_read(&call->target, call->concerns, &cursor->op);
+    clone->is_command = cursor->is_command;
+    return clone;
+}
+
+void appshard_cursor_destroy(appshard_cursor_t *cursor)
+{
+    if (!cursor) {
+        return;
+    }
+    appshard_t *router = cursor->call.target.router;
+    mongoc_cursor_destroy(cursor->plain);
+    call_end(&cursor->call, cursor->status);
+    router_release(router);
+    bson_free(cursor);
 }
 
 mongoc_cursor_t *appshard_preload_unwrap_cursor(appshard_cursor_t *cursor)
@@ -276,4 +106,253 @@ mongoc_cursor_t *appshard_preload_unwrap_cursor(appshard_cursor_t *cursor)
 appshard_cursor_t *appshard_preload_failed_cursor(const bson_error_t *error, const bson_t *reply)
 {
     return cursor_failed(error, reply);
+}
+
+/* ---- Opening the read ---- */
+
+/* The driver rejects some arguments of a find as it makes the cursor, before any I/O. To give the
+ * same errors, this makes such a cursor once and never reads it. */
+static status_t check_arguments(appshard_cursor_t *cursor)
+{
+    if (cursor->state != CURSOR_NEW || cursor->op.kind != OP_FIND || cursor->is_command) {
+        return STATUS_OK;
+    }
+    cursor->state = CURSOR_CHECKED;
+    call_t *call = &cursor->call;
+    const arena_t mark = call->arena;
+    mongoc_cursor_t *probe = mongoc_collection_find_with_opts(
+        driver_collection(call, call->target.name), cursor->op.filter, cursor->op.opts, NULL);
+    bson_error_t error;
+    const bool is_rejected = mongoc_cursor_error(probe, &error);
+    mongoc_cursor_destroy(probe);
+    arena_rewind(&call->arena, &mark);
+    return is_rejected ? status_from_error(call, &error, NULL) : STATUS_OK;
+}
+
+static status_t open_stream(appshard_cursor_t *cursor)
+{
+    call_t *call = &cursor->call;
+    read_t *read = &cursor->read;
+    *read = (read_t){0};
+    operation_t op = cursor->op;
+    TRY(call_take_options(call, op.opts));
+    if (op.kind == OP_AGGREGATE && doc_has(op.body, "0.$changeStream")) {
+        return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                              "$changeStream cannot be read through this cursor; use watch");
+    }
+    if (call->session || call->server_id || op.kind == OP_AGGREGATE) {
+        op.opts = options_for_server(&call->arena, op.opts);
+    }
+    const status_t prepared = read_prepare(call, &op, read);
+    /* One plain find shows the driver the caller's arguments as they are, so it needs no check. In
+     * any other case the driver's error comes before the library's. */
+    if (prepared || read->request.strategy != READ_FIND) {
+        TRY(check_arguments(cursor));
+    }
+    TRY(prepared);
+    cursor->stream = stream_open(call, &read->request, &read->joins);
+    return STATUS_OK;
+}
+
+/* ---- Stepping. Each function sets `doc` only if it has a document. ---- */
+
+static status_t next_from_stream(appshard_cursor_t *cursor, const bson_t **doc)
+{
+    if (!cursor->stream) {
+        TRY(open_stream(cursor));
+    }
+    return stream_next(cursor->stream, doc);
+}
+
+static status_t cannot_resume(call_t *call)
+{
+    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                          "%s was resharded or purged while the cursor was open; read again",
+                          call_namespace(call, call->target.name));
+}
+
+/* Succeeds if a change of the layout caused the failure, and the cursor may read from the start. */
+static status_t restart_read(appshard_cursor_t *cursor, status_t failure)
+{
+    call_t *call = &cursor->call;
+    TRY(read_restart_after(call, &cursor->retry, failure, &cursor->read));
+    if (cursor->stream) {
+        stream_close(cursor->stream);
+        cursor->stream = NULL;
+    }
+    if (!replay_rewind(&call->call_arena, &cursor->replay)) {
+        return cannot_resume(call);
+    }
+    return STATUS_OK;
+}
+
+static bool order_matters(const operation_t *op)
+{
+    return op->kind != OP_FIND || doc_has(op->opts, "sort") || doc_int(op->opts, "skip") > 0 ||
+           filter_is_near(op->filter) || filter_is_random(op->filter);
+}
+
+/* Notes a document of the stream, and tells whether the caller has had it from an earlier read. */
+static replay_verdict_t admit_document(appshard_cursor_t *cursor, const bson_t *doc)
+{
+    replay_t *replay = &cursor->replay;
+    /* A result that is all in the client cannot fail midway, so nothing need be remembered. */
+    if (replay->before == 0 && stream_has_read_all(cursor->stream)) {
+        return REPLAY_NEW;
+    }
+    if (replay->count == 0) {
+        replay->in_order = order_matters(&cursor->op);
+    }
+    return replay_admit(&cursor->call.call_arena, replay, doc);
+}
+
+/* A second read may come in another order, and the two together could then pass the limit. So after
+ * a restart the cursor applies the limit itself. */
+static bool replay_has_reached_limit(const appshard_cursor_t *cursor)
+{
+    const replay_t *replay = &cursor->replay;
+    return replay->before > 0 && replay->count == doc_int(cursor->op.opts, "limit");
+}
+
+/* At the cursor's end, this fails unless its reads add up to one answer. They always do if the
+ * caller had reached the limit before the last restart. */
+static status_t check_replay_is_whole(appshard_cursor_t *cursor)
+{
+    const replay_t *replay = &cursor->replay;
+    const bool gave_more_after_restart = replay->count > (int64_t)replay->before;
+    if (!gave_more_after_restart && replay->count == doc_int(cursor->op.opts, "limit")) {
+        return STATUS_OK;
+    }
+    return replay_is_whole(replay) ? STATUS_OK : cannot_resume(&cursor->call);
+}
+
+static status_t next_of_read(appshard_cursor_t *cursor, const bson_t **doc)
+{
+    while (!replay_has_reached_limit(cursor)) {
+        const bson_t *candidate = NULL;
+        const status_t status = next_from_stream(cursor, &candidate);
+        if (status) {
+            TRY(restart_read(cursor, status));
+            continue;
+        }
+        if (!candidate) {
+            break;
+        }
+        switch (admit_document(cursor, candidate)) {
+        case REPLAY_NEW:
+            *doc = candidate;
+            retry_note_progress(&cursor->call);
+            return STATUS_OK;
+        case REPLAY_DIFFERS:
+            return cannot_resume(&cursor->call);
+        case REPLAY_GIVEN:
+            break;
+        }
+    }
+    return check_replay_is_whole(cursor);
+}
+
+static status_t next_of_command(appshard_cursor_t *cursor, const bson_t **doc)
+{
+    const bool has_given_reply = cursor->state == CURSOR_OPEN;
+    if (has_given_reply) {
+        return STATUS_OK;
+    }
+    call_t *call = &cursor->call;
+    const command_t command = {.router = call->target.router,
+                               .client = call->target.client,
+                               .database = call->target.database,
+                               .concerns = call->concerns,
+                               .mode = COMMAND_PLAIN,
+                               .body = cursor->op.body};
+    bson_t *reply = arena_doc(&call->arena);
+    bson_error_t error;
+    if (!command_run(&command, reply, &error)) {
+        return status_from_error(call, &error, reply);
+    }
+    *doc = reply;
+    return STATUS_OK;
+}
+
+static status_t next_document(appshard_cursor_t *cursor, const bson_t **doc)
+{
+    if (cursor->state == CURSOR_DONE) {
+        return status_as_driver(&cursor->call, MONGOC_ERROR_CURSOR,
+                                MONGOC_ERROR_CURSOR_INVALID_CURSOR,
+                                "Cannot advance a completed or failed cursor.");
+    }
+    if (cursor->is_command) {
+        return next_of_command(cursor, doc);
+    }
+    return next_of_read(cursor, doc);
+}
+
+bool appshard_cursor_next(appshard_cursor_t *cursor, const bson_t **document)
+{
+    if (cursor->plain) {
+        return mongoc_cursor_next(cursor->plain, document);
+    }
+    cursor->current = NULL;
+    if (!cursor->status) {
+        cursor->status = next_document(cursor, &cursor->current);
+        cursor->state = cursor->current ? CURSOR_OPEN : CURSOR_DONE;
+    }
+    *document = cursor->current;
+    return cursor->current != NULL;
+}
+
+const bson_t *appshard_cursor_current(const appshard_cursor_t *cursor)
+{
+    return cursor->plain ? mongoc_cursor_current(cursor->plain) : cursor->current;
+}
+
+/* ---- Errors ---- */
+
+/* The driver's cursor shows wrong arguments before its first step, so this one must too. */
+static status_t checked_status(appshard_cursor_t *cursor)
+{
+    if (!cursor->status) {
+        cursor->status = check_arguments(cursor);
+    }
+    return cursor->status;
+}
+
+bool appshard_cursor_more(appshard_cursor_t *cursor)
+{
+    if (cursor->plain) {
+        return mongoc_cursor_more(cursor->plain);
+    }
+    const status_t status = checked_status(cursor);
+    return !status && cursor->state != CURSOR_DONE;
+}
+
+/* As in the driver, a failed cursor always has a reply, though it may be empty. */
+static const bson_t *error_reply(status_t status)
+{
+    static const bson_t EMPTY = BSON_INITIALIZER;
+    if (!status) {
+        return NULL;
+    }
+    return status->reply ? status->reply : &EMPTY;
+}
+
+bool appshard_cursor_error_document(appshard_cursor_t *cursor, bson_error_t *error,
+                                    const bson_t **reply)
+{
+    if (cursor->plain) {
+        return mongoc_cursor_error_document(cursor->plain, error, reply);
+    }
+    const status_t status = checked_status(cursor);
+    if (status && error) {
+        *error = status->error;
+    }
+    if (reply) {
+        *reply = error_reply(status);
+    }
+    return status != STATUS_OK;
+}
+
+bool appshard_cursor_error(appshard_cursor_t *cursor, bson_error_t *error)
+{
+    return appshard_cursor_error_document(cursor, error, NULL);
 }

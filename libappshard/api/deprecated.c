@@ -1,8 +1,10 @@
-/* The calls that driver 2 dropped, each an adapter onto its successor. */
+/* The functions that driver 2 dropped, but for those on indexes. Each is an adapter onto its
+ * successor. */
 #include "api/collection.h"
-#include "api/command.h"
+#include "api/command_routing.h"
+#include "api/count.h"
 #include "api/cursor.h"
-#include "api/write.h"
+#include "api/typed_write.h"
 
 #if MONGOC_MAJOR_VERSION < 2
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -26,21 +28,45 @@ static void append_flags(bson_t *opts, mongoc_query_flags_t flags)
     }
 }
 
-/* {$query: filter, $orderby: ...} is the old way to give options. False if it is mixed with fields.
- */
-static bool append_modifiers(bson_t *opts, const bson_t *query)
+/* The old find takes its options by wrapping the filter: {$query: filter, $orderby: ...}. Such a
+ * query is malformed if it also has plain fields, or if $query is no document. */
+static bool is_badly_wrapped(const bson_t *query)
 {
+    if (!doc_has(query, "$query")) {
+        return false;
+    }
     DOC_EACH (field, query) {
-        const char *name = bson_iter_key(&field);
-        if (name[0] != '$') {
-            return false;
-        }
-        if (!iter_is(&field, "$query")) {
-            const char *renamed = iter_is(&field, "$showDiskLoc") ? "showRecordId" : name + 1;
-            bson_append_iter(opts, iter_is(&field, "$orderby") ? "sort" : renamed, -1, &field);
+        if (bson_iter_key(&field)[0] != '$') {
+            return true;
         }
     }
-    return true;
+    const bson_type_t type = doc_value(query, "$query").value_type;
+    return type != BSON_TYPE_DOCUMENT && type != BSON_TYPE_ARRAY;
+}
+
+static const char *option_of_modifier(const bson_iter_t *modifier)
+{
+    if (iter_is(modifier, "$orderby")) {
+        return "sort";
+    }
+    if (iter_is(modifier, "$showDiskLoc")) {
+        return "showRecordId";
+    }
+    return bson_iter_key(modifier) + strlen("$");
+}
+
+/* Returns the query's filter, and appends the modifiers of a wrapped query to `opts`. */
+static const bson_t *unwrap_query(arena_t *arena, const bson_t *query, bson_t *opts)
+{
+    if (!doc_has(query, "$query")) {
+        return query;
+    }
+    DOC_EACH (field, query) {
+        if (!iter_is(&field, "$query")) {
+            bson_append_iter(opts, option_of_modifier(&field), -1, &field);
+        }
+    }
+    return doc_child(arena, query, "$query");
 }
 
 appshard_cursor_t *appshard_collection_find(appshard_collection_t *collection,
@@ -49,30 +75,28 @@ appshard_cursor_t *appshard_collection_find(appshard_collection_t *collection,
                                             const bson_t *query, const bson_t *fields,
                                             const mongoc_read_prefs_t *read_prefs)
 {
+    /* The driver rejects a badly wrapped query before any I/O, so it is left to say so. */
+    if (!collection_is_listed(collection) || is_badly_wrapped(query)) {
+        return appshard_cursor_wrap(mongoc_collection_find(collection->plain, flags, skip, limit,
+                                                           batch_size, query, fields, read_prefs));
+    }
     arena_t arena = {0};
     bson_t *opts = arena_doc(&arena);
-    const bool wrapped = doc_has(query, "$query");
-    const bson_t *filter = wrapped ? doc_child(&arena, query, "$query") : query;
-    appshard_cursor_t *cursor;
-    /* A query that is badly wrapped makes the driver's cursor fail before any I/O. */
-    if (!collection_is_listed(collection) ||
-        (wrapped && (!filter || !append_modifiers(opts, query)))) {
-        cursor = appshard_cursor_wrap(mongoc_collection_find(
-            collection->plain, flags, skip, limit, batch_size, query, fields, read_prefs));
-    } else {
-        append_flags(opts, flags);
-        if (!doc_is_empty(fields)) {
-            BSON_APPEND_DOCUMENT(opts, "projection", fields);
-        }
-        if (skip > 0) {
-            BSON_APPEND_INT64(opts, "skip", skip);
-        }
-        cursor = appshard_collection_find_with_opts(collection, filter, opts, read_prefs);
-        if (limit != 0) {
-            appshard_cursor_set_limit(cursor, (int32_t)limit);
-        }
-        appshard_cursor_set_batch_size(cursor, batch_size);
+    const bson_t *filter = unwrap_query(&arena, query, opts);
+    append_flags(opts, flags);
+    if (!doc_is_empty(fields)) {
+        BSON_APPEND_DOCUMENT(opts, "projection", fields);
     }
+    if (skip > 0) {
+        BSON_APPEND_INT64(opts, "skip", skip);
+    }
+    appshard_cursor_t *cursor =
+        appshard_collection_find_with_opts(collection, filter, opts, read_prefs);
+    if (limit != 0) {
+        /* The parameter is unsigned, but the driver takes a negative limit through it. */
+        appshard_cursor_set_limit(cursor, (int32_t)limit);
+    }
+    appshard_cursor_set_batch_size(cursor, batch_size);
     arena_free(&arena);
     return cursor;
 }
@@ -111,7 +135,9 @@ int64_t appshard_collection_count_with_opts(appshard_collection_t *collection,
     if (skip != 0) {
         BSON_APPEND_INT64(command, "skip", skip);
     }
-    return collection_count_by(collection, command, "n", opts, read_prefs, NULL, error);
+    const int64_t count = count_by_command(collection, command, "n", opts, read_prefs, NULL, error);
+    bson_destroy(command);
+    return count;
 }
 
 int64_t appshard_collection_count(appshard_collection_t *collection, mongoc_query_flags_t flags,
@@ -136,12 +162,14 @@ bool appshard_collection_insert_bulk(appshard_collection_t *collection, mongoc_i
     if (HAS_FLAG(flags, MONGOC_INSERT_NO_VALIDATE)) {
         BSON_APPEND_BOOL(opts, "validate", false);
     }
-    const bool ok = write_in_old_style(
-        collection,
-        &(typed_write_t){MODEL_INSERT, NULL, documents, n_documents, opts, REPLY_LEGACY},
-        write_concern, error);
+    const typed_write_t write = {.kind = MODEL_INSERT,
+                                 .documents = documents,
+                                 .count = n_documents,
+                                 .opts = opts,
+                                 .form = REPLY_LEGACY};
+    const bool succeeded = typed_write_run_legacy(collection, &write, write_concern, error);
     bson_destroy(opts);
-    return ok;
+    return succeeded;
 }
 
 bool appshard_collection_save(appshard_collection_t *collection, const bson_t *document,
@@ -152,15 +180,18 @@ bool appshard_collection_save(appshard_collection_t *collection, const bson_t *d
         return appshard_collection_insert(collection, MONGOC_INSERT_NONE, document, write_concern,
                                           error);
     }
+    /* The driver checks the document as it would for an insert, and not as a replacement. */
+    const write_model_t as_insert = {.kind = MODEL_INSERT, .document = document};
+    if (!write_model_check(&as_insert, error)) {
+        return false;
+    }
+    const mongoc_update_flags_t flags =
+        (mongoc_update_flags_t)((unsigned)MONGOC_UPDATE_UPSERT | MONGOC_UPDATE_NO_VALIDATE);
     bson_t *selector = BCON_NEW("_id", BCON_ITER(&id));
-    const bool ok =
-        write_model_check(&(write_model_t){.kind = MODEL_INSERT, .document = document}, error) &&
-        appshard_collection_update(
-            collection,
-            (mongoc_update_flags_t)((unsigned)MONGOC_UPDATE_UPSERT | MONGOC_UPDATE_NO_VALIDATE),
-            selector, document, write_concern, error);
+    const bool succeeded =
+        appshard_collection_update(collection, flags, selector, document, write_concern, error);
     bson_destroy(selector);
-    return ok;
+    return succeeded;
 }
 
 bool appshard_collection_delete(appshard_collection_t *collection, mongoc_delete_flags_t flags,
@@ -173,8 +204,10 @@ bool appshard_collection_delete(appshard_collection_t *collection, mongoc_delete
 
 const bson_t *appshard_collection_get_last_error(const appshard_collection_t *collection)
 {
-    return collection_is_listed(collection) ? collection->last_error
-                                            : mongoc_collection_get_last_error(collection->plain);
+    if (!collection_is_listed(collection)) {
+        return mongoc_collection_get_last_error(collection->plain);
+    }
+    return collection->last_error;
 }
 
 appshard_bulk_operation_t *
@@ -191,130 +224,20 @@ appshard_collection_create_bulk_operation(appshard_collection_t *collection, boo
     return bulk;
 }
 
-static void append_geo_options(bson_t *index, const mongoc_index_opt_geo_t *geo)
-{
-    const mongoc_index_opt_geo_t *usual = mongoc_index_opt_geo_get_default();
-    if (geo->twod_sphere_version != usual->twod_sphere_version) {
-        BSON_APPEND_INT32(index, "2dsphereIndexVersion", geo->twod_sphere_version);
-    }
-    if (geo->twod_bits_precision != usual->twod_bits_precision) {
-        BSON_APPEND_INT32(index, "bits", geo->twod_bits_precision);
-    }
-    if (geo->twod_location_min != usual->twod_location_min) {
-        BSON_APPEND_DOUBLE(index, "min", geo->twod_location_min);
-    }
-    if (geo->twod_location_max != usual->twod_location_max) {
-        BSON_APPEND_DOUBLE(index, "max", geo->twod_location_max);
-    }
-    if (geo->haystack_bucket_size != usual->haystack_bucket_size) {
-        BSON_APPEND_DOUBLE(index, "bucketSize", geo->haystack_bucket_size);
-    }
-}
-
-static void append_index_options(bson_t *index, const mongoc_index_opt_t *opt)
-{
-    const mongoc_index_opt_t *usual = mongoc_index_opt_get_default();
-    const struct {
-        const char *name;
-        bool flag;
-        const char *text;
-        const bson_t *doc;
-    } options[] = {
-        {"background", .flag = opt->background},
-        {"unique", .flag = opt->unique},
-        {"dropDups", .flag = opt->drop_dups},
-        {"sparse", .flag = opt->sparse},
-        {"default_language", .text = opt->default_language},
-        {"language_override", .text = opt->language_override},
-        {"weights", .doc = opt->weights},
-        {"partialFilterExpression", .doc = opt->partial_filter_expression},
-        {"collation", .doc = opt->collation},
-    };
-    for (size_t i = 0; i < COUNT_OF(options); i++) {
-        if (options[i].flag) {
-            BSON_APPEND_BOOL(index, options[i].name, true);
-        } else if (options[i].text) {
-            BSON_APPEND_UTF8(index, options[i].name, options[i].text);
-        } else if (options[i].doc) {
-            BSON_APPEND_DOCUMENT(index, options[i].name, options[i].doc);
-        }
-    }
-    if (opt->expire_after_seconds != usual->expire_after_seconds) {
-        BSON_APPEND_INT32(index, "expireAfterSeconds", opt->expire_after_seconds);
-    }
-    if (opt->v != usual->v) {
-        BSON_APPEND_INT32(index, "v", opt->v);
-    }
-    if (opt->geo_options) {
-        append_geo_options(index, opt->geo_options);
-    }
-    if (opt->storage_options && opt->storage_options->type == MONGOC_INDEX_STORAGE_OPT_WIREDTIGER) {
-        BCON_APPEND(index, "storageEngine", "{", "wiredTiger", "{", "configString",
-                    BCON_UTF8(((const mongoc_index_opt_wt_t *)opt->storage_options)->config_str),
-                    "}", "}");
-    }
-}
-
-bool appshard_collection_create_index_with_opts(appshard_collection_t *collection,
-                                                const bson_t *keys, const mongoc_index_opt_t *opt,
-                                                const bson_t *opts, bson_t *reply,
-                                                bson_error_t *error)
-{
-    opt = opt ? opt : mongoc_index_opt_get_default();
-    char *name = opt->name ? bson_strdup(opt->name) : mongoc_collection_keys_to_index_string(keys);
-    bool ok;
-    if (!name || !collection_is_listed(collection)) { /* without a name it fails before any I/O */
-        ok = mongoc_collection_create_index_with_opts(collection->plain, keys, opt, opts, reply,
-                                                      error);
-    } else {
-        bson_t *index = BCON_NEW("key", BCON_DOCUMENT(keys), "name", BCON_UTF8(name));
-        append_index_options(index, opt);
-        bson_t *command = BCON_NEW("createIndexes", BCON_UTF8(collection->target.name), "indexes",
-                                   "[", BCON_DOCUMENT(index), "]");
-        ok = appshard_collection_write_command_with_opts(collection, command, opts, reply, error);
-        bson_destroy(command);
-        bson_destroy(index);
-    }
-    bson_free(name);
-    return ok;
-}
-
-bool appshard_collection_create_index(appshard_collection_t *collection, const bson_t *keys,
-                                      const mongoc_index_opt_t *opt, bson_error_t *error)
-{
-    bson_t reply;
-    const bool ok =
-        appshard_collection_create_index_with_opts(collection, keys, opt, NULL, &reply, error);
-    bson_destroy(&reply);
-    return ok;
-}
-
-bool appshard_collection_ensure_index(appshard_collection_t *collection, const bson_t *keys,
-                                      const mongoc_index_opt_t *opt, bson_error_t *error)
-{
-    return appshard_collection_create_index(collection, keys, opt, error);
-}
-
-appshard_cursor_t *appshard_collection_find_indexes(appshard_collection_t *collection,
-                                                    bson_error_t *error)
-{
-    appshard_cursor_t *cursor = appshard_collection_find_indexes_with_opts(collection, NULL);
-    (void)appshard_cursor_error(cursor, error);
-    return cursor;
-}
-
-static bool inspect(appshard_collection_t *collection, const char *name, const bson_t *options,
-                    const mongoc_read_prefs_t *read_prefs, bson_t *reply, bson_error_t *error)
+/* Runs {name: collection} with the options as its further fields. */
+static bool run_named_command(appshard_collection_t *collection, const char *name,
+                              const bson_t *options, const mongoc_read_prefs_t *read_prefs,
+                              bson_t *reply, bson_error_t *error)
 {
     bson_t *command = BCON_NEW(BCON_UTF8(name), BCON_UTF8(collection->target.name));
     doc_append_except(command, options, NAMES(name));
-    const bool ok =
+    const bool succeeded =
         appshard_collection_command_simple(collection, command, read_prefs, reply, error);
     bson_destroy(command);
-    return ok;
+    return succeeded;
 }
 
-/* The driver rejects such an option before any I/O. */
+/* The driver rejects an option of the wrong type before any I/O, so it is left to say so. */
 static bool has_other_type(const bson_t *options, const char *name, bson_type_t type)
 {
     return doc_has(options, name) && doc_value(options, name).value_type != type;
@@ -326,8 +249,8 @@ bool appshard_collection_stats(appshard_collection_t *collection, const bson_t *
     if (has_other_type(options, "scale", BSON_TYPE_INT32)) {
         return mongoc_collection_stats(collection->plain, options, reply, error);
     }
-    return inspect(collection, "collStats", options, appshard_collection_get_read_prefs(collection),
-                   reply, error);
+    return run_named_command(collection, "collStats", options,
+                             appshard_collection_get_read_prefs(collection), reply, error);
 }
 
 bool appshard_collection_validate(appshard_collection_t *collection, const bson_t *options,
@@ -336,7 +259,7 @@ bool appshard_collection_validate(appshard_collection_t *collection, const bson_
     if (has_other_type(options, "full", BSON_TYPE_BOOL)) {
         return mongoc_collection_validate(collection->plain, options, reply, error);
     }
-    return inspect(collection, "validate", options, NULL, reply, error);
+    return run_named_command(collection, "validate", options, NULL, reply, error);
 }
 
 bool appshard_cursor_is_alive(const appshard_cursor_t *cursor)

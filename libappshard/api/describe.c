@@ -1,23 +1,25 @@
+/* appshard_describe(): reports the configured layouts. It does no I/O. */
 #include "base/doc.h"
 #include "catalog/router.h"
 #include "layout/codec.h"
 #include "layout/names.h"
 #include "layout/period.h"
 
-/* The name of the first or the last collection, with the period as a pattern. */
-static const char *sample_name(arena_t *arena, const layout_t *layout, const table_t *table,
-                               bool last)
+enum { SECONDS_PER_HOUR = 3600 };
+
+/* Returns a partition's name, with a pattern such as YYYYMMDD in the place of its period. */
+static const char *name_with_period_pattern(arena_t *arena, const layout_t *layout,
+                                            const table_t *table, partition_t partition)
 {
-    const partition_t partition = {(uint16_t)(last ? table_value_count(table) - 1 : 0),
-                                   (uint16_t)(last ? table_bucket_count(table) - 1 : 0), 0};
     const char *name = partition_name(arena, layout->pattern, table, partition);
     if (table->period == PERIOD_NONE) {
         return name;
     }
-    const char *tail = table->key.count > 0 ? strrchr(name, '_') : name + strlen(name);
-    const char *period = table->period == PERIOD_HOUR ? "YYYYMMDDHH" : "YYYYMMDD";
-    return arena_printf(arena, "%.*s%s%s", (int)((size_t)(tail - name) - strlen(period)), name,
-                        period, tail);
+    /* The period's digits come just before the bucket's suffix, or else end the name. */
+    const char *suffix = table->key.count > 0 ? strrchr(name, '_') : name + strlen(name);
+    const char *pattern = table->period == PERIOD_HOUR ? "YYYYMMDDHH" : "YYYYMMDD";
+    const size_t prefix_length = (size_t)(suffix - name) - strlen(pattern);
+    return arena_printf(arena, "%.*s%s%s", (int)prefix_length, name, pattern, suffix);
 }
 
 static const bson_t *describe_table(arena_t *arena, const layout_t *layout, const table_t *table)
@@ -32,9 +34,12 @@ static const bson_t *describe_table(arena_t *arena, const layout_t *layout, cons
     VEC_EACH (i, keys) {
         list_add(&indexes, keys.items[i]);
     }
-    BCON_APPEND(entry, "first", BCON_UTF8(sample_name(arena, layout, table, false)), "last",
-                BCON_UTF8(sample_name(arena, layout, table, true)), "indexes",
-                BCON_ARRAY(indexes.doc));
+    const partition_t first = {0};
+    const partition_t last = {(uint16_t)(table_value_count(table) - 1),
+                              (uint16_t)(table_bucket_count(table) - 1), 0};
+    BSON_APPEND_UTF8(entry, "first", name_with_period_pattern(arena, layout, table, first));
+    BSON_APPEND_UTF8(entry, "last", name_with_period_pattern(arena, layout, table, last));
+    BSON_APPEND_ARRAY(entry, "indexes", indexes.doc);
     if (!table_is_log(table)) {
         BSON_APPEND_UTF8(entry, "serves", SERVES_WORDS[table->policy.serves]);
     }
@@ -45,6 +50,13 @@ static const bson_t *describe_table(arena_t *arena, const layout_t *layout, cons
     return entry;
 }
 
+static const bson_t *describe_zone(arena_t *arena, const layout_t *layout, const zone_t *zone)
+{
+    const char *table = table_title(arena, layout->pattern, layout_table(layout, zone->table));
+    return DOC(arena, "name", BCON_UTF8(zone->name), "table", BCON_UTF8(table), "shards",
+               BCON_ARRAY(list_of_strings(arena, &zone->shards)));
+}
+
 static const bson_t *describe_layout(arena_t *arena, const layout_t *layout)
 {
     bson_t *entry = DOC(arena, "section", BCON_UTF8(layout->section), "database",
@@ -53,7 +65,7 @@ static const bson_t *describe_layout(arena_t *arena, const layout_t *layout)
         BSON_APPEND_UTF8(entry, "time_field", layout->time_field);
     }
     if (layout->retain_seconds > 0) {
-        doc_append_count(entry, "retain_hours", layout->retain_seconds / 3600);
+        doc_append_count(entry, "retain_hours", layout->retain_seconds / SECONDS_PER_HOUR);
     }
     list_t tables = list_new(arena);
     VEC_EACH (i, layout->tables) {
@@ -62,11 +74,7 @@ static const bson_t *describe_layout(arena_t *arena, const layout_t *layout)
     BSON_APPEND_ARRAY(entry, "tables", tables.doc);
     list_t zones = list_new(arena);
     VEC_EACH (i, layout->zones) {
-        const zone_t *zone = &layout->zones.items[i];
-        list_add(&zones, DOC(arena, "name", BCON_UTF8(zone->name), "table",
-                             BCON_UTF8(table_title(arena, layout->pattern,
-                                                   layout_table(layout, zone->table))),
-                             "shards", BCON_ARRAY(list_of_strings(arena, &zone->shards))));
+        list_add(&zones, describe_zone(arena, layout, &layout->zones.items[i]));
     }
     if (zones.count > 0) {
         BSON_APPEND_ARRAY(entry, "zones", zones.doc);

@@ -1,51 +1,85 @@
+/* Makes and destroys routers, and keeps the list of those that the program holds. */
 #include "api/instance.h"
 
 #include "api/preload_support.h"
 #include "base/lock.h"
 #include "config/load.h"
-#include "server/commands.h"
+#include "server/handles.h"
 
-static appshard_t *open_shards;
+/* global_lock() guards the list. */
+static appshard_t *live_routers;
 
-static appshard_t *finish_new(appshard_t *shard, bool ok)
+/* Returns NULL for a variable that is unset or empty. */
+static const char *environment_value(const char *name)
 {
-    const char *level = getenv("APPSHARD_LOG");
-    shard->logs_routes = level && strcmp(level, "debug") == 0;
-    shard->references = 1;
-    if (!ok) {
-        router_release(shard);
-        return NULL;
+    const char *value = getenv(name);
+    return value && value[0] ? value : NULL;
+}
+
+static appshard_t *router_new(void)
+{
+    appshard_t *router = bson_malloc0(sizeof *router);
+    const char *log_level = environment_value("APPSHARD_LOG");
+    router->logs_routes = log_level && strcmp(log_level, "debug") == 0;
+    router->references = 1;
+    return router;
+}
+
+static void add_to_live_routers(appshard_t *router)
+{
+    global_lock();
+    router->next = live_routers;
+    live_routers = router;
+    global_unlock();
+}
+
+static void remove_from_live_routers(appshard_t *router)
+{
+    global_lock();
+    appshard_t **link = &live_routers;
+    while (*link != router) {
+        link = &(*link)->next;
     }
-    lock_shared();
-    shard->next = open_shards;
-    open_shards = shard;
-    unlock_shared();
-    return shard;
+    *link = router->next;
+    global_unlock();
 }
 
 appshard_t *appshard_new(const char *path, bson_error_t *error)
 {
     if (!path) {
-        path = getenv("APPSHARD_CONFIG");
-        path = path && path[0] ? path : "shard.ini";
+        path = environment_value("APPSHARD_CONFIG");
     }
-    appshard_t *shard = bson_malloc0(sizeof *shard);
-    return finish_new(shard, config_load(&shard->config, path, error));
+    if (!path) {
+        path = "shard.ini";
+    }
+    appshard_t *router = router_new();
+    if (!config_load(&router->config, path, error)) {
+        router_release(router);
+        return NULL;
+    }
+    add_to_live_routers(router);
+    return router;
 }
 
 appshard_t *appshard_new_from_text(const char *text, bson_error_t *error)
 {
-    appshard_t *shard = bson_malloc0(sizeof *shard);
-    text = text ? text : "";
-    return finish_new(
-        shard, config_parse(&shard->config, "(text)", (const uint8_t *)text, strlen(text), error));
+    if (!text) {
+        text = "";
+    }
+    appshard_t *router = router_new();
+    if (!config_parse(&router->config, "(text)", (const uint8_t *)text, strlen(text), error)) {
+        router_release(router);
+        return NULL;
+    }
+    add_to_live_routers(router);
+    return router;
 }
 
 appshard_t *appshard_preload_new_failing(const bson_error_t *error)
 {
-    appshard_t *shard = appshard_new_from_text("[collection any]\nnamespace = any.*\n", NULL);
-    shard->config.failure = *error;
-    return shard;
+    appshard_t *router = appshard_new_from_text("[collection any]\nnamespace = any.*\n", NULL);
+    router->config.failure = *error;
+    return router;
 }
 
 void appshard_destroy(appshard_t *shard)
@@ -53,14 +87,21 @@ void appshard_destroy(appshard_t *shard)
     if (!shard) {
         return;
     }
-    lock_shared();
-    appshard_t **link = &open_shards;
-    while (*link != shard) {
-        link = &(*link)->next;
-    }
-    *link = shard->next;
-    unlock_shared();
+    remove_from_live_routers(shard);
     router_release(shard);
+}
+
+appshard_t *router_retain_only(void)
+{
+    appshard_t *router = NULL;
+    global_lock();
+    if (live_routers && !live_routers->next) {
+        /* router_retain() takes the lock itself, so it cannot be used here. */
+        router = live_routers;
+        router->references++;
+    }
+    global_unlock();
+    return router;
 }
 
 const char *appshard_get_path(const appshard_t *shard)
@@ -70,24 +111,13 @@ const char *appshard_get_path(const appshard_t *shard)
 
 const char *appshard_get_uri(const appshard_t *shard)
 {
-    const char *uri = getenv("APPSHARD_URI");
-    return uri && uri[0] ? uri : shard->config.uri;
+    const char *uri = environment_value("APPSHARD_URI");
+    return uri ? uri : shard->config.uri;
 }
 
 const char *appshard_version(void)
 {
     return APPSHARD_VERSION;
-}
-
-appshard_t *router_sole(void)
-{
-    lock_shared();
-    appshard_t *shard = open_shards && !open_shards->next ? open_shards : NULL;
-    if (shard) {
-        shard->references++;
-    }
-    unlock_shared();
-    return shard;
 }
 
 bool appshard_preload_wants_driver_handle(void)

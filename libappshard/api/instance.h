@@ -1,10 +1,10 @@
-/* The shards that a program has made. */
+/* The routers that the program has made and has not destroyed. */
 #ifndef APPSHARD_API_INSTANCE_H
 #define APPSHARD_API_INSTANCE_H
 
 #include "catalog/router.h"
 
-/* The program's one shard, retained; NULL when it has none or several. */
-appshard_t *router_sole(void);
+/* Returns the program's only router, which the caller releases; NULL if it has none or several. */
+appshard_t *router_retain_only(void);
 
 #endif

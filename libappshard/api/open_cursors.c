@@ -1,40 +1,51 @@
-/* The library does not see a cursor end that the driver reads by its physical name. So entries
- * age through two maps, and the older map is dropped once the server has long timed them out. */
+/* The library does not see the end of a cursor that the driver reads under its physical name, so
+ * entries must expire. They age through two maps. Each hour the older map is dropped, long after
+ * the server has timed its cursors out, and the newer map takes its place. */
 #include "api/open_cursors.h"
 
 #include "base/clock.h"
 #include "base/lock.h"
 
-enum { KEY_BYTES = 24, AGE_SECONDS = 3600 };
+enum { KEY_BYTES = 24, AGING_INTERVAL_SECONDS = 3600 };
+enum { NEWER, OLDER };
 
-static char *take(collection_state_t *state, const char *key)
+/* These two need global_lock(). */
+static char *take_entry(collection_state_t *state, const char *key)
 {
-    char *collection = map_take(&state->open_cursors[0], key);
-    return collection ? collection : map_take(&state->open_cursors[1], key);
+    char *collection = map_take(&state->open_cursors[NEWER], key);
+    if (!collection) {
+        collection = map_take(&state->open_cursors[OLDER], key);
+    }
+    return collection;
+}
+
+static void age_entries(collection_state_t *state)
+{
+    map_clear(&state->open_cursors[OLDER], bson_free);
+    state->open_cursors[OLDER] = state->open_cursors[NEWER];
+    state->open_cursors[NEWER] = (map_t){0};
+    state->open_cursors_age_at = clock_after_seconds(AGING_INTERVAL_SECONDS);
 }
 
 void open_cursors_put(collection_state_t *state, int64_t id, const char *collection)
 {
     char key[KEY_BYTES];
     bson_snprintf(key, sizeof key, "%" PRId64, id);
-    lock_shared();
+    global_lock();
     if (clock_passed(state->open_cursors_age_at)) {
-        map_clear(&state->open_cursors[1], bson_free);
-        state->open_cursors[1] = state->open_cursors[0];
-        state->open_cursors[0] = (map_t){0};
-        state->open_cursors_age_at = clock_after_seconds(AGE_SECONDS);
+        age_entries(state);
     }
-    bson_free(take(state, key));
-    map_put(&state->open_cursors[0], key, bson_strdup(collection));
-    unlock_shared();
+    bson_free(take_entry(state, key));
+    map_put(&state->open_cursors[NEWER], key, bson_strdup(collection));
+    global_unlock();
 }
 
 const char *open_cursors_take(arena_t *arena, collection_state_t *state, int64_t id)
 {
     char key[KEY_BYTES];
     bson_snprintf(key, sizeof key, "%" PRId64, id);
-    lock_shared();
-    char *collection = take(state, key);
-    unlock_shared();
+    global_lock();
+    char *collection = take_entry(state, key);
+    global_unlock();
     return arena_own(arena, collection, bson_free);
 }

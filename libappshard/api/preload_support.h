@@ -7,22 +7,24 @@
 
 #pragma GCC visibility push(default)
 
-/* Whether the handle that this thread is asking the driver for is for a physical collection. */
+/* Whether libappshard itself is asking the driver for a handle on this thread. The preload library
+ * must then give the driver's own object, and no wrapper. */
 bool appshard_preload_wants_driver_handle(void);
 
-/* A shard that lists every collection, and fails each call on one with this error. */
+/* Returns a router that lists every collection, and fails each call on one with this error. */
 appshard_t *appshard_preload_new_failing(const bson_error_t *error);
 
-/* Whether the command names a logical collection. No I/O. */
-bool appshard_preload_routes(const appshard_t *shard, const char *database, const bson_t *command);
+/* Whether the command names a logical collection. It does no I/O. */
+bool appshard_preload_routes(const appshard_t *router, const char *database, const bson_t *command);
 
-/* Frees a cursor that only wraps one of the driver's, and gives that; otherwise NULL. */
+/* If the cursor only wraps one of the driver's, this frees the wrapper and returns the driver's.
+ * Otherwise it returns NULL, and the cursor stays as it is. */
 mongoc_cursor_t *appshard_preload_unwrap_cursor(appshard_cursor_t *cursor);
 
-/* The driver's bulk operation, which holds the same settings. */
+/* Returns the driver's bulk operation that holds the same settings. `bulk` still owns it. */
 const mongoc_bulk_operation_t *appshard_preload_driver_bulk(const appshard_bulk_operation_t *bulk);
 
-/* A cursor that has failed already. `reply` may be NULL. */
+/* Returns a cursor that has already failed. `reply` may be NULL. */
 appshard_cursor_t *appshard_preload_failed_cursor(const bson_error_t *error, const bson_t *reply);
 
 #pragma GCC visibility pop

@@ -1,24 +1,29 @@
-/* A write's outcome, in each of the forms that the driver and the server give it. */
+/* A write's result, in each of the forms that the driver and the server give it. */
 #ifndef APPSHARD_API_REPLY_H
 #define APPSHARD_API_REPLY_H
 
-#include "write/write.h"
+#include "plan/operation.h"
+#include "write/result.h"
 
+/* The driver's functions differ in the names of their counts. */
 typedef enum {
     REPLY_INSERT, /* insertedCount */
-    REPLY_UPDATE, /* modifiedCount, matchedCount, upsertedCount, upsertedId */
+    REPLY_UPDATE, /* modifiedCount, matchedCount, upsertedCount and upsertedId */
     REPLY_DELETE, /* deletedCount */
-    REPLY_LEGACY, /* nInserted, nMatched... */
-    REPLY_BULK,   /* the same, with write errors in the command domain */
+    REPLY_LEGACY, /* nInserted, nMatched and the like, and always writeErrors */
+    REPLY_BULK,   /* The same fields, but a write error is reported in the command domain. */
 } reply_form_t;
 
-/* Runs a write for one of the driver's calls, after the driver's checks on its write concern.
- * Leaves the error in the call, and returns the reply. */
-const bson_t *write_and_reply(call_t *call, const write_t *write, reply_form_t form);
+/* Returns the driver's reply to an acknowledged write that ended with `status`. The reply lives in
+ * the call's arena. */
+const bson_t *reply_of_driver(call_t *call, const write_result_t *result, status_t status,
+                              reply_form_t form);
 
-/* The server's reply to an insert, update or delete command. */
-const bson_t *command_reply_of(call_t *call, operation_kind_t kind, const write_result_t *outcome);
-/* Fails the call if its write concern was not met. */
-void fail_on_concern_error(call_t *call);
+/* Returns the server's reply to an insert, update or delete command. */
+const bson_t *reply_of_command(arena_t *arena, const write_result_t *result, operation_kind_t kind);
+
+/* Returns the one error that the driver makes of a result's write errors, which must have some. */
+RETURNS_FAILURE status_t reply_write_errors_failure(call_t *call, const write_result_t *result,
+                                                    reply_form_t form);
 
 #endif

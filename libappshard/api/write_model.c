@@ -1,56 +1,67 @@
+/* Has the driver check a write model, and turns it into an operation. */
 #include "api/write_model.h"
 
 #include "base/doc.h"
-#include "server/commands.h"
+#include "server/handles.h"
 
-bool write_model_add(mongoc_bulk_operation_t *bulk, const write_model_t *step, bson_error_t *error)
+bool write_model_add(mongoc_bulk_operation_t *bulk, const write_model_t *model, bson_error_t *error)
 {
-    switch (step->kind) {
+    switch (model->kind) {
     case MODEL_INSERT:
-        return mongoc_bulk_operation_insert_with_opts(bulk, step->document, step->opts, error);
+        return mongoc_bulk_operation_insert_with_opts(bulk, model->document, model->opts, error);
     case MODEL_UPDATE_ONE:
-        return mongoc_bulk_operation_update_one_with_opts(bulk, step->selector, step->document,
-                                                          step->opts, error);
+        return mongoc_bulk_operation_update_one_with_opts(bulk, model->selector, model->document,
+                                                          model->opts, error);
     case MODEL_UPDATE_MANY:
-        return mongoc_bulk_operation_update_many_with_opts(bulk, step->selector, step->document,
-                                                           step->opts, error);
+        return mongoc_bulk_operation_update_many_with_opts(bulk, model->selector, model->document,
+                                                           model->opts, error);
     case MODEL_REPLACE:
-        return mongoc_bulk_operation_replace_one_with_opts(bulk, step->selector, step->document,
-                                                           step->opts, error);
+        return mongoc_bulk_operation_replace_one_with_opts(bulk, model->selector, model->document,
+                                                           model->opts, error);
     case MODEL_DELETE_ONE:
-        return mongoc_bulk_operation_remove_one_with_opts(bulk, step->selector, step->opts, error);
+        return mongoc_bulk_operation_remove_one_with_opts(bulk, model->selector, model->opts,
+                                                          error);
+    case MODEL_DELETE_MANY:
     default:
-        return mongoc_bulk_operation_remove_many_with_opts(bulk, step->selector, step->opts, error);
+        return mongoc_bulk_operation_remove_many_with_opts(bulk, model->selector, model->opts,
+                                                           error);
     }
 }
 
-bool write_model_check(const write_model_t *step, bson_error_t *error)
+/* Whether the model is an insert that the driver is sure to accept. */
+static bool is_plainly_valid_insert(const write_model_t *model)
 {
-    /* The driver would copy a document to check it, and passes all that these flags do. */
     const unsigned flags =
         (unsigned)BSON_VALIDATE_UTF8 | BSON_VALIDATE_UTF8_ALLOW_NULL | BSON_VALIDATE_EMPTY_KEYS;
-    if (step->kind == MODEL_INSERT && doc_is_empty(step->opts) &&
-        bson_validate(step->document, (bson_validate_flags_t)flags, NULL)) {
+    return model->kind == MODEL_INSERT && doc_is_empty(model->opts) &&
+           bson_validate(model->document, (bson_validate_flags_t)flags, NULL);
+}
+
+bool write_model_check(const write_model_t *model, bson_error_t *error)
+{
+    /* The driver copies a document to check it, and the usual insert is spared that cost. */
+    if (is_plainly_valid_insert(model)) {
         return true;
     }
     mongoc_bulk_operation_t *bulk = driver_new_bulk(true);
-    const bool ok = write_model_add(bulk, step, error);
+    const bool is_valid = write_model_add(bulk, model, error);
     mongoc_bulk_operation_destroy(bulk);
-    return ok;
+    return is_valid;
 }
 
-operation_t write_model_operation(arena_t *arena, const write_model_t *step)
+operation_t write_model_operation(arena_t *arena, const write_model_t *model)
 {
-    if (step->kind == MODEL_INSERT) {
-        return (operation_t){.kind = OP_INSERT, .body = step->document};
+    if (model->kind == MODEL_INSERT) {
+        return (operation_t){.kind = OP_INSERT, .body = model->document};
     }
-    bson_t *opts = doc_except(arena, step->opts, NAMES("validate", "multi", "limit"));
-    if (step->kind == MODEL_DELETE_ONE || step->kind == MODEL_DELETE_MANY) {
-        BSON_APPEND_INT32(opts, "limit", step->kind == MODEL_DELETE_ONE ? 1 : 0);
-        return (operation_t){OP_DELETE, step->selector, NULL, opts};
+    bson_t *opts = doc_except(arena, model->opts, NAMES("validate", "multi", "limit"));
+    if (model->kind == MODEL_DELETE_ONE || model->kind == MODEL_DELETE_MANY) {
+        BSON_APPEND_INT32(opts, "limit", model->kind == MODEL_DELETE_ONE ? 1 : 0);
+        return (operation_t){.kind = OP_DELETE, .filter = model->selector, .opts = opts};
     }
-    if (step->kind == MODEL_UPDATE_MANY) {
+    if (model->kind == MODEL_UPDATE_MANY) {
         BSON_APPEND_BOOL(opts, "multi", true);
     }
-    return (operation_t){OP_UPDATE, step->selector, step->document, opts};
+    return (operation_t){
+        .kind = OP_UPDATE, .filter = model->selector, .body = model->document, .opts = opts};
 }

@@ -1,4 +1,4 @@
-/* One statement of a write, as the driver's calls spell it. */
+/* One statement of a write, in the form that the driver's functions take it. */
 #ifndef APPSHARD_API_WRITE_MODEL_H
 #define APPSHARD_API_WRITE_MODEL_H
 
@@ -18,16 +18,17 @@ typedef enum {
 
 typedef struct {
     write_model_kind_t kind;
-    const bson_t *selector;
-    const bson_t *document;
-    const bson_t *opts; /* the statement's own, with `validate` */
+    const bson_t *selector; /* An insert has none. */
+    const bson_t *document; /* The document, the update or the replacement. A delete has none. */
+    const bson_t *opts;     /* The statement's own options, and the driver's `validate`. */
 } write_model_t;
 
-/* Adds the step to a bulk operation of the driver's, which checks it without I/O. */
-bool write_model_add(mongoc_bulk_operation_t *bulk, const write_model_t *step, bson_error_t *error);
-/* The same checks, and so the same errors, as the driver's own call would make. */
-bool write_model_check(const write_model_t *step, bson_error_t *error);
-/* It borrows the step's selector and document. */
-operation_t write_model_operation(arena_t *arena, const write_model_t *step);
+/* Adds the model to a bulk operation of the driver's, which checks it without I/O. */
+bool write_model_add(mongoc_bulk_operation_t *bulk, const write_model_t *model,
+                     bson_error_t *error);
+/* Makes the checks that the driver's own function would make, and gives the same errors. */
+bool write_model_check(const write_model_t *model, bson_error_t *error);
+/* The operation borrows the model's selector and document. */
+operation_t write_model_operation(arena_t *arena, const write_model_t *model);
 
 #endif

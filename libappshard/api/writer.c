@@ -1,287 +1,373 @@
-/* Documents gather in one parcel and rows in another. Whoever is free sends the one that is due:
- * a worker thread where the writer has clients of a pool, and otherwise the caller. */
+/* The streaming writer: decides when each batch is sent, and by which thread.
+ *
+ * The caller's documents gather in a log batch. Once the log has stored them, their rows gather in
+ * a row batch. A batch is due when it is full or old, or at a flush. Worker threads send the due
+ * batches if the writer got clients from a pool; otherwise the caller does, within its own calls.
+ * The failures of documents are always reported on the caller's thread. */
+#include "api/call_end.h"
 #include "api/collection.h"
 #include "api/write_model.h"
 #include "api/writer_batch.h"
+#include "api/writer_options.h"
+#include "catalog/router.h"
 #include "write/write.h"
 
 #include <pthread.h>
 
-enum {
-    WORKERS = 2,
-    DEFAULT_BYTES = 64 << 20,
-    LEAST_BYTES = 64 << 10,
-    DEFAULT_AGE_MILLISECONDS = 1000,
-    LONGEST_AGE_MILLISECONDS = 86400000
-};
+enum { MAX_WORKERS = 2, NANOSECONDS_PER_SECOND = 1000000000 };
 
 typedef struct {
     appshard_writer_t *writer;
-    mongoc_client_t *client;
+    mongoc_client_t *client; /* It is taken from the pool for the writer's whole life. */
     pthread_t thread;
 } worker_t;
 
 struct appshard_writer {
-    appshard_collection_t *collection;
-    mongoc_client_pool_t *pool;
-    size_t log_parcel_bytes;
-    size_t row_parcel_bytes;
-    int64_t age_microseconds;
-    bool ordered;
+    appshard_collection_t *collection; /* The writer's own copy of the handle. */
+    mongoc_client_pool_t *pool;        /* It may be NULL. */
+    writer_options_t options;
     appshard_writer_failure_fn report;
     void *report_context;
-    worker_t workers[WORKERS];
+    worker_t workers[MAX_WORKERS];
     size_t worker_count;
 
-    pthread_mutex_t mutex; /* guards what follows */
+    /* The mutex guards all that follows it. The static functions below need it to be held, unless
+     * they say otherwise. */
+    pthread_mutex_t mutex;
     pthread_cond_t changed;
-    log_parcel_t *filling;
-    row_parcel_t gathering;
-    size_t logs_in_flight;
-    size_t rows_in_flight;
-    log_parcel_t *with_failures;
-    bson_error_t first_error; /* since the last flush */
-    bool error_is_of_document;
+    log_batch_t *log_batch; /* These two batches are being filled. */
+    row_batch_t row_batch;
+    size_t log_batches_in_flight;
+    size_t row_batches_in_flight;
+    log_batch_t *unreported;   /* The sent batches that have failed documents, oldest first. */
+    bson_error_t flush_error;  /* The next flush gives this. Its domain is 0 if there is none. */
+    bool error_is_of_document; /* `flush_error` is the error of a single document. */
     int64_t inserted;
     int64_t failed;
     bool flushing;
-    bool stopped; /* an ordered writer has had a failure */
+    bool stopped; /* The writer is ordered and has had a failure, so it stores nothing more. */
     bool closing;
 };
 
-static bool is_old(const appshard_writer_t *writer, int64_t born_at)
+/* ---- When a batch is due ---- */
+
+/* Returns the microseconds until a batch is old enough to send; 0 or less if it already is. */
+static int64_t time_until_old(const appshard_writer_t *writer, int64_t started_at)
 {
-    return bson_get_monotonic_time() - born_at >= writer->age_microseconds;
+    return started_at + writer->options.max_age_microseconds - bson_get_monotonic_time();
 }
 
-static bool rows_are_full(const appshard_writer_t *writer)
+static bool is_old(const appshard_writer_t *writer, int64_t started_at)
 {
-    return writer->gathering.bytes >= writer->row_parcel_bytes;
+    return time_until_old(writer, started_at) <= 0;
 }
 
-static bool log_is_due(const appshard_writer_t *writer)
+static bool log_batch_is_full(const appshard_writer_t *writer)
 {
-    const log_parcel_t *parcel = writer->filling;
-    const bool has_room =
-        !rows_are_full(writer) && !(writer->ordered && writer->logs_in_flight > 0);
-    return parcel->bytes > 0 && has_room &&
-           (parcel->bytes >= writer->log_parcel_bytes || writer->flushing ||
-            is_old(writer, parcel->born_at));
+    return writer->log_batch->bytes >= writer->options.log_batch_bytes;
 }
 
-static bool rows_are_due(const appshard_writer_t *writer)
+static bool row_batch_is_full(const appshard_writer_t *writer)
 {
-    const bool last =
-        writer->flushing && writer->filling->bytes == 0 && writer->logs_in_flight == 0;
-    return writer->gathering.bytes > 0 && writer->rows_in_flight == 0 &&
-           (rows_are_full(writer) || last || is_old(writer, writer->gathering.born_at));
+    return writer->row_batch.bytes >= writer->options.row_batch_bytes;
 }
 
-/* A document's failure is reported by itself too, and must not hide one that is not. */
-static void note_error(appshard_writer_t *writer, const bson_error_t *error, bool of_document)
+static bool log_batch_is_due(const appshard_writer_t *writer)
 {
-    if (error->domain != 0 &&
-        (writer->first_error.domain == 0 || (writer->error_is_of_document && !of_document))) {
-        writer->first_error = *error;
-        writer->error_is_of_document = of_document;
+    /* Sending a log batch adds rows, so it waits while there is no room for them. */
+    if (writer->log_batch->bytes == 0 || row_batch_is_full(writer)) {
+        return false;
     }
-    writer->stopped = writer->stopped || (writer->ordered && error->domain != 0);
+    if (writer->options.ordered && writer->log_batches_in_flight > 0) {
+        return false;
+    }
+    return log_batch_is_full(writer) || writer->flushing ||
+           is_old(writer, writer->log_batch->started_at);
 }
 
+static bool row_batch_is_due(const appshard_writer_t *writer)
+{
+    if (writer->row_batch.bytes == 0 || writer->row_batches_in_flight > 0) {
+        return false;
+    }
+    /* A flush lets the log finish first, so that the last rows all go in one batch. */
+    const bool ends_flush =
+        writer->flushing && writer->log_batch->bytes == 0 && writer->log_batches_in_flight == 0;
+    return row_batch_is_full(writer) || ends_flush || is_old(writer, writer->row_batch.started_at);
+}
+
+static bool has_unwritten_work(const appshard_writer_t *writer)
+{
+    return writer->log_batch->bytes > 0 || writer->row_batch.bytes > 0 ||
+           writer->log_batches_in_flight > 0 || writer->row_batches_in_flight > 0;
+}
+
+/* ---- Failures ---- */
+
+/* A flush gives the first error since the last flush. But a document's error also goes to the
+ * callback, so it gives way to an error that the caller would not otherwise see. An error whose
+ * domain is 0 is none. */
+static void note_error(appshard_writer_t *writer, const bson_error_t *error, bool is_of_document)
+{
+    if (error->domain == 0) {
+        return;
+    }
+    if (writer->flush_error.domain == 0 || (writer->error_is_of_document && !is_of_document)) {
+        writer->flush_error = *error;
+        writer->error_is_of_document = is_of_document;
+    }
+    if (writer->options.ordered) {
+        writer->stopped = true;
+    }
+}
+
+/* Counts the documents of a sent batch. The batch is then freed, or kept to report its failures. */
+static void retire_log_batch(appshard_writer_t *writer, log_batch_t *batch)
+{
+    bool has_failures = false;
+    VEC_EACH (i, batch->docs) {
+        const bson_error_t *error = batch->docs.items[i].error;
+        if (error) {
+            has_failures = true;
+            writer->failed++;
+            note_error(writer, error, true);
+        } else {
+            writer->inserted++;
+        }
+    }
+    if (!has_failures) {
+        log_batch_destroy(batch);
+        return;
+    }
+    log_batch_t **end = &writer->unreported;
+    while (*end) {
+        end = &(*end)->next;
+    }
+    *end = batch;
+}
+
+/* Releases the mutex, so that the program's callback does not run under it. */
+static void unlock_and_report(appshard_writer_t *writer)
+{
+    log_batch_t *batch = writer->unreported;
+    writer->unreported = NULL;
+    pthread_mutex_unlock(&writer->mutex);
+    while (batch) {
+        VEC_EACH (i, batch->docs) {
+            const pending_doc_t *pending = &batch->docs.items[i];
+            if (pending->error && writer->report) {
+                writer->report(pending->doc, pending->tag, pending->error, writer->report_context);
+            }
+        }
+        log_batch_t *next = batch->next;
+        log_batch_destroy(batch);
+        batch = next;
+    }
+}
+
+/* ---- Sending ---- */
+
+/* This needs no mutex. A worker's call keeps the collection state of the caller's handle, so that
+ * the two share one backlog. */
 static void start_call(call_t *call, const appshard_writer_t *writer, mongoc_client_t *client)
 {
     target_t target = writer->collection->target;
     target.client = client;
-    call_start(call, &target, collection_concerns(writer->collection, NULL));
+    call_start(call, &target, CALL_WRITE, collection_concerns(writer->collection, NULL));
 }
 
-static void account(appshard_writer_t *writer, log_parcel_t *parcel)
+/* Takes the log batch and sends it. The mutex is released during the I/O. */
+static void send_log_batch(appshard_writer_t *writer, mongoc_client_t *client)
 {
-    const int64_t failed_before = writer->failed;
-    VEC_EACH (i, parcel->letters) {
-        const bson_error_t *error = parcel->letters.items[i].error;
-        *(error ? &writer->failed : &writer->inserted) += 1;
-        if (error) {
-            note_error(writer, error, true);
-        }
-    }
-    if (writer->failed == failed_before) {
-        log_parcel_destroy(parcel);
-        return;
-    }
-    log_parcel_t **end = &writer->with_failures;
-    while (*end) {
-        end = &(*end)->next;
-    }
-    *end = parcel;
-}
-
-/* These two are called with the mutex, and let go of it while they write. */
-static void send_log(appshard_writer_t *writer, mongoc_client_t *client)
-{
-    log_parcel_t *parcel = writer->filling;
+    log_batch_t *batch = writer->log_batch;
     const bool stopped = writer->stopped;
-    writer->filling = bson_malloc0(sizeof *writer->filling);
-    writer->logs_in_flight++;
+    writer->log_batch = log_batch_new();
+    writer->log_batches_in_flight++;
     pthread_cond_broadcast(&writer->changed);
     pthread_mutex_unlock(&writer->mutex);
-    row_parcel_t rows = {0};
+
+    row_batch_t rows = {0};
+    bson_error_t error = {0};
     call_t call;
     start_call(&call, writer, client);
     if (stopped) {
-        error_set(&call.failure.error, APPSHARD_ERROR_STOPPED,
-                  "not stored, because an earlier document failed");
-        log_parcel_fail_all(parcel, &call.failure.error);
+        const status_t refusal =
+            status_refusal(&call, APPSHARD_ERROR_STOPPED, WRITER_STOPPED_MESSAGE);
+        log_batch_fail_all(batch, &refusal->error);
+        call_end(&call, refusal);
     } else {
-        log_parcel_send(&call, parcel, writer->ordered, &rows);
+        const status_t status = log_batch_send(&call, batch, writer->options.ordered, &rows);
+        call_conclude(&call, status, NULL, NULL, &error);
     }
-    const bson_error_t error = stopped ? (bson_error_t){0} : call.failure.error;
-    call_finish(&call);
 
     pthread_mutex_lock(&writer->mutex);
-    writer->logs_in_flight--;
-    row_parcel_absorb(&writer->gathering, &rows);
-    account(writer, parcel);
+    writer->log_batches_in_flight--;
+    row_batch_absorb(&writer->row_batch, &rows);
+    retire_log_batch(writer, batch);
     note_error(writer, &error, false);
 }
 
-static void send_rows(appshard_writer_t *writer, mongoc_client_t *client)
+/* Takes the row batch and sends it. The mutex is released during the I/O. */
+static void send_row_batch(appshard_writer_t *writer, mongoc_client_t *client)
 {
-    row_parcel_t parcel = writer->gathering;
-    writer->gathering = (row_parcel_t){0};
-    writer->rows_in_flight++;
+    row_batch_t batch = writer->row_batch;
+    writer->row_batch = (row_batch_t){0};
+    writer->row_batches_in_flight++;
     pthread_cond_broadcast(&writer->changed);
     pthread_mutex_unlock(&writer->mutex);
+
     call_t call;
     start_call(&call, writer, client);
-    row_parcel_send(&call, &parcel);
-    const bson_error_t error = call.failure.error;
-    call_finish(&call);
-    row_parcel_clear(&parcel);
+    const status_t status = row_batch_send(&call, &batch);
+    bson_error_t error;
+    call_conclude(&call, status, NULL, NULL, &error);
+    row_batch_clear(&batch);
+
     pthread_mutex_lock(&writer->mutex);
-    writer->rows_in_flight--;
+    writer->row_batches_in_flight--;
     note_error(writer, &error, false);
 }
 
-static bool send_what_is_due(appshard_writer_t *writer, mongoc_client_t *client)
+/* Sends batches until none is due. Rows go first, because a full row batch holds up the log. */
+static void send_due_batches(appshard_writer_t *writer, mongoc_client_t *client)
 {
-    if (rows_are_due(writer)) {
-        send_rows(writer, client);
-    } else if (log_is_due(writer)) {
-        send_log(writer, client);
-    } else {
-        return false;
+    for (;;) {
+        if (row_batch_is_due(writer)) {
+            send_row_batch(writer, client);
+        } else if (log_batch_is_due(writer)) {
+            send_log_batch(writer, client);
+        } else {
+            return;
+        }
+        pthread_cond_broadcast(&writer->changed);
     }
-    pthread_cond_broadcast(&writer->changed);
-    return true;
+}
+
+/* ---- Workers ---- */
+
+/* Returns the microseconds until the next batch grows old, or INT64_MAX if none will. A batch that
+ * is old already does not count: it waits for another batch, whose end signals a change. */
+static int64_t time_until_next_ages(const appshard_writer_t *writer)
+{
+    const struct {
+        size_t bytes;
+        int64_t started_at;
+    } batches[] = {{writer->log_batch->bytes, writer->log_batch->started_at},
+                   {writer->row_batch.bytes, writer->row_batch.started_at}};
+    int64_t soonest = INT64_MAX;
+    for (size_t i = 0; i < COUNT_OF(batches); i++) {
+        const int64_t remaining = time_until_old(writer, batches[i].started_at);
+        if (batches[i].bytes > 0 && remaining > 0 && remaining < soonest) {
+            soonest = remaining;
+        }
+    }
+    return soonest;
+}
+
+static struct timespec monotonic_time_after(int64_t microseconds)
+{
+    struct timespec moment;
+    clock_gettime(CLOCK_MONOTONIC, &moment);
+    const int64_t nanoseconds = moment.tv_nsec + microseconds * 1000;
+    moment.tv_sec += (time_t)(nanoseconds / NANOSECONDS_PER_SECOND);
+    moment.tv_nsec = (long)(nanoseconds % NANOSECONDS_PER_SECOND);
+    return moment;
 }
 
 static void wait_for_work(appshard_writer_t *writer)
 {
-    const int64_t births[] = {writer->filling->bytes ? writer->filling->born_at : 0,
-                              writer->gathering.bytes ? writer->gathering.born_at : 0};
-    const int64_t now = bson_get_monotonic_time();
-    int64_t wait = 0;
-    for (size_t i = 0; i < COUNT_OF(births); i++) {
-        const int64_t left = births[i] ? births[i] + writer->age_microseconds - now : 0;
-        wait = left > 0 && (wait == 0 || left < wait) ? left : wait;
-    }
-    if (rows_are_due(writer) || log_is_due(writer)) { /* it came of age just now */
+    const int64_t timeout = time_until_next_ages(writer);
+    /* A batch may have grown old since the worker last looked, and the timeout leaves it out. */
+    if (row_batch_is_due(writer) || log_batch_is_due(writer)) {
         return;
     }
-    if (wait == 0) {
+    if (timeout == INT64_MAX) {
         pthread_cond_wait(&writer->changed, &writer->mutex);
         return;
     }
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    const int64_t nanoseconds = until.tv_nsec + wait * 1000;
-    until.tv_sec += (time_t)(nanoseconds / 1000000000);
-    until.tv_nsec = (long)(nanoseconds % 1000000000);
-    pthread_cond_timedwait(&writer->changed, &writer->mutex, &until);
+    const struct timespec deadline = monotonic_time_after(timeout);
+    pthread_cond_timedwait(&writer->changed, &writer->mutex, &deadline);
 }
 
-static void *work(void *argument)
+/* This takes the mutex itself. */
+static void *worker_main(void *argument)
 {
     const worker_t *worker = argument;
     appshard_writer_t *writer = worker->writer;
     pthread_mutex_lock(&writer->mutex);
     while (!writer->closing) {
-        if (!send_what_is_due(writer, worker->client)) {
-            wait_for_work(writer);
-        }
+        wait_for_work(writer);
+        send_due_batches(writer, worker->client);
     }
     pthread_mutex_unlock(&writer->mutex);
     return NULL;
 }
 
-/* A pool with no client to spare must not make the writer wait for one. */
+/* This needs no mutex. The writer must not wait for a pool that has no client to spare, so it does
+ * with as many workers as it can start at once, which may be none. */
 static void start_workers(appshard_writer_t *writer)
 {
-    while (writer->pool && writer->worker_count < WORKERS) {
-        worker_t *worker = &writer->workers[writer->worker_count];
-        *worker = (worker_t){.writer = writer, .client = mongoc_client_pool_try_pop(writer->pool)};
-        if (!worker->client) {
+    while (writer->pool && writer->worker_count < MAX_WORKERS) {
+        mongoc_client_t *client = mongoc_client_pool_try_pop(writer->pool);
+        if (!client) {
             return;
         }
-        if (pthread_create(&worker->thread, NULL, work, worker) != 0) {
-            mongoc_client_pool_push(writer->pool, worker->client);
+        worker_t *worker = &writer->workers[writer->worker_count];
+        *worker = (worker_t){.writer = writer, .client = client};
+        if (pthread_create(&worker->thread, NULL, worker_main, worker) != 0) {
+            mongoc_client_pool_push(writer->pool, client);
             return;
         }
         writer->worker_count++;
     }
 }
 
-static bool check_setup(const appshard_collection_t *collection, const bson_t *opts,
-                        bson_error_t *error)
+/* This takes the mutex itself. */
+static void stop_workers(appshard_writer_t *writer)
 {
-    if (!collection_is_listed(collection) || collection->target.table[0] != '\0') {
-        return FAIL(
-            error, APPSHARD_ERROR_REFUSED,
-            "a writer needs a logical collection of shard.ini, and %s is none; use insert_many",
-            collection->target.name);
+    pthread_mutex_lock(&writer->mutex);
+    writer->closing = true;
+    pthread_cond_broadcast(&writer->changed);
+    pthread_mutex_unlock(&writer->mutex);
+    for (size_t i = 0; i < writer->worker_count; i++) {
+        pthread_join(writer->workers[i].thread, NULL);
+        mongoc_client_pool_push(writer->pool, writer->workers[i].client);
     }
-    DOC_EACH (option, opts) {
-        const bool is_amount = name_in(bson_iter_key(&option), NAMES("maxBytes", "maxAgeMS")) &&
-                               doc_int(opts, bson_iter_key(&option)) > 0;
-        if (!is_amount && !(iter_is(&option, "ordered") && BSON_ITER_HOLDS_BOOL(&option))) {
-            return FAIL(error, APPSHARD_ERROR_REFUSED,
-                        "the writer's option \"%s\" is unknown or has a bad value; it takes "
-                        "maxBytes and maxAgeMS above 0, and ordered",
-                        bson_iter_key(&option));
-        }
-    }
-    return true;
+}
+
+/* ---- The public functions ---- */
+
+static void init_monotonic_condition(pthread_cond_t *condition)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &attributes);
+    pthread_condattr_destroy(&attributes);
 }
 
 appshard_writer_t *appshard_writer_new(appshard_collection_t *collection,
                                        mongoc_client_pool_t *pool, const bson_t *opts,
                                        bson_error_t *error)
 {
-    if (!check_setup(collection, opts, error)) {
+    const target_t *target = &collection->target;
+    if (!collection_is_listed(collection) || target->table[0] != '\0') {
+        error_set(
+            error, APPSHARD_ERROR_REFUSED,
+            "a writer needs a logical collection of shard.ini, and %s is none; use insert_many",
+            target->name);
         return NULL;
     }
-    const size_t bytes = doc_has(opts, "maxBytes")
-                             ? (size_t)BSON_MAX(doc_int(opts, "maxBytes"), LEAST_BYTES)
-                             : DEFAULT_BYTES;
-    const int64_t age = doc_has(opts, "maxAgeMS")
-                            ? BSON_MIN(doc_int(opts, "maxAgeMS"), LONGEST_AGE_MILLISECONDS)
-                            : DEFAULT_AGE_MILLISECONDS;
-    /* Of each kind one parcel fills while others are sent. A split log needs the large ones. */
-    const bool log_is_split = table_is_split(layout_log(collection->target.state->configured));
+    writer_options_t options;
+    if (!writer_options_parse(opts, target->state->configured, &options, error)) {
+        return NULL;
+    }
     appshard_writer_t *writer = bson_malloc0(sizeof *writer);
     writer->collection = appshard_collection_copy(collection);
     writer->pool = pool;
-    writer->log_parcel_bytes = bytes / (log_is_split ? 5 : 16);
-    writer->row_parcel_bytes = bytes / (log_is_split ? 8 : 3);
-    writer->age_microseconds = age * 1000;
-    writer->ordered = doc_flag(opts, "ordered");
-    writer->filling = bson_malloc0(sizeof *writer->filling);
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&writer->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
+    writer->options = options;
+    writer->log_batch = log_batch_new();
+    init_monotonic_condition(&writer->changed);
     pthread_mutex_init(&writer->mutex, NULL);
     start_workers(writer);
     return writer;
@@ -294,48 +380,37 @@ void appshard_writer_on_failure(appshard_writer_t *writer, appshard_writer_failu
     writer->report_context = context;
 }
 
-static void unlock_and_report(appshard_writer_t *writer)
-{
-    log_parcel_t *parcel = writer->with_failures;
-    writer->with_failures = NULL;
-    pthread_mutex_unlock(&writer->mutex);
-    while (parcel) {
-        log_parcel_t *next = parcel->next;
-        VEC_EACH (i, parcel->letters) {
-            const letter_t *letter = &parcel->letters.items[i];
-            if (letter->error && writer->report) {
-                writer->report(letter->doc, letter->tag, letter->error, writer->report_context);
-            }
-        }
-        log_parcel_destroy(parcel);
-        parcel = next;
-    }
-}
-
 bool appshard_writer_add(appshard_writer_t *writer, const bson_t *document, uint64_t tag,
                          bson_error_t *error)
 {
-    if (!write_model_check(&(write_model_t){.kind = MODEL_INSERT, .document = document}, error) ||
-        !write_check_document(writer->collection->target.state->configured, document, error)) {
+    const target_t *target = &writer->collection->target;
+    const write_model_t model = {.kind = MODEL_INSERT, .document = document};
+    if (!write_model_check(&model, error)) {
+        return false;
+    }
+    if (!write_can_place(target->state->configured, document, error)) {
         return false;
     }
     pthread_mutex_lock(&writer->mutex);
-    while (writer->worker_count > 0 && writer->filling->bytes >= writer->log_parcel_bytes) {
+    while (writer->worker_count > 0 && log_batch_is_full(writer)) {
         pthread_cond_wait(&writer->changed, &writer->mutex);
     }
-    const bool accepted = !writer->stopped;
-    if (accepted) {
-        log_parcel_add(writer->filling, document, tag);
+    const bool stopped = writer->stopped;
+    if (!stopped) {
+        log_batch_add(writer->log_batch, document, tag);
     }
-    if (writer->filling->letters.count == 1 || writer->filling->bytes >= writer->log_parcel_bytes) {
+    /* The workers need to know when a batch starts to age, and when it is full. */
+    if (writer->log_batch->docs.count == 1 || log_batch_is_full(writer)) {
         pthread_cond_broadcast(&writer->changed);
     }
-    while (writer->worker_count == 0 &&
-           send_what_is_due(writer, writer->collection->target.client)) {
+    if (writer->worker_count == 0) {
+        send_due_batches(writer, target->client);
     }
     unlock_and_report(writer);
-    return accepted ||
-           FAIL(error, APPSHARD_ERROR_STOPPED, "not stored, because an earlier document failed");
+    if (stopped) {
+        return FAIL(error, APPSHARD_ERROR_STOPPED, WRITER_STOPPED_MESSAGE);
+    }
+    return true;
 }
 
 bool appshard_writer_flush(appshard_writer_t *writer, bson_t *reply, bson_error_t *error)
@@ -343,29 +418,27 @@ bool appshard_writer_flush(appshard_writer_t *writer, bson_t *reply, bson_error_
     pthread_mutex_lock(&writer->mutex);
     writer->flushing = true;
     pthread_cond_broadcast(&writer->changed);
-    while (writer->filling->bytes + writer->gathering.bytes + writer->logs_in_flight +
-               writer->rows_in_flight >
-           0) {
+    while (has_unwritten_work(writer)) {
         if (writer->worker_count > 0) {
             pthread_cond_wait(&writer->changed, &writer->mutex);
         } else {
-            send_what_is_due(writer, writer->collection->target.client);
+            send_due_batches(writer, writer->collection->target.client);
         }
     }
     writer->flushing = false;
-    const bson_error_t first_error = writer->first_error;
-    writer->first_error = (bson_error_t){0};
+    const bson_error_t flush_error = writer->flush_error;
+    writer->flush_error = (bson_error_t){0};
     writer->error_is_of_document = false;
     if (reply) {
         bson_init(reply);
-        BCON_APPEND(reply, "insertedCount", BCON_INT64(writer->inserted), "failedCount",
-                    BCON_INT64(writer->failed));
+        BSON_APPEND_INT64(reply, "insertedCount", writer->inserted);
+        BSON_APPEND_INT64(reply, "failedCount", writer->failed);
     }
     unlock_and_report(writer);
     if (error) {
-        *error = first_error;
+        *error = flush_error;
     }
-    return first_error.domain == 0;
+    return flush_error.domain == 0;
 }
 
 void appshard_writer_destroy(appshard_writer_t *writer)
@@ -379,18 +452,11 @@ void appshard_writer_destroy(appshard_writer_t *writer)
                    "a writer was destroyed with a failure that no flush had reported: %s",
                    error.message);
     }
-    pthread_mutex_lock(&writer->mutex);
-    writer->closing = true;
-    pthread_cond_broadcast(&writer->changed);
-    pthread_mutex_unlock(&writer->mutex);
-    for (size_t i = 0; i < writer->worker_count; i++) {
-        pthread_join(writer->workers[i].thread, NULL);
-        mongoc_client_pool_push(writer->pool, writer->workers[i].client);
-    }
+    stop_workers(writer);
     pthread_cond_destroy(&writer->changed);
     pthread_mutex_destroy(&writer->mutex);
-    log_parcel_destroy(writer->filling);
-    row_parcel_clear(&writer->gathering);
+    log_batch_destroy(writer->log_batch);
+    row_batch_clear(&writer->row_batch);
     appshard_collection_destroy(writer->collection);
     bson_free(writer);
 }

@@ -1,134 +1,166 @@
+/* Fills and sends the streaming writer's batches. */
 #include "api/writer_batch.h"
 
-#include "api/reply.h"
-#include "catalog/catalog.h"
+#include "api/call_end.h"
+#include "catalog/cache.h"
+#include "write/backlog.h"
 #include "write/insert.h"
+#include "write/write.h"
 
-/* What holding and sending a document takes beside its bytes. */
+/* About this much memory goes into holding and sending a document, beside its own bytes. */
 enum { OVERHEAD_BYTES = 400 };
 
-void log_parcel_add(log_parcel_t *parcel, const bson_t *doc, uint64_t tag)
-{
-    bool generated;
-    const bson_t *identified = insert_with_id(&parcel->arena, doc, &generated);
-    const letter_t letter = {generated ? identified : arena_copy(&parcel->arena, doc), tag, NULL};
-    VEC_PUSH(&parcel->arena, parcel->letters, letter);
-    parcel->has_callers_ids = parcel->has_callers_ids || !generated;
-    parcel->born_at = parcel->bytes == 0 ? bson_get_monotonic_time() : parcel->born_at;
-    parcel->bytes += doc->len + OVERHEAD_BYTES;
-}
+/* ---- Rows ---- */
 
-static const bson_error_t *keep_error(log_parcel_t *parcel, const bson_error_t *error)
+static void add_row(row_batch_t *batch, const dirty_doc_t *dirty)
 {
-    return memcpy(arena_alloc(&parcel->arena, sizeof *error), error, sizeof *error);
-}
-
-void log_parcel_fail_all(log_parcel_t *parcel, const bson_error_t *error)
-{
-    const bson_error_t *kept = keep_error(parcel, error);
-    VEC_EACH (i, parcel->letters) {
-        parcel->letters.items[i].error = kept;
+    const char *name = dirty->log_collection;
+    if (!batch->log_collection || strcmp(batch->log_collection, name) != 0) {
+        batch->log_collection = arena_strndup(&batch->arena, name, strlen(name));
     }
+    const bson_t *fields = arena_copy(&batch->arena, dirty->before);
+    const dirty_doc_t copy = {
+        .id = doc_value(fields, "_id"), .log_collection = batch->log_collection, .before = fields};
+    VEC_PUSH(&batch->arena, batch->rows.dirty, copy);
+    batch->bytes += fields->len + OVERHEAD_BYTES;
 }
 
-void log_parcel_destroy(log_parcel_t *parcel)
+void row_batch_absorb(row_batch_t *batch, row_batch_t *more)
 {
-    arena_free(&parcel->arena);
-    bson_free(parcel);
-}
-
-static void add_row(row_parcel_t *parcel, const dirty_doc_t *dirty_doc)
-{
-    if (!parcel->log_collection || strcmp(parcel->log_collection, dirty_doc->log_collection) != 0) {
-        parcel->log_collection = arena_strndup(&parcel->arena, dirty_doc->log_collection,
-                                               strlen(dirty_doc->log_collection));
-    }
-    const bson_t *image = arena_copy(&parcel->arena, dirty_doc->before);
-    const dirty_doc_t kept = {doc_value(image, "_id"), parcel->log_collection, image, false};
-    VEC_PUSH(&parcel->arena, parcel->rows.dirty, kept);
-    parcel->bytes += image->len + OVERHEAD_BYTES;
-}
-
-typedef struct {
-    log_parcel_t *letters;
-    row_parcel_t *rows;
-} delivery_t;
-
-static void take_stored(void *taker, size_t index, const dirty_doc_t *dirty_doc,
-                        int64_t version_before)
-{
-    const delivery_t *delivery = taker;
-    delivery->letters->letters.items[index].error = NULL;
-    if (dirty_doc->before) {
-        if (delivery->rows->bytes == 0) {
-            delivery->rows->rows.version_before = version_before;
-        }
-        add_row(delivery->rows, dirty_doc);
-    }
-}
-
-void log_parcel_send(call_t *call, log_parcel_t *parcel, bool ordered, row_parcel_t *rows)
-{
-    operation_t *ops = arena_alloc(&call->arena, parcel->letters.count * sizeof *ops);
-    bson_error_t *unsent = arena_alloc(&parcel->arena, sizeof *unsent);
-    VEC_EACH (i, parcel->letters) {
-        ops[i] = (operation_t){.kind = OP_INSERT, .body = parcel->letters.items[i].doc};
-        parcel->letters.items[i].error = unsent;
-    }
-    *rows =
-        (row_parcel_t){.rows.ids_are_ours = !parcel->has_callers_ids, .born_at = parcel->born_at};
-    delivery_t delivery = {parcel, rows};
-    const write_t write = {ops,      parcel->letters.count,    ordered,
-                           NULL,     !parcel->has_callers_ids, take_stored,
-                           &delivery};
-    write_result_t outcome;
-    if (write_run(call, &write, &outcome)) {
-        error_set(unsent, APPSHARD_ERROR_STOPPED, "not stored, because an earlier document failed");
-    } else {
-        *unsent = call->failure.error;
-    }
-    DOC_EACH (element, outcome.write_errors.doc) {
-        const bson_t *write_error = iter_doc(&call->arena, &element);
-        const char *message = doc_string(write_error, "errmsg");
-        bson_error_t error;
-        bson_set_error(&error, outcome.error_domain, (uint32_t)doc_int(write_error, "code"), "%s",
-                       message ? message : "");
-        parcel->letters.items[doc_int(write_error, "index")].error = keep_error(parcel, &error);
-    }
-    fail_on_concern_error(call);
-}
-
-void row_parcel_absorb(row_parcel_t *parcel, row_parcel_t *more)
-{
-    if (parcel->bytes == 0) {
-        row_parcel_clear(parcel);
-        *parcel = *more;
-        *more = (row_parcel_t){0};
+    if (batch->bytes == 0) {
+        row_batch_clear(batch);
+        *batch = *more;
+        *more = (row_batch_t){0};
         return;
     }
     VEC_EACH (i, more->rows.dirty) {
-        add_row(parcel, &more->rows.dirty.items[i]);
+        add_row(batch, &more->rows.dirty.items[i]);
     }
-    if (more->bytes > 0) {
-        parcel->rows.ids_are_ours = parcel->rows.ids_are_ours && more->rows.ids_are_ours &&
-                                    parcel->rows.version_before == more->rows.version_before;
+    /* A batch has one conflict version. If its rows began under two, it must be written with the
+     * care that the caller's own ids get. */
+    const bool is_alike =
+        more->rows.ids_are_ours && more->rows.version_before == batch->rows.version_before;
+    if (more->bytes > 0 && !is_alike) {
+        batch->rows.ids_are_ours = false;
     }
-    row_parcel_clear(more);
+    row_batch_clear(more);
 }
 
-void row_parcel_send(call_t *call, row_parcel_t *parcel)
+status_t row_batch_send(call_t *call, row_batch_t *batch)
 {
-    call_read_for_writing(call);
-    call->writes = true;
-    if (!catalog_open(call)) {
-        (void)rows_leave_behind(call, &parcel->rows.dirty);
-    } else if (new_rows_store(call, &parcel->rows)) {
-        fail_on_concern_error(call);
+    const status_t opened = catalog_open(call);
+    if (opened) {
+        return backlog_add_after_failure(call, &batch->rows.dirty, opened);
+    }
+    const status_t status = new_rows_store(call, &batch->rows);
+    return status_or_concern_error(call, status);
+}
+
+void row_batch_clear(row_batch_t *batch)
+{
+    arena_free(&batch->arena);
+    *batch = (row_batch_t){0};
+}
+
+/* ---- The log ---- */
+
+log_batch_t *log_batch_new(void)
+{
+    return bson_malloc0(sizeof(log_batch_t));
+}
+
+void log_batch_destroy(log_batch_t *batch)
+{
+    arena_free(&batch->arena);
+    bson_free(batch);
+}
+
+void log_batch_add(log_batch_t *batch, const bson_t *doc, uint64_t tag)
+{
+    bool generated;
+    pending_doc_t pending = {.doc = insert_with_id(&batch->arena, doc, &generated), .tag = tag};
+    if (!generated) {
+        pending.doc = arena_copy(&batch->arena, doc);
+        batch->has_callers_ids = true;
+    }
+    VEC_PUSH(&batch->arena, batch->docs, pending);
+    if (batch->bytes == 0) {
+        batch->started_at = bson_get_monotonic_time();
+    }
+    batch->bytes += doc->len + OVERHEAD_BYTES;
+}
+
+/* Points every document at one empty error, and returns that for the caller to fill. */
+static bson_error_t *share_one_error(log_batch_t *batch)
+{
+    bson_error_t *error = arena_alloc(&batch->arena, sizeof *error);
+    VEC_EACH (i, batch->docs) {
+        batch->docs.items[i].error = error;
+    }
+    return error;
+}
+
+void log_batch_fail_all(log_batch_t *batch, const bson_error_t *error)
+{
+    *share_one_error(batch) = *error;
+}
+
+typedef struct {
+    log_batch_t *batch;
+    row_batch_t *rows;
+} on_stored_context_t;
+
+static void note_stored(void *untyped, size_t index, const dirty_doc_t *dirty,
+                        int64_t version_before)
+{
+    const on_stored_context_t *context = untyped;
+    context->batch->docs.items[index].error = NULL;
+    const bool has_rows = dirty->before != NULL;
+    if (!has_rows) {
+        return;
+    }
+    if (context->rows->bytes == 0) {
+        context->rows->rows.version_before = version_before;
+    }
+    add_row(context->rows, dirty);
+}
+
+static void note_write_errors(call_t *call, log_batch_t *batch, const write_result_t *result)
+{
+    DOC_EACH (element, result->write_errors.doc) {
+        const bson_t *write_error = iter_doc(&call->arena, &element);
+        const char *message = doc_string(write_error, "errmsg");
+        bson_error_t *error = arena_alloc(&batch->arena, sizeof *error);
+        bson_set_error(error, result->error_domain, (uint32_t)doc_int(write_error, "code"), "%s",
+                       message ? message : "");
+        batch->docs.items[doc_int(write_error, "index")].error = error;
     }
 }
 
-void row_parcel_clear(row_parcel_t *parcel)
+status_t log_batch_send(call_t *call, log_batch_t *batch, bool ordered, row_batch_t *rows)
 {
-    arena_free(&parcel->arena);
-    *parcel = (row_parcel_t){0};
+    operation_t *ops = arena_alloc(&call->arena, batch->docs.count * sizeof *ops);
+    VEC_EACH (i, batch->docs) {
+        ops[i] = (operation_t){.kind = OP_INSERT, .body = batch->docs.items[i].doc};
+    }
+    const bool ids_are_ours = !batch->has_callers_ids;
+    *rows = (row_batch_t){.rows.ids_are_ours = ids_are_ours, .started_at = batch->started_at};
+    on_stored_context_t context = {.batch = batch, .rows = rows};
+    const write_request_t request = {.ops = ops,
+                                     .count = batch->docs.count,
+                                     .ordered = ordered,
+                                     .ids_are_ours = ids_are_ours,
+                                     .on_stored = note_stored,
+                                     .on_stored_context = &context};
+    /* A document keeps this error unless the log stores it, or gives it a write error. */
+    bson_error_t *not_stored = share_one_error(batch);
+    write_result_t result;
+    const status_t status = write_run(call, &request, &result);
+    if (status) {
+        *not_stored = status->error;
+    } else {
+        error_set(not_stored, APPSHARD_ERROR_STOPPED, WRITER_STOPPED_MESSAGE);
+    }
+    note_write_errors(call, batch, &result);
+    return status_or_concern_error(call, status);
 }

@@ -1,45 +1,52 @@
-/* The streaming writer's two kinds of batch, and how each is written. No locking here. */
+/* The streaming writer's two kinds of batch, and how each is written. Nothing here takes a lock. */
 #ifndef APPSHARD_API_WRITER_BATCH_H
 #define APPSHARD_API_WRITER_BATCH_H
 
-#include "plan/operation.h"
 #include "write/new_rows.h"
 
+#define WRITER_STOPPED_MESSAGE "not stored, because an earlier document failed"
+
 typedef struct {
-    const bson_t *doc;
+    const bson_t *doc; /* A copy of the caller's document, with an `_id`. */
     uint64_t tag;
-    const bson_error_t *error; /* after sending; NULL if the log has it */
-} letter_t;
+    const bson_error_t *error; /* Once the batch has been sent, NULL means that the log has it. */
+} pending_doc_t;
 
-/* Documents on their way to the log. */
-typedef struct log_parcel {
+/* Documents on their way to the log. The batch owns them and their errors. */
+typedef struct log_batch {
     arena_t arena;
-    VEC(letter_t) letters;
-    bool has_callers_ids;
-    size_t bytes;
-    int64_t born_at;
-    struct log_parcel *next; /* among those whose failures are yet to be reported */
-} log_parcel_t;
+    VEC(pending_doc_t) docs;
+    bool has_callers_ids;   /* Some document came with an `_id` of its own. */
+    size_t bytes;           /* An estimate of the memory that it takes; 0 while it is empty. */
+    int64_t started_at;     /* When its first document came, in monotonic time. */
+    struct log_batch *next; /* The next among the batches whose failures are yet to be reported. */
+} log_batch_t;
 
-/* The rows of stored documents, on their way to the buckets. */
+/* The rows of stored documents, on their way to the query tables. It starts zeroed. */
 typedef struct {
     arena_t arena;
     new_rows_t rows;
-    const char *log_collection; /* the last one named, which most rows share */
-    size_t bytes;
-    int64_t born_at;
-} row_parcel_t;
+    const char *log_collection; /* The name that the last row had, which most rows share. */
+    size_t bytes;               /* These two are as in log_batch_t. */
+    int64_t started_at;
+} row_batch_t;
 
-void log_parcel_add(log_parcel_t *parcel, const bson_t *doc, uint64_t tag);
-void log_parcel_fail_all(log_parcel_t *parcel, const bson_error_t *error);
-/* Settles each letter, and puts the rows of those that are stored in `rows`. An error that is no
- * one document's stays in the call. */
-void log_parcel_send(call_t *call, log_parcel_t *parcel, bool ordered, row_parcel_t *rows);
-void log_parcel_destroy(log_parcel_t *parcel);
+log_batch_t *log_batch_new(void);
+void log_batch_destroy(log_batch_t *batch);
+void log_batch_add(log_batch_t *batch, const bson_t *doc, uint64_t tag);
+/* Gives each document a copy of the error, in place of sending it. */
+void log_batch_fail_all(log_batch_t *batch, const bson_error_t *error);
+/* Inserts the documents into the log, and gives an error to each one that is not stored. It sets
+ * `rows` to the rows of those that are, after a failure too. A write error belongs to its document
+ * alone, and is no failure of the call. */
+MUST_CHECK status_t log_batch_send(call_t *call, log_batch_t *batch, bool ordered,
+                                   row_batch_t *rows);
 
-/* Moves all of `more` over. */
-void row_parcel_absorb(row_parcel_t *parcel, row_parcel_t *more);
-void row_parcel_send(call_t *call, row_parcel_t *parcel);
-void row_parcel_clear(row_parcel_t *parcel);
+/* Moves all rows of `more` into the batch, and leaves `more` empty. */
+void row_batch_absorb(row_batch_t *batch, row_batch_t *more);
+/* Rows that cannot be written go to the backlog. */
+MUST_CHECK status_t row_batch_send(call_t *call, row_batch_t *batch);
+/* Frees the rows, and leaves the batch empty. */
+void row_batch_clear(row_batch_t *batch);
 
 #endif

@@ -15,16 +15,16 @@ static void acquire(void)
  * locked in it. The forking thread therefore takes the mutex first, and both sides release it. */
 static void hold_across_fork(void)
 {
-    pthread_atfork(acquire, unlock_shared, unlock_shared);
+    pthread_atfork(acquire, global_unlock, global_unlock);
 }
 
-void lock_shared(void)
+void global_lock(void)
 {
     pthread_once(&fork_handlers_once, hold_across_fork);
     acquire();
 }
 
-void unlock_shared(void)
+void global_unlock(void)
 {
     pthread_mutex_unlock(&mutex);
 }

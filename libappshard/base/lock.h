@@ -3,7 +3,7 @@
 #ifndef APPSHARD_BASE_LOCK_H
 #define APPSHARD_BASE_LOCK_H
 
-void lock_shared(void);
-void unlock_shared(void);
+void global_lock(void);
+void global_unlock(void);
 
 #endif

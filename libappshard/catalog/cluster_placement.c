@@ -1,23 +1,24 @@
 #include "catalog/cluster_placement.h"
 
 #include "base/clock.h"
-#include "catalog/catalog.h"
+#include "catalog/record_update.h"
 #include "layout/zones.h"
 #include "plan/schema.h"
-#include "server/commands.h"
 
 bool cluster_placement_is_on(const call_t *call)
 {
-    return call->catalog->deployment == DEPLOYMENT_CLUSTER &&
-           doc_flag(call->catalog->record, "spread");
+    return catalog_deployment(call) == DEPLOYMENT_CLUSTER && catalog_record(call)->places_on_shards;
 }
 
-bool cluster_placement_turn_on(call_t *call)
+status_t cluster_placement_turn_on(call_t *call)
 {
+    /* Listing the shards checks the zones of shard.ini before anything changes. */
     strings_t shards = {0};
-    return cluster_list_shards(call, false, &shards) &&
-           (cluster_placement_is_on(call) ||
-            catalog_update(call, DOC(&call->arena, "$set", "{", "spread", BCON_BOOL(true), "}")));
+    TRY(cluster_list_shards(call, false, &shards));
+    if (cluster_placement_is_on(call)) {
+        return STATUS_OK;
+    }
+    return record_turn_on_cluster_placement(call);
 }
 
 const char *cluster_placement_obstacle(call_t *call, const table_t *table)
@@ -25,7 +26,10 @@ const char *cluster_placement_obstacle(call_t *call, const table_t *table)
     if (catalog_plan_input(call).default_collation) {
         return "a shard key cannot have its collation";
     }
-    DOC_EACH (index, table_is_log(table) ? call->catalog->indexes : NULL) {
+    if (!table_is_log(table)) {
+        return NULL;
+    }
+    DOC_EACH (index, catalog_record(call)->indexes) {
         if (doc_flag(iter_doc(&call->arena, &index), "unique")) {
             return "its unique index could not be enforced over shards";
         }
@@ -38,7 +42,7 @@ const char *cluster_zone_name(call_t *call, const char *shard)
     return arena_printf(&call->arena, "appshard_%s", shard);
 }
 
-static bool administer(call_t *call, const bson_t *command)
+static status_t run_admin_command(call_t *call, const bson_t *command)
 {
     return run_internal_command(call, "admin", command, NULL);
 }
@@ -48,44 +52,42 @@ static int compare_names(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static bool check_zones(call_t *call, const strings_t *shards)
+static status_t check_zones(call_t *call, const strings_t *shards)
 {
-    const layout_t *layout = &call->catalog->layout;
+    const layout_t *layout = catalog_layout(call);
     VEC_EACH (z, layout->zones) {
         const zone_t *zone = &layout->zones.items[z];
         VEC_EACH (i, zone->shards) {
             if (!strings_contain(shards, zone->shards.items[i])) {
-                return CALL_FAIL(call, APPSHARD_ERROR_CONFIG,
-                                 "[zone %s] names the shard \"%s\", which the cluster lacks or is "
-                                 "removing; it has \"%s\", for one",
-                                 zone->name, zone->shards.items[i], shards->items[0]);
+                return status_refusal(call, APPSHARD_ERROR_CONFIG,
+                                      "[zone %s] names the shard \"%s\", which the cluster lacks "
+                                      "or is removing; it has \"%s\", for one",
+                                      zone->name, zone->shards.items[i], shards->items[0]);
             }
         }
     }
-    return true;
+    return STATUS_OK;
 }
 
-bool cluster_list_shards(call_t *call, bool prepares, strings_t *shards)
+status_t cluster_list_shards(call_t *call, bool makes_zones, strings_t *shards)
 {
+    arena_t *arena = &call->arena;
     const bson_t *reply;
-    if (!run_internal_command(call, "admin", DOC(&call->arena, "listShards", BCON_INT32(1)),
-                              &reply)) {
-        return false;
-    }
-    DOC_EACH (element, doc_child(&call->arena, reply, "shards")) {
-        const bson_t *shard = iter_doc(&call->arena, &element);
-        const char *name = arena_printf(&call->call_arena, "%s", doc_string(shard, "_id"));
+    TRY(run_internal_command(call, "admin", DOC(arena, "listShards", BCON_INT32(1)), &reply));
+    DOC_EACH (element, doc_child(arena, reply, "shards")) {
+        const bson_t *shard = iter_doc(arena, &element);
         if (doc_flag(shard, "draining")) {
             continue;
         }
-        if (prepares && !administer(call, DOC(&call->arena, "addShardToZone", BCON_UTF8(name),
-                                              "zone", BCON_UTF8(cluster_zone_name(call, name))))) {
-            return false;
+        const char *name = arena_printf(&call->call_arena, "%s", doc_string(shard, "_id"));
+        if (makes_zones) {
+            TRY(run_admin_command(call, DOC(arena, "addShardToZone", BCON_UTF8(name), "zone",
+                                            BCON_UTF8(cluster_zone_name(call, name)))));
         }
         VEC_PUSH(&call->call_arena, *shards, name);
     }
     if (shards->count == 0) {
-        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED, "the cluster has no shard; add one");
+        return status_refusal(call, APPSHARD_ERROR_REFUSED, "the cluster has no shard; add one");
     }
     qsort((void *)shards->items, shards->count, sizeof *shards->items, compare_names);
     return check_zones(call, shards);
@@ -94,40 +96,68 @@ bool cluster_list_shards(call_t *call, bool prepares, strings_t *shards)
 const char *cluster_target_shard(call_t *call, const destination_t *destination,
                                  const strings_t *shards)
 {
-    const layout_t *layout = &call->catalog->layout;
+    const layout_t *layout = catalog_layout(call);
     const table_t *table = destination->table;
     const int64_t now = clock_wall_milliseconds();
-    const bool native = table_is_log(table) && !table_is_split(table) &&
-                        !zone_of(layout, table, destination->partition, now);
-    return native ? NULL
-                  : shard_of(&call->arena, layout, table, destination->partition, shards, now);
-}
-
-static bool set_zone(call_t *call, const char *namespace, const char *zone)
-{
-    bson_t *command = DOC(&call->arena, "updateZoneKeyRange", BCON_UTF8(namespace), "min", "{",
-                          "_id", BCON_MINKEY, "}", "max", "{", "_id", BCON_MAXKEY, "}");
-    (void)(zone ? BSON_APPEND_UTF8(command, "zone", zone) : BSON_APPEND_NULL(command, "zone"));
-    return administer(call, command);
-}
-
-bool cluster_assign_zone(call_t *call, const char *name, const char *shard, bool was_sharded)
-{
-    arena_t *arena = &call->arena;
-    const char *namespace = call_namespace(call, name);
-    const bson_t *key = shard ? DOC(arena, "_id", BCON_INT32(1)) : DOC(arena, "_id", "hashed");
-    if ((was_sharded || shard) &&
-        !set_zone(call, namespace, shard ? cluster_zone_name(call, shard) : NULL)) {
-        return false;
+    if (table_is_log(table) && !table_is_split(table) &&
+        !zone_of(layout, table, destination->partition, now)) {
+        return NULL;
     }
-    return was_sharded ||
-           ((shard || run_internal_write(call,
-                                         DOC(arena, "createIndexes", BCON_UTF8(name), "indexes",
-                                             "[", "{", "key", BCON_DOCUMENT(key), "name",
-                                             OWN_INDEX_PREFIX "_id_hashed", "}", "]"),
-                                         NULL)) &&
-            administer(call, DOC(arena, "shardCollection", BCON_UTF8(namespace), "key",
-                                 BCON_DOCUMENT(key))));
+    return partition_shard(&call->arena, layout, table, destination->partition, shards, now);
+}
+
+static status_t set_zone_range(call_t *call, const char *name, const char *shard)
+{
+    bson_t *command = DOC(&call->arena, "updateZoneKeyRange", BCON_UTF8(call_namespace(call, name)),
+                          "min", "{", "_id", BCON_MINKEY, "}", "max", "{", "_id", BCON_MAXKEY, "}");
+    if (shard) {
+        BSON_APPEND_UTF8(command, "zone", cluster_zone_name(call, shard));
+    } else {
+        BSON_APPEND_NULL(command, "zone");
+    }
+    return run_admin_command(call, command);
+}
+
+static status_t shard_collection(call_t *call, const char *name, const bson_t *key)
+{
+    return run_admin_command(call,
+                             DOC(&call->arena, "shardCollection",
+                                 BCON_UTF8(call_namespace(call, name)), "key", BCON_DOCUMENT(key)));
+}
+
+/* The index is made first, so that it has one of the layout's names and the program does not see
+ * it. */
+static status_t shard_over_all(call_t *call, const char *name)
+{
+    const bson_t *key = DOC(&call->arena, "_id", "hashed");
+    const bson_t *command =
+        DOC(&call->arena, "createIndexes", BCON_UTF8(name), "indexes", "[", "{", "key",
+            BCON_DOCUMENT(key), "name", OWN_INDEX_PREFIX "_id_hashed", "}", "]");
+    TRY(metadata_write(call, command, NULL));
+    return shard_collection(call, name, key);
+}
+
+status_t cluster_assign_zone(call_t *call, const char *name, const char *shard, bool is_sharded)
+{
+    if (is_sharded) {
+        return set_zone_range(call, name, shard);
+    }
+    if (!shard) {
+        return shard_over_all(call, name);
+    }
+    /* With its zone range set first, an empty collection starts out on the target shard. */
+    TRY(set_zone_range(call, name, shard));
+    return shard_collection(call, name, DOC(&call->arena, "_id", BCON_INT32(1)));
+}
+
+static status_t place_new_collection(call_t *call, const destination_t *destination,
+                                     strings_t *shards)
+{
+    if (shards->count == 0) {
+        TRY(cluster_list_shards(call, true, shards));
+    }
+    const char *shard = cluster_target_shard(call, destination, shards);
+    return cluster_assign_zone(call, destination->name, shard, false);
 }
 
 void cluster_place_new(call_t *call, const destination_t *destination, strings_t *shards)
@@ -136,12 +166,10 @@ void cluster_place_new(call_t *call, const destination_t *destination, strings_t
         cluster_placement_obstacle(call, destination->table)) {
         return;
     }
-    if (!(shards->count > 0 || cluster_list_shards(call, true, shards)) ||
-        !cluster_assign_zone(call, destination->name,
-                             cluster_target_shard(call, destination, shards), false)) {
+    const status_t status = place_new_collection(call, destination, shards);
+    if (status) {
         mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard",
                    "%s stays on the primary shard until \"appshard balance\": %s",
-                   destination->name, call->failure.error.message);
-        call_clear_failure(call);
+                   destination->name, status->error.message);
     }
 }

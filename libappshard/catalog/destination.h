@@ -1,4 +1,4 @@
-/* Which documents go to which physical collection. */
+/* Groups documents by the physical collection that each goes to. */
 #ifndef APPSHARD_CATALOG_DESTINATION_H
 #define APPSHARD_CATALOG_DESTINATION_H
 
@@ -7,33 +7,35 @@
 
 enum { UUID_BYTES = 16 };
 
-/* A physical collection, and which of a list of documents go there. */
+/* A physical collection, and the documents of some list that go there. */
 typedef struct {
     const table_t *table;
     partition_t partition;
     const char *name;
-    VEC(uint32_t) doc_indexes;
-    bool pinned;
+    VEC(uint32_t) doc_indexes; /* Positions in that list. */
+    bool has_uuid;             /* provision() has seen the collection, and has set `uuid`. */
     uint8_t uuid[UUID_BYTES];
 } destination_t;
 
 typedef VEC(destination_t) destinations_t;
 
-destination_t destination_of(call_t *call, const table_t *table, partition_t partition);
-
+/* A document of that list, and its partition. */
 typedef struct {
     partition_t partition;
-    uint32_t member;
+    uint32_t doc_index;
 } routed_doc_t;
 
 typedef VEC(routed_doc_t) routed_docs_t;
 
-/* Adds a destination for each distinct partition. Members keep their order. */
+destination_t destination_of(call_t *call, const table_t *table, partition_t partition);
+
+/* Sorts `routed`, and appends one destination for each partition in it. Within a destination the
+ * documents keep the order of their list. */
 void destinations_group(call_t *call, const table_t *table, routed_docs_t *routed,
                         destinations_t *destinations);
 
-/* Makes a write fail with SERVER_UUID_MISMATCH if the collection was dropped meanwhile. Without
- * that, the write would make it again, bare of its indexes. */
-void destination_pin(const destination_t *destination, bson_t *command);
+/* Makes a write command fail with FAILURE_COLLECTION_LOST if the collection was dropped since
+ * provision() saw it. Otherwise the write would make the collection again, without its indexes. */
+void destination_expect_uuid(const destination_t *destination, bson_t *command);
 
 #endif

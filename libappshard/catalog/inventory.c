@@ -5,21 +5,23 @@
 #include "layout/names.h"
 #include "server/commands.h"
 
-bool inventory_names(call_t *call, strings_t *names)
+enum { MAX_COLLECTIONS_WITHOUT_LISTING = 8 };
+
+status_t inventory_names(call_t *call, strings_t *names)
 {
     arena_t *arena = &call->arena;
     const char *logical = call_logical(call);
-    /* A range needs no escaping, as a pattern would: '`' is the character after '_'. */
-    const bson_t *filter = DOC(arena, "name", "{", "$gte", BCON_UTF8(logical), "$lt",
-                               BCON_UTF8(arena_printf(arena, "%s`", logical)), "}");
+    /* Every physical name is the logical name, or that and '_'. The next character after '_' is
+     * '`', so a range covers them all, and unlike a regular expression it needs no escaping. */
+    const char *end = arena_printf(arena, "%s`", logical);
+    const bson_t *filter =
+        DOC(arena, "name", "{", "$gte", BCON_UTF8(logical), "$lt", BCON_UTF8(end), "}");
     docs_t entries = {0};
-    if (!server_list_collections(call, filter, true, &entries)) {
-        return false;
-    }
+    TRY(server_list_collections(call, filter, true, &entries));
     VEC_EACH (i, entries) {
         VEC_PUSH(arena, *names, doc_string(entries.items[i], "name"));
     }
-    return true;
+    return STATUS_OK;
 }
 
 static int compare_partitions(const void *left, const void *right)
@@ -29,105 +31,125 @@ static int compare_partitions(const void *left, const void *right)
 
 collection_set_t inventory_select(call_t *call, const table_t *table, const strings_t *names)
 {
-    collection_set_t collections = {.table = table};
+    partitions_t partitions = {0};
     VEC_EACH (i, *names) {
         partition_t partition;
         if (name_is_partition(names->items[i], call_logical(call), table, &partition)) {
-            VEC_PUSH(&call->arena, collections.partitions, partition);
+            VEC_PUSH(&call->arena, partitions, partition);
         }
     }
-    if (collections.partitions.count > 0) {
-        qsort(collections.partitions.items, collections.partitions.count, sizeof(partition_t),
-              compare_partitions);
+    if (partitions.count > 0) {
+        qsort(partitions.items, partitions.count, sizeof(partition_t), compare_partitions);
     }
-    collections.names =
-        partition_names(&call->arena, call_logical(call), table, &collections.partitions);
-    return collections;
+    return (collection_set_t){
+        .table = table,
+        .names = partition_names(&call->arena, call_logical(call), table, &partitions),
+        .partitions = partitions};
+}
+
+status_t inventory_of_table(call_t *call, const table_t *table, collection_set_t *existing)
+{
+    strings_t names = {0};
+    TRY(inventory_names(call, &names));
+    *existing = inventory_select(call, table, &names);
+    return STATUS_OK;
+}
+
+static bool table_has_name(const call_t *call, const table_t *table, const char *name)
+{
+    partition_t partition;
+    return name_is_partition(name, call_logical(call), table, &partition);
+}
+
+static bool is_in_use(const call_t *call, const char *name)
+{
+    const layout_t *layout = catalog_layout(call);
+    VEC_EACH (i, layout->tables) {
+        if (table_has_name(call, &layout->tables.items[i], name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A retired table's data is under its retired names, and its fences are under the names that it had
+ * while it was in use. A half-built table has the names that it will have in use. */
+static bool is_leftover_of(const call_t *call, const layout_t *other, const char *name,
+                           bool only_retired)
+{
+    VEC_EACH (i, other->tables) {
+        table_t table = other->tables.items[i];
+        if (table.state == TABLE_RETIRED && table_has_name(call, &table, name)) {
+            return true;
+        }
+        table.state = TABLE_READY;
+        if (!only_retired && table_has_name(call, &table, name)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void add_leftovers(call_t *call, const bson_t *tables, const strings_t *names,
                           bool only_retired, strings_t *leftovers)
 {
-    const layout_t *present = &call->catalog->layout;
     layout_t other;
-    if (!tables_decode(&call->arena, tables, present, &other)) {
+    if (!tables_decode(&call->arena, tables, catalog_layout(call), &other)) {
         return;
     }
     VEC_EACH (i, *names) {
-        bool belongs = false;
-        partition_t partition;
-        VEC_EACH (t, other.tables) {
-            table_t table = other.tables.items[t];
-            belongs = belongs ||
-                      (table.state == TABLE_RETIRED &&
-                       name_is_partition(names->items[i], call_logical(call), &table, &partition));
-            table.state = TABLE_READY;
-            belongs = belongs ||
-                      (!only_retired &&
-                       name_is_partition(names->items[i], call_logical(call), &table, &partition));
-        }
-        VEC_EACH (t, present->tables) {
-            belongs = belongs && !name_is_partition(names->items[i], call_logical(call),
-                                                    &present->tables.items[t], &partition);
-        }
-        if (belongs) {
-            strings_add_once(&call->arena, leftovers, names->items[i]);
+        const char *name = names->items[i];
+        if (is_leftover_of(call, &other, name, only_retired) && !is_in_use(call, name)) {
+            strings_add_once(&call->arena, leftovers, name);
         }
     }
 }
 
 strings_t inventory_leftovers(call_t *call, const strings_t *names, bool only_retired)
 {
-    arena_t *arena = &call->arena;
-    const bson_t *record = call->catalog->record;
+    const record_t *record = catalog_record(call);
     strings_t leftovers = {0};
-    DOC_EACH (tables, doc_child(arena, record, "earlier")) {
-        add_leftovers(call, iter_doc(arena, &tables), names, only_retired, &leftovers);
+    VEC_EACH (i, record->earlier) {
+        add_leftovers(call, record->earlier.items[i], names, only_retired, &leftovers);
     }
     if (!only_retired) {
-        add_leftovers(call, doc_child(arena, record, "reshard.tables"), names, false, &leftovers);
+        add_leftovers(call, record->reshard.to, names, false, &leftovers);
     }
     return leftovers;
 }
 
-bool inventory_of_table(call_t *call, const table_t *table, collection_set_t *existing)
+static bool has_partition(const partitions_t *sorted, const partition_t *partition)
 {
-    strings_t names = {0};
-    if (!inventory_names(call, &names)) {
-        return false;
-    }
-    *existing = inventory_select(call, table, &names);
-    return true;
+    return sorted->count > 0 &&
+           bsearch(partition, sorted->items, sorted->count, sizeof *partition, compare_partitions);
 }
 
-bool inventory_narrow(call_t *call, collection_set_t *collections)
+status_t inventory_narrow(call_t *call, collection_set_t *collections)
 {
+    const table_t *table = collections->table;
     collection_set_t existing;
-    if (!inventory_of_table(call, collections->table, &existing)) {
-        return false;
-    }
-    partitions_t kept = {0};
-    for (size_t i = 0; i < collections->partitions.count && existing.partitions.count > 0; i++) {
-        if (bsearch(&collections->partitions.items[i], existing.partitions.items,
-                    existing.partitions.count, sizeof(partition_t), compare_partitions)) {
-            VEC_PUSH(&call->arena, kept, collections->partitions.items[i]);
+    TRY(inventory_of_table(call, table, &existing));
+    partitions_t narrowed = {0};
+    VEC_EACH (i, collections->partitions) {
+        if (has_partition(&existing.partitions, &collections->partitions.items[i])) {
+            VEC_PUSH(&call->arena, narrowed, collections->partitions.items[i]);
         }
     }
-    if (kept.count == 0) {
-        VEC_PUSH(&call->arena, kept,
-                 existing.partitions.count > 0 ? existing.partitions.items[0]
-                                               : first_partition(collections->table));
+    if (narrowed.count == 0) {
+        const partition_t any =
+            existing.partitions.count > 0 ? existing.partitions.items[0] : first_partition(table);
+        VEC_PUSH(&call->arena, narrowed, any);
     }
-    collections->partitions = kept;
-    collections->names =
-        partition_names(&call->arena, call_logical(call), collections->table, &kept);
-    return true;
+    collections->partitions = narrowed;
+    collections->names = partition_names(&call->arena, call_logical(call), table, &narrowed);
+    return STATUS_OK;
 }
 
-/* A transaction sees the collections that it made, and a listing does not. */
-bool inventory_narrow_if_wide(call_t *call, collection_set_t *collections)
+status_t inventory_narrow_if_wide(call_t *call, collection_set_t *collections)
 {
-    enum { FEW_COLLECTIONS = 8 };
-    return collections->names.count <= FEW_COLLECTIONS || call_in_transaction(call) ||
-           inventory_narrow(call, collections);
+    /* A listing runs outside the transaction, and would miss a collection that it has made. */
+    if (collections->names.count <= MAX_COLLECTIONS_WITHOUT_LISTING || call_in_transaction(call)) {
+        return STATUS_OK;
+    }
+    return inventory_narrow(call, collections);
 }

@@ -5,93 +5,110 @@
 #include "plan/schema.h"
 #include "server/commands.h"
 
-/* For journals, sorts that spill, and connections still to come. */
-enum { RESERVED_FILES = 64, OPEN_FILES_WARNING_ID = 22184 };
+enum {
+    /* These are left for journals, sorts that spill to disk, and connections still to come. */
+    RESERVED_FILES = 64,
+    /* A collection has one file for its documents and one for the index on `_id`. */
+    FILES_OF_BARE_COLLECTION = 2,
+    /* The id of the startup warning that the limit is low. */
+    LOW_LIMIT_WARNING_ID = 22184
+};
 
-static const bson_t *ask(call_t *call, const bson_t *command)
+/* Returns NULL after a failure. The check is a courtesy, and must not need any rights. */
+static const bson_t *ask_server(call_t *call, const bson_t *command)
 {
     const bson_t *reply;
-    if (!run_internal_command(call, "admin", command, &reply)) {
-        call_clear_failure(call);
-        return NULL;
-    }
-    return reply;
+    const status_t status = run_internal_command(call, "admin", command, &reply);
+    return status ? NULL : reply;
 }
 
-static int64_t read_limit(call_t *call)
+static int64_t limit_in_startup_warnings(call_t *call)
 {
     arena_t *arena = &call->arena;
-    int64_t limit = doc_int(ask(call, DOC(arena, "hostInfo", BCON_INT32(1))), "extra.maxOpenFiles");
-    if (limit > 0) {
-        return limit;
-    }
-    DOC_EACH (line, doc_child(arena, ask(call, DOC(arena, "getLog", "startupWarnings")), "log")) {
+    const bson_t *reply = ask_server(call, DOC(arena, "getLog", "startupWarnings"));
+    int64_t limit = 0;
+    DOC_EACH (line, doc_child(arena, reply, "log")) {
         const char *text = iter_string(&line);
+        if (!text) {
+            continue;
+        }
         const bson_t *warning =
-            text ? arena_adopt(arena, bson_new_from_json((const uint8_t *)text, -1, NULL)) : NULL;
-        if (doc_int(warning, "id") == OPEN_FILES_WARNING_ID) {
+            arena_adopt(arena, bson_new_from_json((const uint8_t *)text, -1, NULL));
+        if (doc_int(warning, "id") == LOW_LIMIT_WARNING_ID) {
             limit = doc_int(warning, "attr.currentValue");
         }
     }
     return limit;
 }
 
+static int64_t read_limit(call_t *call)
+{
+    const bson_t *host = ask_server(call, DOC(&call->arena, "hostInfo", BCON_INT32(1)));
+    const int64_t limit = doc_int(host, "extra.maxOpenFiles");
+    if (limit > 0) {
+        return limit;
+    }
+    return limit_in_startup_warnings(call);
+}
+
 open_files_t open_files_read(call_t *call)
 {
     const arena_t mark = call->arena;
-    const bson_t *status = ask(call, DOC(&call->arena, "serverStatus", BCON_INT32(1), "metrics",
-                                         BCON_INT32(0), "locks", BCON_INT32(0)));
-    open_files_t open_files = {.connections = doc_int(status, "connections.current")};
-    if (doc_has(status, "catalogStats")) {
-        /* Idle files are closed, but all may be opened again; dropped ones stay open a while. */
-        const int64_t stored = doc_int(status, "catalogStats.collections") +
-                               doc_int(status, "indexStats.count") +
-                               2 * doc_int(status, "catalogStats.internalCollections");
-        const int64_t open = doc_int(status, "wiredTiger.connection.files currently open");
-        open_files.used = BSON_MAX(stored, open) + open_files.connections;
-        open_files.limit = read_limit(call);
-        open_files.known = open_files.limit > 0;
+    const bson_t *stats = ask_server(call, DOC(&call->arena, "serverStatus", BCON_INT32(1),
+                                               "metrics", BCON_INT32(0), "locks", BCON_INT32(0)));
+    open_files_t files = {.connections = doc_int(stats, "connections.current")};
+    if (doc_has(stats, "catalogStats")) {
+        /* The server closes idle files but may open all again, and it keeps a dropped collection's
+         * files open for a while. So either count can be the larger one. */
+        const int64_t stored =
+            doc_int(stats, "catalogStats.collections") + doc_int(stats, "indexStats.count") +
+            FILES_OF_BARE_COLLECTION * doc_int(stats, "catalogStats.internalCollections");
+        const int64_t open = doc_int(stats, "wiredTiger.connection.files currently open");
+        files.used = BSON_MAX(stored, open) + files.connections;
+        files.limit = read_limit(call);
+        files.known = files.limit > 0;
     }
     arena_rewind(&call->arena, &mark);
-    return open_files;
+    return files;
 }
 
 int64_t open_files_per_collection(call_t *call, const layout_t *layout, const table_t *table)
 {
-    return 2 + (int64_t)bson_count_keys(
-                   schema_indexes(&call->arena, layout, table, call->catalog->indexes));
+    const arena_t mark = call->arena;
+    const uint32_t indexes =
+        bson_count_keys(schema_indexes(&call->arena, layout, table, catalog_record(call)->indexes));
+    arena_rewind(&call->arena, &mark);
+    return FILES_OF_BARE_COLLECTION + (int64_t)indexes;
 }
 
-bool open_files_check(call_t *call, int64_t collections, int64_t files)
+status_t open_files_check(call_t *call, int64_t collections, int64_t files)
 {
-    if (files == 0 || call->catalog->deployment == DEPLOYMENT_CLUSTER) {
-        return true;
+    if (files == 0 || catalog_deployment(call) == DEPLOYMENT_CLUSTER) {
+        return STATUS_OK;
     }
-    const open_files_t open_files = open_files_read(call);
-    if (open_files.known && open_files.used + files + RESERVED_FILES > open_files.limit) {
-        return CALL_FAIL(
+    const open_files_t server = open_files_read(call);
+    if (server.known && server.used + files + RESERVED_FILES > server.limit) {
+        return status_refusal(
             call, APPSHARD_ERROR_LIMIT,
             "%" PRId64 " collections need %" PRId64 " more open files, and the server uses %" PRId64
             " of its limit of %" PRId64 "; it would crash. Raise its limit (ulimit -n 64000, or "
             "LimitNOFILE under systemd), or use fewer buckets",
-            collections, files, open_files.used, open_files.limit);
+            collections, files, server.used, server.limit);
     }
-    return true;
+    return STATUS_OK;
 }
 
-bool open_files_check_layout(call_t *call, const layout_t *layout)
+status_t open_files_check_layout(call_t *call, const layout_t *layout)
 {
     strings_t names = {0};
-    if (!inventory_names(call, &names)) {
-        return false;
-    }
+    TRY(inventory_names(call, &names));
     int64_t collections = 0;
     int64_t files = 0;
     VEC_EACH (i, layout->tables) {
         const table_t *table = &layout->tables.items[i];
+        const int64_t needed = (int64_t)table_value_count(table) * table_bucket_count(table);
         const int64_t existing = (int64_t)inventory_select(call, table, &names).names.count;
-        const int64_t absent =
-            BSON_MAX((int64_t)table_value_count(table) * table_bucket_count(table) - existing, 0);
+        const int64_t absent = BSON_MAX(needed - existing, 0);
         collections += absent;
         files += absent * open_files_per_collection(call, layout, table);
     }

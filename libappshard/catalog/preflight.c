@@ -1,11 +1,12 @@
 #include "catalog/preflight.h"
 
 #include "catalog/inventory.h"
+#include "catalog/router.h"
 #include "layout/names.h"
 #include "plan/schema.h"
 #include "server/commands.h"
 
-static bool would_be_taken(const call_t *call, const char *name)
+static bool layout_would_take(const call_t *call, const char *name)
 {
     const layout_t *layout = call->target.state->configured;
     VEC_EACH (i, layout->tables) {
@@ -17,78 +18,68 @@ static bool would_be_taken(const call_t *call, const char *name)
     return strcmp(name, call_logical(call)) == 0;
 }
 
-bool collection_has_documents(call_t *call, const char *name, bool *any)
-{
-    const bson_t *reply;
-    if (!run_internal_command(call, call->target.database,
-                              DOC(&call->arena, "find", BCON_UTF8(name), "projection", "{", "_id",
-                                  BCON_INT32(1), "}", "limit", BCON_INT32(1)),
-                              &reply)) {
-        return false;
-    }
-    *any = doc_has(reply, "cursor.firstBatch.0");
-    return true;
-}
-
-static bool check_empty(call_t *call, const char *name)
+static status_t check_empty(call_t *call, const char *name)
 {
     bool any;
-    if (!collection_has_documents(call, name, &any)) {
-        return false;
+    TRY(collection_has_documents(call, name, &any));
+    if (any) {
+        return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                              "%s already holds documents that are under no layout; run \"appshard "
+                              "adopt %s\" to take them over",
+                              call_namespace(call, name), call_logical_namespace(call));
     }
-    return !any ||
-           CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
-                     "%s already holds documents that are under no layout; run \"appshard adopt "
-                     "%s\" to take them over",
-                     call_namespace(call, name), call_namespace(call, call_logical(call)));
+    return STATUS_OK;
 }
 
-bool preflight_read_schema(call_t *call, const char *name, const layout_t *layout,
-                           existing_schema_t *existing_schema)
+static existing_schema_t empty_schema(arena_t *arena)
+{
+    return (existing_schema_t){.indexes = arena_doc(arena), .options = arena_doc(arena)};
+}
+
+status_t preflight_read_schema(call_t *call, const char *name, const layout_t *layout,
+                               existing_schema_t *schema)
 {
     arena_t *arena = &call->arena;
+    *schema = empty_schema(arena);
     docs_t entries = {0};
-    const bson_t *reply;
-    if (!server_list_collections(call, DOC(arena, "name", BCON_UTF8(name)), false, &entries)) {
-        return false;
-    }
+    TRY(server_list_collections(call, DOC(arena, "name", BCON_UTF8(name)), false, &entries));
     if (entries.count == 0) {
-        return true;
+        return STATUS_OK;
     }
-    existing_schema->options = doc_child(arena, entries.items[0], "options");
-    if (!schema_check_options(existing_schema->options, &call->failure.error) ||
-        !run_internal_command(call, call->target.database,
-                              DOC(arena, "listIndexes", BCON_UTF8(name)), &reply)) {
-        return false;
+    schema->options = doc_child(arena, entries.items[0], "options");
+    bson_error_t error;
+    if (!schema_check_options(schema->options, &error)) {
+        return status_from_error(call, &error, NULL);
     }
-    list_t indexes = list_new(arena);
-    DOC_EACH (element, doc_child(arena, reply, "cursor.firstBatch")) {
+    const bson_t *all;
+    TRY(server_list_indexes(call, name, &all));
+    list_t programs = list_new(arena);
+    DOC_EACH (element, all) {
         const bson_t *index = iter_doc(arena, &element);
-        if (index_is_callers(index)) {
-            if (!schema_check_index(arena, layout, existing_schema->options, index,
-                                    &call->failure.error)) {
-                return false;
-            }
-            list_add(&indexes, index);
+        if (!index_is_callers(index)) {
+            continue;
         }
+        if (!schema_check_index(arena, layout, schema->options, index, &error)) {
+            return status_from_error(call, &error, NULL);
+        }
+        list_add(&programs, index);
     }
-    existing_schema->indexes = indexes.doc;
-    return true;
+    schema->indexes = programs.doc;
+    return STATUS_OK;
 }
 
-bool preflight_check(call_t *call, existing_schema_t *existing_schema)
+status_t preflight_check(call_t *call, existing_schema_t *schema)
 {
-    *existing_schema = (existing_schema_t){arena_doc(&call->arena), arena_doc(&call->arena)};
     strings_t names = {0};
-    if (!inventory_names(call, &names)) {
-        return false;
-    }
+    TRY(inventory_names(call, &names));
     VEC_EACH (i, names) {
-        if (would_be_taken(call, names.items[i]) && !check_empty(call, names.items[i])) {
-            return false;
+        if (layout_would_take(call, names.items[i])) {
+            TRY(check_empty(call, names.items[i]));
         }
     }
-    return !strings_contain(&names, call_logical(call)) ||
-           preflight_read_schema(call, call_logical(call), call->target.state->configured,
-                                 existing_schema);
+    if (!strings_contain(&names, call_logical(call))) {
+        *schema = empty_schema(&call->arena);
+        return STATUS_OK;
+    }
+    return preflight_read_schema(call, call_logical(call), call->target.state->configured, schema);
 }

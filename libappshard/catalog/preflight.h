@@ -1,21 +1,23 @@
-/* What is there before a layout is first recorded. */
+/* Checks what a database already holds before a layout is first recorded. */
 #ifndef APPSHARD_CATALOG_PREFLIGHT_H
 #define APPSHARD_CATALOG_PREFLIGHT_H
 
-#include "server/call.h"
+#include "layout/layout.h"
+#include "server/status.h"
 
-/* What a plain collection of the logical name has, and the layout must carry on. */
-typedef struct existing_schema {
-    const bson_t *indexes;
+/* The indexes and options of a plain collection, which the layout must carry on. */
+typedef struct {
+    const bson_t *indexes; /* An array. */
     const bson_t *options;
 } existing_schema_t;
 
-/* Fails where documents are stored under any name that the layout would take. */
-bool preflight_check(call_t *call, existing_schema_t *existing_schema);
-/* Fails where the layout cannot carry an index or an option of the collection. */
-bool preflight_read_schema(call_t *call, const char *name, const layout_t *layout,
-                           existing_schema_t *existing_schema);
+/* Fails if documents are stored under any name that the layout would take. Otherwise it gives the
+ * schema of the empty collection under the logical name, or an empty schema. */
+MUST_CHECK status_t preflight_check(call_t *call, existing_schema_t *schema);
 
-bool collection_has_documents(call_t *call, const char *name, bool *any);
+/* Reads one collection's schema, which is empty if the collection is absent. It fails if the layout
+ * cannot carry one of the indexes or options. */
+MUST_CHECK status_t preflight_read_schema(call_t *call, const char *name, const layout_t *layout,
+                                          existing_schema_t *schema);
 
 #endif

@@ -1,249 +1,299 @@
-/* A collection is made from the record, and the record is read again afterwards. Whoever adds an
- * index changes the record first and lists the collections second. So one of the two always sees
- * the other, and no collection misses an index. */
+/* The guarantee: no collection misses an index.
+ *
+ * This file makes a collection from the record, and reads the record again afterwards. Whoever adds
+ * an index changes the record first, and lists the collections second. So where the two race, at
+ * least one of them sees the other's work. */
 #include "catalog/provision.h"
 
 #include "base/lock.h"
-#include "catalog/catalog.h"
 #include "catalog/cluster_placement.h"
 #include "catalog/open_files.h"
+#include "catalog/record_update.h"
 #include "plan/schema.h"
-#include "server/commands.h"
 
+/* What the process remembers of a collection that it has provisioned. */
 typedef struct {
     uint8_t uuid[UUID_BYTES];
-    bool indexed;
+    bool has_indexes; /* A transaction cannot add indexes, so it leaves this false. */
 } provisioned_t;
 
-typedef VEC(destination_t *) pending_t;
+typedef VEC(destination_t *) destination_refs_t;
 
-/* With `listed`, the destination has the server's uuid already, and memory must agree with it. */
-static pending_t unknown_among(call_t *call, const pending_t *candidates, bool listed)
+/* ---- What is known already ---- */
+
+/* Returns NULL unless the entry spares this call all work. The caller holds global_lock(). */
+static const provisioned_t *find_provisioned(const call_t *call, const destination_t *destination)
 {
-    pending_t unknown = {0};
-    lock_shared();
-    VEC_EACH (i, *candidates) {
-        destination_t *destination = candidates->items[i];
-        const provisioned_t *known = map_get(&call->target.state->provisioned, destination->name);
-        const bool usable = known && (known->indexed || call_in_transaction(call));
-        if (usable && !listed) {
+    const provisioned_t *known = map_get(&call->target.state->provisioned, destination->name);
+    if (known && (known->has_indexes || call_in_transaction(call))) {
+        return known;
+    }
+    return NULL;
+}
+
+/* Gives each destination its remembered UUID, and returns those that have none. */
+static destination_refs_t take_uuids_from_memory(call_t *call, const destination_refs_t *all)
+{
+    destination_refs_t unknown = {0};
+    global_lock();
+    VEC_EACH (i, *all) {
+        destination_t *destination = all->items[i];
+        const provisioned_t *known = find_provisioned(call, destination);
+        if (known) {
             memcpy(destination->uuid, known->uuid, UUID_BYTES);
-            destination->pinned = true;
-        } else if (!usable || !destination->pinned ||
-                   memcmp(destination->uuid, known->uuid, UUID_BYTES) != 0) {
+            destination->has_uuid = true;
+        } else {
             VEC_PUSH(&call->arena, unknown, destination);
         }
     }
-    unlock_shared();
+    global_unlock();
     return unknown;
 }
 
-static void remember(call_t *call, const pending_t *pending)
+/* The destinations have their UUIDs from the server. Returns those that memory does not confirm. */
+static destination_refs_t compare_uuids_with_memory(call_t *call, const destination_refs_t *all)
+{
+    destination_refs_t unknown = {0};
+    global_lock();
+    VEC_EACH (i, *all) {
+        destination_t *destination = all->items[i];
+        const provisioned_t *known = find_provisioned(call, destination);
+        if (!known || !destination->has_uuid ||
+            memcmp(destination->uuid, known->uuid, UUID_BYTES) != 0) {
+            VEC_PUSH(&call->arena, unknown, destination);
+        }
+    }
+    global_unlock();
+    return unknown;
+}
+
+static void remember(call_t *call, const destination_refs_t *destinations)
 {
     map_t *provisioned = &call->target.state->provisioned;
-    lock_shared();
-    VEC_EACH (i, *pending) {
-        const destination_t *destination = pending->items[i];
+    global_lock();
+    VEC_EACH (i, *destinations) {
+        const destination_t *destination = destinations->items[i];
         bson_free(map_take(provisioned, destination->name));
-        if (destination->pinned) {
+        if (destination->has_uuid) {
             provisioned_t *known = bson_malloc(sizeof *known);
             memcpy(known->uuid, destination->uuid, UUID_BYTES);
-            known->indexed = !call_in_transaction(call);
+            known->has_indexes = !call_in_transaction(call);
             map_put(provisioned, destination->name, known);
         }
     }
-    unlock_shared();
+    global_unlock();
 }
 
-/* Pins those that exist. */
-static bool read_uuids(call_t *call, const pending_t *pending)
+static void take_uuid(destination_t *destination, const bson_t *listing_entry)
+{
+    const bson_value_t uuid = doc_value(listing_entry, "info.uuid");
+    destination->has_uuid =
+        uuid.value_type == BSON_TYPE_BINARY && uuid.value.v_binary.data_len == UUID_BYTES;
+    if (destination->has_uuid) {
+        memcpy(destination->uuid, uuid.value.v_binary.data, UUID_BYTES);
+    }
+}
+
+/* Afterwards exactly the destinations that exist have a UUID. */
+static status_t read_uuids(call_t *call, const destination_refs_t *destinations)
 {
     const arena_t mark = call->arena;
     list_t names = list_new(&call->arena);
-    VEC_EACH (i, *pending) {
-        list_add_string(&names, pending->items[i]->name);
+    VEC_EACH (i, *destinations) {
+        list_add_string(&names, destinations->items[i]->name);
     }
+    const bson_t *filter = DOC(&call->arena, "name", "{", "$in", BCON_ARRAY(names.doc), "}");
     docs_t entries = {0};
+    TRY(server_list_collections(call, filter, false, &entries));
     map_t by_name = {0};
-    const bool ok = server_list_collections(
-        call, DOC(&call->arena, "name", "{", "$in", BCON_ARRAY(names.doc), "}"), false, &entries);
     VEC_EACH (i, entries) {
         map_put(&by_name, doc_string(entries.items[i], "name"), (void *)entries.items[i]);
     }
-    VEC_EACH (i, *pending) {
-        destination_t *destination = pending->items[i];
-        const bson_value_t uuid = doc_value(map_get(&by_name, destination->name), "info.uuid");
-        destination->pinned =
-            uuid.value_type == BSON_TYPE_BINARY && uuid.value.v_binary.data_len == UUID_BYTES;
-        if (destination->pinned) {
-            memcpy(destination->uuid, uuid.value.v_binary.data, UUID_BYTES);
-        }
+    VEC_EACH (i, *destinations) {
+        take_uuid(destinations->items[i], map_get(&by_name, destinations->items[i]->name));
     }
     map_clear(&by_name, NULL);
     arena_rewind(&call->arena, &mark);
-    return ok;
+    return STATUS_OK;
 }
 
-static bool check_budget(call_t *call, const pending_t *pending)
+/* ---- Making one collection ---- */
+
+typedef struct {
+    const destination_t *destination;
+    const bson_t *options;
+    const bson_t *indexes; /* An array of specifications. */
+} definition_t;
+
+static const bson_t *index_command(call_t *call, const char *name, const bson_t *indexes)
+{
+    return DOC(&call->arena, "createIndexes", BCON_UTF8(name), "indexes", BCON_ARRAY(indexes));
+}
+
+static status_t create_indexes(call_t *call, const definition_t *definition)
+{
+    const char *name = definition->destination->name;
+    const status_t all_at_once =
+        metadata_write(call, index_command(call, name, definition->indexes), NULL);
+    if (!status_has_code(all_at_once, SERVER_INDEX_OPTIONS_CONFLICT)) {
+        return all_at_once;
+    }
+    /* A collection that was made by hand may have one of the layout's indexes under another name,
+     * and that one serves as well. One conflict fails the whole command, so each goes alone. */
+    DOC_EACH (element, definition->indexes) {
+        const bson_t *alone = DOC(&call->arena, "0", BCON_ITER(&element));
+        status_t status = metadata_write(call, index_command(call, name, alone), NULL);
+        if (index_is_own(iter_doc(&call->arena, &element))) {
+            status = status_tolerate(status, SERVER_INDEX_OPTIONS_CONFLICT);
+        }
+        TRY(status);
+    }
+    return STATUS_OK;
+}
+
+static status_t create_collection(call_t *call, const definition_t *definition,
+                                  const bson_t *tuning)
+{
+    bson_t *command = DOC(&call->arena, "create", BCON_UTF8(definition->destination->name));
+    bson_concat(command, definition->options);
+    doc_append_all(command, tuning);
+    return status_tolerate(metadata_write(call, command, NULL), SERVER_NAMESPACE_EXISTS);
+}
+
+static status_t make_outside_transaction(call_t *call, const definition_t *definition)
+{
+    const bool has_indexes = !bson_empty(definition->indexes);
+    const bson_t *tuning = schema_tuning(&call->arena, definition->destination->table);
+    /* createIndexes makes an absent collection too, but only with the default options. */
+    const bool needs_create = tuning || !bson_empty(definition->options) || !has_indexes;
+    if (needs_create && !definition->destination->has_uuid) {
+        status_t status = create_collection(call, definition, tuning);
+        /* A hosted server may forbid storage options, and the tuning serves only speed. */
+        if (tuning && status_is_from_server(status)) {
+            status = create_collection(call, definition, NULL);
+        }
+        TRY(status);
+    }
+    if (!has_indexes) {
+        return STATUS_OK;
+    }
+    return create_indexes(call, definition);
+}
+
+/* A transaction cannot use a collection that was made outside it after it began, so the caller's
+ * transaction makes the collection itself. The server allows that only under read concern "local".
+ * Under any other, the collection is made outside, and the transaction must run again. */
+static status_t make_in_callers_transaction(call_t *call, const definition_t *definition)
+{
+    if (bson_empty(definition->indexes)) {
+        return STATUS_OK; /* The write itself makes a collection that needs nothing. */
+    }
+    const bson_t *command = index_command(call, definition->destination->name, definition->indexes);
+    const status_t status = run_write_command(call, command, NULL);
+    if (!status_has_code(status, SERVER_INVALID_OPTIONS)) {
+        return status;
+    }
+    TRY(make_outside_transaction(call, definition));
+    return status_with_transient_label(call, status);
+}
+
+static status_t make_collection(call_t *call, const destination_t *destination)
+{
+    const table_t *table = destination->table;
+    const record_t *record = catalog_record(call);
+    const definition_t definition = {
+        .destination = destination,
+        .options = schema_options(&call->arena, table, record->options),
+        .indexes = schema_indexes(&call->arena, catalog_layout(call), table, record->indexes)};
+    /* Readers learn the periods from the record, so a period is there before its collections. */
+    if (!catalog_has_period(call, table, destination->partition.period)) {
+        TRY(record_add_period(call, table->period, destination->partition.period));
+    }
+    /* An index build on an existing collection waits for open transactions, this one included. */
+    if (destination->has_uuid && call_in_transaction(call)) {
+        return STATUS_OK;
+    }
+    if (call->in_callers_transaction && catalog_deployment(call) == DEPLOYMENT_REPLICA_SET &&
+        bson_empty(definition.options)) {
+        return make_in_callers_transaction(call, &definition);
+    }
+    return make_outside_transaction(call, &definition);
+}
+
+/* ---- Making all of them ---- */
+
+static status_t check_open_files(call_t *call, const destination_refs_t *destinations)
 {
     int64_t collections = 0;
     int64_t files = 0;
-    VEC_EACH (i, *pending) {
-        if (!pending->items[i]->pinned) {
-            const arena_t mark = call->arena;
+    VEC_EACH (i, *destinations) {
+        const destination_t *destination = destinations->items[i];
+        if (!destination->has_uuid) {
             collections++;
-            files +=
-                open_files_per_collection(call, &call->catalog->layout, pending->items[i]->table);
-            arena_rewind(&call->arena, &mark);
+            files += open_files_per_collection(call, catalog_layout(call), destination->table);
         }
     }
     return open_files_check(call, collections, files);
 }
 
-/* Readers learn the periods from the record, so one is there before its first collection. */
-static bool record_period(call_t *call, const destination_t *destination)
+static status_t make_from_catalog(call_t *call, const destination_refs_t *destinations)
 {
-    const period_unit_t unit = destination->table->period;
-    if (catalog_has_period(call, destination->table, destination->partition.period)) {
-        return true;
-    }
-    char label[PERIOD_LABEL_BYTES];
-    period_label(unit, destination->partition.period, label);
-    return catalog_update(
-        call, DOC(&call->arena, "$addToSet", "{",
-                  BCON_UTF8(arena_printf(&call->arena, "periods.%s", PERIOD_WORDS[unit])),
-                  BCON_UTF8(label), "}"));
-}
-
-/* A collection that was made by hand may have one of the indexes under another name. */
-static bool make_each_index(call_t *call, const bson_t *index_command)
-{
-    DOC_EACH (index, doc_child(&call->arena, index_command, "indexes")) {
-        bson_t *command = doc_except(&call->arena, index_command, NAMES("indexes"));
-        BCON_APPEND(command, "indexes", "[", BCON_ITER(&index), "]");
-        if (!run_internal_write(call, command, NULL) &&
-            !(index_is_own(iter_doc(&call->arena, &index)) &&
-              call_tolerate(call, SERVER_INDEX_CONFLICT))) {
-            return false;
+    TRY(read_uuids(call, destinations));
+    TRY(check_open_files(call, destinations));
+    bool made_any = false;
+    strings_t shards = {0};
+    VEC_EACH (i, *destinations) {
+        const arena_t mark = call->arena;
+        const destination_t *destination = destinations->items[i];
+        TRY(make_collection(call, destination));
+        if (!destination->has_uuid) {
+            made_any = true;
+            cluster_place_new(call, destination, &shards);
         }
+        arena_rewind(&call->arena, &mark);
     }
-    return true;
+    if (made_any) {
+        return read_uuids(call, destinations);
+    }
+    return STATUS_OK;
 }
 
-static bool create(call_t *call, const destination_t *destination, const bson_t *options,
-                   const bson_t *tuning)
+static status_t make_until_record_agrees(call_t *call, const destination_refs_t *destinations)
 {
-    bson_t *command = DOC(&call->arena, "create", BCON_UTF8(destination->name));
-    bson_concat(command, options);
-    doc_append_all(command, tuning);
-    if (run_internal_write(call, command, NULL) || call_tolerate(call, SERVER_NAMESPACE_EXISTS)) {
-        return true;
-    }
-    if (!tuning || call_server_code(call) == 0) {
-        return false;
-    }
-    call_clear_failure(call); /* a hosted server may forbid storage options */
-    return create(call, destination, options, NULL);
+    TRY(catalog_register(call));
+    const catalog_t *used;
+    do {
+        used = call->catalog;
+        TRY(make_from_catalog(call, destinations));
+        TRY(catalog_register(call));
+    } while (!catalog_same_revision(used, call->catalog));
+    remember(call, destinations);
+    return STATUS_OK;
 }
 
-static bool make_outside(call_t *call, const destination_t *destination, const bson_t *options,
-                         const bson_t *index_command)
+status_t provision(call_t *call, destination_t *destinations, size_t count, provision_mode_t mode)
 {
-    const bool has_indexes = doc_has(index_command, "indexes.0");
-    const bson_t *tuning = schema_tuning(&call->arena, destination->table);
-    if (!destination->pinned && (tuning || !bson_empty(options) || !has_indexes) &&
-        !create(call, destination, options, tuning)) {
-        return false;
+    if (count == 0) {
+        return STATUS_OK;
     }
-    return !has_indexes || run_internal_write(call, index_command, NULL) ||
-           (call_tolerate(call, SERVER_INDEX_CONFLICT) && make_each_index(call, index_command));
-}
-
-/* A transaction cannot use a collection that was made outside it after it began, so the caller's
- * makes its own. Only read concern "local" allows that; any other must start again. */
-static bool make_inside(call_t *call, const destination_t *destination, const bson_t *options,
-                        const bson_t *index_command)
-{
-    if (!doc_has(index_command, "indexes.0") || run_write_command(call, index_command, NULL)) {
-        return true;
-    }
-    if (call_server_code(call) != SERVER_INVALID_OPTIONS) {
-        return false;
-    }
-    failure_t failure = call_take_failure(call);
-    if (!make_outside(call, destination, options, index_command)) {
-        bson_destroy(failure.reply);
-        return false;
-    }
-    BCON_APPEND(failure.reply, "errorLabels", "[", "TransientTransactionError", "]");
-    return call_restore_failure(call, failure);
-}
-
-static bool make(call_t *call, const destination_t *destination)
-{
     const arena_t mark = call->arena;
-    const catalog_t *catalog = call->catalog;
-    const bson_t *options = schema_options(&call->arena, destination->table, catalog->options);
-    const bson_t *indexes =
-        schema_indexes(&call->arena, &catalog->layout, destination->table, catalog->indexes);
-    const bson_t *index_command = DOC(&call->arena, "createIndexes", BCON_UTF8(destination->name),
-                                      "indexes", BCON_ARRAY(indexes));
-    bool ok = record_period(call, destination);
-    /* An index build would wait for the open transaction, and that for the build. */
-    if (ok && !(destination->pinned && call_in_transaction(call))) {
-        const bool inside = call->in_callers_transaction &&
-                            catalog->deployment == DEPLOYMENT_REPLICA_SET && bson_empty(options);
-        ok = (inside ? make_inside : make_outside)(call, destination, options, index_command);
-    }
-    arena_rewind(&call->arena, &mark);
-    return ok;
-}
-
-static bool make_all(call_t *call, const pending_t *pending)
-{
-    if (!catalog_register(call)) {
-        return false;
-    }
-    for (;;) {
-        const catalog_t *source = call->catalog;
-        bool all_existed = true;
-        strings_t shards = {0};
-        if (!read_uuids(call, pending) || !check_budget(call, pending)) {
-            return false;
-        }
-        VEC_EACH (i, *pending) {
-            all_existed = all_existed && pending->items[i]->pinned;
-            if (!make(call, pending->items[i])) {
-                return false;
-            }
-            if (!pending->items[i]->pinned) {
-                cluster_place_new(call, pending->items[i], &shards);
-            }
-        }
-        if ((!all_existed && !read_uuids(call, pending)) || !catalog_register(call)) {
-            return false;
-        }
-        if (catalog_same_revision(source, call->catalog)) {
-            remember(call, pending);
-            return true;
-        }
-    }
-}
-
-bool provision(call_t *call, destination_t *destinations, size_t count, provision_mode_t mode)
-{
-    const arena_t mark = call->arena;
-    pending_t pending = {0};
+    destination_refs_t pending = {0};
     for (size_t i = 0; i < count; i++) {
         VEC_PUSH(&call->arena, pending, &destinations[i]);
     }
-    /* A pin that fails would abort the caller's transaction. */
-    const bool ask = mode == PROVISION_VERIFIED || call->in_callers_transaction;
-    bool ok = !ask || count == 0 || read_uuids(call, &pending);
-    if (ok && mode != PROVISION_REINDEX) {
-        pending = unknown_among(call, &pending, ask);
+    /* A write with a stale UUID would abort the caller's transaction, so that case asks too. */
+    const bool asks_server = mode == PROVISION_VERIFIED || call->in_callers_transaction;
+    if (asks_server) {
+        TRY(read_uuids(call, &pending));
     }
-    ok = ok && (pending.count == 0 || make_all(call, &pending));
+    if (mode != PROVISION_REINDEX && asks_server) {
+        pending = compare_uuids_with_memory(call, &pending);
+    } else if (mode != PROVISION_REINDEX) {
+        pending = take_uuids_from_memory(call, &pending);
+    }
+    if (pending.count > 0) {
+        TRY(make_until_record_agrees(call, &pending));
+    }
     arena_rewind(&call->arena, &mark);
-    return ok;
+    return STATUS_OK;
 }

@@ -3,12 +3,20 @@
 #define APPSHARD_CATALOG_PROVISION_H
 
 #include "catalog/destination.h"
+#include "server/status.h"
 
 typedef enum {
-    PROVISION_PINNED,   /* no I/O for what is known: the write will carry destination_pin() */
-    PROVISION_VERIFIED, /* asks the server: for a write that cannot carry a pin */
-    PROVISION_REINDEX,  /* also makes whatever index an existing collection lacks */
+    /* Trusts what the process has seen, for a write that uses destination_expect_uuid(). */
+    PROVISION_CACHED,
+    /* Asks the server whether each collection still exists, for a write that cannot use it. */
+    PROVISION_VERIFIED,
+    /* Also makes whatever index an existing collection lacks. */
+    PROVISION_REINDEX,
 } provision_mode_t;
 
-bool provision(call_t *call, destination_t *destinations, size_t count, provision_mode_t mode);
+/* Sets the UUID of each destination. A collection that the caller's transaction has made has none
+ * yet. After a failure some of the collections may exist, which does no harm. */
+MUST_CHECK status_t provision(call_t *call, destination_t *destinations, size_t count,
+                              provision_mode_t mode);
+
 #endif

@@ -1,81 +1,76 @@
 #include "catalog/restart.h"
 
 #include "base/clock.h"
+#include "base/invariant.h"
+#include "catalog/access.h"
 
-enum { MAX_RESTARTS = 8, TRANSACTION_PAUSE_MILLISECONDS = 20 };
+enum { TRANSACTION_PAUSE_MILLISECONDS = 20 };
 
-bool code_is_of_lost_collection(int64_t code)
+/* A fence fails a command with one of many codes, some of them before its pipeline runs. So any
+ * rejection may be a fence's, and only the record can tell. A lost collection is reason enough to
+ * read the record within the lease too. */
+static bool record_shows_switch(call_t *call, status_t failure, const joins_t *joins)
 {
-    return code == SERVER_UUID_MISMATCH || code == SERVER_IS_A_VIEW;
+    if (call->catalog && status_is(failure, FAILURE_COLLECTION_LOST)) {
+        return status_is(catalog_refresh(call), FAILURE_LAYOUT_CHANGED);
+    }
+    return status_is(catalog_confirm_all(call, joins), FAILURE_LAYOUT_CHANGED);
 }
 
-/* A view fails a read in many ways, some of them before its pipeline runs. */
-static bool asks_the_record(call_t *call)
+bool restart_is_due(call_t *call, status_t failure, const catalog_t *planned, const joins_t *joins)
 {
-    const int64_t code = call_server_code(call);
-    if (code == 0 || call_failed_by_server_state(call)) {
+    INVARIANT(failure);
+    /* A transaction of the library's own must end first. Whoever started it restarts then. */
+    if (call->own_transaction || access_changes_layout(call->kind)) {
         return false;
     }
-    const failure_t failure = call_take_failure(call);
-    const bool switched =
-        !(code_is_of_lost_collection(code) && call->catalog ? catalog_refresh(call)
-                                                            : catalog_confirm(call)) &&
-        call->failure.of_layout;
-    call_restore_failure(call, failure);
-    return switched;
-}
-
-static bool fail_as_transient(call_t *call)
-{
-    if (call->target.state) { /* or the next try would plan under the same stale record */
-        catalog_invalidate(call->target.state);
-    }
-    (void)CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
-                    "%s was resharded during the transaction; run the transaction again",
-                    call_namespace(call, call->target.name));
-    call->failure.reply = BCON_NEW("errorLabels", "[", "TransientTransactionError", "]");
-    clock_sleep_milliseconds(TRANSACTION_PAUSE_MILLISECONDS);
-    return false;
-}
-
-static bool restart(call_t *call)
-{
-    if (call->has_merged) {
-        return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
-                         "%s was resharded or purged under a pipeline with $merge, which may have "
-                         "written some of its documents",
-                         call_namespace(call, call->target.name));
-    }
-    if (call->restarts++ >= MAX_RESTARTS) {
-        return false;
-    }
-    call_clear_failure(call);
-    call->joined.count = 0;
-    const catalog_t *last = call->catalog;
-    call->catalog = NULL;
-    if (!call->target.state || catalog_refresh(call)) {
+    if (status_is(failure, FAILURE_LAYOUT_CHANGED)) {
         return true;
     }
-    call->catalog = call->catalog ? call->catalog : last;
-    return false;
-}
-
-bool switchover_retry(call_t *call, const catalog_t *planned)
-{
-    if (!call_failed(call) || call->own_transaction || call->switches) {
+    if (!status_is_rejection(failure)) {
         return false;
     }
-    const bool switched =
-        call->failure.of_layout || asks_the_record(call) ||
-        (planned && call_server_code(call) != 0 && !call_failed_by_server_state(call) &&
-         !catalog_same_places(planned, call->catalog));
-    return switched && (call->in_callers_transaction ? fail_as_transient(call) : restart(call));
+    if (record_shows_switch(call, failure, joins)) {
+        return true;
+    }
+    /* The failed step may have taken up the new catalog already, while it cleaned up. */
+    return planned && !catalog_same_places(planned, call->catalog);
 }
 
-bool switchover_retry_read(call_t *call)
+static status_t ask_caller_to_retry(call_t *call)
 {
-    return switchover_retry(call, NULL) ||
-           (call_server_code(call) == SERVER_PLAN_KILLED && !call_in_transaction(call) &&
-            call->catalog && layout_longest_period(&call->catalog->layout) != PERIOD_NONE &&
-            restart(call));
+    /* Otherwise the caller's next try would plan under the same stale catalog. */
+    if (call->target.state) {
+        catalog_invalidate(call->target.state);
+    }
+    /* The driver's transaction helper retries at once, and would spin while the switch lasts. */
+    clock_sleep_milliseconds(TRANSACTION_PAUSE_MILLISECONDS);
+    const status_t status =
+        status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                       "%s was resharded during the transaction; run the transaction again",
+                       call_namespace(call, call->target.name));
+    return status_with_transient_label(call, status);
+}
+
+status_t restart_call(call_t *call, retry_t *retry, status_t failure)
+{
+    if (call->in_callers_transaction) {
+        return ask_caller_to_retry(call);
+    }
+    if (!retry_allowed(call, retry, RETRY_LAYOUT_CHANGED)) {
+        return failure;
+    }
+    /* A call on an unlisted collection has no catalog. Its stages open theirs anew. */
+    if (!call->target.state) {
+        return STATUS_OK;
+    }
+    return catalog_reopen(call);
+}
+
+status_t restart_after(call_t *call, retry_t *retry, status_t failure, const catalog_t *planned)
+{
+    if (!restart_is_due(call, failure, planned, NULL)) {
+        return failure;
+    }
+    return restart_call(call, retry, failure);
 }

@@ -1,27 +1,44 @@
-/* How a call gets across the switch of a reshard, without a round trip while there is none.
+/* How a call gets across the switch of a reshard, at no cost while there is none.
  *
  * The guarantee: no answer comes from a collection that a switch has taken out of use.
  *
- * A switch marks the record, and then renames each old collection and puts a failing view, the
- * fence, in its place. A call that meets a fence fails, reads the record, waits for the mark to
- * go, and starts again. Between the rename and the view the collection is absent, and looks empty.
- * So whatever may have read an absent collection calls catalog_confirm() afterwards. That needs
- * the record only if it was not read within the lease, because a reshard is in the record for
- * longer than the lease before it switches. */
+ * A switch locks the record. It then renames each old collection, and puts a fence in its place: a
+ * view that fails every read and write. A call that meets a fence reads the record, waits for the
+ * lock to go, and starts again under the new layout.
+ *
+ * Between its rename and its fence a collection is absent, and so looks empty. Whatever may have
+ * read an absent collection therefore calls catalog_confirm() afterwards. That function need not
+ * read the record within the lease, because a reshard is in the record for longer than the lease
+ * before it switches. */
 #ifndef APPSHARD_CATALOG_RESTART_H
 #define APPSHARD_CATALOG_RESTART_H
 
-#include "catalog/catalog.h"
+#include "catalog/cache.h"
+#include "server/retry.h"
 
-/* Whether a write failed because its collection was dropped, renamed or fenced. */
-bool code_is_of_lost_collection(int64_t code);
+/* The usual way to use this file, for a step that is safe to repeat:
+ *
+ *     retry_t retry = {0};
+ *     for (;;) {
+ *         const catalog_t *planned = call->catalog;
+ *         const status_t status = step(call);
+ *         if (!status) {
+ *             return STATUS_OK;
+ *         }
+ *         TRY(restart_after(call, &retry, status, planned));
+ *     }
+ *
+ * STATUS_OK means that a switch caused the failure, and the call has the new catalog. Any other
+ * result is the failure to report. `planned` is the catalog that the step began with, or NULL. */
+MUST_CHECK status_t restart_after(call_t *call, retry_t *retry, status_t failure,
+                                  const catalog_t *planned);
 
-/* After a failure: whether it came of a switch, since the call planned under that catalog (which
- * may be NULL). Then the failure is gone, the call has the new catalog, and the failed step can be
- * tried again. In the caller's transaction the failure becomes a transient one instead. */
-bool switchover_retry(call_t *call, const catalog_t *planned);
+/* The first half of the above: whether a switch caused the failure. It may read the record of the
+ * call's collection and of the joined ones. `planned` and `joins` may be NULL. */
+bool restart_is_due(call_t *call, status_t failure, const catalog_t *planned, const joins_t *joins);
 
-/* The same for a read, which may also be tried again after a purge has dropped its collection. */
-bool switchover_retry_read(call_t *call);
+/* The second half. The caller's own transaction cannot restart, so there the result is a failure
+ * with the label that makes the caller run its transaction again. */
+MUST_CHECK status_t restart_call(call_t *call, retry_t *retry, status_t failure);
 
 #endif

@@ -1,15 +1,14 @@
-/* What the threads of a process share: the configuration, and what was learned of each logical
- * collection on each deployment. lock_shared() guards all but the configuration. */
+/* The router, which the public header calls appshard_t: the configuration, and what the process has
+ * learned of each logical collection. Threads share it. global_lock() guards all of it but the
+ * configuration and the counters. */
 #ifndef APPSHARD_CATALOG_ROUTER_H
 #define APPSHARD_CATALOG_ROUTER_H
 
 #include "base/map.h"
 #include "config/config.h"
+#include "server/status.h"
 
-#include <appshard.h>
 #include <stdatomic.h>
-
-typedef enum { DEPLOYMENT_STANDALONE, DEPLOYMENT_REPLICA_SET, DEPLOYMENT_CLUSTER } deployment_t;
 
 typedef enum {
     COUNTER_TARGETED,
@@ -23,16 +22,16 @@ typedef enum {
     COUNTER_COUNT,
 } counter_t;
 
-/* One logical collection on one deployment. It lives as long as its shard. */
-typedef struct {
+/* One logical collection on one deployment. It lives as long as its router. */
+typedef struct collection_state {
     const layout_t *configured;
     const char *logical;
-    struct catalog *catalog;
+    struct catalog *catalog; /* The latest that any call has read, or NULL. */
     _Atomic int64_t counters[COUNTER_COUNT];
-    map_t provisioned; /* physical name -> what provision.c knows of it */
-    bson_t *behind;    /* documents whose query rows could not be written */
-    int64_t warned_at;
-    map_t open_cursors[2];
+    map_t provisioned; /* What catalog/provision.c knows of each physical collection, by name. */
+    bson_t *backlog;   /* See write/backlog.h. */
+    int64_t scatter_warned_at;
+    map_t open_cursors[2]; /* See api/open_cursors.c. */
     int64_t open_cursors_age_at;
 } collection_state_t;
 
@@ -40,27 +39,24 @@ struct appshard {
     size_t references;
     config_t config;
     bool logs_routes;
-    map_t states;
-    appshard_t *next; /* among the shards that the program has not destroyed */
+    map_t states;     /* Each collection_state_t, by deployment and namespace. */
+    appshard_t *next; /* The next among the routers that the program has not destroyed. */
 };
 
 appshard_t *router_retain(appshard_t *router);
+/* Frees the router with its last reference. It takes NULL. */
 void router_release(appshard_t *router);
-/* A collection's name, resolved. */
-typedef struct {
-    appshard_t *router;
-    mongoc_client_t *client;
-    const char *database;
-    const char *name;
-    collection_state_t *state; /* NULL: unlisted */
-    const char *table;         /* "", or the query table that was opened by its own name */
-} target_t;
 
-/* Does no I/O. The target borrows its arguments. */
+/* The preload library makes a router even from a shard.ini that is wrong. This gives its error. */
+MUST_CHECK status_t router_check_config(call_t *call);
+
+/* Looks the name up in the configuration, without I/O. The target borrows the arguments. */
 target_t target_resolve(appshard_t *router, mongoc_client_t *client, const char *database,
                         const char *name);
+/* The target of a call on a database as a whole. */
+target_t target_of_database(appshard_t *router, mongoc_client_t *client, const char *database);
 
-/* Makes a binding read its record and its collections anew. */
+/* Makes the next call read the record, and check each physical collection, anew. */
 void catalog_invalidate(collection_state_t *state);
 
 static inline void counter_add(collection_state_t *state, counter_t counter, int64_t amount)

@@ -65,7 +65,7 @@ static const char *find_collision(arena_t *arena, const named_table_t *left,
     return find_claimed(arena, right, left);
 }
 
-const char *tables_collide(arena_t *arena, const named_table_t *left, const named_table_t *right)
+const char *colliding_name(arena_t *arena, const named_table_t *left, const named_table_t *right)
 {
     arena_t temporary = {0};
     const char *name = find_collision(&temporary, left, right);
@@ -76,7 +76,7 @@ const char *tables_collide(arena_t *arena, const named_table_t *left, const name
     return name;
 }
 
-const char *labels_collide(const named_table_t *named)
+const char *colliding_label(const named_table_t *named)
 {
     const table_t *table = named->table;
     if (!strchr(named->pattern, '*')) {

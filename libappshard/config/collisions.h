@@ -10,12 +10,12 @@ typedef struct {
 } named_table_t;
 
 /* Returns a name that both tables could take, or NULL. */
-const char *tables_collide(arena_t *arena, const named_table_t *left, const named_table_t *right);
+const char *colliding_name(arena_t *arena, const named_table_t *left, const named_table_t *right);
 /* Returns the length of the table's longest name, with room for a suffix up to "_old999". */
 size_t longest_name(const named_table_t *named);
 
 /* Under a pattern, the name "a_mobile_web" could be the collection "a" with the value "mobile_web",
  * or "a_mobile" with "web". Returns a label that ends in another like this, or NULL. */
-const char *labels_collide(const named_table_t *named);
+const char *colliding_label(const named_table_t *named);
 
 #endif

@@ -232,7 +232,7 @@ static bool check_names(const ini_file_t *file, const headings_t *headings, size
             "the collections of [%s] would have names over MongoDB's %d bytes; shorten a name",
             section->header, MAX_NAMESPACE_BYTES);
     }
-    const char *label = labels_collide(&named);
+    const char *label = colliding_label(&named);
     if (label) {
         return INI_FAIL(file, section->line,
                         "the split value %s of [%s] ends in another, so two names that fit the * "
@@ -245,7 +245,7 @@ static bool check_names(const ini_file_t *file, const headings_t *headings, size
             continue;
         }
         const named_table_t other_named = named_table(other);
-        const char *name = tables_collide(file->arena, &named, &other_named);
+        const char *name = colliding_name(file->arena, &named, &other_named);
         if (name) {
             return INI_FAIL(file, section->line,
                             "[%s] and [%s] could both take the name \"%s\"; rename one",

@@ -185,6 +185,7 @@ static bool add_index(const setting_t *setting, draft_t *draft)
     return true;
 }
 
+/* Defines the setter of a key whose value is one word of a list. */
 #define WORD_SETTER(name, member, type, words)                                                     \
     static bool name(const setting_t *setting, draft_t *draft)                                     \
     {                                                                                              \
@@ -200,7 +201,6 @@ WORD_SETTER(set_period, period, period_unit_t, PERIOD_WORDS)
 WORD_SETTER(set_suffix, suffix, suffix_t, SUFFIX_WORDS)
 WORD_SETTER(set_serves, policy.serves, serves_t, SERVES_WORDS)
 WORD_SETTER(set_missing_key, policy.missing_key, missing_key_t, MISSING_KEY_WORDS)
-/* Defines the setter of a key whose value is one word of a list. */
 WORD_SETTER(set_scatter, policy.scatter, scatter_t, SCATTER_WORDS)
 
 typedef struct {

@@ -1,15 +1,17 @@
+/* The listIndexes, createIndexes and dropIndexes commands on a logical collection. */
 #include "ddl/indexes.h"
 
-#include "catalog/catalog.h"
 #include "catalog/cluster_placement.h"
-#include "catalog/inventory.h"
 #include "catalog/open_files.h"
 #include "catalog/provision.h"
-#include "ddl/collection.h"
+#include "catalog/record_update.h"
+#include "ddl/physical.h"
 #include "plan/schema.h"
-#include "server/commands.h"
 
-static const bson_t *without_own(arena_t *arena, const bson_t *indexes)
+/* ---- Arrays of index specifications ---- */
+
+/* Returns the indexes that the program sees, which are all but the layout's own. */
+static const bson_t *visible_indexes(arena_t *arena, const bson_t *indexes)
 {
     list_t visible = list_new(arena);
     DOC_EACH (element, indexes) {
@@ -20,38 +22,7 @@ static const bson_t *without_own(arena_t *arena, const bson_t *indexes)
     return visible.doc;
 }
 
-bool indexes_read(call_t *call, const char *collection, bool with_own, const bson_t **indexes)
-{
-    const bson_t *reply;
-    if (!run_internal_command(call, call->target.database,
-                              DOC(&call->arena, "listIndexes", BCON_UTF8(collection)), &reply)) {
-        return false;
-    }
-    *indexes = doc_child(&call->arena, reply, "cursor.firstBatch");
-    *indexes = with_own ? *indexes : without_own(&call->arena, *indexes);
-    return true;
-}
-
-bool indexes_list(call_t *call, const bson_t *command, const bson_t **reply)
-{
-    arena_t *arena = &call->arena;
-    collection_set_t existing;
-    /* At most 64 indexes: with no batch size, they come in the first batch. */
-    if (!ddl_existing(call, &existing) ||
-        !run_read_command(call,
-                          command_on(arena, doc_except(arena, command, NAMES("cursor")),
-                                     ddl_first(call, &existing)),
-                          reply)) {
-        return false;
-    }
-    *reply = DOC(arena, "cursor", "{", "id", BCON_INT64(0), "ns",
-                 BCON_UTF8(call_namespace(call, call->target.name)), "firstBatch",
-                 BCON_ARRAY(without_own(arena, doc_child(arena, *reply, "cursor.firstBatch"))), "}",
-                 "ok", BCON_DOUBLE(1));
-    return true;
-}
-
-static const bson_t *names_of(arena_t *arena, const bson_t *indexes)
+static const bson_t *index_names(arena_t *arena, const bson_t *indexes)
 {
     list_t names = list_new(arena);
     DOC_EACH (element, indexes) {
@@ -61,247 +32,324 @@ static const bson_t *names_of(arena_t *arena, const bson_t *indexes)
     return names.doc;
 }
 
-/* Those of `indexes` whose names `others` lacks. */
-static const bson_t *subtract(arena_t *arena, const bson_t *indexes, const bson_t *others)
+/* Returns those of `indexes` whose names `others` lacks. */
+static const bson_t *indexes_except(arena_t *arena, const bson_t *indexes, const bson_t *others)
 {
     list_t rest = list_new(arena);
     DOC_EACH (element, indexes) {
         bson_iter_t name;
-        if (!doc_find(iter_doc(arena, &element), "name", &name) ||
-            !index_find(arena, others, &name)) {
+        const bool has_name = doc_find(iter_doc(arena, &element), "name", &name);
+        if (!has_name || !index_find(arena, others, &name)) {
             list_add_iter(&rest, &element);
         }
     }
     return rest.doc;
 }
 
-static bool drop_where_present(call_t *call, const char *collection, const bson_t *names)
+/* ---- listIndexes ---- */
+
+status_t indexes_read_visible(call_t *call, const char *collection, const bson_t **indexes)
 {
-    DOC_EACH (name, names) {
-        /* The server made no index of that name, and would take it for all. */
-        const bool is_star = iter_string(&name) && strcmp(iter_string(&name), "*") == 0;
-        if (!is_star &&
-            !run_write_command(
-                call,
-                DOC(&call->arena, "dropIndexes", BCON_UTF8(collection), "index", BCON_ITER(&name)),
-                NULL) &&
-            !call_tolerate(call, SERVER_INDEX_NOT_FOUND) &&
-            !call_tolerate(call, SERVER_NAMESPACE_NOT_FOUND)) {
-            return false;
-        }
-    }
-    return true;
+    const bson_t *all;
+    TRY(server_list_indexes(call, collection, &all));
+    *indexes = visible_indexes(&call->arena, all);
+    return STATUS_OK;
 }
 
-/* Takes the indexes from the record and the log, and brings back the layout's that they replaced.
- */
-static bool remove_everywhere(call_t *call, const bson_t *names)
+status_t indexes_list(call_t *call, const bson_t *command, const bson_t **reply)
 {
     arena_t *arena = &call->arena;
     collection_set_t existing;
-    if (!catalog_update(call, DOC(arena, "$pull", "{", "indexes", "{", "name", "{", "$in",
-                                  BCON_ARRAY(names), "}", "}", "}", "$inc", "{", "revision",
-                                  BCON_INT64(1), "}")) ||
-        !ddl_existing(call, &existing)) {
-        return false;
+    TRY(ddl_existing(call, &existing));
+    /* A collection has at most 64 indexes. So once the caller's batch size is left out, all of them
+     * come in the first batch. */
+    const bson_t *unbatched = doc_except(arena, command, NAMES("cursor"));
+    const bson_t *listed;
+    TRY(run_read_command(call, command_on(arena, unbatched, ddl_first(call, &existing)), &listed));
+    const bson_t *visible = visible_indexes(arena, doc_child(arena, listed, "cursor.firstBatch"));
+    *reply = DOC(arena, "cursor", "{", "id", BCON_INT64(0), "ns",
+                 BCON_UTF8(call_namespace(call, call->target.name)), "firstBatch",
+                 BCON_ARRAY(visible), "}", "ok", BCON_DOUBLE(1));
+    return STATUS_OK;
+}
+
+/* ---- dropIndexes ---- */
+
+/* dropIndexes takes the name "*" for all indexes. */
+static bool is_star(const bson_iter_t *name)
+{
+    const char *text = iter_string(name);
+    return text && strcmp(text, "*") == 0;
+}
+
+static status_t drop_where_present(call_t *call, const char *collection, const bson_t *names)
+{
+    DOC_EACH (name, names) {
+        /* A failed createIndexes may have asked for this name. The server never makes such an
+         * index, and to drop it would drop all the others. */
+        if (is_star(&name)) {
+            continue;
+        }
+        const bson_t *command =
+            DOC(&call->arena, "dropIndexes", BCON_UTF8(collection), "index", BCON_ITER(&name));
+        status_t status = run_write_command(call, command, NULL);
+        status = status_tolerate(status, SERVER_INDEX_NOT_FOUND);
+        TRY(status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND));
     }
+    return STATUS_OK;
+}
+
+/* Removes the indexes from the record and from the log. One of them may have taken the place of an
+ * index of the layout's own, so the layout's indexes are then made again. */
+static status_t drop_everywhere(call_t *call, const bson_t *names)
+{
+    TRY(record_remove_indexes(call, names));
+    collection_set_t existing;
+    TRY(ddl_existing(call, &existing));
     destinations_t destinations = {0};
     VEC_EACH (i, existing.names) {
-        if (!drop_where_present(call, existing.names.items[i], names)) {
-            return false;
-        }
-        VEC_PUSH(arena, destinations,
+        TRY(drop_where_present(call, existing.names.items[i], names));
+        VEC_PUSH(&call->arena, destinations,
                  destination_of(call, existing.table, existing.partitions.items[i]));
     }
     return provision(call, destinations.items, destinations.count, PROVISION_REINDEX);
 }
 
-typedef struct {
-    const bson_t *command;
-    const bson_t *added;    /* the specifications that are new */
-    const bson_t *replaced; /* the names of the layout's indexes that give way to them */
-} creation_t;
-
-static bool create_on(call_t *call, const creation_t *creation, const char *collection,
-                      const bson_t **reply)
+/* Adds the names of the program's indexes that a name, a key pattern or "*" selects. Returns
+ * whether the selector is valid: anything but "*" must select exactly one index. */
+static bool select_by_one(arena_t *arena, const bson_t *visible, const bson_iter_t *selector,
+                          list_t *names)
 {
-    return drop_where_present(call, collection, creation->replaced) &&
-           run_write_command(call, command_on(&call->arena, creation->command, collection), reply);
+    const bool selects_all = is_star(selector);
+    const uint32_t count_before = names->count;
+    DOC_EACH (element, visible) {
+        const bson_t *index = iter_doc(arena, &element);
+        if (!index_is_callers(index)) {
+            continue;
+        }
+        if (selects_all || index_find(arena, DOC(arena, "0", BCON_DOCUMENT(index)), selector)) {
+            list_add_string(names, doc_string(index, "name"));
+        }
+    }
+    return selects_all || names->count == count_before + 1;
 }
 
-/* The first collection lets the server judge the specifications before they are recorded. */
-static bool create_everywhere(call_t *call, const creation_t *creation, const char *first,
-                              const bson_t **reply)
+/* Returns the names that the command's `index` selects, or NULL if it is not valid. */
+static const bson_t *selected_names(arena_t *arena, const bson_t *visible,
+                                    const bson_iter_t *selector)
+{
+    list_t names = list_new(arena);
+    if (!BSON_ITER_HOLDS_ARRAY(selector)) {
+        const bool is_valid = select_by_one(arena, visible, selector, &names);
+        return is_valid ? names.doc : NULL;
+    }
+    ITER_EACH (name, selector) {
+        if (!iter_string(&name) || is_star(&name)) {
+            return NULL;
+        }
+        if (!select_by_one(arena, visible, &name, &names)) {
+            return NULL;
+        }
+    }
+    return names.doc;
+}
+
+/* Has the server say what is wrong with the selector. An index of the layout's own must look
+ * absent, so in its place the server is asked for one that does not exist. */
+static status_t report_bad_selector(call_t *call, const bson_t *command, const char *first,
+                                    const bson_t *all, const bson_iter_t *selector,
+                                    const bson_t **reply)
+{
+    arena_t *arena = &call->arena;
+    const bool selects_own = index_is_own(index_find(arena, all, selector)) &&
+                             !index_find(arena, visible_indexes(arena, all), selector);
+    if (!selects_own) {
+        return run_write_command(call, command_on(arena, command, first), reply);
+    }
+    const bson_t *drop_absent = DOC(arena, "dropIndexes", BCON_UTF8(first), "index", "{",
+                                    "_appshard_none", BCON_INT32(1), "}");
+    return run_write_command(call, drop_absent, reply);
+}
+
+static const bson_t *drop_reply(arena_t *arena, const bson_t *before, const bson_iter_t *selector)
+{
+    bson_t *reply = DOC(arena, "nIndexesWas", BCON_INT32((int32_t)bson_count_keys(before)));
+    if (is_star(selector)) {
+        BSON_APPEND_UTF8(reply, "msg", "non-_id indexes dropped for collection");
+    }
+    BSON_APPEND_DOUBLE(reply, "ok", 1);
+    return reply;
+}
+
+status_t indexes_drop(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    arena_t *arena = &call->arena;
+    TRY(ddl_begin(call, command));
+    collection_set_t existing;
+    TRY(ddl_existing(call, &existing));
+    const char *first = ddl_first(call, &existing);
+    bson_iter_t selector;
+    if (existing.names.count == 0 || !doc_find(command, "index", &selector)) {
+        /* Both are errors, which the server reports in its own words. */
+        return run_write_command(call, command_on(arena, command, first), reply);
+    }
+    TRY(catalog_register(call));
+    const bson_t *all;
+    TRY(server_list_indexes(call, first, &all));
+    const bson_t *visible = visible_indexes(arena, all);
+    const bson_t *names = selected_names(arena, visible, &selector);
+    if (!names) {
+        return report_bad_selector(call, command, first, all, &selector, reply);
+    }
+    *reply = drop_reply(arena, visible, &selector);
+    return drop_everywhere(call, names);
+}
+
+/* ---- createIndexes ---- */
+
+typedef struct {
+    const bson_t *command;
+    const bson_t *requested; /* All of the command's specifications. */
+    const bson_t *added;     /* Those of them that the log does not have yet. */
+    /* The server allows no two indexes with the same keys. These are the names of the layout's
+     * indexes that must go, because a requested one has their keys. */
+    const bson_t *replaced;
+} index_creation_t;
+
+static status_t check_specifications(call_t *call, const bson_t *requested)
+{
+    arena_t *arena = &call->arena;
+    const bool log_is_sharded =
+        cluster_placement_is_on(call) && !cluster_placement_obstacle(call, catalog_log(call));
+    DOC_EACH (element, requested) {
+        const bson_t *index = iter_doc(arena, &element);
+        if (log_is_sharded && doc_flag(index, "unique") && index_is_callers(index)) {
+            return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                                  "a unique index cannot be enforced once the log is spread over "
+                                  "shards; create it before \"appshard init\"");
+        }
+        bson_error_t error;
+        if (!schema_check_index(arena, catalog_layout(call), catalog_record(call)->options, index,
+                                &error)) {
+            return status_from_error(call, &error, NULL);
+        }
+    }
+    return STATUS_OK;
+}
+
+static const bson_t *requested_indexes(arena_t *arena, const bson_t *command)
+{
+    return doc_child(arena, command, "indexes");
+}
+
+static index_creation_t plan_creation(call_t *call, const bson_t *command, const bson_t *present)
+{
+    arena_t *arena = &call->arena;
+    const layout_t *layout = catalog_layout(call);
+    const bson_t *requested = requested_indexes(arena, command);
+    const bson_t *own = schema_indexes(arena, layout, catalog_log(call), NULL);
+    const bson_t *combined = schema_indexes(arena, layout, catalog_log(call), requested);
+    return (index_creation_t){
+        .command = command,
+        .requested = requested,
+        .added = indexes_except(arena, requested, present),
+        .replaced = index_names(arena, indexes_except(arena, own, combined)),
+    };
+}
+
+static status_t create_on(call_t *call, const index_creation_t *creation, const char *collection,
+                          const bson_t **reply)
+{
+    TRY(drop_where_present(call, collection, creation->replaced));
+    return run_write_command(call, command_on(&call->arena, creation->command, collection), reply);
+}
+
+static status_t record_new_indexes(call_t *call, const bson_t *requested)
 {
     arena_t *arena = &call->arena;
     list_t unrecorded = list_new(arena);
-    DOC_EACH (element, subtract(arena, doc_child(arena, creation->command, "indexes"),
-                                call->catalog->indexes)) {
+    DOC_EACH (element, indexes_except(arena, requested, catalog_record(call)->indexes)) {
         if (index_is_callers(iter_doc(arena, &element))) {
             list_add_iter(&unrecorded, &element);
         }
     }
-    if (!create_on(call, creation, first, reply)) {
-        return false;
+    if (unrecorded.count == 0) {
+        return STATUS_OK;
     }
-    if (unrecorded.count > 0 &&
-        !catalog_update(call, DOC(arena, "$addToSet", "{", "indexes", "{", "$each",
-                                  BCON_ARRAY(unrecorded.doc), "}", "}", "$inc", "{", "revision",
-                                  BCON_INT64(1), "}"))) {
-        return false;
-    }
+    return record_add_indexes(call, unrecorded.doc);
+}
+
+/* The server validates the specifications on the first collection before they are recorded. The
+ * other collections are listed only after that, since any later one is made from the record. */
+static status_t create_everywhere(call_t *call, const index_creation_t *creation, const char *first,
+                                  const bson_t **reply)
+{
+    TRY(create_on(call, creation, first, reply));
+    TRY(record_new_indexes(call, creation->requested));
     collection_set_t existing;
-    if (!ddl_existing(call, &existing)) {
-        return false;
-    }
+    TRY(ddl_existing(call, &existing));
     VEC_EACH (i, existing.names) {
-        const arena_t mark = *arena;
-        if (strcmp(existing.names.items[i], first) != 0 &&
-            !create_on(call, creation, existing.names.items[i], NULL)) {
-            return false;
+        if (strcmp(existing.names.items[i], first) == 0) {
+            continue;
         }
-        arena_rewind(arena, &mark);
+        const arena_t mark = call->arena;
+        TRY(create_on(call, creation, existing.names.items[i], NULL));
+        arena_rewind(&call->arena, &mark);
     }
-    return true;
+    return STATUS_OK;
 }
 
-static creation_t plan_creation(call_t *call, const bson_t *command, const bson_t *present)
+/* After a failure this tries to drop the new indexes again, so that all collections stay alike. */
+static status_t create_or_roll_back(call_t *call, const index_creation_t *creation,
+                                    const collection_set_t *existing, const bson_t **reply)
 {
-    arena_t *arena = &call->arena;
-    const layout_t *layout = &call->catalog->layout;
-    const bson_t *asked = doc_child(arena, command, "indexes");
-    const bson_t *own = schema_indexes(arena, layout, layout_log(layout), NULL);
-    return (creation_t){
-        command, subtract(arena, asked, present),
-        names_of(arena,
-                 subtract(arena, own, schema_indexes(arena, layout, layout_log(layout), asked)))};
-}
-
-static bool check_specifications(call_t *call, const bson_t *command)
-{
-    const bool sharded = cluster_placement_is_on(call) &&
-                         !cluster_placement_obstacle(call, layout_log(&call->catalog->layout));
-    DOC_EACH (element, doc_child(&call->arena, command, "indexes")) {
-        if (sharded && doc_flag(iter_doc(&call->arena, &element), "unique") &&
-            index_is_callers(iter_doc(&call->arena, &element))) {
-            return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                             "a unique index cannot be enforced once the log is spread over "
-                             "shards; create it before \"appshard init\"");
-        }
-        if (!schema_check_index(&call->arena, &call->catalog->layout, call->catalog->options,
-                                iter_doc(&call->arena, &element), &call->failure.error)) {
-            return false;
-        }
+    const int64_t collections = (int64_t)existing->names.count;
+    TRY(open_files_check(call, collections, collections * bson_count_keys(creation->added)));
+    const status_t status = create_everywhere(call, creation, ddl_first(call, existing), reply);
+    if (status) {
+        status_ignore(drop_everywhere(call, index_names(&call->arena, creation->added)));
     }
-    return true;
+    return status;
 }
 
-static const bson_t *creation_reply(arena_t *arena, const bson_t *servers, const bson_t *before,
-                                    const bson_t *after, bool created)
+/* The server's counts include the layout's own indexes, so they are replaced. */
+static const bson_t *creation_reply(arena_t *arena, const bson_t *server_reply,
+                                    const bson_t *before, const bson_t *after,
+                                    bool created_collection)
 {
-    if (doc_has(servers, "raw")) { /* mongos gives each shard's own reply */
-        return servers;
+    /* mongos gives no counts of its own, only each shard's reply. */
+    if (doc_has(server_reply, "raw")) {
+        return server_reply;
     }
     bson_t *reply = DOC(arena, "numIndexesBefore", BCON_INT32((int32_t)bson_count_keys(before)),
                         "numIndexesAfter", BCON_INT32((int32_t)bson_count_keys(after)));
-    if (created || doc_has(servers, "createdCollectionAutomatically")) {
-        BSON_APPEND_BOOL(reply, "createdCollectionAutomatically", created);
+    if (created_collection || doc_has(server_reply, "createdCollectionAutomatically")) {
+        BSON_APPEND_BOOL(reply, "createdCollectionAutomatically", created_collection);
     }
     doc_append_except(
-        reply, servers,
+        reply, server_reply,
         NAMES("numIndexesBefore", "numIndexesAfter", "createdCollectionAutomatically"));
     return reply;
 }
 
-bool indexes_create(call_t *call, const bson_t *command, const bson_t **reply)
+status_t indexes_create(call_t *call, const bson_t *command, const bson_t **reply)
 {
+    TRY(ddl_begin(call, command));
+    TRY(check_specifications(call, requested_indexes(&call->arena, command)));
+    TRY(catalog_register(call));
     collection_set_t existing;
-    if (!ddl_begin(call, command) || !check_specifications(call, command) ||
-        !catalog_register(call) || !ddl_existing(call, &existing)) {
-        return false;
-    }
-    const bool created = existing.names.count == 0;
+    TRY(ddl_existing(call, &existing));
     const char *first = ddl_first(call, &existing);
+    const bool creates_collection = existing.names.count == 0;
+    if (creates_collection) {
+        TRY(ddl_make_first_partition(call));
+    }
     const bson_t *before;
-    if ((created && !ddl_make_first_partition(call)) ||
-        !indexes_read(call, first, false, &before)) {
-        return false;
-    }
-    const creation_t creation = plan_creation(call, command, before);
-    const int64_t collections = (int64_t)existing.names.count;
-    if (!open_files_check(call, collections, collections * bson_count_keys(creation.added))) {
-        return false;
-    }
-    if (!create_everywhere(call, &creation, first, reply)) {
-        const failure_t failure = call_take_failure(call);
-        (void)remove_everywhere(call, names_of(&call->arena, creation.added));
-        return call_restore_failure(call, failure);
-    }
+    TRY(indexes_read_visible(call, first, &before));
+    const index_creation_t creation = plan_creation(call, command, before);
+    TRY(create_or_roll_back(call, &creation, &existing, reply));
     const bson_t *after;
-    if (!indexes_read(call, first, false, &after)) {
-        return false;
-    }
-    *reply = creation_reply(&call->arena, *reply, before, after, created);
-    return true;
-}
-
-/* The names that the command's `index` picks among the visible ones; false if it picks wrongly. */
-static bool pick(arena_t *arena, const bson_t *visible, const bson_iter_t *choice, list_t *names)
-{
-    if (BSON_ITER_HOLDS_ARRAY(choice)) {
-        ITER_EACH (element, choice) {
-            if (!iter_string(&element) || strcmp(iter_string(&element), "*") == 0 ||
-                !pick(arena, visible, &element, names)) {
-                return false;
-            }
-        }
-        return true;
-    }
-    const bool all = iter_string(choice) && strcmp(iter_string(choice), "*") == 0;
-    const uint32_t before = names->count;
-    DOC_EACH (element, visible) {
-        const bson_t *index = iter_doc(arena, &element);
-        if (index_is_callers(index) &&
-            (all || index_find(arena, DOC(arena, "0", BCON_DOCUMENT(index)), choice))) {
-            list_add_string(names, doc_string(index, "name"));
-        }
-    }
-    return all || names->count == before + 1;
-}
-
-bool indexes_drop(call_t *call, const bson_t *command, const bson_t **reply)
-{
-    arena_t *arena = &call->arena;
-    collection_set_t existing;
-    if (!ddl_begin(call, command) || !ddl_existing(call, &existing)) {
-        return false;
-    }
-    const char *first = ddl_first(call, &existing);
-    const bson_t *all = NULL;
-    bson_iter_t choice;
-    if (existing.names.count == 0 || !doc_find(command, "index", &choice)) {
-        return run_write_command(call, command_on(arena, command, first), reply);
-    }
-    if (!catalog_register(call) || !indexes_read(call, first, true, &all)) {
-        return false;
-    }
-    const bson_t *visible = without_own(arena, all);
-    list_t names = list_new(arena);
-    if (!pick(arena, visible, &choice, &names)) {
-        /* The server says what is wrong; an index of the layout's is one that is not there. */
-        const bool own =
-            index_is_own(index_find(arena, all, &choice)) && !index_find(arena, visible, &choice);
-        return run_write_command(call,
-                                 own ? DOC(arena, "dropIndexes", BCON_UTF8(first), "index", "{",
-                                           "_appshard_none", BCON_INT32(1), "}")
-                                     : command_on(arena, command, first),
-                                 reply);
-    }
-    bson_t *answer = DOC(arena, "nIndexesWas", BCON_INT32((int32_t)bson_count_keys(visible)));
-    if (iter_string(&choice) && strcmp(iter_string(&choice), "*") == 0) {
-        BSON_APPEND_UTF8(answer, "msg", "non-_id indexes dropped for collection");
-    }
-    BSON_APPEND_DOUBLE(answer, "ok", 1);
-    *reply = answer;
-    return remove_everywhere(call, names.doc);
+    TRY(indexes_read_visible(call, first, &after));
+    *reply = creation_reply(&call->arena, *reply, before, after, creates_collection);
+    return STATUS_OK;
 }

@@ -1,28 +1,46 @@
+/* Builds the reply of listCollections from the server's own list and the layouts' records. */
 #include "ddl/listing.h"
 
+#include "catalog/record.h"
+#include "catalog/router.h"
 #include "config/lookup.h"
 #include "layout/codec.h"
 #include "layout/names.h"
 #include "server/commands.h"
 
-/* The entry of the first collection of the record's log, under the logical name; or NULL. */
-static const bson_t *logical_entry(call_t *call, const bson_t *record, const docs_t *entries)
+/* Sets `records` to the array of the database's records, each with its name and tables alone. */
+static status_t read_records(call_t *call, const bson_t **records)
 {
     arena_t *arena = &call->arena;
-    const char *logical = doc_string(record, "_id");
+    const bson_t *find =
+        DOC(arena, "find", LAYOUTS_COLLECTION, "projection", "{", "tables", BCON_INT32(1), "}",
+            "batchSize", BCON_INT32(INT32_MAX), "singleBatch", BCON_BOOL(true));
+    const bson_t *reply;
+    TRY(run_internal_command(call, call->target.database, find, &reply));
+    *records = doc_child(arena, reply, "cursor.firstBatch");
+    return STATUS_OK;
+}
+
+/* Returns the entry of one collection of the record's log, under the logical name. It returns NULL
+ * if shard.ini does not list the name, the tables are damaged, or the log has no collection. */
+static const bson_t *logical_entry(call_t *call, const record_t *record, const docs_t *entries)
+{
+    arena_t *arena = &call->arena;
+    const target_t *target = &call->target;
+    if (!record->logical) {
+        return NULL;
+    }
     const layout_t *configured =
-        logical ? config_lookup(&call->target.router->config, call->target.database, logical).layout
-                : NULL;
+        config_lookup(&target->router->config, target->database, record->logical).layout;
     layout_t stored;
-    if (!configured ||
-        !tables_decode(arena, doc_child(arena, record, "tables"), configured, &stored)) {
+    if (!configured || !tables_decode(arena, record->tables, configured, &stored)) {
         return NULL;
     }
     VEC_EACH (i, *entries) {
+        const char *name = doc_string(entries->items[i], "name");
         partition_t partition;
-        if (name_is_partition(doc_string(entries->items[i], "name"), logical, layout_log(&stored),
-                              &partition)) {
-            bson_t *entry = DOC(arena, "name", BCON_UTF8(logical));
+        if (name_is_partition(name, record->logical, layout_log(&stored), &partition)) {
+            bson_t *entry = DOC(arena, "name", BCON_UTF8(record->logical));
             doc_append_except(entry, entries->items[i], NAMES("name"));
             return entry;
         }
@@ -30,60 +48,60 @@ static const bson_t *logical_entry(call_t *call, const bson_t *record, const doc
     return NULL;
 }
 
-static bool read_entries(call_t *call, const bson_t *command, list_t *shown)
+/* Returns the entries of the logical collections, and then of all that no layout owns. */
+static const bson_t *visible_entries(call_t *call, const docs_t *entries, const bson_t *records)
 {
     arena_t *arena = &call->arena;
     const target_t *target = &call->target;
-    docs_t entries = {0};
-    const bson_t *records;
-    if (!server_list_collections(call, arena_doc(arena), doc_flag(command, "nameOnly"), &entries) ||
-        !run_internal_command(call, target->database,
-                              DOC(arena, "find", LAYOUTS_COLLECTION, "projection", "{", "tables",
-                                  BCON_INT32(1), "}", "batchSize", BCON_INT32(INT32_MAX),
-                                  "singleBatch", BCON_BOOL(true)),
-                              &records)) {
-        return false;
-    }
+    list_t visible = list_new(arena);
     strings_t logical_names = {0};
-    DOC_EACH (record, doc_child(arena, records, "cursor.firstBatch")) {
-        const bson_t *entry = logical_entry(call, iter_doc(arena, &record), &entries);
+    DOC_EACH (element, records) {
+        const record_t record = record_decode(arena, iter_doc(arena, &element));
+        const bson_t *entry = logical_entry(call, &record, entries);
         if (entry) {
-            list_add(shown, entry);
-            VEC_PUSH(arena, logical_names, doc_string(entry, "name"));
+            list_add(&visible, entry);
+            VEC_PUSH(arena, logical_names, record.logical);
         }
     }
-    VEC_EACH (i, entries) {
-        const char *name = doc_string(entries.items[i], "name");
+    VEC_EACH (i, *entries) {
+        const char *name = doc_string(entries->items[i], "name");
         if (!config_owns(&target->router->config, target->database, name) &&
             !strings_contain(&logical_names, name)) {
-            list_add(shown, entries.items[i]);
+            list_add(&visible, entries->items[i]);
         }
     }
-    return true;
+    return visible.doc;
 }
 
-bool listing_run(call_t *call, const bson_t *command, const bson_t **reply)
+/* The caller's filter must see the logical names, and only the server can evaluate a filter. So the
+ * entries go back to the server as the input of a pipeline. */
+static status_t apply_filter(call_t *call, const bson_t *filter, const bson_t **entries)
 {
     arena_t *arena = &call->arena;
-    list_t shown = list_new(arena);
-    if (!read_entries(call, command, &shown)) {
-        return false;
-    }
-    const bson_t *batch = shown.doc;
+    const bson_t *aggregate =
+        DOC(arena, "aggregate", BCON_INT32(1), "pipeline", "[", "{", "$documents", "{", "$literal",
+            BCON_ARRAY(*entries), "}", "}", "{", "$match", BCON_DOCUMENT(filter), "}", "]",
+            "cursor", "{", "batchSize", BCON_INT32(INT32_MAX), "}");
+    const bson_t *reply;
+    TRY(run_internal_command(call, call->target.database, aggregate, &reply));
+    *entries = doc_child(arena, reply, "cursor.firstBatch");
+    return STATUS_OK;
+}
+
+status_t listing_run(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    arena_t *arena = &call->arena;
+    docs_t physical = {0};
+    TRY(server_list_collections(call, arena_doc(arena), doc_flag(command, "nameOnly"), &physical));
+    const bson_t *records;
+    TRY(read_records(call, &records));
+    const bson_t *entries = visible_entries(call, &physical, records);
     const bson_t *filter = doc_child(arena, command, "filter");
     if (!doc_is_empty(filter)) {
-        if (!run_internal_command(call, call->target.database,
-                                  DOC(arena, "aggregate", BCON_INT32(1), "pipeline", "[", "{",
-                                      "$documents", "{", "$literal", BCON_ARRAY(batch), "}", "}",
-                                      "{", "$match", BCON_DOCUMENT(filter), "}", "]", "cursor", "{",
-                                      "batchSize", BCON_INT32(INT32_MAX), "}"),
-                                  reply)) {
-            return false;
-        }
-        batch = doc_child(arena, *reply, "cursor.firstBatch");
+        TRY(apply_filter(call, filter, &entries));
     }
     *reply = DOC(arena, "cursor", "{", "id", BCON_INT64(0), "ns",
                  BCON_UTF8(call_namespace(call, "$cmd.listCollections")), "firstBatch",
-                 BCON_ARRAY(batch), "}", "ok", BCON_DOUBLE(1));
-    return true;
+                 BCON_ARRAY(entries), "}", "ok", BCON_DOUBLE(1));
+    return STATUS_OK;
 }

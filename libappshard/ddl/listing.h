@@ -1,9 +1,10 @@
+/* The listCollections command, on a database that may have logical collections. */
 #ifndef APPSHARD_DDL_LISTING_H
 #define APPSHARD_DDL_LISTING_H
 
-#include "server/call.h"
+#include "server/status.h"
 
-/* The listCollections command, with each logical collection in place of its physical ones. */
-bool listing_run(call_t *call, const bson_t *command, const bson_t **reply);
+/* Lists each logical collection in place of its physical ones, all in the first batch. */
+MUST_CHECK status_t listing_run(call_t *call, const bson_t *command, const bson_t **reply);
 
 #endif

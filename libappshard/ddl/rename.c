@@ -1,175 +1,255 @@
-/* Documents keep their places, so the new name must have the same layout. The exception is a log
- * that is not split: it can leave its layout, and its query tables are then dropped. */
+/* Renames a logical collection by renaming each of its physical collections.
+ *
+ * No document moves, so the new name must have the same layout. The exception is a log that is not
+ * split: it can leave its layout and become a plain collection, and its query tables are dropped.
+ *
+ * Both records are locked while the collections are renamed, so that no call sees half of either
+ * side. A rename that finds the source locked resumes one that was interrupted. */
 #include "ddl/rename.h"
 
 #include "base/path.h"
-#include "catalog/catalog.h"
 #include "catalog/inventory.h"
+#include "catalog/record_update.h"
 #include "ddl/collection.h"
-#include "ddl/indexes.h"
+#include "ddl/physical.h"
 #include "layout/codec.h"
 #include "layout/names.h"
 #include "plan/schema.h"
-#include "server/commands.h"
 
-static bool rename_physical(call_t *from, const char *name, const call_t *to, const char *new_name,
-                            bool drop_target, const bson_t **reply)
-{
-    arena_t *arena = &from->arena;
-    return run_write_command_on(
-        from, "admin",
-        DOC(arena, "renameCollection", BCON_UTF8(call_namespace(from, name)), "to",
-            BCON_UTF8(arena_printf(arena, "%s.%s", to->target.database, new_name)), "dropTarget",
-            BCON_BOOL(drop_target)),
-        reply);
-}
-
-static bool leave_layout(call_t *from, call_t *to, const char *log, bool drop_target,
-                         const bson_t **reply)
-{
-    arena_t *arena = &from->arena;
-    const bson_t *indexes;
-    if (!rename_physical(from, log, to, to->target.name, drop_target, reply) ||
-        !indexes_read(to, to->target.name, true, &indexes)) {
-        return false;
-    }
-    DOC_EACH (element, indexes) {
-        const bson_t *index = iter_doc(arena, &element);
-        if (index_is_own(index) &&
-            !run_write_command(to,
-                               DOC(arena, "dropIndexes", BCON_UTF8(to->target.name), "index",
-                                   BCON_UTF8(doc_string(index, "name"))),
-                               NULL)) {
-            return false;
-        }
-    }
-    const bson_t *ignored;
-    return ddl_drop(from, DOC(arena, "drop", BCON_UTF8(from->target.name)), &ignored) ||
-           call_tolerate(from, SERVER_NAMESPACE_NOT_FOUND);
-}
-
-/* Marks both records, so that no call sees a half of either collection. */
-static bool begin_move(call_t *from, call_t *to, const bson_t *command,
-                       const collection_set_t *source, const bson_t **reply)
-{
-    arena_t *arena = &from->arena;
-    collection_set_t taken;
-    if (!ddl_existing(to, &taken)) {
-        return false;
-    }
-    if (taken.names.count > 0 &&
-        !doc_flag(command, "dropTarget")) { /* the server words the error */
-        return rename_physical(from, source->names.items[0], to, taken.names.items[0], false,
-                               reply);
-    }
-    const bson_t *ignored;
-    if ((to->catalog->record &&
-         !ddl_drop(to, DOC(arena, "drop", BCON_UTF8(to->target.name)), &ignored) &&
-         !call_tolerate(to, SERVER_NAMESPACE_NOT_FOUND)) ||
-        !catalog_register(to) || !catalog_register(from)) {
-        return false;
-    }
-    to->switches = true;
-    bson_t *carried = doc_except(arena, from->catalog->record, NAMES("_id", "epoch", "revision"));
-    BSON_APPEND_UTF8(carried, "busy", "renameCollection");
-    return catalog_update(to, DOC(arena, "$set", BCON_DOCUMENT(carried))) &&
-           catalog_update(from, DOC(arena, "$set", "{", "busy", "renameCollection", "}"));
-}
-
-static bool move_tables(call_t *from, call_t *to, const bson_t **reply)
-{
-    const layout_t *layout = &from->catalog->layout;
-    strings_t names = {0};
-    if (!inventory_names(from, &names)) {
-        return false;
-    }
-    *reply = DOC(&from->arena, "ok", BCON_DOUBLE(1));
-    VEC_EACH (t, layout->tables) {
-        const collection_set_t existing = inventory_select(from, &layout->tables.items[t], &names);
-        VEC_EACH (i, existing.names) {
-            if (!rename_physical(from, existing.names.items[i], to,
-                                 partition_name(&from->arena, call_logical(to), existing.table,
-                                                existing.partitions.items[i]),
-                                 true, reply)) {
-                return false;
-            }
-        }
-    }
-    return drop_leftovers(from, &names, false) &&
-           catalog_update(to, DOC(&to->arena, "$unset", "{", "busy", "", "}", "$inc", "{",
-                                  "revision", BCON_INT64(1), "}")) &&
-           catalog_remove(from);
-}
-
-static bool rename_between(call_t *from, call_t *to, const bson_t *command, const bson_t **reply)
-{
-    if (!from->target.state) {
-        return CALL_FAIL(from, APPSHARD_ERROR_REFUSED,
-                         "renaming a plain collection to %s would leave its documents unplaced; "
-                         "rename it without the library, then run \"appshard adopt %s\"",
-                         to->target.name, call_namespace(to, to->target.name));
-    }
-    collection_set_t source;
-    if (!ddl_begin(from, command) || !ddl_existing(from, &source)) {
-        return false;
-    }
-    if (from->catalog->resharding) {
-        return CALL_FAIL(from, APPSHARD_ERROR_REFUSED,
-                         "%s cannot be renamed during its reshard; let that finish, or abandon it",
-                         from->target.name);
-    }
-    const bool resumed = doc_has(from->catalog->record, "busy");
-    const char *first = ddl_first(from, &source);
-    if ((source.names.count == 0 && !resumed) ||
-        from->target.state == to->target.state) { /* the server words the error */
-        return rename_physical(from, first, to, source.names.count ? first : to->target.name, false,
-                               reply);
-    }
-    if (!to->target.state && !table_is_split(source.table)) {
-        return leave_layout(from, to, first, doc_flag(command, "dropTarget"), reply);
-    }
-    if (!to->target.state ||
-        layouts_differ(&from->arena, &from->catalog->layout, to->target.state->configured)) {
-        return CALL_FAIL(from, APPSHARD_ERROR_REFUSED,
-                         "%s can be renamed only to a name with the same layout; give %s that "
-                         "layout in shard.ini, or copy the documents with $out",
-                         from->target.name, to->target.name);
-    }
-    if (!ddl_begin(to, command)) {
-        return false;
-    }
-    if (resumed && !doc_has(to->catalog->record, "busy")) {
-        return source.names.count == 0
-                   ? catalog_remove(from)
-                   : CALL_FAIL(from, APPSHARD_ERROR_REFUSED,
-                               "%s is being renamed to another name; finish that rename",
-                               from->target.name);
-    }
-    return (resumed || begin_move(from, to, command, &source, reply)) &&
-           move_tables(from, to, reply);
-}
-
-static void start_on(call_t *side, call_t *call, const char *namespace)
-{
-    const char *dot = strchr(namespace, '.');
-    call_start_beside(side, call, path_root(&call->arena, namespace), dot ? dot + 1 : "");
-}
-
-bool rename_run(call_t *call, const bson_t *command, const bson_t **reply)
-{
+typedef struct {
+    const bson_t *command;
     call_t from;
     call_t to;
-    start_on(&from, call, doc_string(command, "renameCollection"));
-    start_on(&to, call, doc_string(command, "to"));
-    const bson_t *answer = NULL;
-    const bool ok = rename_between(&from, &to, command, &answer);
-    *reply =
-        ok && answer ? arena_copy(&call->arena, answer) : DOC(&call->arena, "ok", BCON_DOUBLE(1));
-    call_note_concern_error(call, from.concern_error, from.concern_labels);
-    if (!ok) {
-        call_restore_failure(call, call_take_failure(call_failed(&from) ? &from : &to));
+    bool drops_target;
+    const bson_t *reply; /* The server's last reply, in the arena of `from`; or NULL. */
+} rename_t;
+
+static status_t rename_physical(rename_t *rename, const char *name, const char *new_name,
+                                bool drops_target)
+{
+    call_t *from = &rename->from;
+    const bson_t *command = DOC(
+        &from->arena, "renameCollection", BCON_UTF8(call_namespace(from, name)), "to",
+        BCON_UTF8(call_namespace(&rename->to, new_name)), "dropTarget", BCON_BOOL(drops_target));
+    return run_write_command_with(from, "admin", DURABILITY_CALLERS, command, &rename->reply);
+}
+
+/* Sends a rename that cannot succeed, so that the caller gets the server's own error. */
+static status_t let_server_reject(rename_t *rename, const char *name, const char *new_name)
+{
+    return rename_physical(rename, name, new_name, false);
+}
+
+/* Starts a step on one side's collection that needs another kind of call. The step borrows the
+ * side's catalog, so it acts on the record that the side has read. */
+static void start_step(call_t *step, call_t *side, call_kind_t kind)
+{
+    call_start_nested(step, side, &side->target, kind);
+    step->catalog = side->catalog;
+}
+
+static status_t drop_side(call_t *side)
+{
+    call_t drop;
+    start_step(&drop, side, CALL_DROP);
+    const bson_t *reply;
+    const status_t status =
+        ddl_drop(&drop, DOC(&drop.arena, "drop", BCON_UTF8(side->target.name)), &reply);
+    call_finish(&drop);
+    return status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND);
+}
+
+static bool is_locked(const call_t *side)
+{
+    return catalog_record(side)->lock != LOCK_NONE;
+}
+
+/* ---- From a layout to a plain collection ---- */
+
+static status_t drop_own_indexes(call_t *plain)
+{
+    arena_t *arena = &plain->arena;
+    const bson_t *indexes;
+    TRY(server_list_indexes(plain, plain->target.name, &indexes));
+    DOC_EACH (element, indexes) {
+        const bson_t *index = iter_doc(arena, &element);
+        if (index_is_own(index)) {
+            const bson_t *command = DOC(arena, "dropIndexes", BCON_UTF8(plain->target.name),
+                                        "index", BCON_UTF8(doc_string(index, "name")));
+            TRY(run_write_command(plain, command, NULL));
+        }
     }
-    call_finish(&to);
-    call_finish(&from);
-    return ok;
+    return STATUS_OK;
+}
+
+static status_t leave_layout(rename_t *rename, const char *log)
+{
+    TRY(rename_physical(rename, log, rename->to.target.name, rename->drops_target));
+    TRY(drop_own_indexes(&rename->to));
+    return drop_side(&rename->from);
+}
+
+/* ---- Between two names with the same layout ---- */
+
+static status_t copy_record_to_target(rename_t *rename)
+{
+    call_t step;
+    start_step(&step, &rename->to, CALL_RENAME_TARGET);
+    const status_t status = record_copy_for_rename(&step, catalog_record(&rename->from));
+    call_finish(&step);
+    return status;
+}
+
+static status_t unlock_target(rename_t *rename)
+{
+    call_t step;
+    start_step(&step, &rename->to, CALL_RENAME_TARGET);
+    const status_t status = record_unlock_after_rename(&step);
+    call_finish(&step);
+    return status;
+}
+
+/* Clears the target, gives it the source's record, and leaves both records locked. */
+static status_t lock_both_sides(rename_t *rename, const collection_set_t *source)
+{
+    call_t *to = &rename->to;
+    collection_set_t taken;
+    TRY(ddl_existing(to, &taken));
+    if (taken.names.count > 0 && !rename->drops_target) {
+        return let_server_reject(rename, source->names.items[0], taken.names.items[0]);
+    }
+    if (record_exists(catalog_record(to))) {
+        TRY(drop_side(to));
+    }
+    TRY(catalog_register(to));
+    TRY(catalog_register(&rename->from));
+    TRY(copy_record_to_target(rename));
+    return record_lock_for_rename(&rename->from);
+}
+
+static status_t rename_table(rename_t *rename, const table_t *table, const strings_t *names)
+{
+    call_t *from = &rename->from;
+    const collection_set_t existing = inventory_select(from, table, names);
+    VEC_EACH (i, existing.names) {
+        const char *new_name = partition_name(&from->arena, call_logical(&rename->to), table,
+                                              existing.partitions.items[i]);
+        TRY(rename_physical(rename, existing.names.items[i], new_name, true));
+    }
+    return STATUS_OK;
+}
+
+static status_t move_and_unlock(rename_t *rename)
+{
+    call_t *from = &rename->from;
+    const layout_t *layout = catalog_layout(from);
+    strings_t names = {0};
+    TRY(inventory_names(from, &names));
+    VEC_EACH (t, layout->tables) {
+        TRY(rename_table(rename, &layout->tables.items[t], &names));
+    }
+    TRY(drop_leftovers(from, &names, false));
+    TRY(unlock_target(rename));
+    return record_remove(from);
+}
+
+static status_t rename_within_layout(rename_t *rename, const collection_set_t *source)
+{
+    call_t *from = &rename->from;
+    TRY(ddl_begin(&rename->to, rename->command));
+    if (!is_locked(from)) {
+        TRY(lock_both_sides(rename, source));
+        return move_and_unlock(rename);
+    }
+    if (is_locked(&rename->to)) {
+        return move_and_unlock(rename);
+    }
+    /* Only the source is locked. If it has no collection left, the interrupted rename had done all
+     * but its last step. Otherwise that rename had another target. */
+    if (source->names.count == 0) {
+        return record_remove(from);
+    }
+    return status_refusal(from, APPSHARD_ERROR_REFUSED,
+                          "%s is being renamed to another name; finish that rename",
+                          from->target.name);
+}
+
+/* ---- Choosing between them ---- */
+
+static status_t open_source(rename_t *rename, collection_set_t *source)
+{
+    call_t *from = &rename->from;
+    TRY(ddl_begin(from, rename->command));
+    TRY(ddl_existing(from, source));
+    if (catalog_is_resharding(from)) {
+        return status_refusal(
+            from, APPSHARD_ERROR_REFUSED,
+            "%s cannot be renamed during its reshard; let that finish, or abandon it",
+            from->target.name);
+    }
+    return STATUS_OK;
+}
+
+static bool target_has_same_layout(rename_t *rename)
+{
+    const collection_state_t *target = rename->to.target.state;
+    return target && !layout_difference(&rename->from.arena, catalog_layout(&rename->from),
+                                        target->configured);
+}
+
+static status_t rename_collection(rename_t *rename)
+{
+    call_t *from = &rename->from;
+    call_t *to = &rename->to;
+    if (!from->target.state) {
+        return status_refusal(from, APPSHARD_ERROR_REFUSED,
+                              "renaming a plain collection to %s would leave its documents "
+                              "unplaced; rename it without the library, then run \"appshard adopt "
+                              "%s\"",
+                              to->target.name, call_namespace(to, to->target.name));
+    }
+    collection_set_t source;
+    TRY(open_source(rename, &source));
+    const char *first = ddl_first(from, &source);
+    const bool is_onto_itself = from->target.state == to->target.state;
+    if (source.names.count == 0 && (is_onto_itself || !is_locked(from))) {
+        return let_server_reject(rename, first, to->target.name);
+    }
+    if (is_onto_itself) {
+        return let_server_reject(rename, first, first);
+    }
+    if (!to->target.state && !table_is_split(source.table)) {
+        return leave_layout(rename, first);
+    }
+    if (!target_has_same_layout(rename)) {
+        return status_refusal(from, APPSHARD_ERROR_REFUSED,
+                              "%s can be renamed only to a name with the same layout; give %s that "
+                              "layout in shard.ini, or copy the documents with $out",
+                              from->target.name, to->target.name);
+    }
+    return rename_within_layout(rename, &source);
+}
+
+static void start_side(call_t *side, call_t *call, const char *namespace)
+{
+    const char *dot = strchr(namespace, '.');
+    const target_t target = target_resolve(call->target.router, call->target.client,
+                                           path_root(&call->arena, namespace), dot ? dot + 1 : "");
+    call_start_nested(side, call, &target, CALL_RENAME);
+}
+
+status_t rename_run(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    rename_t rename = {.command = command, .drops_target = doc_flag(command, "dropTarget")};
+    start_side(&rename.from, call, doc_string(command, "renameCollection"));
+    start_side(&rename.to, call, doc_string(command, "to"));
+    const status_t status = rename_collection(&rename);
+    if (rename.reply) {
+        *reply = arena_copy(&call->arena, rename.reply);
+    } else {
+        *reply = DOC(&call->arena, "ok", BCON_DOUBLE(1));
+    }
+    call_finish(&rename.to);
+    call_finish(&rename.from);
+    return status;
 }

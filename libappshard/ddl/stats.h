@@ -1,10 +1,10 @@
-/* collStats and validate, summed over the collections of the table that was opened. */
+/* The collStats and validate commands, summed over the collections of the table that was opened. */
 #ifndef APPSHARD_DDL_STATS_H
 #define APPSHARD_DDL_STATS_H
 
-#include "server/call.h"
+#include "server/status.h"
 
-bool stats_collect(call_t *call, const bson_t *command, const bson_t **reply);
-bool stats_validate(call_t *call, const bson_t *command, const bson_t **reply);
+MUST_CHECK status_t stats_collect(call_t *call, const bson_t *command, const bson_t **reply);
+MUST_CHECK status_t stats_validate(call_t *call, const bson_t *command, const bson_t **reply);
 
 #endif

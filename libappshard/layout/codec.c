@@ -221,7 +221,7 @@ bool tables_alike(arena_t *arena, const table_t *left, const table_t *right)
     return left && right && !table_differs(arena, left, right);
 }
 
-const char *layouts_differ(arena_t *arena, const layout_t *stored, const layout_t *configured)
+const char *layout_difference(arena_t *arena, const layout_t *stored, const layout_t *configured)
 {
     VEC_EACH (i, stored->tables) {
         const table_t *table = &stored->tables.items[i];

@@ -17,7 +17,7 @@ const bson_t *tables_encode(arena_t *arena, const layout_t *layout);
 bool tables_decode(arena_t *arena, const bson_t *tables, const layout_t *configured,
                    layout_t *stored);
 /* Returns NULL where both store documents alike, and otherwise their first difference in words. */
-const char *layouts_differ(arena_t *arena, const layout_t *stored, const layout_t *configured);
+const char *layout_difference(arena_t *arena, const layout_t *stored, const layout_t *configured);
 
 /* Whether neither table is NULL, and both have the same definition. */
 bool tables_alike(arena_t *arena, const table_t *left, const table_t *right);

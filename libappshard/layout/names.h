@@ -37,6 +37,6 @@ bool name_ends_as_generation(const char *name);
 
 /* Returns a regular expression that matches the names of the table's own generation. It checks only
  * the number of digits in a period and a bucket. */
-const char *names_pattern(arena_t *arena, const char *logical, const table_t *table);
+const char *partition_names_regex(arena_t *arena, const char *logical, const table_t *table);
 
 #endif

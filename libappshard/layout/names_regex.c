@@ -23,7 +23,7 @@ static size_t bucket_digits(arena_t *arena, const char *logical, const table_t *
     return strlen(strrchr(name, '_') + 1);
 }
 
-const char *names_pattern(arena_t *arena, const char *logical, const table_t *table)
+const char *partition_names_regex(arena_t *arena, const char *logical, const table_t *table)
 {
     /* All names start with the one that the table would have if it were not split. */
     const table_t unsplit = {

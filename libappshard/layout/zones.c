@@ -59,8 +59,8 @@ static strings_t shards_outside_zones(arena_t *arena, const layout_t *layout, co
     return outside.count > 0 ? outside : *shards;
 }
 
-const char *shard_of(arena_t *arena, const layout_t *layout, const table_t *table,
-                     partition_t partition, const strings_t *shards, int64_t now)
+const char *partition_shard(arena_t *arena, const layout_t *layout, const table_t *table,
+                            partition_t partition, const strings_t *shards, int64_t now)
 {
     const zone_t *zone = zone_of(layout, table, partition, now);
     const strings_t choices =

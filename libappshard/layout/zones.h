@@ -10,7 +10,7 @@ const zone_t *zone_of(const layout_t *layout, const table_t *table, partition_t 
 
 /* Returns one of the shards of the partition's zone. For a partition in no zone it returns one of
  * `shards`, which must not be empty, and prefers those that no zone of the table names. */
-const char *shard_of(arena_t *arena, const layout_t *layout, const table_t *table,
-                     partition_t partition, const strings_t *shards, int64_t now);
+const char *partition_shard(arena_t *arena, const layout_t *layout, const table_t *table,
+                            partition_t partition, const strings_t *shards, int64_t now);
 
 #endif

@@ -9,7 +9,7 @@ static const char *const OPERATION_WORDS[] = {"find",   "aggregate", "count",  "
                                               "insert", "update",    "delete", "findAndModify"};
 static const char *const ACCESS_WORDS[] = {"whole", "covered", "fetch"};
 
-bool plan_scatters(const read_plan_t *plan)
+bool read_plan_scatters(const read_plan_t *plan)
 {
     const table_t *table = plan->table;
     const prune_result_t *pruned = &plan->pruned;
@@ -26,7 +26,7 @@ static const char *routing_word(const read_plan_t *plan)
     if (!table_is_split(plan->table)) {
         return "unsplit";
     }
-    return plan_scatters(plan) ? "scatter-gather" : "targeted";
+    return read_plan_scatters(plan) ? "scatter-gather" : "targeted";
 }
 
 static const char *key_advice(arena_t *arena, const table_t *table)
@@ -82,9 +82,9 @@ static const char *advice(arena_t *arena, const plan_input_t *input, const opera
                         plan->collated ? ", without a collation" : "");
 }
 
-void plan_report(arena_t *arena, const char *logical, const plan_input_t *input,
-                 const operation_t *op, const read_plan_t *plan, const periods_t *periods,
-                 bson_t *report)
+void read_plan_report(arena_t *arena, const char *logical, const plan_input_t *input,
+                      const operation_t *op, const read_plan_t *plan, const periods_t *periods,
+                      bson_t *report)
 {
     const partitions_t partitions = read_plan_partitions(arena, plan, periods);
     const strings_t names = partition_names(arena, logical, plan->table, &partitions);
@@ -103,8 +103,8 @@ void plan_report(arena_t *arena, const char *logical, const plan_input_t *input,
     }
 }
 
-const char *plan_summary(arena_t *arena, const char *logical, const operation_t *op,
-                         const read_plan_t *plan, const periods_t *periods)
+const char *read_plan_summary(arena_t *arena, const char *logical, const operation_t *op,
+                              const read_plan_t *plan, const periods_t *periods)
 {
     const partitions_t partitions = read_plan_partitions(arena, plan, periods);
     return arena_printf(

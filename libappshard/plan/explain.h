@@ -5,13 +5,13 @@
 #include "plan/read_plan.h"
 
 /* Whether the plan reads every bucket or, in a table without buckets, every collection. */
-bool plan_scatters(const read_plan_t *plan);
+bool read_plan_scatters(const read_plan_t *plan);
 /* Appends the fields that docs/command.md gives for `explain`. */
-void plan_report(arena_t *arena, const char *logical, const plan_input_t *input,
-                 const operation_t *op, const read_plan_t *plan, const periods_t *periods,
-                 bson_t *report);
+void read_plan_report(arena_t *arena, const char *logical, const plan_input_t *input,
+                      const operation_t *op, const read_plan_t *plan, const periods_t *periods,
+                      bson_t *report);
 /* Returns the plan as one line, for a log message. */
-const char *plan_summary(arena_t *arena, const char *logical, const operation_t *op,
-                         const read_plan_t *plan, const periods_t *periods);
+const char *read_plan_summary(arena_t *arena, const char *logical, const operation_t *op,
+                              const read_plan_t *plan, const periods_t *periods);
 
 #endif

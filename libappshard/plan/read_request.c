@@ -152,7 +152,7 @@ static int64_t window_end(int64_t skip, int64_t limit)
 static bool check_union(const read_request_t *request, request_flags_t flags, bool scored,
                         bson_error_t *error)
 {
-    if (flags.hint_skips) {
+    if (flags.hint_may_omit_documents) {
         return refuse(error, "a sort or pipeline with a hint of a sparse, partial or special index",
                       &request->collections, ", or drop the hint");
     }
@@ -291,7 +291,7 @@ static bool make_find(arena_t *arena, request_flags_t flags, read_request_t *req
 
 /* No document and no index has the field `_appshard_none`. A condition on it changes no answer, but
  * the server must read each document to check it. */
-void request_read_documents(arena_t *arena, read_request_t *request)
+void read_request_avoid_index_only(arena_t *arena, read_request_t *request)
 {
     bson_t *filter = arena_doc(arena);
     doc_append_all(filter, request->collections.filter);
@@ -388,8 +388,8 @@ static bool make_aggregate(arena_t *arena, request_flags_t flags, read_request_t
     const bool may_use_index =
         matches > 0 || name_in(doc_first_key(first_stage),
                                NAMES("$sort", "$group", "$project", "$set", "$addFields"));
-    if (flags.index_covers && may_use_index && !pipeline_pushdown(arena, rest).counted) {
-        request_read_documents(arena, request);
+    if (flags.index_may_cover && may_use_index && !pipeline_pushdown(arena, rest).counted) {
+        read_request_avoid_index_only(arena, request);
     }
     pushdown_t pushdown = {0};
     if (request->collections.names.count > 1 &&
@@ -411,14 +411,14 @@ static bool make_aggregate(arena_t *arena, request_flags_t flags, read_request_t
     return check_source_stage(request, first_stage, error);
 }
 
-bool request_make(arena_t *arena, const operation_t *op, const collection_set_t *collections,
-                  request_flags_t flags, read_request_t *request, bson_error_t *error)
+bool read_request_make(arena_t *arena, const operation_t *op, const collection_set_t *collections,
+                       request_flags_t flags, read_request_t *request, bson_error_t *error)
 {
     *request = (read_request_t){.collections = *collections, .op = op, .tagged = flags.tagged};
-    if (flags.index_covers && op->kind == OP_FIND) {
+    if (flags.index_may_cover && op->kind == OP_FIND) {
         request->may_be_index_only = collections->names.count == 1 && !flags.tagged;
         if (!request->may_be_index_only) {
-            request_read_documents(arena, request);
+            read_request_avoid_index_only(arena, request);
         }
     }
     if (op->kind == OP_AGGREGATE) {
@@ -427,7 +427,7 @@ bool request_make(arena_t *arena, const operation_t *op, const collection_set_t 
     return make_find(arena, flags, request, error);
 }
 
-const bson_t *request_command(arena_t *arena, const read_request_t *request)
+const bson_t *read_request_command(arena_t *arena, const read_request_t *request)
 {
     const char *first = request->collections.names.items[0];
     if (!request->pipeline) {

@@ -17,10 +17,10 @@ typedef enum {
 
 typedef struct {
     bool in_transaction;
-    bool in_facet;     /* The read is a subpipeline inside a `$facet`. */
-    bool tagged;       /* Each result gets SOURCE_FIELD. The projection must list what it keeps. */
-    bool index_covers; /* The server may answer from one of the layout's indexes alone. */
-    bool hint_skips;   /* The hinted index may leave documents out. */
+    bool in_facet; /* The read is a subpipeline inside a `$facet`. */
+    bool tagged;   /* Each result gets SOURCE_FIELD. The projection must list what it keeps. */
+    bool index_may_cover; /* The server may answer from one of the layout's indexes alone. */
+    bool hint_may_omit_documents; /* The hinted index may leave documents out. */
 } request_flags_t;
 
 typedef struct {
@@ -30,7 +30,8 @@ typedef struct {
     bool tagged;             /* The caller asked for SOURCE_FIELD in each result. */
     const bson_t *find_opts; /* The options of each find that the strategy sends. */
     /* The server may answer from an index alone, which holds null for a missing field. So the
-     * answer stands only if it has no null; otherwise ask again after request_read_documents(). */
+     * answer stands only if it has no null; otherwise ask again after
+     * read_request_avoid_index_only(). */
     bool may_be_index_only;
     const bson_t *pipeline; /* It is NULL where the strategy sends only finds. */
     const bson_t *pipeline_opts;
@@ -44,18 +45,18 @@ typedef struct {
 /* Makes the request for a find or an aggregate on at least one collection. It points into the
  * operation and the collection set. Fails with a refusal where no strategy gives the answer that
  * one collection would. */
-bool request_make(arena_t *arena, const operation_t *op, const collection_set_t *collections,
-                  request_flags_t flags, read_request_t *request, bson_error_t *error);
+bool read_request_make(arena_t *arena, const operation_t *op, const collection_set_t *collections,
+                       request_flags_t flags, read_request_t *request, bson_error_t *error);
 
 /* Returns the options that every read of one call shares. */
 bson_t *shared_read_options(arena_t *arena, const bson_t *opts);
 
 /* Changes the filter so that the server reads each document, whatever its indexes hold. A pipeline
  * that is built already does not change. */
-void request_read_documents(arena_t *arena, read_request_t *request);
+void read_request_avoid_index_only(arena_t *arena, read_request_t *request);
 
 /* Returns the command that answers the request. Where the strategy sends several, it is the
  * first. */
-const bson_t *request_command(arena_t *arena, const read_request_t *request);
+const bson_t *read_request_command(arena_t *arena, const read_request_t *request);
 
 #endif

@@ -85,30 +85,30 @@ static address_key_t key_of(const void *object)
 void *wrapper_get(const void *object)
 {
     const address_key_t key = key_of(object);
-    lock_shared();
+    global_lock();
     void *wrapper = map_get(&wrappers, key.text);
-    unlock_shared();
+    global_unlock();
     return wrapper;
 }
 
 bool wrapper_put(const void *object, void *wrapper)
 {
     const address_key_t key = key_of(object);
-    lock_shared();
+    global_lock();
     const bool is_new = !map_get(&wrappers, key.text);
     if (is_new) {
         map_put(&wrappers, key.text, wrapper);
     }
-    unlock_shared();
+    global_unlock();
     return is_new;
 }
 
 void *wrapper_take(const void *object)
 {
     const address_key_t key = key_of(object);
-    lock_shared();
+    global_lock();
     void *wrapper = map_take(&wrappers, key.text);
-    unlock_shared();
+    global_unlock();
     return wrapper;
 }
 

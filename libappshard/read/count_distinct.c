@@ -1,18 +1,20 @@
 #include "read/count_distinct.h"
 
-#include "catalog/catalog.h"
+#include "catalog/cache.h"
 #include "catalog/cluster_placement.h"
 #include "catalog/inventory.h"
-#include "read/route.h"
+#include "read/resolve.h"
 #include "server/commands.h"
 
-enum { FOLD_AT_BYTES = 2 << 20 };
+/* Repeats are removed whenever the values have grown by this much, which keeps them far from the
+ * size limit of a command. */
+enum { DEDUPLICATE_EVERY_BYTES = 2 << 20 };
 
 bson_t *count_distinct_command(call_t *call, const operation_t *op, const char *name,
                                const bson_t *filter)
 {
-    bson_t *command =
-        DOC(&call->arena, op->kind == OP_COUNT ? "count" : "distinct", BCON_UTF8(name));
+    bson_t *command = arena_doc(&call->arena);
+    BSON_APPEND_UTF8(command, op->kind == OP_COUNT ? "count" : "distinct", name);
     if (filter) {
         BSON_APPEND_DOCUMENT(command, "query", filter);
     }
@@ -20,134 +22,149 @@ bson_t *count_distinct_command(call_t *call, const operation_t *op, const char *
     return command;
 }
 
-/* The first collection sees the call as written, so that the server judges its options. */
-static bool count(call_t *call, const operation_t *op, const collection_set_t *collections,
-                  const bson_t **reply)
+static status_t ask_collection(call_t *call, const operation_t *op,
+                               const collection_set_t *collections, size_t index,
+                               const bson_t **reply)
+{
+    const char *name = collections->names.items[index];
+    return run_read_command(call, count_distinct_command(call, op, name, collections->filter),
+                            reply);
+}
+
+static status_t count_all(call_t *call, const operation_t *op, const collection_set_t *collections,
+                          const bson_t **reply)
 {
     arena_t *arena = &call->arena;
     const int64_t skip = doc_int(op->opts, "skip");
+    /* The server takes a negative limit as its absolute value. */
     const int64_t limit = imaxabs(BSON_MAX(doc_int(op->opts, "limit"), -INT64_MAX));
-    operation_t whole = *op;
-    whole.opts = doc_except(arena, op->opts, NAMES("skip", "limit"));
-    if (whole.opts->len != op->opts->len &&
-        !run_read_command(
-            call,
-            count_distinct_command(call, op, collections->names.items[0], collections->filter),
-            reply)) {
-        return false;
+    operation_t unlimited = *op;
+    unlimited.opts = doc_except(arena, op->opts, NAMES("skip", "limit"));
+    /* The counts below leave skip and limit out, so the server validates those here. */
+    if (doc_has_any(op->opts, NAMES("skip", "limit"))) {
+        TRY(ask_collection(call, op, collections, 0, NULL));
     }
     int64_t total = 0;
     for (size_t i = 0; i < collections->names.count && (limit == 0 || total - skip < limit); i++) {
         const arena_t mark = *arena;
-        if (!run_read_command(call,
-                              count_distinct_command(call, &whole, collections->names.items[i],
-                                                     collections->filter),
-                              reply)) {
-            return false;
-        }
-        total += doc_int(*reply, "n");
+        const bson_t *part;
+        TRY(ask_collection(call, &unlimited, collections, i, &part));
+        total += doc_int(part, "n");
         arena_rewind(arena, &mark);
     }
     total = BSON_MAX(total - skip, 0);
+    if (limit > 0) {
+        total = BSON_MIN(total, limit);
+    }
     bson_t *summed = arena_doc(arena);
-    doc_append_count(summed, "n", limit > 0 ? BSON_MIN(total, limit) : total);
+    doc_append_count(summed, "n", total);
     BSON_APPEND_DOUBLE(summed, "ok", 1);
     *reply = summed;
-    return true;
+    return STATUS_OK;
 }
 
-/* Only the server knows which values are equal, under a collation or without. */
-static bool fold(call_t *call, const operation_t *op, list_t *values)
+/* The server removes the repeats, because only it knows which values a collation holds equal. */
+static status_t deduplicate(call_t *call, const operation_t *op, list_t *values)
 {
     arena_t *arena = &call->arena;
     const arena_t mark = *arena;
+    const bson_t *set =
+        DOC(arena, "$setUnion", "[", "{", "$literal", BCON_ARRAY(values->doc), "}", "]");
     bson_t *command =
         DOC(arena, "aggregate", BCON_INT32(1), "pipeline", "[", "{", "$documents", "[", "{",
-            "values", "{", "$setUnion", "[", "{", "$literal", BCON_ARRAY(values->doc), "}", "]",
-            "}", "}", "]", "}", "]", "cursor", "{", "}");
-    doc_append_only(command,
-                    doc_has(op->opts, "collation.locale") ? op->opts : call->catalog->options,
-                    NAMES("collation"));
+            "values", BCON_DOCUMENT(set), "}", "]", "}", "]", "cursor", "{", "}");
+    const bson_t *collation_source =
+        doc_has(op->opts, "collation.locale") ? op->opts : catalog_record(call)->options;
+    doc_append_only(command, collation_source, NAMES("collation"));
     const bson_t *reply;
-    if (!run_internal_command(call, call->target.database, command, &reply)) {
-        return false;
-    }
-    bson_reinit(values->doc);
-    values->count = 0;
+    TRY(run_internal_command(call, call->target.database, command, &reply));
+    list_clear(values);
     list_add_all(values, doc_child(arena, reply, "cursor.firstBatch.0.values"));
     arena_rewind(arena, &mark);
-    return true;
+    return STATUS_OK;
 }
 
-static bool distinct(call_t *call, const operation_t *op, const collection_set_t *collections,
-                     const bson_t **reply)
+static status_t distinct_of_all(call_t *call, const operation_t *op,
+                                const collection_set_t *collections, const bson_t **reply)
 {
     arena_t *arena = &call->arena;
     list_t values = list_new(arena);
-    uint32_t folded_bytes = 0;
+    uint32_t deduplicated_bytes = 0;
     VEC_EACH (i, collections->names) {
         const arena_t mark = *arena;
-        if (!run_read_command(
-                call,
-                count_distinct_command(call, op, collections->names.items[i], collections->filter),
-                reply)) {
-            return false;
-        }
-        list_add_all(&values, doc_child(arena, *reply, "values"));
+        const bson_t *part;
+        TRY(ask_collection(call, op, collections, i, &part));
+        list_add_all(&values, doc_child(arena, part, "values"));
         arena_rewind(arena, &mark);
-        if (values.doc->len > folded_bytes + FOLD_AT_BYTES || i + 1 == collections->names.count) {
-            if (!fold(call, op, &values)) {
-                return false;
-            }
-            folded_bytes = values.doc->len;
+        const bool is_last = i + 1 == collections->names.count;
+        if (is_last || values.doc->len > deduplicated_bytes + DEDUPLICATE_EVERY_BYTES) {
+            TRY(deduplicate(call, op, &values));
+            deduplicated_bytes = values.doc->len;
         }
     }
     *reply = DOC(arena, "values", BCON_ARRAY(values.doc), "ok", BCON_DOUBLE(1));
-    return true;
+    return STATUS_OK;
 }
 
-/* Read from an index, a missing field counts as null. The layout's own must not add that value. */
-static const bson_t *without_missing(call_t *call, const operation_t *op,
-                                     const collection_set_t *collections)
+/* When `distinct` reads an index, it reports a missing field as null. A plain collection lacks the
+ * layout's indexes and would not. So where one of them has the key, the filter asks for the key. */
+static const bson_t *without_missing_key(call_t *call, const operation_t *op,
+                                         const collection_set_t *collections)
 {
+    arena_t *arena = &call->arena;
     const char *key = doc_string(op->opts, "key");
-    const docs_t indexes = table_indexes(&call->arena, &call->catalog->layout, collections->table);
-    bson_iter_t field;
-    for (size_t i = 0; op->kind == OP_DISTINCT && key && i < indexes.count; i++) {
+    if (op->kind != OP_DISTINCT || !key) {
+        return collections->filter;
+    }
+    const docs_t indexes = table_indexes(arena, catalog_layout(call), collections->table);
+    VEC_EACH (i, indexes) {
+        bson_iter_t field;
         if (bson_iter_init_find(&field, indexes.items[i], key)) {
-            return filter_and(
-                &call->arena, collections->filter,
-                DOC(&call->arena, BCON_UTF8(key), "{", "$exists", BCON_BOOL(true), "}"));
+            const bson_t *exists = DOC(arena, BCON_UTF8(key), "{", "$exists", BCON_BOOL(true), "}");
+            return filter_and(arena, collections->filter, exists);
         }
     }
     return collections->filter;
 }
 
-bool count_distinct_run(call_t *call, const operation_t *op, const bson_t **reply)
+static status_t check_cluster_can_run(call_t *call, const operation_t *op, const table_t *table)
+{
+    if (op->kind == OP_DISTINCT && call_in_transaction(call) && cluster_placement_is_on(call) &&
+        !cluster_placement_obstacle(call, table)) {
+        return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                              "a cluster cannot run distinct on a sharded collection inside a "
+                              "transaction; use $group, or read outside it");
+    }
+    return STATUS_OK;
+}
+
+static status_t ask_all(call_t *call, const operation_t *op, const collection_set_t *collections,
+                        const bson_t **reply)
+{
+    if (collections->names.count == 1) {
+        return ask_collection(call, op, collections, 0, reply);
+    }
+    if (op->kind == OP_COUNT) {
+        return count_all(call, op, collections, reply);
+    }
+    return distinct_of_all(call, op, collections, reply);
+}
+
+status_t count_distinct_run(call_t *call, const operation_t *op, const bson_t **reply)
 {
     read_plan_t plan;
+    TRY(route_plan(call, op, &plan));
     collection_set_t collections;
-    if (!route_plan(call, op, &plan) || !route_collections(call, op, &plan, &collections)) {
-        return false;
+    TRY(resolve_collections(call, op, &plan, &collections));
+    TRY(check_cluster_can_run(call, op, collections.table));
+    const bool is_routed_to_one = collections.names.count == 1;
+    collections.filter = without_missing_key(call, op, &collections);
+    TRY(inventory_narrow_if_wide(call, &collections));
+    TRY(ask_all(call, op, &collections, reply));
+    /* A match proves that its collection was there, but says nothing of any other. */
+    const bool has_match = doc_int(*reply, "n") > 0 || doc_has(*reply, "values.0");
+    if (has_match && is_routed_to_one) {
+        return STATUS_OK;
     }
-    if (op->kind == OP_DISTINCT && call_in_transaction(call) && cluster_placement_is_on(call) &&
-        !cluster_placement_obstacle(call, collections.table)) {
-        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                         "a cluster cannot run distinct on a sharded collection inside a "
-                         "transaction; use $group, or read outside it");
-    }
-    const bool in_one = collections.names.count == 1;
-    collections.filter = without_missing(call, op, &collections);
-    if (!inventory_narrow_if_wide(call, &collections)) {
-        return false;
-    }
-    const bool ok =
-        collections.names.count == 1
-            ? run_read_command(
-                  call,
-                  count_distinct_command(call, op, collections.names.items[0], collections.filter),
-                  reply)
-            : (op->kind == OP_COUNT ? count : distinct)(call, op, &collections, reply);
-    const bool found = ok && (doc_int(*reply, "n") > 0 || doc_has(*reply, "values.0"));
-    return ok && ((found && in_one) || catalog_confirm(call));
+    return catalog_confirm(call);
 }

@@ -1,29 +1,36 @@
-/* From a plan to the physical collections that a call reads or changes. */
+/* Routing: plans an operation under the call's catalog, and names the physical collections. The
+ * decisions themselves are in plan/, which does no I/O. Results live in the call's arena. */
 #ifndef APPSHARD_READ_ROUTE_H
 #define APPSHARD_READ_ROUTE_H
 
 #include "plan/read_plan.h"
 #include "plan/read_request.h"
-#include "server/call.h"
+#include "server/status.h"
 
-/* Plans the call over the stored layout. */
-bool route_plan(call_t *call, const operation_t *op, read_plan_t *plan);
-/* The collections that a plan starts from. Reads the record again if periods may be new. */
-bool route_start(call_t *call, const read_plan_t *plan, collection_set_t *collections);
-/* The collections that hold the answer. For a fetch it reads the ids from the query table, and
- * the scope is the log's, with a filter that names them. */
-bool route_collections(call_t *call, const operation_t *op, const read_plan_t *plan,
-                       collection_set_t *collections);
-/* The find for the ids, with which a fetch starts. */
-operation_t route_fetch_of(call_t *call, const operation_t *op, const read_plan_t *plan);
+/* Opens the catalog, plans the caller's operation, and counts and logs the plan. */
+MUST_CHECK status_t route_plan(call_t *call, const operation_t *op, read_plan_t *plan);
 
-bool route_request(call_t *call, const operation_t *op, const collection_set_t *collections,
-                   bool tagged, read_request_t *request);
+/* Names the collections of the plan's own table. It reads the record again if the plan may reach a
+ * period that is newer than the catalog. */
+MUST_CHECK status_t route_plan_collections(call_t *call, const read_plan_t *plan,
+                                           collection_set_t *collections);
+/* Names the collections of one table in which a filter can match, whatever `scatter` says. */
+MUST_CHECK status_t route_table(call_t *call, const table_t *table, const bson_t *filter,
+                                collection_set_t *collections);
 
-/* All of the above, for a find or a pipeline of the caller's. */
-bool route_read(call_t *call, const operation_t *op, read_request_t *request);
+typedef enum {
+    REQUEST_PLAIN,
+    REQUEST_TAGGED,   /* Each result names its physical collection in SOURCE_FIELD. */
+    REQUEST_IN_FACET, /* The request becomes a stage inside a $facet. */
+} request_use_t;
 
-/* A table's collections that can match, whatever the policy on scattering. */
-bool route_table(call_t *call, const table_t *table, const bson_t *filter,
-                 collection_set_t *collections);
+/* Builds what to ask of the server for a find or a pipeline on those collections. The request has
+ * its own copy of `op`. */
+MUST_CHECK status_t route_request(call_t *call, const operation_t *op,
+                                  const collection_set_t *collections, request_use_t use,
+                                  read_request_t *request);
+
+/* Returns the index that the operation hints, if every collection of the table has it; or NULL. */
+const bson_t *route_hinted_index(call_t *call, const operation_t *op, const table_t *table);
+
 #endif

@@ -1,32 +1,30 @@
-/* The documents of a request, one at a time and in bounded memory. */
+/* The documents that answer a request, one at a time and in bounded memory. There is one variant of
+ * stream for each read_strategy_t; see stream_variant.h. */
 #ifndef APPSHARD_READ_STREAM_H
 #define APPSHARD_READ_STREAM_H
 
+#include "catalog/cache.h"
 #include "plan/read_request.h"
-#include "server/call.h"
 
 typedef struct stream stream_t;
 
-/* Does no I/O. The stream lives in the call's arena, and is closed with it. */
-stream_t *stream_open(call_t *call, const read_request_t *request);
-/* False at the end and on failure. The document lasts until the next step. */
-bool stream_next(stream_t *stream, const bson_t **doc);
+/* Does no I/O. The stream lives in the call's arena, and a rewind past it closes it. `joins` may be
+ * NULL. */
+stream_t *stream_open(call_t *call, const read_request_t *request, const joins_t *joins);
+/* Sets `doc` to the next document, which lasts until the next step; or to NULL at the end and after
+ * a failure. The first step may keep values in the call's arena, so the caller must not rewind to a
+ * mark from before that step while it reads. */
+MUST_CHECK status_t stream_next(stream_t *stream, const bson_t **doc);
+/* Frees the stream's cursors early. */
 void stream_close(stream_t *stream);
-/* After the first document: whether the rest is here already, so that nothing can fail. */
-bool stream_has_read_all(const stream_t *stream);
 
-/* The driver's cursor that is being read, or NULL. */
+/* After the first document: whether the client has all the rest, so that no later step can fail. */
+bool stream_has_read_all(const stream_t *stream);
+/* Returns the driver's cursor that is being read, or NULL. */
 mongoc_cursor_t *stream_cursor(const stream_t *stream);
 
-/* Reads all of a find into the call's arena. */
-bool stream_collect(call_t *call, const collection_set_t *collections, const bson_t *opts,
-                    bool tagged, docs_t *docs);
-
-/* Lets one collection parse a find as it was written. Rewritten, a wrong one would fail in other
- * words and with other codes, or not at all. */
-bool request_parses(call_t *call, const read_request_t *request);
-
-/* Whether any result shows that all which the request reads is there. */
-bool request_proves_presence(const call_t *call, const read_request_t *request);
+/* Whether one result proves that no collection which the request reads was absent. Otherwise the
+ * reader must call catalog_confirm_all(). `joins` may be NULL. */
+bool request_proves_presence(const read_request_t *request, const joins_t *joins);
 
 #endif

@@ -1,281 +1,273 @@
 #include "read/subpipeline.h"
 
-#include "catalog/catalog.h"
-#include "config/lookup.h"
-#include "read/route.h"
+#include "read/resolve.h"
 #include "server/commands.h"
 
 typedef struct {
-    const char *database;
-    const char *name; /* NULL where the stage names none */
-} reference_t;
-
-static reference_t reference_in(const char *database, const bson_t *stage)
-{
-    static const char *const PATHS[] = {"$lookup.from",
-                                        "$graphLookup.from",
-                                        "$unionWith",
-                                        "$unionWith.coll",
-                                        "$out",
-                                        "$out.coll",
-                                        "$merge",
-                                        "$merge.into",
-                                        "$merge.into.coll"};
-    reference_t reference = {doc_string(stage, "$out.db"), NULL};
-    reference.database =
-        reference.database ? reference.database : doc_string(stage, "$merge.into.db");
-    reference.database = reference.database ? reference.database : database;
-    for (size_t i = 0; i < COUNT_OF(PATHS) && !reference.name; i++) {
-        reference.name = doc_string(stage, PATHS[i]);
-    }
-    return reference;
-}
-
-static bool is_logical(const config_t *config, reference_t reference)
-{
-    return reference.name && config_lookup(config, reference.database, reference.name).layout;
-}
-
-static bool names_logical(arena_t *arena, const config_t *config, const char *database,
-                          const bson_t *pipeline)
-{
-    DOC_EACH (element, pipeline) {
-        const bson_t *stage = iter_doc(arena, &element);
-        if (!name_in(doc_first_key(stage),
-                     NAMES("$lookup", "$graphLookup", "$unionWith", "$out", "$merge", "$facet"))) {
-            continue;
-        }
-        if (is_logical(config, reference_in(database, stage))) {
-            return true;
-        }
-        DOC_EACH (field, doc_child(arena, stage, doc_first_key(stage))) {
-            if (BSON_ITER_HOLDS_ARRAY(&field) &&
-                names_logical(arena, config, database, iter_doc(arena, &field))) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
-bool pipeline_names_logical(const config_t *config, const char *database, const bson_t *pipeline)
-{
-    arena_t arena = {0};
-    /* The server rejects what is deeper, and the walk would overrun the stack. */
-    const bool found = !doc_deeper_than(pipeline, MAX_FILTER_DEPTH) &&
-                       names_logical(&arena, config, database, pipeline);
-    arena_free(&arena);
-    return found;
-}
-
-typedef struct {
     call_t *call;
-    const bson_t *opts; /* for reads of the inner collections, with the outer collation */
+    joins_t *joins;
+    const bson_t *opts; /* The options for planning the inner collections. */
     bool in_facet;
 } rewriter_t;
 
-static bool rewrite_pipeline(const rewriter_t *rewriter, const bson_t *pipeline,
-                             const bson_t **rewritten);
+/* A stage that reads a logical collection. */
+typedef struct {
+    const char *name; /* Such as "$lookup". */
+    const bson_t *argument;
+    operation_t op; /* The stage's own pipeline, as an aggregate on the inner collection. */
+    bool in_facet;
+} stage_t;
 
-/* The server applies a join's fields to the first collection of a union alone. So the outer
- * document goes in as a variable, and is joined to each collection in turn. */
-static void append_join(call_t *inner, const collection_set_t *collections, const bson_t *argument,
-                        const bson_t *pipeline, bson_t *result)
+static bool is_lookup(const stage_t *stage)
 {
-    arena_t *arena = &inner->arena;
+    return strcmp(stage->name, "$lookup") == 0;
+}
+
+static bool has_join_fields(const stage_t *stage)
+{
+    return doc_string(stage->argument, "localField") && doc_string(stage->argument, "foreignField");
+}
+
+/* The server applies localField and foreignField only to the first collection of a union. So the
+ * outer document goes in as a variable, and is joined to each collection in turn. */
+static void append_join(arena_t *arena, const stage_t *stage, const collection_set_t *collections,
+                        bson_t *result)
+{
     collection_set_t unfiltered = *collections;
     unfiltered.filter = NULL;
-    const union_spec_t merge = {.collections = &unfiltered,
-                                .in_facet = inner->in_facet,
-                                .local_field = doc_string(argument, "localField"),
-                                .foreign_field = doc_string(argument, "foreignField")};
+    const union_spec_t spec = {.collections = &unfiltered,
+                               .in_facet = stage->in_facet,
+                               .local_field = doc_string(stage->argument, "localField"),
+                               .foreign_field = doc_string(stage->argument, "foreignField")};
     list_t stages = list_new(arena);
-    union_append(arena, &merge, &stages);
-    list_add_all(&stages, pipeline);
-    bson_t *variables = doc_except(arena, doc_child(arena, argument, "let"), NAMES(OUTER_VARIABLE));
+    union_append(arena, &spec, &stages);
+    list_add_all(&stages, stage->op.body);
+    bson_t *variables =
+        doc_except(arena, doc_child(arena, stage->argument, "let"), NAMES(OUTER_VARIABLE));
     BSON_APPEND_UTF8(variables, OUTER_VARIABLE, "$$CURRENT");
     BCON_APPEND(result, "let", BCON_DOCUMENT(variables), "pipeline", BCON_ARRAY(stages.doc));
-    doc_append_except(result, argument,
+    doc_append_except(result, stage->argument,
                       NAMES("from", "let", "pipeline", "localField", "foreignField"));
 }
 
-/* For a stage that matches on fields of its own, which a query table might lack. */
-static bool read_by_fields(call_t *inner, const operation_t *op, const char *name,
-                           const bson_t *argument, bson_t *result)
+/* This serves a stage that matches on fields outside its pipeline. The planner does not see those
+ * fields, so it must not choose a query table, which might lack them. */
+static status_t rewrite_join(call_t *inner, const stage_t *stage, bson_t *result)
 {
     arena_t *arena = &inner->arena;
-    size_t matches;
-    bson_t *opts = doc_except(arena, op->opts, NAMES("hint"));
-    BSON_APPEND_UTF8(opts, "hint", "_id_"); /* never sent: it keeps the plan on the log */
-    const operation_t find = {OP_FIND, pipeline_leading_match(arena, op->body, &matches), NULL,
-                              opts};
+    /* A hint keeps the plan on the log. This one is never sent. */
+    bson_t *opts = doc_except(arena, stage->op.opts, NAMES("hint"));
+    BSON_APPEND_UTF8(opts, "hint", "_id_");
+    size_t match_stages;
+    const operation_t find = {.kind = OP_FIND,
+                              .filter =
+                                  pipeline_leading_match(arena, stage->op.body, &match_stages),
+                              .opts = opts};
     read_plan_t plan;
+    TRY(route_plan(inner, &find, &plan));
     collection_set_t collections;
-    if (!route_plan(inner, &find, &plan) || !route_start(inner, &plan, &collections)) {
-        return false;
-    }
-    BSON_APPEND_UTF8(result, "from", union_start(&collections, inner->in_facet));
+    TRY(route_plan_collections(inner, &plan, &collections));
+    BSON_APPEND_UTF8(result, "from", union_start(&collections, stage->in_facet));
     if (collections.names.count == 1) {
-        doc_append_except(result, argument, NAMES("from"));
-    } else if (strcmp(name, "$lookup") == 0) {
-        append_join(inner, &collections, argument, op->body, result);
-    } else {
-        return CALL_FAIL(
+        doc_append_except(result, stage->argument, NAMES("from"));
+        return STATUS_OK;
+    }
+    if (!is_lookup(stage)) {
+        return status_refusal(
             inner, APPSHARD_ERROR_REFUSED,
             "$graphLookup cannot search %s, which is %zu collections; use $lookup for each level",
             inner->target.name, collections.names.count);
     }
-    return true;
+    append_join(arena, stage, &collections, result);
+    return STATUS_OK;
 }
 
-static bool read_by_pipeline(call_t *inner, const operation_t *op, const char *name,
-                             const bson_t *argument, bson_t *result)
+/* This serves a stage that only runs its pipeline, which is routed like any other. */
+static status_t rewrite_read(call_t *inner, const stage_t *stage, bson_t *result)
 {
     read_plan_t plan;
+    TRY(route_plan(inner, &stage->op, &plan));
     collection_set_t collections;
+    TRY(resolve_collections(inner, &stage->op, &plan, &collections));
     read_request_t request;
-    if (!route_plan(inner, op, &plan) || !route_collections(inner, op, &plan, &collections) ||
-        !route_request(inner, op, &collections, false, &request)) {
-        return false;
-    }
-    BCON_APPEND(result, strcmp(name, "$lookup") == 0 ? "from" : "coll",
-                BCON_UTF8(union_start(&collections, inner->in_facet)), "pipeline",
-                BCON_ARRAY(request.pipeline));
-    doc_append_except(result, argument, NAMES("from", "coll", "pipeline"));
-    return true;
+    const request_use_t use = stage->in_facet ? REQUEST_IN_FACET : REQUEST_PLAIN;
+    TRY(route_request(inner, &stage->op, &collections, use, &request));
+    BSON_APPEND_UTF8(result, is_lookup(stage) ? "from" : "coll",
+                     union_start(&collections, stage->in_facet));
+    BSON_APPEND_ARRAY(result, "pipeline", request.pipeline);
+    doc_append_except(result, stage->argument, NAMES("from", "coll", "pipeline"));
+    return STATUS_OK;
 }
 
-/* A transaction that began before the layout was recorded would find no seed. */
-static bool check_seed(call_t *inner)
+/* Inside a $facet a union starts from a record of appshard_layouts; see union_start(). Records are
+ * written outside any transaction, so one that began before the first record sees none. */
+static status_t check_transaction_sees_record(call_t *inner)
 {
-    const bson_t *reply;
-    if (!inner->in_facet || !inner->in_callers_transaction || !catalog_open(inner) ||
-        !inner->catalog->record) {
-        return !call_failed(inner);
+    TRY(catalog_open(inner));
+    if (!record_exists(catalog_record(inner))) {
+        return STATUS_OK;
     }
-    return run_read_command(inner,
-                            DOC(&inner->arena, "find", LAYOUTS_COLLECTION, "limit", BCON_INT32(1)),
-                            &reply) &&
-           (doc_has(reply, "cursor.firstBatch.0") ||
-            CALL_FAIL(inner, APPSHARD_ERROR_REFUSED,
-                      "a $lookup in a $facet cannot read %s in the transaction that first wrote to "
-                      "it; run \"appshard init\" beforehand",
-                      inner->target.name));
+    const bson_t *command = DOC(&inner->arena, "find", LAYOUTS_COLLECTION, "limit", BCON_INT32(1));
+    const bson_t *reply;
+    TRY(run_read_command(inner, command, &reply));
+    if (!doc_has(reply, "cursor.firstBatch.0")) {
+        return status_refusal(inner, APPSHARD_ERROR_REFUSED,
+                              "a $lookup in a $facet cannot read %s in the transaction that first "
+                              "wrote to it; run \"appshard init\" beforehand",
+                              inner->target.name);
+    }
+    return STATUS_OK;
 }
 
-static bool read_logical(const rewriter_t *rewriter, const char *name, reference_t reference,
-                         const bson_t *argument, bson_t *result)
+static status_t rewrite_on_inner_call(call_t *inner, const stage_t *stage, bson_t *result)
+{
+    if (stage->in_facet && inner->in_callers_transaction) {
+        TRY(check_transaction_sees_record(inner));
+    }
+    if (has_join_fields(stage) || strcmp(stage->name, "$graphLookup") == 0) {
+        return rewrite_join(inner, stage, result);
+    }
+    return rewrite_read(inner, stage, result);
+}
+
+/* Appends the stage's new argument to `result`. */
+static status_t rewrite_reference(const rewriter_t *rewriter, const stage_t *stage,
+                                  stage_reference_t reference, bson_t *result)
 {
     call_t *call = rewriter->call;
-    if (name_in(name, NAMES("$out", "$merge"))) {
-        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                         "%s cannot write to %s.%s, for the server would not place the documents; "
-                         "write to another collection, and copy them with insert_many",
-                         name, reference.database, reference.name);
+    if (name_in(stage->name, NAMES("$out", "$merge"))) {
+        return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                              "%s cannot write to %s.%s, for the server would not place the "
+                              "documents; write to another collection, and copy them with "
+                              "insert_many",
+                              stage->name, reference.database, reference.name);
     }
-    const operation_t op = {OP_AGGREGATE, NULL, doc_child(&call->arena, argument, "pipeline"),
-                            rewriter->opts};
-    const bool joins = doc_string(argument, "localField") && doc_string(argument, "foreignField");
-    /* A $lookup with neither fields nor a pipeline is wrong, and must stay so for the server. */
-    if (!joins && !op.body && strcmp(name, "$lookup") == 0) {
-        return bson_concat(result, argument);
+    /* A $lookup with neither fields nor a pipeline is invalid, and stays so for the server. */
+    if (is_lookup(stage) && !has_join_fields(stage) && !stage->op.body) {
+        bson_concat(result, stage->argument);
+        return STATUS_OK;
     }
+    const target_t target = target_resolve(call->target.router, call->target.client,
+                                           reference.database, reference.name);
     call_t inner;
-    call_start_beside(&inner, call, reference.database, reference.name);
-    inner.in_facet = rewriter->in_facet;
-    const bool ok =
-        check_seed(&inner) && (joins || strcmp(name, "$graphLookup") == 0
-                                   ? read_by_fields
-                                   : read_by_pipeline)(&inner, &op, name, argument, result);
-    if (ok) {
-        catalog_join(call, &inner);
-    } else {
-        call_restore_failure(call, call_take_failure(&inner));
+    call_start_nested(&inner, call, &target, CALL_READ);
+    const status_t status = rewrite_on_inner_call(&inner, stage, result);
+    if (!status) {
+        joins_add(rewriter->joins, &inner);
     }
     call_finish(&inner);
-    return ok;
+    return status;
 }
 
-static bool rewrite_stage(const rewriter_t *rewriter, const bson_t *stage, list_t *stages)
+static status_t rewrite_pipeline(const rewriter_t *rewriter, const bson_t *pipeline,
+                                 const bson_t **rewritten);
+
+/* Appends the stage's argument to `argument`, with the pipelines within it rewritten. */
+static status_t rewrite_inner_pipelines(const rewriter_t *rewriter, const bson_t *stage,
+                                        bson_t *argument)
 {
     arena_t *arena = &rewriter->call->arena;
     const char *name = doc_first_key(stage);
-    const rewriter_t within = {rewriter->call, rewriter->opts,
-                               rewriter->in_facet || strcmp(name, "$facet") == 0};
-    bson_t *argument = arena_doc(arena);
+    const bool is_facet = strcmp(name, "$facet") == 0;
+    rewriter_t within = *rewriter;
+    within.in_facet = rewriter->in_facet || is_facet;
     DOC_EACH (field, doc_child(arena, stage, name)) {
-        const bson_t *inner;
-        if (!BSON_ITER_HOLDS_ARRAY(&field) ||
-            !(iter_is(&field, "pipeline") || strcmp(name, "$facet") == 0)) {
-            doc_append_iter(argument, &field);
-        } else if (rewrite_pipeline(&within, iter_doc(arena, &field), &inner)) {
+        if (BSON_ITER_HOLDS_ARRAY(&field) && (is_facet || iter_is(&field, "pipeline"))) {
+            const bson_t *inner;
+            TRY(rewrite_pipeline(&within, iter_doc(arena, &field), &inner));
             BSON_APPEND_ARRAY(argument, bson_iter_key(&field), inner);
         } else {
-            return false;
+            doc_append_iter(argument, &field);
         }
     }
-    const target_t *target = &rewriter->call->target;
-    const reference_t reference = reference_in(target->database, stage);
-    bson_t *result = argument;
-    if (is_logical(&target->router->config, reference)) {
-        result = arena_doc(arena);
-        if (!read_logical(rewriter, name, reference, argument, result)) {
-            return false;
-        }
-    }
-    bson_t *rewritten = DOC(arena, BCON_UTF8(name), BCON_DOCUMENT(result));
-    doc_append_except(rewritten, stage, NAMES(name));
-    list_add(stages, rewritten);
-    return true;
+    return STATUS_OK;
 }
 
-static bool rewrite_pipeline(const rewriter_t *rewriter, const bson_t *pipeline,
-                             const bson_t **rewritten)
+static status_t rewrite_stage(const rewriter_t *rewriter, const bson_t *original, list_t *stages)
+{
+    arena_t *arena = &rewriter->call->arena;
+    const target_t *target = &rewriter->call->target;
+    const char *name = doc_first_key(original);
+    bson_t *argument = arena_doc(arena);
+    TRY(rewrite_inner_pipelines(rewriter, original, argument));
+    const stage_reference_t reference = stage_reference(target->database, original);
+    if (stage_reference_is_logical(&target->router->config, reference)) {
+        const stage_t stage = {.name = name,
+                               .argument = argument,
+                               .op = {.kind = OP_AGGREGATE,
+                                      .body = doc_child(arena, argument, "pipeline"),
+                                      .opts = rewriter->opts},
+                               .in_facet = rewriter->in_facet};
+        argument = arena_doc(arena);
+        TRY(rewrite_reference(rewriter, &stage, reference, argument));
+    }
+    bson_t *rewritten = DOC(arena, BCON_UTF8(name), BCON_DOCUMENT(argument));
+    doc_append_except(rewritten, original, NAMES(name));
+    list_add(stages, rewritten);
+    return STATUS_OK;
+}
+
+static status_t rewrite_pipeline(const rewriter_t *rewriter, const bson_t *pipeline,
+                                 const bson_t **rewritten)
 {
     arena_t *arena = &rewriter->call->arena;
     const target_t *target = &rewriter->call->target;
     list_t stages = list_new(arena);
     DOC_EACH (element, pipeline) {
-        const bson_t *alone = DOC(arena, "0", BCON_ITER(&element));
-        if (!names_logical(arena, &target->router->config, target->database, alone)) {
+        const bson_t *stage = iter_doc(arena, &element);
+        if (stage_names_logical(arena, &target->router->config, target->database, stage)) {
+            TRY(rewrite_stage(rewriter, stage, &stages));
+        } else {
             list_add_iter(&stages, &element);
-        } else if (!rewrite_stage(rewriter, iter_doc(arena, &element), &stages)) {
-            return false;
         }
     }
     *rewritten = stages.doc;
-    return true;
+    return STATUS_OK;
 }
 
-/* Inner collections are compared under the outer one's collation, so they are routed under it. */
-static bool append_outer_collation(call_t *call, bson_t *opts)
+/* Gives the `create` options of the collection that the call is on; NULL for a database. */
+static status_t read_outer_options(call_t *call, const bson_t **options)
 {
-    arena_t *arena = &call->arena;
-    const bson_t *options = call->catalog ? call->catalog->options : NULL;
-    docs_t entries = {0};
-    if (!call->target.state && call->target.name[0] &&
-        !server_list_collections(call, DOC(arena, "name", BCON_UTF8(call->target.name)), false,
-                                 &entries)) {
-        return false;
+    *options = call->catalog ? catalog_record(call)->options : NULL;
+    if (call->target.state || call->target.name[0] == '\0') {
+        return STATUS_OK;
     }
-    options = entries.count > 0 ? doc_child(arena, entries.items[0], "options") : options;
-    const bson_t *collation = doc_child(arena, options, "collation");
-    return BSON_APPEND_DOCUMENT(opts, "collation",
-                                collation ? collation : DOC(arena, "locale", "simple"));
+    const bson_t *filter = DOC(&call->arena, "name", BCON_UTF8(call->target.name));
+    docs_t entries = {0};
+    TRY(server_list_collections(call, filter, false, &entries));
+    if (entries.count > 0) {
+        *options = doc_child(&call->arena, entries.items[0], "options");
+    }
+    return STATUS_OK;
 }
 
-bool subpipeline_rewrite(call_t *call, const operation_t *op, const bson_t **pipeline)
+/* The server compares the inner collections' text under the outer pipeline's collation, whatever
+ * their own default is. So they must be routed under that collation too. */
+static status_t append_outer_collation(call_t *call, const operation_t *op, bson_t *opts)
+{
+    if (doc_has(op->opts, "collation.locale")) {
+        doc_append_only(opts, op->opts, NAMES("collation"));
+        return STATUS_OK;
+    }
+    const bson_t *options;
+    TRY(read_outer_options(call, &options));
+    const bson_t *collation = doc_child(&call->arena, options, "collation");
+    if (!collation) {
+        collation = DOC(&call->arena, "locale", "simple");
+    }
+    BSON_APPEND_DOCUMENT(opts, "collation", collation);
+    return STATUS_OK;
+}
+
+status_t subpipeline_rewrite(call_t *call, const operation_t *op, joins_t *joins,
+                             const bson_t **pipeline)
 {
     *pipeline = op->body;
     if (!pipeline_names_logical(&call->target.router->config, call->target.database, op->body)) {
-        return true;
+        return STATUS_OK;
     }
     bson_t *opts = doc_only(&call->arena, op->opts, NAMES("readConcern", "maxTimeMS"));
-    if (doc_has(op->opts, "collation.locale")) {
-        doc_append_only(opts, op->opts, NAMES("collation"));
-    } else if (!append_outer_collation(call, opts)) {
-        return false;
-    }
-    const rewriter_t rewriter = {call, opts, false};
+    TRY(append_outer_collation(call, op, opts));
+    const rewriter_t rewriter = {.call = call, .joins = joins, .opts = opts};
     return rewrite_pipeline(&rewriter, op->body, pipeline);
 }

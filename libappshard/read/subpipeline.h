@@ -1,14 +1,14 @@
-/* Stages that name another collection: $lookup, $unionWith, $graphLookup, $out and $merge. */
+/* Rewrites the stages that name another logical collection, such as $lookup and $unionWith. */
 #ifndef APPSHARD_READ_SUBPIPELINE_H
 #define APPSHARD_READ_SUBPIPELINE_H
 
-#include "plan/operation.h"
-#include "server/call.h"
+#include "catalog/cache.h"
+#include "read/stage_reference.h"
 
-/* Whether a pipeline in this database names a logical collection at any depth. No I/O. */
-bool pipeline_names_logical(const config_t *config, const char *database, const bson_t *pipeline);
-/* The pipeline with each such stage reading the physical collections; or a refusal. The call may
- * be on an unlisted collection, or on a database, whose name is then empty. */
-bool subpipeline_rewrite(call_t *call, const operation_t *op, const bson_t **pipeline);
+/* Sets `pipeline` to the operation's, with each such stage reading the physical collections, and
+ * adds the logical ones to `joins`. It refuses a stage that cannot be rewritten. The call may be on
+ * an unlisted collection or on a database. */
+MUST_CHECK status_t subpipeline_rewrite(call_t *call, const operation_t *op, joins_t *joins,
+                                        const bson_t **pipeline);
 
 #endif

@@ -1,108 +1,95 @@
-/* One call in progress: whom it is for, how it talks to the server, and how it failed.
- *
- * A function that takes a call and returns false has left the failure in it. */
+/* One public call in progress: which collection it is for, and how it talks to the server. */
 #ifndef APPSHARD_SERVER_CALL_H
 #define APPSHARD_SERVER_CALL_H
 
 #include "base/doc.h"
-#include "base/error.h"
-#include "catalog/router.h"
 
+#include <appshard.h>
+
+/* The collection that a call names. catalog/router.h resolves a name to one of these. */
 typedef struct {
-    bson_error_t error;
-    bson_t *reply;     /* the server's, or NULL */
-    bool of_statement; /* one statement of a write failed, and `reply` is its write error */
-    bool of_layout;    /* the layout was switched, or is being; see switchover.h */
-} failure_t;
+    appshard_t *router;
+    mongoc_client_t *client;
+    const char *database;
+    const char *name;               /* The name as the caller gave it; "" for a whole database. */
+    struct collection_state *state; /* NULL where shard.ini does not list the name. */
+    const char *logical;            /* The logical collection's name; NULL without `state`. */
+    const char *table;              /* "", or the query table that was opened by its own name. */
+} target_t;
 
+/* A member that is NULL stands for the client's default. */
 typedef struct {
     const mongoc_read_prefs_t *read_prefs;
     const mongoc_read_concern_t *read_concern;
     const mongoc_write_concern_t *write_concern;
 } concerns_t;
 
-/* A logical collection that a stage of the call's pipeline reads, as it was planned. */
-typedef struct {
-    const char *name;
-    const struct catalog *catalog;
-} joined_t;
+/* What a call is for. The kind is fixed when the call starts, and decides which locks on the
+ * layout's record the call waits for; catalog/access.c has that table. Every kind but CALL_READ
+ * reads from the primary, because it acts on what it reads. */
+typedef enum {
+    CALL_READ,
+    CALL_WRITE,  /* A write, a DDL command other than those below, a purge or a repair. */
+    CALL_JOB,    /* A job that changes no document: init, balance or verify. */
+    CALL_STATUS, /* The status job, which must work whoever holds the lock. */
+    CALL_DROP,
+    CALL_RENAME,
+    CALL_RENAME_TARGET, /* The part of a rename that gives the new name the old name's record. */
+    CALL_RESHARD,
+    CALL_ADOPT,
+} call_kind_t;
 
+/* The first write concern error of a call. Such an error stops nothing, because the write was
+ * applied; the call reports it at its end. */
 typedef struct {
+    const bson_t *error;  /* The server's writeConcernError, or NULL. */
+    const bson_t *labels; /* {errorLabels}, from the same reply. */
+} concern_error_t;
+
+typedef struct call {
     target_t target;
+    call_kind_t kind;
     concerns_t concerns;
-    arena_t arena;      /* may be rewound */
-    arena_t call_arena; /* lasts to the end of the call */
+    struct call *outer; /* The call that this one is a part of, or NULL. */
+
+    arena_t arena;      /* Temporary values. A function may rewind what it has added. */
+    arena_t call_arena; /* This one is never rewound, so its values last as long as the call. */
+    arena_t failures;   /* The statuses of this call and of its nested ones. */
+
+    const bson_t *session;   /* {sessionId}, where the caller gave one. */
+    const bson_t *server_id; /* {serverId}, likewise. */
+    bool in_callers_transaction;
+    mongoc_client_session_t *own_transaction; /* Set while transaction_run() runs its body. */
+
+    /* The layout's record as this call last read it, or NULL before catalog_open(). A function
+     * that reads the record again replaces the pointer, and the old catalog stays valid. */
     const struct catalog *catalog;
 
-    const bson_t *session; /* {sessionId}, when the caller gave one */
-    const bson_t *server;  /* {serverId}, likewise */
-    bool in_callers_transaction;
-    bool in_facet; /* the call is a stage within one */
-    mongoc_client_session_t *own_transaction;
-
-    VEC(joined_t) joined;
-    const char *resumes; /* the job whose mark on the record does not hold this call up */
-    bool switches;       /* the call itself may change the layout */
-    bool writes;
-    bool has_merged; /* a $merge is sent, which a second try could apply twice */
-    bool is_inner;
-    unsigned restarts;
-    failure_t failure;
-    bool out_of_reach;           /* rows were left behind because no server could be selected */
-    const bson_t *concern_error; /* the first write concern error; it stops nothing */
-    const bson_t *concern_labels;
+    int64_t retry_deadline; /* See server/retry.h. */
+    concern_error_t concern_error;
 } call_t;
 
-/* The call borrows the target's names and the concerns. */
-void call_start(call_t *call, const target_t *target, concerns_t concerns);
-/* A call on another collection, in the same session. */
-void call_start_beside(call_t *call, const call_t *outer, const char *database, const char *name);
-/* Makes the call own what it borrowed, so that it may outlast the handle. */
+/* The call borrows the target's names and the concerns. It must not be moved or copied. */
+void call_start(call_t *call, const target_t *target, call_kind_t kind, concerns_t concerns);
+/* Starts a part of `outer` that works on another collection or as another kind. It has the outer
+ * call's session and concerns, and its failures and write concern errors outlive it. */
+void call_start_nested(call_t *call, call_t *outer, const target_t *target, call_kind_t kind);
+/* Copies the names and concerns that the call borrowed, so that it may outlive their handle. */
 void call_detach(call_t *call, bool may_write);
+/* Frees all that the call holds, its statuses included. A zeroed call may be finished too. */
 void call_finish(call_t *call);
 
-/* Takes sessionId, serverId and writeConcern from the caller's options, as the driver would. */
-bool call_take_options(call_t *call, const bson_t *opts);
-/* Reads that serve a write need the primary's latest data, whatever the caller reads from. */
-void call_read_for_writing(call_t *call);
-
-bool call_check_config(call_t *call);
+/* Returns the outermost call that this one is a part of, or the call itself. */
+call_t *call_root(call_t *call);
 bool call_in_transaction(const call_t *call);
 const char *call_logical(const call_t *call);
+/* Returns "database.name", in the call's arena. */
 const char *call_namespace(call_t *call, const char *name);
+const char *call_logical_namespace(call_t *call);
 
-#define CALL_FAIL(call, code, ...)                                                                 \
-    (call_clear_failure(call), FAIL(&(call)->failure.error, (code), __VA_ARGS__))
-
-/* Records the driver's error. Returns false. */
-bool call_fail(call_t *call, const bson_error_t *error, const bson_t *reply);
-bool call_fail_as_driver(call_t *call, uint32_t domain, uint32_t code, const char *message);
-bool call_failed(const call_t *call);
-void call_clear_failure(call_t *call);
-/* Takes the failure out, so that clean-up can run; call_restore_failure() puts it back. */
-failure_t call_take_failure(call_t *call);
-bool call_restore_failure(call_t *call, failure_t failure);
-/* The server's code for the failure under either error API, or 0. */
-int64_t call_server_code(const call_t *call);
-/* Whether the server failed for its own state or for lack of rights, whatever it was asked. */
-bool call_failed_by_server_state(const call_t *call);
-/* Clears the failure and returns true if the server's code is this one. */
-bool call_tolerate(call_t *call, int64_t code);
+/* Keeps the error unless the call has one already. `error` and `reply` may be NULL. */
 void call_note_concern_error(call_t *call, const bson_t *error, const bson_t *reply);
-
-/* The server's error codes that the library acts on. */
-enum {
-    SERVER_UNAUTHORIZED = 13,
-    SERVER_NAMESPACE_NOT_FOUND = 26,
-    SERVER_INDEX_NOT_FOUND = 27,
-    SERVER_NAMESPACE_EXISTS = 48,
-    SERVER_SHARD_KEY_NOT_FOUND = 61,
-    SERVER_INVALID_OPTIONS = 72,
-    SERVER_INDEX_CONFLICT = 85,
-    SERVER_IS_A_VIEW = 166,
-    SERVER_PLAN_KILLED = 175,
-    SERVER_UUID_MISMATCH = 361,
-    SERVER_DUPLICATE_KEY = 11000,
-};
+/* Hands a write concern to the call, which destroys it at its end. */
+const mongoc_write_concern_t *call_own_write_concern(call_t *call, mongoc_write_concern_t *concern);
 
 #endif

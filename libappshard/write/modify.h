@@ -4,7 +4,8 @@
 
 #include "write/statement.h"
 
-bool modify_run(call_t *call, const operation_t *op, const bson_t *command_opts,
-                statement_result_t *result);
+/* Adds what it did to the result, after a failure too. */
+MUST_CHECK status_t modify_run(call_t *call, const operation_t *op, const bson_t *command_opts,
+                               statement_result_t *result);
 
 #endif

@@ -1,17 +1,17 @@
 #include "write/move.h"
 
+#include "base/invariant.h"
 #include "catalog/catalog.h"
 #include "catalog/provision.h"
 #include "layout/order.h"
-#include "read/route.h"
-#include "read/stream.h"
+#include "read/collect.h"
 #include "server/commands.h"
-#include "write/predict.h"
+#include "server/retry.h"
 
-enum { MOVE_TRIES = 100 };
-
-/* Equality lets a collation by, and the hash a fraction. */
-static const bson_t *exactly(arena_t *arena, const bson_t *doc)
+/* Matches the document only if it is unchanged. `$eq` alone is not enough, since a collation can
+ * equate different strings. The hash alone is not enough, since it drops the fraction of a number.
+ * So the filter uses both. */
+static const bson_t *filter_unchanged(arena_t *arena, const bson_t *doc)
 {
     const bson_t *literal = DOC(arena, "$literal", BCON_DOCUMENT(doc));
     bson_t *filter = doc_only(arena, doc, NAMES("_id"));
@@ -21,100 +21,121 @@ static const bson_t *exactly(arena_t *arena, const bson_t *doc)
     return filter;
 }
 
-/* `earlier` is the copy that is there from the last try, or NULL. */
-static bool write_copy(call_t *call, const destination_t *destination, const bson_t *doc,
-                       const bson_t *earlier)
+static status_t driver_failure(call_t *call, const bson_error_t *error, const bson_t *reply)
+{
+    return status_from_error(call, error, doc_only(&call->arena, reply, NAMES("errorLabels")));
+}
+
+/* `earlier` is the copy that the last try has left in the destination, or NULL. */
+static status_t write_copy(call_t *call, const destination_t *destination, const bson_t *doc,
+                           const bson_t *earlier)
 {
     arena_t *arena = &call->arena;
-    /* The document has passed the validator where it lies, or was let by. */
     bson_t *opts = options_with_session(call, DOC(arena, "validate", BCON_BOOL(false)));
-    if (doc_has(call->catalog->options, "validator")) {
+    /* The write that changed the document has passed the validator, or was allowed to bypass it. */
+    if (doc_has(catalog_record(call)->options, "validator")) {
         BSON_APPEND_BOOL(opts, "bypassDocumentValidation", true);
     }
     mongoc_collection_t *collection = driver_collection(call, destination->name);
     bson_t *reply = arena_doc(arena);
     bson_error_t error;
-    if (!earlier) {
-        destination_pin(destination, opts);
+    bool ok;
+    if (earlier) {
+        ok = mongoc_collection_replace_one(collection, filter_unchanged(arena, earlier), doc, opts,
+                                           reply, &error);
+    } else {
+        destination_expect_uuid(destination, opts);
+        ok = mongoc_collection_insert_one(collection, doc, opts, reply, &error);
     }
-    return (earlier ? mongoc_collection_replace_one(collection, exactly(arena, earlier), doc, opts,
-                                                    reply, &error)
-                    : mongoc_collection_insert_one(collection, doc, opts, reply, &error)) ||
-           (wire_check_write_errors(call, reply, &error) &&
-            call_fail(call, &error, doc_only(arena, reply, NAMES("errorLabels"))));
+    if (ok) {
+        return STATUS_OK;
+    }
+    /* A unique index that rejects the copy would have rejected the caller's update. */
+    TRY(status_as_write_error(call, status_from_write_reply(call, reply, &error)));
+    return driver_failure(call, &error, reply);
 }
 
-/* Without a transaction the original goes only if it is still as it was copied. */
-static bool move_one(call_t *call, const char *source, destination_t *destination,
-                     const bson_t *by_id)
+/* Without a transaction, the original is deleted only if it is still as it was copied. */
+static status_t delete_original(call_t *call, const char *source, const bson_t *copied,
+                                bool *deleted)
 {
     arena_t *arena = &call->arena;
-    const collection_set_t collections =
+    const bson_t *filter = call_in_transaction(call) ? doc_only(arena, copied, NAMES("_id"))
+                                                     : filter_unchanged(arena, copied);
+    bson_t *reply = arena_doc(arena);
+    bson_error_t error;
+    if (!mongoc_collection_delete_one(driver_collection(call, source), filter,
+                                      options_with_session(call, NULL), reply, &error)) {
+        return driver_failure(call, &error, reply);
+    }
+    *deleted = doc_int(reply, "deletedCount") > 0;
+    return STATUS_OK;
+}
+
+static status_t move_one(call_t *call, const char *source, destination_t *destination,
+                         const bson_t *by_id)
+{
+    TRY(provision(call, destination, 1, PROVISION_CACHED));
+    const collection_set_t original =
         collection_set_of_one(&call->arena, destination->table, source, by_id);
     const bson_t *copied = NULL;
-    if (!provision(call, destination, 1, PROVISION_PINNED)) {
-        return false;
-    }
-    for (int tries = 0; tries < MOVE_TRIES; tries++) {
+    retry_t retry = {0};
+    do {
         docs_t whole = {0};
-        if (!stream_collect(call, &collections, NULL, false, &whole) || whole.count == 0) {
-            return !call_failed(call);
+        TRY(collect_docs(call, &original, NULL, REQUEST_PLAIN, &whole));
+        if (whole.count == 0) {
+            return STATUS_OK;
         }
-        if (!write_copy(call, destination, whole.items[0], copied)) {
-            return false;
-        }
+        TRY(write_copy(call, destination, whole.items[0], copied));
         copied = whole.items[0];
-        bson_t *reply = arena_doc(arena);
-        bson_error_t error;
-        if (!mongoc_collection_delete_one(driver_collection(call, source),
-                                          call_in_transaction(call) ? by_id
-                                                                    : exactly(arena, copied),
-                                          options_with_session(call, NULL), reply, &error)) {
-            return call_fail(call, &error, doc_only(arena, reply, NAMES("errorLabels")));
+        bool deleted = false;
+        TRY(delete_original(call, source, copied, &deleted));
+        if (deleted) {
+            return STATUS_OK;
         }
-        if (doc_int(reply, "deletedCount") > 0) {
-            return true;
-        }
-    }
-    return CALL_FAIL(call, APPSHARD_ERROR_LIMIT,
-                     "%s kept changing as it was moved, and now lies in both %s and %s; delete it "
-                     "from the second",
-                     doc_text(arena, by_id), source, destination->name);
+    } while (retry_allowed(call, &retry, RETRY_LOST_RACE));
+    return status_refusal(call, APPSHARD_ERROR_LIMIT,
+                          "%s kept changing as it was moved, and now lies in both %s and %s; "
+                          "delete it from the second",
+                          doc_text(&call->arena, by_id), source, destination->name);
 }
 
-bool move_misplaced(call_t *call, dirty_docs_t *dirty)
+static status_t read_partition_keys(call_t *call, const char *source, const dirty_docs_t *dirty,
+                                    docs_t *docs)
 {
     arena_t *arena = &call->arena;
-    const table_t *log = layout_log(&call->catalog->layout);
-    const char *source = dirty->items[0].log_collection;
     list_t ids = list_new(arena);
     VEC_EACH (i, *dirty) {
         list_add_value(&ids, &dirty->items[i].id);
     }
     const collection_set_t collections =
-        collection_set_of_one(&call->arena, log, source, filter_by_ids(arena, &ids));
+        collection_set_of_one(arena, catalog_log(call), source, filter_by_ids(arena, &ids));
+    const bson_t *projection = partition_key_projection(arena, catalog_layout(call));
+    return collect_docs(call, &collections, DOC(arena, "projection", BCON_DOCUMENT(projection)),
+                        REQUEST_PLAIN, docs);
+}
+
+status_t move_misplaced(call_t *call, dirty_docs_t *dirty)
+{
+    INVARIANT(dirty->count > 0);
+    arena_t *arena = &call->arena;
+    const table_t *log = catalog_log(call);
+    const char *source = dirty->items[0].log_collection;
     docs_t docs = {0};
-    if (!stream_collect(
-            call, &collections,
-            DOC(arena, "projection",
-                BCON_DOCUMENT(partition_key_projection(&call->arena, &call->catalog->layout))),
-            false, &docs)) {
-        return false;
-    }
+    TRY(read_partition_keys(call, source, dirty, &docs));
     qsort(dirty->items, dirty->count, sizeof(dirty_doc_t), value_compare_untyped);
     VEC_EACH (i, docs) {
         partition_t partition;
-        if (!place_stored(log, docs.items[i], &partition, &call->failure.error)) {
-            return false;
+        bson_error_t error;
+        if (!place_stored(log, docs.items[i], &partition, &error)) {
+            return status_from_error(call, &error, NULL);
         }
         destination_t destination = destination_of(call, log, partition);
         if (strcmp(destination.name, source) == 0) {
             continue;
         }
         const arena_t mark = *arena;
-        if (!move_one(call, source, &destination, doc_only(arena, docs.items[i], NAMES("_id")))) {
-            return false;
-        }
+        TRY(move_one(call, source, &destination, doc_only(arena, docs.items[i], NAMES("_id"))));
         arena_rewind(arena, &mark);
         const bson_value_t id = doc_value(docs.items[i], "_id");
         dirty_doc_t *moved =
@@ -123,5 +144,5 @@ bool move_misplaced(call_t *call, dirty_docs_t *dirty)
             moved->log_collection = destination.name;
         }
     }
-    return true;
+    return STATUS_OK;
 }

@@ -1,11 +1,13 @@
-/* Moves a log document to the collection where it now belongs. */
+/* Moves log documents to the collections that their partition keys name. */
 #ifndef APPSHARD_WRITE_MOVE_H
 #define APPSHARD_WRITE_MOVE_H
 
-#include "write/query_rows.h"
+#include "server/status.h"
+#include "write/dirty_doc.h"
 
-/* Moves those that lie in the wrong collection, and notes where each is now. All start in the
- * same one. The copy is stored before the original is removed. */
-bool move_misplaced(call_t *call, dirty_docs_t *dirty);
+/* All of the documents start in one collection. This sorts them by id, moves those that belong
+ * elsewhere, and updates their `log_collection`. Each copy is stored before its original is
+ * removed, so a failure outside a transaction may leave a document in both places. */
+MUST_CHECK status_t move_misplaced(call_t *call, dirty_docs_t *dirty);
 
 #endif

@@ -2,62 +2,63 @@
 
 #include "base/path.h"
 #include "catalog/catalog.h"
-#include "layout/names.h"
-#include "plan/cover.h"
 #include "plan/union.h"
 #include "plan/update_effect.h"
 #include "server/commands.h"
 
-static bool place_everywhere(call_t *call, const bson_t *doc, const assignments_t *assignments,
-                             partition_t *log_partition)
+/* Checks that every table has a partition for the document, and gives the log's. */
+static status_t place_in_all_tables(call_t *call, const bson_t *doc,
+                                    const assignments_t *assignments, partition_t *log_partition)
 {
-    const layout_t *layout = &call->catalog->layout;
+    const layout_t *layout = catalog_layout(call);
+    /* The log is the first table, so going backwards leaves its partition in the result. */
     for (size_t i = layout->tables.count; i-- > 0;) {
-        if (!place_new(&layout->tables.items[i], doc, assignments, log_partition,
-                       &call->failure.error)) {
-            return false;
+        bson_error_t error;
+        if (!place_new(&layout->tables.items[i], doc, assignments, log_partition, &error)) {
+            return status_from_error(call, &error, NULL);
         }
     }
-    return true;
+    return STATUS_OK;
 }
 
-static bool check_outcome(call_t *call, const bson_t *doc, const assignments_t *assignments,
-                          const char *collection)
+static status_t check_updated_document(call_t *call, const bson_t *doc,
+                                       const assignments_t *assignments, const char *collection)
 {
     partition_t partition;
-    if (!place_everywhere(call, doc, assignments, &partition)) {
-        return false;
-    }
-    const char *new_place = partition_name(&call->arena, call_logical(call),
-                                           layout_log(&call->catalog->layout), partition);
-    if (call->catalog->deployment == DEPLOYMENT_STANDALONE && strcmp(new_place, collection) != 0) {
-        return CALL_FAIL(
+    TRY(place_in_all_tables(call, doc, assignments, &partition));
+    const char *new_collection = catalog_partition_name(call, catalog_log(call), partition);
+    if (catalog_deployment(call) == DEPLOYMENT_STANDALONE &&
+        strcmp(new_collection, collection) != 0) {
+        return status_refusal(
             call, APPSHARD_ERROR_REFUSED,
             "the update would move a document from %s to %s, which needs a transaction; run the "
             "server as a replica set, or insert the new document and delete the old",
-            collection, new_place);
+            collection, new_collection);
     }
-    return true;
+    return STATUS_OK;
 }
 
-/* Runs the stages, and collects the partition key fields of what they yield. */
-static bool preview(call_t *call, const char *collection, list_t *stages, const bson_t *read_opts,
-                    docs_t *outcomes)
+/* Runs the stages on the server, and appends the partition keys of each document that they give. */
+static status_t run_preview(call_t *call, const char *collection, list_t *stages,
+                            const bson_t *read_opts, docs_t *previews)
 {
-    list_add(stages,
-             DOC(&call->arena, "$project",
-                 BCON_DOCUMENT(partition_key_projection(&call->arena, &call->catalog->layout))));
+    arena_t *arena = &call->arena;
+    const bson_t *projection = partition_key_projection(arena, catalog_layout(call));
+    list_add(stages, DOC(arena, "$project", BCON_DOCUMENT(projection)));
     mongoc_cursor_t *cursor = server_aggregate(call, collection, stages->doc, read_opts);
     const bson_t *doc;
-    while (server_cursor_next(call, cursor, &doc)) {
-        VEC_PUSH(&call->arena, *outcomes, arena_copy(&call->arena, doc));
+    status_t status = server_cursor_next(call, cursor, &doc);
+    while (doc) {
+        VEC_PUSH(arena, *previews, arena_copy(arena, doc));
+        status = server_cursor_next(call, cursor, &doc);
     }
     mongoc_cursor_destroy(cursor);
-    return !call_failed(call);
+    return status;
 }
 
-/* An update's pipeline may not do all that an aggregation may, and must not get to do it here. */
-static bool stages_only_transform(arena_t *arena, const bson_t *stages)
+/* The server allows only these stages in an update. A preview is an aggregate, which would also run
+ * a stage such as $out. So an update with any other is not previewed, and the server rejects it. */
+static bool are_update_stages(arena_t *arena, const bson_t *stages)
 {
     DOC_EACH (stage, stages) {
         if (!name_in(doc_first_key(iter_doc(arena, &stage)),
@@ -69,53 +70,119 @@ static bool stages_only_transform(arena_t *arena, const bson_t *stages)
     return true;
 }
 
-bool predict_update(call_t *call, const operation_t *op, const bson_t *read_opts,
-                    const char *collection, const docs_t *docs)
+/* Appends the documents as the update would leave them; none if the server will reject it. */
+static status_t preview_update(call_t *call, const bson_t *update_stages, const bson_t *read_opts,
+                               const char *collection, const docs_t *docs, docs_t *previews)
 {
     arena_t *arena = &call->arena;
-    strings_t paths = layout_partition_keys(arena, &call->catalog->layout);
-    assignments_t assignments = {0};
-    docs_t outcomes = *docs;
-    const bool evident = update_assignments(arena, op->body, &paths, false, &assignments);
-    if (!evident) {
-        const bson_t *update_stages = update_preview(arena, op->body, &paths, false);
-        if (!stages_only_transform(arena, update_stages)) {
-            return true; /* the server rejects the update itself */
-        }
-        list_t ids = list_new(arena);
-        VEC_EACH (i, *docs) {
-            const bson_value_t id = doc_value(docs->items[i], "_id");
-            list_add_value(&ids, &id);
-        }
-        list_t stages = list_new(arena);
-        list_add(&stages, DOC(arena, "$match", BCON_DOCUMENT(filter_by_ids(arena, &ids))));
-        list_add_all(&stages, update_stages);
-        outcomes = (docs_t){0};
-        assignments = (assignments_t){0};
-        if (!preview(call, collection, &stages, read_opts, &outcomes)) {
-            return false;
-        }
+    if (!are_update_stages(arena, update_stages)) {
+        return STATUS_OK;
     }
-    VEC_EACH (i, outcomes) {
-        /* Whatever the update does to `_id`, the server keeps the old one or fails it. */
-        assignments_t with_id = assignments;
-        with_id.capacity = with_id.count;
-        const assignment_t id = {"_id",
-                                 doc_value(docs->items[BSON_MIN(i, docs->count - 1)], "_id")};
-        VEC_PUSH(arena, with_id, id);
-        if (!check_outcome(call, outcomes.items[i], &with_id, collection)) {
-            return false;
-        }
+    list_t ids = list_new(arena);
+    VEC_EACH (i, *docs) {
+        list_add_field(&ids, docs->items[i], "_id");
     }
-    return true;
+    list_t stages = list_new(arena);
+    list_add(&stages, DOC(arena, "$match", BCON_DOCUMENT(filter_by_ids(arena, &ids))));
+    list_add_all(&stages, update_stages);
+    return run_preview(call, collection, &stages, read_opts, previews);
 }
 
-/* A replacement takes only `_id` from the filter, and its assignments overwrite the rest. */
+status_t predict_update(call_t *call, const operation_t *op, const bson_t *read_opts,
+                        const char *collection, const docs_t *docs)
+{
+    arena_t *arena = &call->arena;
+    const strings_t paths = layout_partition_keys(arena, catalog_layout(call));
+    /* Each document after the update is one of `bases` with the assignments applied. */
+    assignments_t assignments = {0};
+    docs_t bases = *docs;
+    if (!update_assignments(arena, op->body, &paths, false, &assignments)) {
+        assignments = (assignments_t){0};
+        bases = (docs_t){0};
+        const bson_t *update_stages = update_preview(arena, op->body, &paths, false);
+        TRY(preview_update(call, update_stages, read_opts, collection, docs, &bases));
+    }
+    /* Whatever the update does to `_id`, the server either keeps the old one or fails. */
+    VEC_PUSH(arena, assignments, (assignment_t){.path = "_id"});
+    assignment_t *old_id = &assignments.items[assignments.count - 1];
+    VEC_EACH (i, bases) {
+        old_id->value = doc_value(docs->items[BSON_MIN(i, docs->count - 1)], "_id");
+        TRY(check_updated_document(call, bases.items[i], &assignments, collection));
+    }
+    return STATUS_OK;
+}
+
+/* An upsert starts from the equalities of its filter, and the update's assignments follow. Returns
+ * whether those are all that can affect the paths. */
 static bool upsert_assignments(call_t *call, const operation_t *op, const strings_t *paths,
                                assignments_t *assignments)
 {
     *assignments = upsert_seed(&call->arena, op->filter);
     return update_assignments(&call->arena, op->body, paths, true, assignments);
+}
+
+/* The filter's id comes first and wins, so the server still rejects an update that changes it. */
+static bson_value_t first_assigned_id(const assignments_t *assignments, bson_value_t otherwise)
+{
+    VEC_EACH (i, *assignments) {
+        const assignment_t *assignment = &assignments->items[i];
+        if (strcmp(assignment->path, "_id") == 0 && assignment->value.value_type != BSON_TYPE_EOD) {
+            return assignment->value;
+        }
+    }
+    return otherwise;
+}
+
+/* Has the server work out the upserted document, starting from `base`, without storing it. */
+static status_t preview_upsert(call_t *call, const operation_t *op, const bson_t *update_stages,
+                               const bson_t *read_opts, const bson_t *base, const bson_t **doc)
+{
+    arena_t *arena = &call->arena;
+    const assignments_t seed = upsert_seed(arena, op->filter);
+    list_t stages = list_new(arena);
+    append_dummy_document(arena, &stages);
+    list_add(&stages, DOC(arena, "$replaceWith", "{", "}"));
+    list_add_all(&stages, seed_stages(arena, &seed));
+    list_add_all(&stages, update_stages);
+    list_add(&stages, DOC(arena, "$replaceWith", "{", "$mergeObjects", "[", BCON_DOCUMENT(base),
+                          "$$ROOT", "]", "}"));
+    const table_t *log = catalog_log(call);
+    docs_t previews = {0};
+    TRY(run_preview(call, catalog_partition_name(call, log, first_partition(log)), &stages,
+                    read_opts, &previews));
+    *doc = previews.count > 0 ? previews.items[0] : base;
+    return STATUS_OK;
+}
+
+status_t predict_upsert(call_t *call, const operation_t *op, const bson_t *read_opts,
+                        upsert_prediction_t *prediction)
+{
+    arena_t *arena = &call->arena;
+    strings_t paths = layout_partition_keys(arena, catalog_layout(call));
+    if (catalog_deployment(call) == DEPLOYMENT_CLUSTER) {
+        strings_add_once(arena, &paths, "_id");
+    }
+    /* Where the server will make up the id, this one stands in for it. If the real id belongs in
+     * another partition, the document is moved there afterwards. */
+    bson_oid_t stand_in;
+    bson_oid_init(&stand_in, NULL);
+    const bson_t *base = DOC(arena, "_id", BCON_OID(&stand_in));
+    *prediction = (upsert_prediction_t){first_partition(catalog_log(call)), doc_value(base, "_id")};
+    assignments_t assignments;
+    if (upsert_assignments(call, op, &paths, &assignments)) {
+        prediction->id = first_assigned_id(&assignments, prediction->id);
+        return place_in_all_tables(call, base, &assignments, &prediction->partition);
+    }
+    const bson_t *update_stages = update_preview(arena, op->body, &paths, true);
+    if (!are_update_stages(arena, update_stages)) {
+        return STATUS_OK;
+    }
+    const bson_t *doc;
+    TRY(preview_upsert(call, op, update_stages, read_opts, base, &doc));
+    if (doc_has(doc, "_id")) {
+        prediction->id = doc_value(doc, "_id");
+    }
+    return place_in_all_tables(call, doc, NULL, &prediction->partition);
 }
 
 static bool assigns(const assignments_t *assignments, const char *path)
@@ -128,54 +195,6 @@ static bool assigns(const assignments_t *assignments, const char *path)
     return false;
 }
 
-bool predict_upsert(call_t *call, const operation_t *op, const bson_t *read_opts,
-                    partition_t *partition, bson_value_t *id)
-{
-    arena_t *arena = &call->arena;
-    const table_t *log = layout_log(&call->catalog->layout);
-    strings_t paths = layout_partition_keys(arena, &call->catalog->layout);
-    if (call->catalog->deployment == DEPLOYMENT_CLUSTER) {
-        strings_add_once(arena, &paths, "_id");
-    }
-    assignments_t assignments;
-    /* Where the server makes up the id, this one stands in, and the document is moved after. */
-    bson_oid_t stand_in;
-    bson_oid_init(&stand_in, NULL);
-    const bson_t *base = DOC(arena, "_id", BCON_OID(&stand_in));
-    *id = doc_value(base, "_id");
-    if (upsert_assignments(call, op, &paths, &assignments)) {
-        /* The filter's comes first, so that the server still rejects an update that changes it. */
-        for (size_t i = assignments.count; i-- > 0;) {
-            const assignment_t *item = &assignments.items[i];
-            *id = strcmp(item->path, "_id") == 0 && item->value.value_type != BSON_TYPE_EOD
-                      ? item->value
-                      : *id;
-        }
-        return place_everywhere(call, base, &assignments, partition);
-    }
-    const bson_t *update_stages = update_preview(arena, op->body, &paths, true);
-    *partition = first_partition(log);
-    if (!stages_only_transform(arena, update_stages)) {
-        return true;
-    }
-    const assignments_t seed = upsert_seed(arena, op->filter);
-    list_t stages = list_new(arena);
-    append_dummy_document(arena, &stages);
-    list_add(&stages, DOC(arena, "$replaceWith", "{", "}"));
-    list_add_all(&stages, seed_stages(arena, &seed));
-    list_add_all(&stages, update_stages);
-    list_add(&stages, DOC(arena, "$replaceWith", "{", "$mergeObjects", "[", BCON_DOCUMENT(base),
-                          "$$ROOT", "]", "}"));
-    docs_t outcomes = {0};
-    if (!preview(call, partition_name(arena, call_logical(call), log, *partition), &stages,
-                 read_opts, &outcomes)) {
-        return false;
-    }
-    const bson_t *outcome = outcomes.count ? outcomes.items[0] : base;
-    *id = doc_has(outcome, "_id") ? doc_value(outcome, "_id") : *id;
-    return place_everywhere(call, outcome, NULL, partition);
-}
-
 static bool lands_in(const table_t *log, const assignments_t *assignments, partition_t partition)
 {
     partition_t landing;
@@ -183,25 +202,41 @@ static bool lands_in(const table_t *log, const assignments_t *assignments, parti
            partition_compare(&landing, &partition) == 0;
 }
 
-bool predict_stays(call_t *call, const operation_t *op, partition_t partition)
+/* Only an update that sets the whole partition key shows where it leaves an unseen document. */
+static bool update_stays(call_t *call, const operation_t *op, const strings_t *paths,
+                         partition_t partition)
 {
-    arena_t *arena = &call->arena;
-    const table_t *log = layout_log(&call->catalog->layout);
-    const strings_t paths = table_partition_key(arena, log);
     assignments_t assignments = {0};
-    if (update_touches(op->body, &paths)) {
-        bool all_assigned = update_assignments(arena, op->body, &paths, false, &assignments);
-        VEC_EACH (i, paths) {
-            all_assigned = all_assigned && assigns(&assignments, paths.items[i]);
-        }
-        if (!all_assigned || !lands_in(log, &assignments, partition)) {
+    if (!update_assignments(&call->arena, op->body, paths, false, &assignments)) {
+        return false;
+    }
+    VEC_EACH (i, *paths) {
+        if (!assigns(&assignments, paths->items[i])) {
             return false;
         }
     }
-    if (!doc_flag(op->opts, "upsert")) {
-        return true;
+    return lands_in(catalog_log(call), &assignments, partition);
+}
+
+static bool upsert_stays(call_t *call, const operation_t *op, const strings_t *paths,
+                         partition_t partition)
+{
+    assignments_t assignments;
+    if (!upsert_assignments(call, op, paths, &assignments)) {
+        return false;
     }
-    return upsert_assignments(call, op, &paths, &assignments) &&
-           lands_in(log, &assignments, partition) &&
-           (!strings_contain(&paths, "_id") || assigns(&assignments, "_id"));
+    /* An id that the server makes up could belong in any partition. */
+    if (strings_contain(paths, "_id") && !assigns(&assignments, "_id")) {
+        return false;
+    }
+    return lands_in(catalog_log(call), &assignments, partition);
+}
+
+bool predict_stays(call_t *call, const operation_t *op, partition_t partition)
+{
+    const strings_t paths = table_partition_key(&call->arena, catalog_log(call));
+    if (update_touches(op->body, &paths) && !update_stays(call, op, &paths, partition)) {
+        return false;
+    }
+    return !doc_flag(op->opts, "upsert") || upsert_stays(call, op, &paths, partition);
 }

@@ -1,437 +1,347 @@
 /* The guarantee: once all writers have returned, each query table equals the log.
  *
- * Whoever changes a log document then reads it, writes its rows as read, and reads it again,
- * until two reads agree. Take the last write to any row: its writer afterwards saw the log agree
- * with it, and a later change of the log would have been followed by a later write.
+ * Whoever changes a log document then reads it, writes its rows as read, and reads it again, until
+ * two reads agree. Take the last write to any row. Its writer read the log afterwards, and saw it
+ * agree with the row. Any later change of the log would have been followed by a later write to the
+ * row, and there was none. So the row equals the log.
  *
- * A transaction needs one pass, because a rival for the same row must wait for it or abort it.
+ * A transaction needs only one pass, because another writer of the same row must wait for it or
+ * abort it.
  *
- * A large insert is spared the second read (see new_rows.c). For that, whoever misses a row that
- * should be there raises the record's `misses` before finishing. */
+ * A large insert is spared the second read; new_rows.c tells how. In return, whoever misses a row
+ * that should be there raises the record's `misses` before it finishes. */
 #include "write/query_rows.h"
 
-#include "base/clock.h"
-#include "base/lock.h"
-#include "catalog/catalog.h"
+#include "catalog/record_update.h"
 #include "catalog/restart.h"
 #include "layout/names.h"
 #include "layout/order.h"
-#include "read/route.h"
-#include "read/stream.h"
-#include "write/sender.h"
+#include "read/collect.h"
+#include "write/backlog.h"
+#include "write/row_writer.h"
 
-enum { FOLLOWED_AT_ONCE = 10000, TRIES = 3, SETTLE_SECONDS = 60, MAX_BEHIND_BYTES = 32 << 20 };
+enum { SYNC_BATCH_SIZE = 10000 };
+
+/* One batch of documents whose rows are being synced. */
+typedef struct {
+    row_sources_t pending; /* Their rows are not yet known to equal the log. */
+    row_findings_t findings;
+    bool has_reported_miss;
+} sync_t;
+
+/* ---- Reading the log ---- */
 
 typedef struct {
-    dirty_doc_t dirty_doc;
-    const bson_t *image; /* the copied fields as last read; NULL when the document is gone */
-} tracked_t;
-
-typedef VEC(tracked_t) trackeds_t;
-
-typedef struct {
-    bool missed; /* a row that should have been there was not */
-    bool miss_reported;
-    bson_error_t no_place; /* why some document can have no row */
-} findings_t;
-
-static bool upsert_rows(call_t *call, const destination_t *destination, const trackeds_t *tracked,
-                        int64_t *upserted)
-{
-    sender_t sender = sender_new(call, destination, "update", "updates");
-    VEC_EACH (i, destination->doc_indexes) {
-        const arena_t mark = call->arena;
-        bson_t *row = arena_doc(&call->arena);
-        row_append(row, &destination->table->fields,
-                   tracked->items[destination->doc_indexes.items[i]].image);
-        const bool ok =
-            sender_add(&sender, DOC(&call->arena, "q",
-                                    BCON_DOCUMENT(doc_only(&call->arena, row, NAMES("_id"))), "u",
-                                    BCON_DOCUMENT(row), "upsert", BCON_BOOL(true)));
-        arena_rewind(&call->arena, &mark);
-        if (!ok) {
-            return false;
-        }
-    }
-    const bool ok = sender_flush(&sender);
-    *upserted += sender.upserted;
-    return ok;
-}
-
-static bool delete_rows(call_t *call, destination_t *destination, const trackeds_t *tracked,
-                        bool *missed)
-{
-    arena_t *arena = &call->arena;
-    list_t ids = list_new(arena);
-    VEC_EACH (i, destination->doc_indexes) {
-        list_add_value(&ids, &tracked->items[destination->doc_indexes.items[i]].dirty_doc.id);
-    }
-    const bson_t *statement =
-        DOC(arena, "q", BCON_DOCUMENT(filter_by_ids(arena, &ids)), "limit", BCON_INT32(0));
-    sender_t deletes = sender_new(call, destination, "delete", "deletes");
-    if (!sender_add(&deletes, statement) || !sender_flush(&deletes)) {
-        return false;
-    }
-    *missed = *missed || deletes.affected < ids.count;
-    if (deletes.affected == ids.count || !call_in_transaction(call)) {
-        return true;
-    }
-    /* An absent row may be on its way from an insert. Writing it makes that insert wait for the
-     * commit, after which it finds the log changed. */
-    sender_t claims = sender_new(call, destination, "insert", "documents");
-    bool ok = provision(call, destination, 1, PROVISION_PINNED);
-    DOC_EACH (id, ids.doc) {
-        ok = ok && sender_add(&claims, DOC(arena, "_id", BCON_ITER(&id)));
-    }
-    return ok && sender_flush(&claims) && sender_add(&deletes, statement) && sender_flush(&deletes);
-}
-
-static bool write_table(call_t *call, const table_t *table, const trackeds_t *tracked,
-                        findings_t *findings)
-{
-    int64_t expected_new = 0;
-    routed_docs_t leaving = {0};
-    routed_docs_t arriving = {0};
-    VEC_EACH (i, *tracked) {
-        const tracked_t *item = &tracked->items[i];
-        routed_doc_t old = {.member = (uint32_t)i};
-        routed_doc_t new = old;
-        const bool has_row =
-            item->image && place_stored(table, item->image, &new.partition, &findings->no_place);
-        if (has_row) {
-            VEC_PUSH(&call->arena, arriving, new);
-        }
-        if (item->dirty_doc.before &&
-            place_stored(table, item->dirty_doc.before, &old.partition, NULL) &&
-            (!has_row || partition_compare(&old.partition, &new.partition) != 0)) {
-            VEC_PUSH(&call->arena, leaving, old);
-            expected_new += has_row ? 1 : 0;
-        }
-        expected_new += has_row && !item->dirty_doc.before ? 1 : 0;
-    }
-    if (findings->no_place.domain && call_in_transaction(call)) {
-        return call_fail(call, &findings->no_place, NULL);
-    }
-    destinations_t old_places = {0};
-    destinations_t new_places = {0};
-    destinations_group(call, table, &leaving, &old_places);
-    destinations_group(call, table, &arriving, &new_places);
-    bool ok = provision(call, new_places.items, new_places.count, PROVISION_PINNED);
-    VEC_EACH (i, old_places) {
-        ok = ok && delete_rows(call, &old_places.items[i], tracked, &findings->missed);
-    }
-    int64_t upserted = 0;
-    VEC_EACH (i, new_places) {
-        ok = ok && upsert_rows(call, &new_places.items[i], tracked, &upserted);
-    }
-    findings->missed = findings->missed || upserted > expected_new;
-    call->failure.of_statement = false; /* it is not the caller's statement that failed */
-    return ok;
-}
-
-typedef struct {
-    bson_value_t id;
+    bson_value_t id; /* It comes first, so that value_compare_untyped() sorts these. */
     const bson_t *image;
 } found_t;
 
-/* Reads the images of those in the range that have none yet: from one collection, or from all. */
-static bool read_range(call_t *call, tracked_t *first, const tracked_t *end, const char *collection)
+static void assign_images(arena_t *arena, const docs_t *images, const row_sources_t *sources)
+{
+    found_t *found = arena_alloc(arena, images->count * sizeof *found);
+    VEC_EACH (i, *images) {
+        found[i] = (found_t){doc_value(images->items[i], "_id"), images->items[i]};
+    }
+    qsort(found, images->count, sizeof *found, value_compare_untyped);
+    VEC_EACH (i, *sources) {
+        row_source_t *source = &sources->items[i];
+        const found_t *match =
+            bsearch(&source->dirty.id, found, images->count, sizeof *found, value_compare_untyped);
+        if (match) {
+            source->image = match->image;
+        }
+    }
+}
+
+/* Reads the images that are still missing: from one collection, or with NULL from the whole log. */
+static status_t read_missing_images(call_t *call, const row_sources_t *sources,
+                                    const char *collection)
 {
     arena_t *arena = &call->arena;
-    const layout_t *layout = &call->catalog->layout;
     list_t ids = list_new(arena);
-    for (const tracked_t *item = first; item < end; item++) {
-        if (!item->image) {
-            list_add_value(&ids, &item->dirty_doc.id);
+    VEC_EACH (i, *sources) {
+        if (!sources->items[i].image) {
+            list_add_value(&ids, &sources->items[i].dirty.id);
         }
     }
     if (ids.count == 0) {
-        return true;
+        return STATUS_OK;
     }
-    const strings_t fields = layout_copied_fields(arena, layout);
-    collection_set_t collections = collection_set_of_one(&call->arena, layout_log(layout),
-                                                         collection, filter_by_ids(arena, &ids));
+    const bson_t *filter = filter_by_ids(arena, &ids);
+    collection_set_t collections;
+    if (collection) {
+        collections = collection_set_of_one(arena, catalog_log(call), collection, filter);
+    } else {
+        TRY(route_table(call, catalog_log(call), filter, &collections));
+    }
+    const strings_t fields = layout_copied_fields(arena, catalog_layout(call));
+    const bson_t *opts = DOC(arena, "projection", BCON_DOCUMENT(projection_of(arena, &fields)),
+                             "batchSize", BCON_INT32(SYNC_BATCH_SIZE + 1));
     docs_t images = {0};
-    if ((!collection && !route_table(call, layout_log(layout), collections.filter, &collections)) ||
-        !stream_collect(call, &collections,
-                        DOC(arena, "projection", BCON_DOCUMENT(projection_of(arena, &fields)),
-                            "batchSize", BCON_INT32(FOLLOWED_AT_ONCE + 1)),
-                        false, &images)) {
-        return false;
-    }
-    found_t *found = arena_alloc(arena, images.count * sizeof *found);
-    VEC_EACH (i, images) {
-        found[i] = (found_t){doc_value(images.items[i], "_id"), images.items[i]};
-    }
-    qsort(found, images.count, sizeof *found, value_compare_untyped);
-    for (tracked_t *item = first; item < end; item++) {
-        const found_t *match =
-            bsearch(&item->dirty_doc.id, found, images.count, sizeof *found, value_compare_untyped);
-        item->image = match ? match->image : item->image;
-    }
-    return true;
+    TRY(collect_docs(call, &collections, opts, REQUEST_PLAIN, &images));
+    assign_images(arena, &images, sources);
+    return STATUS_OK;
 }
 
-static bool read_images(call_t *call, const trackeds_t *tracked)
+/* Returns the sources from `first` on that were last seen in the same collection as that one. */
+static row_sources_t neighbours_in_collection(const row_sources_t *sources, size_t first)
 {
-    tracked_t *const end = tracked->items + tracked->count;
-    for (tracked_t *first = tracked->items; first < end;) {
-        tracked_t *next = first;
-        for (; next < end &&
-               strcmp(next->dirty_doc.log_collection, first->dirty_doc.log_collection) == 0;
-             next++) {
-            next->image = NULL;
-        }
-        const char *collection = first->dirty_doc.log_collection;
-        partition_t partition;
-        const bool in_use = name_is_partition(collection, call_logical(call),
-                                              layout_log(&call->catalog->layout), &partition);
-        if (!read_range(call, first, next, in_use ? collection : NULL)) {
-            return false;
-        }
-        first = next;
+    row_sources_t neighbours = {.items = sources->items + first, .count = 1};
+    const char *collection = neighbours.items[0].dirty.log_collection;
+    while (first + neighbours.count < sources->count &&
+           strcmp(neighbours.items[neighbours.count].dirty.log_collection, collection) == 0) {
+        neighbours.count++;
     }
-    /* What has left its collection may have been moved to another, or inserted there anew. */
-    const bool may_be_elsewhere =
-        table_is_split(layout_log(&call->catalog->layout)) && !call_in_transaction(call);
-    return !may_be_elsewhere || read_range(call, tracked->items, end, NULL);
+    return neighbours;
 }
 
-static void drop_settled(trackeds_t *tracked)
+static status_t read_images(call_t *call, const row_sources_t *sources)
+{
+    VEC_EACH (i, *sources) {
+        sources->items[i].image = NULL;
+    }
+    for (size_t first = 0; first < sources->count;) {
+        const row_sources_t neighbours = neighbours_in_collection(sources, first);
+        const char *collection = neighbours.items[0].dirty.log_collection;
+        /* After a switch the name may be one of the old log's. */
+        partition_t partition;
+        const bool is_in_use =
+            name_is_partition(collection, call_logical(call), catalog_log(call), &partition);
+        TRY(read_missing_images(call, &neighbours, is_in_use ? collection : NULL));
+        first += neighbours.count;
+    }
+    /* Another writer may have moved a document, or deleted it and inserted it elsewhere. */
+    if (table_is_split(catalog_log(call)) && !call_in_transaction(call)) {
+        return read_missing_images(call, sources, NULL);
+    }
+    return STATUS_OK;
+}
+
+/* ---- One pass ---- */
+
+static bool same_image(const bson_t *left, const bson_t *right)
+{
+    return left && right ? bson_equal(left, right) : left == right;
+}
+
+static void drop_synced(row_sources_t *pending)
 {
     size_t kept = 0;
-    VEC_EACH (i, *tracked) {
-        const tracked_t *item = &tracked->items[i];
-        const bson_t *before = item->dirty_doc.before;
-        if (!item->dirty_doc.rows_match_before ||
-            (before && item->image ? !bson_equal(before, item->image) : before != item->image)) {
-            tracked->items[kept++] = *item;
+    VEC_EACH (i, *pending) {
+        const row_source_t *source = &pending->items[i];
+        if (!source->dirty.rows_match_before || !same_image(source->dirty.before, source->image)) {
+            pending->items[kept++] = *source;
         }
     }
-    tracked->count = kept;
+    pending->count = kept;
 }
 
-/* After a failed write a row may be at its old place, at its new one, or at both. */
-static void track_both_places(call_t *call, trackeds_t *tracked)
+/* After a write that may be partly done, a row may be in its old partition, its new one, or both.
+ * So each document is listed once for each of the two. */
+static void expect_rows_in_both_places(call_t *call, row_sources_t *pending)
 {
-    for (size_t i = 0, count = tracked->count; i < count; i++) {
-        tracked->items[i].dirty_doc.rows_match_before = false;
-        tracked_t twin = tracked->items[i];
-        if (twin.image &&
-            !(twin.dirty_doc.before && bson_equal(twin.dirty_doc.before, twin.image))) {
-            twin.dirty_doc.before = twin.image;
-            VEC_PUSH(&call->arena, *tracked, twin);
+    const size_t count = pending->count;
+    for (size_t i = 0; i < count; i++) {
+        pending->items[i].dirty.rows_match_before = false;
+        row_source_t second = pending->items[i];
+        if (second.image && !same_image(second.dirty.before, second.image)) {
+            second.dirty.before = second.image;
+            VEC_PUSH(&call->arena, *pending, second);
         }
     }
 }
 
-bool query_rows_report_miss(call_t *call)
+status_t query_rows_report_miss(call_t *call)
 {
-    return !call->catalog->record ||
-           catalog_update(call, DOC(&call->arena, "$inc", "{", "misses", BCON_INT64(1), "}"));
+    if (!record_exists(catalog_record(call))) {
+        return STATUS_OK;
+    }
+    return record_count_miss(call);
 }
 
-/* One pass. What it leaves in `tracked` is not yet known to be settled. */
-static bool pass(call_t *call, trackeds_t *tracked, findings_t *findings)
+/* Reads the log, drops the documents whose rows agree with it, and writes the rows of the rest. */
+static status_t run_pass(call_t *call, sync_t *sync)
 {
-    findings->missed = false;
-    if (!read_images(call, tracked)) {
-        return false;
+    TRY(read_images(call, &sync->pending));
+    drop_synced(&sync->pending);
+    sync->findings.missed_row = false;
+    const status_t status = row_writer_write(call, &sync->pending, &sync->findings);
+    if (status) {
+        expect_rows_in_both_places(call, &sync->pending);
+        return status;
     }
-    drop_settled(tracked);
-    const layout_t *layout = &call->catalog->layout;
-    for (size_t i = 1; i < layout->tables.count && tracked->count > 0; i++) {
-        if (!write_table(call, &layout->tables.items[i], tracked, findings)) {
-            track_both_places(call, tracked);
-            return false;
-        }
+    /* An insert that checks `misses` before this report has written its rows by then. One more pass
+     * therefore finds those rows, and an insert that checks later syncs them itself. */
+    if (sync->findings.missed_row && !sync->has_reported_miss) {
+        expect_rows_in_both_places(call, &sync->pending);
+        TRY(query_rows_report_miss(call));
+        sync->has_reported_miss = true;
+        return STATUS_OK;
     }
-    if (findings->missed && !findings->miss_reported) {
-        /* An insert that looked before this report has written by now: one more pass meets it. */
-        track_both_places(call, tracked);
-        findings->miss_reported = query_rows_report_miss(call);
-        return findings->miss_reported;
+    VEC_EACH (i, sync->pending) {
+        row_source_t *source = &sync->pending.items[i];
+        source->dirty.before = source->image;
+        source->dirty.rows_match_before = true;
     }
-    VEC_EACH (i, *tracked) {
-        tracked->items[i].dirty_doc.before = tracked->items[i].image;
-        tracked->items[i].dirty_doc.rows_match_before = true;
-    }
-    return true;
+    return STATUS_OK;
 }
 
-/* After a switch, a row may lie where `before` does not tell, for that has only the old fields. */
-static bool track_rows_anywhere(call_t *call, trackeds_t *tracked)
+/* After a switch, `before` may lack the fields that place a row in the new tables. So this searches
+ * every table for the rows, and lists each one that it finds. */
+static status_t find_rows_anywhere(call_t *call, row_sources_t *pending)
 {
     arena_t *arena = &call->arena;
-    const layout_t *layout = &call->catalog->layout;
+    const layout_t *layout = catalog_layout(call);
     list_t ids = list_new(arena);
-    VEC_EACH (i, *tracked) {
-        list_add_value(&ids, &tracked->items[i].dirty_doc.id);
+    VEC_EACH (i, *pending) {
+        list_add_value(&ids, &pending->items[i].dirty.id);
     }
     for (size_t t = 1; t < layout->tables.count; t++) {
-        docs_t rows = {0};
         collection_set_t collections;
-        if (!route_table(call, &layout->tables.items[t], filter_by_ids(arena, &ids),
-                         &collections) ||
-            !stream_collect(call, &collections, NULL, false, &rows)) {
-            return false;
-        }
+        TRY(route_table(call, &layout->tables.items[t], filter_by_ids(arena, &ids), &collections));
+        docs_t rows = {0};
+        TRY(collect_docs(call, &collections, NULL, REQUEST_PLAIN, &rows));
         VEC_EACH (i, rows) {
-            const dirty_doc_t dirty_doc = {doc_value(rows.items[i], "_id"), "", rows.items[i],
-                                           false};
-            VEC_PUSH(arena, *tracked, (tracked_t){.dirty_doc = dirty_doc});
+            const row_source_t source = {.dirty = {.id = doc_value(rows.items[i], "_id"),
+                                                   .log_collection = "",
+                                                   .before = rows.items[i]}};
+            VEC_PUSH(arena, *pending, source);
         }
     }
-    return true;
+    return STATUS_OK;
 }
 
-static bool settle(call_t *call, trackeds_t *tracked, findings_t *findings)
+/* ---- Passes until the reads agree ---- */
+
+static status_t run_pass_after_switch(call_t *call, sync_t *sync)
 {
-    findings->miss_reported = false;
-    if (call_in_transaction(call)) {
-        return pass(call, tracked, findings);
+    TRY(find_rows_anywhere(call, &sync->pending));
+    return run_pass(call, sync);
+}
+
+/* Returns STATUS_OK if the failed pass should be run again. */
+static status_t prepare_retry(call_t *call, retry_t *retry, status_t failure)
+{
+    if (status_has_code(failure, SERVER_COLLECTION_UUID_MISMATCH)) {
+        catalog_invalidate(call->target.state);
     }
-    int64_t deadline = clock_after_seconds(SETTLE_SECONDS);
-    bool switched = false;
-    for (int failures = 0; tracked->count > 0;) {
-        if (clock_passed(deadline)) {
-            return CALL_FAIL(call, APPSHARD_ERROR_BEHIND, "the document kept changing");
+    if (status_is(failure, FAILURE_UNREACHABLE) ||
+        !retry_allowed(call, retry, RETRY_IDEMPOTENT_STEP)) {
+        return failure;
+    }
+    return STATUS_OK;
+}
+
+static status_t run_passes(call_t *call, sync_t *sync)
+{
+    retry_t retry = {0};
+    bool has_switched = false;
+    /* The log has the write, so the time that it took must not count against the rows. */
+    retry_note_progress(call);
+    while (sync->pending.count > 0) {
+        if (!retry_allowed(call, &retry, RETRY_CONCURRENT_CHANGE)) {
+            return status_refusal(call, APPSHARD_ERROR_BEHIND, "the document kept changing");
         }
         const catalog_t *planned = call->catalog;
-        if ((!switched || track_rows_anywhere(call, tracked)) && pass(call, tracked, findings)) {
-            switched = false;
+        status_t status;
+        if (has_switched) {
+            status = run_pass_after_switch(call, sync);
+        } else {
+            status = run_pass(call, sync);
+        }
+        if (!status) {
+            has_switched = false;
             continue;
         }
-        if (switchover_retry(call, planned)) {
-            switched = true;
-            deadline = clock_after_seconds(SETTLE_SECONDS);
-            track_both_places(call, tracked);
-            continue;
+        status = restart_after(call, &retry, status, planned);
+        if (status) {
+            TRY(prepare_retry(call, &retry, status));
+        } else {
+            has_switched = true;
+            expect_rows_in_both_places(call, &sync->pending);
         }
-        if (call_server_code(call) == SERVER_UUID_MISMATCH) {
-            catalog_invalidate(call->target.state);
-        }
-        if (++failures == TRIES || call->failure.error.domain == MONGOC_ERROR_SERVER_SELECTION) {
-            return false;
-        }
-        call_clear_failure(call);
     }
-    return true;
+    return STATUS_OK;
 }
 
-static void defer(collection_state_t *state, const dirty_doc_t *dirty_doc)
+static row_sources_t sources_of(arena_t *arena, const dirty_docs_t *dirty)
 {
-    bson_t *entry = BCON_NEW("log", BCON_UTF8(dirty_doc->log_collection));
-    BSON_APPEND_VALUE(entry, "id", &dirty_doc->id);
-    if (dirty_doc->before) {
-        BSON_APPEND_DOCUMENT(entry, "before", dirty_doc->before);
-    }
-    lock_shared();
-    state->behind = state->behind ? state->behind : bson_new();
-    if (state->behind->len < MAX_BEHIND_BYTES) {
-        BSON_APPEND_DOCUMENT(state->behind, "", entry);
-    }
-    unlock_shared();
-    bson_destroy(entry);
-}
-
-void backlog_add(call_t *call, const dirty_docs_t *dirty)
-{
-    if (call->catalog && !layout_has_query_tables(&call->catalog->layout)) {
-        return;
-    }
+    row_sources_t sources = {0};
     VEC_EACH (i, *dirty) {
-        defer(call->target.state, &dirty->items[i]);
+        VEC_PUSH(arena, sources, (row_source_t){.dirty = dirty->items[i]});
     }
+    return sources;
 }
 
-bool rows_leave_behind(call_t *call, const dirty_docs_t *dirty)
+static status_t leave_to_backlog(call_t *call, const row_sources_t *pending,
+                                 const dirty_docs_t *not_begun, status_t cause)
 {
-    backlog_add(call, dirty);
-    const bson_error_t cause = call->failure.error;
-    call->out_of_reach = cause.domain == MONGOC_ERROR_SERVER_SELECTION;
-    lock_shared();
-    const bson_t *behind = call->target.state->behind;
-    const bool all_kept = !behind || behind->len < MAX_BEHIND_BYTES;
-    unlock_shared();
-    return CALL_FAIL(call, APPSHARD_ERROR_BEHIND,
-                     "stored; query table behind. %s \"appshard repair %s\". Cause: %s",
-                     all_kept ? "The next write heals it, or run"
-                              : "Too much is behind to heal by itself; run",
-                     call_namespace(call, call_logical(call)), cause.message);
+    dirty_docs_t begun = {0};
+    VEC_EACH (i, *pending) {
+        VEC_PUSH(&call->arena, begun, pending->items[i].dirty);
+    }
+    backlog_add(call, &begun);
+    return backlog_add_after_failure(call, not_begun, cause);
 }
 
-bool query_rows_sync(call_t *call, const dirty_docs_t *dirty)
+status_t query_rows_sync(call_t *call, const dirty_docs_t *dirty)
 {
-    if (!layout_has_query_tables(&call->catalog->layout)) {
-        return true;
+    if (!layout_has_query_tables(catalog_layout(call))) {
+        return STATUS_OK;
     }
-    findings_t findings = {0};
-    for (size_t done = 0; done < dirty->count;) {
+    row_findings_t findings = {0};
+    for (dirty_docs_t rest = *dirty; rest.count > 0;) {
         const arena_t mark = call->arena;
-        trackeds_t tracked = {0};
-        for (; done < dirty->count && tracked.count < FOLLOWED_AT_ONCE; done++) {
-            VEC_PUSH(&call->arena, tracked, (tracked_t){.dirty_doc = dirty->items[done]});
-        }
-        if (!settle(call, &tracked, &findings)) {
-            if (call_in_transaction(call)) {
-                return false;
+        const dirty_docs_t batch = {.items = rest.items,
+                                    .count = BSON_MIN(rest.count, (size_t)SYNC_BATCH_SIZE)};
+        rest = (dirty_docs_t){.items = rest.items + batch.count, .count = rest.count - batch.count};
+        sync_t sync = {.pending = sources_of(&call->arena, &batch), .findings = findings};
+        if (call_in_transaction(call)) {
+            TRY(run_pass(call, &sync));
+        } else {
+            const status_t status = run_passes(call, &sync);
+            if (status) {
+                return leave_to_backlog(call, &sync.pending, &rest, status);
             }
-            VEC_EACH (i, tracked) {
-                defer(call->target.state, &tracked.items[i].dirty_doc);
-            }
-            return rows_leave_behind(call,
-                                     &(dirty_docs_t){dirty->items + done, dirty->count - done, 0});
         }
+        findings = sync.findings;
         arena_rewind(&call->arena, &mark);
     }
-    return !findings.no_place.domain ||
-           CALL_FAIL(call, APPSHARD_ERROR_BEHIND,
-                     "stored; query table behind for a document that has no place in it: %s",
-                     findings.no_place.message + strlen(ERROR_PREFIX));
+    if (findings.unplaceable.domain != 0) {
+        return status_refusal(
+            call, APPSHARD_ERROR_BEHIND,
+            "stored; query table behind for a document that has no place in it: %s",
+            findings.unplaceable.message + strlen(ERROR_PREFIX));
+    }
+    return STATUS_OK;
 }
 
-bool query_rows_remove(call_t *call, const dirty_docs_t *dirty)
+status_t query_rows_remove(call_t *call, const dirty_docs_t *dirty)
 {
     const arena_t mark = call->arena;
-    const layout_t *layout = &call->catalog->layout;
-    trackeds_t tracked = {0};
-    VEC_EACH (i, *dirty) {
-        VEC_PUSH(&call->arena, tracked, (tracked_t){.dirty_doc = dirty->items[i]});
-    }
-    findings_t findings = {0};
-    bool ok = true;
-    for (size_t i = 1; ok && i < layout->tables.count; i++) {
-        ok = write_table(call, &layout->tables.items[i], &tracked, &findings);
-    }
+    /* A source without an image stands for a document that is gone. */
+    const row_sources_t gone = sources_of(&call->arena, dirty);
+    row_findings_t findings = {0};
+    const status_t status = row_writer_write(call, &gone, &findings);
     arena_rewind(&call->arena, &mark);
-    return ok;
+    return status;
 }
 
-bool backlog_drain(call_t *call)
+status_t query_rows_drain_backlog(call_t *call)
 {
+    /* The caller's transaction could still abort, and would take the mended rows with it. */
     if (call_in_transaction(call)) {
-        return true;
-    }
-    lock_shared();
-    bson_t *behind = call->target.state->behind;
-    call->target.state->behind = NULL;
-    unlock_shared();
-    if (!behind) {
-        return true;
+        return STATUS_OK;
     }
     const arena_t mark = call->arena;
-    dirty_docs_t dirty = {0};
-    DOC_EACH (element, arena_adopt(&call->arena, behind)) {
-        const bson_t *entry = iter_doc(&call->arena, &element);
-        const dirty_doc_t dirty_doc = {doc_value(entry, "id"), doc_string(entry, "log"),
-                                       doc_child(&call->arena, entry, "before"), false};
-        VEC_PUSH(&call->arena, dirty, dirty_doc);
-    }
-    const bool reached = query_rows_sync(call, &dirty) || !call->out_of_reach;
+    const dirty_docs_t backlog = backlog_take(call);
+    const status_t status = query_rows_sync(call, &backlog);
     arena_rewind(&call->arena, &mark);
-    call_clear_failure(call);
-    return reached ||
-           call_fail_as_driver(call, MONGOC_ERROR_SERVER_SELECTION,
-                               MONGOC_ERROR_SERVER_SELECTION_FAILURE, "No suitable servers found");
+    /* What failed is back in the backlog, and is no fault of this call. But if no server answered,
+     * the caller's timeout has passed, and its own write must not wait for a second one. */
+    if (status_is(status, FAILURE_UNREACHABLE)) {
+        return status_as_driver(call, MONGOC_ERROR_SERVER_SELECTION,
+                                MONGOC_ERROR_SERVER_SELECTION_FAILURE, "No suitable servers found");
+    }
+    return STATUS_OK;
 }

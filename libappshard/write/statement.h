@@ -1,31 +1,35 @@
-/* One update, delete or find-and-modify, sent to one physical collection. */
+/* One update, delete or find-and-modify of the caller's, sent to one physical collection. */
 #ifndef APPSHARD_WRITE_STATEMENT_H
 #define APPSHARD_WRITE_STATEMENT_H
 
 #include "catalog/destination.h"
 #include "plan/operation.h"
+#include "server/status.h"
 
 typedef struct {
-    int64_t matched; /* or removed */
+    int64_t matched; /* For a delete, these were removed. */
     int64_t modified;
-    bson_value_t upserted_id;
-    const bson_t *reply; /* a find-and-modify's */
-    bool in_doubt;       /* an update of many was killed, and the server told nothing of its work */
+    bson_value_t upserted_id; /* It has no type unless a document was upserted. */
+    const bson_t *reply;      /* The reply of a find-and-modify. */
+    /* An update of many was killed midway, and the server did not tell what it had changed. */
+    bool is_incomplete;
 } statement_result_t;
 
 typedef struct {
     const operation_t *op;
     const bson_t *command_opts;
     const char *collection;
-    const bson_t *filter;
+    const bson_t *filter; /* It replaces the operation's own. */
     bool upsert;
-    bool by_id; /* the documents are chosen already, so hint and sort have done their part */
-    const destination_t *pin; /* if set, the statement fails unless that very collection is there */
+    bool by_id; /* The filter names the documents, so the operation's hint and sort are left out. */
+    /* Where this is set, the statement fails unless the collection still has its UUID. */
+    const destination_t *expected;
 } statement_t;
 
-/* Adds what it did to the result. */
-bool statement_send(call_t *call, const statement_t *statement, statement_result_t *result);
-/* The statement as the server's own command. */
+/* Adds what the statement did to the result. */
+MUST_CHECK status_t statement_send(call_t *call, const statement_t *statement,
+                                   statement_result_t *result);
+/* Returns the statement as a raw command. */
 bson_t *statement_command(call_t *call, const statement_t *statement);
 
 #endif

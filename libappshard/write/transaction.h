@@ -1,16 +1,17 @@
+/* Runs the steps of one write in a transaction. */
 #ifndef APPSHARD_WRITE_TRANSACTION_H
 #define APPSHARD_WRITE_TRANSACTION_H
 
-#include "server/call.h"
+#include "server/status.h"
 
-/* Whether transact() would start a transaction of the library's own. */
-bool can_transact(const call_t *call);
+typedef status_t (*transaction_body_t)(call_t *call, void *context);
 
-/* Runs the body in one transaction: the caller's, or else a new one, in which it may be run
- * again from the start. On a standalone server it just runs. */
-bool transact(call_t *call, bool (*body)(call_t *call, void *context), void *context);
+/* Whether transaction_run() would start a transaction of the library's own. */
+bool transaction_can_start(const call_t *call);
 
-/* Ends the call's transaction behind the driver's back, and keeps the call's failure. */
-bool transaction_abort_on_server(call_t *call);
+/* Runs the body in the transaction that the call is in, or else in a new one. In a new one the body
+ * may run several times, and the call's arena is rewound after each run that is aborted. On a
+ * standalone server the body runs once, without a transaction. */
+MUST_CHECK status_t transaction_run(call_t *call, transaction_body_t body, void *context);
 
 #endif

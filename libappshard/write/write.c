@@ -1,153 +1,180 @@
 #include "write/write.h"
 
-#include "catalog/catalog.h"
+#include "base/invariant.h"
 #include "catalog/restart.h"
 #include "write/insert.h"
 #include "write/modify.h"
 #include "write/query_rows.h"
 
-write_result_t write_result_new(call_t *call)
+status_t write_check_target(call_t *call)
 {
-    return (write_result_t){.upserted = list_new(&call->call_arena),
-                            .write_errors = list_new(&call->call_arena)};
-}
-
-void write_result_add_error(call_t *call, write_result_t *outcome, size_t index)
-{
-    const failure_t *failure = &call->failure;
-    bson_t *error = DOC(&call->arena, "index", BCON_INT32((int32_t)index));
-    if (failure->reply) {
-        doc_append_except(error, failure->reply,
-                          NAMES("index", "ok", "codeName", "$clusterTime", "operationTime"));
-    } else {
-        BCON_APPEND(error, "code", BCON_INT32((int32_t)failure->error.code), "errmsg",
-                    BCON_UTF8(failure->error.message));
+    if (call->target.table[0] != '\0') {
+        return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                              "%s is a query table, and read-only; write to %s", call->target.name,
+                              call_logical(call));
     }
-    if (outcome->write_errors.count == 0) {
-        outcome->error_domain = failure->error.domain;
-    }
-    list_add(&outcome->write_errors, error);
-    call_clear_failure(call);
+    return STATUS_OK;
 }
 
-bool write_check_target(call_t *call)
+bool write_can_place(const layout_t *layout, const bson_t *doc, bson_error_t *error)
 {
-    return call->target.table[0] == '\0' ||
-           CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                     "%s is a query table, and read-only; write to %s", call->target.name,
-                     call_logical(call));
-}
-
-static bool is_refusal_of_statement(const failure_t *failure)
-{
-    return failure->error.domain == APPSHARD_ERROR_DOMAIN &&
-           (failure->error.code == APPSHARD_ERROR_KEY ||
-            failure->error.code == APPSHARD_ERROR_REFUSED);
-}
-
-/* Only a delete of many can start again once it has changed something. */
-static bool change_across_switch(call_t *call, const operation_t *op, const bson_t *command_opts,
-                                 statement_result_t *result)
-{
-    for (;;) {
-        const catalog_t *planned = call->catalog;
-        if (modify_run(call, op, command_opts, result)) {
-            return true;
-        }
-        if (!switchover_retry(call, planned)) {
-            return false;
-        }
-        if ((result->matched > 0 || result->in_doubt) &&
-            !(operation_removes(op) && operation_is_multi(op))) {
-            return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
-                             "%s was resharded during a write, which may have changed only some "
-                             "of its documents",
-                             call_namespace(call, call_logical(call)));
-        }
-    }
-}
-
-static bool run_change(call_t *call, const write_t *write, size_t index, write_result_t *outcome)
-{
-    const operation_t *op = &write->ops[index];
-    statement_result_t result = {0};
-    const bool done = change_across_switch(call, op, write->opts, &result);
-    if (!done) {
-        if (op->kind != OP_FIND_AND_MODIFY &&
-            (call->failure.of_statement || is_refusal_of_statement(&call->failure))) {
-            write_result_add_error(call, outcome, index);
-            return true;
-        }
-        if (call->failure.error.domain != APPSHARD_ERROR_DOMAIN) {
-            return false;
-        }
-    }
-    *(op->kind == OP_DELETE ? &outcome->removed : &outcome->matched) += result.matched;
-    outcome->modified += result.modified;
-    outcome->reply = arena_copy(&call->call_arena, result.reply);
-    if (result.upserted_id.value_type != BSON_TYPE_EOD) {
-        bson_t *upserted = DOC(&call->arena, "index", BCON_INT32((int32_t)index));
-        BSON_APPEND_VALUE(upserted, "_id", &result.upserted_id);
-        list_add(&outcome->upserted, upserted);
-    }
-    return !call_failed(call);
-}
-
-bool write_check_document(const layout_t *layout, const bson_t *doc, bson_error_t *error)
-{
+    /* A document without an id is about to get one, so `_id` never counts as a missing key. */
     assignment_t id = {"_id", {.value_type = BSON_TYPE_OID}};
     VEC_EACH (i, layout->tables) {
         const table_t *table = &layout->tables.items[i];
         const bool needs_id =
             table->policy.missing_key == MISSING_KEY_REJECT && !doc_has(doc, "_id");
+        const assignments_t assignments = {.items = &id, .count = needs_id ? 1 : 0};
         partition_t partition;
-        if (!place_new(table, doc, &(assignments_t){&id, needs_id ? 1 : 0, 0}, &partition, error)) {
+        if (!place_new(table, doc, &assignments, &partition, error)) {
             return false;
         }
     }
     return true;
 }
 
-/* A batch that has a document without a place is refused whole, before any of it is written. */
-static bool check_inserts(call_t *call, const write_t *write)
+/* A batch with a document that has no partition is refused whole, before any of it is written. */
+static status_t check_inserts(call_t *call, const write_request_t *request)
 {
-    for (size_t i = 0; i < write->count; i++) {
+    for (size_t i = 0; i < request->count; i++) {
+        const operation_t *op = &request->ops[i];
         bson_error_t error;
-        if (write->ops[i].kind == OP_INSERT &&
-            !write_check_document(&call->catalog->layout, write->ops[i].body, &error)) {
-            return write->count == 1 ? call_fail(call, &error, NULL)
-                                     : CALL_FAIL(call, APPSHARD_ERROR_KEY,
-                                                 "nothing was stored, because of document %zu: %s",
-                                                 i, error.message + strlen(ERROR_PREFIX));
+        if (op->kind != OP_INSERT || write_can_place(catalog_layout(call), op->body, &error)) {
+            continue;
         }
+        if (request->count == 1) {
+            return status_from_error(call, &error, NULL);
+        }
+        return status_refusal(call, APPSHARD_ERROR_KEY,
+                              "nothing was stored, because of document %zu: %s", i,
+                              error.message + strlen(ERROR_PREFIX));
     }
-    return true;
+    return STATUS_OK;
 }
 
-bool write_run(call_t *call, const write_t *write, write_result_t *outcome)
+/* A statement that has changed something cannot start again, or it would change that twice. The
+ * exception is a delete of many, which no longer finds what it has deleted. */
+static bool may_start_again(const operation_t *op, const statement_result_t *done)
 {
-    *outcome = write_result_new(call);
-    call_read_for_writing(call);
-    call->writes = true;
-    if (!write_check_target(call) || !(catalog_open(call) || switchover_retry(call, NULL)) ||
-        !check_inserts(call, write) || !backlog_drain(call)) {
+    const bool has_begun = done->matched > 0 || done->is_incomplete;
+    return !has_begun || (operation_removes(op) && operation_is_multi(op));
+}
+
+static status_t modify_across_switch(call_t *call, const operation_t *op,
+                                     const bson_t *command_opts, statement_result_t *done)
+{
+    retry_t retry = {0};
+    for (;;) {
+        const catalog_t *planned = call->catalog;
+        const status_t status = modify_run(call, op, command_opts, done);
+        if (!status) {
+            return STATUS_OK;
+        }
+        TRY(restart_after(call, &retry, status, planned));
+        if (!may_start_again(op, done)) {
+            return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                                  "%s was resharded during a write, which may have changed only "
+                                  "some of its documents",
+                                  call_logical_namespace(call));
+        }
+    }
+}
+
+/* A refusal that concerns only one statement is reported as the server reports its own. */
+static bool belongs_in_write_errors(const operation_t *op, status_t failure)
+{
+    if (op->kind == OP_FIND_AND_MODIFY) {
         return false;
     }
-    for (size_t first = 0, end = 0; first < write->count; first = end) {
+    const uint32_t code = failure->error.code;
+    return failure->is_write_error || (status_is_ours(failure) && (code == APPSHARD_ERROR_KEY ||
+                                                                   code == APPSHARD_ERROR_REFUSED));
+}
+
+static void add_to_result(call_t *call, const operation_t *op, size_t index,
+                          const statement_result_t *done, write_result_t *result)
+{
+    if (op->kind == OP_DELETE) {
+        result->removed += done->matched;
+    } else {
+        result->matched += done->matched;
+    }
+    result->modified += done->modified;
+    result->reply = arena_copy(&call->call_arena, done->reply);
+    if (done->upserted_id.value_type != BSON_TYPE_EOD) {
+        bson_t *upserted = DOC(&call->arena, "index", BCON_INT32((int32_t)index));
+        BSON_APPEND_VALUE(upserted, "_id", &done->upserted_id);
+        list_add(&result->upserted, upserted);
+    }
+}
+
+static status_t run_modification(call_t *call, const write_request_t *request, size_t index,
+                                 write_result_t *result)
+{
+    const operation_t *op = &request->ops[index];
+    statement_result_t done = {0};
+    const status_t status = modify_across_switch(call, op, request->opts, &done);
+    if (status && belongs_in_write_errors(op, status)) {
+        write_result_add_error(call, result, index, status);
+        return STATUS_OK;
+    }
+    /* A statement that the server fails has no counts. But a failure of the library's own, such as
+     * rows that are behind, may follow changes to the log, and the caller must learn of those. */
+    if (!status || status_is_ours(status)) {
+        add_to_result(call, op, index, &done, result);
+    }
+    return status;
+}
+
+/* Runs the statement at `next`, or all of the inserts that start there, and advances `next`. */
+static status_t run_next(call_t *call, const write_request_t *request, size_t *next,
+                         write_result_t *result)
+{
+    const size_t first = *next;
+    if (request->ops[first].kind != OP_INSERT) {
+        *next = first + 1;
+        return run_modification(call, request, first, result);
+    }
+    while (*next < request->count && request->ops[*next].kind == OP_INSERT) {
+        ++*next;
+    }
+    return insert_run(call, request, first, *next, result);
+}
+
+/* Only a step in the caller's transaction can meet a switch here. The caller must then run its
+ * transaction again. */
+static status_t restart_if_switched(call_t *call, status_t status)
+{
+    if (!status) {
+        return STATUS_OK;
+    }
+    retry_t retry = {0};
+    return restart_after(call, &retry, status, NULL);
+}
+
+status_t write_run(call_t *call, const write_request_t *request, write_result_t *result)
+{
+    INVARIANT(call->kind == CALL_WRITE);
+    *result = write_result_new(call);
+    TRY(write_check_target(call));
+    TRY(restart_if_switched(call, catalog_open(call)));
+    TRY(check_inserts(call, request));
+    TRY(query_rows_drain_backlog(call));
+    /* An error ends a transaction, whatever the order of the batch. */
+    const bool stops_at_error = request->ordered || call->in_callers_transaction;
+    for (size_t next = 0; next < request->count;) {
         const arena_t mark = call->arena;
-        while (end < write->count && write->ops[end].kind == OP_INSERT) {
-            end++;
-        }
-        const bool ok = end > first ? insert_run(call, write, first, end, outcome)
-                                    : run_change(call, write, end++, outcome);
+        retry_note_progress(call);
+        TRY(run_next(call, request, &next, result));
         arena_rewind(&call->arena, &mark);
-        /* An error ends a transaction, whatever the batch's order. */
-        if (!ok ||
-            (outcome->write_errors.count > 0 && (write->ordered || call->in_callers_transaction))) {
-            return ok;
+        if (stops_at_error && result->write_errors.count > 0) {
+            return STATUS_OK;
         }
     }
-    /* The transaction's locks keep a switch off from here on, but one may have begun. */
-    return !call->in_callers_transaction || !call->catalog->resharding || catalog_confirm(call) ||
-           switchover_retry(call, NULL);
+    /* From here on the transaction's locks keep a switch from renaming what it has written. But a
+     * switch may have begun before, so the layout is confirmed before the caller can commit. */
+    if (call->in_callers_transaction && catalog_is_resharding(call)) {
+        return restart_if_switched(call, catalog_confirm(call));
+    }
+    return STATUS_OK;
 }

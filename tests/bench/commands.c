@@ -54,7 +54,7 @@ static void measure_verb(const char *verb, const click_log_t *log)
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     feed_t feed = {*log, ends[1]};
     feed.log.count = strcmp(verb, "import") == 0 ? log->count : 0;
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     require(posix_spawn(&child, program, &actions, NULL, arguments, environ) == 0, program, NULL);
     require(pthread_create(&feeder, NULL, feed_clicks, &feed) == 0, "a thread", NULL);
     close(ends[0]);
@@ -67,8 +67,8 @@ static void measure_verb(const char *verb, const click_log_t *log)
     require(status == 0, verb, NULL);
     char title[64];
     bson_snprintf(title, sizeof title, "%s, %s clicks", verb, figure_count(log->count).text);
-    record_one("The appshard command", title, (seconds_now() - start) * 1e6 / (double)log->count,
-               "us/click");
+    record_one("The appshard command", title,
+               (monotonic_seconds() - start) * 1e6 / (double)log->count, "us/click");
     record_one("The appshard command", title, peak, "MB at most");
     pthread_join(feeder, NULL);
     posix_spawn_file_actions_destroy(&actions);

@@ -35,7 +35,7 @@ static uint64_t digest_of(const bson_t *row)
     for (uint32_t i = bson_iter_offset(&field); i < row->len; i++) {
         digest = digest * 1099511628211U + bson_get_data(row)[i];
     }
-    return scramble(digest);
+    return hash_u64(digest);
 }
 
 static uint64_t read_plain(mongoc_collection_t *collection, const bson_t *filter,
@@ -111,16 +111,16 @@ static bson_t *by_uid(const bench_t *bench, uint64_t number)
 {
     return BCON_NEW(
         "uid", BCON_UTF8(click_visitor(&bench->log,
-                                       (int64_t)(scramble(number) % (uint64_t)bench->log.count))
+                                       (int64_t)(hash_u64(number) % (uint64_t)bench->log.count))
                              .text));
 }
 
 static double time_read(const read_method_t *method, bson_t *filter, const bson_t *opts,
                         uint64_t *digest)
 {
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     *digest = read_as(method, filter, opts);
-    const double milliseconds = (seconds_now() - start) * 1000;
+    const double milliseconds = (monotonic_seconds() - start) * 1000;
     bson_destroy(filter);
     return milliseconds;
 }
@@ -152,7 +152,7 @@ static bson_t *by_id(const bench_t *bench, const contender_t *contender, uint64_
     }
     require(ok, "a find", &error);
     bson_iter_t id;
-    require(report_part(&reply, "cursor.firstBatch.0", &first) &&
+    require(report_child(&reply, "cursor.firstBatch.0", &first) &&
                 bson_iter_init_find(&id, &first, "_id"),
             "a click", NULL);
     bson_reinit(filter);

@@ -93,11 +93,11 @@ static double try_plain_load(const contender_t *contender, slice_t slice, size_t
     plain_load_t second = {
         contender->client, "trial", {slice.docs + half, slice.count - half}, batch};
     pthread_t thread;
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     require(pthread_create(&thread, NULL, load_plain, &first) == 0, "a thread", NULL);
     load_plain(&second);
     pthread_join(thread, NULL);
-    const double rate = (double)slice.count / (seconds_now() - start);
+    const double rate = (double)slice.count / (monotonic_seconds() - start);
     mongoc_client_pool_push(contender->pool, first.client);
     run_command(contender->client, DATABASE, BCON_NEW("drop", "trial"));
     char title[64];
@@ -149,7 +149,7 @@ void measure_loading(bench_t *bench)
         for (int64_t i = 0; i < PERIODS; i++) {
             const int64_t id = (i + turn) % PERIODS;
             const contender_t *contender = &bench->contenders[id];
-            const double start = seconds_now();
+            const double start = monotonic_seconds();
             if (contender->router) {
                 load_by_writer(contender, slice);
             } else {
@@ -157,7 +157,7 @@ void measure_loading(bench_t *bench)
             }
             /* Without an fsync, this server would still be writing during the next one's turn. */
             run_command(contender->client, "admin", BCON_NEW("fsync", BCON_INT32(1)));
-            seconds[id] += seconds_now() - start;
+            seconds[id] += monotonic_seconds() - start;
         }
         slice_free(&slice);
     }
@@ -181,7 +181,7 @@ static double processor_milliseconds(void)
 
 static double time_small_batch(const contender_t *contender, slice_t slice)
 {
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     if (contender->router) {
         bson_error_t error;
         require(appshard_collection_insert_many(contender->clicks, slice.docs, slice.count, NULL,
@@ -190,7 +190,7 @@ static double time_small_batch(const contender_t *contender, slice_t slice)
     } else {
         load_plain(&(plain_load_t){contender->client, "clicks", slice, slice.count});
     }
-    return (seconds_now() - start) * 1000;
+    return (monotonic_seconds() - start) * 1000;
 }
 
 void measure_small_batches(bench_t *bench)

@@ -29,7 +29,7 @@ double server_figure(const contender_t *contender, const char *path)
     bson_error_t error;
     require(mongoc_client_command_simple(contender->client, "admin", command, NULL, &reply, &error),
             "serverStatus", &error);
-    const int64_t figure = report_count(&reply, path);
+    const int64_t figure = report_int(&reply, path);
     bson_destroy(&reply);
     bson_destroy(command);
     return (double)figure;
@@ -94,7 +94,7 @@ static void connect_to(contender_t *contender)
     bson_t info;
     require(mongoc_client_command_simple(contender->client, "admin", command, NULL, &info, &error),
             "buildInfo", &error);
-    require(!report_count(&info, "debug"), "the server is a debug build", NULL);
+    require(!report_int(&info, "debug"), "the server is a debug build", NULL);
     bson_destroy(&info);
     bson_destroy(command);
 }

@@ -39,7 +39,7 @@ static int64_t purge(const bench_t *bench, const contender_t *contender)
                 "delete_many", &error);
         bson_destroy(filter);
     }
-    const int64_t removed = report_count(&reply, contender->router ? "documents" : "deletedCount");
+    const int64_t removed = report_int(&reply, contender->router ? "documents" : "deletedCount");
     bson_destroy(&reply);
     return removed;
 }
@@ -51,9 +51,9 @@ static double time_purge(const bench_t *bench, const contender_t *contender, con
     open_handles(&reader.contender);
     pthread_t thread;
     require(pthread_create(&thread, NULL, keep_finding, &reader) == 0, "a thread", NULL);
-    const double start = seconds_now();
+    const double start = monotonic_seconds();
     const int64_t removed = purge(bench, contender);
-    const double seconds = seconds_now() - start;
+    const double seconds = monotonic_seconds() - start;
     reader.done = true;
     pthread_join(thread, NULL);
     close_handles(&reader.contender);

@@ -35,7 +35,7 @@ static pid_t start_writer(const live_t *live, ledger_t *ledger, const char *opti
      * stops only after a success. */
     bool ok = true;
     for (uint64_t step = writers << 32U; !ledger->stop || !ok; step++) {
-        ok = ledger_write(ledger, things, scramble(step), &error);
+        ok = ledger_write(ledger, things, hash_u64(step), &error);
         if (!ok && strcmp(options, "w=1") == 0) {
             fprintf(stderr, "%s\n", error.message);
         }
@@ -103,7 +103,7 @@ static void a_writer_is_killed(void **state)
     for (int kills = 1; kills <= quick_or_long(20, 1000); kills++) {
         const pid_t writer = start_writer(live, ledger, "w=1");
         wait_for_calls(ledger, 1);
-        usleep((useconds_t)(scramble((uint64_t)kills) % 10000));
+        usleep((useconds_t)(hash_u64((uint64_t)kills) % 10000));
         kill(writer, SIGKILL);
         waitpid(writer, NULL, 0);
         /* The server would keep the killed writer's transaction open for a minute. */

@@ -50,9 +50,9 @@ static bool find_visitor(appshard_collection_t *clicks, uint64_t random_bits, bs
 static bool write_or_find(appshard_collection_t *clicks, uint64_t call, bson_error_t *error)
 {
     if (call % CALLS_PER_WRITE == 0) {
-        return ledger_write(load.ledger, clicks, scramble(call), error);
+        return ledger_write(load.ledger, clicks, hash_u64(call), error);
     }
-    return find_visitor(clicks, scramble(call), error);
+    return find_visitor(clicks, hash_u64(call), error);
 }
 
 static void record_duration(int64_t microseconds)
@@ -72,17 +72,17 @@ static void *call_until_stopped(void *unused)
         appshard_get_collection(load.router, client, "clicklog", "clicks");
     while (!load.ledger->stop) {
         const uint64_t call = load.calls++;
-        const double early = load.started_at + (double)call / load.rate - seconds_now();
+        const double early = load.started_at + (double)call / load.rate - monotonic_seconds();
         usleep(early > 0 ? (useconds_t)(early * 1e6) : 0);
         bson_error_t error;
-        const double start = seconds_now();
+        const double start = monotonic_seconds();
         if (!write_or_find(clicks, call, &error)) {
             const int64_t earlier_faults = load.faults++;
             if (earlier_faults < MAX_PRINTED_FAULTS) {
                 printf("%s\n", error.message);
             }
         }
-        record_duration((int64_t)((seconds_now() - start) * 1e6));
+        record_duration((int64_t)((monotonic_seconds() - start) * 1e6));
     }
     appshard_collection_destroy(clicks);
     mongoc_client_pool_push(load.pool, client);
@@ -113,7 +113,7 @@ int main(int argc, char **argv)
     bson_t *earlier = BCON_NEW("_id", "{", "$gte", BCON_INT32(0), "}");
     BSON_ASSERT(appshard_collection_delete_many(clicks, earlier, NULL, NULL, NULL));
     load.ledger = ledger_new(clicks);
-    load.started_at = seconds_now();
+    load.started_at = monotonic_seconds();
     pthread_t threads[THREADS];
     for (size_t i = 0; i < THREADS; i++) {
         BSON_ASSERT(pthread_create(&threads[i], NULL, call_until_stopped, NULL) == 0);
@@ -127,7 +127,7 @@ int main(int argc, char **argv)
     }
     printf("%" PRIu64 " calls, %.0f a second; %" PRId64
            " errors or misses; the longest took %.2f s\n",
-           (uint64_t)load.calls, (double)load.calls / (seconds_now() - load.started_at),
+           (uint64_t)load.calls, (double)load.calls / (monotonic_seconds() - load.started_at),
            (int64_t)load.faults, (double)load.longest_microseconds / 1e6);
     fflush(stdout);
     _exit(ledger_holds(load.ledger, clicks) && load.faults == 0 ? 0 : 1);

@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         layout_t stored;
         BSON_ASSERT(
             tables_decode(&config.arena, tables_encode(&config.arena, layout), layout, &stored));
-        BSON_ASSERT(!layouts_differ(&config.arena, &stored, layout));
+        BSON_ASSERT(!layout_difference(&config.arena, &stored, layout));
     }
     config_free(&config);
     return 0;

@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     }
     reader_t reader;
-    record_t record;
+    input_record_t record;
     reader_open(&reader, file, &(reader_options_t){.date_fields = "ts, a.ts", .text_fields = "id"});
     while (reader_next(&reader, &record)) {
         if (reader_parse(&reader, &record)) {

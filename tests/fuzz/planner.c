@@ -42,7 +42,7 @@ static void plan_operation(arena_t *arena, const layout_t *layout, const operati
         return;
     }
     check_pruning(arena, plan.table, plan.filter);
-    plan_report(arena, "c", &input, op, &plan, &periods, arena_doc(arena));
+    read_plan_report(arena, "c", &input, op, &plan, &periods, arena_doc(arena));
     collection_set_t collections = {.table = plan.table,
                                     .partitions = read_plan_partitions(arena, &plan, &periods),
                                     .filter = plan.filter};
@@ -50,8 +50,9 @@ static void plan_operation(arena_t *arena, const layout_t *layout, const operati
     read_request_t request;
     const strings_t paths = layout_partition_keys(arena, layout);
     if (op->kind <= OP_AGGREGATE) {
-        (void)request_make(arena, op, &collections,
-                           (request_flags_t){.in_transaction = in_transaction}, &request, NULL);
+        (void)read_request_make(arena, op, &collections,
+                                (request_flags_t){.in_transaction = in_transaction}, &request,
+                                NULL);
     } else if (op->body && update_touches(op->body, &paths)) {
         assignments_t assignments = upsert_seed(arena, op->filter);
         (void)seed_stages(arena, &assignments);

@@ -179,7 +179,7 @@ static bson_value_t make_key(key_kind_t kind, uint64_t number, char text[KEY_TEX
     bson_snprintf(text, KEY_TEXT_LENGTH + 1,
                   kind == KEY_HEX ? "%016" PRIX64 "%016" PRIX64 "%04" PRIX64
                                   : "%016" PRIx64 "%016" PRIx64 "%04" PRIx64,
-                  scramble(3 * number), scramble(3 * number + 1), scramble(3 * number + 2) % 65536);
+                  hash_u64(3 * number), hash_u64(3 * number + 1), hash_u64(3 * number + 2) % 65536);
     if (kind == KEY_UUID) {
         text[8] = text[13] = text[18] = text[23] = '-';
         text[14] = '4';

@@ -36,8 +36,9 @@ static const char *plan_text(config_t *config, const bson_t *command)
         return text_of("  %s", error.message);
     }
     bson_t *report = blank();
-    plan_report(arena, text_of("%.*s", (int)found.logical_length, name), &input,
-                &parsed.ops.items[0], &plan, &(periods_t){existing, COUNT_OF(existing), 0}, report);
+    read_plan_report(arena, text_of("%.*s", (int)found.logical_length, name), &input,
+                     &parsed.ops.items[0], &plan, &(periods_t){existing, COUNT_OF(existing), 0},
+                     report);
     return text_of("  %s %s%s", string_at(report, "access"), string_at(report, "routing"),
                    names_text(report));
 }

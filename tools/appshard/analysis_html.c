@@ -45,7 +45,7 @@ static void write_each(FILE *page, const bson_t *holder, const char *path, const
 {
     bson_t texts;
     bson_iter_t text;
-    report_part(holder, path, &texts);
+    report_child(holder, path, &texts);
     for (bson_iter_init(&text, &texts); bson_iter_next(&text);) {
         write_escaped(page, before, bson_iter_utf8(&text, NULL), after);
     }
@@ -67,7 +67,7 @@ static bucket_sizes_t measure_buckets(const bson_t *histogram)
     bucket_sizes_t sizes = {.fullest = 1};
     bson_t buckets;
     bson_iter_t bucket;
-    report_part(histogram, "buckets", &buckets);
+    report_child(histogram, "buckets", &buckets);
     for (bson_iter_init(&bucket, &buckets); bson_iter_next(&bucket);) {
         sizes.fullest = BSON_MAX(sizes.fullest, bson_iter_as_int64(&bucket));
         sizes.total += bson_iter_as_int64(&bucket);
@@ -81,7 +81,7 @@ static void write_chart(FILE *page, const bson_t *histogram, int64_t scale)
     bson_t buckets;
     bson_iter_t bucket;
     const bucket_sizes_t sizes = measure_buckets(histogram);
-    report_part(histogram, "buckets", &buckets);
+    report_child(histogram, "buckets", &buckets);
     const uint32_t count = bson_count_keys(&buckets);
     fprintf(page,
             "<figure><svg role=img aria-label='Documents in each bucket' viewBox='0 0 %" PRIu32
@@ -103,7 +103,7 @@ static void write_chart(FILE *page, const bson_t *histogram, int64_t scale)
             sizes.total > 0 ? (double)sizes.fullest * count / (double)sizes.total : 0);
     if (report_has(histogram, "targeted_share")) {
         fprintf(page, " %.0f%% of the filters are targeted.",
-                100 * report_number(histogram, "targeted_share"));
+                100 * report_double(histogram, "targeted_share"));
     }
     fputs("</figcaption></figure>\n", page);
 }

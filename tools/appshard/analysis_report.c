@@ -12,14 +12,14 @@ static const double MIN_TREND_CORRELATION = 0.7;
 
 char *analysis_summary(const bson_t *report)
 {
-    const figure_t documents = figure_count(report_count(report, "documents"));
-    if (!report_count(report, "estimated")) {
+    const figure_t documents = figure_count(report_int(report, "documents"));
+    if (!report_int(report, "estimated")) {
         return bson_strdup_printf("All %s documents were read, so the figures are exact.",
                                   documents.text);
     }
     return bson_strdup_printf("A sample of %s from %s documents. Every count, share and "
                               "chart below is an estimate.",
-                              figure_count(report_count(report, "sampled")).text, documents.text);
+                              figure_count(report_int(report, "sampled")).text, documents.text);
 }
 
 static void show_and_free(fact_fn show, void *context, const char *label, char *text)
@@ -43,7 +43,7 @@ static void show_types(const bson_t *key, fact_fn show, void *context)
     bson_t types;
     bson_iter_t field;
     bson_iter_t type;
-    report_part(key, "types", &types);
+    report_child(key, "types", &types);
     for (bson_iter_init(&field, &types);
          bson_iter_next(&field) && bson_iter_recurse(&field, &type);) {
         while (bson_iter_next(&type)) {
@@ -65,35 +65,33 @@ static const char *trend_word(double correlation)
 
 void analysis_facts(const bson_t *report, const bson_t *key, fact_fn show, void *context)
 {
-    const char *about = report_count(report, "estimated") ? "about " : "";
+    const char *about = report_int(report, "estimated") ? "about " : "";
     bson_t item;
     show_and_free(
         show, context, "values",
-        bson_strdup_printf("%s%s", about, figure_count(report_count(key, "cardinality")).text));
+        bson_strdup_printf("%s%s", about, figure_count(report_int(key, "cardinality")).text));
     for (size_t i = 0; report_item(key, "most_frequent", i, &item); i++) {
         const char *value = report_text(&item, "value");
         show_and_free(show, context, i == 0 ? "most frequent" : "",
                       bson_strdup_printf("%.*s%s: %s%s (%.3g%%)", shown_length(value), value,
                                          value[shown_length(value)] ? "..." : "", about,
-                                         figure_count(report_count(&item, "documents")).text,
-                                         100 * report_number(&item, "share")));
+                                         figure_count(report_int(&item, "documents")).text,
+                                         100 * report_double(&item, "share")));
     }
     show_and_free(show, context, "order",
                   bson_strdup_printf("%s with insertion (correlation %.2f)",
-                                     trend_word(report_number(key, "correlation")),
-                                     report_number(key, "correlation")));
-    show_and_free(
-        show, context, "missing or null",
-        bson_strdup_printf("%s%s", about, figure_count(report_count(key, "missing")).text));
-    show_and_free(
-        show, context, "arrays",
-        bson_strdup_printf("%s%s", about, figure_count(report_count(key, "arrays")).text));
+                                     trend_word(report_double(key, "correlation")),
+                                     report_double(key, "correlation")));
+    show_and_free(show, context, "missing or null",
+                  bson_strdup_printf("%s%s", about, figure_count(report_int(key, "missing")).text));
+    show_and_free(show, context, "arrays",
+                  bson_strdup_printf("%s%s", about, figure_count(report_int(key, "arrays")).text));
     show_types(key, show, context);
     show_and_free(
         show, context, "even spread",
         bson_strdup_printf(
             "by chance alone, the fullest bucket would show up to about %.2f times the mean",
-            report_number(key, "even_skew")));
+            report_double(key, "even_skew")));
 }
 
 static void print_fact(const char *label, const char *text, void *context)
@@ -108,13 +106,13 @@ static void print_histogram(const bson_t *histogram)
     printf("\n  Under %s", report_text(histogram, "method"));
     if (report_has(histogram, "targeted_share")) {
         printf(", %.0f%% of the filters are targeted",
-               100 * report_number(histogram, "targeted_share"));
+               100 * report_double(histogram, "targeted_share"));
     }
     putchar('\n');
     report_chart(histogram, "buckets");
     bson_t bounds;
     bson_iter_t bound;
-    report_part(histogram, "bounds", &bounds);
+    report_child(histogram, "bounds", &bounds);
     bson_iter_init(&bound, &bounds);
     for (size_t i = 0; i <= MAX_BOUNDS_SHOWN && bson_iter_next(&bound); i++) {
         const char *text = bson_iter_utf8(&bound, NULL);
@@ -138,7 +136,7 @@ static void print_key(const bson_t *report, const bson_t *key)
     printf("\n  Verdict: a %s key.\n", report_text(key, "verdict"));
     bson_t advice;
     bson_iter_t line;
-    report_part(key, "advice", &advice);
+    report_child(key, "advice", &advice);
     for (bson_iter_init(&line, &advice); bson_iter_next(&line);) {
         printf("  - %s\n", bson_iter_utf8(&line, NULL));
     }

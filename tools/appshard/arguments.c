@@ -46,7 +46,7 @@ exit_code_t cli_append_json_array(cli_t *cli, bson_t *doc, const char *key, cons
     const bool is_one_array = json[strspn(json, " \t\r\n")] == '[' && bson_count_keys(&holder) == 1;
     bson_t array;
     bool appended = false;
-    if (is_one_array && report_part(&holder, "array", &array)) {
+    if (is_one_array && report_child(&holder, "array", &array)) {
         appended = BSON_APPEND_ARRAY(doc, key, &array);
     }
     bson_destroy(&holder);

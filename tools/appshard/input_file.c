@@ -39,7 +39,7 @@ static exit_code_t read_options(cli_t *cli, const char *path, reader_options_t *
         .encoding = cli->options[OPTION_ENCODING],
         .text_fields = cli->options[OPTION_TEXT],
         .date_fields = cli->options[OPTION_DATES],
-        .skipped_lines = report_count(&holder, "lines"),
+        .skipped_lines = report_int(&holder, "lines"),
     };
     bson_destroy(&holder);
     if (format && !is_format(format)) {

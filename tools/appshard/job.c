@@ -51,7 +51,7 @@ static exit_code_t append_rate(cli_t *cli, bson_t *opts)
     if (code != EXIT_OK) {
         return code;
     }
-    if (report_has(opts, "rate") && report_count(opts, "rate") == 0) {
+    if (report_has(opts, "rate") && report_int(opts, "rate") == 0) {
         return cli_fail(cli, EXIT_USAGE, "--rate must be above 0");
     }
     return EXIT_OK;
@@ -64,7 +64,7 @@ static exit_code_t run_and_report(cli_t *cli, job_fn job, const bson_t *opts, pr
     bson_error_t error;
     interrupt_catch();
     const bool ok = job(cli->collection, opts, &progress, &reply, &error);
-    const bool has_faults = report_has(&reply, "clean") && !report_count(&reply, "clean");
+    const bool has_faults = report_has(&reply, "clean") && !report_int(&reply, "clean");
     const exit_code_t code = cli_report(cli, ok, &reply, &error, print);
     return code == EXIT_OK && has_faults ? EXIT_FAULTS : code;
 }

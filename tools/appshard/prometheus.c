@@ -71,7 +71,7 @@ static void print_sample(const metric_t *metric, const bson_t *status, const bso
     if (metric->label) {
         print_label(",", metric->label, report_text(entry, "name"));
     }
-    printf("} %.15g\n", report_number(entry, metric->path));
+    printf("} %.15g\n", report_double(entry, metric->path));
 }
 
 static void print_metric(const metric_t *metric)
@@ -80,7 +80,7 @@ static void print_metric(const metric_t *metric)
     bson_iter_t key;
     for (bson_iter_init(&key, reports); bson_iter_next(&key);) {
         bson_t status;
-        report_part(reports, bson_iter_key(&key), &status);
+        report_child(reports, bson_iter_key(&key), &status);
         if (!metric->list) {
             print_sample(metric, &status, &status, &has_header);
             continue;

@@ -13,14 +13,14 @@ void print_shards(const bson_t *reply)
             printf("\n  %-28s %13s %13s\n", "shard", "documents", "query rows");
         }
         printf("  %-28s %13s %13s\n", report_text(&item, "name"),
-               figure_count(report_count(&item, "documents")).text,
-               figure_count(report_count(&item, "rows")).text);
+               figure_count(report_int(&item, "documents")).text,
+               figure_count(report_int(&item, "rows")).text);
     }
     for (size_t i = 0; report_item(reply, "unspread", i, &item); i++) {
         printf("%s stays on the primary shard, because %s.\n", report_text(&item, "table"),
                report_text(&item, "reason"));
     }
-    report_part(reply, "out_of_place", &item);
+    report_child(reply, "out_of_place", &item);
     if (!bson_empty(&item)) {
         printf("\n%s collections are out of place; \"appshard balance\" moves them:\n",
                figure_count(bson_count_keys(&item)).text);

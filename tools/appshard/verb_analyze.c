@@ -35,7 +35,7 @@ static exit_code_t create_analysis(analyze_t *job, const bson_t *opts)
 {
     bson_error_t error;
     job->sample_size =
-        report_has(opts, "sample") ? report_count(opts, "sample") : DEFAULT_SAMPLE_SIZE;
+        report_has(opts, "sample") ? report_int(opts, "sample") : DEFAULT_SAMPLE_SIZE;
     job->analysis = appshard_analysis_new(opts, &error);
     if (!job->analysis) {
         return cli_fail(job->cli, EXIT_USAGE, "%s", error_text(&error));
@@ -61,7 +61,7 @@ static exit_code_t start_analysis(analyze_t *job)
 
 /* Parsing is the costly part of reading, so only the documents that the sample wants are parsed. A
  * record that is already known to be bad fails whether it is wanted or not. */
-static exit_code_t add_document(analyze_t *job, input_file_t *input, record_t *record)
+static exit_code_t add_document(analyze_t *job, input_file_t *input, input_record_t *record)
 {
     if (record->problem) {
         return input_fail(job->cli, input, record->number, record->problem);
@@ -76,7 +76,7 @@ static exit_code_t add_document(analyze_t *job, input_file_t *input, record_t *r
     return EXIT_OK;
 }
 
-static exit_code_t add_filter(analyze_t *job, input_file_t *input, record_t *record)
+static exit_code_t add_filter(analyze_t *job, input_file_t *input, input_record_t *record)
 {
     if (!reader_parse(&input->reader, record)) {
         return input_fail(job->cli, input, record->number, record->problem);
@@ -88,11 +88,11 @@ static exit_code_t add_filter(analyze_t *job, input_file_t *input, record_t *rec
     return EXIT_OK;
 }
 
-typedef exit_code_t (*add_fn)(analyze_t *job, input_file_t *input, record_t *record);
+typedef exit_code_t (*add_fn)(analyze_t *job, input_file_t *input, input_record_t *record);
 
 static exit_code_t add_records(analyze_t *job, input_file_t *input, add_fn add)
 {
-    record_t record;
+    input_record_t record;
     for (uint64_t count = 1; reader_next(&input->reader, &record); count++) {
         input_show_progress(job->cli, input, "reading", count);
         const exit_code_t code = add(job, input, &record);
@@ -244,7 +244,7 @@ static exit_code_t report_analysis(const analyze_t *job)
     cli_t *cli = job->cli;
     bson_t report;
     appshard_analysis_report(job->analysis, job->documents, job->namespace, &report);
-    if (report_count(&report, "sampled") == 0) {
+    if (report_int(&report, "sampled") == 0) {
         bson_destroy(&report);
         return cli_fail(cli, EXIT_INPUT, "%s has no documents", cli->arguments[0]);
     }

@@ -5,18 +5,18 @@
 static void print_list(const bson_t *table, const char *path, const char *separator)
 {
     bson_t array;
-    report_part(table, path, &array);
+    report_child(table, path, &array);
     for (uint32_t i = 0; i < bson_count_keys(&array); i++) {
         char index[16];
         bson_t item;
         bson_snprintf(index, sizeof index, "%" PRIu32, i);
         fputs(i > 0 ? separator : "", stdout);
-        if (report_part(&array, index, &item)) {
+        if (report_child(&array, index, &item)) {
             fputs(report_text(&item, "label"), stdout);
         } else if (report_text(&array, index)[0]) {
             fputs(report_text(&array, index), stdout);
         } else {
-            printf("%" PRId64, report_count(&array, index));
+            printf("%" PRId64, report_int(&array, index));
         }
     }
 }
@@ -26,7 +26,7 @@ static void print_key(const bson_t *table)
     bson_t bounds;
     printf("    key          ");
     print_list(table, "key", ", ");
-    if (report_part(table, "bounds", &bounds)) {
+    if (report_child(table, "bounds", &bounds)) {
         printf(", in %" PRIu32 " ranges\n", bson_count_keys(&bounds) + 1);
     } else {
         printf(", by %s into ", report_text(table, "hash"));
@@ -53,7 +53,7 @@ static void print_indexes(const bson_t *table)
 
 static void print_table(const bson_t *table)
 {
-    const int64_t count = report_count(table, "collections");
+    const int64_t count = report_int(table, "collections");
     printf("  %s table %s\n", report_text(table, "role"), report_text(table, "name"));
     printf("    collections  %s", report_text(table, "first"));
     if (count > 1) {
@@ -88,7 +88,7 @@ static void print_layouts(const bson_t *description)
         printf("%s[collection %s] %s.%s", i > 0 ? "\n" : "", report_text(&section, "section"),
                report_text(&section, "database"), report_text(&section, "name"));
         if (report_has(&section, "retain_hours")) {
-            printf(", kept for %" PRId64 " hours by %s", report_count(&section, "retain_hours"),
+            printf(", kept for %" PRId64 " hours by %s", report_int(&section, "retain_hours"),
                    report_text(&section, "time_field"));
         }
         putchar('\n');

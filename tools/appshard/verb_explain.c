@@ -8,7 +8,7 @@ static void print_collections(const bson_t *plan)
 {
     bson_t names;
     bson_iter_t name;
-    report_part(plan, "collections", &names);
+    report_child(plan, "collections", &names);
     const uint32_t count = bson_count_keys(&names);
     printf("collections  ");
     bson_iter_init(&name, &names);
@@ -27,7 +27,7 @@ static void print_collections(const bson_t *plan)
 static void print_plan(const bson_t *plan)
 {
     printf("table        %s%s\n", report_text(plan, "table"),
-           report_count(plan, "covered") ? ", covered" : "");
+           report_int(plan, "covered") ? ", covered" : "");
     printf("routing      %s\n", report_text(plan, "routing"));
     print_collections(plan);
     if (report_has(plan, "then")) {
@@ -39,9 +39,9 @@ static void print_plan(const bson_t *plan)
     }
     if (report_has(plan, "milliseconds")) {
         printf("examined     %s documents and %s index keys, in %s\n",
-               figure_count(report_count(plan, "documents_examined")).text,
-               figure_count(report_count(plan, "keys_examined")).text,
-               figure_seconds(report_number(plan, "milliseconds") / 1000).text);
+               figure_count(report_int(plan, "documents_examined")).text,
+               figure_count(report_int(plan, "keys_examined")).text,
+               figure_seconds(report_double(plan, "milliseconds") / 1000).text);
     }
 }
 

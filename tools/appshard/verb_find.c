@@ -42,7 +42,7 @@ static exit_code_t print_matches(cli_t *cli, as_json_fn as_json)
     }
     if (code == EXIT_OK) {
         bson_t filter;
-        report_part(&holder, "filter", &filter);
+        report_child(&holder, "filter", &filter);
         appshard_cursor_t *cursor =
             appshard_collection_find_with_opts(cli->collection, &filter, &opts, NULL);
         code = print_all(cli, cursor, as_json);

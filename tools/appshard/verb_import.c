@@ -64,7 +64,7 @@ static void append_text(bson_t *entry, const char *key, const char *text, size_t
 
 /* Appends the record as it stood in the file. By the time that the server rejects a document its
  * text is gone, so it is written as canonical JSON, or as raw BSON if it has no JSON form. */
-static void append_record_text(bson_t *entry, const record_t *record)
+static void append_record_text(bson_t *entry, const input_record_t *record)
 {
     if (record->text) {
         append_text(entry, "text", record->text, record->length);
@@ -83,7 +83,7 @@ static void append_record_text(bson_t *entry, const record_t *record)
 }
 
 /* The record's line of the rejects file, for bson_free(); NULL if it has no JSON form. */
-static char *format_reject(const import_t *import, const record_t *record,
+static char *format_reject(const import_t *import, const input_record_t *record,
                            const bson_error_t *error)
 {
     const char *number_key = strcmp(import->input.reader.unit, "line") == 0 ? "line" : "position";
@@ -105,7 +105,7 @@ static bool write_line(FILE *file, const char *line)
 }
 
 /* Writes a bad record to the rejects file. Without such a file, the record stops the import. */
-static void reject(import_t *import, const record_t *record, const bson_error_t *error)
+static void reject(import_t *import, const input_record_t *record, const bson_error_t *error)
 {
     if (!import->rejects) {
         stop_at(import, record->number, error, true);
@@ -149,14 +149,14 @@ static void on_write_failure(const bson_t *document, uint64_t number, const bson
                              void *context)
 {
     if (is_document_error(error)) {
-        reject(context, &(record_t){.number = number, .doc = document}, error);
+        reject(context, &(input_record_t){.number = number, .doc = document}, error);
     } else {
         stop_at(context, number, error, false);
     }
 }
 
 /* Warns once if the time field holds text or a number, which --dates could have made a date. */
-static void warn_of_undated(import_t *import, const record_t *record)
+static void warn_of_undated(import_t *import, const input_record_t *record)
 {
     bson_iter_t fields;
     bson_iter_t time;
@@ -218,7 +218,7 @@ static void warn_of_other_types(const import_t *import, const bson_t *doc)
     bson_destroy(opts);
 }
 
-static bool parse_record(reader_t *reader, record_t *record, bson_error_t *error)
+static bool parse_record(reader_t *reader, input_record_t *record, bson_error_t *error)
 {
     if (!reader_parse(reader, record)) {
         bson_set_error(error, BSON_ERROR_READER, 0, "%s", record->problem);
@@ -231,7 +231,7 @@ static bool parse_record(reader_t *reader, record_t *record, bson_error_t *error
     return true;
 }
 
-static void add_record(import_t *import, record_t *record, bool is_first)
+static void add_record(import_t *import, input_record_t *record, bool is_first)
 {
     bson_error_t error;
     if (!parse_record(&import->input.reader, record, &error)) {
@@ -254,7 +254,7 @@ static void add_records(import_t *import)
 {
     reader_t *reader = &import->input.reader;
     const source_t *source = &reader->source;
-    record_t record;
+    input_record_t record;
     for (uint64_t count = 1; import->stopped_at == 0 && reader_next(reader, &record); count++) {
         input_show_progress(import->cli, &import->input, "importing", count);
         if (interrupt_was_caught()) {
@@ -326,7 +326,7 @@ static exit_code_t finish_import(import_t *import)
     const bson_error_t *flush_error = flushed || is_document_error(&error) ? NULL : &error;
     progress_clear(&import->cli->progress);
     const exit_code_t code = report_failure(import, flush_error);
-    print_totals(import, report_count(&totals, "insertedCount"), code);
+    print_totals(import, report_int(&totals, "insertedCount"), code);
     bson_destroy(&totals);
     return code;
 }

@@ -5,8 +5,8 @@
 static void print_created(const bson_t *reply)
 {
     printf("%s: %s collections are ready; %s were made now.\n", report_text(reply, "namespace"),
-           figure_count(report_count(reply, "collections")).text,
-           figure_count(report_count(reply, "created")).text);
+           figure_count(report_int(reply, "collections")).text,
+           figure_count(report_int(reply, "created")).text);
     print_shards(reply);
 }
 

@@ -6,11 +6,10 @@
 static void print_purged(const bson_t *reply)
 {
     printf("%s: %s %s documents from before %s", report_text(reply, "namespace"),
-           report_count(reply, "dry_run") ? "would remove" : "removed",
-           figure_count(report_count(reply, "documents")).text, report_date(reply, "cutoff").text);
-    if (report_count(reply, "collections") > 0) {
-        printf(", with %s whole collections",
-               figure_count(report_count(reply, "collections")).text);
+           report_int(reply, "dry_run") ? "would remove" : "removed",
+           figure_count(report_int(reply, "documents")).text, report_date(reply, "cutoff").text);
+    if (report_int(reply, "collections") > 0) {
+        printf(", with %s whole collections", figure_count(report_int(reply, "collections")).text);
     }
     puts(".");
 }

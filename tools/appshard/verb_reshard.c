@@ -7,7 +7,7 @@ static void print_names(const bson_t *reply, const char *path, const char *label
 {
     bson_t names;
     bson_iter_t name;
-    report_part(reply, path, &names);
+    report_child(reply, path, &names);
     for (bson_iter_init(&name, &names); bson_iter_next(&name);) {
         printf("  %-10s %s\n", label, bson_iter_utf8(&name, NULL));
     }
@@ -16,12 +16,12 @@ static void print_names(const bson_t *reply, const char *path, const char *label
 static void print_resources_needed(const bson_t *reply)
 {
     printf("  %-10s about %s before compression\n", "disk",
-           figure_bytes(report_count(reply, "disk_bytes")).text);
-    printf("  %-10s %s more", "open files", figure_count(report_count(reply, "open_files")).text);
+           figure_bytes(report_int(reply, "disk_bytes")).text);
+    printf("  %-10s %s more", "open files", figure_count(report_int(reply, "open_files")).text);
     if (report_has(reply, "open_files_free")) {
-        printf(", of %s that are free", figure_count(report_count(reply, "open_files_free")).text);
+        printf(", of %s that are free", figure_count(report_int(reply, "open_files_free")).text);
     }
-    puts(report_count(reply, "holds_writes")
+    puts(report_int(reply, "holds_writes")
              ? "\nOn this standalone server, writes would wait while the copy is verified."
              : "");
 }
@@ -30,28 +30,28 @@ static void print_resources_needed(const bson_t *reply)
 static void print_switch(const bson_t *reply)
 {
     const char *namespace = report_text(reply, "namespace");
-    const bool dry_run = report_count(reply, "dry_run");
+    const bool dry_run = report_int(reply, "dry_run");
     printf("%s: %s documents %s under the new layout.\n", namespace,
-           figure_count(report_count(reply, "documents")).text, dry_run ? "would come" : "are");
+           figure_count(report_int(reply, "documents")).text, dry_run ? "would come" : "are");
     print_names(reply, "built", dry_run ? "build" : "built");
     print_names(reply, "retired", dry_run ? "retire" : "retired");
     if (report_has(reply, "log_renamed_to")) {
         printf("  %-10s the log, to %s\n", dry_run ? "rename" : "renamed",
                report_text(reply, "log_renamed_to"));
     }
-    if (report_count(reply, "misplaced") > 0) {
+    if (report_int(reply, "misplaced") > 0) {
         printf("  %-10s %s misplaced documents\n", dry_run ? "move" : "moved",
-               figure_count(report_count(reply, "misplaced")).text);
+               figure_count(report_int(reply, "misplaced")).text);
     }
-    if (report_count(reply, "present_rows") > 0) {
+    if (report_int(reply, "present_rows") > 0) {
         printf("  %-10s %s rows that were made by hand, removing any without a log document\n",
-               dry_run ? "mend" : "mended", figure_count(report_count(reply, "present_rows")).text);
+               dry_run ? "mend" : "mended", figure_count(report_int(reply, "present_rows")).text);
     }
     if (dry_run) {
         print_resources_needed(reply);
         return;
     }
-    printf("The switch took %s.\n", figure_seconds(report_number(reply, "switch_seconds")).text);
+    printf("The switch took %s.\n", figure_seconds(report_double(reply, "switch_seconds")).text);
     if (report_has(reply, "retired.0")) {
         printf("The old data stays until you run: appshard reshard %s --clean-up\n", namespace);
     }
@@ -61,7 +61,7 @@ static void print_outcome(const bson_t *reply)
 {
     const char *namespace = report_text(reply, "namespace");
     const char *outcome = report_text(reply, "outcome");
-    const bool dry_run = report_count(reply, "dry_run");
+    const bool dry_run = report_int(reply, "dry_run");
     if (strcmp(outcome, "unchanged") == 0) {
         printf("%s is under this layout already, or has nothing stored.\n", namespace);
     } else if (strcmp(outcome, "abandoned") == 0) {
@@ -69,8 +69,8 @@ static void print_outcome(const bson_t *reply)
     } else if (strcmp(outcome, "cleaned up") == 0) {
         printf("%s: %s %s old collections, with %s.\n", namespace,
                dry_run ? "would drop" : "dropped",
-               figure_count(report_count(reply, "collections")).text,
-               figure_bytes(report_count(reply, "disk_bytes")).text);
+               figure_count(report_int(reply, "collections")).text,
+               figure_bytes(report_int(reply, "disk_bytes")).text);
     } else {
         print_switch(reply);
     }

@@ -6,8 +6,8 @@
 static void print_warnings(const bson_t *status)
 {
     const char *namespace = report_text(status, "namespace");
-    const int64_t unplaced = report_count(status, "unplaced_documents");
-    const int64_t without_rows = report_count(status, "documents_without_rows");
+    const int64_t unplaced = report_int(status, "unplaced_documents");
+    const int64_t without_rows = report_int(status, "documents_without_rows");
     if (unplaced > 0) {
         printf("\nWarning: %s documents went around the library. They lie in the plain collection "
                "%s,\nwhere no call finds them.\n",
@@ -31,7 +31,7 @@ static void print_history(const bson_t *status)
     if (report_has(status, "reshard")) {
         printf("A run has not finished. It was last %s, with %s documents copied.\n",
                report_text(status, "reshard.phase"),
-               figure_count(report_count(status, "reshard.copied")).text);
+               figure_count(report_int(status, "reshard.copied")).text);
     }
 }
 
@@ -39,16 +39,16 @@ static void print_status(const bson_t *status)
 {
     bson_t table;
     printf("%s%s\n\n", report_text(status, "namespace"),
-           report_count(status, "recorded") ? "" : " (nothing is stored yet)");
+           report_int(status, "recorded") ? "" : " (nothing is stored yet)");
     printf("  %-28s %11s %13s %10s %10s %10s\n", "table", "collections", "documents", "data",
            "on disk", "indexes");
     for (size_t i = 0; report_item(status, "tables", i, &table); i++) {
         printf("  %-28s %11s %13s %10s %10s %10s\n", report_text(&table, "name"),
-               figure_count(report_count(&table, "collections")).text,
-               figure_count(report_count(&table, "documents")).text,
-               figure_bytes(report_count(&table, "data_bytes")).text,
-               figure_bytes(report_count(&table, "disk_bytes")).text,
-               figure_bytes(report_count(&table, "index_bytes")).text);
+               figure_count(report_int(&table, "collections")).text,
+               figure_count(report_int(&table, "documents")).text,
+               figure_bytes(report_int(&table, "data_bytes")).text,
+               figure_bytes(report_int(&table, "disk_bytes")).text,
+               figure_bytes(report_int(&table, "index_bytes")).text);
     }
     for (size_t i = 0; report_item(status, "tables", i, &table); i++) {
         if (report_has(&table, "buckets")) {
@@ -58,9 +58,9 @@ static void print_status(const bson_t *status)
     }
     if (report_has(status, "server.open_files")) {
         printf("\nThe server has %s connections, and may need %s of its %s open files.\n",
-               figure_count(report_count(status, "server.connections")).text,
-               figure_count(report_count(status, "server.open_files")).text,
-               figure_count(report_count(status, "server.open_files_limit")).text);
+               figure_count(report_int(status, "server.connections")).text,
+               figure_count(report_int(status, "server.open_files")).text,
+               figure_count(report_int(status, "server.open_files_limit")).text);
     }
     print_shards(status);
     print_history(status);

@@ -26,9 +26,9 @@ static const struct {
 static bool print_faults(const bson_t *reply)
 {
     bool has_faults = false;
-    const int64_t rows = report_count(reply, "rows");
+    const int64_t rows = report_int(reply, "rows");
     const char *namespace = report_text(reply, "namespace");
-    const figure_t documents = figure_count(report_count(reply, "documents"));
+    const figure_t documents = figure_count(report_int(reply, "documents"));
     if (rows > 0) {
         printf("%s: compared %s documents with %s rows.\n", namespace, documents.text,
                figure_count(rows).text);
@@ -36,8 +36,8 @@ static bool print_faults(const bson_t *reply)
         printf("%s: checked %s documents.\n", namespace, documents.text);
     }
     for (size_t i = 0; i < sizeof FAULTS / sizeof FAULTS[0]; i++) {
-        if (report_count(reply, FAULTS[i].path) > 0) {
-            printf("  %11s %s\n", figure_count(report_count(reply, FAULTS[i].path)).text,
+        if (report_int(reply, FAULTS[i].path) > 0) {
+            printf("  %11s %s\n", figure_count(report_int(reply, FAULTS[i].path)).text,
                    FAULTS[i].meaning);
             has_faults = true;
         }
@@ -63,7 +63,7 @@ static void print_verified(const bson_t *reply)
 static void print_repaired(const bson_t *reply)
 {
     if (print_faults(reply)) {
-        puts(report_count(reply, "clean")
+        puts(report_int(reply, "clean")
                  ? "All are mended."
                  : "Mended, but for those that need a log document changed or deleted.");
     }

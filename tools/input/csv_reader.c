@@ -328,7 +328,7 @@ static bool advance_row(source_t *source, csv_t *csv)
     return row_read(source, csv->separator, &csv->current);
 }
 
-static bool next_row(reader_t *reader, record_t *record)
+static bool next_row(reader_t *reader, input_record_t *record)
 {
     csv_t *csv = reader->state;
     row_t previous = csv->current;
@@ -339,12 +339,12 @@ static bool next_row(reader_t *reader, record_t *record)
     }
     row_free(&previous);
     const row_t *row = &csv->current;
-    *record = (record_t){
+    *record = (input_record_t){
         .number = row->line, .text = row->text, .length = row->length, .problem = row->problem};
     return true;
 }
 
-static bool parse_row(reader_t *reader, record_t *record)
+static bool parse_row(reader_t *reader, input_record_t *record)
 {
     csv_t *csv = reader->state;
     const row_t *row = &csv->current;

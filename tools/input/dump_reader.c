@@ -47,7 +47,7 @@ static bool is_valid_document(const bson_t *doc)
     return bson_validate(doc, BSON_VALIDATE_NONE, NULL);
 }
 
-static bool next_document(reader_t *reader, record_t *record)
+static bool next_document(reader_t *reader, input_record_t *record)
 {
     source_t *source = &reader->source;
     uint64_t *count = reader->state;
@@ -65,12 +65,12 @@ static bool next_document(reader_t *reader, record_t *record)
         return source_fail(source, "the file is cut short here, or is not BSON");
     }
     (*count)++;
-    *record = (record_t){.number = *count, .text = source->next, .length = length};
+    *record = (input_record_t){.number = *count, .text = source->next, .length = length};
     source_take(source, length);
     return true;
 }
 
-static bool parse_document(reader_t *reader, record_t *record)
+static bool parse_document(reader_t *reader, input_record_t *record)
 {
     bson_t doc;
     if (!bson_init_static(&doc, (const uint8_t *)record->text, record->length) ||

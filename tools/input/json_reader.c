@@ -5,13 +5,13 @@
 
 #include <ctype.h>
 
-static void take_record(source_t *source, record_t *record, size_t length)
+static void take_record(source_t *source, input_record_t *record, size_t length)
 {
-    *record = (record_t){.number = source->line, .text = source->next, .length = length};
+    *record = (input_record_t){.number = source->line, .text = source->next, .length = length};
     source_take(source, length);
 }
 
-static bool parse_object(reader_t *reader, record_t *record)
+static bool parse_object(reader_t *reader, input_record_t *record)
 {
     bson_t doc;
     bson_error_t error;
@@ -35,7 +35,7 @@ static int skip_space(source_t *source)
     return source->available > 0 ? (unsigned char)source->next[0] : EOF;
 }
 
-static bool next_line(reader_t *reader, record_t *record)
+static bool next_line(reader_t *reader, input_record_t *record)
 {
     source_t *source = &reader->source;
     if (skip_space(source) == EOF) {
@@ -49,7 +49,7 @@ static bool next_line(reader_t *reader, record_t *record)
     return true;
 }
 
-static bool next_object(reader_t *reader, record_t *record)
+static bool next_object(reader_t *reader, input_record_t *record)
 {
     source_t *source = &reader->source;
     const int first = skip_space(source);
@@ -74,7 +74,7 @@ static bool next_object(reader_t *reader, record_t *record)
 
 /* A missing comma or a trailing one leaves no doubt about the documents, so it is accepted. A
  * missing closing bracket may mean that documents are lost, so it is an error. */
-static bool next_in_array(reader_t *reader, record_t *record)
+static bool next_in_array(reader_t *reader, input_record_t *record)
 {
     source_t *source = &reader->source;
     if (skip_space(source) == ',') {

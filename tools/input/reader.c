@@ -13,7 +13,7 @@ enum {
     MAX_PATH_BYTES = 1024,
 };
 
-bool record_fail(reader_t *reader, record_t *record, const char *format, ...)
+bool record_fail(reader_t *reader, input_record_t *record, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -193,7 +193,7 @@ static bool read_date(const bson_iter_t *field, int64_t *time)
     return date_from_iso(text, time);
 }
 
-static bool append_as_date(reader_t *reader, record_t *record, const bson_iter_t *field,
+static bool append_as_date(reader_t *reader, input_record_t *record, const bson_iter_t *field,
                            const char *path, bson_t *to)
 {
     int64_t time;
@@ -212,7 +212,7 @@ static bool append_as_date(reader_t *reader, record_t *record, const bson_iter_t
 
 /* Copies the iterator's fields into `to`, with those that --dates names as dates. `prefix` is the
  * dotted path of their parent, with a final dot; at the top it is empty. */
-static bool append_with_dates(reader_t *reader, record_t *record, bson_iter_t *field,
+static bool append_with_dates(reader_t *reader, input_record_t *record, bson_iter_t *field,
                               const char *prefix, bson_t *to)
 {
     const char *date_fields = reader->options.date_fields;
@@ -248,7 +248,7 @@ static bool append_with_dates(reader_t *reader, record_t *record, bson_iter_t *f
 }
 
 /* Replaces the reader's document with a copy in which the fields of --dates are dates. */
-static bool convert_dates(reader_t *reader, record_t *record)
+static bool convert_dates(reader_t *reader, input_record_t *record)
 {
     bson_iter_t fields;
     if (!reader->options.date_fields || !bson_iter_init(&fields, reader->doc)) {
@@ -261,16 +261,16 @@ static bool convert_dates(reader_t *reader, record_t *record)
     return ok;
 }
 
-bool reader_next(reader_t *reader, record_t *record)
+bool reader_next(reader_t *reader, input_record_t *record)
 {
-    *record = (record_t){0};
+    *record = (input_record_t){0};
     if (!reader->next) {
         return false;
     }
     return reader->next(reader, record);
 }
 
-bool reader_parse(reader_t *reader, record_t *record)
+bool reader_parse(reader_t *reader, input_record_t *record)
 {
     bson_reinit(reader->doc);
     record->doc = NULL;

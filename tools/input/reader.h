@@ -24,7 +24,7 @@ typedef struct {
     const char *problem; /* why it is bad, or NULL */
     const char *text;    /* its bytes as they stood in the file, without a final NUL */
     size_t length;
-} record_t;
+} input_record_t;
 
 typedef struct reader reader_t;
 
@@ -38,9 +38,9 @@ struct reader {
     /* The format sets the rest as it opens. */
     const char *unit;   /* what a record's number counts: "line" or "document" */
     bool guesses_types; /* the file has no types of its own, as CSV has none */
-    bool (*next)(reader_t *reader, record_t *record);  /* NULL if there are no more records */
-    bool (*parse)(reader_t *reader, record_t *record); /* appends to `doc` */
-    void (*close)(reader_t *reader);                   /* frees `state`; may be NULL */
+    bool (*next)(reader_t *reader, input_record_t *record);  /* NULL if there are no more records */
+    bool (*parse)(reader_t *reader, input_record_t *record); /* appends to `doc` */
+    void (*close)(reader_t *reader);                         /* frees `state`; may be NULL */
     void *state;
 };
 
@@ -48,9 +48,9 @@ struct reader {
  * are no records. The reader must be closed in either case. The file stays the caller's. */
 void reader_open(reader_t *reader, FILE *file, const reader_options_t *options);
 /* Finds the next record. Returns false at the end, and where the source has failed. */
-bool reader_next(reader_t *reader, record_t *record);
+bool reader_next(reader_t *reader, input_record_t *record);
 /* Sets the record's `doc`; or sets its `problem` and returns false. */
-bool reader_parse(reader_t *reader, record_t *record);
+bool reader_parse(reader_t *reader, input_record_t *record);
 void reader_close(reader_t *reader);
 
 /* ---- For the formats ---- */
@@ -62,7 +62,7 @@ void dump_reader_open(reader_t *reader);
 void csv_reader_open(reader_t *reader, char separator);
 
 /* Gives the record a problem in place of a document. Returns false. */
-bool record_fail(reader_t *reader, record_t *record, const char *format, ...)
+bool record_fail(reader_t *reader, input_record_t *record, const char *format, ...)
     BSON_GNUC_PRINTF(3, 4);
 
 /* Whether a list such as "a, b.c" has this name. A NULL list has none. */

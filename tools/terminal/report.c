@@ -23,19 +23,19 @@ const char *report_text(const bson_t *report, const char *path)
                : "";
 }
 
-int64_t report_count(const bson_t *report, const char *path)
+int64_t report_int(const bson_t *report, const char *path)
 {
     bson_iter_t iter;
     return find_path(report, path, &iter) ? bson_iter_as_int64(&iter) : 0;
 }
 
-double report_number(const bson_t *report, const char *path)
+double report_double(const bson_t *report, const char *path)
 {
     bson_iter_t iter;
     return find_path(report, path, &iter) ? bson_iter_as_double(&iter) : 0;
 }
 
-bool report_part(const bson_t *report, const char *path, bson_t *part)
+bool report_child(const bson_t *report, const char *path, bson_t *part)
 {
     bson_iter_t iter;
     if (find_path(report, path, &iter) &&
@@ -50,7 +50,7 @@ bool report_part(const bson_t *report, const char *path, bson_t *part)
 bool report_item(const bson_t *report, const char *path, size_t index, bson_t *item)
 {
     char *item_path = bson_strdup_printf("%s.%zu", path, index);
-    const bool found = report_part(report, item_path, item);
+    const bool found = report_child(report, item_path, item);
     bson_free(item_path);
     return found;
 }
@@ -70,7 +70,7 @@ void report_chart(const bson_t *report, const char *path)
 {
     bson_t array;
     bson_iter_t iter;
-    if (!report_part(report, path, &array) || !bson_iter_init(&iter, &array)) {
+    if (!report_child(report, path, &array) || !bson_iter_init(&iter, &array)) {
         return;
     }
     int64_t *counts = bson_malloc0((bson_count_keys(&array) + 1) * sizeof *counts);

@@ -10,11 +10,11 @@
 bool report_has(const bson_t *report, const char *path);
 const char *report_text(const bson_t *report, const char *path);
 /* Also reads a boolean, as 0 or 1. */
-int64_t report_count(const bson_t *report, const char *path);
-double report_number(const bson_t *report, const char *path);
+int64_t report_int(const bson_t *report, const char *path);
+double report_double(const bson_t *report, const char *path);
 /* Makes `part` a read-only view of the document or array at the path, which needs no
  * bson_destroy(). Returns false, with `part` empty, if there is none. */
-bool report_part(const bson_t *report, const char *path, bson_t *part);
+bool report_child(const bson_t *report, const char *path, bson_t *part);
 /* Does the same for one element of the array at the path. */
 bool report_item(const bson_t *report, const char *path, size_t index, bson_t *item);
 

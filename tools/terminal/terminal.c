@@ -60,7 +60,7 @@ figure_t figure_seconds(double seconds)
     return figure;
 }
 
-double seconds_now(void)
+double monotonic_seconds(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -70,7 +70,7 @@ double seconds_now(void)
 void progress_draw(progress_t *progress, const char *step, int64_t done, int64_t total,
                    const char *note)
 {
-    const double now = seconds_now();
+    const double now = monotonic_seconds();
     if (strncmp(progress->step, step, sizeof progress->step - 1) != 0) {
         snprintf(progress->step, sizeof progress->step, "%s", step);
         progress->started_at = now;

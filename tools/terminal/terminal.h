@@ -16,7 +16,7 @@ figure_t figure_bytes(int64_t bytes);    /* 3.8 GB */
 figure_t figure_seconds(double seconds); /* 0.25 ms, 19.0 s, 3 min 20 s */
 
 /* Reads a monotonic clock, for measuring durations. */
-double seconds_now(void);
+double monotonic_seconds(void);
 
 /* A line on standard error that rewrites itself, drawn only on a terminal. It starts zeroed. */
 typedef struct {

@@ -1,298 +1,148 @@
-/* Adopting is a migration from the layout that the documents lie in already: one plain collection,
- * or a log that was split by hand. Its record keeps the library's callers out until it is done. */
-#include "admin/reshard/migration.h"
-
-#include "admin/sizes.h"
-#include "admin/verify/repair.h"
+/* The adopt job. An adoption is a migration from the layout that the documents lie in already: one
+ * plain collection, or a log that was split by hand. Its record is locked from the start, which
+ * keeps the library's other calls out until it is done. */
+#include "admin/make_tables.h"
+#include "admin/reshard/adopt_checks.h"
+#include "admin/reshard/adopt_source.h"
+#include "admin/reshard/phases.h"
+#include "admin/reshard/plan.h"
+#include "admin/reshard/report.h"
+#include "admin/reshard/state.h"
+#include "admin/reshard/undo.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
-#include "catalog/preflight.h"
-#include "catalog/provision.h"
-#include "layout/codec.h"
-#include "read/route.h"
-#include "read/stream.h"
+#include "catalog/record_update.h"
 
-static bool count_table(call_t *call, const table_t *table, collection_set_t *existing,
-                        int64_t *documents)
-{
-    return inventory_of_table(call, table, existing) &&
-           sizes_count_surely(call, &existing->names, documents);
-}
-
-/* With too few buckets in shard.ini, the documents of the rest would be left out unnoticed. */
-static bool check_no_bucket_is_left(call_t *call, const collection_set_t *log)
-{
-    const size_t stem = strlen(call_logical(call));
-    strings_t names = {0};
-    if (!inventory_names(call, &names)) {
-        return false;
-    }
-    VEC_EACH (i, names) {
-        const char *suffix = names.items[i] + stem;
-        bool any = false;
-        if (suffix[0] == '_' && suffix[1] && !suffix[1 + strspn(suffix + 1, "0123456789")] &&
-            !strings_contain(&log->names, names.items[i]) &&
-            !collection_has_documents(call, names.items[i], &any)) {
-            return false;
-        }
-        if (any) {
-            return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                             "%s has documents, but is no bucket under shard.ini; check buckets "
-                             "and suffix, or rename it",
-                             names.items[i]);
-        }
-    }
-    return true;
-}
-
-/* All collections of the log must compare and validate alike. Each gets the indexes of all. */
-static bool read_ground(migration_t *migration, const collection_set_t *log,
-                        existing_schema_t *existing_schema)
+/* The checks run before any record is stored, so that a refusal leaves nothing behind. */
+static status_t begin_adoption(migration_t *migration)
 {
     call_t *call = migration->call;
-    arena_t *arena = &call->arena;
-    list_t indexes = list_new(arena);
-    strings_t index_names = {0};
-    *existing_schema = (existing_schema_t){indexes.doc, arena_doc(arena)};
-    VEC_EACH (i, log->names) {
-        existing_schema_t own = {arena_doc(arena), arena_doc(arena)};
-        if (!preflight_read_schema(call, log->names.items[i], call->target.state->configured,
-                                   &own)) {
-            return false;
-        }
-        if (i > 0 && !bson_equal(own.options, existing_schema->options)) {
-            return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                             "%s and %s have different options, such as a collation or a "
-                             "validator; make them alike",
-                             log->names.items[0], log->names.items[i]);
-        }
-        existing_schema->options = own.options;
-        DOC_EACH (element, own.indexes) {
-            const char *name = doc_string(iter_doc(arena, &element), "name");
-            if (!strings_contain(&index_names, name)) {
-                VEC_PUSH(arena, index_names, name);
-                list_add_iter(&indexes, &element);
-            }
-        }
+    const job_t *job = migration->job;
+    layout_t source;
+    existing_schema_t schema;
+    int64_t present_rows = 0;
+    TRY(catalog_install(call, NULL, 0));
+    TRY(adopt_find_source(call, &source, &schema));
+    plan_new_migration(migration, &source);
+    TRY(plan_check_renamed_names(migration));
+    TRY(report_migration(migration));
+    TRY(adopt_check_present_rows(migration, &present_rows));
+    TRY(adopt_check_no_arrays(migration));
+    /* Moving documents needs the record, so a run that moves them checks their placement later. */
+    if (job->is_dry_run || !doc_flag(job->opts, "move")) {
+        TRY(adopt_check_placement(migration, job, false));
     }
-    return true;
+    if (job->is_dry_run) {
+        return STATUS_OK;
+    }
+    TRY(open_files_check_layout(call, &migration->to));
+    return state_begin_adoption(migration, &schema, present_rows > 0);
 }
 
-static bool choose_source(migration_t *migration, existing_schema_t *existing_schema)
+static status_t resume_adoption(migration_t *migration)
 {
-    call_t *call = migration->call;
-    const layout_t *configured = call->target.state->configured;
-    table_t *source = arena_alloc(&call->call_arena, sizeof *source);
+    TRY(catalog_refresh(migration->call));
+    TRY(plan_resumed_migration(migration));
+    TRY(report_migration(migration));
+    if (migration->job->is_dry_run) {
+        return STATUS_OK;
+    }
+    return state_claim(migration);
+}
+
+/* Readers know a log's periods only from the record, which starts without any. */
+static status_t record_existing_periods(call_t *call, const table_t *log)
+{
+    if (log->period == PERIOD_NONE) {
+        return STATUS_OK;
+    }
     collection_set_t existing;
-    int64_t documents;
-    *source = *layout_log(configured);
-    if (!count_table(call, source, &existing, &documents)) {
-        return false;
-    }
-    if (documents == 0) {
-        *source = (table_t){.name = "", .generation = 1};
-        if (!count_table(call, source, &existing, &documents)) {
-            return false;
-        }
-    }
-    if ((documents == 0 || table_is_split(source)) && !check_no_bucket_is_left(call, &existing)) {
-        return false;
-    }
-    migration->from = *configured;
-    migration->from.tables.items = source;
-    migration->from.tables.count = 1;
-    migration_choose_target(migration, NULL);
-    migration_derive(migration);
-    return read_ground(migration, &existing, existing_schema);
+    TRY(inventory_of_table(call, log, &existing));
+    return reprovision_collections(call, &existing);
 }
 
-/* Rows that were made by hand will be made equal to the log, and an empty one would remove all. */
-static bool count_present_rows(migration_t *migration, int64_t *total)
+static status_t heartbeat_hook(void *migration)
 {
-    VEC_EACH (t, migration->built) {
-        collection_set_t existing;
-        int64_t rows;
-        if (!count_table(migration->call, migration->built.items[t], &existing, &rows)) {
-            return false;
-        }
-        if (rows > 0 && migration->documents == 0) {
-            return CALL_FAIL(migration->call, APPSHARD_ERROR_REFUSED,
-                             "%s has documents, but the log has none; if those are whole "
-                             "documents, give the key to the collection and not to a query table",
-                             existing.names.items[0]);
-        }
-        *total += rows;
-    }
-    doc_append_count(migration->job->report, "present_rows", *total);
-    return true;
+    return state_heartbeat_if_due(migration);
 }
 
-static bool check_no_arrays(migration_t *migration)
+static status_t finish_adoption(migration_t *migration, bool is_resumed)
 {
-    call_t *call = migration->call;
-    arena_t *arena = &call->arena;
-    const strings_t paths = layout_partition_keys(arena, &migration->to);
-    list_t arrays = list_new(arena);
-    VEC_EACH (i, paths) {
-        const char *path = paths.items[i];
-        for (size_t length = 0; length < strlen(path);) {
-            length += 1 + strcspn(path + length + 1, ".");
-            list_add(&arrays, DOC(arena, BCON_UTF8(arena_strndup(arena, path, length)), "{",
-                                  "$type", "array", "}"));
-        }
+    TRY(record_existing_periods(migration->call, migration->log));
+    /* A resumed run may have begun with `move`, and so may not have checked the placement yet. */
+    const bool moves = doc_flag(migration->job->opts, "move");
+    if (moves || is_resumed) {
+        const job_t job = job_with_hook(migration->job, heartbeat_hook, migration);
+        TRY(adopt_check_placement(migration, &job, moves));
     }
-    collection_set_t existing = {0};
-    if (arrays.count > 0 && !inventory_of_table(call, migration->log, &existing)) {
-        return false;
-    }
-    VEC_EACH (i, existing.names) {
-        const collection_set_t collections =
-            collection_set_of_one(&call->arena, migration->log, existing.names.items[i],
-                                  DOC(arena, "$or", BCON_ARRAY(arrays.doc)));
-        docs_t found = {0};
-        if (!stream_collect(
-                call, &collections,
-                DOC(arena, "projection", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT32(1)),
-                false, &found)) {
-            return false;
-        }
-        if (found.count > 0) {
-            return CALL_FAIL(call, APPSHARD_ERROR_KEY,
-                             "the document %.100s has an array in a placing field; change it, or "
-                             "choose another key",
-                             doc_text(arena, found.items[0]));
-        }
-    }
-    return true;
+    return phases_run(migration);
 }
 
-static bool record_periods(call_t *call, const table_t *log)
+static status_t adopt(const job_t *job, bool is_resumed)
 {
-    collection_set_t existing = {0};
-    bool ok = log->period == PERIOD_NONE || inventory_of_table(call, log, &existing);
-    for (size_t i = 0; ok && i < existing.partitions.count; i++) {
-        destination_t destination = destination_of(call, log, existing.partitions.items[i]);
-        ok = provision(call, &destination, 1, PROVISION_REINDEX);
+    migration_t migration = migration_new(job, true);
+    if (is_resumed) {
+        TRY(resume_adoption(&migration));
+    } else {
+        TRY(begin_adoption(&migration));
     }
-    return ok;
+    if (!job->is_dry_run) {
+        TRY(finish_adoption(&migration, is_resumed));
+    }
+    BSON_APPEND_UTF8(job->report, "outcome", "switched");
+    return STATUS_OK;
 }
 
-static bool check_placement(migration_t *migration, bool moves)
-{
-    call_t *call = migration->call;
-    int64_t strays;
-    int64_t left = 0;
-    audit_t audit = {.job = migration->job,
-                     .log = migration->log,
-                     .mend = moves ? repair_faults : NULL,
-                     .context = &left};
-    if (!table_is_split(migration->log)) {
-        return true;
-    }
-    if (!sizes_of_strays(call, &strays) ||
-        (moves && strays > 0 && !repair_strays(migration->job, &left)) || !audit_run(&audit)) {
-        return false;
-    }
-    const int64_t misplaced = audit.counts[FAULT_MISPLACED_DOCUMENT] + strays;
-    left += audit.counts[FAULT_UNPLACEABLE_DOCUMENT] + audit.counts[FAULT_REPEATED_ID];
-    const char *example = doc_text(&call->arena, doc_child(&call->arena, audit.examples.doc, "0"));
-    if (left > 0) {
-        return CALL_FAIL(
-            call, APPSHARD_ERROR_REFUSED,
-            "%" PRId64
-            " documents have a repeated id, or an array in a placing field; change them first. %s",
-            left, example);
-    }
-    doc_append_count(migration->job->report, "misplaced", misplaced);
-    return misplaced == 0 || doc_flag(migration->job->opts, "move") ||
-           CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                     "%" PRId64 " documents do not lie where shard.ini places them; check key, "
-                     "hash and buckets, or adopt with --move. %s",
-                     misplaced, example);
-}
-
-/* The checks run on a record that is not stored yet, so that a refusal leaves nothing. */
-static bool begin(migration_t *migration)
-{
-    call_t *call = migration->call;
-    arena_t *arena = &call->arena;
-    existing_schema_t existing_schema;
-    int64_t rows = 0;
-    if (!catalog_take_up(call, NULL) || !choose_source(migration, &existing_schema) ||
-        !migration_check_parked_names(migration) || !migration_report(migration) ||
-        !count_present_rows(migration, &rows) || !check_no_arrays(migration)) {
-        return false;
-    }
-    const bool dry = doc_flag(migration->job->opts, "dryRun");
-    if ((dry || !doc_flag(migration->job->opts, "move")) && !check_placement(migration, false)) {
-        return false;
-    }
-    if (dry) {
-        return true;
-    }
-    bson_t *state = DOC(arena, "found_rows", BCON_BOOL(rows > 0));
-    bson_concat(state, migration_state(migration));
-    const bson_t *fields =
-        DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->from)), "busy", "adopt",
-            "reshard", BCON_DOCUMENT(state), "history",
-            BCON_ARRAY(doc_child(arena, history_entry(call, "adopt", "started"), "$each")));
-    if (!open_files_check_layout(call, &migration->to) ||
-        !catalog_insert(call, &existing_schema, fields)) {
-        return call_tolerate(call, SERVER_DUPLICATE_KEY) &&
-               CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
-                         "%s is being adopted by another process; wait for it, or stop it",
-                         call_namespace(call, call_logical(call)));
-    }
-    return catalog_refresh(call);
-}
-
-static bool abandon(migration_t *migration)
-{
-    call_t *call = migration->call;
-    return doc_flag(migration->job->opts, "dryRun") ||
-           (migration_claim(migration) &&
-            migration_undo(migration, !doc_flag(call->catalog->record, "reshard.found_rows")) &&
-            catalog_remove(call));
-}
-
-static bool adopt(job_t *job)
+static status_t abandon_adoption(const job_t *job)
 {
     call_t *call = job->call;
-    migration_t migration = {.job = job, .call = call, .adopts = true};
-    const bool dry = doc_flag(job->opts, "dryRun");
-    const bson_t *record;
-    job->context = &migration;
-    call->resumes = "adopt";
-    if (!catalog_read_record(call, &record)) {
-        return false;
+    migration_t migration = migration_new(job, true);
+    TRY(catalog_refresh(call));
+    TRY(plan_resumed_migration(&migration));
+    if (!job->is_dry_run) {
+        TRY(state_claim(&migration));
+        /* Query tables that held rows before the adoption are the program's own, and must stay. */
+        const bool keeps_tables = catalog_record(call)->reshard.found_rows;
+        TRY(undo_switch(&migration));
+        if (!keeps_tables) {
+            TRY(undo_build(&migration));
+        }
+        TRY(record_remove(call));
     }
-    const char *busy = doc_string(record, "busy");
-    const bool begun = busy && strcmp(busy, "adopt") == 0;
-    if (!begun && doc_flag(job->opts, "abandon")) {
-        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED, "no adoption of %s is under way",
-                         call_namespace(call, call_logical(call)));
-    }
-    if (record && !begun) {
-        return catalog_refresh(call) && BSON_APPEND_UTF8(job->report, "outcome", "unchanged");
-    }
-    call->switches = true;
-    if (begun && !(catalog_refresh(call) && migration_load(&migration))) {
-        return false;
-    }
-    if (doc_flag(job->opts, "abandon")) {
-        return abandon(&migration) && BSON_APPEND_UTF8(job->report, "outcome", "abandoned");
-    }
-    if (!(begun ? migration_report(&migration) && (dry || migration_claim(&migration))
-                : begin(&migration))) {
-        return false;
-    }
-    job->on_progress = dry ? NULL : migration_beat;
-    /* A run that began with --move may not have checked the placement yet. */
-    const bool moves = doc_flag(job->opts, "move");
-    return (dry || (record_periods(call, migration.log) &&
-                    (!(moves || begun) || check_placement(&migration, moves)) &&
-                    migration_run(&migration))) &&
-           BSON_APPEND_UTF8(job->report, "outcome", "switched");
+    BSON_APPEND_UTF8(job->report, "outcome", "abandoned");
+    return STATUS_OK;
 }
 
-JOB(adopt, "dryRun", "rate", "abandon", "move")
+static status_t report_already_adopted(const job_t *job)
+{
+    TRY(catalog_refresh(job->call));
+    TRY(catalog_check_fits_config(job->call));
+    BSON_APPEND_UTF8(job->report, "outcome", "unchanged");
+    return STATUS_OK;
+}
+
+static status_t adopt_job(const job_t *job)
+{
+    call_t *call = job->call;
+    record_t record;
+    TRY(catalog_read_record(call, &record));
+    const bool is_under_way = record.lock == LOCK_ADOPT;
+    if (doc_flag(job->opts, "abandon")) {
+        if (!is_under_way) {
+            return status_refusal(call, APPSHARD_ERROR_REFUSED, "no adoption of %s is under way",
+                                  call_logical_namespace(call));
+        }
+        return abandon_adoption(job);
+    }
+    if (record_exists(&record) && !is_under_way) {
+        return report_already_adopted(job);
+    }
+    return adopt(job, is_under_way);
+}
+
+bool appshard_admin_adopt(appshard_collection_t *collection, const bson_t *opts,
+                          const appshard_progress_t *progress, bson_t *reply, bson_error_t *error)
+{
+    const job_spec_t spec = {CALL_ADOPT, adopt_job, NAMES("dryRun", "rate", "abandon", "move")};
+    return job_run(&spec, collection, opts, progress, reply, error);
+}

@@ -1,75 +1,106 @@
+/* Reads change events in batches. An event only names a document, whose copies are then made from
+ * what the log holds at that time, so it does no harm to apply one twice or late. */
 #include "admin/reshard/change_applier.h"
 
 #include "admin/reshard/copies.h"
+#include "admin/reshard/state.h"
 #include "base/clock.h"
 #include "base/path.h"
+#include "catalog/catalog.h"
 #include "layout/names.h"
-#include "server/commands.h"
 
 enum {
-    EVENTS_AT_ONCE = 1000,
-    BYTES_AT_ONCE = 16 << 20,
-    AWAIT_MILLISECONDS = 10,
-    PATIENCE_SECONDS = 600,
-    LAST_TRIES = 3
+    EVENT_BATCH_SIZE = 1000,
+    MAX_BATCH_BYTES = 16 << 20,
+    AWAIT_TIMEOUT_MILLISECONDS = 10,
+    ADVANCE_TIMEOUT_SECONDS = 600,
+    MAX_DEFERRED_ROUNDS = 3,
 };
+
+/* Returns the stage that keeps the events of the old log's collections and of the record. */
+static const bson_t *match_stage(const migration_t *migration)
+{
+    arena_t *arena = &migration->call->arena;
+    const char *logical = call_logical(migration->call);
+    const char *log_names = partition_names_regex(arena, logical, layout_log(&migration->from));
+    const bson_t *of_log = DOC(arena, "ns.coll", "{", "$regex", BCON_UTF8(log_names), "}");
+    const bson_t *of_record =
+        DOC(arena, "ns.coll", LAYOUTS_COLLECTION, "documentKey._id", BCON_UTF8(logical));
+    return DOC(arena, "$match", "{", "$or", "[", BCON_DOCUMENT(of_log), BCON_DOCUMENT(of_record),
+               "]", "}");
+}
+
+/* Returns the stage that reduces an event to its type, its collection (`in`), its document's `id`,
+ * the heartbeat that it sets (`beat`), and the `paths` that an update has changed. */
+static const bson_t *project_stage(arena_t *arena)
+{
+    const char *updated = "$updateDescription.updatedFields";
+    const bson_t *heartbeat = DOC(arena, "$getField", "{", "field", BCON_UTF8(STATE_HEARTBEAT_PATH),
+                                  "input", BCON_UTF8(updated), "}");
+    const bson_t *updated_paths = DOC(arena, "$map", "{", "input", "{", "$objectToArray",
+                                      BCON_UTF8(updated), "}", "in", "$$this.k", "}");
+    const bson_t *paths =
+        DOC(arena, "$concatArrays", "[", BCON_DOCUMENT(updated_paths),
+            "$updateDescription.removedFields", "$updateDescription.truncatedArrays.field", "]");
+    return DOC(arena, "$project", "{", "operationType", BCON_INT32(1), "in", "$ns.coll", "id",
+               "$documentKey._id", "beat", BCON_DOCUMENT(heartbeat), "paths", BCON_DOCUMENT(paths),
+               "}");
+}
 
 static void destroy_stream(void *stream)
 {
     mongoc_change_stream_destroy(stream);
 }
 
-/* The run's own beats are in the stream too, and tell how far it has come. */
-static const bson_t *stream_pipeline(const migration_t *migration)
+static mongoc_change_stream_t *open_stream(const migration_t *migration)
 {
     call_t *call = migration->call;
-    arena_t *arena = &call->arena;
-    const char *changes = "$updateDescription.updatedFields";
-    return DOC(arena, "0", "{", "$match", "{", "$or", "[", "{", "ns.coll", "{", "$regex",
-               BCON_UTF8(names_pattern(arena, call_logical(call), layout_log(&migration->from))),
-               "}", "}", "{", "ns.coll", LAYOUTS_COLLECTION, "documentKey._id",
-               BCON_UTF8(call_logical(call)), "}", "]", "}", "}", "1", "{", "$project", "{",
-               "operationType", BCON_INT32(1), "in", "$ns.coll", "id", "$documentKey._id", "beat",
-               "{", "$getField", "{", "field", "reshard.beat", "input", BCON_UTF8(changes), "}",
-               "}", "paths", "{", "$concatArrays", "[", "{", "$map", "{", "input", "{",
-               "$objectToArray", BCON_UTF8(changes), "}", "in", "$$this.k", "}", "}",
-               "$updateDescription.removedFields", "$updateDescription.truncatedArrays.field", "]",
-               "}", "}", "}");
+    list_t pipeline = list_new(&call->arena);
+    list_add(&pipeline, match_stage(migration));
+    list_add(&pipeline, project_stage(&call->arena));
+    const bson_t *opts = DOC(&call->arena, "maxAwaitTimeMS", BCON_INT32(AWAIT_TIMEOUT_MILLISECONDS),
+                             "batchSize", BCON_INT32(EVENT_BATCH_SIZE));
+    mongoc_database_t *database = driver_open_database(call);
+    /* A job reads under the read concern "local", which a change stream does not take. */
+    mongoc_database_set_read_concern(database, NULL);
+    mongoc_change_stream_t *stream = mongoc_database_watch(database, pipeline.doc, opts);
+    mongoc_database_destroy(database);
+    return arena_own(&call->call_arena, stream, destroy_stream);
 }
 
-bool change_applier_start(change_applier_t *applier, migration_t *migration)
+static status_t check_stream(const change_applier_t *applier)
 {
-    call_t *call = migration->call;
-    *applier = (change_applier_t){.migration = migration, .again = list_new(&call->call_arena)};
-    if (call->catalog->deployment == DEPLOYMENT_STANDALONE || migration->built.count == 0) {
-        return true;
+    bson_error_t error;
+    if (mongoc_change_stream_error_document(applier->stream, &error, NULL)) {
+        return status_from_error(applier->migration->call, &error, NULL);
+    }
+    return STATUS_OK;
+}
+
+status_t change_applier_start(change_applier_t *applier, migration_t *migration)
+{
+    arena_t *arena = &migration->call->call_arena;
+    *applier = (change_applier_t){.migration = migration, .deferred_ids = list_new(arena)};
+    if (catalog_deployment(migration->call) == DEPLOYMENT_STANDALONE ||
+        migration->built.count == 0) {
+        return STATUS_OK;
     }
     VEC_EACH (t, migration->built) {
-        const strings_t paths = table_partition_key(&call->call_arena, migration->built.items[t]);
+        const strings_t paths = table_partition_key(arena, migration->built.items[t]);
         VEC_EACH (i, paths) {
-            strings_add_once(&call->call_arena, &applier->placing,
-                             path_root(&call->call_arena, paths.items[i]));
+            strings_add_once(arena, &applier->key_fields, path_root(arena, paths.items[i]));
         }
     }
+    /* A new log, if there is one, is the first of the built tables. */
     if (!table_is_log(migration->built.items[0])) {
-        applier->copied = layout_copied_fields(&call->call_arena, &migration->to);
+        applier->copied_fields = layout_copied_fields(arena, &migration->to);
     }
-    mongoc_database_t *database = driver_open_database(call);
-    mongoc_database_set_read_concern(database, NULL);
-    applier->stream = arena_own(
-        &call->call_arena,
-        mongoc_database_watch(database, stream_pipeline(migration),
-                              DOC(&call->arena, "maxAwaitTimeMS", BCON_INT32(AWAIT_MILLISECONDS),
-                                  "batchSize", BCON_INT32(EVENTS_AT_ONCE))),
-        destroy_stream);
-    mongoc_database_destroy(database);
-    applier->beat = migration->beat;
-    bson_error_t error;
-    return !mongoc_change_stream_error_document(applier->stream, &error, NULL) ||
-           call_fail(call, &error, NULL);
+    applier->stream = open_stream(migration);
+    applier->heartbeat = migration->heartbeat;
+    return check_stream(applier);
 }
 
-static bool touches(const bson_t *event, const strings_t *fields)
+static bool update_touches(const bson_t *event, const strings_t *fields)
 {
     for (bson_iter_t path = iter_children_at(event, "paths"); bson_iter_next(&path);) {
         if (!iter_string(&path) || path_within_any(iter_string(&path), fields)) {
@@ -79,129 +110,138 @@ static bool touches(const bson_t *event, const strings_t *fields)
     return false;
 }
 
-typedef struct {
-    soughts_t changed;
-    list_t moved;
-} changes_t;
-
-static void add_change(const migration_t *migration, changes_t *changes, bson_value_t id,
+/* The id is copied, because an event lasts only until the next one is read. */
+static void add_change(const migration_t *migration, log_changes_t *changes, bson_value_t id,
                        partition_t partition, bool may_have_moved)
 {
     call_t *call = migration->call;
-    const sought_t sought = {
-        arena_value(&call->arena, &id),
-        partition_name(&call->arena, call_logical(call), migration->log, partition), NULL};
-    VEC_PUSH(&call->arena, changes->changed, sought);
-    if (may_have_moved) {
-        list_add_value(&changes->moved, &id);
-    }
+    const bson_value_t kept_id = arena_value(&call->arena, &id);
+    const char *collection = catalog_partition_name(call, migration->log, partition);
+    log_changes_add(&call->arena, changes, &kept_id, collection, may_have_moved);
 }
 
-/* A copy comes to lie in the wrong collection only by an event that is marked here. */
-static bool take_event(change_applier_t *applier, const bson_t *event, changes_t *changes)
+/* An old copy can be left in a wrong collection only by a delete, a replacement, or an update of a
+ * partition key. Only those events pay for a search of the whole new table. */
+static void add_document_event(const change_applier_t *applier, const bson_t *event,
+                               partition_t partition, log_changes_t *changes)
+{
+    const char *type = doc_string(event, "operationType");
+    bool may_have_moved = strcmp(type, "insert") != 0;
+    if (strcmp(type, "update") == 0) {
+        const bool copies_all = applier->copied_fields.count == 0;
+        if (!copies_all && !update_touches(event, &applier->copied_fields)) {
+            return;
+        }
+        may_have_moved = update_touches(event, &applier->key_fields);
+    }
+    add_change(applier->migration, changes, doc_value(event, "id"), partition, may_have_moved);
+}
+
+static status_t take_event(change_applier_t *applier, const bson_t *event, log_changes_t *changes)
 {
     const migration_t *migration = applier->migration;
     call_t *call = migration->call;
-    const char *kind = doc_string(event, "operationType");
+    const table_t *old_log = layout_log(&migration->from);
     const char *collection = doc_string(event, "in");
+    if (!collection) {
+        return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                              "the database was dropped during the reshard");
+    }
     partition_t partition;
-    if (!collection || !name_is_partition(collection, call_logical(call),
-                                          layout_log(&migration->from), &partition)) {
-        applier->beat = BSON_MAX(applier->beat, doc_int(event, "beat"));
-        return collection || CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
-                                       "the database was dropped during the reshard");
+    if (!name_is_partition(collection, call_logical(call), old_log, &partition)) {
+        applier->heartbeat = BSON_MAX(applier->heartbeat, doc_int(event, "beat"));
+        return STATUS_OK;
     }
-    if (!doc_has(event, "id")) {
-        const bool by_our_fence = migration->log != layout_log(&migration->from);
-        return by_our_fence ||
-               CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
-                         "%s was dropped or renamed meanwhile; run this again", collection);
+    if (doc_has(event, "id")) {
+        add_document_event(applier, event, partition, changes);
+        return STATUS_OK;
     }
-    const bool updates = strcmp(kind, "update") == 0;
-    if (!updates || applier->copied.count == 0 || touches(event, &applier->copied)) {
-        add_change(migration, changes, doc_value(event, "id"), partition,
-                   updates ? touches(event, &applier->placing) : strcmp(kind, "insert") != 0);
+    /* An event without a document is a drop or a rename. Raising the fences causes those too. */
+    const bool fences_stand = migration->log != old_log;
+    if (fences_stand) {
+        return STATUS_OK;
     }
-    return true;
+    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                          "%s was dropped or renamed meanwhile; run this again", collection);
 }
 
-static bool apply_some(change_applier_t *applier, int64_t beat)
+/* Reads events until the batch is full, the stream runs dry, or it shows the heartbeat. */
+static status_t read_events(change_applier_t *applier, int64_t heartbeat, log_changes_t *changes)
+{
+    const int64_t fitting = MAX_BATCH_BYTES / (applier->migration->mean_document_bytes + 1) + 1;
+    const int64_t batch_size = BSON_MIN(EVENT_BATCH_SIZE, fitting);
+    for (int64_t taken = 0; taken < batch_size && applier->heartbeat < heartbeat; taken++) {
+        const bson_t *event;
+        if (!mongoc_change_stream_next(applier->stream, &event)) {
+            break;
+        }
+        TRY(take_event(applier, event, changes));
+    }
+    return check_stream(applier);
+}
+
+/* Syncs the deferred ids together with one batch of the events that come before the heartbeat. */
+static status_t apply_batch(change_applier_t *applier, int64_t heartbeat)
 {
     migration_t *migration = applier->migration;
-    call_t *call = migration->call;
-    const arena_t mark = call->arena;
-    changes_t changes = {.moved = list_new(&call->arena)};
-    DOC_EACH (id, applier->again.doc) {
+    arena_t *arena = &migration->call->arena;
+    const arena_t mark = *arena;
+    log_changes_t changes = log_changes_new(arena);
+    /* The collection of a deferred id is not known. The lookup searches on from the first. */
+    DOC_EACH (id, applier->deferred_ids.doc) {
         add_change(migration, &changes, iter_value(&id), first_partition(migration->log), true);
     }
-    bson_reinit(applier->again.doc);
-    applier->again.count = 0;
-    const bson_t *event;
-    bool ok = true;
-    const int64_t most =
-        BSON_MIN(EVENTS_AT_ONCE, BYTES_AT_ONCE / (migration->mean_document_bytes + 1) + 1);
-    for (int64_t taken = 0; ok && applier->beat < beat && taken < most &&
-                            mongoc_change_stream_next(applier->stream, &event);
-         taken++) {
-        ok = take_event(applier, event, &changes);
+    list_clear(&applier->deferred_ids);
+    if (applier->stream) {
+        TRY(read_events(applier, heartbeat, &changes));
     }
-    bson_error_t error;
-    ok = ok &&
-         (!applier->stream || !mongoc_change_stream_error_document(applier->stream, &error, NULL) ||
-          call_fail(call, &error, NULL)) &&
-         mirror_sync(migration, &changes.changed, &changes.moved, &applier->again);
-    arena_rewind(&call->arena, &mark);
-    return ok;
+    TRY(copies_sync(migration, &changes, &applier->deferred_ids));
+    arena_rewind(arena, &mark);
+    return STATUS_OK;
 }
 
-bool change_applier_advance_to(change_applier_t *applier, int64_t beat)
+status_t change_applier_advance_to(change_applier_t *applier, int64_t heartbeat)
 {
-    int64_t deadline = clock_after_seconds(PATIENCE_SECONDS);
-    while (applier->stream && applier->beat < beat) {
-        const int64_t before = applier->beat;
-        if (!apply_some(applier, beat) || !migration_beat(applier->migration->job)) {
-            return false;
+    int64_t deadline = clock_after_seconds(ADVANCE_TIMEOUT_SECONDS);
+    while (applier->stream && applier->heartbeat < heartbeat) {
+        const int64_t before = applier->heartbeat;
+        TRY(apply_batch(applier, heartbeat));
+        TRY(state_heartbeat_if_due(applier->migration));
+        if (applier->heartbeat > before) {
+            deadline = clock_after_seconds(ADVANCE_TIMEOUT_SECONDS);
         }
-        deadline = applier->beat > before ? clock_after_seconds(PATIENCE_SECONDS) : deadline;
         if (clock_passed(deadline)) {
-            return CALL_FAIL(
+            return status_refusal(
                 applier->migration->call, APPSHARD_ERROR_LIMIT,
                 "the change stream does not advance; see that a majority of the replica set is up");
         }
     }
-    return true;
+    return STATUS_OK;
 }
 
-/* A stream shows only what a majority has, which a flush of the journal hastens. */
-static void hasten(call_t *call)
+/* A change stream shows a write only once a majority has it, which comes sooner if the journal is
+ * flushed. A journaled delete that matches nothing does that. Its failure costs only time. */
+static void flush_journal(call_t *call)
 {
-    mongoc_write_concern_t *journaled = mongoc_write_concern_new();
-    const mongoc_write_concern_t *usual = call->concerns.write_concern;
-    mongoc_write_concern_set_w(journaled, 1);
-    mongoc_write_concern_set_journal(journaled, true);
-    call->concerns.write_concern = journaled;
-    (void)run_write_command(call,
-                            DOC(&call->arena, "delete", LAYOUTS_COLLECTION, "deletes", "[", "{",
-                                "q", "{", "_id", BCON_INT32(0), "}", "limit", BCON_INT32(1), "}",
-                                "]"),
-                            NULL);
-    call_clear_failure(call);
-    call->concerns.write_concern = usual;
-    mongoc_write_concern_destroy(journaled);
+    const bson_t *no_match =
+        DOC(&call->arena, "q", "{", "_id", BCON_INT32(0), "}", "limit", BCON_INT32(1));
+    const bson_t *command = DOC(&call->arena, "delete", LAYOUTS_COLLECTION, "deletes", "[",
+                                BCON_DOCUMENT(no_match), "]");
+    status_ignore(
+        run_write_command_with(call, call->target.database, DURABILITY_JOURNALED, command, NULL));
 }
 
-bool change_applier_catch_up(change_applier_t *applier)
+status_t change_applier_catch_up(change_applier_t *applier)
 {
     migration_t *migration = applier->migration;
-    if (!migration_note(migration, NULL, NULL, NULL)) {
-        return false;
-    }
+    TRY(state_heartbeat(migration));
     if (applier->stream) {
-        hasten(migration->call);
+        flush_journal(migration->call);
     }
-    bool ok = change_applier_advance_to(applier, migration->beat);
-    for (int tries = 0; ok && tries < LAST_TRIES && applier->again.count > 0; tries++) {
-        ok = apply_some(applier, 0);
+    TRY(change_applier_advance_to(applier, migration->heartbeat));
+    for (int round = 0; round < MAX_DEFERRED_ROUNDS && applier->deferred_ids.count > 0; round++) {
+        /* With a heartbeat that the applier has met already, the batch reads no event. */
+        TRY(apply_batch(applier, applier->heartbeat));
     }
-    return ok;
+    return STATUS_OK;
 }

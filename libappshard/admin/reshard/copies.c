@@ -1,153 +1,201 @@
+/* Inserts, replaces and removes copies.
+ *
+ * A heartbeat fails once another process has taken the run over. So the heartbeats between these
+ * writes stop a process that was suspended meanwhile from writing more of its stale batch. */
 #include "admin/reshard/copies.h"
 
-#include "admin/verify/audit.h"
+#include "admin/reshard/state.h"
+#include "admin/verify/table_copy.h"
+#include "catalog/catalog.h"
+#include "catalog/provision.h"
 #include "layout/order.h"
-#include "plan/union.h"
 #include "write/sender.h"
 
-static bool address(call_t *call, const table_t *table, const docs_t *docs,
-                    destinations_t *destinations)
+log_changes_t log_changes_new(arena_t *arena)
+{
+    return (log_changes_t){.moved_ids = list_new(arena)};
+}
+
+void log_changes_add(arena_t *arena, log_changes_t *changes, const bson_value_t *id,
+                     const char *log_collection, bool may_have_moved)
+{
+    const id_lookup_t lookup = {.id = *id, .collection = log_collection};
+    VEC_PUSH(arena, changes->docs, lookup);
+    if (may_have_moved) {
+        list_add_value(&changes->moved_ids, id);
+    }
+}
+
+/* Groups the documents by their collection in a new table, and provisions those collections. */
+static status_t route_copies(call_t *call, const table_t *table, const docs_t *docs,
+                             destinations_t *destinations)
 {
     routed_docs_t routed = {0};
     VEC_EACH (i, *docs) {
-        routed_doc_t routed_doc = {.member = (uint32_t)i};
+        routed_doc_t routed_doc = {.doc_index = (uint32_t)i};
         bson_error_t error;
         if (!place_stored(table, docs->items[i], &routed_doc.partition, &error)) {
-            const char *id =
-                doc_text(&call->arena, doc_only(&call->arena, docs->items[i], NAMES("_id")));
-            return CALL_FAIL(call, APPSHARD_ERROR_KEY,
-                             "the document %.100s has no place in the new layout: %s", id,
-                             error.message + strlen(ERROR_PREFIX));
+            const bson_t *id = doc_only(&call->arena, docs->items[i], NAMES("_id"));
+            return status_refusal(call, APPSHARD_ERROR_KEY,
+                                  "the document %.100s has no place in the new layout: %s",
+                                  doc_text(&call->arena, id), error.message + strlen(ERROR_PREFIX));
         }
         VEC_PUSH(&call->arena, routed, routed_doc);
     }
     destinations_group(call, table, &routed, destinations);
-    return provision(call, destinations->items, destinations->count, PROVISION_PINNED);
+    return provision(call, destinations->items, destinations->count, PROVISION_CACHED);
 }
 
-static bool send_copies(call_t *call, const destination_t *destination, const docs_t *docs,
-                        bool replaces, int64_t *skipped)
-{
-    arena_t *arena = &call->arena;
-    const arena_t mark = *arena;
-    sender_t sender = sender_new(call, destination, replaces ? "update" : "insert",
-                                 replaces ? "updates" : "documents");
-    sender.skips_duplicates = true;
-    if (doc_has(call->catalog->options, "validator")) {
-        sender.command_opts = DOC(arena, "bypassDocumentValidation", BCON_BOOL(true));
-    }
-    bson_t *buffer = arena_doc(arena);
-    bool ok = true;
-    for (size_t i = 0; ok && i < destination->doc_indexes.count; i++) {
-        const bson_t *copy =
-            copy_of(destination->table, docs->items[destination->doc_indexes.items[i]], buffer);
-        ok = sender_add(
-            &sender, !replaces ? copy
-                               : DOC(arena, "q", BCON_DOCUMENT(doc_only(arena, copy, NAMES("_id"))),
-                                     "u", BCON_DOCUMENT(copy), "upsert", BCON_BOOL(true)));
-    }
-    ok = ok && sender_flush(&sender);
-    *skipped = sender.skipped;
-    arena_rewind(arena, &mark);
-    return ok;
-}
-
-/* The beats stop a run that slept while another took over. */
-bool mirror_add(migration_t *migration, const docs_t *docs)
-{
-    bool ok = true;
-    for (size_t t = 0; ok && t < migration->built.count; t++) {
-        destinations_t destinations = {0};
-        ok = address(migration->call, migration->built.items[t], docs, &destinations);
-        for (size_t d = 0; ok && d < destinations.count; d++) {
-            int64_t skipped;
-            ok = migration_beat(migration->job) &&
-                 send_copies(migration->call, &destinations.items[d], docs, false, &skipped);
-        }
-    }
-    return ok;
-}
-
-/* `found` is sorted by id. */
-static bool remove_wrong_copies(call_t *call, const table_t *table, const soughts_t *found,
-                                const list_t *moved)
-{
-    docs_t places = {0};
-    if (moved->count > 0 && !seek_places(call, table, moved, &places)) {
-        return false;
-    }
-    for (size_t next = 0; next < places.count;) {
-        const char *collection = doc_string(places.items[next], SOURCE_FIELD);
-        list_t wrong = list_new(&call->arena);
-        for (; next < places.count &&
-               strcmp(doc_string(places.items[next], SOURCE_FIELD), collection) == 0;
-             next++) {
-            const bson_value_t id = doc_value(places.items[next], "_id");
-            const sought_t *source =
-                bsearch(&id, found->items, found->count, sizeof(sought_t), value_compare_untyped);
-            partition_t partition;
-            if (!source || !source->doc || !place_stored(table, source->doc, &partition, NULL) ||
-                strcmp(destination_of(call, table, partition).name, collection) != 0) {
-                list_add_value(&wrong, &id);
-            }
-        }
-        if (wrong.count > 0 && !delete_ids(call, collection, &wrong)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-/* Two documents that swap a unique value each block the other, so all are removed for a new try. */
-static bool replace_copies(call_t *call, const table_t *table, const docs_t *docs, list_t *again)
-{
-    destinations_t destinations = {0};
-    if (docs->count == 0) {
-        return true;
-    }
-    bool ok = address(call, table, docs, &destinations);
-    for (size_t d = 0; ok && d < destinations.count; d++) {
-        const destination_t *destination = &destinations.items[d];
-        int64_t skipped;
-        ok = send_copies(call, destination, docs, true, &skipped);
-        if (ok && skipped > 0) {
-            list_t ids = list_new(&call->arena);
-            VEC_EACH (i, destination->doc_indexes) {
-                const bson_value_t id =
-                    doc_value(docs->items[destination->doc_indexes.items[i]], "_id");
-                list_add_value(&ids, &id);
-            }
-            list_add_all(again, ids.doc);
-            ok = delete_ids(call, destination->name, &ids);
-        }
-    }
-    return ok;
-}
-
-bool mirror_sync(migration_t *migration, const soughts_t *changed, const list_t *moved,
-                 list_t *again)
+/* Sends inserts, or with SEND_UPDATES replacements. `duplicates` counts those that a unique index
+ * has rejected. */
+static status_t send_copies(const migration_t *migration, const destination_t *destination,
+                            const docs_t *docs, sender_kind_t kind, int64_t *duplicates)
 {
     call_t *call = migration->call;
-    if (changed->count == 0) {
-        return true;
-    }
     const arena_t mark = call->arena;
-    qsort(changed->items, changed->count, sizeof(sought_t), value_compare_untyped);
-    bool ok = seek(call, migration->log, changed,
-                   copies_projection(&call->arena, migration->log, &migration->built),
-                   table_is_split(migration->log));
-    docs_t docs = {0};
-    VEC_EACH (i, *changed) {
-        const sought_t *item = &changed->items[i];
-        if (item->doc && (i == 0 || value_compare(&item->id, &item[-1].id) != 0)) {
-            VEC_PUSH(&call->arena, docs, item->doc);
+    sender_t sender = sender_new(call, destination, kind);
+    sender.durability = migration->durability;
+    sender.skips_duplicates = true;
+    /* The log may hold documents that the validator would reject, and they must be copied too. */
+    if (doc_has(catalog_record(call)->options, "validator")) {
+        sender.command_opts = DOC(&call->arena, "bypassDocumentValidation", BCON_BOOL(true));
+    }
+    bson_t *buffer = arena_doc(&call->arena);
+    VEC_EACH (i, destination->doc_indexes) {
+        const bson_t *doc = docs->items[destination->doc_indexes.items[i]];
+        const bson_t *copy = copy_of(destination->table, doc, buffer);
+        if (kind == SEND_UPDATES) {
+            TRY(sender_add_replacement(&sender, copy));
+        } else {
+            TRY(sender_add(&sender, copy));
         }
     }
-    for (size_t t = 0; ok && t < migration->built.count; t++) {
-        ok = migration_beat(migration->job) &&
-             remove_wrong_copies(call, migration->built.items[t], changed, moved) &&
-             replace_copies(call, migration->built.items[t], &docs, again);
-    }
+    TRY(sender_flush(&sender));
+    *duplicates = sender.skipped;
     arena_rewind(&call->arena, &mark);
-    return ok;
+    return STATUS_OK;
+}
+
+status_t copies_insert(migration_t *migration, const docs_t *docs)
+{
+    VEC_EACH (t, migration->built) {
+        destinations_t destinations = {0};
+        TRY(route_copies(migration->call, migration->built.items[t], docs, &destinations));
+        VEC_EACH (d, destinations) {
+            int64_t duplicates;
+            TRY(state_heartbeat_if_due(migration));
+            TRY(send_copies(migration, &destinations.items[d], docs, SEND_INSERTS, &duplicates));
+        }
+    }
+    return STATUS_OK;
+}
+
+/* Whether the log has a document for this copy, and that document's copy belongs where it is. */
+static bool copy_belongs(call_t *call, const table_t *table, const id_lookup_t *copy,
+                         const id_lookups_t *sorted_docs)
+{
+    const id_lookup_t *source = lookups_find(sorted_docs, &copy->id);
+    partition_t partition;
+    if (!source || !source->doc || !place_stored(table, source->doc, &partition, NULL)) {
+        return false;
+    }
+    return strcmp(catalog_partition_name(call, table, partition), copy->collection) == 0;
+}
+
+/* The documents of `changes` must have been sorted and looked up. */
+static status_t remove_surplus_copies(const migration_t *migration, const table_t *table,
+                                      const log_changes_t *changes)
+{
+    call_t *call = migration->call;
+    if (changes->moved_ids.count == 0) {
+        return STATUS_OK;
+    }
+    id_lookups_t copies = {0};
+    TRY(locate_ids(call, table, &changes->moved_ids, &copies));
+    for (size_t next = 0; next < copies.count;) {
+        const char *collection = copies.items[next].collection;
+        list_t surplus = list_new(&call->arena);
+        while (next < copies.count && strcmp(copies.items[next].collection, collection) == 0) {
+            if (!copy_belongs(call, table, &copies.items[next], &changes->docs)) {
+                list_add_value(&surplus, &copies.items[next].id);
+            }
+            next++;
+        }
+        if (surplus.count > 0) {
+            TRY(delete_ids(call, collection, &surplus, migration->durability));
+        }
+    }
+    return STATUS_OK;
+}
+
+/* When two documents swap a unique value, the old copy of each blocks the new copy of the other. So
+ * after a duplicate key all copies of the batch are removed, to clear the way for a retry. */
+static status_t defer_copies(const migration_t *migration, const destination_t *destination,
+                             const docs_t *docs, list_t *deferred_ids)
+{
+    list_t ids = list_new(&migration->call->arena);
+    VEC_EACH (i, destination->doc_indexes) {
+        const bson_value_t id = doc_value(docs->items[destination->doc_indexes.items[i]], "_id");
+        list_add_value(&ids, &id);
+    }
+    list_add_all(deferred_ids, ids.doc);
+    return delete_ids(migration->call, destination->name, &ids, migration->durability);
+}
+
+static status_t replace_copies(const migration_t *migration, const table_t *table,
+                               const docs_t *docs, list_t *deferred_ids)
+{
+    if (docs->count == 0) {
+        return STATUS_OK;
+    }
+    destinations_t destinations = {0};
+    TRY(route_copies(migration->call, table, docs, &destinations));
+    VEC_EACH (d, destinations) {
+        int64_t duplicates = 0;
+        TRY(send_copies(migration, &destinations.items[d], docs, SEND_UPDATES, &duplicates));
+        if (duplicates > 0) {
+            TRY(defer_copies(migration, &destinations.items[d], docs, deferred_ids));
+        }
+    }
+    return STATUS_OK;
+}
+
+/* Sorts the lookups and fills them from the log. Appends each document that exists, once. */
+static status_t read_changed_docs(const migration_t *migration, const id_lookups_t *lookups,
+                                  docs_t *docs)
+{
+    call_t *call = migration->call;
+    const bson_t *projection = copies_projection(&call->arena, migration->log, &migration->built);
+    lookups_sort(lookups);
+    if (table_is_split(migration->log)) {
+        TRY(lookup_anywhere(call, migration->log, lookups, projection));
+    } else {
+        TRY(lookup_in_place(call, migration->log, lookups, projection));
+    }
+    VEC_EACH (i, *lookups) {
+        const id_lookup_t *lookup = &lookups->items[i];
+        const bool repeats = i > 0 && value_compare(&lookup->id, &lookups->items[i - 1].id) == 0;
+        if (lookup->doc && !repeats) {
+            VEC_PUSH(&call->arena, *docs, lookup->doc);
+        }
+    }
+    return STATUS_OK;
+}
+
+status_t copies_sync(migration_t *migration, const log_changes_t *changes, list_t *deferred_ids)
+{
+    if (changes->docs.count == 0) {
+        return STATUS_OK;
+    }
+    const arena_t mark = migration->call->arena;
+    docs_t docs = {0};
+    TRY(read_changed_docs(migration, &changes->docs, &docs));
+    VEC_EACH (t, migration->built) {
+        const table_t *table = migration->built.items[t];
+        TRY(state_heartbeat_if_due(migration));
+        TRY(remove_surplus_copies(migration, table, changes));
+        TRY(replace_copies(migration, table, &docs, deferred_ids));
+    }
+    arena_rewind(&migration->call->arena, &mark);
+    return STATUS_OK;
 }

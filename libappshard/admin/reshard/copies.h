@@ -1,16 +1,28 @@
-/* Writes a migration's new tables, of which it is the only writer. */
+/* Writes the copies of log documents in a migration's new tables, which have no other writer. */
 #ifndef APPSHARD_ADMIN_RESHARD_COPIES_H
 #define APPSHARD_ADMIN_RESHARD_COPIES_H
 
+#include "admin/by_id.h"
 #include "admin/reshard/migration.h"
-#include "admin/scan.h"
 
-/* Adds the copies of these log documents, where there are none yet. */
-bool mirror_add(migration_t *migration, const docs_t *docs);
+/* Log documents whose copies may be out of date. */
+typedef struct {
+    id_lookups_t docs; /* Each names the log collection in which it was last seen. */
+    list_t moved_ids;  /* Those of them that may have a copy in a collection where none belongs. */
+} log_changes_t;
 
-/* Makes the copies of these ids what the log has now. Those in `moved` may have copies in any
- * collection. A unique index may turn one away until others are done: those go to `again`. */
-bool mirror_sync(migration_t *migration, const soughts_t *changed, const list_t *moved,
-                 list_t *again);
+/* Both use the arena, and the id must last as long as the changes. */
+log_changes_t log_changes_new(arena_t *arena);
+void log_changes_add(arena_t *arena, log_changes_t *changes, const bson_value_t *id,
+                     const char *log_collection, bool may_have_moved);
+
+/* Inserts the copies of these documents, and skips those that are there already. */
+MUST_CHECK status_t copies_insert(migration_t *migration, const docs_t *docs);
+
+/* Makes the copies equal to what the log holds now, which uses the changes up. A unique index may
+ * reject a copy until other copies are up to date. Such ids are added to `deferred_ids`, and have
+ * no copy until the caller syncs them again. */
+MUST_CHECK status_t copies_sync(migration_t *migration, const log_changes_t *changes,
+                                list_t *deferred_ids);
 
 #endif

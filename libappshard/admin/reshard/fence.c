@@ -1,119 +1,141 @@
+/* Raises and lowers fences. Each takes two commands, and between them the name is free. A late
+ * write can then make a new collection under it, whose documents must not be lost. */
 #include "admin/reshard/fence.h"
 
+#include "admin/reshard/state.h"
 #include "admin/scan.h"
+#include "catalog/catalog.h"
 #include "catalog/inventory.h"
-#include "ddl/collection.h"
-#include "layout/names.h"
-#include "server/commands.h"
+#include "ddl/physical.h"
+#include "server/driver_quirks.h"
+#include "server/retry.h"
 #include "write/sender.h"
 
-enum { TRIES = 10, RESCUED_AT_ONCE = 1000 };
+enum { RESCUE_BATCH_SIZE = 1000 };
 
-static bool rename_collection(call_t *call, const char *name, const char *new_name)
+/* One collection that the switch renames. */
+typedef struct {
+    const migration_t *migration;
+    const char *name;    /* Its name under the old layout, where the fence stands. */
+    const char *renamed; /* Where its documents are while the fence stands. */
+} fence_t;
+
+static status_t rename_collection(const migration_t *migration, const char *name,
+                                  const char *new_name)
 {
-    return run_write_command_on(call, "admin",
-                                DOC(&call->arena, "renameCollection",
-                                    BCON_UTF8(call_namespace(call, name)), "to",
-                                    BCON_UTF8(call_namespace(call, new_name))),
-                                NULL);
+    call_t *call = migration->call;
+    const bson_t *command =
+        DOC(&call->arena, "renameCollection", BCON_UTF8(call_namespace(call, name)), "to",
+            BCON_UTF8(call_namespace(call, new_name)));
+    return run_write_command_with(call, "admin", migration->durability, command, NULL);
 }
 
-typedef struct {
-    call_t *call;
-    const char *parked;
-} rescue_t;
-
-static bool rescue_batch(const docs_t *docs, void *context)
+static status_t rescue_batch(const docs_t *docs, void *context)
 {
-    const rescue_t *rescue = context;
-    const destination_t destination = {.name = rescue->parked};
-    sender_t inserts = sender_new(rescue->call, &destination, "insert", "documents");
+    const fence_t *fence = context;
+    const destination_t destination = {.name = fence->renamed};
+    sender_t inserts = sender_new(fence->migration->call, &destination, SEND_INSERTS);
+    inserts.durability = fence->migration->durability;
     inserts.skips_duplicates = true;
     VEC_EACH (i, *docs) {
-        if (!sender_add(&inserts, docs->items[i])) {
-            return false;
-        }
+        TRY(sender_add(&inserts, docs->items[i]));
     }
     return sender_flush(&inserts);
 }
 
-/* A late write may have made the collection again between its rename and its view. */
-static bool vacate(call_t *call, const char *name, const char *parked)
+/* Drops whatever has the old name. If that is a collection, a late write has made it, and its
+ * documents first join the others in the renamed collection. */
+static status_t free_name(fence_t *fence)
 {
+    call_t *call = fence->migration->call;
+    const bson_t *filter = DOC(&call->arena, "name", BCON_UTF8(fence->name), "type", "collection");
     docs_t entries = {0};
-    return server_list_collections(call,
-                                   DOC(&call->arena, "name", BCON_UTF8(name), "type", "collection"),
-                                   true, &entries) &&
-           (entries.count == 0 || scan_batches(call, name, NULL, NULL, RESCUED_AT_ONCE,
-                                               rescue_batch, &(rescue_t){call, parked})) &&
-           drop_physical(call, name);
+    TRY(server_list_collections(call, filter, true, &entries));
+    if (entries.count > 0) {
+        TRY(scan_batches(call, fence->name, NULL, NULL, RESCUE_BATCH_SIZE, rescue_batch, fence));
+    }
+    return drop_physical(call, fence->name);
 }
 
-/* The server fails to convert the text as it prepares any read, and quotes it. */
-static bool raise_one(call_t *call, const char *name, const char *parked)
+static status_t create_view(const fence_t *fence)
 {
-    if (!rename_collection(call, name, parked)) {
-        return false;
-    }
-    const bson_t *view =
-        DOC(&call->arena, "create", BCON_UTF8(name), "viewOn", LAYOUTS_COLLECTION, "pipeline", "[",
-            "{", "$match", "{", "$expr", "{", "$toInt",
-            "appshard: this collection has moved; use it through libappshard", "}", "}", "}", "]");
-    for (int tries = 1; !run_write_command(call, view, NULL); tries++) {
-        if (tries == TRIES || !call_tolerate(call, SERVER_NAMESPACE_EXISTS) ||
-            !vacate(call, name, parked)) {
-            return false;
-        }
-    }
-    return true;
+    call_t *call = fence->migration->call;
+    const bson_t *stage = quirk_failing_stage(
+        &call->arena, NULL, "appshard: this collection has moved; use it through libappshard");
+    const bson_t *command = DOC(&call->arena, "create", BCON_UTF8(fence->name), "viewOn",
+                                LAYOUTS_COLLECTION, "pipeline", "[", BCON_DOCUMENT(stage), "]");
+    return run_write_command_with(call, call->target.database, fence->migration->durability,
+                                  command, NULL);
 }
 
-static bool lower_one(call_t *call, const char *name, const char *parked)
+static status_t raise_fence(fence_t *fence)
 {
-    for (int tries = 1; vacate(call, name, parked); tries++) {
-        if (rename_collection(call, parked, name)) {
-            return true;
+    TRY(rename_collection(fence->migration, fence->name, fence->renamed));
+    retry_t retry = {0};
+    for (;;) {
+        const status_t status = create_view(fence);
+        if (!status_has_code(status, SERVER_NAMESPACE_EXISTS)) {
+            return status;
         }
-        if (tries == TRIES || !call_tolerate(call, SERVER_NAMESPACE_EXISTS)) {
-            break;
+        if (!retry_allowed(fence->migration->call, &retry, RETRY_LOST_RACE)) {
+            return status;
         }
+        TRY(free_name(fence));
     }
-    return false;
 }
 
-/* The log comes first, so that a writer meets a fence before it has done anything. */
-static bool for_each_moved(migration_t *migration, const layout_t *present,
-                           bool (*move)(call_t *call, const char *name, const char *parked))
+static status_t lower_fence(fence_t *fence)
+{
+    retry_t retry = {0};
+    for (;;) {
+        TRY(free_name(fence));
+        const status_t status = rename_collection(fence->migration, fence->renamed, fence->name);
+        if (!status_has_code(status, SERVER_NAMESPACE_EXISTS)) {
+            return status;
+        }
+        if (!retry_allowed(fence->migration->call, &retry, RETRY_LOST_RACE)) {
+            return status;
+        }
+    }
+}
+
+/* Acts on each collection that the switch renames, and that exists under its name in `present`. The
+ * log comes first, so that a writer meets a fence before it has written anything. */
+static status_t for_each_fence(migration_t *migration, const layout_t *present,
+                               status_t (*act)(fence_t *fence))
 {
     call_t *call = migration->call;
     const arena_t mark = call->arena;
     strings_t names = {0};
-    bool ok = inventory_names(call, &names);
-    for (size_t t = 0; ok && t < present->tables.count; t++) {
-        const table_t *table = &migration->from.tables.items[t];
-        const table_t *parked = &migration->parked.tables.items[t];
-        const bool moves = migration_moves_table(migration, t);
-        const collection_set_t existing = inventory_select(call, &present->tables.items[t], &names);
-        for (size_t i = 0; ok && moves && i < existing.partitions.count; i++) {
-            const partition_t partition = existing.partitions.items[i];
-            ok = move(call, partition_name(&call->arena, call_logical(call), table, partition),
-                      partition_name(&call->arena, call_logical(call), parked, partition)) &&
-                 migration_beat(migration->job);
+    TRY(inventory_names(call, &names));
+    VEC_EACH (t, present->tables) {
+        if (!migration_renames_table(migration, t)) {
+            continue;
+        }
+        const table_t *before = &migration->from.tables.items[t];
+        const table_t *after = &migration->renamed.tables.items[t];
+        const partitions_t existing =
+            inventory_select(call, &present->tables.items[t], &names).partitions;
+        VEC_EACH (i, existing) {
+            fence_t fence = {.migration = migration};
+            fence.name = catalog_partition_name(call, before, existing.items[i]);
+            fence.renamed = catalog_partition_name(call, after, existing.items[i]);
+            TRY(act(&fence));
+            TRY(state_heartbeat_if_due(migration));
         }
     }
     arena_rewind(&call->arena, &mark);
-    return ok;
+    return STATUS_OK;
 }
 
-bool fences_raise(migration_t *migration)
+status_t fences_raise(migration_t *migration)
 {
-    const bool ok = for_each_moved(migration, &migration->from, raise_one);
-    migration->log = layout_log(&migration->parked);
-    return ok;
+    migration->log = layout_log(&migration->renamed);
+    return for_each_fence(migration, &migration->from, raise_fence);
 }
 
-bool fences_lower(migration_t *migration)
+status_t fences_lower(migration_t *migration)
 {
     migration->log = layout_log(&migration->from);
-    return for_each_moved(migration, &migration->parked, lower_one);
+    return for_each_fence(migration, &migration->renamed, lower_fence);
 }

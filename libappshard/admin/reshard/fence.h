@@ -1,14 +1,15 @@
-/* Takes a migration's old collections out of use, and puts them back. */
+/* Takes a migration's old collections out of use, and puts them back. A fence is a view under a
+ * collection's former name, which fails every read and write. */
 #ifndef APPSHARD_ADMIN_RESHARD_FENCE_H
 #define APPSHARD_ADMIN_RESHARD_FENCE_H
 
 #include "admin/reshard/migration.h"
 
-/* Renames each to its parked name, and leaves a view in its place that fails every read and write.
- */
-bool fences_raise(migration_t *migration);
+/* Gives each collection its name in `renamed`, and leaves a fence in its place. After a failure
+ * some fences may stand. */
+MUST_CHECK status_t fences_raise(migration_t *migration);
 
-/* From any point of the above, and does nothing if that never began. */
-bool fences_lower(migration_t *migration);
+/* Undoes the above from any point of it, and does nothing if it never began. */
+MUST_CHECK status_t fences_lower(migration_t *migration);
 
 #endif

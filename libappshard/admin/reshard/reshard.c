@@ -1,109 +1,125 @@
-#include "admin/reshard/migration.h"
-
+/* The reshard job. It begins, resumes or abandons a migration to the configured layout, or drops
+ * the collections that earlier ones have retired. */
+#include "admin/reshard/phases.h"
+#include "admin/reshard/plan.h"
+#include "admin/reshard/report.h"
+#include "admin/reshard/schema.h"
+#include "admin/reshard/state.h"
+#include "admin/reshard/undo.h"
 #include "admin/sizes.h"
+#include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
-#include "ddl/collection.h"
+#include "ddl/physical.h"
 #include "layout/codec.h"
 
-static bool report_outcome(job_t *job, const char *outcome)
-{
-    return BSON_APPEND_UTF8(job->report, "outcome", outcome);
-}
-
-static bool clean_up(job_t *job)
+static status_t clean_up(const job_t *job)
 {
     call_t *call = job->call;
     strings_t names = {0};
     sizes_t sizes = {0};
-    if (!job_check_not_resharding(job, "a clean-up") || !inventory_names(call, &names)) {
-        return false;
-    }
+    TRY(job_check_not_resharding(job, "a clean-up"));
+    TRY(inventory_names(call, &names));
     const strings_t retired = inventory_leftovers(call, &names, true);
-    if (!sizes_add_all(call, &retired, &sizes)) {
-        return false;
-    }
+    TRY(sizes_add_all(call, &retired, &sizes));
     doc_append_count(job->report, "collections", (int64_t)retired.count);
     doc_append_count(job->report, "disk_bytes", sizes.disk_bytes + sizes.index_bytes);
-    return (retired.count == 0 || doc_flag(job->opts, "dryRun") ||
-            (drop_leftovers(call, &names, true) &&
-             catalog_update(call, DOC(&call->arena, "$push", "{", "history",
-                                      BCON_DOCUMENT(history_entry(call, "reshard", "cleaned up")),
-                                      "}")))) &&
-           report_outcome(job, "cleaned up");
-}
-
-static bool abandon(migration_t *migration)
-{
-    call_t *call = migration->call;
-    if (!call->catalog->resharding) {
-        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                         "no reshard of %s is under way; to undo one that has switched, reshard "
-                         "with the earlier shard.ini",
-                         call_namespace(call, call_logical(call)));
+    if (retired.count > 0 && !job->is_dry_run) {
+        TRY(drop_leftovers(call, &names, true));
+        TRY(state_note_clean_up(call));
     }
-    return migration_load(migration) &&
-           (doc_flag(migration->job->opts, "dryRun") ||
-            (migration_claim(migration) && migration_undo(migration, true) &&
-             migration_note(migration, NULL,
-                            DOC(&call->arena, "$unset", "{", "reshard", "", "}", "$inc", "{",
-                                "revision", BCON_INT64(1), "}"),
-                            "abandoned"))) &&
-           report_outcome(migration->job, "abandoned");
+    BSON_APPEND_UTF8(job->report, "outcome", "cleaned up");
+    return STATUS_OK;
 }
 
-static bool begin(migration_t *migration)
-{
-    call_t *call = migration->call;
-    arena_t *arena = &call->arena;
-    migration->from = call->catalog->layout;
-    migration_choose_target(migration, call->catalog->record);
-    migration_derive(migration);
-    return migration_check_schema(migration, call->catalog->indexes, call->catalog->options) &&
-           migration_check_new_names(migration) && migration_check_parked_names(migration) &&
-           migration_report(migration) &&
-           (doc_flag(migration->job->opts, "dryRun") ||
-            (open_files_check_layout(call, &migration->to) &&
-             catalog_update_if(
-                 call,
-                 DOC(arena, "reshard", "{", "$exists", BCON_BOOL(false), "}", "tables",
-                     BCON_ARRAY(doc_child(arena, call->catalog->record, "tables"))),
-                 DOC(arena, "$set", "{", "reshard", BCON_DOCUMENT(migration_state(migration)), "}",
-                     "$push", "{", "history",
-                     BCON_DOCUMENT(history_entry(call, "reshard", "started")), "}"),
-                 "is being resharded by another process; wait for it, or stop it")));
-}
-
-static bool reshard(job_t *job)
+static status_t abandon_reshard(const job_t *job)
 {
     call_t *call = job->call;
-    migration_t migration = {.job = job, .call = call};
-    const bool dry = doc_flag(job->opts, "dryRun");
-    job->context = &migration;
-    call->resumes = "reshard";
-    call->switches = true;
-    if (!catalog_refresh(call)) {
-        return false;
+    if (!catalog_is_resharding(call)) {
+        return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                              "no reshard of %s is under way; to undo one that has switched, "
+                              "reshard with the earlier shard.ini",
+                              call_logical_namespace(call));
     }
-    if (doc_flag(job->opts, "abandon") && doc_flag(job->opts, "cleanUp")) {
-        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED, "give either abandon or clean-up, not both");
+    migration_t migration = migration_new(job, false);
+    TRY(plan_resumed_migration(&migration));
+    if (!job->is_dry_run) {
+        TRY(state_claim(&migration));
+        TRY(undo_switch(&migration));
+        TRY(undo_build(&migration));
+        TRY(state_abandon_reshard(&migration));
     }
-    if (doc_flag(job->opts, "abandon") || doc_flag(job->opts, "cleanUp")) {
-        return doc_flag(job->opts, "abandon") ? abandon(&migration) : clean_up(job);
-    }
-    if (call->catalog->resharding) {
-        if (!migration_load(&migration) || !migration_report(&migration) ||
-            !(dry ||
-              (migration_claim(&migration) && migration_note(&migration, NULL, NULL, "resumed")))) {
-            return false;
-        }
-    } else if (!layouts_differ(&call->arena, &call->catalog->layout,
-                               call->target.state->configured)) {
-        return report_outcome(job, "unchanged");
-    } else if (!begin(&migration)) {
-        return false;
-    }
-    return (dry || migration_run(&migration)) && report_outcome(job, "switched");
+    BSON_APPEND_UTF8(job->report, "outcome", "abandoned");
+    return STATUS_OK;
 }
 
-JOB(reshard, "dryRun", "rate", "abandon", "cleanUp")
+static status_t begin_reshard(migration_t *migration)
+{
+    plan_new_migration(migration, catalog_layout(migration->call));
+    TRY(migration_check_schema(migration));
+    TRY(plan_check_built_names(migration));
+    TRY(plan_check_renamed_names(migration));
+    TRY(report_migration(migration));
+    if (migration->job->is_dry_run) {
+        return STATUS_OK;
+    }
+    TRY(open_files_check_layout(migration->call, &migration->to));
+    return state_begin_reshard(migration);
+}
+
+static status_t resume_reshard(migration_t *migration)
+{
+    TRY(plan_resumed_migration(migration));
+    TRY(report_migration(migration));
+    if (migration->job->is_dry_run) {
+        return STATUS_OK;
+    }
+    TRY(state_claim(migration));
+    return state_add_history(migration, "resumed");
+}
+
+static status_t migrate(const job_t *job)
+{
+    call_t *call = job->call;
+    migration_t migration = migration_new(job, false);
+    if (catalog_is_resharding(call)) {
+        TRY(resume_reshard(&migration));
+    } else if (layout_difference(&call->arena, catalog_layout(call),
+                                 call->target.state->configured)) {
+        TRY(begin_reshard(&migration));
+    } else {
+        BSON_APPEND_UTF8(job->report, "outcome", "unchanged");
+        return STATUS_OK;
+    }
+    if (!job->is_dry_run) {
+        TRY(phases_run(&migration));
+    }
+    BSON_APPEND_UTF8(job->report, "outcome", "switched");
+    return STATUS_OK;
+}
+
+static status_t reshard_job(const job_t *job)
+{
+    TRY(catalog_refresh(job->call));
+    const bool abandons = doc_flag(job->opts, "abandon");
+    const bool cleans_up = doc_flag(job->opts, "cleanUp");
+    if (abandons && cleans_up) {
+        return status_refusal(job->call, APPSHARD_ERROR_REFUSED,
+                              "give either abandon or clean-up, not both");
+    }
+    if (abandons) {
+        return abandon_reshard(job);
+    }
+    if (cleans_up) {
+        return clean_up(job);
+    }
+    return migrate(job);
+}
+
+bool appshard_admin_reshard(appshard_collection_t *collection, const bson_t *opts,
+                            const appshard_progress_t *progress, bson_t *reply, bson_error_t *error)
+{
+    const job_spec_t spec = {CALL_RESHARD, reshard_job,
+                             NAMES("dryRun", "rate", "abandon", "cleanUp")};
+    return job_run(&spec, collection, opts, progress, reply, error);
+}

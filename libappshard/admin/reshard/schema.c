@@ -1,61 +1,89 @@
-#include "admin/reshard/migration.h"
+/* Gives a migration's new tables the program's indexes and options. */
+#include "admin/reshard/schema.h"
 
-#include "admin/init.h"
+#include "admin/make_tables.h"
+#include "admin/reshard/state.h"
+#include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "ddl/indexes.h"
 #include "plan/schema.h"
 #include "server/commands.h"
 
-static bool align_collection(call_t *call, const char *name)
-{
-    arena_t *arena = &call->arena;
-    const bson_t *present;
-    if (!indexes_read(call, name, false, &present)) {
-        return false;
-    }
-    DOC_EACH (element, present) {
-        const bson_t *index = iter_doc(arena, &element);
-        bson_iter_t its_name;
-        if (index_is_callers(index) && doc_find(index, "name", &its_name) &&
-            !run_write_command(
-                call, DOC(arena, "dropIndexes", BCON_UTF8(name), "index", BCON_ITER(&its_name)),
-                NULL)) {
-            return false;
-        }
-    }
-    bson_t *command = DOC(arena, "collMod", BCON_UTF8(name));
-    doc_append_only(command, call->catalog->options, CHANGEABLE_OPTIONS);
-    return run_write_command(call, command, NULL);
-}
-
-bool migration_align_schema(migration_t *migration)
+status_t migration_check_schema(const migration_t *migration)
 {
     call_t *call = migration->call;
-    arena_t *arena = &call->arena;
-    const bson_t *schema = doc_only(arena, call->catalog->record, NAMES("indexes", "options"));
-    const bson_t *aligned = doc_child(arena, call->catalog->record, "reshard.schema");
-    const table_t *log = layout_log(&migration->to);
-    if (!migration_check_schema(migration, call->catalog->indexes, call->catalog->options)) {
-        return false;
+    const record_t *record = catalog_record(call);
+    DOC_EACH (element, record->indexes) {
+        const bson_t *index = iter_doc(&call->arena, &element);
+        bson_error_t error;
+        if (!schema_check_index(&call->arena, &migration->to, record->options, index, &error)) {
+            return status_from_error(call, &error, NULL);
+        }
     }
-    if (aligned && bson_equal(schema, aligned)) {
-        return true;
-    }
-    collection_set_t existing = {0};
-    bool ok = !aligned || log->state != TABLE_BUILDING || inventory_of_table(call, log, &existing);
-    for (size_t i = 0; ok && i < existing.names.count; i++) {
-        ok = align_collection(call, existing.names.items[i]) && migration_beat(migration->job);
-    }
-    making_t made;
-    return ok && make_tables(migration->job, &migration->built, &made) &&
-           migration_note(migration, DOC(arena, "reshard.schema", BCON_DOCUMENT(schema)), NULL,
-                          NULL);
+    return STATUS_OK;
 }
 
 bool migration_schema_is_aligned(const migration_t *migration)
 {
-    arena_t *arena = &migration->call->arena;
-    const bson_t *record = migration->call->catalog->record;
-    return bson_equal(doc_only(arena, record, NAMES("indexes", "options")),
-                      doc_child(arena, record, "reshard.schema"));
+    const record_t *record = catalog_record(migration->call);
+    return record->reshard.schema &&
+           bson_equal(record_schema(&migration->call->arena, record), record->reshard.schema);
+}
+
+static status_t run_schema_command(const migration_t *migration, const bson_t *command)
+{
+    call_t *call = migration->call;
+    return run_write_command_with(call, call->target.database, migration->durability, command,
+                                  NULL);
+}
+
+/* Drops all of the program's indexes, and sets the record's options. make_tables() then builds the
+ * indexes that the record has. */
+static status_t reset_collection(const migration_t *migration, const char *name)
+{
+    call_t *call = migration->call;
+    arena_t *arena = &call->arena;
+    const bson_t *present;
+    TRY(indexes_read_visible(call, name, &present));
+    DOC_EACH (element, present) {
+        const bson_t *index = iter_doc(arena, &element);
+        bson_iter_t index_name;
+        if (index_is_callers(index) && doc_find(index, "name", &index_name)) {
+            const bson_t *drop =
+                DOC(arena, "dropIndexes", BCON_UTF8(name), "index", BCON_ITER(&index_name));
+            TRY(run_schema_command(migration, drop));
+        }
+    }
+    bson_t *modify = DOC(arena, "collMod", BCON_UTF8(name));
+    doc_append_only(modify, catalog_record(call)->options, CHANGEABLE_OPTIONS);
+    return run_schema_command(migration, modify);
+}
+
+static status_t reset_new_log(migration_t *migration)
+{
+    collection_set_t existing;
+    TRY(inventory_of_table(migration->call, layout_log(&migration->to), &existing));
+    VEC_EACH (i, existing.names) {
+        TRY(reset_collection(migration, existing.names.items[i]));
+        TRY(state_heartbeat_if_due(migration));
+    }
+    return STATUS_OK;
+}
+
+status_t migration_align_schema(migration_t *migration, const job_t *job)
+{
+    TRY(migration_check_schema(migration));
+    if (migration_schema_is_aligned(migration)) {
+        return STATUS_OK;
+    }
+    /* The schema is taken before the work, so that a change during it calls for another round. */
+    const record_t *record = catalog_record(migration->call);
+    const bson_t *schema = record_schema(&migration->call->arena, record);
+    const bool was_made_before = record->reshard.schema != NULL;
+    if (was_made_before && layout_log(&migration->to)->state == TABLE_BUILDING) {
+        TRY(reset_new_log(migration));
+    }
+    made_collections_t made;
+    TRY(make_tables(job, &migration->built, &made));
+    return state_save_schema(migration, schema);
 }

@@ -1,106 +1,366 @@
-/* A run's state in the layout's record. It counts a beat every second, which tells waiting callers
- * and a second run that it is alive. */
-#include "admin/reshard/migration.h"
+/* The state machine of a reshard or an adoption, as updates of the record.
+ *
+ *   Transition        From                 To          Other calls then
+ *   ----------------  -------------------  ----------  ----------------------------------------
+ *   begin             no run               copying     go on
+ *   finish_copying    copying              verifying   go on
+ *   lock_for_switch   any phase            switching   wait
+ *   hold_writes       switching            holding     read the renamed collections; writes wait
+ *   commit_switch     switching, holding   no run      use the new layout
+ *   cancel_switch     switching            verifying   go on
+ *   reset_copying     copying, verifying   copying     go on
+ *   abandon_reshard   copying              no run      go on
+ *
+ * A run that builds no table locks straight from copying. A run that takes a switch back locks
+ * again first, from switching or holding. An adoption keeps the record locked from its beginning to
+ * its commit, so other calls fail throughout, and it is abandoned by removing the record.
+ *
+ * A run has one owner. Every update by the owner raises the heartbeat, and it makes one at least
+ * every second. That tells waiting calls and a second run that it is alive. */
+#include "admin/reshard/state.h"
 
 #include "base/clock.h"
+#include "catalog/record_update.h"
 #include "layout/codec.h"
+#include "server/retry.h"
 
-enum { SILENCE_SECONDS = 5, POLL_MILLISECONDS = 200, MAX_HISTORY = 200 };
+enum {
+    HEARTBEAT_INTERVAL_SECONDS = 1,
+    OWNER_TIMEOUT_SECONDS = 5,
+    OWNER_POLL_MILLISECONDS = 200,
+    WRITER_GRACE_MILLISECONDS = 30,
+    MAX_HISTORY_ENTRIES = 200,
+};
 
-const bson_t *history_entry(call_t *call, const char *job, const char *step)
+const char STATE_HEARTBEAT_PATH[] = "reshard.beat";
+
+/* One update by the run's owner. Any member may be left zero. */
+typedef struct {
+    const bson_t *set; /* These four are the operands of the update operators of the same names. */
+    const bson_t *unset;
+    const bson_t *inc;
+    const bson_t *push;
+    const char *history_step;
+    bool ends_run; /* The update removes the run's state, and so cannot raise its heartbeat. */
+} owner_update_t;
+
+/* The word that names the job, both as the record's lock and in its history. */
+static const char *job_word(const migration_t *migration)
 {
-    return DOC(&call->arena, "$each", "[", "{", "at", BCON_DATE_TIME(clock_wall_milliseconds()),
-               "job", BCON_UTF8(job), "step", BCON_UTF8(step), "}", "]", "$slice",
-               BCON_INT32(-MAX_HISTORY));
+    return record_lock_word(migration->is_adoption ? LOCK_ADOPT : LOCK_RESHARD);
 }
 
-const bson_t *migration_state(migration_t *migration)
+static const bson_t *history_entry(arena_t *arena, const char *job, const char *step)
+{
+    return DOC(arena, "at", BCON_DATE_TIME(clock_wall_milliseconds()), "job", BCON_UTF8(job),
+               "step", BCON_UTF8(step));
+}
+
+/* Returns the operand of `$push` that adds a step to the history, and drops the oldest ones. */
+static const bson_t *history_push(arena_t *arena, const char *job, const char *step)
+{
+    return DOC(arena, "history", "{", "$each", "[", BCON_DOCUMENT(history_entry(arena, job, step)),
+               "]", "$slice", BCON_INT32(-MAX_HISTORY_ENTRIES), "}");
+}
+
+static bson_t *phase_field(arena_t *arena, reshard_phase_t phase)
+{
+    return DOC(arena, "reshard.phase", BCON_UTF8(reshard_phase_word(phase)));
+}
+
+/* Returns the operand of `$inc` for a change in which collections are in use. It makes other calls
+ * plan again, check their collections anew, and read the log again after an insert. */
+static const bson_t *switch_counters(arena_t *arena)
+{
+    return DOC(arena, "switches", BCON_INT64(1), "revision", BCON_INT64(1), "misses",
+               BCON_INT64(1));
+}
+
+static const bson_t *update_operators(const migration_t *migration, const owner_update_t *update)
+{
+    arena_t *arena = &migration->call->arena;
+    bson_t *set = arena_doc(arena);
+    if (!update->ends_run) {
+        BSON_APPEND_INT64(set, STATE_HEARTBEAT_PATH, migration->heartbeat);
+    }
+    doc_append_all(set, update->set);
+    bson_t *push = arena_doc(arena);
+    doc_append_all(push, update->push);
+    if (update->history_step) {
+        doc_append_all(push, history_push(arena, job_word(migration), update->history_step));
+    }
+    bson_t *operators = DOC(arena, "$set", BCON_DOCUMENT(set), "$push", BCON_DOCUMENT(push));
+    if (update->unset) {
+        BSON_APPEND_DOCUMENT(operators, "$unset", update->unset);
+    }
+    if (update->inc) {
+        BSON_APPEND_DOCUMENT(operators, "$inc", update->inc);
+    }
+    return operators;
+}
+
+static status_t update_as_owner(migration_t *migration, const owner_update_t *update)
+{
+    call_t *call = migration->call;
+    const arena_t mark = call->arena;
+    if (!update->ends_run) {
+        migration->heartbeat++;
+    }
+    migration->heartbeat_at = bson_get_monotonic_time();
+    retry_note_progress(call);
+    const bson_t *still_ours = DOC(&call->arena, "reshard.owner", BCON_OID(&migration->owner),
+                                   "busy", "{", "$ne", BCON_UTF8(record_lock_word(LOCK_DROP)), "}");
+    const status_t status = record_update_if(call, still_ours, update_operators(migration, update),
+                                             "was dropped, or another run has taken over");
+    arena_rewind(&call->arena, &mark);
+    return status;
+}
+
+/* ---- Becoming the owner of a run ---- */
+
+/* Makes this process the owner of a new run, and appends that run's state. */
+static void append_new_run(migration_t *migration, bson_t *state)
 {
     arena_t *arena = &migration->call->arena;
     bson_oid_init(&migration->owner, NULL);
-    return DOC(arena, "from", BCON_ARRAY(tables_encode(arena, &migration->from)), "tables",
-               BCON_ARRAY(tables_encode(arena, &migration->to)), "phase", "copying", "owner",
-               BCON_OID(&migration->owner), "beat", BCON_INT64(0));
+    BSON_APPEND_ARRAY(state, "from", tables_encode(arena, &migration->from));
+    BSON_APPEND_ARRAY(state, "tables", tables_encode(arena, &migration->to));
+    BSON_APPEND_UTF8(state, "phase", reshard_phase_word(RESHARD_COPYING));
+    BSON_APPEND_OID(state, "owner", &migration->owner);
+    BSON_APPEND_INT64(state, "beat", 0);
 }
 
-bool migration_claim(migration_t *migration)
+status_t state_begin_reshard(migration_t *migration)
 {
     call_t *call = migration->call;
     arena_t *arena = &call->arena;
-    const bson_t *seen =
-        doc_only(arena, doc_child(arena, call->catalog->record, "reshard"), NAMES("owner", "beat"));
-    for (const int64_t until = clock_after_seconds(SILENCE_SECONDS);
-         doc_has(seen, "owner") && !clock_passed(until);) {
-        const bson_t *record;
-        clock_sleep_milliseconds(POLL_MILLISECONDS);
-        if (!catalog_read_record(call, &record)) {
-            return false;
-        }
-        if (doc_int(record, "reshard.beat") != doc_int(seen, "beat")) {
+    bson_t *state = arena_doc(arena);
+    append_new_run(migration, state);
+    const bson_t *no_other_run = DOC(arena, "reshard", "{", "$exists", BCON_BOOL(false), "}",
+                                     "tables", BCON_ARRAY(catalog_record(call)->tables));
+    const bson_t *update = DOC(arena, "$set", "{", "reshard", BCON_DOCUMENT(state), "}", "$push",
+                               BCON_DOCUMENT(history_push(arena, job_word(migration), "started")));
+    return record_update_if(call, no_other_run, update,
+                            "is being resharded by another process; wait for it, or stop it");
+}
+
+status_t state_begin_adoption(migration_t *migration, const existing_schema_t *schema,
+                              bool found_rows)
+{
+    call_t *call = migration->call;
+    arena_t *arena = &call->arena;
+    bson_t *state = DOC(arena, "found_rows", BCON_BOOL(found_rows));
+    append_new_run(migration, state);
+    const bson_t *started = history_entry(arena, job_word(migration), "started");
+    const bson_t *fields = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->from)),
+                               "busy", BCON_UTF8(job_word(migration)), "reshard",
+                               BCON_DOCUMENT(state), "history", "[", BCON_DOCUMENT(started), "]");
+    const status_t status = record_insert(call, schema, fields);
+    if (status_has_code(status, SERVER_DUPLICATE_KEY)) {
+        return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                              "%s is being adopted by another process; wait for it, or stop it",
+                              call_logical_namespace(call));
+    }
+    TRY(status);
+    return catalog_refresh(call);
+}
+
+/* Returns when the heartbeat has risen, or has stood still for so long that its owner is dead. */
+static status_t watch_heartbeat(call_t *call, int64_t heartbeat)
+{
+    const int64_t deadline = clock_after_seconds(OWNER_TIMEOUT_SECONDS);
+    while (!clock_passed(deadline)) {
+        clock_sleep_milliseconds(OWNER_POLL_MILLISECONDS);
+        record_t record;
+        TRY(catalog_read_record(call, &record));
+        if (record.reshard.heartbeat != heartbeat) {
             break;
         }
     }
-    bson_oid_init(&migration->owner, NULL);
-    migration->beat = doc_int(seen, "beat") + 1;
-    return catalog_update_if(
-        call, DOC(arena, "reshard.beat", BCON_INT64(migration->beat - 1)),
-        DOC(arena, "$set", "{", "reshard.owner", BCON_OID(&migration->owner), "reshard.beat",
-            BCON_INT64(migration->beat), "}"),
-        "is being resharded or adopted by another process; wait for it, or stop it");
+    return STATUS_OK;
 }
 
-bool migration_note(migration_t *migration, const bson_t *set, const bson_t *update,
-                    const char *step)
+status_t state_claim(migration_t *migration)
 {
     call_t *call = migration->call;
     arena_t *arena = &call->arena;
-    const arena_t mark = *arena;
-    bson_t *fields = doc_has(update, "$unset.reshard")
-                         ? arena_doc(arena)
-                         : DOC(arena, "reshard.beat", BCON_INT64(++migration->beat));
-    doc_append_all(fields, set);
-    bson_t *pushed = doc_except(arena, doc_child(arena, update, "$push"), NAMES("history"));
-    if (step) {
-        BSON_APPEND_DOCUMENT(pushed, "history",
-                             history_entry(call, migration->adopts ? "adopt" : "reshard", step));
+    const reshard_state_t *seen = &catalog_record(call)->reshard;
+    if (seen->has_owner) {
+        TRY(watch_heartbeat(call, seen->heartbeat));
     }
-    bson_t *whole = DOC(arena, "$set", BCON_DOCUMENT(fields), "$push", BCON_DOCUMENT(pushed));
-    doc_append_except(whole, update, NAMES("$push"));
-    migration->beaten_at = bson_get_monotonic_time();
-    const bool ok = catalog_update_if(
-        call,
-        DOC(arena, "reshard.owner", BCON_OID(&migration->owner), "busy", "{", "$ne", "drop", "}"),
-        whole, "was dropped, or another run has taken over");
-    arena_rewind(arena, &mark);
-    return ok;
+    /* A live owner has raised the heartbeat by now, and then the condition fails. */
+    bson_oid_init(&migration->owner, NULL);
+    migration->heartbeat = seen->heartbeat + 1;
+    const bson_t *unchanged = DOC(arena, STATE_HEARTBEAT_PATH, BCON_INT64(seen->heartbeat));
+    const bson_t *update = DOC(arena, "$set", "{", "reshard.owner", BCON_OID(&migration->owner),
+                               STATE_HEARTBEAT_PATH, BCON_INT64(migration->heartbeat), "}");
+    return record_update_if(
+        call, unchanged, update,
+        "is being resharded or adopted by another process; wait for it, or stop it");
 }
 
-bool migration_beat(job_t *job)
+/* ---- Within a phase ---- */
+
+status_t state_heartbeat(migration_t *migration)
 {
-    migration_t *migration = job->context;
-    return !clock_passed(migration->beaten_at + MICROSECONDS_PER_SECOND) ||
-           migration_note(migration, NULL, NULL, NULL);
+    const owner_update_t update = {0};
+    return update_as_owner(migration, &update);
 }
 
-bool migration_load(migration_t *migration)
+status_t state_heartbeat_if_due(migration_t *migration)
 {
-    call_t *call = migration->call;
-    const layout_t *configured = call->target.state->configured;
-    const bson_t *record = call->catalog->record;
-    if (!tables_decode(&call->call_arena, doc_child(&call->call_arena, record, "reshard.from"),
-                       configured, &migration->from) ||
-        !tables_decode(&call->call_arena, doc_child(&call->call_arena, record, "reshard.tables"),
-                       configured, &migration->to)) {
-        return CALL_FAIL(call, APPSHARD_ERROR_LAYOUT,
-                         "the record of %s in " LAYOUTS_COLLECTION
-                         " is damaged; restore it from a backup",
-                         call_namespace(call, call_logical(call)));
+    const int64_t due =
+        migration->heartbeat_at + HEARTBEAT_INTERVAL_SECONDS * MICROSECONDS_PER_SECOND;
+    if (!clock_passed(due)) {
+        return STATUS_OK;
     }
-    migration_derive(migration);
-    const char *difference = layouts_differ(&call->arena, &migration->to, configured);
-    return !difference || doc_flag(migration->job->opts, "abandon") ||
-           CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                     "an unfinished run is taking %s to another layout than this one (%s); finish "
-                     "it with its own shard.ini, or abandon it",
-                     call_namespace(call, call_logical(call)), difference);
+    return state_heartbeat(migration);
+}
+
+status_t state_add_history(migration_t *migration, const char *step)
+{
+    const owner_update_t update = {.history_step = step};
+    return update_as_owner(migration, &update);
+}
+
+status_t state_save_checkpoint(migration_t *migration, const copy_checkpoint_t *checkpoint)
+{
+    arena_t *arena = &migration->call->arena;
+    bson_t *stored = arena_doc(arena);
+    BSON_APPEND_UTF8(stored, "collection", checkpoint->collection);
+    BSON_APPEND_DOCUMENT(stored, "last", checkpoint->last_id);
+    BSON_APPEND_INT64(stored, "documents", checkpoint->documents);
+    const owner_update_t update = {.set = DOC(arena, "reshard.copied", BCON_DOCUMENT(stored))};
+    return update_as_owner(migration, &update);
+}
+
+status_t state_save_schema(migration_t *migration, const bson_t *schema)
+{
+    arena_t *arena = &migration->call->arena;
+    const owner_update_t update = {.set = DOC(arena, "reshard.schema", BCON_DOCUMENT(schema))};
+    return update_as_owner(migration, &update);
+}
+
+status_t state_release(migration_t *migration)
+{
+    const owner_update_t update = {.unset = DOC(&migration->call->arena, "reshard.owner", ""),
+                                   .history_step = "stopped"};
+    return update_as_owner(migration, &update);
+}
+
+/* ---- From one phase to another ---- */
+
+status_t state_finish_copying(migration_t *migration)
+{
+    const owner_update_t update = {.set = phase_field(&migration->call->arena, RESHARD_VERIFYING),
+                                   .history_step = "copied"};
+    return update_as_owner(migration, &update);
+}
+
+status_t state_reset_copying(migration_t *migration)
+{
+    arena_t *arena = &migration->call->arena;
+    owner_update_t update = {.set = phase_field(arena, RESHARD_COPYING)};
+    update.unset = DOC(arena, "reshard.copied", "", "reshard.schema", "");
+    return update_as_owner(migration, &update);
+}
+
+status_t state_lock_for_switch(migration_t *migration)
+{
+    arena_t *arena = &migration->call->arena;
+    bson_t *set = DOC(arena, "busy", BCON_UTF8(job_word(migration)));
+    doc_append_all(set, phase_field(arena, RESHARD_SWITCHING));
+    const owner_update_t update = {.set = set, .inc = switch_counters(arena)};
+    const status_t status = update_as_owner(migration, &update);
+    /* A write that read the record just before the lock gets a moment to finish. */
+    clock_sleep_milliseconds(WRITER_GRACE_MILLISECONDS);
+    return status;
+}
+
+/* Names the tables that other calls are to use, and lets them in unless this is an adoption. */
+static status_t unlock_with_tables(migration_t *migration, const layout_t *in_use,
+                                   reshard_phase_t phase, const char *step)
+{
+    arena_t *arena = &migration->call->arena;
+    bson_t *set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, in_use)));
+    doc_append_all(set, phase_field(arena, phase));
+    owner_update_t update = {.set = set, .inc = switch_counters(arena), .history_step = step};
+    if (!migration->is_adoption) {
+        update.unset = DOC(arena, "busy", "");
+    }
+    return update_as_owner(migration, &update);
+}
+
+status_t state_hold_writes(migration_t *migration)
+{
+    return unlock_with_tables(migration, &migration->renamed, RESHARD_HOLDING, "holding writes");
+}
+
+status_t state_cancel_switch(migration_t *migration)
+{
+    return unlock_with_tables(migration, &migration->from, RESHARD_VERIFYING, "switch taken back");
+}
+
+status_t state_commit_switch(migration_t *migration)
+{
+    arena_t *arena = &migration->call->arena;
+    VEC_EACH (i, migration->to.tables) {
+        migration->to.tables.items[i].state = TABLE_READY;
+    }
+    /* A clean-up drops only retired tables, so the replaced layout must say which those are. */
+    const layout_t earlier = layout_copy(arena, &migration->from);
+    VEC_EACH (i, earlier.tables) {
+        earlier.tables.items[i].state = migration->renamed.tables.items[i].state;
+    }
+    owner_update_t update = {.history_step = "switched", .ends_run = true};
+    update.set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->to)),
+                     "switched_at", BCON_DATE_TIME(clock_wall_milliseconds()));
+    update.unset = DOC(arena, "reshard", "", "busy", "");
+    update.inc = switch_counters(arena);
+    update.push = DOC(arena, "earlier", BCON_ARRAY(tables_encode(arena, &earlier)));
+    return update_as_owner(migration, &update);
+}
+
+status_t state_abandon_reshard(migration_t *migration)
+{
+    arena_t *arena = &migration->call->arena;
+    owner_update_t update = {.history_step = "abandoned", .ends_run = true};
+    update.unset = DOC(arena, "reshard", "");
+    update.inc = DOC(arena, "revision", BCON_INT64(1));
+    return update_as_owner(migration, &update);
+}
+
+/* ---- Outside a run ---- */
+
+/* Even a write that changes nothing waits, under its write concern, for all writes before it. */
+status_t state_await_write_concern(call_t *call)
+{
+    arena_t *arena = &call->arena;
+    const bson_t *no_change = DOC(arena, "q", "{", "_id", BCON_UTF8(call_logical(call)), "}", "u",
+                                  "{", "$inc", "{", "misses", BCON_INT64(0), "}", "}");
+    const bson_t *command =
+        DOC(arena, "update", LAYOUTS_COLLECTION, "updates", "[", BCON_DOCUMENT(no_change), "]");
+    return run_write_command(call, command, NULL);
+}
+
+status_t state_note_clean_up(call_t *call)
+{
+    const bson_t *push = history_push(&call->arena, record_lock_word(LOCK_RESHARD), "cleaned up");
+    return record_update(call, DOC(&call->arena, "$push", BCON_DOCUMENT(push)));
+}
+
+int64_t state_last_earlier_generation(call_t *call, const char *table_name)
+{
+    const docs_t *earlier = &catalog_record(call)->earlier;
+    int64_t last = 0;
+    VEC_EACH (i, *earlier) {
+        DOC_EACH (element, earlier->items[i]) {
+            const bson_t *table = iter_doc(&call->arena, &element);
+            const char *name = doc_string(table, "name");
+            if (name && strcmp(name, table_name) == 0) {
+                last = BSON_MAX(last, doc_int(table, "generation"));
+            }
+        }
+    }
+    return last;
 }

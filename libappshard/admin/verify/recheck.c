@@ -1,265 +1,311 @@
+/* Turns suspects into faults, by reading their documents and rows anew. */
 #include "admin/verify/recheck.h"
 
+#include "admin/by_id.h"
+#include "admin/verify/table_copy.h"
 #include "base/clock.h"
-#include "layout/names.h"
+#include "catalog/catalog.h"
 #include "layout/order.h"
-#include "plan/union.h"
 
 enum {
-    BATCH_DOCUMENTS = 10000,
-    BATCH_BYTES = 8 << 20,
-    MAX_RECHECKED = 1000,
-    RECHECKS = 3,
-    RECHECK_MILLISECONDS = 100,
-    MAX_EXAMPLES = 20,
-    MAX_REPEATED_KEPT = 100000
+    RECHECK_BATCH_SIZE = 10000,
+    MAX_BATCH_BYTES = 8 << 20,
+    MAX_FAULTS_TO_CONFIRM = 1000,
+    MAX_CONFIRMATIONS = 3,
+    CONFIRMATION_PAUSE_MILLISECONDS = 100,
+    MAX_REPEATED_IDS_KEPT = 100000,
 };
 
 typedef struct {
-    audit_t *audit;
+    const audit_spec_t *spec;
     call_t *call;
-    const bson_t *projection;
-    VEC(bson_value_t) repeated; /* their rows cannot be right for both documents */
-    arena_t repeated_memory;
-} court_t;
+    fault_tally_t *tally;
+    const bson_t *projection; /* What is read of a log document. */
+    int64_t done;             /* These two count suspects, for the progress report. */
+    int64_t total;
 
-suspects_t suspects_new(call_t *call, doubt_t doubt, const table_t *copy)
-{
-    return (suspects_t){.doubt = doubt, .copy = copy, .spool = spool_new(&call->arena)};
-}
+    /* One row cannot be right for two documents, so the ids that the log repeats are left out of
+     * the later lists. They are sorted, and have an arena of their own to outlive their batch. */
+    VEC(bson_value_t) repeated_ids;
+    arena_t repeated_ids_arena;
+} recheck_t;
 
-bool suspects_add(call_t *call, suspects_t *suspects, const bson_t *doc, const char *collection,
-                  const char *log_collection)
+static id_lookups_t lookups_in_log(arena_t *arena, const suspects_t *suspects)
 {
-    bson_t *entry = doc_only(&call->arena, doc, NAMES("_id"));
-    BSON_APPEND_UTF8(entry, "in", collection);
-    BSON_APPEND_UTF8(entry, "log", log_collection);
-    suspects->count++;
-    suspects->largest_bytes = BSON_MAX(suspects->largest_bytes, doc->len);
-    return spool_add(suspects->spool, entry, &call->failure.error);
-}
-
-static soughts_t soughts_of(arena_t *arena, const faults_t *cases, bool in_log)
-{
-    soughts_t soughts = {0};
-    VEC_EACH (i, *cases) {
-        const fault_t *item = &cases->items[i];
-        const sought_t sought = {item->id, in_log ? item->log_collection : item->collection, NULL};
-        VEC_PUSH(arena, soughts, sought);
+    id_lookups_t lookups = {0};
+    VEC_EACH (i, *suspects) {
+        const id_lookup_t lookup = {suspects->items[i].id, suspects->items[i].log_collection, NULL};
+        VEC_PUSH(arena, lookups, lookup);
     }
-    return soughts;
+    return lookups;
 }
 
-/* NULL for a document that is gone or has no place. */
-static const char *home_of(call_t *call, const table_t *table, const bson_t *doc)
+static id_lookups_t lookups_where_met(arena_t *arena, const suspects_t *suspects)
+{
+    id_lookups_t lookups = {0};
+    VEC_EACH (i, *suspects) {
+        const id_lookup_t lookup = {suspects->items[i].id, suspects->items[i].collection, NULL};
+        VEC_PUSH(arena, lookups, lookup);
+    }
+    return lookups;
+}
+
+static void add_fault(arena_t *arena, faults_t *faults, fault_kind_t kind, const suspect_t *where)
+{
+    const fault_t fault = {kind, where->id, where->collection, where->log_collection};
+    VEC_PUSH(arena, *faults, fault);
+}
+
+/* Returns the table's collection for a document, or NULL if `doc` is NULL or has no partition. */
+static const char *right_collection(call_t *call, const table_t *table, const bson_t *doc)
 {
     partition_t partition;
-    return doc && place_stored(table, doc, &partition, NULL)
-               ? partition_name(&call->arena, call_logical(call), table, partition)
-               : NULL;
+    if (!doc || !place_stored(table, doc, &partition, NULL)) {
+        return NULL;
+    }
+    return catalog_partition_name(call, table, partition);
 }
 
-static bool judge_repeated(const court_t *court, const faults_t *cases, faults_t *faults)
+static status_t check_repeated_ids(const recheck_t *recheck, const suspects_t *suspects,
+                                   faults_t *faults)
 {
-    arena_t *arena = &court->call->arena;
+    arena_t *arena = &recheck->call->arena;
     list_t ids = list_new(arena);
-    VEC_EACH (i, *cases) {
-        list_add_value(&ids, &cases->items[i].id);
+    VEC_EACH (i, *suspects) {
+        list_add_value(&ids, &suspects->items[i].id);
     }
-    docs_t places = {0};
-    if (!seek_places(court->call, court->audit->log, &ids, &places)) {
-        return false;
-    }
-    sought_t *found = arena_alloc(arena, places.count * sizeof *found);
-    VEC_EACH (i, places) {
-        found[i] = (sought_t){doc_value(places.items[i], "_id"),
-                              doc_string(places.items[i], SOURCE_FIELD), NULL};
-    }
-    qsort(found, places.count, sizeof *found, value_compare_untyped);
+    id_lookups_t places = {0};
+    TRY(locate_ids(recheck->call, recheck->spec->log, &ids, &places));
+    lookups_sort(&places);
     for (size_t i = 1; i < places.count; i++) {
-        if (value_compare(&found[i - 1].id, &found[i].id) == 0) {
-            VEC_PUSH(arena, *faults,
-                     ((fault_t){FAULT_REPEATED_ID, found[i].id, found[i].collection,
-                                found[i].collection}));
+        const id_lookup_t *place = &places.items[i];
+        if (value_compare(&places.items[i - 1].id, &place->id) == 0) {
+            const suspect_t where = {place->id, place->collection, place->collection};
+            add_fault(arena, faults, FAULT_REPEATED_ID, &where);
+        }
+    }
+    return STATUS_OK;
+}
+
+static bool every_copy_can_place(const tables_t *copies, const bson_t *doc)
+{
+    VEC_EACH (t, *copies) {
+        partition_t partition;
+        if (!place_stored(copies->items[t], doc, &partition, NULL)) {
+            return false;
         }
     }
     return true;
 }
 
-static bool judge_places(const court_t *court, const faults_t *cases, faults_t *faults)
+static status_t check_placements(const recheck_t *recheck, const suspects_t *suspects,
+                                 faults_t *faults)
 {
-    call_t *call = court->call;
-    const audit_t *audit = court->audit;
-    const soughts_t docs = soughts_of(&call->arena, cases, true);
-    if (!seek(call, audit->log, &docs, court->projection, false)) {
-        return false;
-    }
+    call_t *call = recheck->call;
+    const audit_spec_t *spec = recheck->spec;
+    const id_lookups_t docs = lookups_in_log(&call->arena, suspects);
+    TRY(lookup_in_place(call, spec->log, &docs, recheck->projection));
     VEC_EACH (i, docs) {
-        const char *home = home_of(call, audit->log, docs.items[i].doc);
-        VEC_EACH (t, audit->copies) {
-            home = home_of(call, audit->copies.items[t], docs.items[i].doc) ? home : NULL;
+        const suspect_t *suspect = &suspects->items[i];
+        const bson_t *doc = docs.items[i].doc;
+        if (!doc) {
+            continue;
         }
-        fault_t fault = cases->items[i];
-        fault.kind = home ? FAULT_MISPLACED_DOCUMENT : FAULT_UNPLACEABLE_DOCUMENT;
-        if (docs.items[i].doc && (!home || strcmp(home, fault.collection) != 0)) {
-            VEC_PUSH(&call->arena, *faults, fault);
+        const char *right = right_collection(call, spec->log, doc);
+        if (!right || !every_copy_can_place(&spec->copies, doc)) {
+            add_fault(&call->arena, faults, FAULT_UNPLACEABLE_DOCUMENT, suspect);
+        } else if (strcmp(right, suspect->collection) != 0) {
+            add_fault(&call->arena, faults, FAULT_MISPLACED_DOCUMENT, suspect);
         }
     }
-    return true;
+    return STATUS_OK;
 }
 
-static bool judge_documents(const court_t *court, const table_t *copy, const faults_t *cases,
-                            faults_t *faults)
+static status_t check_documents(const recheck_t *recheck, const table_t *copy,
+                                const suspects_t *suspects, faults_t *faults)
 {
-    call_t *call = court->call;
-    const soughts_t docs = soughts_of(&call->arena, cases, true);
-    const soughts_t rows = soughts_of(&call->arena, cases, false);
-    if (!seek(call, court->audit->log, &docs, court->projection, true)) {
-        return false;
+    call_t *call = recheck->call;
+    const id_lookups_t docs = lookups_in_log(&call->arena, suspects);
+    TRY(lookup_anywhere(call, recheck->spec->log, &docs, recheck->projection));
+    id_lookups_t rows = {0};
+    VEC_EACH (i, docs) {
+        const id_lookup_t row = {.id = docs.items[i].id,
+                                 .collection = right_collection(call, copy, docs.items[i].doc)};
+        VEC_PUSH(&call->arena, rows, row);
     }
-    VEC_EACH (i, rows) {
-        rows.items[i].collection = home_of(call, copy, docs.items[i].doc);
-    }
-    if (!seek(call, copy, &rows, NULL, false)) {
-        return false;
-    }
+    TRY(lookup_in_place(call, copy, &rows, NULL));
+
     bson_t *buffer = arena_doc(&call->arena);
     VEC_EACH (i, rows) {
-        const sought_t *row = &rows.items[i];
-        if (row->collection &&
-            !(row->doc && bson_equal(row->doc, copy_of(copy, docs.items[i].doc, buffer)))) {
-            VEC_PUSH(&call->arena, *faults,
-                     ((fault_t){row->doc ? FAULT_STALE_ROW : FAULT_MISSING_ROW, row->id,
-                                row->collection, docs.items[i].collection}));
+        const id_lookup_t *row = &rows.items[i];
+        if (!row->collection) {
+            continue; /* The document is gone or has no partition, and so needs no row. */
+        }
+        const suspect_t where = {row->id, row->collection, docs.items[i].collection};
+        if (!row->doc) {
+            add_fault(&call->arena, faults, FAULT_MISSING_ROW, &where);
+        } else if (!bson_equal(row->doc, copy_of(copy, docs.items[i].doc, buffer))) {
+            add_fault(&call->arena, faults, FAULT_STALE_ROW, &where);
         }
     }
-    return true;
+    return STATUS_OK;
 }
 
-static bool judge_rows(const court_t *court, const table_t *copy, const faults_t *cases,
-                       faults_t *faults)
+static status_t check_rows(const recheck_t *recheck, const table_t *copy,
+                           const suspects_t *suspects, faults_t *faults)
 {
-    call_t *call = court->call;
-    const soughts_t docs = soughts_of(&call->arena, cases, true);
-    const soughts_t rows = soughts_of(&call->arena, cases, false);
-    if (!seek(call, court->audit->log, &docs, court->projection, true) ||
-        !seek(call, copy, &rows, DOC(&call->arena, "_id", BCON_INT32(1)), false)) {
-        return false;
-    }
+    call_t *call = recheck->call;
+    const id_lookups_t docs = lookups_in_log(&call->arena, suspects);
+    const id_lookups_t rows = lookups_where_met(&call->arena, suspects);
+    TRY(lookup_anywhere(call, recheck->spec->log, &docs, recheck->projection));
+    TRY(lookup_in_place(call, copy, &rows, DOC(&call->arena, "_id", BCON_INT32(1))));
     VEC_EACH (i, rows) {
-        const char *home = home_of(call, copy, docs.items[i].doc);
-        fault_t fault = cases->items[i];
-        fault.kind = docs.items[i].doc ? FAULT_MISPLACED_ROW : FAULT_ORPHANED_ROW;
-        if (rows.items[i].doc && (!home || strcmp(home, fault.collection) != 0)) {
-            VEC_PUSH(&call->arena, *faults, fault);
+        const suspect_t *suspect = &suspects->items[i];
+        if (!rows.items[i].doc) {
+            continue;
+        }
+        const char *right = right_collection(call, copy, docs.items[i].doc);
+        if (!docs.items[i].doc) {
+            add_fault(&call->arena, faults, FAULT_ORPHANED_ROW, suspect);
+        } else if (!right || strcmp(right, suspect->collection) != 0) {
+            add_fault(&call->arena, faults, FAULT_MISPLACED_ROW, suspect);
         }
     }
-    return true;
+    return STATUS_OK;
 }
 
-static bool judge_once(const court_t *court, const suspects_t *suspects, const faults_t *cases,
-                       faults_t *faults)
+/* Sets `faults` to what is wrong with some suspects of the list at this moment. */
+static status_t find_faults(const recheck_t *recheck, const suspect_list_t *list,
+                            const suspects_t *suspects, faults_t *faults)
 {
     *faults = (faults_t){0};
-    switch (suspects->doubt) {
-    case DOUBT_REPEATED:
-        return judge_repeated(court, cases, faults);
-    case DOUBT_PLACE:
-        return judge_places(court, cases, faults);
-    case DOUBT_DOCUMENT:
-        return judge_documents(court, suspects->copy, cases, faults);
+    switch (list->kind) {
+    case SUSPECT_REPEATED_ID:
+        return check_repeated_ids(recheck, suspects, faults);
+    case SUSPECT_PLACEMENT:
+        return check_placements(recheck, suspects, faults);
+    case SUSPECT_DOCUMENT:
+        return check_documents(recheck, list->copy, suspects, faults);
     default:
-        return judge_rows(court, suspects->copy, cases, faults);
+        return check_rows(recheck, list->copy, suspects, faults);
     }
 }
 
-static void record(court_t *court, const faults_t *faults)
+/* A few faults may be writes that were caught between two of their steps, so they are looked up
+ * again after a pause, and only those that last are kept. Many at once have another cause. */
+static status_t confirm_faults(const recheck_t *recheck, const suspect_list_t *list,
+                               faults_t *faults)
 {
-    audit_t *audit = court->audit;
+    for (int round = 0; round < MAX_CONFIRMATIONS; round++) {
+        if (faults->count == 0 || faults->count > MAX_FAULTS_TO_CONFIRM) {
+            break;
+        }
+        suspects_t suspects = {0};
+        VEC_EACH (i, *faults) {
+            const fault_t *fault = &faults->items[i];
+            const suspect_t suspect = {fault->id, fault->collection, fault->log_collection};
+            VEC_PUSH(&recheck->call->arena, suspects, suspect);
+        }
+        clock_sleep_milliseconds(CONFIRMATION_PAUSE_MILLISECONDS);
+        TRY(find_faults(recheck, list, &suspects, faults));
+    }
+    return STATUS_OK;
+}
+
+static void keep_repeated_ids(recheck_t *recheck, const faults_t *faults)
+{
+    arena_t *arena = &recheck->repeated_ids_arena;
     VEC_EACH (i, *faults) {
-        const fault_t *fault = &faults->items[i];
-        if (audit->counts[fault->kind]++ < MAX_EXAMPLES / 4 &&
-            audit->examples.count < MAX_EXAMPLES) {
-            bson_t *example = DOC(&court->call->arena, "fault", BCON_UTF8(FAULT_WORDS[fault->kind]),
-                                  "collection", BCON_UTF8(fault->collection));
-            BSON_APPEND_VALUE(example, "_id", &fault->id);
-            list_add(&audit->examples, example);
-        }
-        if (fault->kind == FAULT_REPEATED_ID && court->repeated.count < MAX_REPEATED_KEPT) {
-            VEC_PUSH(&court->repeated_memory, court->repeated,
-                     arena_value(&court->repeated_memory, &fault->id));
+        if (recheck->repeated_ids.count < MAX_REPEATED_IDS_KEPT) {
+            VEC_PUSH(arena, recheck->repeated_ids, arena_value(arena, &faults->items[i].id));
         }
     }
-    if (faults->count > 0 && faults->items[0].kind == FAULT_REPEATED_ID) {
-        qsort(court->repeated.items, court->repeated.count, sizeof(bson_value_t),
-              value_compare_untyped);
-    }
+    qsort(recheck->repeated_ids.items, recheck->repeated_ids.count, sizeof(bson_value_t),
+          value_compare_untyped);
 }
 
-/* A few faults may be writes caught between two steps. Many are not. */
-static bool judge_batch(court_t *court, const suspects_t *suspects, const faults_t *cases)
+static bool is_known_repeated_id(const recheck_t *recheck, const bson_value_t *id)
 {
+    return recheck->repeated_ids.count > 0 &&
+           bsearch(id, recheck->repeated_ids.items, recheck->repeated_ids.count,
+                   sizeof(bson_value_t), value_compare_untyped);
+}
+
+static status_t recheck_batch(recheck_t *recheck, const suspect_list_t *list,
+                              const suspects_t *suspects)
+{
+    const audit_spec_t *spec = recheck->spec;
     faults_t faults;
-    bool ok = judge_once(court, suspects, cases, &faults);
-    for (int round = 0; ok && round < RECHECKS && faults.count > 0 && faults.count <= MAX_RECHECKED;
-         round++) {
-        const faults_t again = faults;
-        clock_sleep_milliseconds(RECHECK_MILLISECONDS);
-        ok = judge_once(court, suspects, &again, &faults);
+    TRY(find_faults(recheck, list, suspects, &faults));
+    TRY(confirm_faults(recheck, list, &faults));
+    if (faults.count == 0) {
+        return STATUS_OK;
     }
-    if (!ok || faults.count == 0) {
-        return ok;
+    VEC_EACH (i, faults) {
+        fault_tally_add(&recheck->call->arena, recheck->tally, &faults.items[i]);
     }
-    record(court, &faults);
-    return !court->audit->mend || court->audit->mend(court->audit, &faults);
+    if (list->kind == SUSPECT_REPEATED_ID) {
+        keep_repeated_ids(recheck, &faults);
+    }
+    if (!spec->repair) {
+        return STATUS_OK;
+    }
+    return spec->repair(&faults, recheck->tally, spec->repair_context);
 }
 
-static bool read_cases(const court_t *court, const suspects_t *suspects, faults_t *cases,
-                       int64_t *taken)
+/* The batch is empty only at the end of the list. */
+static status_t read_batch(recheck_t *recheck, const suspect_list_t *list, suspects_t *suspects)
 {
-    call_t *call = court->call;
-    const size_t size = BSON_MIN(job_batch_size(court->audit->job, BATCH_DOCUMENTS),
-                                 (size_t)BATCH_BYTES / (suspects->largest_bytes + 1) + 1);
-    const bson_t *entry;
-    while (cases->count < size && spool_next(suspects->spool, &entry, &call->failure.error) &&
-           entry) {
-        entry = arena_copy(&call->arena, entry);
-        const fault_t item = {.id = doc_value(entry, "_id"),
-                              .collection = doc_string(entry, "in"),
-                              .log_collection = doc_string(entry, "log")};
-        ++*taken;
-        if (court->repeated.count == 0 ||
-            !bsearch(&item.id, court->repeated.items, court->repeated.count, sizeof(bson_value_t),
-                     value_compare_untyped)) {
-            VEC_PUSH(&call->arena, *cases, item);
+    const size_t fitting = (size_t)MAX_BATCH_BYTES / (list->largest_bytes + 1) + 1;
+    const size_t size = BSON_MIN(job_batch_size(recheck->spec->job, RECHECK_BATCH_SIZE), fitting);
+    while (suspects->count < size) {
+        suspect_t suspect;
+        bool found = false;
+        TRY(suspect_list_next(recheck->call, list, &suspect, &found));
+        if (!found) {
+            break;
+        }
+        recheck->done++;
+        if (!is_known_repeated_id(recheck, &suspect.id)) {
+            VEC_PUSH(&recheck->call->arena, *suspects, suspect);
         }
     }
-    return !call_failed(call);
+    return STATUS_OK;
 }
 
-bool suspects_judge(audit_t *audit, suspects_t *lists, size_t count)
+static status_t recheck_list(recheck_t *recheck, const suspect_list_t *list)
 {
-    call_t *call = audit->job->call;
-    court_t court = {.audit = audit,
-                     .call = call,
-                     .projection = copies_projection(&call->arena, audit->log, &audit->copies)};
-    int64_t total = 0;
-    for (size_t i = 0; i < count; i++) {
-        total += lists[i].count;
+    const job_t *job = recheck->spec->job;
+    const char *step = recheck->spec->repair ? "mending" : "looking closer";
+    size_t batch_size;
+    do {
+        const arena_t mark = recheck->call->arena;
+        suspects_t suspects = {0};
+        TRY(read_batch(recheck, list, &suspects));
+        batch_size = suspects.count;
+        if (batch_size > 0) {
+            TRY(recheck_batch(recheck, list, &suspects));
+            TRY(job_progress(job, step, recheck->done, recheck->total));
+        }
+        job_pace(job, batch_size);
+        arena_rewind(&recheck->call->arena, &mark);
+    } while (batch_size > 0);
+    return STATUS_OK;
+}
+
+status_t recheck_suspects(const audit_spec_t *spec, const suspect_lists_t *lists,
+                          fault_tally_t *tally)
+{
+    call_t *call = spec->job->call;
+    recheck_t recheck = {.spec = spec,
+                         .call = call,
+                         .tally = tally,
+                         .projection = copies_projection(&call->arena, spec->log, &spec->copies),
+                         .total = suspect_lists_total(lists)};
+    status_t status = STATUS_OK;
+    for (size_t i = 0; !status && i < lists->count; i++) {
+        status = recheck_list(&recheck, &lists->items[i]);
     }
-    int64_t done = 0;
-    bool ok = true;
-    for (size_t i = 0; ok && i < count;) {
-        const arena_t mark = call->arena;
-        faults_t cases = {0};
-        ok = read_cases(&court, &lists[i], &cases, &done) &&
-             (cases.count == 0 ||
-              (judge_batch(&court, &lists[i], &cases) &&
-               job_progress(audit->job, audit->mend ? "mending" : "looking closer", done, total)));
-        i += cases.count == 0 ? 1 : 0;
-        job_pace(audit->job, cases.count);
-        arena_rewind(&call->arena, &mark);
-    }
-    arena_free(&court.repeated_memory);
-    return ok;
+    arena_free(&recheck.repeated_ids_arena);
+    return status;
 }

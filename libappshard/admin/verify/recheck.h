@@ -1,32 +1,13 @@
-/* The last step of an audit: ids that are in doubt are looked up, and become faults or are cleared.
- */
+/* The second step of an audit: looks each suspect up, and either clears it or finds a fault. */
 #ifndef APPSHARD_ADMIN_VERIFY_RECHECK_H
 #define APPSHARD_ADMIN_VERIFY_RECHECK_H
 
-#include "admin/verify/audit.h"
-#include "base/spool.h"
+#include "admin/verify/audit_spec.h"
+#include "admin/verify/suspects.h"
 
-typedef enum {
-    DOUBT_REPEATED, /* a document whose id may have been met before */
-    DOUBT_PLACE,    /* a document that has no place, or lies in another */
-    DOUBT_DOCUMENT, /* a document whose row may be wrong */
-    DOUBT_ROW,      /* a row that may have no document */
-} doubt_t;
-
-/* Ids that are in the same doubt. */
-typedef struct {
-    doubt_t doubt;
-    const table_t *copy;
-    spool_t *spool;
-    int64_t count;
-    uint32_t largest_bytes;
-} suspects_t;
-
-suspects_t suspects_new(call_t *call, doubt_t doubt, const table_t *copy);
-bool suspects_add(call_t *call, suspects_t *suspects, const bson_t *doc, const char *collection,
-                  const char *log_collection);
-
-/* Judges each list in turn. Those in DOUBT_REPEATED must come first. */
-bool suspects_judge(audit_t *audit, suspects_t *lists, size_t count);
+/* Reads the lists to their end. It adds each batch of faults to the tally, and then gives it to the
+ * spec's `repair`, if there is one. */
+MUST_CHECK status_t recheck_suspects(const audit_spec_t *spec, const suspect_lists_t *lists,
+                                     fault_tally_t *tally);
 
 #endif

@@ -1,109 +1,139 @@
+/* Moves misplaced documents and rewrites wrong rows, through the write path's own functions. */
 #include "admin/verify/repair.h"
 
+#include "admin/by_id.h"
+#include "admin/scan.h"
+#include "catalog/catalog.h"
 #include "write/move.h"
-#include "write/predict.h"
+#include "write/query_rows.h"
 #include "write/transaction.h"
 
-enum { STRAYS_AT_ONCE = 1000 };
+enum { UNROUTED_BATCH_SIZE = 1000 };
 
-static bool move_and_follow(call_t *call, void *context)
+/* A move changes `log_collection`, and an aborted transaction runs this again, so it works on a
+ * copy of the dirty document. */
+static status_t move_and_sync_rows(call_t *call, void *context)
 {
     dirty_doc_t dirty_doc = *(const dirty_doc_t *)context;
-    dirty_docs_t dirty = {&dirty_doc, 1, 1};
-    return move_misplaced(call, &dirty) && query_rows_sync(call, &dirty);
+    dirty_docs_t dirty = {.items = &dirty_doc, .count = 1, .capacity = 1};
+    TRY(move_misplaced(call, &dirty));
+    return query_rows_sync(call, &dirty);
 }
 
-/* A document whose id is taken at its right place stays where it is. */
-static bool move_document(call_t *call, const bson_value_t *id, const char *collection,
-                          int64_t *left)
+static status_t move_document(repair_t *repair, const bson_value_t *id, const char *collection)
 {
+    call_t *call = repair->job->call;
     const arena_t mark = call->arena;
-    dirty_doc_t dirty_doc = {*id, collection, NULL, false};
-    const bool moved = transact(call, move_and_follow, &dirty_doc);
+    const arena_t earlier_failures = call->failures;
+    dirty_doc_t dirty_doc = {.id = *id, .log_collection = collection};
+    const status_t status = transaction_run(call, move_and_sync_rows, &dirty_doc);
     arena_rewind(&call->arena, &mark);
-    *left += moved ? 0 : 1;
-    return moved || call_tolerate(call, SERVER_DUPLICATE_KEY);
+    if (status_has_code(status, SERVER_DUPLICATE_KEY)) {
+        /* Any number of documents may fail so, and a job's memory must stay bounded. */
+        arena_rewind(&call->failures, &earlier_failures);
+        repair->unmoved++;
+        return STATUS_OK;
+    }
+    return status;
 }
 
-static bool delete_wrong_rows(call_t *call, const faults_t *faults)
+/* Sends one delete for each run of faults in the same collection. */
+static status_t delete_rows(call_t *call, const faults_t *faults)
 {
-    for (size_t first = 0, end = 0; first < faults->count; first = end) {
+    for (size_t next = 0; next < faults->count;) {
+        const char *collection = faults->items[next].collection;
         list_t ids = list_new(&call->arena);
-        for (; end < faults->count &&
-               strcmp(faults->items[end].collection, faults->items[first].collection) == 0;
-             end++) {
-            list_add_value(&ids, &faults->items[end].id);
+        while (next < faults->count && strcmp(faults->items[next].collection, collection) == 0) {
+            list_add_value(&ids, &faults->items[next].id);
+            next++;
         }
-        if (!delete_ids(call, faults->items[first].collection, &ids)) {
+        TRY(delete_ids(call, collection, &ids, DURABILITY_CALLERS));
+    }
+    return STATUS_OK;
+}
+
+static bool needs_row_sync(const fault_t *fault, const fault_tally_t *tally)
+{
+    switch (fault->kind) {
+    case FAULT_MISSING_ROW:
+    case FAULT_STALE_ROW:
+    case FAULT_ORPHANED_ROW:
+        return true;
+    case FAULT_MISPLACED_ROW:
+        /* The row of an unplaceable document counts as misplaced too, and its sync would fail. */
+        return tally->counts[FAULT_UNPLACEABLE_DOCUMENT] == 0;
+    default:
+        return false;
+    }
+}
+
+status_t repair_faults(const faults_t *faults, const fault_tally_t *tally, void *context)
+{
+    repair_t *repair = context;
+    call_t *call = repair->job->call;
+    faults_t surplus_rows = {0};
+    dirty_docs_t dirty = {0};
+    VEC_EACH (i, *faults) {
+        const fault_t *fault = &faults->items[i];
+        if (fault->kind == FAULT_MISPLACED_DOCUMENT) {
+            TRY(move_document(repair, &fault->id, fault->collection));
+        }
+        if (fault_is_surplus_row(fault)) {
+            VEC_PUSH(&call->arena, surplus_rows, *fault);
+        }
+        if (needs_row_sync(fault, tally)) {
+            const dirty_doc_t dirty_doc = {.id = fault->id,
+                                           .log_collection = fault->log_collection};
+            VEC_PUSH(&call->arena, dirty, dirty_doc);
+        }
+    }
+    /* A writer may have made a surplus row right since it was checked. The sync comes after the
+     * deletes, so that it puts such a row back. */
+    TRY(delete_rows(call, &surplus_rows));
+    return query_rows_sync(call, &dirty);
+}
+
+typedef struct {
+    repair_t *repair;
+    int64_t seen;
+} unrouted_scan_t;
+
+static bool every_table_can_place(const layout_t *layout, const bson_t *doc)
+{
+    VEC_EACH (t, layout->tables) {
+        partition_t partition;
+        if (!place_stored(&layout->tables.items[t], doc, &partition, NULL)) {
             return false;
         }
     }
     return true;
 }
 
-/* The audit's context counts the misplaced documents that could not be moved. */
-bool repair_faults(const audit_t *audit, const faults_t *faults)
+static status_t move_unrouted_batch(const docs_t *docs, void *context)
 {
-    call_t *call = audit->job->call;
-    faults_t wrong_rows = {0};
-    dirty_docs_t dirty = {0};
-    VEC_EACH (i, *faults) {
-        const fault_t *fault = &faults->items[i];
-        if (fault->kind == FAULT_MISPLACED_DOCUMENT &&
-            !move_document(call, &fault->id, fault->collection, audit->context)) {
-            return false;
-        }
-        if (fault->kind == FAULT_ORPHANED_ROW || fault->kind == FAULT_MISPLACED_ROW) {
-            VEC_PUSH(&call->arena, wrong_rows, *fault);
-        }
-        if (fault->kind < FAULT_MISPLACED_ROW || (fault->kind == FAULT_MISPLACED_ROW &&
-                                                  audit->counts[FAULT_UNPLACEABLE_DOCUMENT] == 0)) {
-            VEC_PUSH(&call->arena, dirty,
-                     ((dirty_doc_t){fault->id, fault->log_collection, NULL, false}));
-        }
-    }
-    /* A writer may have made such a row right meanwhile, so the log is followed afterwards. */
-    return delete_wrong_rows(call, &wrong_rows) && query_rows_sync(call, &dirty);
-}
-
-typedef struct {
-    job_t *job;
-    int64_t seen;
-    int64_t left;
-} strays_t;
-
-static bool move_strays(const docs_t *docs, void *context)
-{
-    strays_t *strays = context;
-    call_t *call = strays->job->call;
-    const layout_t *layout = &call->catalog->layout;
+    unrouted_scan_t *scan = context;
+    const job_t *job = scan->repair->job;
+    const layout_t *layout = catalog_layout(job->call);
     VEC_EACH (i, *docs) {
-        const bson_value_t id = doc_value(docs->items[i], "_id");
-        bool placeable = true;
-        VEC_EACH (t, layout->tables) {
-            partition_t partition;
-            placeable = placeable &&
-                        place_stored(&layout->tables.items[t], docs->items[i], &partition, NULL);
-        }
-        strays->left += placeable ? 0 : 1;
-        if (placeable && !move_document(call, &id, call_logical(call), &strays->left)) {
-            return false;
+        if (every_table_can_place(layout, docs->items[i])) {
+            const bson_value_t id = doc_value(docs->items[i], "_id");
+            TRY(move_document(scan->repair, &id, call_logical(job->call)));
+        } else {
+            scan->repair->unmoved++;
         }
     }
-    strays->seen += (int64_t)docs->count;
-    job_pace(strays->job, docs->count);
-    return job_progress(strays->job, "moving documents", strays->seen, -1);
+    scan->seen += (int64_t)docs->count;
+    job_pace(job, docs->count);
+    return job_progress(job, "moving documents", scan->seen, -1);
 }
 
-bool repair_strays(job_t *job, int64_t *left)
+status_t repair_unrouted(repair_t *repair)
 {
-    call_t *call = job->call;
-    strays_t strays = {.job = job};
-    const bool ok = scan_batches(
-        call, call_logical(call), NULL,
-        DOC(&call->arena, "projection",
-            BCON_DOCUMENT(partition_key_projection(&call->arena, &call->catalog->layout))),
-        job_batch_size(job, STRAYS_AT_ONCE), move_strays, &strays);
-    *left += strays.left;
-    return ok;
+    call_t *call = repair->job->call;
+    const bson_t *projection = partition_key_projection(&call->arena, catalog_layout(call));
+    const bson_t *opts = DOC(&call->arena, "projection", BCON_DOCUMENT(projection));
+    unrouted_scan_t scan = {.repair = repair};
+    return scan_batches(call, call_logical(call), NULL, opts,
+                        job_batch_size(repair->job, UNROUTED_BATCH_SIZE), move_unrouted_batch,
+                        &scan);
 }

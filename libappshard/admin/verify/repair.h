@@ -1,14 +1,22 @@
-/* Mends what an audit finds. */
+/* Repairs the tables that are in use, beside live writers. */
 #ifndef APPSHARD_ADMIN_VERIFY_REPAIR_H
 #define APPSHARD_ADMIN_VERIFY_REPAIR_H
 
-#include "admin/verify/audit.h"
+#include "admin/verify/audit_spec.h"
 
-/* An audit's way to mend the tables that are in use. */
-bool repair_faults(const audit_t *audit, const faults_t *faults);
+typedef struct {
+    const job_t *job;
+    /* The documents that had to stay where they are: those that have no partition, and those whose
+     * id is taken in the collection where they belong. */
+    int64_t unmoved;
+} repair_t;
 
-/* Moves the documents under the logical name to their collections. `left` counts those that have no
- * place, or whose id is taken there. */
-bool repair_strays(job_t *job, int64_t *left);
+/* This is a fault_repairer_t, whose context is a repair_t. It leaves repeated ids and unplaceable
+ * documents as they are. */
+MUST_CHECK status_t repair_faults(const faults_t *faults, const fault_tally_t *tally,
+                                  void *context);
+
+/* Moves the documents that sizes_count_unrouted() counts into the log. */
+MUST_CHECK status_t repair_unrouted(repair_t *repair);
 
 #endif

@@ -1,129 +1,185 @@
-/* The jobs verify and repair. */
+/* The verify and repair jobs. Both check the indexes, look for unrouted documents and run an audit.
+ * Repair also puts right what it finds. */
 #include "admin/sizes.h"
+#include "admin/verify/audit.h"
 #include "admin/verify/repair.h"
+#include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "catalog/provision.h"
-#include "ddl/indexes.h"
 #include "plan/schema.h"
+#include "server/commands.h"
 
 typedef struct {
-    int64_t missing_indexes;
-    int64_t unrecorded; /* collections of a period that readers do not know of */
-} schema_faults_t;
+    const job_t *job;
+    repair_t *repair; /* NULL for verify. */
 
-static bool check_collection(call_t *call, destination_t *destination, bool mends,
-                             schema_faults_t *faults)
+    int64_t missing_indexes;
+    int64_t unrecorded; /* Collections of a period that the record lacks, and so readers skip. */
+    int64_t unrouted;
+    audit_result_t audit;
+} inspection_t;
+
+/* A collection that was made by hand may have an index of the layout's under another name. So those
+ * indexes are recognised by their key, and the program's by their name. */
+static int64_t count_missing_indexes(call_t *call, const table_t *table, const bson_t *present)
 {
     arena_t *arena = &call->arena;
-    const schema_faults_t before = *faults;
-    const bson_t *present;
-    if (!indexes_read(call, destination->name, true, &present)) {
-        return call_tolerate(call, SERVER_NAMESPACE_NOT_FOUND);
-    }
-    DOC_EACH (element, schema_indexes(arena, &call->catalog->layout, destination->table,
-                                      call->catalog->indexes)) {
+    const bson_t *wanted =
+        schema_indexes(arena, catalog_layout(call), table, catalog_record(call)->indexes);
+    int64_t missing = 0;
+    DOC_EACH (element, wanted) {
         const bson_t *index = iter_doc(arena, &element);
-        bson_iter_t wanted;
-        faults->missing_indexes += doc_find(index, index_is_own(index) ? "key" : "name", &wanted) &&
-                                           !index_find(arena, present, &wanted)
-                                       ? 1
-                                       : 0;
+        const char *identifying_field = index_is_own(index) ? "key" : "name";
+        bson_iter_t identity;
+        if (doc_find(index, identifying_field, &identity) &&
+            !index_find(arena, present, &identity)) {
+            missing++;
+        }
     }
-    faults->unrecorded +=
-        catalog_has_period(call, destination->table, destination->partition.period) ? 0 : 1;
-    const bool sound =
-        faults->missing_indexes + faults->unrecorded == before.missing_indexes + before.unrecorded;
-    return sound || !mends || provision(call, destination, 1, PROVISION_REINDEX);
+    return missing;
 }
 
-static bool check_schema(job_t *job, bool mends, schema_faults_t *faults)
+static status_t check_collection(inspection_t *inspection, destination_t *destination)
 {
-    call_t *call = job->call;
+    call_t *call = inspection->job->call;
+    const bson_t *present;
+    const status_t status = server_list_indexes(call, destination->name, &present);
+    if (status) {
+        return status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND);
+    }
+    const int64_t missing = count_missing_indexes(call, destination->table, present);
+    inspection->missing_indexes += missing;
+    const bool is_recorded =
+        catalog_has_period(call, destination->table, destination->partition.period);
+    if (!is_recorded) {
+        inspection->unrecorded++;
+    }
+    if (inspection->repair && (missing > 0 || !is_recorded)) {
+        return provision(call, destination, 1, PROVISION_REINDEX);
+    }
+    return STATUS_OK;
+}
+
+static status_t check_schema(inspection_t *inspection)
+{
+    call_t *call = inspection->job->call;
+    /* A writer records a period before it makes the period's collections. The record is read after
+     * the listing, so that it has the period of every new collection that was listed. */
     strings_t names = {0};
-    /* The record is read second, for a period is in it before its collections exist. */
-    bool ok = inventory_names(call, &names) && catalog_refresh(call);
-    const layout_t *layout = &call->catalog->layout;
-    for (size_t t = 0; ok && t < layout->tables.count; t++) {
-        const collection_set_t existing = inventory_select(call, &layout->tables.items[t], &names);
-        for (size_t i = 0; ok && i < existing.partitions.count; i++) {
+    TRY(inventory_names(call, &names));
+    TRY(catalog_refresh(call));
+    const layout_t *layout = catalog_layout(call);
+    VEC_EACH (t, layout->tables) {
+        const table_t *table = &layout->tables.items[t];
+        const partitions_t existing = inventory_select(call, table, &names).partitions;
+        VEC_EACH (i, existing) {
             const arena_t mark = call->arena;
-            destination_t destination =
-                destination_of(call, existing.table, existing.partitions.items[i]);
-            ok = job_progress(job, "checking indexes", (int64_t)i,
-                              (int64_t)existing.partitions.count) &&
-                 check_collection(call, &destination, mends, faults);
+            destination_t destination = destination_of(call, table, existing.items[i]);
+            TRY(job_progress(inspection->job, "checking indexes", (int64_t)i,
+                             (int64_t)existing.count));
+            TRY(check_collection(inspection, &destination));
             arena_rewind(&call->arena, &mark);
         }
     }
-    return ok;
+    return STATUS_OK;
 }
 
-static bool bound_by_time(job_t *job, audit_t *audit)
+static status_t specify_audit(const inspection_t *inspection, audit_spec_t *spec)
 {
-    call_t *call = job->call;
-    const layout_t *layout = &call->catalog->layout;
-    bson_iter_t since;
-    if (!doc_find(job->opts, "since", &since)) {
-        return true;
+    const job_t *job = inspection->job;
+    const layout_t *layout = catalog_layout(job->call);
+    *spec = (audit_spec_t){.job = job,
+                           .log = layout_log(layout),
+                           .copies = layout_tables_from(&job->call->arena, layout, 1)};
+    if (inspection->repair) {
+        spec->repair = repair_faults;
+        spec->repair_context = inspection->repair;
+    }
+    if (!doc_has(job->opts, "since")) {
+        return STATUS_OK;
     }
     if (!layout->time_field) {
-        return CALL_FAIL(call, APPSHARD_ERROR_REFUSED,
-                         "\"since\" needs a time_field in [collection %s]", layout->section);
+        return status_refusal(job->call, APPSHARD_ERROR_REFUSED,
+                              "\"since\" needs a time_field in [collection %s]", layout->section);
     }
-    audit->since =
-        DOC(&call->arena, BCON_UTF8(layout->time_field), "{", "$gte", BCON_ITER(&since), "}");
-    return true;
+    spec->time_field = layout->time_field;
+    spec->since = doc_value(job->opts, "since").value.v_datetime;
+    return STATUS_OK;
 }
 
-static bool inspect(job_t *job, bool mends)
+/* Returns the number of faults that are still there at the end of the job. */
+static int64_t count_remaining(const inspection_t *inspection)
+{
+    const fault_tally_t *faults = &inspection->audit.faults;
+    if (inspection->repair) {
+        return inspection->repair->unmoved + fault_tally_unrepairable(faults);
+    }
+    int64_t remaining = inspection->unrouted + inspection->missing_indexes + inspection->unrecorded;
+    for (fault_kind_t kind = 0; kind < FAULT_KIND_COUNT; kind++) {
+        remaining += faults->counts[kind];
+    }
+    return remaining;
+}
+
+static void report_findings(const inspection_t *inspection)
+{
+    const audit_result_t *audit = &inspection->audit;
+    bson_t *found = arena_doc(&inspection->job->call->arena);
+    for (fault_kind_t kind = 0; kind < FAULT_KIND_COUNT; kind++) {
+        doc_append_count(found, FAULT_WORDS[kind], audit->faults.counts[kind]);
+    }
+    doc_append_count(found, "unplaced_documents", inspection->unrouted);
+    doc_append_count(found, "missing_indexes", inspection->missing_indexes);
+    doc_append_count(found, "unrecorded_collections", inspection->unrecorded);
+
+    bson_t *report = inspection->job->report;
+    doc_append_count(report, "documents", audit->scanned.documents);
+    doc_append_count(report, "rows", audit->scanned.rows);
+    BSON_APPEND_DOCUMENT(report, "found", found);
+    BSON_APPEND_ARRAY(report, "examples", audit->faults.examples.doc);
+    BSON_APPEND_BOOL(report, "clean", count_remaining(inspection) == 0);
+}
+
+static status_t inspect(const job_t *job, repair_t *repair)
 {
     call_t *call = job->call;
-    call->writes = mends;
-    if (!catalog_refresh(call)) {
-        return false;
+    inspection_t inspection = {.job = job, .repair = repair};
+    audit_spec_t spec;
+    TRY(catalog_refresh(call));
+    TRY(specify_audit(&inspection, &spec));
+    if (record_exists(catalog_record(call))) {
+        TRY(check_schema(&inspection));
     }
-    const layout_t *layout = &call->catalog->layout;
-    int64_t left = 0;
-    int64_t strays = 0;
-    schema_faults_t schema = {0};
-    audit_t audit = {.job = job,
-                     .log = layout_log(layout),
-                     .copies = layout_tables_from(&call->arena, layout, 1),
-                     .mend = mends ? repair_faults : NULL,
-                     .context = &left};
-    if (!bound_by_time(job, &audit) ||
-        (call->catalog->record && !check_schema(job, mends, &schema)) ||
-        !sizes_of_strays(call, &strays) || (mends && strays > 0 && !repair_strays(job, &left)) ||
-        !audit_run(&audit)) {
-        return false;
+    TRY(sizes_count_unrouted(call, &inspection.unrouted));
+    if (repair && inspection.unrouted > 0) {
+        TRY(repair_unrouted(repair));
     }
-    bson_t *found = arena_doc(&call->arena);
-    for (fault_kind_t kind = 0; kind < FAULT_KINDS; kind++) {
-        doc_append_count(found, FAULT_WORDS[kind], audit.counts[kind]);
-    }
-    doc_append_count(found, "unplaced_documents", strays);
-    doc_append_count(found, "missing_indexes", schema.missing_indexes);
-    doc_append_count(found, "unrecorded_collections", schema.unrecorded);
-    left += audit.counts[FAULT_UNPLACEABLE_DOCUMENT] + audit.counts[FAULT_REPEATED_ID];
-    DOC_EACH (count, mends ? NULL : found) {
-        left += bson_iter_as_int64(&count);
-    }
-    doc_append_count(job->report, "documents", audit.documents);
-    doc_append_count(job->report, "rows", audit.rows);
-    BCON_APPEND(job->report, "found", BCON_DOCUMENT(found), "examples",
-                BCON_ARRAY(audit.examples.doc), "clean", BCON_BOOL(left == 0));
-    return true;
+    TRY(audit_run(&spec, &inspection.audit));
+    report_findings(&inspection);
+    return STATUS_OK;
 }
 
-static bool verify(job_t *job)
+static status_t verify_job(const job_t *job)
 {
-    return inspect(job, false);
+    return inspect(job, NULL);
 }
 
-static bool repair(job_t *job)
+static status_t repair_job(const job_t *job)
 {
-    return inspect(job, true);
+    repair_t repair = {.job = job};
+    return inspect(job, &repair);
 }
 
-JOB(verify, "since")
-JOB(repair, "since", "rate")
+bool appshard_admin_verify(appshard_collection_t *collection, const bson_t *opts,
+                           const appshard_progress_t *progress, bson_t *reply, bson_error_t *error)
+{
+    const job_spec_t spec = {CALL_JOB, verify_job, NAMES("since")};
+    return job_run(&spec, collection, opts, progress, reply, error);
+}
+
+bool appshard_admin_repair(appshard_collection_t *collection, const bson_t *opts,
+                           const appshard_progress_t *progress, bson_t *reply, bson_error_t *error)
+{
+    const job_spec_t spec = {CALL_WRITE, repair_job, NAMES("since", "rate")};
+    return job_run(&spec, collection, opts, progress, reply, error);
+}

@@ -1,0 +1,278 @@
+/* The steps of a migration, in their order. */
+#include "admin/reshard/phases.h"
+
+#include "admin/make_tables.h"
+#include "admin/reshard/change_applier.h"
+#include "admin/reshard/copies.h"
+#include "admin/reshard/fence.h"
+#include "admin/reshard/plan.h"
+#include "admin/reshard/schema.h"
+#include "admin/reshard/state.h"
+#include "admin/reshard/undo.h"
+#include "admin/scan.h"
+#include "admin/verify/audit.h"
+#include "admin/verify/table_copy.h"
+#include "base/clock.h"
+#include "catalog/cache.h"
+#include "catalog/inventory.h"
+
+enum {
+    COPY_BATCH_SIZE = 40000,
+    MAX_QUICK_ROUND_MILLISECONDS = 400,
+    MAX_CATCH_UP_ROUNDS = 20,
+    LEASE_MARGIN_MILLISECONDS = 500,
+    LEASE_POLL_MILLISECONDS = 100,
+};
+
+typedef struct {
+    migration_t *migration;
+    job_t job; /* The migration's job, with keep_up() as its hook. */
+    change_applier_t applier;
+    int64_t started_at; /* The run has been in the record since this moment at the latest. */
+    int64_t repaired;   /* The faults that audits have found in the new tables. */
+} runner_t;
+
+/* Keeps the run alive and the new tables current during a long step. The newest heartbeat may not
+ * be in the change stream yet, so this stops at the one before, and seldom has to wait. */
+static status_t keep_up(void *context)
+{
+    runner_t *runner = context;
+    TRY(state_heartbeat_if_due(runner->migration));
+    return change_applier_advance_to(&runner->applier, runner->migration->heartbeat - 1);
+}
+
+/* ---- Copying ---- */
+
+typedef struct {
+    runner_t *runner;
+    const bson_t *projection;
+    const char *collection; /* The log collection that is being read. */
+    int64_t copied;
+} log_scan_t;
+
+static status_t copy_batch(const docs_t *docs, void *context)
+{
+    log_scan_t *scan = context;
+    migration_t *migration = scan->runner->migration;
+    const job_t *job = &scan->runner->job;
+    TRY(copies_insert(migration, docs));
+    scan->copied += (int64_t)docs->count;
+    job_pace(job, docs->count);
+    const copy_checkpoint_t checkpoint = {
+        .collection = scan->collection,
+        .last_id = doc_only(&migration->call->arena, docs->items[docs->count - 1], NAMES("_id")),
+        .documents = scan->copied};
+    TRY(state_save_checkpoint(migration, &checkpoint));
+    return job_progress(job, "copying", scan->copied, migration->documents);
+}
+
+/* Copies in the order of the ids, from the start or from `first_id`. The index bound `min` covers
+ * ids of every type, where `$gte` would match only those of one. */
+static status_t copy_collection(log_scan_t *scan, const char *collection, const bson_t *first_id)
+{
+    call_t *call = scan->runner->migration->call;
+    bson_t *opts = DOC(&call->arena, "sort", "{", "_id", BCON_INT32(1), "}", "hint", "_id_");
+    if (scan->projection) {
+        BSON_APPEND_DOCUMENT(opts, "projection", scan->projection);
+    }
+    if (first_id) {
+        BSON_APPEND_DOCUMENT(opts, "min", first_id);
+    }
+    scan->collection = collection;
+    return scan_batches(call, collection, NULL, opts,
+                        job_batch_size(&scan->runner->job, COPY_BATCH_SIZE), copy_batch, scan);
+}
+
+/* A resumed run goes on from its checkpoint, if that collection still exists. No change stream was
+ * open while the run was stopped, so the audit has to find what changed in that time. */
+static status_t copy_log(runner_t *runner)
+{
+    migration_t *migration = runner->migration;
+    call_t *call = migration->call;
+    const copy_checkpoint_t checkpoint = catalog_record(call)->reshard.checkpoint;
+    log_scan_t scan = {.runner = runner};
+    scan.projection = copies_projection(&call->arena, migration->log, &migration->built);
+    collection_set_t existing;
+    TRY(inventory_of_table(call, migration->log, &existing));
+
+    size_t next = 0;
+    if (checkpoint.collection && strings_contain(&existing.names, checkpoint.collection)) {
+        while (strcmp(existing.names.items[next], checkpoint.collection) != 0) {
+            next++;
+        }
+        scan.copied = checkpoint.documents;
+        TRY(copy_collection(&scan, existing.names.items[next], checkpoint.last_id));
+        next++;
+    }
+    for (; next < existing.names.count; next++) {
+        TRY(copy_collection(&scan, existing.names.items[next], NULL));
+    }
+    return state_finish_copying(migration);
+}
+
+/* ---- Verifying ---- */
+
+static status_t repair_copies(const faults_t *faults, const fault_tally_t *tally, void *context)
+{
+    (void)tally;
+    runner_t *runner = context;
+    call_t *call = runner->migration->call;
+    log_changes_t changes = log_changes_new(&call->arena);
+    VEC_EACH (i, *faults) {
+        const fault_t *fault = &faults->items[i];
+        if (fault->kind == FAULT_REPEATED_ID) {
+            return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                                  "the log has an id twice, once in %s, and one of the two would "
+                                  "be lost; \"appshard verify\" lists them",
+                                  fault->collection);
+        }
+        log_changes_add(&call->arena, &changes, &fault->id, fault->log_collection,
+                        fault_is_surplus_row(fault));
+    }
+    runner->repaired += (int64_t)faults->count;
+    return copies_sync(runner->migration, &changes, &runner->applier.deferred_ids);
+}
+
+static status_t verify_copies(runner_t *runner)
+{
+    migration_t *migration = runner->migration;
+    const audit_spec_t spec = {.job = &runner->job,
+                               .log = migration->log,
+                               .copies = migration->built,
+                               .repair = repair_copies,
+                               .repair_context = runner};
+    audit_result_t result;
+    TRY(change_applier_catch_up(&runner->applier));
+    TRY(audit_run(&spec, &result));
+    return state_add_history(migration, "verified");
+}
+
+/* ---- Switching ---- */
+
+/* Returns the moment after which no process can trust a record from before the run; see
+ * catalog/restart.h. Before an adoption there was no record to trust. */
+static int64_t leases_end_at(const runner_t *runner)
+{
+    if (runner->migration->is_adoption) {
+        return 0;
+    }
+    return runner->started_at + CATALOG_LEASE_SECONDS * MICROSECONDS_PER_SECOND +
+           (int64_t)LEASE_MARGIN_MILLISECONDS * 1000;
+}
+
+/* Other calls wait while the switch applies the last changes. So this catches up until a round is
+ * quick, which shows that few are left, or until more rounds seem of no use. */
+static status_t catch_up_before_switch(runner_t *runner)
+{
+    for (int rounds = 0;; rounds++) {
+        const int64_t quick_until =
+            bson_get_monotonic_time() + (int64_t)MAX_QUICK_ROUND_MILLISECONDS * 1000;
+        TRY(migration_align_schema(runner->migration, &runner->job));
+        TRY(change_applier_catch_up(&runner->applier));
+        TRY(job_progress(&runner->job, "catching up", rounds, -1));
+        if (!clock_passed(leases_end_at(runner))) {
+            clock_sleep_milliseconds(LEASE_POLL_MILLISECONDS);
+        } else if (rounds >= MAX_CATCH_UP_ROUNDS || !clock_passed(quick_until)) {
+            return STATUS_OK;
+        }
+    }
+}
+
+static status_t prepare_switch(runner_t *runner)
+{
+    TRY(undo_switch(runner->migration));
+    TRY(catch_up_before_switch(runner));
+    return plan_check_renamed_names(runner->migration);
+}
+
+/* Brings the log to rest, and makes the new tables equal to it. Without a change stream only an
+ * audit can do that, which takes long, so reads are let in again meanwhile. */
+static status_t finish_behind_fences(runner_t *runner)
+{
+    migration_t *migration = runner->migration;
+    TRY(fences_raise(migration));
+    if (!runner->applier.stream && migration->built.count > 0) {
+        TRY(state_hold_writes(migration));
+        TRY(verify_copies(runner));
+    }
+    TRY(change_applier_catch_up(&runner->applier));
+    if (runner->applier.deferred_ids.count > 0) {
+        return status_refusal(
+            migration->call, APPSHARD_ERROR_REFUSED,
+            "a unique index of the new log turns documents away that the old one took");
+    }
+    return STATUS_OK;
+}
+
+static status_t switch_layout(runner_t *runner)
+{
+    migration_t *migration = runner->migration;
+    /* A program may change an index just before the lock. Another round then aligns it. */
+    int64_t locked_at;
+    status_t status;
+    do {
+        TRY(prepare_switch(runner));
+        locked_at = bson_get_monotonic_time();
+        status = state_lock_for_switch(migration);
+    } while (!status && !migration_schema_is_aligned(migration));
+
+    if (!status) {
+        status = finish_behind_fences(runner);
+    }
+    if (status) {
+        status_ignore(undo_switch(migration));
+        return status;
+    }
+    TRY(state_commit_switch(migration));
+    const int64_t locked_for = bson_get_monotonic_time() - locked_at;
+    BSON_APPEND_DOUBLE(migration->job->report, "switch_seconds",
+                       (double)locked_for / MICROSECONDS_PER_SECOND);
+    doc_append_count(migration->job->report, "mended", runner->repaired);
+    return STATUS_OK;
+}
+
+/* ---- The whole run ---- */
+
+static status_t build_and_switch(runner_t *runner)
+{
+    migration_t *migration = runner->migration;
+    TRY(undo_switch(migration)); /* An earlier run may have been killed within its switch. */
+    TRY(migration_align_schema(migration, &runner->job));
+    TRY(change_applier_start(&runner->applier, migration));
+    const reshard_phase_t phase = catalog_record(migration->call)->reshard.phase;
+    if (phase == RESHARD_COPYING && migration->built.count > 0) {
+        TRY(copy_log(runner));
+    }
+    if (runner->applier.stream) {
+        TRY(verify_copies(runner));
+    }
+    return switch_layout(runner);
+}
+
+/* The new layout may want other indexes on the tables that it has kept. A second run would find the
+ * layout unchanged and not make them, so the caller cannot stop this step. */
+static status_t index_new_layout(const migration_t *migration)
+{
+    const job_t job = job_unstoppable(migration->job);
+    const tables_t tables = layout_tables_from(&migration->call->arena, &migration->to, 0);
+    made_collections_t made;
+    return make_tables(&job, &tables, &made);
+}
+
+status_t phases_run(migration_t *migration)
+{
+    /* On one oplog a write cannot outlive those before it. So the run's writes need not wait for
+     * the caller's write concern, if one write at the end does. A cluster has many oplogs. */
+    if (catalog_deployment(migration->call) != DEPLOYMENT_CLUSTER) {
+        migration->durability = DURABILITY_PRIMARY;
+    }
+    runner_t runner = {.migration = migration, .started_at = bson_get_monotonic_time()};
+    runner.job = job_with_hook(migration->job, keep_up, &runner);
+    const status_t status = build_and_switch(&runner);
+    if (status) {
+        status_ignore(state_release(migration));
+        return status;
+    }
+    TRY(state_await_write_concern(migration->call));
+    return index_new_layout(migration);
+}

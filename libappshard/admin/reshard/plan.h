@@ -1,0 +1,21 @@
+/* Settles the two layouts of a migration, and checks that the names which they need are free. */
+#ifndef APPSHARD_ADMIN_RESHARD_PLAN_H
+#define APPSHARD_ADMIN_RESHARD_PLAN_H
+
+#include "admin/reshard/migration.h"
+
+/* Plans a new run from this layout to the configured one. It does no I/O. The tables of `from` must
+ * last as long as the call. */
+void plan_new_migration(migration_t *migration, const layout_t *from);
+
+/* Takes the layouts from the run that is in the call's record. Unless the job is to abandon that
+ * run, it fails if the run leads to another layout than the configured one. */
+MUST_CHECK status_t plan_resumed_migration(migration_t *migration);
+
+/* Fails if a table that is to be built holds documents. */
+MUST_CHECK status_t plan_check_built_names(const migration_t *migration);
+/* Fails if a collection has a name that the switch would give to an old one. Taking the switch back
+ * would mistake it for the old collection, and put it in use. */
+MUST_CHECK status_t plan_check_renamed_names(const migration_t *migration);
+
+#endif

@@ -1,0 +1,126 @@
+/* Measures the log, and estimates what the new tables need. */
+#include "admin/reshard/report.h"
+
+#include "admin/sizes.h"
+#include "admin/verify/table_copy.h"
+#include "catalog/catalog.h"
+#include "catalog/inventory.h"
+#include "catalog/open_files.h"
+#include "read/collect.h"
+
+enum { SAMPLE_SIZE = 1000, SAMPLE_BATCH_SIZE = 100, INDEX_ENTRY_BYTES = 40 };
+
+/* Returns the table's name with its generation, such as "clicks_by_uid_g2". */
+static const char *generation_title(call_t *call, const table_t *table)
+{
+    const table_t unsplit = {.name = table->name, .generation = table->generation};
+    return catalog_partition_name(call, &unsplit, (partition_t){0});
+}
+
+static void report_tables(const migration_t *migration)
+{
+    call_t *call = migration->call;
+    list_t built = list_new(&call->arena);
+    VEC_EACH (i, migration->built) {
+        list_add_string(&built, generation_title(call, migration->built.items[i]));
+    }
+    list_t retired = list_new(&call->arena);
+    VEC_EACH (i, migration->renamed.tables) {
+        const table_t *table = &migration->renamed.tables.items[i];
+        if (table->state == TABLE_RETIRED) {
+            list_add_string(&retired, generation_title(call, table));
+        }
+    }
+    bson_t *report = migration->job->report;
+    BSON_APPEND_ARRAY(report, "built", built.doc);
+    BSON_APPEND_ARRAY(report, "retired", retired.doc);
+    BSON_APPEND_BOOL(report, "holds_writes",
+                     !migration->is_adoption && catalog_deployment(call) == DEPLOYMENT_STANDALONE);
+    const table_t *renamed_log = layout_log(&migration->renamed);
+    if (renamed_log->generation != layout_log(&migration->from)->generation) {
+        BSON_APPEND_UTF8(report, "log_renamed_to", generation_title(call, renamed_log));
+    }
+}
+
+/* Takes the first documents of one collection after another, until the sample is large enough. */
+static status_t sample_log(call_t *call, const collection_set_t *log, docs_t *sample)
+{
+    const bson_t *opts = DOC(&call->arena, "limit", BCON_INT32(SAMPLE_BATCH_SIZE));
+    for (size_t i = 0; i < log->names.count && sample->count < SAMPLE_SIZE; i++) {
+        const collection_set_t collections =
+            collection_set_of_one(&call->arena, log->table, log->names.items[i], NULL);
+        TRY(collect_docs(call, &collections, opts, REQUEST_PLAIN, sample));
+    }
+    return STATUS_OK;
+}
+
+/* The estimate leaves compression out, and so is on the high side. */
+static int64_t estimate_bytes(const migration_t *migration, const table_t *table,
+                              const docs_t *sample)
+{
+    if (sample->count == 0) {
+        return 0;
+    }
+    call_t *call = migration->call;
+    bson_t *buffer = arena_doc(&call->arena);
+    int64_t bytes = 0;
+    VEC_EACH (i, *sample) {
+        bytes += copy_of(table, sample->items[i], buffer)->len;
+    }
+    /* A collection has one file for its documents, and one for each index. */
+    const int64_t indexes = open_files_per_collection(call, &migration->to, table) - 1;
+    return migration->documents * (bytes / (int64_t)sample->count + indexes * INDEX_ENTRY_BYTES);
+}
+
+static int64_t estimate_files(const migration_t *migration, const table_t *table)
+{
+    int64_t periods = 1;
+    if (table->period != PERIOD_NONE) {
+        periods = BSON_MAX((int64_t)catalog_periods(migration->call, table)->count, 1);
+    }
+    return periods * table_value_count(table) * table_bucket_count(table) *
+           open_files_per_collection(migration->call, &migration->to, table);
+}
+
+static status_t report_needs(const migration_t *migration, const collection_set_t *log)
+{
+    docs_t sample = {0};
+    TRY(sample_log(migration->call, log, &sample));
+    int64_t bytes = 0;
+    int64_t files = 0;
+    VEC_EACH (i, migration->built) {
+        bytes += estimate_bytes(migration, migration->built.items[i], &sample);
+        files += estimate_files(migration, migration->built.items[i]);
+    }
+    const open_files_t open_files = open_files_read(migration->call);
+    bson_t *report = migration->job->report;
+    doc_append_count(report, "disk_bytes", bytes);
+    doc_append_count(report, "open_files", files);
+    if (open_files.known) {
+        doc_append_count(report, "open_files_free", open_files.limit - open_files.used);
+    }
+    return STATUS_OK;
+}
+
+status_t report_migration(migration_t *migration)
+{
+    call_t *call = migration->call;
+    report_tables(migration);
+
+    /* A run that was killed while it held writes has left the documents under the retired names. */
+    const table_t *log = migration->log;
+    if (catalog_log(call)->state == TABLE_RETIRED) {
+        log = layout_log(&migration->renamed);
+    }
+    collection_set_t existing;
+    sizes_t sizes = {0};
+    TRY(inventory_of_table(call, log, &existing));
+    TRY(sizes_add_all(call, &existing.names, &sizes));
+    migration->documents = sizes.documents;
+    migration->mean_document_bytes = sizes.data_bytes / BSON_MAX(sizes.documents, 1);
+    doc_append_count(migration->job->report, "documents", sizes.documents);
+    if (migration->job->is_dry_run) {
+        TRY(report_needs(migration, &existing));
+    }
+    return STATUS_OK;
+}

@@ -1,0 +1,18 @@
+/* Keeps the indexes and options of a migration's new tables equal to those in the record. Programs
+ * may change them at any time during the run. */
+#ifndef APPSHARD_ADMIN_RESHARD_SCHEMA_H
+#define APPSHARD_ADMIN_RESHARD_SCHEMA_H
+
+#include "admin/reshard/migration.h"
+
+/* Fails if the new layout cannot carry one of the record's indexes. It does no I/O. */
+MUST_CHECK status_t migration_check_schema(const migration_t *migration);
+
+/* Makes the collections of the new tables, or brings them up to the record's schema if that has
+ * changed. It reports progress to `job`. */
+MUST_CHECK status_t migration_align_schema(migration_t *migration, const job_t *job);
+
+/* Whether the new tables have the schema of the record, as the call last read it. */
+bool migration_schema_is_aligned(const migration_t *migration);
+
+#endif

@@ -1,0 +1,65 @@
+/* Stores a migration's state in the record. state.c has the table of phases and transitions.
+ *
+ * Each function that writes also gives the call the catalog of the updated record. Once a run is
+ * begun or claimed, each fails if another process has taken it over, or after a drop. */
+#ifndef APPSHARD_ADMIN_RESHARD_STATE_H
+#define APPSHARD_ADMIN_RESHARD_STATE_H
+
+#include "admin/reshard/migration.h"
+#include "catalog/preflight.h"
+#include "catalog/record.h"
+
+/* The heartbeat's path in the record, by which a change stream shows its updates. */
+extern const char STATE_HEARTBEAT_PATH[];
+
+/* ---- Becoming the owner of a run ---- */
+
+/* Fails if another run has begun or switched since the call read the record. */
+MUST_CHECK status_t state_begin_reshard(migration_t *migration);
+/* Stores the collection's first record, and fails if another process has done so. `found_rows` says
+ * that the query tables had documents already. */
+MUST_CHECK status_t state_begin_adoption(migration_t *migration, const existing_schema_t *schema,
+                                         bool found_rows);
+/* Takes over the run that is in the record. If that has an owner, this watches its heartbeat for
+ * some seconds, and fails if it rises. */
+MUST_CHECK status_t state_claim(migration_t *migration);
+
+/* ---- Within a phase ---- */
+
+MUST_CHECK status_t state_heartbeat(migration_t *migration);
+/* Does nothing if the last heartbeat is less than a second old. */
+MUST_CHECK status_t state_heartbeat_if_due(migration_t *migration);
+MUST_CHECK status_t state_add_history(migration_t *migration, const char *step);
+MUST_CHECK status_t state_save_checkpoint(migration_t *migration,
+                                          const copy_checkpoint_t *checkpoint);
+/* Stores the record_schema() that the new tables now have. */
+MUST_CHECK status_t state_save_schema(migration_t *migration, const bson_t *schema);
+/* Gives the run up, so that the next process can claim it without waiting. */
+MUST_CHECK status_t state_release(migration_t *migration);
+
+/* ---- From one phase to another ---- */
+
+MUST_CHECK status_t state_finish_copying(migration_t *migration);
+/* Forgets the checkpoint and the schema, because the new tables are about to be dropped. */
+MUST_CHECK status_t state_reset_copying(migration_t *migration);
+/* From here on other calls wait. After a failure the record may or may not be locked. */
+MUST_CHECK status_t state_lock_for_switch(migration_t *migration);
+/* Lets reads go on from the renamed collections, while writes still wait. */
+MUST_CHECK status_t state_hold_writes(migration_t *migration);
+/* Puts `from` back in use. The fences must be down. */
+MUST_CHECK status_t state_cancel_switch(migration_t *migration);
+/* Marks the tables of `to` as ready, puts them in use, and ends the run. */
+MUST_CHECK status_t state_commit_switch(migration_t *migration);
+/* Ends a reshard that has not switched. */
+MUST_CHECK status_t state_abandon_reshard(migration_t *migration);
+
+/* ---- Outside a run ---- */
+
+/* Waits until the updates above have the caller's write concern. */
+MUST_CHECK status_t state_await_write_concern(call_t *call);
+/* Adds the clean-up of retired collections to the history. */
+MUST_CHECK status_t state_note_clean_up(call_t *call);
+/* Returns the highest generation of the named table in the layouts that were replaced, or 0. */
+int64_t state_last_earlier_generation(call_t *call, const char *table_name);
+
+#endif

@@ -1,0 +1,18 @@
+/* The options of appshard_writer_new(), and the limits that follow from them. */
+#ifndef APPSHARD_API_WRITER_OPTIONS_H
+#define APPSHARD_API_WRITER_OPTIONS_H
+
+#include "layout/layout.h"
+
+typedef struct {
+    size_t log_batch_bytes; /* A batch of each kind is due when it has this size... */
+    size_t row_batch_bytes;
+    int64_t max_age_microseconds; /* ...or when its oldest document has waited this long. */
+    bool ordered;                 /* The writer stops at its first failure. */
+} writer_options_t;
+
+/* `opts` may be NULL. An option that is unknown or has a bad value is refused. */
+bool writer_options_parse(const bson_t *opts, const layout_t *layout, writer_options_t *options,
+                          bson_error_t *error);
+
+#endif

@@ -1,0 +1,444 @@
+#include "catalog/cache.h"
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "catalog/access.h"
+#include "layout/codec.h"
+#include "server/commands.h"
+#include "server/retry.h"
+
+enum {
+    /* A process that only reads would never notice that the collection was dropped and made again,
+     * perhaps with another collation. So no cached record is used for longer than this. */
+    MAX_CACHE_SECONDS = 30,
+    LOCK_TIMEOUT_SECONDS = 20,
+    LOCK_POLL_MILLISECONDS = 20,
+    /* No transaction is expected to stay open for longer than this after a switch. */
+    MAX_SNAPSHOT_AGE_MILLISECONDS = 600000
+};
+
+static status_t layout_changed(call_t *call)
+{
+    const status_t status =
+        status_refusal(call, APPSHARD_ERROR_LAYOUT, "%s was resharded during the call; call again",
+                       call_logical_namespace(call));
+    return status_with_kind(call, status, FAILURE_LAYOUT_CHANGED);
+}
+
+status_t catalog_damaged_record(call_t *call)
+{
+    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                          "the record of %s in " LAYOUTS_COLLECTION
+                          " is damaged; restore it from a backup",
+                          call_logical_namespace(call));
+}
+
+/* ---- From a record to a catalog ---- */
+
+static bool is_configured(call_t *call, const bson_t *tables)
+{
+    const layout_t *configured = call->target.state->configured;
+    layout_t layout;
+    return tables_decode(&call->arena, tables, configured, &layout) &&
+           !layout_difference(&call->arena, &layout, configured);
+}
+
+/* Programs get their new shard.ini at some time before or after a reshard. So a process uses the
+ * stored layout also if its own is one that was replaced, or the one that is being built. */
+static bool fits_config(call_t *call, const catalog_t *catalog)
+{
+    if (!layout_difference(&call->arena, &catalog->layout, call->target.state->configured)) {
+        return true;
+    }
+    VEC_EACH (i, catalog->record.earlier) {
+        if (is_configured(call, catalog->record.earlier.items[i])) {
+            return true;
+        }
+    }
+    return is_configured(call, catalog->record.reshard.to);
+}
+
+static status_t check_fits_config(call_t *call, const catalog_t *catalog)
+{
+    if (catalog->fits_config || !record_exists(&catalog->record)) {
+        return STATUS_OK;
+    }
+    const char *name = call_logical_namespace(call);
+    const char *difference =
+        layout_difference(&call->arena, &catalog->layout, call->target.state->configured);
+    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                          "%s is stored under another layout than %s gives (%s); restore the file, "
+                          "or run \"appshard reshard %s\" to move the data",
+                          name, call->target.router->config.path, difference, name);
+}
+
+status_t catalog_check_fits_config(call_t *call)
+{
+    return check_fits_config(call, call->catalog);
+}
+
+static status_t decode_layout(call_t *call, catalog_t *catalog)
+{
+    const record_t *record = &catalog->record;
+    if (record->format > STORAGE_FORMAT) {
+        return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                              "%s is stored in format %" PRId64
+                              ", and this version knows only format %d; upgrade libappshard",
+                              call_logical_namespace(call), record->format, STORAGE_FORMAT);
+    }
+    if (record->is_damaged || !tables_decode(&catalog->arena, record->tables,
+                                             call->target.state->configured, &catalog->layout)) {
+        return catalog_damaged_record(call);
+    }
+    catalog->fits_config = fits_config(call, catalog);
+    if (access_changes_layout(call->kind)) {
+        return STATUS_OK;
+    }
+    return check_fits_config(call, catalog);
+}
+
+static status_t fill_catalog(call_t *call, const bson_t *stored, catalog_t *catalog)
+{
+    catalog->record = record_decode(&catalog->arena, arena_copy(&catalog->arena, stored));
+    catalog->layout = *call->target.state->configured;
+    if (call->catalog) {
+        catalog->server = call->catalog->server;
+    } else {
+        TRY(capabilities_read(call, &catalog->server));
+    }
+    if (!stored) {
+        return STATUS_OK;
+    }
+    return decode_layout(call, catalog);
+}
+
+/* ---- The process's cache ---- */
+
+static void release_catalog(void *catalog)
+{
+    catalog_release(catalog);
+}
+
+/* The call takes over one reference. */
+static void hold_until_call_ends(call_t *call, catalog_t *catalog)
+{
+    arena_own(&call->call_arena, catalog, release_catalog);
+}
+
+/* Only a catalog that fits the configuration is cached. That leaves out the absence of a record,
+ * which any process may end at any moment. */
+static void cache(collection_state_t *state, catalog_t *catalog, int64_t asked_at)
+{
+    global_lock();
+    catalog_t *replaced = state->catalog;
+    state->catalog = NULL;
+    if (catalog->fits_config) {
+        state->catalog = catalog;
+        catalog->references++;
+    }
+    catalog->checked_at = BSON_MAX(catalog->checked_at, asked_at);
+    if (replaced && !catalog_same_revision(replaced, catalog)) {
+        map_clear(&state->provisioned, bson_free);
+    }
+    global_unlock();
+    catalog_release(replaced);
+}
+
+static const catalog_t *retain_cached(call_t *call)
+{
+    global_lock();
+    catalog_t *catalog = call->target.state->catalog;
+    if (catalog) {
+        catalog->references++;
+    }
+    global_unlock();
+    if (catalog) {
+        hold_until_call_ends(call, catalog);
+    }
+    return catalog;
+}
+
+static bool was_checked_within(const catalog_t *catalog, int64_t seconds)
+{
+    global_lock();
+    const int64_t checked_at = catalog->checked_at;
+    global_unlock();
+    return !clock_passed(checked_at + seconds * MICROSECONDS_PER_SECOND);
+}
+
+static status_t check_opened_table(call_t *call)
+{
+    if (layout_table(catalog_layout(call), call->target.table)) {
+        return STATUS_OK;
+    }
+    return status_refusal(
+        call, APPSHARD_ERROR_LAYOUT,
+        "the stored layout of %s has no query table %s; open the collection itself",
+        call_logical_namespace(call), call->target.table);
+}
+
+/* A reshard updates the record with each heartbeat, and a call holds each of its catalogs to its
+ * end. So the reshard keeps its catalog for as long as only its own progress differs. */
+static bool shows_only_own_progress(call_t *call, const bson_t *stored)
+{
+    if (!call->catalog || !access_changes_layout(call->kind)) {
+        return false;
+    }
+    const record_t record = record_decode(&call->arena, stored);
+    return record_is_resharding(&record) &&
+           record_differs_only_in_progress(&call->arena, &record, catalog_record(call));
+}
+
+status_t catalog_install(call_t *call, const bson_t *stored, int64_t asked_at)
+{
+    collection_state_t *state = call->target.state;
+    const catalog_t *known = call->catalog;
+    if (stored && known && known->record.stored && bson_equal(stored, known->record.stored)) {
+        cache(state, (catalog_t *)known, asked_at);
+        return STATUS_OK;
+    }
+    if (shows_only_own_progress(call, stored)) {
+        return STATUS_OK;
+    }
+    catalog_t *catalog = bson_malloc0(sizeof *catalog);
+    catalog->references = 1;
+    hold_until_call_ends(call, catalog);
+    const status_t status = fill_catalog(call, stored, catalog);
+    if (status) {
+        catalog_invalidate(state);
+        return status;
+    }
+    cache(state, catalog, asked_at);
+    call->catalog = catalog;
+    TRY(check_opened_table(call));
+    if (known && !access_changes_layout(call->kind) && !catalog_same_places(known, catalog)) {
+        return layout_changed(call);
+    }
+    return STATUS_OK;
+}
+
+/* ---- Reading the record ---- */
+
+status_t catalog_read_record(call_t *call, record_t *record)
+{
+    arena_t *arena = &call->arena;
+    TRY(router_check_config(call));
+    const bson_t *command =
+        DOC(arena, "find", LAYOUTS_COLLECTION, "filter", "{", "_id", BCON_UTF8(call_logical(call)),
+            "}", "singleBatch", BCON_BOOL(true), "readConcern", "{", "level", "local", "}");
+    const bson_t *reply;
+    TRY(run_internal_command(call, call->target.database, command, &reply));
+    *record = record_decode(arena, doc_child(arena, reply, "cursor.firstBatch.0"));
+    return STATUS_OK;
+}
+
+static status_t lock_timed_out(call_t *call, record_lock_t lock, const record_t *record)
+{
+    const char *operation = lock == LOCK_UNKNOWN ? record->lock_word : record_lock_word(lock);
+    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                          "\"%s\" has not finished on %s; if it was interrupted, run it again",
+                          operation, call_logical_namespace(call));
+}
+
+/* Waits until no lock stands in the call's way. A reshard may hold writes for a long time, so each
+ * of its heartbeats starts the timeout anew. An adoption holds its lock from start to end, and is
+ * not waited for. */
+static status_t read_unlocked_record(call_t *call, record_t *record, int64_t *asked_at)
+{
+    int64_t deadline = 0;
+    int64_t heartbeat = -1;
+    for (;;) {
+        const arena_t mark = call->arena;
+        *asked_at = bson_get_monotonic_time();
+        TRY(catalog_read_record(call, record));
+        const record_lock_t lock = access_blocking_lock(call->kind, record);
+        if (lock == LOCK_NONE) {
+            return STATUS_OK;
+        }
+        /* The switch waits for the locks of this transaction, so waiting for it would deadlock. */
+        if (lock == LOCK_RESHARD && call_in_transaction(call)) {
+            return layout_changed(call);
+        }
+        if (heartbeat != record->reshard.heartbeat) {
+            heartbeat = record->reshard.heartbeat;
+            deadline = clock_after_seconds(LOCK_TIMEOUT_SECONDS);
+            retry_note_progress(call);
+        }
+        if (lock == LOCK_ADOPT || clock_passed(deadline)) {
+            return lock_timed_out(call, lock, record);
+        }
+        arena_rewind(&call->arena, &mark);
+        clock_sleep_milliseconds(LOCK_POLL_MILLISECONDS);
+    }
+}
+
+/* The preflight check may have found documents that another process has just written, under a
+ * record that it has just stored. So a refusal stands only if there is still no record. */
+static status_t install_without_record(call_t *call, existing_schema_t *schema, int64_t asked_at)
+{
+    const status_t refusal = preflight_check(call, schema);
+    if (!refusal) {
+        return catalog_install(call, NULL, asked_at);
+    }
+    if (!status_is_ours(refusal)) {
+        return refusal;
+    }
+    record_t record;
+    const status_t reread = read_unlocked_record(call, &record, &asked_at);
+    if (reread || !record_exists(&record)) {
+        return refusal;
+    }
+    return catalog_install(call, record.stored, asked_at);
+}
+
+status_t catalog_refresh_with_schema(call_t *call, existing_schema_t *schema)
+{
+    record_t record;
+    int64_t asked_at;
+    TRY(read_unlocked_record(call, &record, &asked_at));
+    if (record_exists(&record)) {
+        return catalog_install(call, record.stored, asked_at);
+    }
+    if (access_changes_layout(call->kind) && call->catalog && record_exists(catalog_record(call))) {
+        return status_refusal(call, APPSHARD_ERROR_LAYOUT, "%s was dropped during the call",
+                              call_logical_namespace(call));
+    }
+    /* The preflight check would refuse the very documents that an adoption is there to take. */
+    if (call->kind == CALL_ADOPT) {
+        return catalog_install(call, NULL, asked_at);
+    }
+    return install_without_record(call, schema, asked_at);
+}
+
+status_t catalog_refresh(call_t *call)
+{
+    const arena_t mark = call->arena;
+    existing_schema_t unused;
+    const status_t status = catalog_refresh_with_schema(call, &unused);
+    arena_rewind(&call->arena, &mark);
+    return status;
+}
+
+status_t catalog_reopen(call_t *call)
+{
+    const catalog_t *last = call->catalog;
+    call->catalog = NULL;
+    const status_t status = catalog_refresh(call);
+    if (!call->catalog) {
+        call->catalog = last;
+    }
+    return status;
+}
+
+/* A transaction that began before a switch sees the new tables as they were then, half built. So
+ * the transaction's own snapshot of the record must show the switch too. */
+static status_t check_snapshot_has_switch(call_t *call)
+{
+    const record_t *record = catalog_record(call);
+    if (clock_wall_milliseconds() - record->switched_at > MAX_SNAPSHOT_AGE_MILLISECONDS) {
+        return STATUS_OK;
+    }
+    const bson_t *command = DOC(&call->arena, "find", LAYOUTS_COLLECTION, "filter",
+                                BCON_DOCUMENT(record_switch_filter(&call->arena, record)));
+    const bson_t *reply;
+    TRY(run_read_command(call, command, &reply));
+    if (!doc_has(reply, "cursor.firstBatch.0")) {
+        return layout_changed(call);
+    }
+    return STATUS_OK;
+}
+
+/* A record that makes some calls wait is about to change, so each call reads it for itself. */
+static bool may_use_cached(const catalog_t *cached)
+{
+    return cached && access_blocking_lock(CALL_WRITE, &cached->record) == LOCK_NONE &&
+           was_checked_within(cached, MAX_CACHE_SECONDS);
+}
+
+status_t catalog_open(call_t *call)
+{
+    if (call->catalog) {
+        return STATUS_OK;
+    }
+    const catalog_t *cached = retain_cached(call);
+    if (may_use_cached(cached)) {
+        call->catalog = cached;
+    } else {
+        TRY(catalog_refresh(call));
+    }
+    TRY(check_opened_table(call));
+    if (call->in_callers_transaction) {
+        return check_snapshot_has_switch(call);
+    }
+    return STATUS_OK;
+}
+
+/* ---- Checks after a read ---- */
+
+void joins_add(joins_t *joins, const call_t *nested)
+{
+    call_t *outer = nested->outer;
+    catalog_t *catalog = (catalog_t *)nested->catalog;
+    global_lock();
+    catalog->references++;
+    global_unlock();
+    hold_until_call_ends(outer, catalog);
+    const join_t join = {arena_printf(&outer->call_arena, "%s", nested->target.name), catalog};
+    VEC_PUSH(&outer->call_arena, *joins, join);
+}
+
+status_t catalog_confirm(call_t *call)
+{
+    if (!call->catalog || access_changes_layout(call->kind)) {
+        return STATUS_OK;
+    }
+    if (!catalog_is_resharding(call) && was_checked_within(call->catalog, CATALOG_LEASE_SECONDS)) {
+        return STATUS_OK;
+    }
+    return catalog_refresh(call);
+}
+
+static status_t confirm_join(call_t *call, const join_t *join)
+{
+    const target_t *outer = &call->target;
+    const target_t target =
+        target_resolve(outer->router, outer->client, outer->database, join->name);
+    call_t nested;
+    call_start_nested(&nested, call, &target, CALL_READ);
+    nested.catalog = join->catalog;
+    const status_t status = catalog_confirm(&nested);
+    call_finish(&nested);
+    return status;
+}
+
+status_t catalog_confirm_all(call_t *call, const joins_t *joins)
+{
+    TRY(catalog_confirm(call));
+    for (size_t i = 0; joins && i < joins->count; i++) {
+        TRY(confirm_join(call, &joins->items[i]));
+    }
+    return STATUS_OK;
+}
+
+status_t catalog_check_not_dropped(call_t *call)
+{
+    const record_t *known = catalog_record(call);
+    if (!record_exists(known)) {
+        return STATUS_OK;
+    }
+    record_t record;
+    TRY(catalog_read_record(call, &record));
+    if (record_exists(&record) && record.switches != known->switches) {
+        catalog_invalidate(call->target.state);
+        return layout_changed(call);
+    }
+    if (!record_same_epoch(&record, known) ||
+        access_blocking_lock(call->kind, &record) != LOCK_NONE) {
+        catalog_invalidate(call->target.state);
+        return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                              "%s was dropped or renamed while the cursor was open, so its results "
+                              "may be short; read again",
+                              call_logical_namespace(call));
+    }
+    return STATUS_OK;
+}

@@ -1,0 +1,175 @@
+#include "catalog/record.h"
+
+#include "base/invariant.h"
+
+static const char *const LOCK_WORDS[LOCK_UNKNOWN] = {[LOCK_DROP] = "drop",
+                                                     [LOCK_RENAME] = "renameCollection",
+                                                     [LOCK_ADOPT] = "adopt",
+                                                     [LOCK_RESHARD] = "reshard"};
+
+static const char *const PHASE_WORDS[] = {[RESHARD_COPYING] = "copying",
+                                          [RESHARD_VERIFYING] = "verifying",
+                                          [RESHARD_SWITCHING] = "switching",
+                                          [RESHARD_HOLDING] = "holding"};
+
+const char *record_lock_word(record_lock_t lock)
+{
+    INVARIANT(lock != LOCK_NONE && lock != LOCK_UNKNOWN);
+    return LOCK_WORDS[lock];
+}
+
+const char *reshard_phase_word(reshard_phase_t phase)
+{
+    INVARIANT(phase != RESHARD_NONE);
+    return PHASE_WORDS[phase];
+}
+
+static record_lock_t decode_lock(const char *word)
+{
+    if (!word) {
+        return LOCK_NONE;
+    }
+    for (record_lock_t lock = LOCK_DROP; lock < LOCK_UNKNOWN; lock++) {
+        if (strcmp(word, LOCK_WORDS[lock]) == 0) {
+            return lock;
+        }
+    }
+    return LOCK_UNKNOWN;
+}
+
+static reshard_phase_t decode_phase(const char *word)
+{
+    for (reshard_phase_t phase = RESHARD_COPYING; word && phase <= RESHARD_HOLDING; phase++) {
+        if (strcmp(word, PHASE_WORDS[phase]) == 0) {
+            return phase;
+        }
+    }
+    return RESHARD_NONE;
+}
+
+static reshard_state_t decode_reshard(arena_t *arena, const bson_t *stored)
+{
+    return (reshard_state_t){.phase = decode_phase(doc_string(stored, "phase")),
+                             .from = doc_child(arena, stored, "from"),
+                             .to = doc_child(arena, stored, "tables"),
+                             .has_owner = doc_has(stored, "owner"),
+                             .heartbeat = doc_int(stored, "beat"),
+                             .checkpoint = {.collection = doc_string(stored, "copied.collection"),
+                                            .last_id = doc_child(arena, stored, "copied.last"),
+                                            .documents = doc_int(stored, "copied.documents")},
+                             .schema = doc_child(arena, stored, "schema"),
+                             .found_rows = doc_flag(stored, "found_rows")};
+}
+
+static int compare_periods(const void *left, const void *right)
+{
+    const int32_t a = *(const int32_t *)left;
+    const int32_t b = *(const int32_t *)right;
+    return (a > b) - (a < b);
+}
+
+static periods_t decode_periods(arena_t *arena, const bson_t *stored, period_unit_t unit)
+{
+    periods_t periods = {0};
+    DOC_EACH (element, doc_child(arena, doc_child(arena, stored, "periods"), PERIOD_WORDS[unit])) {
+        const char *label = iter_string(&element);
+        int32_t period;
+        if (label && period_parse(unit, label, strlen(label), &period)) {
+            VEC_PUSH(arena, periods, period);
+        }
+    }
+    if (periods.count > 0) {
+        qsort(periods.items, periods.count, sizeof *periods.items, compare_periods);
+    }
+    return periods;
+}
+
+record_t record_decode(arena_t *arena, const bson_t *stored)
+{
+    if (!stored) {
+        return (record_t){0};
+    }
+    record_t record = {.stored = stored,
+                       .logical = doc_string(stored, "_id"),
+                       .format = doc_int(stored, "format"),
+                       .revision = doc_int(stored, "revision"),
+                       .switches = doc_int(stored, "switches"),
+                       .misses = doc_int(stored, "misses"),
+                       .tables = doc_child(arena, stored, "tables"),
+                       .indexes = doc_child(arena, stored, "indexes"),
+                       .options = doc_child(arena, stored, "options"),
+                       .places_on_shards = doc_flag(stored, "spread"),
+                       .history = doc_child(arena, stored, "history"),
+                       .lock_word = doc_string(stored, "busy"),
+                       .reshard = decode_reshard(arena, doc_child(arena, stored, "reshard"))};
+    record.lock = decode_lock(record.lock_word);
+    const bson_value_t epoch = doc_value(stored, "epoch");
+    if (epoch.value_type == BSON_TYPE_OID) {
+        record.epoch = epoch.value.v_oid;
+    }
+    const bson_value_t switched_at = doc_value(stored, "switched_at");
+    if (switched_at.value_type == BSON_TYPE_DATE_TIME) {
+        record.switched_at = switched_at.value.v_datetime;
+    }
+    DOC_EACH (tables, doc_child(arena, stored, "earlier")) {
+        VEC_PUSH(arena, record.earlier, iter_doc(arena, &tables));
+    }
+    record.periods[PERIOD_HOUR] = decode_periods(arena, stored, PERIOD_HOUR);
+    record.periods[PERIOD_DAY] = decode_periods(arena, stored, PERIOD_DAY);
+    const bool has_unknown_phase = doc_has(stored, "reshard") && !record_is_resharding(&record);
+    record.is_damaged = record.format < 1 || has_unknown_phase;
+    return record;
+}
+
+bool record_exists(const record_t *record)
+{
+    return record->stored != NULL;
+}
+
+bool record_is_resharding(const record_t *record)
+{
+    return record->reshard.phase != RESHARD_NONE;
+}
+
+bool record_has_period(const record_t *record, period_unit_t unit, int32_t period)
+{
+    const periods_t *periods = &record->periods[unit];
+    return periods->count > 0 &&
+           bsearch(&period, periods->items, periods->count, sizeof period, compare_periods);
+}
+
+const bson_t *record_schema(arena_t *arena, const record_t *record)
+{
+    return doc_only(arena, record->stored, NAMES("indexes", "options"));
+}
+
+bool record_same_epoch(const record_t *left, const record_t *right)
+{
+    return bson_oid_equal(&left->epoch, &right->epoch);
+}
+
+static const bson_t *without_progress(arena_t *arena, const record_t *record)
+{
+    const bson_t *reshard = doc_child(arena, record->stored, "reshard");
+    bson_t *rest = doc_except(arena, record->stored, NAMES("reshard", "misses"));
+    BSON_APPEND_DOCUMENT(rest, "reshard", doc_except(arena, reshard, NAMES("beat", "copied")));
+    return rest;
+}
+
+bool record_differs_only_in_progress(arena_t *arena, const record_t *left, const record_t *right)
+{
+    return bson_equal(without_progress(arena, left), without_progress(arena, right));
+}
+
+const bson_t *record_epoch_filter(arena_t *arena, const record_t *record)
+{
+    /* Without a record the filter would be empty, and match that of another collection. */
+    INVARIANT(record_exists(record));
+    return doc_only(arena, record->stored, NAMES("_id", "epoch"));
+}
+
+const bson_t *record_switch_filter(arena_t *arena, const record_t *record)
+{
+    INVARIANT(record_exists(record));
+    return doc_only(arena, record->stored, NAMES("_id", "switched_at"));
+}

@@ -1,0 +1,97 @@
+/* The record of one logical collection: its document in appshard_layouts, decoded.
+ *
+ * docs/storage.md describes the stored fields. Only this file reads them. record_update.c writes
+ * them, and admin/reshard/state.c writes those of a reshard. */
+#ifndef APPSHARD_CATALOG_RECORD_H
+#define APPSHARD_CATALOG_RECORD_H
+
+#include "base/doc.h"
+#include "layout/period.h"
+
+/* The operation of many steps that other calls must wait for. It is stored as `busy`. */
+typedef enum {
+    LOCK_NONE,
+    LOCK_DROP,
+    LOCK_RENAME,
+    LOCK_ADOPT,
+    LOCK_RESHARD,
+    LOCK_UNKNOWN, /* A later release holds the lock for an operation that this one lacks. */
+} record_lock_t;
+
+/* A reshard or an adoption goes from copying to verifying to switching. Without a change stream it
+ * then goes on to holding. A switch that is taken back returns to verifying. */
+typedef enum {
+    RESHARD_NONE,
+    RESHARD_COPYING,   /* The new tables are being filled from the log. */
+    RESHARD_VERIFYING, /* They are being compared with the log and kept up to date. */
+    RESHARD_SWITCHING, /* The record is locked, and the old collections are being fenced. */
+    RESHARD_HOLDING,   /* Writes wait for a last comparison, and reads use the retired names. */
+} reshard_phase_t;
+
+/* How far the copying phase has come. */
+typedef struct {
+    const char *collection; /* NULL before the first batch. */
+    const bson_t *last_id;  /* {_id} of the last document that was copied from it. */
+    int64_t documents;
+} copy_checkpoint_t;
+
+typedef struct {
+    reshard_phase_t phase;
+    const bson_t *from; /* The encoded tables that the run started from; see layout/codec.h. */
+    const bson_t *to;
+    bool has_owner;    /* A process has claimed the run, and has not given it up. */
+    int64_t heartbeat; /* The owner raises it every second. */
+    copy_checkpoint_t checkpoint;
+    const bson_t *schema; /* The record_schema() that the new tables were made with, or NULL. */
+    bool found_rows;      /* An adoption found documents in the query tables when it began. */
+} reshard_state_t;
+
+/* A zeroed record stands for the absence of one. */
+typedef struct {
+    const bson_t *stored; /* The document itself, or NULL. The other members point into it. */
+    const char *logical;
+    int64_t format;
+    bool is_damaged;
+    bson_oid_t epoch;    /* It is new each time the collection is dropped and made again. */
+    int64_t revision;    /* It rises when a physical collection may lack an index or an option. */
+    int64_t switches;    /* It rises when a reshard changes which collections are in use. */
+    int64_t misses;      /* See write/new_rows.c. */
+    int64_t switched_at; /* The last switch, in milliseconds since 1970; 0 if there was none. */
+
+    const bson_t *tables; /* The encoded tables that are in use. */
+    docs_t earlier;       /* The encoded tables of each layout that a reshard has replaced. */
+    const bson_t
+        *indexes; /* The array of the program's indexes, for every collection of the log. */
+    const bson_t *options;             /* The program's options of `create`. */
+    periods_t periods[PERIOD_DAY + 1]; /* The periods that exist, sorted, for each unit. */
+    bool places_on_shards;             /* See catalog/cluster_placement.h. */
+    const bson_t *history;             /* The array of the steps of past reshards, or NULL. */
+
+    record_lock_t lock;
+    const char *lock_word; /* The lock as it is stored, or NULL. */
+    reshard_state_t reshard;
+} record_t;
+
+/* `stored` may be NULL, and must outlive the result. */
+record_t record_decode(arena_t *arena, const bson_t *stored);
+
+/* The stored words. Neither LOCK_NONE, LOCK_UNKNOWN nor RESHARD_NONE has one. */
+const char *record_lock_word(record_lock_t lock);
+const char *reshard_phase_word(reshard_phase_t phase);
+
+bool record_exists(const record_t *record);
+bool record_is_resharding(const record_t *record);
+bool record_has_period(const record_t *record, period_unit_t unit, int32_t period);
+/* Returns {indexes, options}: all that the program has asked of the log's collections. */
+const bson_t *record_schema(arena_t *arena, const record_t *record);
+
+/* Whether both belong to one life of the collection, with no drop between them. */
+bool record_same_epoch(const record_t *left, const record_t *right);
+/* Whether they differ in nothing but the heartbeat and checkpoint of a reshard, and `misses`. */
+bool record_differs_only_in_progress(arena_t *arena, const record_t *left, const record_t *right);
+
+/* Filters that match the stored record for as long as it has this epoch, or this last switch. */
+const bson_t *record_epoch_filter(arena_t *arena, const record_t *record);
+const bson_t *record_switch_filter(arena_t *arena, const record_t *record);
+
+#endif

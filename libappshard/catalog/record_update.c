@@ -1,0 +1,194 @@
+#include "catalog/record_update.h"
+
+#include "catalog/open_files.h"
+#include "layout/codec.h"
+
+#define DROPPED_MEANWHILE "was dropped during the call; call again"
+
+status_t metadata_write(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    /* A replica set rolls its oplog back from the end, so the caller's later write cannot survive
+     * without this one, and this one need not wait. The shards of a cluster roll back apart. */
+    const bool on_cluster = call->catalog && catalog_deployment(call) == DEPLOYMENT_CLUSTER;
+    return run_internal_write(call, on_cluster ? DURABILITY_MAJORITY : DURABILITY_PRIMARY, command,
+                              reply);
+}
+
+status_t record_insert(call_t *call, const existing_schema_t *schema, const bson_t *fields)
+{
+    arena_t *arena = &call->arena;
+    bson_oid_t epoch;
+    bson_oid_init(&epoch, NULL);
+    bson_t *record =
+        DOC(arena, "_id", BCON_UTF8(call_logical(call)), "format", BCON_INT32(STORAGE_FORMAT),
+            "epoch", BCON_OID(&epoch), "revision", BCON_INT64(1));
+    if (!doc_has(fields, "tables")) {
+        BSON_APPEND_ARRAY(record, "tables", tables_encode(arena, call->target.state->configured));
+    }
+    doc_append_all(record, fields);
+    BCON_APPEND(record, "indexes", BCON_ARRAY(schema->indexes), "options",
+                BCON_DOCUMENT(schema->options), "periods", "{", "}");
+    const bson_t *command =
+        DOC(arena, "insert", LAYOUTS_COLLECTION, "documents", "[", BCON_DOCUMENT(record), "]");
+    const bson_t *reply;
+    TRY(metadata_write(call, command, &reply));
+    return status_from_write_reply(call, reply, NULL);
+}
+
+status_t catalog_register(call_t *call)
+{
+    /* The second round reads the record that this process stored, or that another stored first. */
+    for (;;) {
+        existing_schema_t schema = {0};
+        TRY(catalog_refresh_with_schema(call, &schema));
+        if (record_exists(catalog_record(call))) {
+            return STATUS_OK;
+        }
+        TRY(open_files_check_layout(call, catalog_layout(call)));
+        TRY(status_tolerate(record_insert(call, &schema, NULL), SERVER_DUPLICATE_KEY));
+    }
+}
+
+status_t record_remove(call_t *call)
+{
+    const bson_t *filter = record_epoch_filter(&call->arena, catalog_record(call));
+    const bson_t *command = DOC(&call->arena, "findAndModify", LAYOUTS_COLLECTION, "query",
+                                BCON_DOCUMENT(filter), "remove", BCON_BOOL(true));
+    const status_t status = run_write_command(call, command, NULL);
+    catalog_invalidate(call->target.state);
+    return status;
+}
+
+static status_t refuse_update(call_t *call, const char *refusal)
+{
+    catalog_invalidate(call->target.state);
+    return status_refusal(call, APPSHARD_ERROR_LAYOUT, "%s %s", call_logical_namespace(call),
+                          refusal);
+}
+
+status_t record_update_if(call_t *call, const bson_t *condition, const bson_t *update,
+                          const char *refusal)
+{
+    /* A refresh earlier in the call may have found the record gone. */
+    if (!record_exists(catalog_record(call))) {
+        return refuse_update(call, refusal);
+    }
+    arena_t *arena = &call->arena;
+    const arena_t mark = *arena;
+    const bson_t *filter =
+        filter_and(arena, condition, record_epoch_filter(arena, catalog_record(call)));
+    const bson_t *command =
+        DOC(arena, "findAndModify", LAYOUTS_COLLECTION, "query", BCON_DOCUMENT(filter), "update",
+            BCON_DOCUMENT(update), "new", BCON_BOOL(true));
+    const int64_t asked_at = bson_get_monotonic_time();
+    const bson_t *reply;
+    TRY(metadata_write(call, command, &reply));
+    const bson_t *updated = doc_child(arena, reply, "value");
+    if (!updated) {
+        return refuse_update(call, refusal);
+    }
+    const status_t status = catalog_install(call, updated, asked_at);
+    arena_rewind(arena, &mark);
+    return status;
+}
+
+status_t record_update(call_t *call, const bson_t *update)
+{
+    return record_update_if(call, NULL, update, DROPPED_MEANWHILE);
+}
+
+/* A new revision makes every process check each physical collection again before it writes. */
+static status_t update_with_new_revision(call_t *call, bson_t *update)
+{
+    BCON_APPEND(update, "$inc", "{", "revision", BCON_INT64(1), "}");
+    return record_update(call, update);
+}
+
+static const char *periods_path(arena_t *arena, period_unit_t unit)
+{
+    return arena_printf(arena, "periods.%s", PERIOD_WORDS[unit]);
+}
+
+status_t record_add_period(call_t *call, period_unit_t unit, int32_t period)
+{
+    char label[PERIOD_LABEL_BYTES];
+    period_label(unit, period, label);
+    const char *path = periods_path(&call->arena, unit);
+    return record_update(
+        call, DOC(&call->arena, "$addToSet", "{", BCON_UTF8(path), BCON_UTF8(label), "}"));
+}
+
+status_t record_remove_periods_before(call_t *call, int64_t cutoff)
+{
+    /* Labels sort as their periods do, and "undated" sorts after every label of digits. */
+    bson_t *expired = arena_doc(&call->arena);
+    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_DAY; unit++) {
+        char label[PERIOD_LABEL_BYTES];
+        period_label(unit, period_of(unit, cutoff), label);
+        BCON_APPEND(expired, BCON_UTF8(periods_path(&call->arena, unit)), "{", "$lt",
+                    BCON_UTF8(label), "}");
+    }
+    return update_with_new_revision(call, DOC(&call->arena, "$pull", BCON_DOCUMENT(expired)));
+}
+
+status_t record_set_options(call_t *call, const bson_t *options)
+{
+    return update_with_new_revision(
+        call, DOC(&call->arena, "$set", "{", "options", BCON_DOCUMENT(options), "}"));
+}
+
+status_t record_add_indexes(call_t *call, const bson_t *indexes)
+{
+    return update_with_new_revision(call, DOC(&call->arena, "$addToSet", "{", "indexes", "{",
+                                              "$each", BCON_ARRAY(indexes), "}", "}"));
+}
+
+status_t record_remove_indexes(call_t *call, const bson_t *names)
+{
+    return update_with_new_revision(call, DOC(&call->arena, "$pull", "{", "indexes", "{", "name",
+                                              "{", "$in", BCON_ARRAY(names), "}", "}", "}"));
+}
+
+status_t record_count_miss(call_t *call)
+{
+    return record_update(call, DOC(&call->arena, "$inc", "{", "misses", BCON_INT64(1), "}"));
+}
+
+status_t record_turn_on_cluster_placement(call_t *call)
+{
+    return record_update(call, DOC(&call->arena, "$set", "{", "spread", BCON_BOOL(true), "}"));
+}
+
+static const bson_t *lock_update(call_t *call, record_lock_t lock)
+{
+    return DOC(&call->arena, "$set", "{", "busy", BCON_UTF8(record_lock_word(lock)), "}");
+}
+
+status_t record_lock_for_drop(call_t *call)
+{
+    const bson_t *no_switch =
+        DOC(&call->arena, "busy", "{", "$ne", BCON_UTF8(record_lock_word(LOCK_RESHARD)), "}");
+    const status_t status =
+        record_update_if(call, no_switch, lock_update(call, LOCK_DROP), DROPPED_MEANWHILE);
+    if (status_is_ours(status)) {
+        return status_with_kind(call, status, FAILURE_LAYOUT_CHANGED);
+    }
+    return status;
+}
+
+status_t record_lock_for_rename(call_t *call)
+{
+    return record_update(call, lock_update(call, LOCK_RENAME));
+}
+
+status_t record_copy_for_rename(call_t *call, const record_t *source)
+{
+    bson_t *fields = doc_except(&call->arena, source->stored, NAMES("_id", "epoch", "revision"));
+    BSON_APPEND_UTF8(fields, "busy", record_lock_word(LOCK_RENAME));
+    return record_update(call, DOC(&call->arena, "$set", BCON_DOCUMENT(fields)));
+}
+
+status_t record_unlock_after_rename(call_t *call)
+{
+    return update_with_new_revision(call, DOC(&call->arena, "$unset", "{", "busy", "", "}"));
+}

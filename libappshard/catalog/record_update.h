@@ -1,0 +1,44 @@
+/* Writes the record. Each update also gives the call the catalog of the updated record, and so may
+ * fail as catalog_refresh() does. */
+#ifndef APPSHARD_CATALOG_RECORD_UPDATE_H
+#define APPSHARD_CATALOG_RECORD_UPDATE_H
+
+#include "catalog/cache.h"
+#include "server/commands.h"
+
+/* Runs a write on the record or on a collection's definition, outside the caller's session. */
+MUST_CHECK status_t metadata_write(call_t *call, const bson_t *command, const bson_t **reply);
+
+/* Reads the record anew, and first stores the configured layout if no record exists. */
+MUST_CHECK status_t catalog_register(call_t *call);
+/* Stores a first record with these further fields, which may be NULL and may replace `tables`. It
+ * fails with SERVER_DUPLICATE_KEY if a record exists. The call's catalog stays as it is. */
+MUST_CHECK status_t record_insert(call_t *call, const existing_schema_t *schema,
+                                  const bson_t *fields);
+/* Deletes the record, under the caller's write concern. The call's catalog stays as it is. */
+MUST_CHECK status_t record_remove(call_t *call);
+
+/* Applies the update if the record has the call's epoch and matches the condition, which may be
+ * NULL. Otherwise it fails with the namespace and `refusal` as its message. */
+MUST_CHECK status_t record_update_if(call_t *call, const bson_t *condition, const bson_t *update,
+                                     const char *refusal);
+MUST_CHECK status_t record_update(call_t *call, const bson_t *update);
+
+MUST_CHECK status_t record_add_period(call_t *call, period_unit_t unit, int32_t period);
+/* Removes the periods that end at or before a time, in milliseconds since 1970. */
+MUST_CHECK status_t record_remove_periods_before(call_t *call, int64_t cutoff);
+MUST_CHECK status_t record_set_options(call_t *call, const bson_t *options);
+/* These take an array of specifications, and an array of names. */
+MUST_CHECK status_t record_add_indexes(call_t *call, const bson_t *indexes);
+MUST_CHECK status_t record_remove_indexes(call_t *call, const bson_t *names);
+MUST_CHECK status_t record_count_miss(call_t *call);
+MUST_CHECK status_t record_turn_on_cluster_placement(call_t *call);
+
+/* If a switch holds the lock, this fails with FAILURE_LAYOUT_CHANGED, so the drop starts again. */
+MUST_CHECK status_t record_lock_for_drop(call_t *call);
+MUST_CHECK status_t record_lock_for_rename(call_t *call);
+/* Makes the record a locked copy of `source`. The call must be a CALL_RENAME_TARGET. */
+MUST_CHECK status_t record_copy_for_rename(call_t *call, const record_t *source);
+MUST_CHECK status_t record_unlock_after_rename(call_t *call);
+
+#endif

@@ -1,0 +1,24 @@
+/* What the DDL commands share: finding, making and dropping a table's physical collections. */
+#ifndef APPSHARD_DDL_PHYSICAL_H
+#define APPSHARD_DDL_PHYSICAL_H
+
+#include "plan/collection_set.h"
+#include "server/status.h"
+
+/* Checks that the call may change the collection, and reads the record anew. */
+MUST_CHECK status_t ddl_begin(call_t *call, const bson_t *command);
+/* Lists the existing collections of the table that the call has opened. */
+MUST_CHECK status_t ddl_existing(call_t *call, collection_set_t *existing);
+/* Returns the first of them. If there is none, it returns a name that the server finds absent. */
+const char *ddl_first(call_t *call, const collection_set_t *existing);
+MUST_CHECK status_t ddl_make_first_partition(call_t *call);
+
+/* Returns a copy of the command that names another collection. */
+bson_t *command_on(arena_t *arena, const bson_t *command, const char *collection);
+
+/* Drops one collection or view, if it exists. */
+MUST_CHECK status_t drop_physical(call_t *call, const char *name);
+/* Drops what inventory_leftovers() gives. */
+MUST_CHECK status_t drop_leftovers(call_t *call, const strings_t *names, bool only_retired);
+
+#endif

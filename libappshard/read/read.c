@@ -1,0 +1,69 @@
+#include "read/read.h"
+
+#include "read/resolve.h"
+#include "read/subpipeline.h"
+
+static status_t prepare_listed(call_t *call, const operation_t *op, read_t *read)
+{
+    read_plan_t plan;
+    TRY(route_plan(call, op, &plan));
+    operation_t rewritten = *op;
+    if (op->kind == OP_AGGREGATE) {
+        TRY(subpipeline_rewrite(call, op, &read->joins, &rewritten.body));
+    }
+    collection_set_t collections;
+    TRY(resolve_collections(call, op, &plan, &collections));
+    return route_request(call, &rewritten, &collections, REQUEST_PLAIN, &read->request);
+}
+
+/* The pipeline runs where the caller sent it, and only its stages name logical collections. */
+static status_t prepare_unlisted(call_t *call, const operation_t *op, read_t *read)
+{
+    operation_t *own_op = arena_alloc(&call->arena, sizeof *own_op);
+    *own_op = *op;
+    read->request = (read_request_t){
+        .strategy = READ_PIPELINE,
+        .collections = collection_set_of_one(&call->arena, NULL, call->target.name, NULL),
+        .op = own_op,
+        .pipeline_opts = op->opts};
+    return subpipeline_rewrite(call, op, &read->joins, &read->request.pipeline);
+}
+
+status_t read_prepare(call_t *call, const operation_t *op, read_t *read)
+{
+    *read = (read_t){0};
+    if (call->target.state) {
+        TRY(prepare_listed(call, op, read));
+    } else {
+        TRY(prepare_unlisted(call, op, read));
+    }
+    /* A second try could apply a $merge twice. So the layouts are confirmed before it is sent,
+     * while the read can still start again. */
+    if (doc_mentions(op->body, NAMES("$merge"))) {
+        TRY(catalog_confirm_all(call, &read->joins));
+        read->sends_merge = true;
+    }
+    return STATUS_OK;
+}
+
+/* A purge drops whole periods, and the server kills a query whose collection is dropped. */
+static bool may_be_killed_by_purge(const call_t *call, status_t failure)
+{
+    return status_has_code(failure, SERVER_QUERY_PLAN_KILLED) && !call_in_transaction(call) &&
+           call->catalog && layout_longest_period(catalog_layout(call)) != PERIOD_NONE;
+}
+
+status_t read_restart_after(call_t *call, retry_t *retry, status_t failure, const read_t *read)
+{
+    const bool switched = restart_is_due(call, failure, NULL, read ? &read->joins : NULL);
+    if (!switched && !may_be_killed_by_purge(call, failure)) {
+        return failure;
+    }
+    if (read && read->sends_merge && !call->in_callers_transaction) {
+        return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                              "%s was resharded or purged under a pipeline with $merge, which may "
+                              "have written some of its documents",
+                              call_namespace(call, call->target.name));
+    }
+    return restart_call(call, retry, failure);
+}

@@ -1,0 +1,39 @@
+/* READ_PIPELINE: one aggregate, which is the caller's own or a find over several collections. */
+#include "read/find.h"
+#include "read/stream_variant.h"
+#include "server/commands.h"
+
+typedef struct {
+    stream_t stream;
+    bool has_stepped;
+} pipeline_stream_t;
+
+static status_t start(stream_t *stream)
+{
+    call_t *call = stream->call;
+    const read_request_t *request = &stream->request;
+    /* An error ends a transaction, so there the find cannot be validated after the fact. */
+    if (request->malformed || call->in_callers_transaction) {
+        TRY(find_validate(call, request));
+    }
+    stream->cursor = server_aggregate(call, request->collections.names.items[0], request->pipeline,
+                                      request->pipeline_opts);
+    return STATUS_OK;
+}
+
+static status_t next(stream_t *stream, const bson_t **doc)
+{
+    pipeline_stream_t *pipeline = (pipeline_stream_t *)stream;
+    const bool is_first = !pipeline->has_stepped;
+    pipeline->has_stepped = true;
+    const status_t status = server_cursor_next(stream->call, stream->cursor, doc);
+    /* If the caller's find is wrong in itself, the caller gets the error of a find, and not that of
+     * the pipeline which stands for it. */
+    if (is_first && status_is_from_server(status) && !call_in_transaction(stream->call)) {
+        TRY(find_validate(stream->call, &stream->request));
+    }
+    return status;
+}
+
+const stream_variant_t STREAM_PIPELINE = {
+    .size = sizeof(pipeline_stream_t), .start = start, .next = next};

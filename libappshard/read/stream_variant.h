@@ -1,0 +1,40 @@
+/* What a variant of stream provides. stream.c checks the layout around each variant's steps. */
+#ifndef APPSHARD_READ_STREAM_VARIANT_H
+#define APPSHARD_READ_STREAM_VARIANT_H
+
+#include "catalog/cache.h"
+#include "plan/read_request.h"
+
+typedef struct stream stream_t;
+
+typedef struct {
+    size_t size; /* The size of the variant's own struct, which starts with a stream_t. */
+    /* The variant sends further finds while it is read, and their collections may be gone. */
+    bool sends_many_finds;
+    /* Runs once, before the first `next`. */
+    status_t (*start)(stream_t *stream);
+    /* Sets `doc`, which is NULL on entry, unless the stream is at its end. */
+    status_t (*next)(stream_t *stream, const bson_t **doc);
+    /* Frees what the variant holds beside `cursor`. It may be NULL, and may run twice. */
+    void (*close)(stream_t *stream);
+} stream_variant_t;
+
+typedef enum { STREAM_NEW, STREAM_OPEN, STREAM_ENDED } stream_state_t;
+
+struct stream {
+    const stream_variant_t *variant;
+    call_t *call;
+    read_request_t request;
+    joins_t joins;
+    mongoc_cursor_t *cursor; /* The driver's cursor that the variant is reading, or NULL. */
+    stream_state_t state;
+    bool has_more_batches; /* The first batch left the server's cursor open. */
+};
+
+/* There is one variant for each read_strategy_t, each in a file of its name. */
+extern const stream_variant_t STREAM_FIND;
+extern const stream_variant_t STREAM_PIPELINE;
+extern const stream_variant_t STREAM_CONCAT;
+extern const stream_variant_t STREAM_SORT_THEN_FETCH;
+
+#endif

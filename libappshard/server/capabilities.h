@@ -1,0 +1,17 @@
+/* What kind of deployment a client is connected to. */
+#ifndef APPSHARD_SERVER_CAPABILITIES_H
+#define APPSHARD_SERVER_CAPABILITIES_H
+
+#include "server/status.h"
+
+typedef enum { DEPLOYMENT_STANDALONE, DEPLOYMENT_REPLICA_SET, DEPLOYMENT_CLUSTER } deployment_t;
+
+typedef struct {
+    deployment_t deployment;
+    bool is_8_or_later;
+} capabilities_t;
+
+/* Reads what the driver's monitoring already knows. Fails for a server older than MongoDB 6.0. */
+MUST_CHECK status_t capabilities_read(call_t *call, capabilities_t *capabilities);
+
+#endif

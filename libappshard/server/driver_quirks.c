@@ -1,0 +1,155 @@
+#include "server/driver_quirks.h"
+
+#include "base/invariant.h"
+#include "layout/layout.h"
+
+/* Options carry only a session's id, and the driver has no public way from the id to the session.
+ * But the driver makes a cursor without I/O, and it rejects one that has a read concern, with an
+ * error in the cursor domain, exactly when the session is in a transaction. */
+status_t quirk_session_in_transaction(call_t *call, const bson_t *session, bool *in_transaction)
+{
+    const arena_t mark = call->arena;
+    bson_t *opts = DOC(&call->arena, "readConcern", "{", "level", "local", "}");
+    bson_concat(opts, session);
+    mongoc_cursor_t *cursor = mongoc_collection_find_with_opts(
+        driver_collection(call, call->target.name), arena_doc(&call->arena), opts, NULL);
+    bson_error_t error;
+    const bool rejected = mongoc_cursor_error(cursor, &error);
+    mongoc_cursor_destroy(cursor);
+    arena_rewind(&call->arena, &mark);
+    *in_transaction = rejected && error.domain == MONGOC_ERROR_CURSOR;
+    if (rejected && !*in_transaction) {
+        return status_from_error(call, &error, NULL);
+    }
+    return STATUS_OK;
+}
+
+/* The driver's parser for a write concern is private. But a bulk operation runs it on its options,
+ * and rejects its first statement if the concern was invalid. */
+status_t quirk_parse_write_concern(call_t *call, const bson_t *opts,
+                                   const mongoc_write_concern_t **concern)
+{
+    const arena_t mark = call->arena;
+    mongoc_bulk_operation_t *bulk =
+        driver_create_bulk(driver_collection(call, call->target.name),
+                           doc_only(&call->arena, opts, NAMES("writeConcern")));
+    bson_error_t error;
+    const bool valid =
+        mongoc_bulk_operation_remove_one_with_opts(bulk, arena_doc(&call->arena), NULL, &error);
+    *concern = call_own_write_concern(
+        call, mongoc_write_concern_copy(mongoc_bulk_operation_get_write_concern(bulk)));
+    mongoc_bulk_operation_destroy(bulk);
+    arena_rewind(&call->arena, &mark);
+    if (!valid) {
+        return status_as_driver(call, MONGOC_ERROR_COMMAND, MONGOC_ERROR_COMMAND_INVALID_ARG,
+                                "Invalid writeConcern");
+    }
+    return STATUS_OK;
+}
+
+/* The client has no getter for its error API, and a raw command's write errors pass the driver
+ * unseen. Only the domain of a failed command shows the API, so this sends one that must fail. */
+bson_error_t quirk_sample_server_error(call_t *call)
+{
+    const bson_t *invalid = DOC(&call->arena, "count", BCON_INT32(0));
+    const status_t status = run_internal_command(call, call->target.database, invalid, NULL);
+    return status ? status->error : (bson_error_t){0};
+}
+
+/* The driver's own abort needs the session, and the library has only the id of the caller's. */
+status_t quirk_abort_on_server(call_t *call)
+{
+    INVARIANT(call_in_transaction(call));
+    const bson_t *command = DOC(&call->arena, "abortTransaction", BCON_INT32(1));
+    const status_t status =
+        run_write_command_with(call, "admin", DURABILITY_CALLERS, command, NULL);
+    return status_tolerate(status, SERVER_NO_SUCH_TRANSACTION);
+}
+
+/* After most errors the server has aborted the transaction itself, and the driver's abort then logs
+ * a warning. A commit also ends the transaction in the driver, and fails without a warning. It
+ * cannot succeed once the server has confirmed the abort. */
+void quirk_end_failed_transaction(call_t *call, status_t failure)
+{
+    mongoc_client_session_t *session = call->own_transaction;
+    INVARIANT(session);
+    const bool server_has_begun =
+        mongoc_client_session_get_transaction_state(session) == MONGOC_TRANSACTION_IN_PROGRESS;
+    if (server_has_begun && status_is_from_server(failure)) {
+        const status_t aborted = quirk_abort_on_server(call);
+        if (aborted == STATUS_OK) {
+            (void)mongoc_client_session_commit_transaction(session, NULL, NULL);
+            return;
+        }
+    }
+    (void)mongoc_client_session_abort_transaction(session, NULL);
+}
+
+/* The aggregation language cannot raise an error. But $toInt fails on text, and its error quotes
+ * the text. The server evaluates a constant expression while it prepares the pipeline. */
+const bson_t *quirk_failing_stage(arena_t *arena, const bson_t *condition, const char *message)
+{
+    if (!condition) {
+        return DOC(arena, "$match", "{", "$expr", "{", "$toInt", BCON_UTF8(message), "}", "}");
+    }
+    return DOC(arena, "$match", "{", "$expr", "{", "$toInt", "{", "$cond", "[",
+               BCON_DOCUMENT(condition), BCON_UTF8(message), BCON_INT32(1), "]", "}", "}", "}");
+}
+
+/* No public function puts an error into the driver's change stream. But the server rejects a stage
+ * that it does not know, and its error quotes the stage's name. */
+mongoc_change_stream_t *quirk_failed_change_stream(const mongoc_collection_t *collection,
+                                                   const char *message, const bson_t *opts)
+{
+    bson_t *pipeline = BCON_NEW("0", "{", BCON_UTF8(message), "{", "}", "}");
+    mongoc_change_stream_t *stream = mongoc_collection_watch(collection, pipeline, opts);
+    bson_destroy(pipeline);
+    return stream;
+}
+
+/* The getter gives an empty document both for an empty update and for none. Taking that for a
+ * replacement would empty the stored document, so it counts as none, which the server rejects. */
+const bson_t *quirk_find_and_modify_update(arena_t *arena,
+                                           const mongoc_find_and_modify_opts_t *opts)
+{
+    bson_t *update = arena_doc(arena);
+    mongoc_find_and_modify_opts_get_update(opts, update);
+    return bson_empty(update) ? NULL : update;
+}
+
+#if MONGOC_CHECK_VERSION(1, 24, 0)
+
+static status_t build_index_models(call_t *call, const char *name,
+                                   mongoc_index_model_t *const *models, size_t count,
+                                   const bson_t *collection_options)
+{
+    bson_t *create = DOC(&call->arena, "create", BCON_UTF8(name));
+    doc_append_only(create, collection_options, NAMES("collation"));
+    TRY(run_internal_write(call, DURABILITY_PRIMARY, create, NULL));
+    bson_error_t error;
+    if (!mongoc_collection_create_indexes_with_opts(driver_collection(call, name), models, count,
+                                                    NULL, NULL, &error)) {
+        return status_from_error(call, &error, NULL);
+    }
+    return STATUS_OK;
+}
+
+/* An index model is opaque, and has no getters. So the driver builds the models on an empty
+ * temporary collection, and the server tells what they were. */
+status_t quirk_read_index_models(call_t *call, mongoc_index_model_t *const *models, size_t count,
+                                 const bson_t *collection_options, const bson_t **indexes)
+{
+    bson_oid_t unique;
+    char digits[25];
+    bson_oid_init(&unique, NULL);
+    bson_oid_to_string(&unique, digits);
+    const char *name = arena_printf(&call->arena, LAYOUTS_COLLECTION ".models_%s", digits);
+    status_t status = build_index_models(call, name, models, count, collection_options);
+    if (!status) {
+        status = server_list_indexes(call, name, indexes);
+    }
+    (void)mongoc_collection_drop(driver_collection(call, name), NULL);
+    return status;
+}
+
+#endif

@@ -1,0 +1,116 @@
+#include "write/precondition.h"
+
+#include "catalog/catalog.h"
+#include "plan/cover.h"
+#include "plan/update_effect.h"
+
+/* The hash ignores collations, so it tells apart ids that a collation holds equal. With the
+ * partition keys in it, an equal hash proves where the document's rows are. With the sort fields in
+ * it, an equal hash proves that the document has kept its place in the order. */
+const bson_t *precondition_hash(call_t *call, const operation_t *op, bool with_partition_keys)
+{
+    arena_t *arena = &call->arena;
+    strings_t paths = {0};
+    if (with_partition_keys) {
+        paths = layout_partition_keys(arena, catalog_layout(call));
+    }
+    DOC_EACH (field, doc_child(arena, op->opts, "sort")) {
+        const char *path = bson_iter_key(&field);
+        if (path[0] != '\0' && !strpbrk(path, "$.")) {
+            strings_add_once(arena, &paths, path);
+        }
+    }
+    bson_t *fields = DOC(arena, "id", "$_id");
+    VEC_EACH (i, paths) {
+        BSON_APPEND_UTF8(fields, arena_printf(arena, "f%zu", i),
+                         arena_printf(arena, "$%s", paths.items[i]));
+    }
+    return DOC(arena, "$toHashedIndexKey", BCON_DOCUMENT(fields));
+}
+
+/* mongos routes a write to one document only if the filter has exactly one equality on `_id`. This
+ * tells whether the call is on a cluster and the filter has one already. */
+static bool has_id_for_mongos(call_t *call, const bson_t *filter)
+{
+    if (catalog_deployment(call) != DEPLOYMENT_CLUSTER) {
+        return false;
+    }
+    const assignments_t seed = upsert_seed(&call->arena, filter);
+    VEC_EACH (i, seed) {
+        if (strcmp(seed.items[i].path, "_id") == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The caller may fix `_id` in a form that mongos does not route by, such as an `$in` of one value.
+ * The precondition brings an equality of its own, so on a cluster the caller's is left out. */
+static const bson_t *callers_filter(call_t *call, const operation_t *op)
+{
+    if (has_id_for_mongos(call, doc_only(&call->arena, op->filter, NAMES("_id")))) {
+        return doc_except(&call->arena, op->filter, NAMES("_id"));
+    }
+    return op->filter;
+}
+
+/* A filter that matches at random has chosen the documents already, and must not get a second
+ * chance to drop them. */
+static const bson_t *and_still_matching(call_t *call, const operation_t *op, const bson_t *filter)
+{
+    if (filter_is_random(op->filter)) {
+        return filter;
+    }
+    return filter_and(&call->arena, callers_filter(call, op), filter);
+}
+
+const bson_t *precondition_ids(call_t *call, const operation_t *op, const bson_t *ids)
+{
+    return and_still_matching(call, op, DOC(&call->arena, "_id", "{", "$in", BCON_ARRAY(ids), "}"));
+}
+
+const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const bson_t *hash,
+                                     const docs_t *found)
+{
+    arena_t *arena = &call->arena;
+    list_t ids = list_new(arena);
+    list_t hashes = list_new(arena);
+    VEC_EACH (i, *found) {
+        list_add_field(&ids, found->items[i], "_id");
+        list_add_field(&hashes, found->items[i], HASH_FIELD);
+    }
+    bson_t *filter;
+    if (!filter_is_random(op->filter) && has_id_for_mongos(call, callers_filter(call, op))) {
+        /* The id is deeper in the caller's filter, and a second one would stop mongos. */
+        filter = arena_doc(arena);
+    } else if (found->count == 1) {
+        filter = doc_only(arena, found->items[0], NAMES("_id"));
+    } else {
+        filter = DOC(arena, "_id", "{", "$in", BCON_ARRAY(ids.doc), "}");
+    }
+    BCON_APPEND(filter, "$expr", "{", "$in", "[", BCON_DOCUMENT(hash), BCON_ARRAY(hashes.doc), "]",
+                "}");
+    return and_still_matching(call, op, filter);
+}
+
+/* No id can be a regular expression, so asking for one matches nothing. An empty `$in` would match
+ * nothing too, but the server would simplify the whole filter to false, and an upsert would lose
+ * the equalities that it starts from.
+ *
+ * mongos simplifies in the same way. If the caller's own filter can never be true, mongos would
+ * lose the id that it routes by, so on a cluster only an upsert keeps that filter. */
+const bson_t *precondition_none(call_t *call, const operation_t *op, const bson_value_t *id)
+{
+    arena_t *arena = &call->arena;
+    const bool on_cluster = catalog_deployment(call) == DEPLOYMENT_CLUSTER;
+    const bson_t *filter = DOC(arena, "_id", "{", "$type", "regex", "}");
+    if (!on_cluster || doc_flag(op->opts, "upsert")) {
+        filter = filter_and(arena, callers_filter(call, op), filter);
+    }
+    if (!on_cluster || has_id_for_mongos(call, filter)) {
+        return filter;
+    }
+    bson_t *equality = arena_doc(arena);
+    BSON_APPEND_VALUE(equality, "$eq", id);
+    return filter_and(arena, filter, DOC(arena, "_id", BCON_DOCUMENT(equality)));
+}

@@ -1,0 +1,89 @@
+#include "write/search.h"
+
+#include "read/resolve.h"
+#include "server/commands.h"
+#include "server/retry.h"
+#include "write/predict.h"
+
+status_t search_open(call_t *call, const modification_t *modification, const read_plan_t *plan,
+                     stream_t **stream)
+{
+    const operation_t *op = modification->op;
+    bson_t *opts = guarded_update_find_options(call, modification);
+    doc_append_only(opts, op->opts, NAMES("hint", "sort"));
+    if (!operation_is_multi(op)) {
+        BSON_APPEND_INT32(opts, "limit", 1);
+    }
+    const operation_t find = {.kind = OP_FIND, .filter = op->filter, .opts = opts};
+    collection_set_t collections;
+    TRY(resolve_collections(call, &find, plan, &collections));
+    read_request_t request;
+    TRY(route_request(call, &find, &collections, REQUEST_TAGGED, &request));
+    *stream = stream_open(call, &request, NULL);
+    return STATUS_OK;
+}
+
+status_t search_check_matches(call_t *call, const modification_t *modification, const docs_t *found)
+{
+    if (!modification->changes_partition_key) {
+        return STATUS_OK;
+    }
+    return predict_update(call, modification->op, modification->read_opts,
+                          doc_string(found->items[0], SOURCE_FIELD), found);
+}
+
+/* If the server rejects the filter of a read, it would reject that of the statement too, with a
+ * write error. A missing right or the server's own state would fail the whole command instead. */
+static bool would_be_write_error(status_t status)
+{
+    return status_is_rejection(status) && status->reply && !doc_has(status->reply, "errorLabels");
+}
+
+static status_t explain_statement(call_t *call, const modification_t *modification,
+                                  const bson_t *filter)
+{
+    const table_t *log = catalog_log(call);
+    const statement_t statement = {.op = modification->op,
+                                   .command_opts = modification->command_opts,
+                                   .collection =
+                                       catalog_partition_name(call, log, first_partition(log)),
+                                   .filter = filter,
+                                   .upsert = doc_flag(modification->op->opts, "upsert")};
+    const bson_t *explain =
+        DOC(&call->arena, "explain", BCON_DOCUMENT(statement_command(call, &statement)),
+            "verbosity", "queryPlanner");
+    return run_internal_command(call, call->target.database, explain, NULL);
+}
+
+status_t search_validate_statement(call_t *call, const modification_t *modification)
+{
+    const bson_t *filter = modification->op->filter;
+    status_t status = explain_statement(call, modification, filter);
+    /* mongos passes an upsert on to a shard only if the filter has an id. Any id will do here. */
+    if (status_has_code(status, SERVER_SHARD_KEY_NOT_FOUND)) {
+        const bson_t *any_id = DOC(&call->arena, "_id", BCON_INT32(0));
+        status = explain_statement(call, modification, filter_and(&call->arena, filter, any_id));
+    }
+    if (would_be_write_error(status)) {
+        return status_as_write_error(call, status);
+    }
+    return status;
+}
+
+status_t search_blame_statement(call_t *call, const modification_t *modification, status_t status)
+{
+    if (!would_be_write_error(status)) {
+        return status;
+    }
+    /* The update may be wrong as well as the filter, and the server decides which one it names. */
+    TRY(search_validate_statement(call, modification));
+    return status_as_write_error(call, status);
+}
+
+status_t search_conflict_timeout(call_t *call)
+{
+    return status_refusal(
+        call, APPSHARD_ERROR_LIMIT,
+        "other writers changed the document first for %d seconds on end; try again",
+        RETRY_TIMEOUT_SECONDS);
+}
