@@ -23,6 +23,7 @@ status_t capabilities_read(call_t *call, capabilities_t *capabilities)
     const int64_t wire_version =
         doc_int(mongoc_server_description_hello_response(server), "maxWireVersion");
     capabilities->deployment = deployment_of(mongoc_server_description_type(server));
+    capabilities->has_transactions = capabilities->deployment != DEPLOYMENT_STANDALONE;
     capabilities->is_8_or_later = wire_version >= WIRE_VERSION_OF_8_0;
     mongoc_server_description_destroy(server);
     /* The driver does not monitor a load balancer, and so knows no version for it. */

@@ -8,6 +8,7 @@ typedef enum { DEPLOYMENT_STANDALONE, DEPLOYMENT_REPLICA_SET, DEPLOYMENT_CLUSTER
 
 typedef struct {
     deployment_t deployment;
+    bool has_transactions; /* One transaction can span any of the collections. */
     bool is_8_or_later;
 } capabilities_t;
 

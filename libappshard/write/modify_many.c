@@ -118,7 +118,7 @@ static status_t modify_batch(call_t *call, const modification_t *modification, b
     const bool is_resharding = catalog_is_resharding(call);
     /* Without a transaction, a failure midway hides which documents of a batch were changed. That
      * must be known where a document may need a second try, or a switch may cut the batch short. */
-    if (catalog_deployment(call) == DEPLOYMENT_STANDALONE &&
+    if (!call->catalog->server.has_transactions &&
         (modification->changes_partition_key ||
          (is_resharding && !operation_removes(modification->op)))) {
         return modify_one_by_one(call, modification, batch, result);

@@ -27,8 +27,7 @@ static status_t check_updated_document(call_t *call, const bson_t *doc,
     partition_t partition;
     TRY(place_in_all_tables(call, doc, assignments, &partition));
     const char *new_collection = catalog_partition_name(call, catalog_log(call), partition);
-    if (catalog_deployment(call) == DEPLOYMENT_STANDALONE &&
-        strcmp(new_collection, collection) != 0) {
+    if (!call->catalog->server.has_transactions && strcmp(new_collection, collection) != 0) {
         return status_refusal(
             call, APPSHARD_ERROR_REFUSED,
             "the update would move a document from %s to %s, which needs a transaction; run the "

@@ -6,7 +6,7 @@
 
 bool transaction_can_start(const call_t *call)
 {
-    return !call_in_transaction(call) && catalog_deployment(call) != DEPLOYMENT_STANDALONE;
+    return !call_in_transaction(call) && call->catalog->server.has_transactions;
 }
 
 static status_t begin(call_t *call, mongoc_client_session_t *session)
