@@ -32,7 +32,7 @@ endef
 $(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/json.c demo/clicks.c) $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))
 
-$(TEST_BIN)/live/%: $(BUILD)/obj/tests/live/%.o $(call objects,tests/support/live.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
+$(TEST_BIN)/live/%: $(BUILD)/obj/tests/live/%.o $(call objects,tests/support/live.c tests/support/rival.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
 
 $(TEST_BIN)/faults/%: $(BUILD)/obj/tests/faults/%.o $(call objects,tests/faults/ledger.c tests/support/live.c demo/clicks.c) \

@@ -79,6 +79,17 @@ static bool set_time_field(const setting_t *setting, draft_t *draft)
     return read_path(setting, &draft->layout->time_field);
 }
 
+static bool set_atomic_inserts(const setting_t *setting, draft_t *draft)
+{
+    enum { YES, NO };
+    int answer;
+    if (!read_word(setting, NAMES("yes", "no"), &answer)) {
+        return false;
+    }
+    draft->layout->inserts_log_first = answer == NO;
+    return true;
+}
+
 static bool set_retain(const setting_t *setting, draft_t *draft)
 {
     return read_duration(setting, &draft->layout->retain_seconds);
@@ -217,6 +228,7 @@ static const key_rule_t KEYS[] = {
     {"namespace", set_namespace, IN_COLLECTION, false, NULL},
     {"time_field", set_time_field, IN_COLLECTION, false, NULL},
     {"retain", set_retain, IN_COLLECTION, false, "time_field"},
+    {"atomic_inserts", set_atomic_inserts, IN_COLLECTION, false, NULL},
     {"fields", set_fields, IN_QUERY, false, NULL},
     {"serves", set_serves, IN_QUERY, false, NULL},
     {"key", set_key, IN_TABLES, false, NULL},

@@ -105,6 +105,7 @@ typedef struct {
     const char *pattern; /* The logical collection's name, with `*` for any text. */
     const char *time_field;
     int64_t retain_seconds; /* A purge removes older documents. With 0, all are kept. */
+    bool inserts_log_first; /* `atomic_inserts = no`: an insert does without a transaction. */
     VEC(table_t) tables;    /* The log table, and then the query tables in order of name. */
     VEC(zone_t) zones;      /* A partition belongs to the first zone that it fits. */
 } layout_t;
