@@ -149,8 +149,5 @@ status_t delete_ids(call_t *call, const char *collection, const list_t *ids,
                     durability_t durability)
 {
     const destination_t destination = {.name = collection};
-    sender_t deletes = sender_new(call, &destination, SEND_DELETES);
-    deletes.durability = durability;
-    TRY(sender_add_delete_many(&deletes, filter_by_ids(&call->arena, ids)));
-    return sender_flush(&deletes);
+    return send_delete_many(call, &destination, filter_by_ids(&call->arena, ids), durability, NULL);
 }

@@ -8,6 +8,7 @@
 #include "read/resolve.h"
 #include "read/subpipeline.h"
 #include "server/commands.h"
+#include "write/setting.h"
 
 /* What the server's own `explain` says that some reads have cost. */
 typedef struct {
@@ -204,12 +205,17 @@ static status_t explain_command(call_t *call, const bson_t *command, bool measur
     TRY(read_plan_input(call, &input));
     BSON_APPEND_UTF8(report, "namespace", call_namespace(call, call->target.name));
     const operation_t *op = &parsed.ops.items[0];
+    read_plan_t plan = {0};
     if (op->kind == OP_INSERT) {
-        return explain_insert(call, input.layout, &parsed, report);
+        TRY(explain_insert(call, input.layout, &parsed, report));
+    } else {
+        TRY(report_plan(call, &input, op, &plan, report));
     }
-    read_plan_t plan;
-    TRY(report_plan(call, &input, op, &plan, report));
-    if (measures) {
+    /* A write plan depends on the deployment, which only a client can tell. */
+    if (call->target.client) {
+        write_setting_report(call, op, &plan, report);
+    }
+    if (measures && op->kind != OP_INSERT) {
         TRY(report_cost(call, op, &plan, report));
     }
     return STATUS_OK;

@@ -152,31 +152,29 @@ static const bson_t *same_keys_precondition(arena_t *arena, const bson_t *key_pr
 
 /* Without a transaction another writer may change a partition key after the batch was read, and so
  * move a row to where this batch does not remove it. Such a document is left for a later batch. */
-static status_t delete_rows_first(const purge_t *purge, const dirty_docs_t *dirty,
-                                  sender_t *deletes)
+static docs_t deletes_if_unchanged(const purge_t *purge, const dirty_docs_t *dirty)
 {
-    call_t *call = purge->call;
-    const bson_t *key_projection = partition_key_projection(&call->arena, catalog_layout(call));
-    TRY(query_rows_remove(call, dirty));
+    arena_t *arena = &purge->call->arena;
+    const bson_t *key_projection = partition_key_projection(arena, catalog_layout(purge->call));
+    docs_t statements = {0};
     VEC_EACH (i, *dirty) {
-        const arena_t mark = call->arena;
         const bson_t *precondition =
-            same_keys_precondition(&call->arena, key_projection, dirty->items[i].before);
-        TRY(sender_add(deletes, delete_statement(purge, precondition)));
-        arena_rewind(&call->arena, &mark);
+            same_keys_precondition(arena, key_projection, dirty->items[i].before);
+        VEC_PUSH(arena, statements, delete_statement(purge, precondition));
     }
-    return sender_flush(deletes);
+    return statements;
 }
 
-static status_t delete_by_ids(const purge_t *purge, const dirty_docs_t *dirty, sender_t *deletes)
+static docs_t deletes_by_ids(const purge_t *purge, const dirty_docs_t *dirty)
 {
     arena_t *arena = &purge->call->arena;
     list_t ids = list_new(arena);
     VEC_EACH (i, *dirty) {
         list_add_value(&ids, &dirty->items[i].id);
     }
-    TRY(sender_add(deletes, delete_statement(purge, filter_by_ids(arena, &ids))));
-    return sender_flush(deletes);
+    docs_t statements = {0};
+    VEC_PUSH(arena, statements, delete_statement(purge, filter_by_ids(arena, &ids)));
+    return statements;
 }
 
 static status_t find_expired(const purge_t *purge, const char *collection, dirty_docs_t *dirty)
@@ -212,15 +210,20 @@ static status_t delete_batch(call_t *call, void *context)
     if (dirty.count == 0) {
         return STATUS_OK;
     }
-    const destination_t destination = {.name = batch->collection};
-    sender_t deletes = sender_new(call, &destination, SEND_DELETES);
-    if (layout_has_query_tables(purge->layout) && !call_in_transaction(call)) {
-        TRY(delete_rows_first(purge, &dirty, &deletes));
-    } else {
-        TRY(delete_by_ids(purge, &dirty, &deletes));
+    const bool removes_rows_first =
+        layout_has_query_tables(purge->layout) && !call_in_transaction(call);
+    intents_t intents = {0};
+    if (removes_rows_first) {
+        TRY(intents_add(call, &intents, &dirty));
+        TRY(query_rows_remove(call, &dirty));
     }
+    const destination_t destination = {.name = batch->collection};
+    const docs_t statements =
+        removes_rows_first ? deletes_if_unchanged(purge, &dirty) : deletes_by_ids(purge, &dirty);
+    send_t deletes = send_to_one(call, SEND_DELETES, &destination, statements);
+    TRY(send_all(call, &deletes));
     batch->deleted = deletes.affected;
-    return query_rows_sync(call, &dirty);
+    return query_rows_sync(call, &dirty, &intents);
 }
 
 static status_t delete_from_collection(purge_t *purge, const char *collection)
@@ -285,10 +288,10 @@ static status_t delete_expired_rows(const purge_t *purge, const table_t *table)
     VEC_EACH (i, affected.names) {
         TRY(job_progress(purge->job, "deleting rows", (int64_t)i, (int64_t)affected.names.count));
         const destination_t destination = {.name = affected.names.items[i]};
-        sender_t deletes = sender_new(purge->call, &destination, SEND_DELETES);
-        TRY(sender_add_delete_many(&deletes, purge->expired));
-        TRY(sender_flush(&deletes));
-        job_pace(purge->job, (size_t)deletes.affected);
+        int64_t deleted;
+        TRY(send_delete_many(purge->call, &destination, purge->expired, DURABILITY_CALLERS,
+                             &deleted));
+        job_pace(purge->job, (size_t)deleted);
     }
     return STATUS_OK;
 }
@@ -322,7 +325,7 @@ static status_t sync_rows_with_log(const docs_t *rows, void *context)
                                        .before = rows->items[i]};
         VEC_PUSH(&call->arena, dirty, dirty_doc);
     }
-    return query_rows_sync(call, &dirty);
+    return query_rows_sync(call, &dirty, NULL);
 }
 
 /* A write of an expired document may have come after its query table was cleared, and before its

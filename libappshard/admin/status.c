@@ -6,6 +6,7 @@
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
 #include "layout/names.h"
+#include "write/recovery.h"
 
 /* Appends the documents of each bucket, and the skew: the fullest bucket over the mean. */
 static void append_histogram(arena_t *arena, bson_t *entry, const int64_t *buckets, uint32_t count,
@@ -114,6 +115,9 @@ static status_t status_job(const job_t *job)
 {
     TRY(catalog_refresh(job->call));
     TRY(report_tables(job));
+    int64_t unfinished;
+    TRY(recovery_count_unfinished(job->call, &unfinished));
+    doc_append_count(job->report, "unfinished_documents", unfinished);
     report_server(job);
     report_reshards(job);
     if (catalog_deployment(job->call) != DEPLOYMENT_CLUSTER) {

@@ -7,6 +7,7 @@
 #include "read/read.h"
 #include "read/resolve.h"
 #include "server/commands.h"
+#include "write/setting.h"
 #include "write/statement.h"
 
 /* One try at explaining an operation. */
@@ -70,6 +71,7 @@ static const bson_t *with_plan_report(call_t *call, const explanation_t *explana
     bson_t *report = arena_doc(arena);
     read_plan_report(arena, call_logical(call), &input, explanation->op, plan,
                      catalog_periods(call, plan->table), report);
+    write_setting_report(call, explanation->op, plan, report);
     bson_t *reply = doc_except(arena, server_reply, NAMES("appshard"));
     BSON_APPEND_DOCUMENT(reply, "appshard", report);
     return reply;

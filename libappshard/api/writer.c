@@ -168,7 +168,7 @@ static void unlock_and_report(appshard_writer_t *writer)
 /* ---- Sending ---- */
 
 /* This needs no mutex. A worker's call keeps the collection state of the caller's handle, so that
- * the two share one backlog. */
+ * the two share what they know of intents. */
 static void start_call(call_t *call, const appshard_writer_t *writer, mongoc_client_t *client)
 {
     target_t target = writer->collection->target;
@@ -196,7 +196,7 @@ static void send_log_batch(appshard_writer_t *writer, mongoc_client_t *client)
         log_batch_fail_all(batch, &refusal->error);
         call_end(&call, refusal);
     } else {
-        const status_t status = log_batch_send(&call, batch, writer->options.ordered, &rows);
+        const status_t status = log_batch_send(&call, batch, &writer->options, &rows);
         call_conclude(&call, status, NULL, NULL, &error);
     }
 

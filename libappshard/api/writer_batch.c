@@ -3,7 +3,6 @@
 
 #include "api/call_end.h"
 #include "catalog/cache.h"
-#include "write/backlog.h"
 #include "write/insert.h"
 #include "write/write.h"
 
@@ -21,8 +20,27 @@ static void add_row(row_batch_t *batch, const dirty_doc_t *dirty)
     const bson_t *fields = arena_copy(&batch->arena, dirty->before);
     const dirty_doc_t copy = {
         .id = doc_value(fields, "_id"), .log_collection = batch->log_collection, .before = fields};
-    VEC_PUSH(&batch->arena, batch->rows.dirty, copy);
+    VEC_PUSH(&batch->arena, batch->rows.stored, copy);
     batch->bytes += fields->len + OVERHEAD_BYTES;
+}
+
+static void add_rows(row_batch_t *batch, const new_rows_t *more)
+{
+    if (batch->bytes == 0) {
+        batch->rows.ids_are_ours = more->ids_are_ours;
+        batch->rows.version_before = more->version_before;
+    }
+    /* A batch has one conflict version. If its rows began under two, it must be written with the
+     * care that the caller's own ids get. */
+    if (!more->ids_are_ours || more->version_before != batch->rows.version_before) {
+        batch->rows.ids_are_ours = false;
+    }
+    VEC_EACH (i, more->stored) {
+        add_row(batch, &more->stored.items[i]);
+    }
+    VEC_EACH (i, more->intents) {
+        VEC_PUSH(&batch->arena, batch->rows.intents, more->intents.items[i]);
+    }
 }
 
 void row_batch_absorb(row_batch_t *batch, row_batch_t *more)
@@ -33,15 +51,8 @@ void row_batch_absorb(row_batch_t *batch, row_batch_t *more)
         *more = (row_batch_t){0};
         return;
     }
-    VEC_EACH (i, more->rows.dirty) {
-        add_row(batch, &more->rows.dirty.items[i]);
-    }
-    /* A batch has one conflict version. If its rows began under two, it must be written with the
-     * care that the caller's own ids get. */
-    const bool is_alike =
-        more->rows.ids_are_ours && more->rows.version_before == batch->rows.version_before;
-    if (more->bytes > 0 && !is_alike) {
-        batch->rows.ids_are_ours = false;
+    if (more->bytes > 0) {
+        add_rows(batch, &more->rows);
     }
     row_batch_clear(more);
 }
@@ -50,7 +61,7 @@ status_t row_batch_send(call_t *call, row_batch_t *batch)
 {
     const status_t opened = catalog_open(call);
     if (opened) {
-        return backlog_add_after_failure(call, &batch->rows.dirty, opened);
+        return intents_abandon(call, &batch->rows.intents, &batch->rows.stored, opened);
     }
     const status_t status = new_rows_store(call, &batch->rows);
     return status_or_concern_error(call, status);
@@ -108,21 +119,18 @@ void log_batch_fail_all(log_batch_t *batch, const bson_error_t *error)
 typedef struct {
     log_batch_t *batch;
     row_batch_t *rows;
-} on_stored_context_t;
+} batches_t;
 
-static void note_stored(void *untyped, size_t index, const dirty_doc_t *dirty,
-                        int64_t version_before)
+static void note_stored(void *untyped, size_t index)
 {
-    const on_stored_context_t *context = untyped;
-    context->batch->docs.items[index].error = NULL;
-    const bool has_rows = dirty->before != NULL;
-    if (!has_rows) {
-        return;
-    }
-    if (context->rows->bytes == 0) {
-        context->rows->rows.version_before = version_before;
-    }
-    add_row(context->rows, dirty);
+    const batches_t *batches = untyped;
+    batches->batch->docs.items[index].error = NULL;
+}
+
+static void note_rows_due(void *untyped, const new_rows_t *rows)
+{
+    const batches_t *batches = untyped;
+    add_rows(batches->rows, rows);
 }
 
 static void note_write_errors(call_t *call, log_batch_t *batch, const write_result_t *result)
@@ -137,21 +145,24 @@ static void note_write_errors(call_t *call, log_batch_t *batch, const write_resu
     }
 }
 
-status_t log_batch_send(call_t *call, log_batch_t *batch, bool ordered, row_batch_t *rows)
+status_t log_batch_send(call_t *call, log_batch_t *batch, const writer_options_t *options,
+                        row_batch_t *rows)
 {
     operation_t *ops = arena_alloc(&call->arena, batch->docs.count * sizeof *ops);
     VEC_EACH (i, batch->docs) {
         ops[i] = (operation_t){.kind = OP_INSERT, .body = batch->docs.items[i].doc};
     }
-    const bool ids_are_ours = !batch->has_callers_ids;
-    *rows = (row_batch_t){.rows.ids_are_ours = ids_are_ours, .started_at = batch->started_at};
-    on_stored_context_t context = {.batch = batch, .rows = rows};
+    *rows = (row_batch_t){.started_at = batch->started_at};
+    batches_t batches = {.batch = batch, .rows = rows};
     const write_request_t request = {.ops = ops,
                                      .count = batch->docs.count,
-                                     .ordered = ordered,
-                                     .ids_are_ours = ids_are_ours,
+                                     .ordered = options->ordered,
+                                     .ids_are_ours = !batch->has_callers_ids,
+                                     .insert_mode =
+                                         options->atomic ? INSERTS_ATOMIC : INSERTS_LOG_FIRST,
+                                     .writer = &batches,
                                      .on_stored = note_stored,
-                                     .on_stored_context = &context};
+                                     .on_rows_due = note_rows_due};
     /* A document keeps this error unless the log stores it, or gives it a write error. */
     bson_error_t *not_stored = share_one_error(batch);
     write_result_t result;

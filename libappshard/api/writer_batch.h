@@ -2,6 +2,7 @@
 #ifndef APPSHARD_API_WRITER_BATCH_H
 #define APPSHARD_API_WRITER_BATCH_H
 
+#include "api/writer_options.h"
 #include "write/new_rows.h"
 
 #define WRITER_STOPPED_MESSAGE "not stored, because an earlier document failed"
@@ -37,14 +38,14 @@ void log_batch_add(log_batch_t *batch, const bson_t *doc, uint64_t tag);
 /* Gives each document a copy of the error, in place of sending it. */
 void log_batch_fail_all(log_batch_t *batch, const bson_error_t *error);
 /* Inserts the documents into the log, and gives an error to each one that is not stored. It sets
- * `rows` to the rows of those that are, after a failure too. A write error belongs to its document
+ * `rows` to the rows that are still due, after a failure too. A write error belongs to its document
  * alone, and is no failure of the call. */
-MUST_CHECK status_t log_batch_send(call_t *call, log_batch_t *batch, bool ordered,
-                                   row_batch_t *rows);
+MUST_CHECK status_t log_batch_send(call_t *call, log_batch_t *batch,
+                                   const writer_options_t *options, row_batch_t *rows);
 
 /* Moves all rows of `more` into the batch, and leaves `more` empty. */
 void row_batch_absorb(row_batch_t *batch, row_batch_t *more);
-/* Rows that cannot be written go to the backlog. */
+/* Rows that cannot be written are left to recovery. */
 MUST_CHECK status_t row_batch_send(call_t *call, row_batch_t *batch);
 /* Frees the rows, and leaves the batch empty. */
 void row_batch_clear(row_batch_t *batch);

@@ -9,6 +9,7 @@ typedef struct {
     size_t row_batch_bytes;
     int64_t max_age_microseconds; /* ...or when its oldest document has waited this long. */
     bool ordered;                 /* The writer stops at its first failure. */
+    bool atomic;                  /* Each log batch is stored with its rows, in one transaction. */
 } writer_options_t;
 
 /* `opts` may be NULL. An option that is unknown or has a bad value is refused. */

@@ -49,8 +49,18 @@ status_t catalog_register(call_t *call)
     }
 }
 
+/* The collection's intents and locks are of no use without its record. */
+static status_t remove_companions(call_t *call)
+{
+    const bson_t *command =
+        DOC(&call->arena, "delete", LAYOUTS_COLLECTION, "deletes", "[", "{", "q", "{",
+            "_id.collection", BCON_UTF8(call_logical(call)), "}", "limit", BCON_INT32(0), "}", "]");
+    return metadata_write(call, command, NULL);
+}
+
 status_t record_remove(call_t *call)
 {
+    TRY(remove_companions(call));
     const bson_t *filter = record_epoch_filter(&call->arena, catalog_record(call));
     const bson_t *command = DOC(&call->arena, "findAndModify", LAYOUTS_COLLECTION, "query",
                                 BCON_DOCUMENT(filter), "remove", BCON_BOOL(true));

@@ -31,7 +31,6 @@ static void destroy_state(void *value)
     catalog_invalidate(state);
     map_clear(&state->open_cursors[0], bson_free);
     map_clear(&state->open_cursors[1], bson_free);
-    bson_destroy(state->backlog);
     bson_free((char *)state->logical);
     bson_free(state);
 }

@@ -9,6 +9,7 @@
 #include "server/status.h"
 
 #include <stdatomic.h>
+#include <sys/types.h>
 
 typedef enum {
     COUNTER_TARGETED,
@@ -22,6 +23,17 @@ typedef enum {
     COUNTER_COUNT,
 } counter_t;
 
+/* What a process knows of one collection's intents. See write/intent.h and write/recovery.h. */
+typedef struct {
+    pid_t process;
+    bson_oid_t spares[16]; /* These intents are finished, and the next writes may overwrite them. */
+    size_t spare_count;
+    int64_t next_recovery_at;
+    bool has_recovered;
+    bool has_own_work; /* A write of this process has left rows behind. */
+    uint32_t failed_recoveries;
+} intent_state_t;
+
 /* One logical collection on one deployment. It lives as long as its router. */
 typedef struct collection_state {
     const layout_t *configured;
@@ -29,7 +41,7 @@ typedef struct collection_state {
     struct catalog *catalog; /* The latest that any call has read, or NULL. */
     _Atomic int64_t counters[COUNTER_COUNT];
     map_t provisioned; /* What catalog/provision.c knows of each physical collection, by name. */
-    bson_t *backlog;   /* See write/backlog.h. */
+    intent_state_t intents;
     int64_t scatter_warned_at;
     map_t open_cursors[2]; /* See api/open_cursors.c. */
     int64_t open_cursors_age_at;

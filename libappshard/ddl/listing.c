@@ -12,9 +12,9 @@
 static status_t read_records(call_t *call, const bson_t **records)
 {
     arena_t *arena = &call->arena;
-    const bson_t *find =
-        DOC(arena, "find", LAYOUTS_COLLECTION, "projection", "{", "tables", BCON_INT32(1), "}",
-            "batchSize", BCON_INT32(INT32_MAX), "singleBatch", BCON_BOOL(true));
+    const bson_t *find = DOC(arena, "find", LAYOUTS_COLLECTION, "filter", "{", "_id", "{", "$type",
+                             "string", "}", "}", "projection", "{", "tables", BCON_INT32(1), "}",
+                             "batchSize", BCON_INT32(INT32_MAX), "singleBatch", BCON_BOOL(true));
     const bson_t *reply;
     TRY(run_internal_command(call, call->target.database, find, &reply));
     *records = doc_child(arena, reply, "cursor.firstBatch");

@@ -15,6 +15,7 @@
 #include "layout/codec.h"
 #include "layout/names.h"
 #include "plan/schema.h"
+#include "write/recovery.h"
 
 typedef struct {
     const bson_t *command;
@@ -158,6 +159,8 @@ static status_t rename_within_layout(rename_t *rename, const collection_set_t *s
     call_t *from = &rename->from;
     TRY(ddl_begin(&rename->to, rename->command));
     if (!is_locked(from)) {
+        /* Intents name physical collections, and would not follow them. */
+        TRY(recovery_run(from));
         TRY(lock_both_sides(rename, source));
         return move_and_unlock(rename);
     }

@@ -422,6 +422,7 @@ typedef void (*appshard_writer_failure_fn)(const bson_t *document, uint64_t tag,
  *   maxBytes  about how much memory the writer may hold; 64 MB
  *   maxAgeMS  how long a document may wait for its batch to fill; 1000
  *   ordered   true to store nothing after the first failure of a document or a batch; false
+ *   atomic    true to store each batch and its rows in one transaction, where the server can; false
  * With a `pool` of the collection's deployment, the writer borrows up to two clients until it is
  * destroyed, and writes on threads of its own. Without, it writes within _add() and _flush(), and
  * so sees a batch's age only then. The write concern is the collection's, which may be destroyed.

@@ -16,6 +16,7 @@ typedef enum {
     RETRY_COLLECTION_LOST,   /* The collection was dropped, and has been made again. */
     RETRY_CONCURRENT_CHANGE, /* Another writer changed what the step had read. */
     RETRY_TRANSACTION,       /* The server aborted the transaction. The retry backs off first. */
+    RETRY_WRITE_CONFLICT,    /* Another writer holds the document. The retry waits for longer. */
     RETRY_NETWORK,           /* The connection broke inside a transaction. */
     RETRY_IDEMPOTENT_STEP,   /* A step that is safe to repeat failed, for any cause. */
     RETRY_DUPLICATE_KEY,     /* An upsert met a duplicate that may or may not be its match. */

@@ -4,42 +4,50 @@
 #include "layout/order.h"
 #include "plan/update_effect.h"
 #include "read/collect.h"
-#include "server/driver_quirks.h"
-#include "write/backlog.h"
 #include "write/move.h"
 #include "write/precondition.h"
 #include "write/query_rows.h"
+#include "write/setting.h"
 #include "write/transaction.h"
 
-modification_t modification_describe(call_t *call, const operation_t *op,
-                                     const bson_t *command_opts)
+static void make_plan(call_t *call, modification_t *modification)
 {
-    arena_t *arena = &call->arena;
-    const layout_t *layout = catalog_layout(call);
+    const write_setting_t setting = write_setting_of(call);
+    modification->plan = write_plan_for_modification(&call->arena, catalog_layout(call), &setting,
+                                                     modification->op, &modification->search);
+    modification->is_planned_for_reshard = setting.is_resharding;
+}
+
+modification_t modification_describe(call_t *call, const operation_t *op,
+                                     const bson_t *command_opts, const read_plan_t *search)
+{
     bson_t *read_opts =
-        doc_only(arena, op->opts, NAMES("collation", "let", "comment", "maxTimeMS"));
+        doc_only(&call->arena, op->opts, NAMES("collation", "let", "comment", "maxTimeMS"));
     doc_append_only(read_opts, command_opts, NAMES("let", "comment", "maxTimeMS"));
-    modification_t modification = {.op = op, .command_opts = command_opts, .read_opts = read_opts};
-    if (operation_removes(op)) {
-        modification.changes_rows = layout_has_query_tables(layout);
-    } else {
-        const strings_t all_keys = layout_partition_keys(arena, layout);
-        const strings_t log_key = table_partition_key(arena, layout_log(layout));
-        const strings_t copied = layout_copied_fields(arena, layout);
-        modification.changes_partition_key = update_touches(op->body, &all_keys);
-        modification.may_move = update_touches(op->body, &log_key);
-        modification.changes_rows = update_touches(op->body, &copied);
-    }
+    modification_t modification = {
+        .op = op, .command_opts = command_opts, .read_opts = read_opts, .search = *search};
+    make_plan(call, &modification);
     /* Only a write that can take a row out of its partition must know where the row was. */
-    const bool may_remove_rows = modification.changes_partition_key || operation_removes(op);
+    const bool may_remove_rows = modification.plan.changes_partition_key || operation_removes(op);
     modification.hash = precondition_hash(call, op, may_remove_rows);
     return modification;
 }
 
-bson_t *guarded_update_find_options(call_t *call, const modification_t *modification)
+void modification_keep_current(call_t *call, modification_t *modification)
+{
+    if (modification->is_planned_for_reshard != catalog_is_resharding(call)) {
+        make_plan(call, modification);
+    }
+}
+
+bson_t *guarded_update_find_options(call_t *call, const modification_t *modification,
+                                    bool with_sizes)
 {
     bson_t *projection = partition_key_projection(&call->arena, catalog_layout(call));
     BSON_APPEND_DOCUMENT(projection, HASH_FIELD, modification->hash);
+    if (with_sizes) {
+        BCON_APPEND(projection, SIZE_FIELD, "{", "$bsonSize", "$$ROOT", "}");
+    }
     bson_t *opts = DOC(&call->arena, "projection", BCON_DOCUMENT(projection));
     bson_concat(opts, modification->read_opts);
     return opts;
@@ -50,6 +58,7 @@ bson_t *guarded_update_find_options(call_t *call, const modification_t *modifica
 /* The work that a write to the log leaves. */
 typedef struct {
     dirty_docs_t dirty;
+    intents_t intents;
     bool may_move;
     bool changes_rows;
 } aftermath_t;
@@ -66,7 +75,7 @@ static status_t move_and_sync(call_t *call, aftermath_t *aftermath)
         }
     }
     if (aftermath->changes_rows) {
-        return query_rows_sync(call, &aftermath->dirty);
+        return query_rows_sync(call, &aftermath->dirty, &aftermath->intents);
     }
     return STATUS_OK;
 }
@@ -75,19 +84,23 @@ static status_t move_and_sync(call_t *call, aftermath_t *aftermath)
  * is done after a failure too. That failure, `log_status`, is returned ahead of any other. */
 static status_t finish_write(call_t *call, aftermath_t *aftermath, status_t log_status)
 {
+    const bool is_in_doubt = status_is(log_status, FAILURE_OUTCOME_UNKNOWN);
+    if (is_in_doubt && (aftermath->may_move || aftermath->changes_rows)) {
+        transaction_abort_callers(call, log_status);
+    }
     if (log_status && call_in_transaction(call)) {
         return log_status;
     }
     if (status_is(log_status, FAILURE_UNREACHABLE)) {
-        backlog_add(call, &aftermath->dirty);
+        status_ignore(intents_abandon(call, &aftermath->intents, &aftermath->dirty, log_status));
         return log_status;
     }
-    const status_t status = move_and_sync(call, aftermath);
-    /* A refusal, or an error of a command outside the session, leaves the caller's transaction
-     * open. The caller could then commit the log's change without the rest. */
-    if (call->in_callers_transaction && (status_is_ours(status) || status_is_from_server(status))) {
-        status_ignore(quirk_abort_on_server(call));
+    /* A write whose answer was lost may reach the log later still, so its intents must stay. */
+    if (is_in_doubt) {
+        aftermath->intents.count = 0;
     }
+    const status_t status = move_and_sync(call, aftermath);
+    transaction_abort_callers(call, status);
     return log_status ? log_status : status;
 }
 
@@ -96,10 +109,8 @@ static status_t finish_write(call_t *call, aftermath_t *aftermath, status_t log_
 typedef struct {
     const modification_t *modification;
     const char *collection;
-    const docs_t *found;              /* The input of update_found(). */
-    const bson_t *ids;                /* The input of update_ids(). */
-    const destination_t *destination; /* These two are the input of update_none(). */
-    const bson_value_t *id;
+    const docs_t *found; /* The input of update_found(). */
+    const bson_t *ids;   /* The input of update_ids(). */
 
     size_t found_count;
     statement_result_t result;
@@ -114,17 +125,21 @@ static status_t update_documents(call_t *call, attempt_t *attempt, const docs_t 
         .collection = attempt->collection,
         .filter = precondition_unchanged(call, modification->op, modification->hash, found),
         .by_id = true};
-    const status_t status = statement_send(call, &statement, &attempt->result);
-    if (!status && attempt->result.matched == 0) {
-        return catalog_confirm(call);
-    }
-    aftermath_t aftermath = {.may_move = modification->may_move,
-                             .changes_rows = modification->changes_rows};
+    aftermath_t aftermath = {.may_move = modification->plan.may_move,
+                             .changes_rows = modification->plan.changes_rows};
     VEC_EACH (i, *found) {
         const dirty_doc_t dirty = {.id = doc_value(found->items[i], "_id"),
                                    .log_collection = attempt->collection,
                                    .before = found->items[i]};
         VEC_PUSH(&call->arena, aftermath.dirty, dirty);
+    }
+    if (modification->plan.atomicity == ATOMICITY_LOG_FIRST) {
+        TRY(intents_add(call, &aftermath.intents, &aftermath.dirty));
+    }
+    const status_t status = statement_send(call, &statement, &attempt->result);
+    if (!status && attempt->result.matched == 0) {
+        intents_finish(call, &aftermath.intents);
+        return catalog_confirm(call);
     }
     return finish_write(call, &aftermath, status);
 }
@@ -151,8 +166,9 @@ static status_t read_by_ids(call_t *call, const attempt_t *attempt, docs_t *foun
     const collection_set_t collections =
         collection_set_of_one(arena, catalog_log(call), attempt->collection, filter);
     docs_t docs = {0};
-    TRY(collect_docs(call, &collections, guarded_update_find_options(call, attempt->modification),
-                     REQUEST_PLAIN, &docs));
+    TRY(collect_docs(call, &collections,
+                     guarded_update_find_options(call, attempt->modification, false), REQUEST_PLAIN,
+                     &docs));
     /* Under a collation the filter also matches other ids, which belong to other batches. */
     VEC_EACH (i, docs) {
         const bson_value_t id = doc_value(docs.items[i], "_id");
@@ -176,56 +192,16 @@ static status_t update_ids(call_t *call, void *context)
     return update_documents(call, attempt, &found);
 }
 
-static status_t update_none(call_t *call, void *context)
+static status_t run_attempt(call_t *call, transaction_body_t body, attempt_t *attempt,
+                            statement_result_t *result)
 {
-    attempt_t *attempt = context;
-    const operation_t *op = attempt->modification->op;
-    const bool upserts = doc_flag(op->opts, "upsert");
-    /* Between a switch's rename and its fence, an upsert would make the old collection again. The
-     * expected UUID prevents that. findAndModify takes none, so the switch rescues its document. */
-    const bool expects_uuid = upserts && op->kind == OP_UPDATE && catalog_is_resharding(call) &&
-                              !call_in_transaction(call);
-    const statement_t statement = {.op = op,
-                                   .command_opts = attempt->modification->command_opts,
-                                   .collection = attempt->collection,
-                                   .filter = precondition_none(call, op, attempt->id),
-                                   .upsert = upserts,
-                                   .by_id = true,
-                                   .expected = expects_uuid ? attempt->destination : NULL};
-    attempt->result = (statement_result_t){0};
-    const status_t status = statement_send(call, &statement, &attempt->result);
-    if (upserts && status_has_code(status, SERVER_SHARD_KEY_NOT_FOUND)) {
-        return status_refusal(call, APPSHARD_ERROR_REFUSED,
-                              "a cluster cannot route this upsert, as when its filter can never be "
-                              "true; insert the document instead");
+    if (attempt->modification->plan.atomicity == ATOMICITY_OWN_TRANSACTION) {
+        TRY(transaction_run(call, body, attempt));
+        statement_result_add(result, &attempt->result);
+        return STATUS_OK;
     }
-    if (status || attempt->result.upserted_id.value_type == BSON_TYPE_EOD) {
-        return status;
-    }
-    /* The prediction may have been wrong where the server made up a value, such as the id. */
-    aftermath_t aftermath = {.may_move = table_is_split(catalog_log(call)), .changes_rows = true};
-    const dirty_doc_t dirty = {.id = attempt->result.upserted_id,
-                               .log_collection = attempt->collection};
-    VEC_PUSH(&call->arena, aftermath.dirty, dirty);
-    return finish_write(call, &aftermath, STATUS_OK);
-}
-
-static status_t run_attempt(call_t *call, transaction_body_t body, bool wants_transaction,
-                            attempt_t *attempt, statement_result_t *result)
-{
-    status_t status;
-    if (wants_transaction) {
-        status = transaction_run(call, body, attempt);
-    } else {
-        status = body(call, attempt);
-    }
-    if (!status || !transaction_can_start(call)) {
-        result->matched += attempt->result.matched;
-        result->modified += attempt->result.modified;
-        result->upserted_id = attempt->result.upserted_id;
-        result->reply = attempt->result.reply;
-    }
-    result->is_incomplete = attempt->result.is_incomplete;
+    const status_t status = body(call, attempt);
+    statement_result_add(result, &attempt->result);
     return status;
 }
 
@@ -234,8 +210,7 @@ status_t guarded_update_found(call_t *call, const modification_t *modification,
                               statement_result_t *result)
 {
     attempt_t attempt = {.modification = modification, .collection = collection, .found = found};
-    const bool writes_twice = modification->may_move || modification->changes_rows;
-    return run_attempt(call, update_found, writes_twice, &attempt, result);
+    return run_attempt(call, update_found, &attempt, result);
 }
 
 status_t guarded_update_ids(call_t *call, const modification_t *modification,
@@ -243,23 +218,81 @@ status_t guarded_update_ids(call_t *call, const modification_t *modification,
                             statement_result_t *result)
 {
     attempt_t attempt = {.modification = modification, .collection = collection, .ids = ids};
-    /* During a reshard, a transaction also leaves the batch either done or not begun. */
-    const bool wants_transaction = modification->may_move || modification->changes_rows ||
-                                   operation_removes(modification->op) ||
-                                   catalog_is_resharding(call);
-    const status_t status = run_attempt(call, update_ids, wants_transaction, &attempt, result);
+    const status_t status = run_attempt(call, update_ids, &attempt, result);
     *found = attempt.found_count;
     return status;
 }
 
-status_t guarded_update_none(call_t *call, const modification_t *modification,
-                             const destination_t *destination, const bson_value_t *id,
-                             statement_result_t *result)
+/* ---- Where nothing matches ---- */
+
+/* Makes the upsert store the id that was predicted for it. A pipeline gets it in a last stage,
+ * because its own stages would see an id that came from the filter. */
+static void impose_id(call_t *call, const bson_value_t *id, statement_t *statement)
 {
-    attempt_t attempt = {.modification = modification,
-                         .collection = destination->name,
-                         .destination = destination,
-                         .id = id};
-    const bool upserts = doc_flag(modification->op->opts, "upsert");
-    return run_attempt(call, update_none, upserts, &attempt, result);
+    arena_t *arena = &call->arena;
+    if (update_form(statement->op->body) != UPDATE_PIPELINE) {
+        statement->filter = precondition_none(call, statement->op, id, true);
+        return;
+    }
+    list_t stages = list_new(arena);
+    list_add_all(&stages, statement->op->body);
+    list_add(&stages, DOC(arena, "$set", "{", "_id", BCON_OID(&id->value.v_oid), "}"));
+    operation_t *op = arena_alloc(arena, sizeof *op);
+    *op = *statement->op;
+    op->body = stages.doc;
+    statement->op = op;
+}
+
+static status_t send_upsert(call_t *call, const modification_t *modification,
+                            const upsert_prediction_t *prediction, statement_t *statement,
+                            statement_result_t *result)
+{
+    /* Without a transaction the id must be known beforehand: the intent names it, and a document
+     * could not be moved safely afterwards. */
+    if (prediction->id_is_generated && !call_in_transaction(call)) {
+        impose_id(call, &prediction->id, statement);
+    }
+    dirty_doc_t dirty = {.id = prediction->id, .log_collection = statement->collection};
+    aftermath_t aftermath = {.dirty = {&dirty, 1, 1}, .changes_rows = true};
+    if (modification->plan.upsert_atomicity == ATOMICITY_LOG_FIRST) {
+        TRY(intents_add(call, &aftermath.intents, &aftermath.dirty));
+    }
+    const status_t status = statement_send(call, statement, result);
+    if (status_has_code(status, SERVER_SHARD_KEY_NOT_FOUND)) {
+        return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                              "a cluster cannot route this upsert, as when its filter can never be "
+                              "true; insert the document instead");
+    }
+    if (result->upserted_id.value_type != BSON_TYPE_EOD) {
+        dirty.id = result->upserted_id;
+        dirty.is_new = true;
+        /* The prediction may have been wrong where the server made up a value. */
+        aftermath.may_move = table_is_split(catalog_log(call));
+    } else if (!status || status_is_from_server(status)) {
+        intents_finish(call, &aftermath.intents);
+        return status;
+    }
+    return finish_write(call, &aftermath, status);
+}
+
+status_t guarded_update_none(call_t *call, const modification_t *modification,
+                             const destination_t *destination,
+                             const upsert_prediction_t *prediction, statement_result_t *result)
+{
+    const operation_t *op = modification->op;
+    statement_t statement = {.op = op,
+                             .command_opts = modification->command_opts,
+                             .collection = destination->name,
+                             .filter = precondition_none(call, op, &prediction->id, false),
+                             .upsert = doc_flag(op->opts, "upsert"),
+                             .by_id = true};
+    if (!statement.upsert) {
+        return statement_send(call, &statement, result);
+    }
+    /* Between a switch's rename and its fence, an upsert would make the old collection again. The
+     * expected UUID prevents that. findAndModify takes none, so the switch rescues its document. */
+    if (op->kind == OP_UPDATE && catalog_is_resharding(call) && !call_in_transaction(call)) {
+        statement.expected = destination;
+    }
+    return send_upsert(call, modification, prediction, &statement, result);
 }

@@ -1,28 +1,32 @@
-/* The log takes the documents first, and the query tables then take the rows of those that the log
- * accepted.
+/* Cuts an insert into batches, and stores each as the write plan says.
  *
- * An ordered batch must store nothing after its first rejected document. Grouping a batch by the
- * collections of a split log changes its order. So such a batch is grouped only inside a
- * transaction, which a rejection undoes, or where no document can be rejected. */
+ * A plain collection keeps the other documents when it rejects one, but a rejection aborts a whole
+ * transaction. So after a rejection the documents before the rejected one are stored by themselves,
+ * the rejected one is tried alone, and the batches then double in size again. */
 #include "write/insert.h"
 
-#include "catalog/provision.h"
 #include "catalog/restart.h"
-#include "write/backlog.h"
-#include "write/insert_batch.h"
-#include "write/new_rows.h"
+#include "server/driver_quirks.h"
+#include "write/insert_atomic.h"
+#include "write/insert_log_first.h"
 #include "write/query_rows.h"
-#include "write/transaction.h"
+#include "write/row_source.h"
+#include "write/setting.h"
 
-enum {
-    /* A transaction must end within a minute, and must fit in the server's cache. */
-    MAX_TRANSACTION_DOCUMENTS = 20000,
-    MAX_TRANSACTION_BYTES = 16 << 20,
-    /* The server takes any document within these two limits. */
-    MAX_DOCUMENT_BYTES = 16 << 20,
-    MAX_DOCUMENT_DEPTH = 100,
-    MAX_LOGGED_NAMES = 4
-};
+/* A transaction must end within a minute, and must fit in the server's cache. */
+enum { MAX_BATCH_DOCUMENTS = 20000, MAX_BATCH_BYTES = 16 << 20 };
+
+typedef struct {
+    const write_request_t *request;
+    VEC(insert_entry_t) entries;
+    size_t next;           /* Every entry before this one is applied or rejected. */
+    uint32_t error_domain; /* It is 0 until a document is rejected. */
+
+    size_t batch_size;
+    const insert_entry_t *suspect;    /* A larger batch has failed on it, so it is tried alone. */
+    const insert_entry_t *row_synced; /* Its id's old row has been compared with the log. */
+    bool has_sent_duplicates;
+} insert_t;
 
 const bson_t *insert_with_id(arena_t *arena, const bson_t *doc, bool *generated)
 {
@@ -47,276 +51,271 @@ const bson_t *insert_with_id(arena_t *arena, const bson_t *doc, bool *generated)
     return arena_view(arena, bytes, length);
 }
 
-/* ---- The rows ---- */
-
-/* A document that is there already is uncertain too. It may be this very one, which the caller has
- * sent again after its rows were left behind. */
-static bool may_be_stored(const insert_entry_t *entry)
+static bool is_done(const insert_entry_t *entry)
 {
-    return entry->status == INSERT_UNKNOWN ||
-           doc_int(entry->write_error, "code") == SERVER_DUPLICATE_KEY;
+    return entry->receipt.outcome == OUTCOME_APPLIED || entry->receipt.outcome == OUTCOME_REJECTED;
 }
 
-static void sort_by_status(call_t *call, const insert_batch_t *batch, dirty_docs_t *stored,
-                           dirty_docs_t *uncertain)
+/* Returns the next entries that are not done, of which there must be one. */
+static insert_batch_t take_batch(call_t *call, const insert_t *insert, size_t most)
 {
-    arena_t *arena = &call->arena;
-    const write_request_t *request = batch->request;
-    const strings_t fields = layout_copied_fields(arena, catalog_layout(call));
-    bson_t *buffer = arena_doc(arena);
-    for (size_t i = 0; i < batch->count; i++) {
-        const insert_entry_t *entry = &batch->entries[i];
-        dirty_doc_t dirty = {.id = doc_value(entry->doc, "_id"),
-                             .log_collection = entry->log_collection};
-        if (may_be_stored(entry)) {
-            VEC_PUSH(arena, *uncertain, dirty);
-        }
-        if (entry->status != INSERT_STORED) {
-            continue;
-        }
-        if (fields.count > 0) {
-            bson_reinit(buffer);
-            row_append(buffer, &fields, entry->doc);
-            dirty.before = arena_copy(arena, buffer);
-        }
-        if (request->on_stored) {
-            request->on_stored(request->on_stored_context, entry->index, &dirty,
-                               batch->version_before);
-        } else {
-            VEC_PUSH(arena, *stored, dirty);
-        }
-    }
-}
-
-/* Writes the rows of whatever the log has taken, even if sending to the log ended in a failure. It
- * returns that failure, `log_status`, ahead of any of its own. */
-static status_t store_rows(call_t *call, const insert_batch_t *batch, status_t log_status)
-{
-    const bool is_aborted = call_in_transaction(call) && (log_status || batch->any_rejected);
-    const bool has_rows = batch->destinations.count > batch->log_destinations;
-    if (is_aborted || (!has_rows && !batch->request->on_stored)) {
-        return log_status;
-    }
-    new_rows_t stored = {.ids_are_ours = batch->ids_are_ours,
-                         .version_before = batch->version_before};
-    dirty_docs_t uncertain = {0};
-    sort_by_status(call, batch, &stored.dirty, &uncertain);
-    if (status_is(log_status, FAILURE_UNREACHABLE)) {
-        backlog_add(call, &stored.dirty);
-        backlog_add(call, &uncertain);
-        return log_status;
-    }
-    status_t status = new_rows_store(call, &stored);
-    if (status) {
-        backlog_add(call, &uncertain);
-    } else {
-        status = query_rows_sync(call, &uncertain);
-    }
-    return log_status ? log_status : status;
-}
-
-/* ---- The log ---- */
-
-static status_t store_all_or_none(call_t *call, void *context)
-{
-    insert_batch_t *batch = context;
-    TRY(provision(call, batch->destinations.items, batch->destinations.count, PROVISION_CACHED));
-    TRY(insert_batch_send_at_once(call, batch));
-    /* The streaming writer must not hear of a document before the commit. */
-    if (batch->request->on_stored) {
-        return STATUS_OK;
-    }
-    return store_rows(call, batch, STATUS_OK);
-}
-
-/* Whether the server takes every document for certain, given that their ids are new. */
-static bool none_can_be_rejected(const call_t *call, const insert_batch_t *batch)
-{
-    const record_t *record = catalog_record(call);
-    if (!doc_is_empty(record->indexes) || doc_has(record->options, "validator")) {
-        return false;
-    }
-    /* A compound index rejects a document that has arrays in two of its fields. */
-    const docs_t *indexes = &catalog_log(call)->policy.indexes;
-    VEC_EACH (i, *indexes) {
-        if (bson_count_keys(indexes->items[i]) > 1) {
-            return false;
-        }
-    }
-    for (size_t i = 0; i < batch->count; i++) {
-        const bson_t *doc = batch->entries[i].doc;
-        if (doc->len > MAX_DOCUMENT_BYTES || doc_deeper_than(doc, MAX_DOCUMENT_DEPTH)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-static status_t send_unrejectable(call_t *call, insert_batch_t *batch)
-{
-    /* The caller has just read the record, which may have a new revision. */
-    TRY(provision(call, batch->destinations.items, batch->log_destinations, PROVISION_CACHED));
-    const status_t status = insert_batch_send_at_once(call, batch);
-    if (!status_is(status, FAILURE_COLLECTION_LOST)) {
-        return status;
-    }
-    insert_batch_reset(batch);
-    batch->is_resent = true;
-    return insert_batch_send_grouped(call, batch);
-}
-
-static status_t send_without_own_transaction(call_t *call, insert_batch_t *batch)
-{
-    if (batch->log_destinations == 1) {
-        return insert_batch_send_grouped(call, batch);
-    }
-    if (catalog_deployment(call) == DEPLOYMENT_STANDALONE && batch->ids_are_ours &&
-        !batch->is_resent) {
-        /* Another process may have added an index or a validator that can reject a document. */
-        TRY(catalog_refresh(call));
-        if (none_can_be_rejected(call, batch)) {
-            return send_unrejectable(call, batch);
-        }
-    }
-    if (call->in_callers_transaction || batch->request->ordered) {
-        return insert_batch_send_in_order(call, batch);
-    }
-    return insert_batch_send_grouped(call, batch);
-}
-
-static void log_route(call_t *call, const insert_batch_t *batch)
-{
-    const destinations_t *all = &batch->destinations;
-    const char *names = all->items[0].name;
-    for (size_t i = 1; i < BSON_MIN(all->count, (size_t)MAX_LOGGED_NAMES); i++) {
-        names = arena_printf(&call->arena, "%s, %s", names, all->items[i].name);
-    }
-    mongoc_log(MONGOC_LOG_LEVEL_DEBUG, "appshard", "insert of %zu on %s: %s%s", batch->count,
-               call_logical(call), names, all->count > MAX_LOGGED_NAMES ? ", ..." : "");
-}
-
-static status_t store_batch(call_t *call, insert_batch_t *batch)
-{
-    TRY(insert_batch_route(call, batch));
-    TRY(provision(call, batch->destinations.items, batch->destinations.count, PROVISION_CACHED));
-    if (call->target.router->logs_routes) {
-        log_route(call, batch);
-    }
-    batch->version_before = conflict_version(call);
-    if (batch->log_destinations > 1 && transaction_can_start(call)) {
-        const status_t status = transaction_run(call, store_all_or_none, batch);
-        if (!status && batch->request->on_stored) {
-            return store_rows(call, batch, STATUS_OK);
-        }
-        if (!status) {
-            return STATUS_OK;
-        }
-        insert_batch_reset(batch);
-        /* A rejection has undone the whole transaction, but a plain collection would keep the other
-         * documents. So the batch is sent again below, without a transaction. */
-        if (!status->is_write_error && !status_has_code(status, SERVER_DUPLICATE_KEY)) {
-            return status;
-        }
-    }
-    const status_t log_status = send_without_own_transaction(call, batch);
-    return store_rows(call, batch, log_status);
-}
-
-/* ---- Batches ---- */
-
-static void add_to_result(call_t *call, const insert_batch_t *batch, write_result_t *result)
-{
-    result->inserted += batch->inserted;
-    counter_add(call->target.state, COUNTER_INSERTED, batch->inserted);
-    const uint32_t domain = write_error_domain(&batch->driver_error);
-    for (size_t i = 0; i < batch->count; i++) {
-        const insert_entry_t *entry = &batch->entries[i];
-        if (entry->write_error) {
-            write_result_add_server_error(call, result, entry->index, entry->write_error, domain);
-        }
-    }
-}
-
-static void keep_unfinished_entries(insert_batch_t *batch)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < batch->count; i++) {
-        const insert_status_t status = batch->entries[i].status;
-        if (status == INSERT_UNSENT || status == INSERT_UNKNOWN) {
-            batch->entries[kept++] = batch->entries[i];
-        }
-    }
-    batch->count = kept;
-}
-
-/* After a switch, the documents that are not stored yet go to the new layout. */
-static status_t store_across_switch(call_t *call, insert_batch_t *batch, write_result_t *result)
-{
-    retry_t retry = {0};
-    for (;;) {
-        const catalog_t *planned = call->catalog;
-        const status_t status = store_batch(call, batch);
-        add_to_result(call, batch, result);
-        if (!status) {
-            return STATUS_OK;
-        }
-        TRY(restart_after(call, &retry, status, planned));
-        keep_unfinished_entries(batch);
-        if (batch->count == 0 || insert_batch_must_stop(call, batch)) {
-            return STATUS_OK;
-        }
-        insert_batch_reset(batch);
-    }
-}
-
-/* Only a batch that may run in a transaction of the library's own needs a bound. */
-static size_t batch_end(const call_t *call, const write_request_t *request, size_t first,
-                        size_t end)
-{
-    if (!table_is_split(catalog_log(call)) || !transaction_can_start(call)) {
-        return end;
-    }
-    size_t next = first;
+    insert_batch_t batch = {.request = insert->request};
     size_t bytes = 0;
-    while (next < end && next - first < MAX_TRANSACTION_DOCUMENTS &&
-           bytes < MAX_TRANSACTION_BYTES) {
-        bytes += request->ops[next].body->len;
-        next++;
-    }
-    return next;
-}
-
-static insert_batch_t make_batch(call_t *call, const write_request_t *request, size_t first,
-                                 size_t end)
-{
-    insert_batch_t batch = {.request = request, .count = end - first, .ids_are_ours = true};
-    batch.entries = arena_alloc(&call->arena, batch.count * sizeof(insert_entry_t));
-    for (size_t i = 0; i < batch.count; i++) {
-        bool generated;
-        batch.entries[i].index = first + i;
-        batch.entries[i].doc =
-            insert_with_id(&call->arena, request->ops[first + i].body, &generated);
-        if (!generated && !request->ids_are_ours) {
-            batch.ids_are_ours = false;
+    for (size_t i = insert->next;
+         i < insert->entries.count && batch.entries.count < most && bytes < MAX_BATCH_BYTES; i++) {
+        insert_entry_t *entry = &insert->entries.items[i];
+        if (!is_done(entry)) {
+            VEC_PUSH(&call->arena, batch.entries, entry);
+            bytes += entry->doc->len;
         }
     }
     return batch;
 }
 
+static void note_rejections(insert_t *insert, const insert_batch_t *batch)
+{
+    if (batch->error_domain != 0) {
+        insert->error_domain = batch->error_domain;
+    }
+}
+
+/* ---- In a transaction of the library's own ---- */
+
+/* A program that imports a file again has nothing but duplicates, and each would cost a
+ * transaction. So the documents whose ids are taken go to the log together, for the server to
+ * reject. They go log first, in case another writer deletes one of the stored documents meanwhile.
+ */
+static status_t send_known_duplicates(call_t *call, insert_t *insert)
+{
+    insert_batch_t rest = take_batch(call, insert, MAX_BATCH_DOCUMENTS);
+    if (rest.entries.count == 0) {
+        return STATUS_OK;
+    }
+    TRY(insert_batch_route(call, &rest));
+    row_sources_t sources = {0};
+    VEC(insert_entry_t *) entries = {0};
+    for (size_t d = 0; d < rest.log_destinations; d++) {
+        VEC_EACH (i, rest.destinations.items[d].doc_indexes) {
+            const uint32_t position = rest.destinations.items[d].doc_indexes.items[i];
+            const row_source_t source = {.dirty = insert_batch_dirty_doc(&rest, position)};
+            VEC_PUSH(&call->arena, sources, source);
+            VEC_PUSH(&call->arena, entries, rest.entries.items[position]);
+        }
+    }
+    TRY(row_sources_read_in_place(call, &sources));
+    insert_batch_t taken = {.request = insert->request};
+    VEC_EACH (i, sources) {
+        if (sources.items[i].image) {
+            VEC_PUSH(&call->arena, taken.entries, entries.items[i]);
+        }
+    }
+    /* Where this pays, it is done again at the next duplicate beyond the entries that it has seen.
+     */
+    insert->has_sent_duplicates = taken.entries.count < 2;
+    if (taken.entries.count == 0) {
+        return STATUS_OK;
+    }
+    insert->batch_size = MAX_BATCH_DOCUMENTS;
+    TRY(insert_batch_route(call, &taken));
+    const write_plan_t plan = {.strategy = WRITE_INSERT, .atomicity = ATOMICITY_LOG_FIRST};
+    const status_t status = insert_log_first(call, &taken, &plan);
+    note_rejections(insert, &taken);
+    return status;
+}
+
+static bool is_duplicate_id(status_t write_error)
+{
+    return status_has_code(write_error, SERVER_DUPLICATE_KEY) &&
+           doc_has(write_error->reply, "keyPattern._id");
+}
+
+static status_t handle_rejected_first(call_t *call, insert_t *insert, insert_batch_t *batch,
+                                      const write_plan_t *plan, const insert_rejection_t *rejection)
+{
+    const insert_entry_t *entry = batch->entries.items[0];
+    const bool is_duplicate = is_duplicate_id(rejection->write_error);
+    /* The row that has the id may be one whose document is gone, and must then give way. */
+    if (is_duplicate && rejection->is_of_row && insert->row_synced != entry) {
+        insert->row_synced = entry;
+        dirty_doc_t dirty = insert_batch_dirty_doc(batch, 0);
+        dirty.before = entry->doc;
+        return query_rows_sync(call, &(dirty_docs_t){&dirty, 1, 1}, NULL);
+    }
+    insert_batch_reject(batch, 0, rejection->write_error);
+    note_rejections(insert, batch);
+    if (is_duplicate && !insert->request->ordered && !plan->rows_enforce_uniqueness &&
+        !insert->has_sent_duplicates) {
+        return send_known_duplicates(call, insert);
+    }
+    return STATUS_OK;
+}
+
+static status_t store_atomically(call_t *call, insert_t *insert, const write_plan_t *plan)
+{
+    const bool is_suspect = insert->suspect == &insert->entries.items[insert->next];
+    insert_batch_t batch = take_batch(call, insert, is_suspect ? 1 : insert->batch_size);
+    TRY(insert_batch_route(call, &batch));
+    insert_rejection_t rejection;
+    TRY(insert_in_own_transaction(call, &batch, &rejection));
+    if (!rejection.write_error) {
+        insert->batch_size = BSON_MIN(insert->batch_size * 2, (size_t)MAX_BATCH_DOCUMENTS);
+        return STATUS_OK;
+    }
+    insert->batch_size = BSON_MAX(rejection.position, (size_t)1);
+    if (rejection.position > 0) {
+        insert->suspect = batch.entries.items[rejection.position];
+        return STATUS_OK;
+    }
+    return handle_rejected_first(call, insert, &batch, plan, &rejection);
+}
+
+/* ---- The other ways ---- */
+
+/* Ends the batch before the first document whose row would be rejected. If that is its first
+ * document, it is rejected here, and the batch is left empty. */
+static void cut_at_rejected_row(call_t *call, insert_t *insert, insert_batch_t *batch)
+{
+    VEC_EACH (i, batch->entries) {
+        const bson_t *error = insert_predict_row_rejection(&call->arena, catalog_layout(call),
+                                                           batch->entries.items[i]->doc);
+        if (!error) {
+            continue;
+        }
+        if (i == 0) {
+            const bson_error_t sample = quirk_sample_server_error(call);
+            insert_batch_reject(batch, 0, status_from_write_error(call, error, &sample));
+            note_rejections(insert, batch);
+        }
+        batch->entries.count = i;
+        return;
+    }
+}
+
+static status_t store_log_first(call_t *call, insert_t *insert, const write_plan_t *plan)
+{
+    insert_batch_t batch = take_batch(call, insert, MAX_BATCH_DOCUMENTS);
+    cut_at_rejected_row(call, insert, &batch);
+    if (batch.entries.count == 0) {
+        return STATUS_OK;
+    }
+    TRY(insert_batch_route(call, &batch));
+    const status_t status = insert_log_first(call, &batch, plan);
+    note_rejections(insert, &batch);
+    return status;
+}
+
+static status_t store_in_callers_transaction(call_t *call, insert_t *insert)
+{
+    insert_batch_t batch = take_batch(call, insert, MAX_BATCH_DOCUMENTS);
+    TRY(insert_batch_route(call, &batch));
+    const status_t status = insert_in_callers_transaction(call, &batch);
+    note_rejections(insert, &batch);
+    return status;
+}
+
+/* ---- Batch after batch ---- */
+
+static status_t store_next_batch(call_t *call, insert_t *insert)
+{
+    write_setting_t setting = write_setting_of(call);
+    setting.insert_mode = insert->request->insert_mode;
+    const write_plan_t plan = write_plan_for_insert(&call->arena, catalog_layout(call), &setting);
+    switch (plan.atomicity) {
+    case ATOMICITY_OWN_TRANSACTION:
+        return store_atomically(call, insert, &plan);
+    case ATOMICITY_CALLERS_TRANSACTION:
+        return store_in_callers_transaction(call, insert);
+    case ATOMICITY_LOG_FIRST:
+    case ATOMICITY_LOG_ONLY:
+        break;
+    }
+    return store_log_first(call, insert, &plan);
+}
+
+/* Returns STATUS_OK if the entries that are not done should be sent again: to the new layout after
+ * a switch, or to collections that are made anew after a drop. */
+static status_t prepare_retry(call_t *call, retry_t *retry, status_t failure,
+                              const catalog_t *planned)
+{
+    const status_t status = restart_after(call, retry, failure, planned);
+    if (!status_is(status, FAILURE_COLLECTION_LOST) || call_in_transaction(call)) {
+        return status;
+    }
+    catalog_invalidate(call->target.state);
+    if (!retry_allowed(call, retry, RETRY_COLLECTION_LOST)) {
+        return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                              "a collection of %s keeps being dropped; stop whatever drops it",
+                              call_logical_namespace(call));
+    }
+    return STATUS_OK;
+}
+
+/* Advances `next`, and returns whether an entry is left to store. */
+static bool has_work(const call_t *call, insert_t *insert)
+{
+    while (insert->next < insert->entries.count && is_done(&insert->entries.items[insert->next])) {
+        insert->next++;
+    }
+    const bool must_stop =
+        insert->error_domain != 0 && (insert->request->ordered || call->in_callers_transaction);
+    return insert->next < insert->entries.count && !must_stop;
+}
+
+static status_t store_all(call_t *call, insert_t *insert)
+{
+    retry_t retry = {0};
+    while (has_work(call, insert)) {
+        const arena_t mark = call->arena;
+        const catalog_t *planned = call->catalog;
+        const status_t status = store_next_batch(call, insert);
+        if (status) {
+            TRY(prepare_retry(call, &retry, status, planned));
+        } else {
+            retry = (retry_t){0};
+            retry_note_progress(call);
+        }
+        arena_rewind(&call->arena, &mark);
+    }
+    return STATUS_OK;
+}
+
+static void add_to_result(call_t *call, const insert_t *insert, write_result_t *result)
+{
+    const write_request_t *request = insert->request;
+    int64_t inserted = 0;
+    VEC_EACH (i, insert->entries) {
+        const insert_entry_t *entry = &insert->entries.items[i];
+        if (entry->receipt.outcome == OUTCOME_REJECTED) {
+            write_result_add_server_error(call, result, entry->index, entry->receipt.write_error,
+                                          insert->error_domain);
+        }
+        if (entry->receipt.outcome == OUTCOME_APPLIED) {
+            inserted++;
+        }
+        if (entry->receipt.outcome == OUTCOME_APPLIED && request->on_stored) {
+            request->on_stored(request->writer, entry->index);
+        }
+    }
+    result->inserted += inserted;
+    counter_add(call->target.state, COUNTER_INSERTED, inserted);
+}
+
 status_t insert_run(call_t *call, const write_request_t *request, size_t first, size_t end,
                     write_result_t *result)
 {
-    while (first < end) {
-        const arena_t mark = call->arena;
-        const size_t next = batch_end(call, request, first, end);
-        insert_batch_t batch = make_batch(call, request, first, next);
-        TRY(store_across_switch(call, &batch, result));
-        arena_rewind(&call->arena, &mark);
-        if (insert_batch_must_stop(call, &batch)) {
-            break;
-        }
-        retry_note_progress(call);
-        first = next;
+    const size_t count = end - first;
+    insert_t insert = {
+        .request = request,
+        .entries = {arena_alloc(&call->arena, count * sizeof(insert_entry_t)), count, count},
+        .batch_size = MAX_BATCH_DOCUMENTS};
+    VEC_EACH (i, insert.entries) {
+        insert_entry_t *entry = &insert.entries.items[i];
+        bool generated;
+        entry->index = first + i;
+        entry->doc = insert_with_id(&call->arena, request->ops[entry->index].body, &generated);
+        entry->has_own_id = !generated && !request->ids_are_ours;
     }
-    return STATUS_OK;
+    const status_t status = store_all(call, &insert);
+    add_to_result(call, &insert, result);
+    return status;
 }

@@ -1,54 +1,48 @@
-/* A batch of documents to insert, and the ways to send it to the log. */
+/* Some documents of an insert that are stored together, and how they are sent to the log. */
 #ifndef APPSHARD_WRITE_INSERT_BATCH_H
 #define APPSHARD_WRITE_INSERT_BATCH_H
 
-#include "catalog/destination.h"
-#include "server/status.h"
+#include "write/dirty_doc.h"
 #include "write/request.h"
-
-typedef enum { INSERT_UNSENT, INSERT_STORED, INSERT_REJECTED, INSERT_UNKNOWN } insert_status_t;
+#include "write/sender.h"
 
 typedef struct {
     const bson_t *doc; /* It has its id. */
     size_t index;      /* Its position in the request. */
-    const char *log_collection;
-    insert_status_t status;
-    const bson_t *write_error; /* The server's reason, where it was rejected. */
+    bool has_own_id;   /* The id is the caller's, so it may be taken or known to others. */
+    receipt_t receipt; /* The write error lasts as long as the call. */
 } insert_entry_t;
 
 typedef struct {
     const write_request_t *request;
-    insert_entry_t *entries;
-    size_t count;
-    bool ids_are_ours;
-    int64_t version_before;      /* See new_rows_t. */
+    VEC(insert_entry_t *) entries;
+    /* insert_batch_route() sets these three. */
     destinations_t destinations; /* The log's come first, and then the query tables'. */
     size_t log_destinations;
+    const char **log_collections; /* One for each entry. */
 
-    int64_t inserted;
-    bool any_rejected;
-    bson_error_t driver_error; /* The driver's error for the last rejection. */
-    /* No document can be rejected, and some may be stored by an earlier try. So a duplicate key
-     * means that the document is stored. */
-    bool is_resent;
+    uint32_t error_domain; /* The domain of the write errors, once there is one. */
 } insert_batch_t;
 
-/* Finds the destinations of the entries in every table. */
+/* Finds the collections of the entries in every table, and provisions them. */
 MUST_CHECK status_t insert_batch_route(call_t *call, insert_batch_t *batch);
-/* Makes every entry unsent. */
-void insert_batch_reset(insert_batch_t *batch);
-/* Whether a rejection forbids sending any more documents. */
-bool insert_batch_must_stop(const call_t *call, const insert_batch_t *batch);
+/* Provisions them again, which costs nothing unless one has been lost. */
+MUST_CHECK status_t insert_batch_provision(call_t *call, insert_batch_t *batch);
 
-/* These send the entries to the log, and set the status of each, after a failure too. A rejected
- * document is no failure of the first two. */
+/* Return the send of the batch to the log. The first has one command for each collection, and so
+ * changes the order. The second has one for each run of neighbours that share a collection. */
+send_t insert_batch_grouped(call_t *call, const insert_batch_t *batch);
+send_t insert_batch_in_order(call_t *call, const insert_batch_t *batch);
 
-/* One command for each collection. This does not keep the order of the batch. */
-MUST_CHECK status_t insert_batch_send_grouped(call_t *call, insert_batch_t *batch);
-/* One command for each run of neighbouring entries that share a collection. */
-MUST_CHECK status_t insert_batch_send_in_order(call_t *call, insert_batch_t *batch);
-/* As few commands as the server allows. A rejection fails it, and leaves every entry unknown. So it
- * serves only where a rejection undoes everything, or where none can happen. */
-MUST_CHECK status_t insert_batch_send_at_once(call_t *call, insert_batch_t *batch);
+/* Gives each entry its receipt from such a send. */
+void insert_batch_take_receipts(call_t *call, insert_batch_t *batch, send_t *send);
+void insert_batch_set_outcomes(const insert_batch_t *batch, outcome_t outcome);
+/* Rejects one entry with the write error that a failure holds. */
+void insert_batch_reject(insert_batch_t *batch, size_t position, status_t write_error);
+
+/* Returns an entry as a dirty document, without `before`. */
+dirty_doc_t insert_batch_dirty_doc(const insert_batch_t *batch, size_t position);
+/* Returns every entry as a dirty document whose `before` holds its copied fields. */
+dirty_docs_t insert_batch_rows(call_t *call, const insert_batch_t *batch);
 
 #endif

@@ -9,7 +9,23 @@
 #include "write/search.h"
 #include "write/transaction.h"
 
-enum { MAX_BATCH_DOCUMENTS = 500, MAX_BATCH_BYTES = 1 << 20 };
+enum {
+    MAX_BATCH_DOCUMENTS = 500,
+    /* A command repeats each document's id and guard. */
+    MAX_BATCH_GUARD_BYTES = 1 << 20,
+    /* A transaction holds all that it has written in the server's cache. */
+    MAX_BATCH_BYTES = 4 << 20,
+    MAX_SNAPSHOT_BYTES = 16 << 20
+};
+
+/* One write of many, across its batches. */
+typedef struct {
+    retry_t restarts;
+    bool is_in_snapshot;
+    int64_t bytes; /* The size of the matches, where the search gives it. */
+    bool found_any;
+    statement_result_t *result;
+} progress_t;
 
 /* Documents of one collection that are still to be changed. */
 typedef struct {
@@ -20,16 +36,19 @@ typedef struct {
 /* ---- Listing the matches ---- */
 
 /* Reads the matches that go into one batch. `next` is the first of them, and then the one after. */
-static status_t read_batch(call_t *call, stream_t *stream, const bson_t **next, docs_t *found)
+static status_t read_batch(call_t *call, stream_t *stream, const bson_t **next, docs_t *found,
+                           int64_t *bytes)
 {
     const char *collection = arena_printf(&call->arena, "%s", doc_string(*next, SOURCE_FIELD));
-    size_t bytes = 0;
+    const int64_t limit = *bytes + MAX_BATCH_BYTES;
+    size_t guard_bytes = 0;
     do {
         VEC_PUSH(&call->arena, *found, arena_copy(&call->arena, *next));
-        bytes += (*next)->len;
+        guard_bytes += (*next)->len;
+        *bytes += doc_int(*next, SIZE_FIELD);
         TRY(stream_next(stream, next));
-    } while (*next && found->count < MAX_BATCH_DOCUMENTS && bytes < MAX_BATCH_BYTES &&
-             strcmp(doc_string(*next, SOURCE_FIELD), collection) == 0);
+    } while (*next && found->count < MAX_BATCH_DOCUMENTS && guard_bytes < MAX_BATCH_GUARD_BYTES &&
+             *bytes < limit && strcmp(doc_string(*next, SOURCE_FIELD), collection) == 0);
     return STATUS_OK;
 }
 
@@ -49,18 +68,18 @@ static status_t spool_batch(call_t *call, const docs_t *found, spool_t *batches)
     return STATUS_OK;
 }
 
-static status_t list_batches(call_t *call, const modification_t *modification,
-                             const read_plan_t *plan, spool_t *batches, bool *found_any)
+static status_t list_batches(call_t *call, const modification_t *modification, spool_t *batches,
+                             progress_t *progress)
 {
     stream_t *stream;
-    TRY(search_open(call, modification, plan, &stream));
+    TRY(search_open(call, modification, &stream));
     const bson_t *next;
     TRY(stream_next(stream, &next));
-    *found_any = next != NULL;
+    progress->found_any |= next != NULL;
     while (next) {
         const arena_t mark = call->arena;
         docs_t found = {0};
-        TRY(read_batch(call, stream, &next, &found));
+        TRY(read_batch(call, stream, &next, &found, &progress->bytes));
         TRY(search_check_matches(call, modification, &found));
         TRY(spool_batch(call, &found, batches));
         arena_rewind(&call->arena, &mark);
@@ -115,90 +134,121 @@ static status_t modify_one_by_one(call_t *call, const modification_t *modificati
 static status_t modify_batch(call_t *call, const modification_t *modification, batch_t *batch,
                              statement_result_t *result)
 {
-    const bool is_resharding = catalog_is_resharding(call);
-    /* Without a transaction, a failure midway hides which documents of a batch were changed. That
-     * must be known where a document may need a second try, or a switch may cut the batch short. */
-    if (!call->catalog->server.has_transactions &&
-        (modification->changes_partition_key ||
-         (is_resharding && !operation_removes(modification->op)))) {
+    if (modification->plan.one_by_one) {
         return modify_one_by_one(call, modification, batch, result);
     }
-    const bool runs_in_own_transaction =
-        transaction_can_start(call) &&
-        (modification->may_move || modification->changes_rows || is_resharding);
+    const bool has_own_transaction =
+        transaction_can_start(call) && modification->plan.atomicity == ATOMICITY_OWN_TRANSACTION;
     const status_t status = modify_ids(call, modification, batch, result);
     /* A plain collection keeps the changes that came before a write error, but the transaction has
      * undone them. They are made again, up to the document that fails. */
-    if (status && status->is_write_error && runs_in_own_transaction) {
+    if (status && status->is_write_error && has_own_transaction) {
         return modify_one_by_one(call, modification, batch, result);
     }
     return status;
 }
 
-static status_t modify_matches(call_t *call, const modification_t *modification,
-                               const read_plan_t *plan, retry_t *restarts, bool *found_any,
-                               statement_result_t *result);
+static status_t modify_matches(call_t *call, modification_t modification, progress_t *progress);
 
 /* After a switch the documents of a batch lie in other collections, and have other rows. So they
  * are searched for again by their ids, as a modification of their own under the new layout. */
 static status_t modify_after_switch(call_t *call, const modification_t *modification,
-                                    const batch_t *batch, retry_t *restarts,
-                                    statement_result_t *result)
+                                    const batch_t *batch, progress_t *progress)
 {
     arena_t *arena = &call->arena;
     operation_t op = *modification->op;
     const bson_t *by_ids = DOC(arena, "_id", "{", "$in", BCON_ARRAY(batch->ids), "}");
     op.filter = filter_is_random(op.filter) ? by_ids : filter_and(arena, op.filter, by_ids);
     op.opts = doc_except(arena, op.opts, NAMES("hint"));
-    const modification_t narrowed = modification_describe(call, &op, modification->command_opts);
     const plan_input_t input = catalog_plan_input(call);
     /* Planning as if under a collation prunes less, and so is right with one or without. */
-    const read_plan_t plan = read_plan_whole(arena, &input, op.filter, true);
-    bool found_any;
-    return modify_matches(call, &narrowed, &plan, restarts, &found_any, result);
+    const read_plan_t search = read_plan_whole(arena, &input, op.filter, true);
+    return modify_matches(
+        call, modification_describe(call, &op, modification->command_opts, &search), progress);
 }
 
-static status_t modify_batch_across_switch(call_t *call, const modification_t *modification,
+static status_t modify_batch_across_switch(call_t *call, modification_t *modification,
                                            batch_t *batch, const catalog_t *planned,
-                                           retry_t *restarts, statement_result_t *result)
+                                           progress_t *progress)
 {
     if (catalog_same_places(planned, call->catalog)) {
-        const status_t status = modify_batch(call, modification, batch, result);
-        if (!status || result->is_incomplete) {
+        modification_keep_current(call, modification);
+        const status_t status = modify_batch(call, modification, batch, progress->result);
+        if (!status || progress->result->is_incomplete) {
             return status;
         }
-        TRY(restart_after(call, restarts, status, planned));
+        TRY(restart_after(call, &progress->restarts, status, planned));
     }
-    return modify_after_switch(call, modification, batch, restarts, result);
+    return modify_after_switch(call, modification, batch, progress);
 }
 
-static status_t modify_matches(call_t *call, const modification_t *modification,
-                               const read_plan_t *plan, retry_t *restarts, bool *found_any,
-                               statement_result_t *result)
+static bool outgrows_snapshot(const progress_t *progress)
+{
+    return progress->is_in_snapshot && progress->bytes > MAX_SNAPSHOT_BYTES;
+}
+
+static status_t modify_matches(call_t *call, modification_t modification, progress_t *progress)
 {
     const catalog_t *planned = call->catalog;
     spool_t *batches = spool_new(&call->arena);
-    const status_t listed = list_batches(call, modification, plan, batches, found_any);
-    TRY(search_blame_statement(call, modification, listed));
-    for (;;) {
+    const status_t listed = list_batches(call, &modification, batches, progress);
+    TRY(search_blame_statement(call, &modification, listed));
+    while (!outgrows_snapshot(progress)) {
         const bson_t *entry;
         bson_error_t error;
         if (!spool_next(batches, &entry, &error)) {
             return status_from_error(call, &error, NULL);
         }
         if (!entry) {
-            return STATUS_OK;
+            break;
         }
         const arena_t mark = call->arena;
         batch_t batch = {doc_string(entry, "collection"), doc_child(&call->arena, entry, "ids")};
-        TRY(modify_batch_across_switch(call, modification, &batch, planned, restarts, result));
+        TRY(modify_batch_across_switch(call, &modification, &batch, planned, progress));
         arena_rewind(&call->arena, &mark);
     }
+    return STATUS_OK;
 }
 
-status_t modify_many(call_t *call, const modification_t *modification, const read_plan_t *plan,
-                     bool *found_any, statement_result_t *result)
+status_t modify_many(call_t *call, const modification_t *modification, bool *found_any,
+                     statement_result_t *result)
 {
-    retry_t restarts = {0};
-    return modify_matches(call, modification, plan, &restarts, found_any, result);
+    progress_t progress = {.result = result};
+    const status_t status = modify_matches(call, *modification, &progress);
+    *found_any = progress.found_any;
+    return status;
+}
+
+/* ---- All in one transaction ---- */
+
+typedef struct {
+    const modification_t *modification;
+    progress_t progress;
+    statement_result_t result;
+} snapshot_attempt_t;
+
+static status_t modify_all(call_t *call, void *context)
+{
+    snapshot_attempt_t *attempt = context;
+    attempt->result = (statement_result_t){0};
+    attempt->progress = (progress_t){.is_in_snapshot = true, .result = &attempt->result};
+    const arena_t mark = call->arena;
+    const status_t status = modify_matches(call, *attempt->modification, &attempt->progress);
+    /* A cursor must not outlive the session of the transaction that it was opened in. */
+    arena_rewind(&call->arena, &mark);
+    return status;
+}
+
+status_t modify_many_in_snapshot(call_t *call, const modification_t *modification, bool *found_any,
+                                 statement_result_t *result)
+{
+    snapshot_attempt_t attempt = {.modification = modification};
+    const status_t status = transaction_run_in_snapshot(call, modify_all, &attempt);
+    if (status ? status->is_write_error : outgrows_snapshot(&attempt.progress)) {
+        return modify_many(call, modification, found_any, result);
+    }
+    TRY(status);
+    *found_any = attempt.progress.found_any;
+    statement_result_add(result, &attempt.result);
+    return STATUS_OK;
 }

@@ -5,8 +5,8 @@
 #include "catalog/provision.h"
 #include "layout/order.h"
 #include "read/collect.h"
-#include "server/commands.h"
 #include "server/retry.h"
+#include "write/sender.h"
 
 /* Matches the document only if it is unchanged. `$eq` alone is not enough, since a collation can
  * equate different strings. The hash alone is not enough, since it drops the fraction of a number.
@@ -21,57 +21,39 @@ static const bson_t *filter_unchanged(arena_t *arena, const bson_t *doc)
     return filter;
 }
 
-static status_t driver_failure(call_t *call, const bson_error_t *error, const bson_t *reply)
-{
-    return status_from_error(call, error, doc_only(&call->arena, reply, NAMES("errorLabels")));
-}
-
 /* `earlier` is the copy that the last try has left in the destination, or NULL. */
 static status_t write_copy(call_t *call, const destination_t *destination, const bson_t *doc,
                            const bson_t *earlier)
 {
     arena_t *arena = &call->arena;
-    bson_t *opts = options_with_session(call, DOC(arena, "validate", BCON_BOOL(false)));
+    const bson_t *statement = doc;
+    if (earlier) {
+        statement = DOC(arena, "q", BCON_DOCUMENT(filter_unchanged(arena, earlier)), "u",
+                        BCON_DOCUMENT(doc));
+    }
+    send_t send = send_to_one(call, earlier ? SEND_UPDATES : SEND_INSERTS, destination,
+                              (docs_t){&statement, 1, 1});
+    /* Only the driver's own insert can carry a document of the largest size. */
+    send.is_callers = !earlier;
     /* The write that changed the document has passed the validator, or was allowed to bypass it. */
     if (doc_has(catalog_record(call)->options, "validator")) {
-        BSON_APPEND_BOOL(opts, "bypassDocumentValidation", true);
+        send.command_opts = DOC(arena, "bypassDocumentValidation", BCON_BOOL(true));
     }
-    mongoc_collection_t *collection = driver_collection(call, destination->name);
-    bson_t *reply = arena_doc(arena);
-    bson_error_t error;
-    bool ok;
-    if (earlier) {
-        ok = mongoc_collection_replace_one(collection, filter_unchanged(arena, earlier), doc, opts,
-                                           reply, &error);
-    } else {
-        destination_expect_uuid(destination, opts);
-        ok = mongoc_collection_insert_one(collection, doc, opts, reply, &error);
-    }
-    if (ok) {
-        return STATUS_OK;
-    }
+    TRY(send_statements(call, &send));
     /* A unique index that rejects the copy would have rejected the caller's update. */
-    TRY(status_as_write_error(call, status_from_write_reply(call, reply, &error)));
-    return driver_failure(call, &error, reply);
+    return send_rejection_for_caller(call, &send);
 }
 
-/* Without a transaction, the original is deleted only if it is still as it was copied. */
-static status_t delete_original(call_t *call, const char *source, const bson_t *copied,
-                                bool *deleted)
+static status_t delete_original(call_t *call, const char *source, const bson_t *filter,
+                                int64_t *deleted)
 {
-    arena_t *arena = &call->arena;
-    const bson_t *filter = call_in_transaction(call) ? doc_only(arena, copied, NAMES("_id"))
-                                                     : filter_unchanged(arena, copied);
-    bson_t *reply = arena_doc(arena);
-    bson_error_t error;
-    if (!mongoc_collection_delete_one(driver_collection(call, source), filter,
-                                      options_with_session(call, NULL), reply, &error)) {
-        return driver_failure(call, &error, reply);
-    }
-    *deleted = doc_int(reply, "deletedCount") > 0;
-    return STATUS_OK;
+    const destination_t original = {.name = source};
+    return send_delete_many(call, &original, filter, DURABILITY_CALLERS, deleted);
 }
 
+/* In a transaction the original goes first, so that a change stream never shows a delete after the
+ * insert of the same id. Without one the copy goes first, and the original is deleted only if it is
+ * still as it was copied. */
 static status_t move_one(call_t *call, const char *source, destination_t *destination,
                          const bson_t *by_id)
 {
@@ -86,11 +68,15 @@ static status_t move_one(call_t *call, const char *source, destination_t *destin
         if (whole.count == 0) {
             return STATUS_OK;
         }
+        if (call_in_transaction(call)) {
+            TRY(delete_original(call, source, by_id, NULL));
+            return write_copy(call, destination, whole.items[0], NULL);
+        }
         TRY(write_copy(call, destination, whole.items[0], copied));
         copied = whole.items[0];
-        bool deleted = false;
-        TRY(delete_original(call, source, copied, &deleted));
-        if (deleted) {
+        int64_t deleted = 0;
+        TRY(delete_original(call, source, filter_unchanged(&call->arena, copied), &deleted));
+        if (deleted > 0) {
             return STATUS_OK;
         }
     } while (retry_allowed(call, &retry, RETRY_LOST_RACE));

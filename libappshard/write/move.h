@@ -6,8 +6,8 @@
 #include "write/dirty_doc.h"
 
 /* All of the documents start in one collection. This sorts them by id, moves those that belong
- * elsewhere, and updates their `log_collection`. Each copy is stored before its original is
- * removed, so a failure outside a transaction may leave a document in both places. */
+ * elsewhere, and updates their `log_collection`. A failure outside a transaction may leave a
+ * document in both places. */
 MUST_CHECK status_t move_misplaced(call_t *call, dirty_docs_t *dirty);
 
 #endif

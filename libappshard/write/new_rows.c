@@ -9,7 +9,6 @@
 
 #include "catalog/cache.h"
 #include "catalog/provision.h"
-#include "write/backlog.h"
 #include "write/query_rows.h"
 #include "write/sender.h"
 
@@ -25,45 +24,34 @@ int64_t conflict_version(const call_t *call)
                                          (uint64_t)record->misses);
 }
 
-static status_t insert_into_table(call_t *call, const table_t *table, const dirty_docs_t *dirty)
+/* The send's statements are in the order of the documents. */
+static status_t send_rows(call_t *call, const table_t *table, const dirty_docs_t *stored,
+                          send_t *send)
 {
     arena_t *arena = &call->arena;
     /* With one query table, the copied fields are that table's row already. */
     const bool is_only_query_table = catalog_layout(call)->tables.count == 2;
-    const bson_t **rows = arena_alloc(arena, dirty->count * sizeof(const bson_t *));
-    routed_docs_t routed = {arena_alloc(arena, dirty->count * sizeof(routed_doc_t)), dirty->count,
-                            dirty->count};
+    const size_t count = stored->count;
+    const docs_t rows = {arena_alloc(arena, count * sizeof(const bson_t *)), count, count};
+    routed_docs_t routed = {arena_alloc(arena, count * sizeof(routed_doc_t)), count, count};
     bson_t *buffer = arena_doc(arena);
-    VEC_EACH (i, *dirty) {
-        rows[i] = dirty->items[i].before;
+    VEC_EACH (i, rows) {
+        rows.items[i] = stored->items[i].before;
         if (!is_only_query_table) {
             bson_reinit(buffer);
-            row_append(buffer, &table->fields, rows[i]);
-            rows[i] = arena_copy(arena, buffer);
+            row_append(buffer, &table->fields, rows.items[i]);
+            rows.items[i] = arena_copy(arena, buffer);
         }
         routed.items[i].doc_index = (uint32_t)i;
         bson_error_t error;
-        if (!place_stored(table, rows[i], &routed.items[i].partition, &error)) {
+        if (!place_stored(table, rows.items[i], &routed.items[i].partition, &error)) {
             return status_from_error(call, &error, NULL);
         }
     }
-    destinations_t destinations = {0};
-    destinations_group(call, table, &routed, &destinations);
-    TRY(provision(call, destinations.items, destinations.count, PROVISION_CACHED));
-    const multi_insert_t insert = {
-        .destinations = destinations.items, .destination_count = destinations.count, .docs = rows};
-    return send_multi_insert(call, &insert);
-}
-
-static status_t insert_into_all_tables(call_t *call, const dirty_docs_t *dirty)
-{
-    const layout_t *layout = catalog_layout(call);
-    for (size_t t = 1; t < layout->tables.count; t++) {
-        const arena_t mark = call->arena;
-        TRY(insert_into_table(call, &layout->tables.items[t], dirty));
-        arena_rewind(&call->arena, &mark);
-    }
-    return STATUS_OK;
+    *send = (send_t){.kind = SEND_INSERTS, .statements = rows};
+    destinations_group(call, table, &routed, &send->destinations);
+    TRY(provision(call, send->destinations.items, send->destinations.count, PROVISION_CACHED));
+    return send_statements(call, send);
 }
 
 static bool is_empty_timestamp(const bson_iter_t *field)
@@ -89,17 +77,63 @@ static bool has_empty_timestamp(const dirty_docs_t *dirty)
     return false;
 }
 
+status_t new_rows_store_in_transaction(call_t *call, const dirty_docs_t *stored, size_t *rejected)
+{
+    const layout_t *layout = catalog_layout(call);
+    *rejected = stored->count;
+    for (size_t t = 1; t < layout->tables.count; t++) {
+        const arena_t mark = call->arena;
+        send_t send;
+        TRY(send_rows(call, &layout->tables.items[t], stored, &send));
+        *rejected = send_first_rejected(&send);
+        TRY(send_rejection_for_caller(call, &send));
+        arena_rewind(&call->arena, &mark);
+    }
+    if (has_empty_timestamp(stored)) {
+        return query_rows_sync(call, stored, NULL);
+    }
+    return STATUS_OK;
+}
+
+/* Leaves `rows_match_before` set on each document whose rows have all been inserted. */
+static status_t insert_rows(call_t *call, const dirty_docs_t *stored)
+{
+    const layout_t *layout = catalog_layout(call);
+    VEC_EACH (i, *stored) {
+        stored->items[i].rows_match_before = true;
+    }
+    status_t status = STATUS_OK;
+    for (size_t t = 1; t < layout->tables.count; t++) {
+        const arena_t mark = call->arena;
+        send_t send = {0};
+        if (!status || send_may_go_on(call, status)) {
+            status = send_rows(call, &layout->tables.items[t], stored, &send);
+        }
+        VEC_EACH (i, *stored) {
+            if (!send.receipts || send.receipts[i].outcome != OUTCOME_APPLIED) {
+                stored->items[i].rows_match_before = false;
+            }
+        }
+        arena_rewind(&call->arena, &mark);
+    }
+    return status;
+}
+
+static bool all_are_inserted(const dirty_docs_t *stored)
+{
+    VEC_EACH (i, *stored) {
+        if (!stored->items[i].rows_match_before) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /* Sets `proven` if the rows that were just inserted equal the log, without reading the log. */
 static status_t prove_rows_current(call_t *call, const new_rows_t *rows, bool *proven)
 {
-    if (has_empty_timestamp(&rows->dirty)) {
-        return STATUS_OK;
-    }
-    if (call_in_transaction(call)) {
-        *proven = true;
-        return STATUS_OK;
-    }
-    if (!rows->ids_are_ours || rows->dirty.count <= MAX_REREAD_DOCUMENTS) {
+    if (!rows->ids_are_ours || rows->stored.count <= MAX_REREAD_DOCUMENTS ||
+        !all_are_inserted(&rows->stored) || has_empty_timestamp(&rows->stored)) {
         return STATUS_OK;
     }
     const catalog_t *before = call->catalog;
@@ -111,30 +145,28 @@ static status_t prove_rows_current(call_t *call, const new_rows_t *rows, bool *p
 
 status_t new_rows_store(call_t *call, new_rows_t *rows)
 {
-    if (rows->dirty.count == 0 || !layout_has_query_tables(catalog_layout(call))) {
-        return STATUS_OK;
-    }
     const catalog_t *planned = call->catalog;
-    status_t status = insert_into_all_tables(call, &rows->dirty);
-    const bool inserted = !status;
+    status_t status = insert_rows(call, &rows->stored);
     bool proven = false;
-    if (inserted) {
+    if (!status) {
         status = prove_rows_current(call, rows, &proven);
-    }
-    if (proven || (status && call_in_transaction(call))) {
-        return status;
-    }
-    if (status_is(status, FAILURE_UNREACHABLE)) {
-        return backlog_add_after_failure(call, &rows->dirty, status);
     }
     if (status_has_code(status, SERVER_COLLECTION_UUID_MISMATCH)) {
         catalog_invalidate(call->target.state);
     }
     /* The sync mends whatever else went wrong. It may rely on the inserted rows only if no switch
      * has replaced their tables. */
-    const bool rows_are_in_place = inserted && catalog_same_places(planned, call->catalog);
-    VEC_EACH (i, rows->dirty) {
-        rows->dirty.items[i].rows_match_before = rows_are_in_place;
+    const bool tables_are_same = catalog_same_places(planned, call->catalog);
+    dirty_docs_t dirty = {0};
+    for (size_t i = 0; !proven && i < rows->stored.count; i++) {
+        rows->stored.items[i].rows_match_before &= tables_are_same;
+        VEC_PUSH(&call->arena, dirty, rows->stored.items[i]);
     }
-    return query_rows_sync(call, &rows->dirty);
+    VEC_EACH (i, rows->uncertain) {
+        VEC_PUSH(&call->arena, dirty, rows->uncertain.items[i]);
+    }
+    if (status_is(status, FAILURE_UNREACHABLE)) {
+        return intents_abandon(call, &rows->intents, &dirty, status);
+    }
+    return query_rows_sync(call, &dirty, &rows->intents);
 }

@@ -2,11 +2,13 @@
 #ifndef APPSHARD_WRITE_NEW_ROWS_H
 #define APPSHARD_WRITE_NEW_ROWS_H
 
-#include "server/status.h"
-#include "write/dirty_doc.h"
+#include "write/intent.h"
 
+/* The rows that are due after an insert that went log first. */
 typedef struct {
-    dirty_docs_t dirty;     /* Each `before` holds the document's copied fields. */
+    dirty_docs_t stored;    /* Each `before` holds the document's copied fields. */
+    dirty_docs_t uncertain; /* The log may or may not have taken these. */
+    intents_t intents;      /* They were stored before the log was written. */
     bool ids_are_ours;      /* The library generated every id, so no other writer knew one. */
     int64_t version_before; /* conflict_version(), from before the log was written. */
 } new_rows_t;
@@ -14,7 +16,12 @@ typedef struct {
 /* Returns a number that changes whenever a writer misses a row, or the collection is dropped. */
 int64_t conflict_version(const call_t *call);
 
-/* Fails as query_rows_sync() does. */
+/* Stores the rows outside any transaction. It fails as query_rows_sync() does. */
 MUST_CHECK status_t new_rows_store(call_t *call, new_rows_t *rows);
+
+/* Stores the rows in the transaction that wrote the log. A rejected row is a write error, and
+ * `rejected` is then the position of its document. */
+MUST_CHECK status_t new_rows_store_in_transaction(call_t *call, const dirty_docs_t *stored,
+                                                  size_t *rejected);
 
 #endif

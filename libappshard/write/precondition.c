@@ -4,9 +4,10 @@
 #include "plan/cover.h"
 #include "plan/update_effect.h"
 
-/* The hash ignores collations, so it tells apart ids that a collation holds equal. With the
- * partition keys in it, an equal hash proves where the document's rows are. With the sort fields in
- * it, an equal hash proves that the document has kept its place in the order. */
+/* With the partition keys in it, an equal guard proves where the document's rows are. With the sort
+ * fields in it, an equal guard proves that the document has kept its place in the order. The values
+ * alone are not enough, since a collation can equate different strings. Their hash alone is not
+ * enough, since it drops the fraction of a number. */
 const bson_t *precondition_hash(call_t *call, const operation_t *op, bool with_partition_keys)
 {
     arena_t *arena = &call->arena;
@@ -25,7 +26,8 @@ const bson_t *precondition_hash(call_t *call, const operation_t *op, bool with_p
         BSON_APPEND_UTF8(fields, arena_printf(arena, "f%zu", i),
                          arena_printf(arena, "$%s", paths.items[i]));
     }
-    return DOC(arena, "$toHashedIndexKey", BCON_DOCUMENT(fields));
+    return DOC(arena, "$concatArrays", "[", "[", "{", "$toHashedIndexKey", BCON_DOCUMENT(fields),
+               "}", BCON_DOCUMENT(fields), "]", "]");
 }
 
 /* mongos routes a write to one document only if the filter has exactly one equality on `_id`. This
@@ -88,8 +90,8 @@ const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const 
     } else {
         filter = DOC(arena, "_id", "{", "$in", BCON_ARRAY(ids.doc), "}");
     }
-    BCON_APPEND(filter, "$expr", "{", "$in", "[", BCON_DOCUMENT(hash), BCON_ARRAY(hashes.doc), "]",
-                "}");
+    BCON_APPEND(filter, "$expr", "{", "$in", "[", BCON_DOCUMENT(hash), "{", "$literal",
+                BCON_ARRAY(hashes.doc), "}", "]", "}");
     return and_still_matching(call, op, filter);
 }
 
@@ -99,7 +101,8 @@ const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const 
  *
  * mongos simplifies in the same way. If the caller's own filter can never be true, mongos would
  * lose the id that it routes by, so on a cluster only an upsert keeps that filter. */
-const bson_t *precondition_none(call_t *call, const operation_t *op, const bson_value_t *id)
+const bson_t *precondition_none(call_t *call, const operation_t *op, const bson_value_t *id,
+                                bool imposes_id)
 {
     arena_t *arena = &call->arena;
     const bool on_cluster = catalog_deployment(call) == DEPLOYMENT_CLUSTER;
@@ -107,7 +110,7 @@ const bson_t *precondition_none(call_t *call, const operation_t *op, const bson_
     if (!on_cluster || doc_flag(op->opts, "upsert")) {
         filter = filter_and(arena, callers_filter(call, op), filter);
     }
-    if (!on_cluster || has_id_for_mongos(call, filter)) {
+    if (!imposes_id && (!on_cluster || has_id_for_mongos(call, filter))) {
         return filter;
     }
     bson_t *equality = arena_doc(arena);

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "catalog/catalog.h"
+#include "layout/order.h"
 #include "plan/union.h"
 #include "plan/update_effect.h"
 #include "server/commands.h"
@@ -153,23 +154,33 @@ static status_t preview_upsert(call_t *call, const operation_t *op, const bson_t
     return STATUS_OK;
 }
 
+static bool mentions_id(const assignments_t *assignments, bool only_parts)
+{
+    VEC_EACH (i, *assignments) {
+        const char *path = assignments->items[i].path;
+        if (path_within(path, "_id") && !(only_parts && strcmp(path, "_id") == 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 status_t predict_upsert(call_t *call, const operation_t *op, const bson_t *read_opts,
                         upsert_prediction_t *prediction)
 {
     arena_t *arena = &call->arena;
     strings_t paths = layout_partition_keys(arena, catalog_layout(call));
-    if (catalog_deployment(call) == DEPLOYMENT_CLUSTER) {
-        strings_add_once(arena, &paths, "_id");
-    }
-    /* Where the server will make up the id, this one stands in for it. If the real id belongs in
-     * another partition, the document is moved there afterwards. */
-    bson_oid_t stand_in;
-    bson_oid_init(&stand_in, NULL);
-    const bson_t *base = DOC(arena, "_id", BCON_OID(&stand_in));
-    *prediction = (upsert_prediction_t){first_partition(catalog_log(call)), doc_value(base, "_id")};
+    strings_add_once(arena, &paths, "_id");
+    bson_oid_t new_id;
+    bson_oid_init(&new_id, NULL);
+    const bson_t *base = DOC(arena, "_id", BCON_OID(&new_id));
+    const bson_value_t generated = doc_value(base, "_id");
+    *prediction = (upsert_prediction_t){first_partition(catalog_log(call)), generated, true};
     assignments_t assignments;
-    if (upsert_assignments(call, op, &paths, &assignments)) {
-        prediction->id = first_assigned_id(&assignments, prediction->id);
+    /* Only the server can put an id together from its parts. */
+    if (upsert_assignments(call, op, &paths, &assignments) && !mentions_id(&assignments, true)) {
+        prediction->id = first_assigned_id(&assignments, generated);
+        prediction->id_is_generated = !mentions_id(&assignments, false);
         return place_in_all_tables(call, base, &assignments, &prediction->partition);
     }
     const bson_t *update_stages = update_preview(arena, op->body, &paths, true);
@@ -180,62 +191,7 @@ status_t predict_upsert(call_t *call, const operation_t *op, const bson_t *read_
     TRY(preview_upsert(call, op, update_stages, read_opts, base, &doc));
     if (doc_has(doc, "_id")) {
         prediction->id = doc_value(doc, "_id");
+        prediction->id_is_generated = value_compare(&prediction->id, &generated) == 0;
     }
     return place_in_all_tables(call, doc, NULL, &prediction->partition);
-}
-
-static bool assigns(const assignments_t *assignments, const char *path)
-{
-    VEC_EACH (i, *assignments) {
-        if (path_within(path, assignments->items[i].path)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool lands_in(const table_t *log, const assignments_t *assignments, partition_t partition)
-{
-    partition_t landing;
-    return place_new(log, NULL, assignments, &landing, NULL) &&
-           partition_compare(&landing, &partition) == 0;
-}
-
-/* Only an update that sets the whole partition key shows where it leaves an unseen document. */
-static bool update_stays(call_t *call, const operation_t *op, const strings_t *paths,
-                         partition_t partition)
-{
-    assignments_t assignments = {0};
-    if (!update_assignments(&call->arena, op->body, paths, false, &assignments)) {
-        return false;
-    }
-    VEC_EACH (i, *paths) {
-        if (!assigns(&assignments, paths->items[i])) {
-            return false;
-        }
-    }
-    return lands_in(catalog_log(call), &assignments, partition);
-}
-
-static bool upsert_stays(call_t *call, const operation_t *op, const strings_t *paths,
-                         partition_t partition)
-{
-    assignments_t assignments;
-    if (!upsert_assignments(call, op, paths, &assignments)) {
-        return false;
-    }
-    /* An id that the server makes up could belong in any partition. */
-    if (strings_contain(paths, "_id") && !assigns(&assignments, "_id")) {
-        return false;
-    }
-    return lands_in(catalog_log(call), &assignments, partition);
-}
-
-bool predict_stays(call_t *call, const operation_t *op, partition_t partition)
-{
-    const strings_t paths = table_partition_key(&call->arena, catalog_log(call));
-    if (update_touches(op->body, &paths) && !update_stays(call, op, &paths, partition)) {
-        return false;
-    }
-    return !doc_flag(op->opts, "upsert") || upsert_stays(call, op, &paths, partition);
 }

@@ -13,15 +13,12 @@ MUST_CHECK status_t predict_update(call_t *call, const operation_t *op, const bs
 
 typedef struct {
     partition_t partition; /* The partition of the log. */
-    bson_value_t id; /* On a cluster, the id that the document would get, or else a new one. */
+    bson_value_t id;
+    bool id_is_generated; /* The operation gives the document no id, so `id` is a new one. */
 } upsert_prediction_t;
 
 /* Predicts the document that an upsert would insert, and refuses one that has no partition. */
 MUST_CHECK status_t predict_upsert(call_t *call, const operation_t *op, const bson_t *read_opts,
                                    upsert_prediction_t *prediction);
-
-/* Given that all which the operation matches lies in this partition of the log: whether the
- * operation alone shows that all which it writes belongs there too. It does no I/O. */
-bool predict_stays(call_t *call, const operation_t *op, partition_t partition);
 
 #endif

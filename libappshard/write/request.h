@@ -2,13 +2,8 @@
 #ifndef APPSHARD_WRITE_REQUEST_H
 #define APPSHARD_WRITE_REQUEST_H
 
-#include "plan/operation.h"
-#include "write/dirty_doc.h"
-
-/* Takes a document that the log has stored. `index` is its position in the request, and
- * `version_before` is for new_rows_t. `doc` lasts only until the function returns. */
-typedef void (*on_stored_t)(void *context, size_t index, const dirty_doc_t *doc,
-                            int64_t version_before);
+#include "plan/write_plan.h"
+#include "write/new_rows.h"
 
 typedef struct {
     const operation_t *ops;
@@ -18,9 +13,15 @@ typedef struct {
     const bson_t *opts;
     /* The inserted documents have ids, but the library has just generated all of them. */
     bool ids_are_ours;
-    /* The streaming writer sets this, and writes the rows of the stored documents itself. */
-    on_stored_t on_stored;
-    void *on_stored_context;
+
+    /* ---- Only the streaming writer sets the rest. ---- */
+    insert_mode_t insert_mode;
+    void *writer;
+    /* Tells of each document that the log has stored, by its position in the request. */
+    void (*on_stored)(void *writer, size_t index);
+    /* Hands over the rows of a batch that went log first, with the duty to store them and to finish
+     * their intents. `rows` lasts only until the function returns. */
+    void (*on_rows_due)(void *writer, const new_rows_t *rows);
 } write_request_t;
 
 #endif

@@ -1,31 +1,72 @@
 #include "write/search.h"
 
+#include "read/collect.h"
 #include "read/resolve.h"
 #include "server/commands.h"
 #include "server/retry.h"
 #include "write/predict.h"
 
-status_t search_open(call_t *call, const modification_t *modification, const read_plan_t *plan,
-                     stream_t **stream)
+static status_t open_find(call_t *call, const modification_t *modification, const bson_t *opts,
+                          stream_t **stream)
 {
-    const operation_t *op = modification->op;
-    bson_t *opts = guarded_update_find_options(call, modification);
-    doc_append_only(opts, op->opts, NAMES("hint", "sort"));
-    if (!operation_is_multi(op)) {
-        BSON_APPEND_INT32(opts, "limit", 1);
-    }
-    const operation_t find = {.kind = OP_FIND, .filter = op->filter, .opts = opts};
+    const operation_t find = {.kind = OP_FIND, .filter = modification->op->filter, .opts = opts};
     collection_set_t collections;
-    TRY(resolve_collections(call, &find, plan, &collections));
+    TRY(resolve_collections(call, &find, &modification->search, &collections));
     read_request_t request;
     TRY(route_request(call, &find, &collections, REQUEST_TAGGED, &request));
     *stream = stream_open(call, &request, NULL);
     return STATUS_OK;
 }
 
+status_t search_open(call_t *call, const modification_t *modification, stream_t **stream)
+{
+    const operation_t *op = modification->op;
+    const bool is_multi = operation_is_multi(op);
+    const bool needs_sizes = is_multi && modification->plan.atomicity == ATOMICITY_OWN_TRANSACTION;
+    bson_t *opts = guarded_update_find_options(call, modification, needs_sizes);
+    doc_append_only(opts, op->opts, NAMES("hint", "sort"));
+    if (!is_multi) {
+        BSON_APPEND_INT32(opts, "limit", 1);
+    }
+    return open_find(call, modification, opts, stream);
+}
+
+status_t search_any_match(call_t *call, const modification_t *modification, bool *has_match)
+{
+    const arena_t mark = call->arena;
+    bson_t *opts =
+        DOC(&call->arena, "projection", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT32(1));
+    bson_concat(opts, modification->read_opts);
+    doc_append_only(opts, modification->op->opts, NAMES("hint"));
+    stream_t *stream;
+    const bson_t *doc = NULL;
+    status_t status = open_find(call, modification, opts, &stream);
+    if (!status) {
+        status = stream_next(stream, &doc);
+    }
+    *has_match = doc != NULL;
+    /* A cursor must not outlive the session of the transaction that it was opened in. */
+    arena_rewind(&call->arena, &mark);
+    return status;
+}
+
+status_t search_id(call_t *call, const bson_value_t *id, const char **collection)
+{
+    arena_t *arena = &call->arena;
+    list_t ids = list_new(arena);
+    list_add_value(&ids, id);
+    collection_set_t collections;
+    TRY(route_table(call, catalog_log(call), filter_by_ids(arena, &ids), &collections));
+    docs_t docs = {0};
+    TRY(collect_docs(call, &collections, DOC(arena, "projection", "{", "_id", BCON_INT32(1), "}"),
+                     REQUEST_TAGGED, &docs));
+    *collection = docs.count > 0 ? doc_string(docs.items[0], SOURCE_FIELD) : NULL;
+    return STATUS_OK;
+}
+
 status_t search_check_matches(call_t *call, const modification_t *modification, const docs_t *found)
 {
-    if (!modification->changes_partition_key) {
+    if (!modification->plan.changes_partition_key) {
         return STATUS_OK;
     }
     return predict_update(call, modification->op, modification->read_opts,

@@ -8,7 +8,11 @@
 /* Opens a stream of the matches, as guarded_update_found() takes them. Each names its collection in
  * SOURCE_FIELD. */
 MUST_CHECK status_t search_open(call_t *call, const modification_t *modification,
-                                const read_plan_t *plan, stream_t **stream);
+                                stream_t **stream);
+MUST_CHECK status_t search_any_match(call_t *call, const modification_t *modification,
+                                     bool *has_match);
+/* Sets `collection` to the one of the log that has a document with this id, or to NULL. */
+MUST_CHECK status_t search_id(call_t *call, const bson_value_t *id, const char **collection);
 
 /* Refuses the modification if it would leave one of these matches, which lie in one collection,
  * without a partition. */

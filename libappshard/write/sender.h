@@ -1,52 +1,71 @@
-/* Sends many statements as raw write commands, where their single results do not matter. */
+/* Sends many statements to many collections, and tells what became of each one. */
 #ifndef APPSHARD_WRITE_SENDER_H
 #define APPSHARD_WRITE_SENDER_H
 
 #include "catalog/destination.h"
 #include "server/commands.h"
 
-typedef enum { SEND_INSERTS, SEND_UPDATES, SEND_DELETES } sender_kind_t;
+typedef enum { SEND_INSERTS, SEND_UPDATES, SEND_DELETES } send_kind_t;
 
-/* Gathers unordered statements for one collection, and sends them whenever a command is full. The
- * first write error fails it, and it is then not known which statements were applied. */
+typedef enum {
+    OUTCOME_UNSENT, /* The statement has certainly not been applied, and may be sent again. */
+    OUTCOME_APPLIED,
+    OUTCOME_REJECTED,
+    OUTCOME_UNKNOWN, /* Its command failed as a whole. */
+} outcome_t;
+
 typedef struct {
-    call_t *call;
-    const destination_t *destination;
-    sender_kind_t kind;
-    list_t statements;
+    outcome_t outcome;
+    const bson_t *write_error; /* The server's reason for a rejection. */
+} receipt_t;
 
-    /* The user of a sender may set these before the first statement. */
+typedef struct {
+    send_kind_t kind;
+    docs_t statements; /* Each is an entry of a command's `documents`, `updates` or `deletes`. */
+    /* They are sent in this order, and their `doc_indexes` refer to `statements`. */
+    destinations_t destinations;
     const bson_t *command_opts;
     durability_t durability;
-    bool skips_duplicates; /* A duplicate key is counted in `skipped`, and is no failure. */
-    bool is_callers;       /* The statements are the caller's own, and so are their errors. */
+    bool ordered; /* Nothing is sent after a rejection. In a transaction that always holds. */
+    /* These are the caller's own documents. They go through the driver's insert_many, which retries
+     * as it would on a plain collection, and nothing is sent after a command has failed. */
+    bool is_callers;
 
-    int64_t affected;
+    /* send_statements() sets the rest. */
+    receipt_t *receipts; /* One for each statement, in the call's arena. */
+    int64_t affected;    /* The documents that were inserted, matched, upserted or deleted. */
     int64_t upserted;
-    int64_t skipped;
-    bson_oid_t election; /* The election id of the primary that answered last. */
-} sender_t;
+    bson_error_t driver_error; /* The driver's error for a rejection, if it saw one. */
+} send_t;
 
-sender_t sender_new(call_t *call, const destination_t *destination, sender_kind_t kind);
-/* Copies one entry of the command's `documents`, `updates` or `deletes`. */
-MUST_CHECK status_t sender_add(sender_t *sender, const bson_t *statement);
-/* Adds the update that stores the document in place of whatever has its `_id`. */
-MUST_CHECK status_t sender_add_replacement(sender_t *sender, const bson_t *doc);
-/* Adds the delete of all that the filter matches. */
-MUST_CHECK status_t sender_add_delete_many(sender_t *sender, const bson_t *filter);
-MUST_CHECK status_t sender_flush(sender_t *sender);
+/* Returns a send of all the statements to one collection. */
+send_t send_to_one(call_t *call, send_kind_t kind, const destination_t *destination,
+                   docs_t statements);
 
-/* Documents for several collections. */
-typedef struct {
-    const destination_t *destinations;
-    size_t destination_count;
-    const bson_t *const *docs; /* The list that each destination's `doc_indexes` refer to. */
-    const bson_t *command_opts;
-    bool is_callers; /* As in sender_t. */
-} multi_insert_t;
+/* Sends the statements in as few round trips as the server allows. It fills the receipts after a
+ * failure too. A rejected statement is no failure. Where send_may_go_on() allows it, a failed
+ * command does not stop the other collections, and the first such failure is returned. */
+MUST_CHECK status_t send_statements(call_t *call, send_t *send);
+/* The same, but the first rejection is a failure too. */
+MUST_CHECK status_t send_all(call_t *call, send_t *send);
 
-/* Inserts them in as few round trips as the server allows. After a failure it is not known which
- * are stored. */
-MUST_CHECK status_t send_multi_insert(call_t *call, const multi_insert_t *insert);
+/* Whether the failure concerns one collection alone, so that writes to others can still succeed. */
+bool send_may_go_on(const call_t *call, status_t failure);
+
+/* Returns the position of the first statement that was rejected, or their count. */
+size_t send_first_rejected(const send_t *send);
+/* Returns the first rejection as a write error of the caller's own statement, or STATUS_OK. */
+MUST_CHECK status_t send_rejection_for_caller(call_t *call, send_t *send);
+/* The domain in which the caller's client reports a write error. This may cost a round trip. */
+uint32_t send_error_domain(call_t *call, send_t *send);
+/* Counts the statements that were rejected as duplicates. It fails for any other rejection. */
+MUST_CHECK status_t send_count_duplicates(call_t *call, const send_t *send, int64_t *duplicates);
+
+/* Returns the update that stores the document in place of whatever has its `_id`. */
+const bson_t *replacement_statement(arena_t *arena, const bson_t *doc);
+/* Deletes all that the filter matches in one collection. `deleted` may be NULL. */
+MUST_CHECK status_t send_delete_many(call_t *call, const destination_t *destination,
+                                     const bson_t *filter, durability_t durability,
+                                     int64_t *deleted);
 
 #endif

@@ -3,6 +3,15 @@
 #include "plan/update_effect.h"
 #include "server/driver_quirks.h"
 
+void statement_result_add(statement_result_t *total, const statement_result_t *part)
+{
+    total->matched += part->matched;
+    total->modified += part->modified;
+    total->upserted_id = part->upserted_id;
+    total->reply = part->reply;
+    total->is_incomplete = part->is_incomplete;
+}
+
 static bson_t *statement_options(call_t *call, const statement_t *statement)
 {
     bson_t *opts = doc_except(&call->arena, statement->op->opts,

@@ -15,6 +15,8 @@ typedef struct {
     bool is_incomplete;
 } statement_result_t;
 
+void statement_result_add(statement_result_t *total, const statement_result_t *part);
+
 typedef struct {
     const operation_t *op;
     const bson_t *command_opts;

@@ -9,7 +9,24 @@ bool transaction_can_start(const call_t *call)
     return !call_in_transaction(call) && call->catalog->server.has_transactions;
 }
 
-static status_t begin(call_t *call, mongoc_client_session_t *session)
+typedef struct {
+    transaction_body_t body;
+    void *context;
+    bool needs_snapshot;
+    mongoc_client_session_t *session;
+} transaction_t;
+
+/* On one replica set every transaction reads from a snapshot. The shards of a cluster agree on one
+ * only under this read concern. */
+static void ask_for_snapshot(mongoc_transaction_opt_t *options)
+{
+    mongoc_read_concern_t *concern = mongoc_read_concern_new();
+    mongoc_read_concern_set_level(concern, MONGOC_READ_CONCERN_LEVEL_SNAPSHOT);
+    mongoc_transaction_opts_set_read_concern(options, concern);
+    mongoc_read_concern_destroy(concern);
+}
+
+static status_t begin(call_t *call, const transaction_t *transaction)
 {
     const arena_t mark = call->arena;
     /* A handle has the call's concerns, with the client's defaults filled in. */
@@ -18,8 +35,11 @@ static status_t begin(call_t *call, mongoc_client_session_t *session)
     mongoc_transaction_opts_set_read_prefs(options, mongoc_collection_get_read_prefs(handle));
     mongoc_transaction_opts_set_read_concern(options, mongoc_collection_get_read_concern(handle));
     mongoc_transaction_opts_set_write_concern(options, mongoc_collection_get_write_concern(handle));
+    if (transaction->needs_snapshot && catalog_deployment(call) == DEPLOYMENT_CLUSTER) {
+        ask_for_snapshot(options);
+    }
     bson_error_t error;
-    const bool ok = mongoc_client_session_start_transaction(session, options, &error);
+    const bool ok = mongoc_client_session_start_transaction(transaction->session, options, &error);
     mongoc_transaction_opts_destroy(options);
     arena_rewind(&call->arena, &mark);
     if (!ok) {
@@ -54,12 +74,11 @@ static status_t commit(call_t *call, mongoc_client_session_t *session)
     }
 }
 
-static status_t run_once(call_t *call, mongoc_client_session_t *session, transaction_body_t body,
-                         void *context)
+static status_t run_once(call_t *call, const transaction_t *transaction)
 {
-    TRY(begin(call, session));
-    call->own_transaction = session;
-    status_t status = body(call, context);
+    TRY(begin(call, transaction));
+    call->own_transaction = transaction->session;
+    status_t status = transaction->body(call, transaction->context);
     /* From here on the transaction's locks keep a switch from renaming what it has written. But a
      * switch may have begun before, so the layout is confirmed ahead of the commit. */
     if (!status && catalog_is_resharding(call)) {
@@ -70,7 +89,7 @@ static status_t run_once(call_t *call, mongoc_client_session_t *session, transac
     }
     call->own_transaction = NULL;
     TRY(status);
-    return commit(call, session);
+    return commit(call, transaction->session);
 }
 
 /* Returns STATUS_OK if the transaction should run again, and otherwise the failure to report. */
@@ -85,6 +104,8 @@ static status_t prepare_retry(call_t *call, retry_t *retry, status_t failure)
         return failure;
     } else if (status_is(failure, FAILURE_OUTCOME_UNKNOWN)) {
         cause = RETRY_NETWORK;
+    } else if (status_has_code(failure, SERVER_WRITE_CONFLICT)) {
+        cause = RETRY_WRITE_CONFLICT;
     }
     if (!retry_allowed(call, retry, cause)) {
         return failure;
@@ -92,13 +113,12 @@ static status_t prepare_retry(call_t *call, retry_t *retry, status_t failure)
     return STATUS_OK;
 }
 
-static status_t run_until_committed(call_t *call, mongoc_client_session_t *session,
-                                    transaction_body_t body, void *context)
+static status_t run_until_committed(call_t *call, const transaction_t *transaction)
 {
     retry_t retry = {0};
     for (;;) {
         const arena_t mark = call->arena;
-        const status_t status = run_once(call, session, body, context);
+        const status_t status = run_once(call, transaction);
         if (!status) {
             return STATUS_OK;
         }
@@ -116,22 +136,38 @@ static void advance_callers_session(call_t *call)
                                               NULL, call->session, arena_doc(&call->arena), NULL);
 }
 
-status_t transaction_run(call_t *call, transaction_body_t body, void *context)
+static status_t run(call_t *call, transaction_t transaction)
 {
     if (!transaction_can_start(call)) {
-        return body(call, context);
+        return transaction.body(call, transaction.context);
     }
     bson_error_t error;
-    mongoc_client_session_t *session =
-        mongoc_client_start_session(call->target.client, NULL, &error);
-    if (!session) {
+    transaction.session = mongoc_client_start_session(call->target.client, NULL, &error);
+    if (!transaction.session) {
         return status_from_error(call, &error, NULL);
     }
-    const status_t status = run_until_committed(call, session, body, context);
-    mongoc_client_session_destroy(session);
+    const status_t status = run_until_committed(call, &transaction);
+    mongoc_client_session_destroy(transaction.session);
     if (!status && call->session) {
         advance_callers_session(call);
     }
     /* The labels tell how to retry a transaction, and the caller has started none. */
     return status_without_labels(call, status);
+}
+
+status_t transaction_run(call_t *call, transaction_body_t body, void *context)
+{
+    return run(call, (transaction_t){.body = body, .context = context});
+}
+
+status_t transaction_run_in_snapshot(call_t *call, transaction_body_t body, void *context)
+{
+    return run(call, (transaction_t){.body = body, .context = context, .needs_snapshot = true});
+}
+
+void transaction_abort_callers(call_t *call, status_t failure)
+{
+    if (call->in_callers_transaction && failure && !status_is(failure, FAILURE_UNREACHABLE)) {
+        status_ignore(quirk_abort_on_server(call));
+    }
 }

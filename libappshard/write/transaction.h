@@ -13,5 +13,13 @@ bool transaction_can_start(const call_t *call);
  * may run several times, and the call's arena is rewound after each run that is aborted. On a
  * standalone server the body runs once, without a transaction. */
 MUST_CHECK status_t transaction_run(call_t *call, transaction_body_t body, void *context);
+/* The same, for a body whose reads of several collections must all see one moment. */
+MUST_CHECK status_t transaction_run_in_snapshot(call_t *call, transaction_body_t body,
+                                                void *context);
+
+/* Aborts the caller's transaction, if there is one, after a write has failed halfway. Many failures
+ * leave it open, and the caller could then commit the log's change without the rest. It does
+ * nothing for STATUS_OK. */
+void transaction_abort_callers(call_t *call, status_t failure);
 
 #endif

@@ -4,7 +4,7 @@
 #include "catalog/restart.h"
 #include "write/insert.h"
 #include "write/modify.h"
-#include "write/query_rows.h"
+#include "write/recovery.h"
 
 status_t write_check_target(call_t *call)
 {
@@ -158,8 +158,8 @@ status_t write_run(call_t *call, const write_request_t *request, write_result_t 
     *result = write_result_new(call);
     TRY(write_check_target(call));
     TRY(restart_if_switched(call, catalog_open(call)));
+    TRY(recovery_run_if_due(call));
     TRY(check_inserts(call, request));
-    TRY(query_rows_drain_backlog(call));
     /* An error ends a transaction, whatever the order of the batch. */
     const bool stops_at_error = request->ordered || call->in_callers_transaction;
     for (size_t next = 0; next < request->count;) {

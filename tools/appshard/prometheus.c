@@ -24,6 +24,8 @@ static const metric_t METRICS[] = {
      "Documents that went around the library."},
     {"documents_without_rows", NULL, NULL, "documents_without_rows",
      "How far a query table's count is below the log's."},
+    {"unfinished_documents", NULL, NULL, "unfinished_documents",
+     "Documents whose rows a writer has not finished."},
     {"server_connections", NULL, NULL, "server.connections", "The server's connections."},
     {"server_open_files", NULL, NULL, "server.open_files", "Open files that the server may need."},
     {"server_open_files_limit", NULL, NULL, "server.open_files_limit",

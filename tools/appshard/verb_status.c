@@ -13,7 +13,14 @@ static void print_warnings(const bson_t *status)
                "%s,\nwhere no call finds them.\n",
                figure_count(unplaced).text, namespace);
     }
-    if (without_rows > 0) {
+    const int64_t unfinished = report_int(status, "unfinished_documents");
+    if (unfinished > 0) {
+        printf(
+            "\nWarning: the rows of %s documents are unfinished. A writer is at work on them, or "
+            "has died;\nthe next write on %s finishes them.\n",
+            figure_count(unfinished).text, namespace);
+    }
+    if (without_rows > unfinished) {
         printf("\nWarning: the log has %s more documents than a query table has rows. Unless they "
                "are being\nwritten just now, they went around the library, and a find by key "
                "misses them.\n",

@@ -49,29 +49,30 @@ static status_t route_copies(call_t *call, const table_t *table, const docs_t *d
 /* Sends inserts, or with SEND_UPDATES replacements. `duplicates` counts those that a unique index
  * has rejected. */
 static status_t send_copies(const migration_t *migration, const destination_t *destination,
-                            const docs_t *docs, sender_kind_t kind, int64_t *duplicates)
+                            const docs_t *docs, send_kind_t kind, int64_t *duplicates)
 {
     call_t *call = migration->call;
     const arena_t mark = call->arena;
-    sender_t sender = sender_new(call, destination, kind);
-    sender.durability = migration->durability;
-    sender.skips_duplicates = true;
-    /* The log may hold documents that the validator would reject, and they must be copied too. */
-    if (doc_has(catalog_record(call)->options, "validator")) {
-        sender.command_opts = DOC(&call->arena, "bypassDocumentValidation", BCON_BOOL(true));
-    }
+    docs_t statements = {0};
     bson_t *buffer = arena_doc(&call->arena);
     VEC_EACH (i, destination->doc_indexes) {
         const bson_t *doc = docs->items[destination->doc_indexes.items[i]];
-        const bson_t *copy = copy_of(destination->table, doc, buffer);
+        const bson_t *statement = copy_of(destination->table, doc, buffer);
         if (kind == SEND_UPDATES) {
-            TRY(sender_add_replacement(&sender, copy));
-        } else {
-            TRY(sender_add(&sender, copy));
+            statement = replacement_statement(&call->arena, statement);
+        } else if (statement == buffer) {
+            statement = arena_copy(&call->arena, buffer);
         }
+        VEC_PUSH(&call->arena, statements, statement);
     }
-    TRY(sender_flush(&sender));
-    *duplicates = sender.skipped;
+    send_t send = send_to_one(call, kind, destination, statements);
+    send.durability = migration->durability;
+    /* The log may hold documents that the validator would reject, and they must be copied too. */
+    if (doc_has(catalog_record(call)->options, "validator")) {
+        send.command_opts = DOC(&call->arena, "bypassDocumentValidation", BCON_BOOL(true));
+    }
+    TRY(send_statements(call, &send));
+    TRY(send_count_duplicates(call, &send, duplicates));
     arena_rewind(&call->arena, &mark);
     return STATUS_OK;
 }

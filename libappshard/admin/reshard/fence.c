@@ -34,13 +34,12 @@ static status_t rescue_batch(const docs_t *docs, void *context)
 {
     const fence_t *fence = context;
     const destination_t destination = {.name = fence->renamed};
-    sender_t inserts = sender_new(fence->migration->call, &destination, SEND_INSERTS);
+    call_t *call = fence->migration->call;
+    send_t inserts = send_to_one(call, SEND_INSERTS, &destination, *docs);
     inserts.durability = fence->migration->durability;
-    inserts.skips_duplicates = true;
-    VEC_EACH (i, *docs) {
-        TRY(sender_add(&inserts, docs->items[i]));
-    }
-    return sender_flush(&inserts);
+    TRY(send_statements(call, &inserts));
+    int64_t duplicates;
+    return send_count_duplicates(call, &inserts, &duplicates);
 }
 
 /* Drops whatever has the old name. If that is a collection, a late write has made it, and its

@@ -17,7 +17,7 @@ static status_t move_and_sync_rows(call_t *call, void *context)
     dirty_doc_t dirty_doc = *(const dirty_doc_t *)context;
     dirty_docs_t dirty = {.items = &dirty_doc, .count = 1, .capacity = 1};
     TRY(move_misplaced(call, &dirty));
-    return query_rows_sync(call, &dirty);
+    return query_rows_sync(call, &dirty, NULL);
 }
 
 static status_t move_document(repair_t *repair, const bson_value_t *id, const char *collection)
@@ -90,7 +90,7 @@ status_t repair_faults(const faults_t *faults, const fault_tally_t *tally, void 
     /* A writer may have made a surplus row right since it was checked. The sync comes after the
      * deletes, so that it puts such a row back. */
     TRY(delete_rows(call, &surplus_rows));
-    return query_rows_sync(call, &dirty);
+    return query_rows_sync(call, &dirty, NULL);
 }
 
 typedef struct {

@@ -1,0 +1,226 @@
+#include "write/recovery.h"
+
+#include "base/clock.h"
+#include "base/lock.h"
+#include "catalog/catalog.h"
+#include "server/commands.h"
+#include "write/intent.h"
+#include "write/query_rows.h"
+#include "write/stale_rows.h"
+
+enum {
+    /* A dead writer's work waits for at most the sum of the first two. */
+    RECOVERY_INTERVAL_SECONDS = 20,
+    /* A younger intent most likely has a live writer, which a periodic recovery would only hinder.
+     */
+    MIN_AGE_MILLISECONDS = 5000,
+    /* An intent is kept for this long, because its writer may not have written the log yet. */
+    KEEP_MILLISECONDS = 60000,
+    RECOVERY_BATCH_SIZE = 10000
+};
+
+/* Some intents, taken together. */
+typedef struct {
+    listed_ids_t listed;
+    size_t documents;
+    intents_t removable; /* No writer relies on these any more. */
+} work_t;
+
+typedef status_t (*work_handler_t)(call_t *call, work_t *work, void *context);
+
+static const bson_t *older_than(arena_t *arena, int32_t milliseconds)
+{
+    return DOC(arena, "$lte", "[", "$at", "{", "$subtract", "[", "$$NOW", BCON_INT32(milliseconds),
+               "]", "}", "]");
+}
+
+/* Ages go by the server's clock alone. $$NOW is fixed for the life of the cursor, so the cursor
+ * does not meet the intents that this recovery stores when it fails. */
+static mongoc_cursor_t *find_intents(call_t *call, int32_t min_age)
+{
+    arena_t *arena = &call->arena;
+    const bson_t *is_due =
+        DOC(arena, "$cond", "[", "$abandoned", BCON_DOCUMENT(older_than(arena, 0)),
+            BCON_DOCUMENT(older_than(arena, min_age)), "]");
+    const bson_t *filter =
+        filter_and(arena, intents_filter(call), DOC(arena, "$expr", BCON_DOCUMENT(is_due)));
+    const bson_t *projection = DOC(arena, "at", BCON_INT32(1), "log", BCON_INT32(1), "rows",
+                                   BCON_INT32(1), "removable", "{", "$or", "[", "$abandoned",
+                                   BCON_DOCUMENT(older_than(arena, KEEP_MILLISECONDS)), "]", "}");
+    return server_find(call, LAYOUTS_COLLECTION, filter,
+                       DOC(arena, "projection", BCON_DOCUMENT(projection)));
+}
+
+static size_t add_id_lists(arena_t *arena, const bson_t *entries, id_lists_t *lists)
+{
+    size_t ids = 0;
+    DOC_EACH (element, entries) {
+        const bson_t *entry = iter_doc(arena, &element);
+        const id_list_t list = {doc_string(entry, "collection"), doc_child(arena, entry, "ids")};
+        if (list.collection && list.ids) {
+            VEC_PUSH(arena, *lists, list);
+            ids += bson_count_keys(list.ids);
+        }
+    }
+    return ids;
+}
+
+static void add_intent(call_t *call, const bson_t *stored, work_t *work)
+{
+    arena_t *arena = &call->arena;
+    const bson_t *intent = arena_copy(arena, stored);
+    work->documents += add_id_lists(arena, doc_child(arena, intent, "log"), &work->listed.log);
+    (void)add_id_lists(arena, doc_child(arena, intent, "rows"), &work->listed.rows);
+    if (doc_flag(intent, "removable")) {
+        const intent_t removable = {.id = doc_value(intent, "_id.intent").value.v_oid,
+                                    .written_at = doc_value(intent, "at").value.v_datetime};
+        VEC_PUSH(&call->call_arena, work->removable, removable);
+    }
+}
+
+static status_t read_work(call_t *call, mongoc_cursor_t *cursor, work_t *work, bool *has_more)
+{
+    while (*has_more && work->documents < RECOVERY_BATCH_SIZE) {
+        const bson_t *intent;
+        TRY(server_cursor_next(call, cursor, &intent));
+        *has_more = intent != NULL;
+        if (intent) {
+            add_intent(call, intent, work);
+        }
+    }
+    return STATUS_OK;
+}
+
+/* A batch that fails does not hold up the others. The first failure is returned. */
+static status_t for_each_work(call_t *call, int32_t min_age, work_handler_t handle, void *context)
+{
+    mongoc_cursor_t *cursor = find_intents(call, min_age);
+    status_t first_failure = STATUS_OK;
+    for (bool has_more = true; has_more;) {
+        const arena_t mark = call->arena;
+        work_t work = {0};
+        status_t status = read_work(call, cursor, &work, &has_more);
+        if (status) {
+            has_more = false;
+        } else {
+            status = handle(call, &work, context);
+        }
+        arena_rewind(&call->arena, &mark);
+        if (status_is(status, FAILURE_UNREACHABLE)) {
+            has_more = false;
+            first_failure = status;
+        } else if (!first_failure) {
+            first_failure = status;
+        }
+    }
+    mongoc_cursor_destroy(cursor);
+    return first_failure;
+}
+
+static status_t finish_work(call_t *call, work_t *work, void *context)
+{
+    (void)context;
+    stale_rows_t stale;
+    TRY(stale_rows_find(call, &work->listed, &stale));
+    return query_rows_sync(call, &stale.dirty, &work->removable);
+}
+
+static bool may_have_intents(const call_t *call)
+{
+    return layout_has_query_tables(catalog_layout(call)) && record_exists(catalog_record(call));
+}
+
+/* The work is not the caller's, so it runs outside the caller's session and transaction. */
+static status_t recover(call_t *call, int32_t min_age)
+{
+    if (!may_have_intents(call)) {
+        return STATUS_OK;
+    }
+    call_t nested;
+    call_start_nested(&nested, call, &call->target, CALL_WRITE);
+    nested.session = NULL;
+    nested.in_callers_transaction = false;
+    nested.catalog = call->catalog;
+    const status_t status = for_each_work(&nested, min_age, finish_work, NULL);
+    call_finish(&nested);
+    return status;
+}
+
+status_t recovery_run(call_t *call)
+{
+    return recover(call, 0);
+}
+
+/* Until one recovery has ended, every thread runs its own, so that none writes ahead of it. A later
+ * one waits for a write outside the caller's transaction, whose locks could block it. */
+static bool claim_recovery(call_t *call, int32_t *min_age)
+{
+    global_lock();
+    intent_state_t *state = intent_state(call->target.state);
+    const bool is_due = !state->has_recovered ||
+                        (!call_in_transaction(call) && clock_passed(state->next_recovery_at));
+    if (is_due) {
+        *min_age = !state->has_recovered || state->has_own_work ? 0 : MIN_AGE_MILLISECONDS;
+        state->has_own_work = false;
+        state->next_recovery_at = clock_after_seconds(RECOVERY_INTERVAL_SECONDS);
+    }
+    global_unlock();
+    return is_due;
+}
+
+/* A recovery that failed for another cause than the rows themselves runs again with the next write,
+ * once. From then on each failure doubles the wait, up to the usual interval. */
+static void note_recovery(call_t *call, status_t status)
+{
+    global_lock();
+    intent_state_t *state = intent_state(call->target.state);
+    if (status_is(status, FAILURE_UNREACHABLE)) {
+        state->has_own_work = true;
+        state->next_recovery_at = 0;
+    } else if (status) {
+        const int64_t wait = (INT64_C(1) << BSON_MIN(state->failed_recoveries, 5U)) - 1;
+        state->failed_recoveries++;
+        state->has_recovered = true;
+        state->has_own_work = true;
+        state->next_recovery_at = clock_after_seconds(BSON_MIN(wait, RECOVERY_INTERVAL_SECONDS));
+    } else {
+        state->failed_recoveries = 0;
+        state->has_recovered = true;
+    }
+    global_unlock();
+}
+
+status_t recovery_run_if_due(call_t *call)
+{
+    int32_t min_age;
+    if (!layout_has_query_tables(catalog_layout(call)) || !claim_recovery(call, &min_age)) {
+        return STATUS_OK;
+    }
+    const status_t status = recover(call, min_age);
+    note_recovery(call, status);
+    /* If no server answered, the caller's timeout has passed, and its own write must not wait for a
+     * second one. */
+    if (status_is(status, FAILURE_UNREACHABLE)) {
+        return status_as_driver(call, MONGOC_ERROR_SERVER_SELECTION,
+                                MONGOC_ERROR_SERVER_SELECTION_FAILURE, "No suitable servers found");
+    }
+    return STATUS_OK;
+}
+
+static status_t count_work(call_t *call, work_t *work, void *context)
+{
+    int64_t *documents = context;
+    stale_rows_t stale;
+    TRY(stale_rows_find(call, &work->listed, &stale));
+    *documents += (int64_t)stale.documents;
+    return STATUS_OK;
+}
+
+status_t recovery_count_unfinished(call_t *call, int64_t *documents)
+{
+    *documents = 0;
+    if (!may_have_intents(call)) {
+        return STATUS_OK;
+    }
+    return for_each_work(call, 0, count_work, documents);
+}
