@@ -410,7 +410,7 @@ static bool transaction(step_call_t *call)
         const bool transient = getenv("RETRY_TRANSACTIONS") &&
                                (strstr(text, "resharded during the transaction") ||
                                 strstr(text, "TransientTransactionError") ||
-                                strstr(text, "Unable to acquire") || strstr(text, "retry"));
+                                strstr(text, "Unable to acquire") || strstr(text, "lease retry"));
         if (!transient || bson_get_monotonic_time() > deadline) {
             return ok;
         }
