@@ -13,7 +13,8 @@ enum {
     MAX_CACHE_SECONDS = 30,
     LOCK_TIMEOUT_SECONDS = 20,
     LOCK_POLL_MILLISECONDS = 20,
-    /* No transaction is expected to stay open for longer than this after a switch. */
+    /* No snapshot is expected to be read for longer than this after a switch. By default the server
+     * keeps one for half as long. */
     MAX_SNAPSHOT_AGE_MILLISECONDS = 600000
 };
 
@@ -330,23 +331,68 @@ status_t catalog_reopen(call_t *call)
     return status;
 }
 
+/* ---- Reads that may see a moment before the last switch ---- */
+
+bool catalog_switch_is_recent(const call_t *call)
+{
+    const record_t *record = catalog_record(call);
+    /* A reshard that is under way may have switched to the retired names or back, and the record
+     * has no time for that. */
+    if (record->switches > 0 && record_is_resharding(record)) {
+        return true;
+    }
+    return clock_wall_milliseconds() - record->switched_at <= MAX_SNAPSHOT_AGE_MILLISECONDS;
+}
+
+status_t catalog_switch_is_visible(call_t *call, const bson_t *opts, bool *is_visible)
+{
+    const arena_t mark = call->arena;
+    const bson_t *filter = record_switch_filter(&call->arena, catalog_record(call));
+    bson_t *command =
+        DOC(&call->arena, "find", LAYOUTS_COLLECTION, "filter", BCON_DOCUMENT(filter));
+    doc_append_only(command, opts, NAMES("readConcern"));
+    const bson_t *reply;
+    TRY(run_read_command(call, command, &reply));
+    *is_visible = doc_has(reply, "cursor.firstBatch.0");
+    arena_rewind(&call->arena, &mark);
+    return STATUS_OK;
+}
+
+bool catalog_member_has_switch(const call_t *call, const char *address)
+{
+    global_lock();
+    const bool has_switch = strings_contain(&call->catalog->members, address);
+    global_unlock();
+    return has_switch;
+}
+
+void catalog_note_member_has_switch(call_t *call, const char *address)
+{
+    catalog_t *catalog = (catalog_t *)call->catalog;
+    global_lock();
+    if (!strings_contain(&catalog->members, address)) {
+        const char *copy = arena_strndup(&catalog->arena, address, strlen(address));
+        VEC_PUSH(&catalog->arena, catalog->members, copy);
+    }
+    global_unlock();
+}
+
 /* A transaction that began before a switch sees the new tables as they were then, half built. So
  * the transaction's own snapshot of the record must show the switch too. */
 static status_t check_snapshot_has_switch(call_t *call)
 {
-    const record_t *record = catalog_record(call);
-    if (clock_wall_milliseconds() - record->switched_at > MAX_SNAPSHOT_AGE_MILLISECONDS) {
+    if (!catalog_switch_is_recent(call)) {
         return STATUS_OK;
     }
-    const bson_t *command = DOC(&call->arena, "find", LAYOUTS_COLLECTION, "filter",
-                                BCON_DOCUMENT(record_switch_filter(&call->arena, record)));
-    const bson_t *reply;
-    TRY(run_read_command(call, command, &reply));
-    if (!doc_has(reply, "cursor.firstBatch.0")) {
+    bool is_visible;
+    TRY(catalog_switch_is_visible(call, NULL, &is_visible));
+    if (!is_visible) {
         return layout_changed(call);
     }
     return STATUS_OK;
 }
+
+/* ---- Opening ---- */
 
 /* A record that makes some calls wait is about to change, so each call reads it for itself. */
 static bool may_use_cached(const catalog_t *cached)

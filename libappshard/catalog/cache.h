@@ -34,6 +34,15 @@ MUST_CHECK status_t catalog_install(call_t *call, const bson_t *stored, int64_t 
  * because any other gets the same failure when it reads the record. */
 MUST_CHECK status_t catalog_check_fits_config(call_t *call);
 
+/* Whether a snapshot from before the catalog's last switch may still be in use. */
+bool catalog_switch_is_recent(const call_t *call);
+/* Asks whether the record shows that switch to the caller's own reads: in its session, on its
+ * server, and under the read concern of `opts`, which may be NULL. */
+MUST_CHECK status_t catalog_switch_is_visible(call_t *call, const bson_t *opts, bool *is_visible);
+/* The catalog remembers, by address, the members of a replica set that have shown that switch. */
+bool catalog_member_has_switch(const call_t *call, const char *address);
+void catalog_note_member_has_switch(call_t *call, const char *address);
+
 /* Another logical collection that a stage of a pipeline reads, and the catalog that it was planned
  * under. */
 typedef struct {

@@ -16,9 +16,10 @@ typedef struct catalog {
     layout_t layout;  /* The stored layout, or the configured one where no record exists. */
     bool fits_config; /* shard.ini gives this layout, an earlier one or the next one. */
 
-    /* global_lock() guards these two. */
+    /* global_lock() guards these three. */
     size_t references;
     int64_t checked_at; /* When the server was last asked for the record, and gave this one. */
+    strings_t members;  /* The members of the replica set that have shown the last switch. */
 } catalog_t;
 
 /* Frees the catalog with its last reference. It takes NULL. */

@@ -171,5 +171,5 @@ const bson_t *record_epoch_filter(arena_t *arena, const record_t *record)
 const bson_t *record_switch_filter(arena_t *arena, const record_t *record)
 {
     INVARIANT(record_exists(record));
-    return doc_only(arena, record->stored, NAMES("_id", "switched_at"));
+    return doc_only(arena, record->stored, NAMES("_id", "epoch", "switches"));
 }

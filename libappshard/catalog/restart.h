@@ -9,7 +9,9 @@
  * Between its rename and its fence a collection is absent, and so looks empty. Whatever may have
  * read an absent collection therefore calls catalog_confirm() afterwards. That function need not
  * read the record within the lease, because a reshard is in the record for longer than the lease
- * before it switches. */
+ * before it switches.
+ *
+ * A secondary or a snapshot may not have the new tables yet. read/source.h deals with that. */
 #ifndef APPSHARD_CATALOG_RESTART_H
 #define APPSHARD_CATALOG_RESTART_H
 

@@ -1,6 +1,7 @@
 #include "read/read.h"
 
 #include "read/resolve.h"
+#include "read/source.h"
 #include "read/subpipeline.h"
 
 static status_t prepare_listed(call_t *call, const operation_t *op, read_t *read)
@@ -19,6 +20,7 @@ static status_t prepare_listed(call_t *call, const operation_t *op, read_t *read
 /* The pipeline runs where the caller sent it, and only its stages name logical collections. */
 static status_t prepare_unlisted(call_t *call, const operation_t *op, read_t *read)
 {
+    TRY(source_choose_server(call));
     operation_t *own_op = arena_alloc(&call->arena, sizeof *own_op);
     *own_op = *op;
     read->request = (read_request_t){

@@ -7,6 +7,7 @@
 #include "layout/names.h"
 #include "plan/explain.h"
 #include "plan/schema.h"
+#include "read/source.h"
 
 enum { WARNING_INTERVAL_SECONDS = 60 };
 
@@ -60,7 +61,9 @@ static void count_plan(collection_state_t *state, const operation_t *op, const r
 
 status_t route_plan(call_t *call, const operation_t *op, read_plan_t *plan)
 {
+    TRY(source_choose_server(call));
     TRY(catalog_open(call));
+    TRY(source_check_has_switch(call, op));
     const plan_input_t input = catalog_plan_input(call);
     bson_error_t error;
     if (!read_plan_make(&call->arena, &input, op, plan, &error)) {

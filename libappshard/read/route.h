@@ -7,7 +7,8 @@
 #include "plan/read_request.h"
 #include "server/status.h"
 
-/* Opens the catalog, plans the caller's operation, and counts and logs the plan. */
+/* Chooses the server, opens the catalog, plans the caller's operation, and counts and logs the
+ * plan. */
 MUST_CHECK status_t route_plan(call_t *call, const operation_t *op, read_plan_t *plan);
 
 /* Names the collections of the plan's own table. It reads the record again if the plan may reach a

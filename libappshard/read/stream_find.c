@@ -4,6 +4,7 @@
  * command. That is less work for the driver than a cursor, and the whole answer can be looked at
  * before any of it is given out. Otherwise, or if that answer will not do, it opens a cursor. */
 #include "read/find.h"
+#include "read/source.h"
 #include "read/stream_variant.h"
 #include "server/commands.h"
 
@@ -22,15 +23,6 @@ static bool is_simple_option(const bson_iter_t *option)
     }
     return iter_is(option, "limit") && BSON_ITER_HOLDS_INT(option) &&
            bson_iter_as_int64(option) > 0;
-}
-
-static bool reads_primary(const call_t *call)
-{
-    const mongoc_read_prefs_t *prefs = call->concerns.read_prefs;
-    if (!prefs) {
-        prefs = mongoc_client_get_read_prefs(call->target.client);
-    }
-    return mongoc_read_prefs_get_mode(prefs) == MONGOC_READ_PRIMARY;
 }
 
 /* Only a find that the driver would pass on unchanged can be sent as a raw command. It must go to
@@ -53,7 +45,7 @@ static bool suits_single_batch(const call_t *call, const read_request_t *request
             return false;
         }
     }
-    return reads_primary(call);
+    return source_prefers_primary(call);
 }
 
 /* The search for the type's byte spares most documents the walk through their fields. */

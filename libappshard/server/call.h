@@ -57,7 +57,7 @@ typedef struct call {
     arena_t failures;   /* The statuses of this call and of its nested ones. */
 
     const bson_t *session;   /* {sessionId}, where the caller gave one. */
-    const bson_t *server_id; /* {serverId}, likewise. */
+    const bson_t *server_id; /* {serverId}, where the caller or read/source.h chose one. */
     bool in_callers_transaction;
     mongoc_client_session_t *own_transaction; /* Set while transaction_run() runs its body. */
 
