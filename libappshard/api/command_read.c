@@ -6,6 +6,7 @@
 #include "read/count_distinct.h"
 #include "read/find.h"
 #include "read/read.h"
+#include "read/resolve.h"
 #include "read/stream.h"
 #include "server/commands.h"
 
@@ -46,8 +47,28 @@ static status_t send_request(call_t *call, const read_request_t *request, const 
     return run_read_command(call, command, reply);
 }
 
-/* Sends the one command that answers the read, and hands the server's cursor to the caller. */
-static status_t answer_with_server_cursor(call_t *call, read_t *read, const bson_t **reply)
+/* Sets `is_stale` if the reply answers a fetch whose ids were out of date, and renews the request.
+ */
+static status_t check_reply(call_t *call, read_t *read, const bson_t *reply, bool *is_stale)
+{
+    read_request_t *request = &read->request;
+    if (!doc_has(reply, "cursor.firstBatch.0") || !request_proves_presence(request, &read->joins)) {
+        TRY(catalog_confirm_all(call, &read->joins));
+    }
+    if (!request->collections.fetch) {
+        return STATUS_OK;
+    }
+    docs_t results = {0};
+    DOC_EACH (result, doc_child(&call->arena, reply, "cursor.firstBatch")) {
+        VEC_PUSH(&call->arena, results, iter_doc(&call->arena, &result));
+    }
+    return resolve_recheck_request(call, &results, request, is_stale);
+}
+
+/* Sends the one command that answers the read. If its answer stands, the caller gets the server's
+ * cursor. */
+static status_t answer_with_server_cursor(call_t *call, read_t *read, const bson_t **reply,
+                                          bool *is_stale)
 {
     read_request_t *request = &read->request;
     /* An answer from an index alone must be checked for nulls, and the library does not see the
@@ -58,22 +79,31 @@ static status_t answer_with_server_cursor(call_t *call, read_t *read, const bson
     if (request->strategy == READ_PIPELINE) {
         TRY(find_validate(call, request));
     }
+    const char *collection = request->collections.names.items[0];
     TRY(send_request(call, request, reply));
-    *reply = command_track_cursor(call, *reply, request->collections.names.items[0]);
-    if (doc_has(*reply, "cursor.firstBatch.0") && request_proves_presence(request, &read->joins)) {
-        return STATUS_OK;
+    const status_t status = check_reply(call, read, *reply, is_stale);
+    const int64_t cursor_id = doc_int(*reply, "cursor.id");
+    if (!status && !*is_stale) {
+        *reply = command_track_cursor(call, *reply, collection);
+    } else if (cursor_id != 0) {
+        find_kill_cursor(call, collection, cursor_id);
     }
-    return catalog_confirm_all(call, &read->joins);
+    return status;
 }
 
 static status_t read_once(call_t *call, const operation_t *op, read_t *read, const bson_t **reply)
 {
     TRY(read_prepare(call, op, read));
-    const read_strategy_t strategy = read->request.strategy;
-    if (strategy == READ_CONCAT || strategy == READ_SORT_THEN_FETCH) {
-        return answer_in_one_batch(call, read, reply);
-    }
-    return answer_with_server_cursor(call, read, reply);
+    bool is_stale;
+    do {
+        const read_strategy_t strategy = read->request.strategy;
+        if (strategy == READ_CONCAT || strategy == READ_SORT_THEN_FETCH) {
+            return answer_in_one_batch(call, read, reply);
+        }
+        is_stale = false;
+        TRY(answer_with_server_cursor(call, read, reply, &is_stale));
+    } while (is_stale);
+    return STATUS_OK;
 }
 
 status_t command_find_or_aggregate(call_t *call, const bson_t *command, const bson_t **reply)

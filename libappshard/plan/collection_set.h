@@ -11,6 +11,8 @@ typedef struct {
     partitions_t partitions; /* One for each name, or none where the partitions are not known. */
     const bson_t *filter;
     bool collated; /* The filter compares text under a collation. */
+    /* Set where the filter has ids from a query table that may be out of date; see read/fetch.h. */
+    struct fetch *fetch;
 } collection_set_t;
 
 /* Returns the set of one named collection, whose partition is not known. */

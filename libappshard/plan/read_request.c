@@ -305,12 +305,25 @@ static const bson_t *stage_at(arena_t *arena, const bson_t *stages, size_t index
     return doc_child(arena, stages, arena_printf(arena, "%zu", index));
 }
 
+static const bson_t *drivers_count_stage(arena_t *arena)
+{
+    return DOC(arena, "$group", "{", "_id", BCON_INT32(1), "n", "{", "$sum", BCON_INT32(1), "}",
+               "}");
+}
+
 /* Whether the stage is a `$count`, or the `$group` with which the driver counts documents. */
 static bool only_counts(arena_t *arena, const bson_t *stage)
 {
-    const bson_t *driver_count =
-        DOC(arena, "$group", "{", "_id", BCON_INT32(1), "n", "{", "$sum", BCON_INT32(1), "}", "}");
-    return stage && (doc_has(stage, "$count") || bson_equal(stage, driver_count));
+    return stage && (doc_has(stage, "$count") || bson_equal(stage, drivers_count_stage(arena)));
+}
+
+bool pipeline_is_drivers_count(arena_t *arena, const bson_t *pipeline)
+{
+    size_t matches;
+    (void)pipeline_leading_match(arena, pipeline, &matches);
+    const bson_t *stage = stage_at(arena, pipeline, matches);
+    return stage && bson_count_keys(pipeline) == matches + 1 &&
+           bson_equal(stage, drivers_count_stage(arena));
 }
 
 /* Reads the `$sort`, `$skip` and `$limit` that may follow the leading `$match`, in that order. */

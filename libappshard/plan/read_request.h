@@ -51,6 +51,9 @@ bool read_request_make(arena_t *arena, const operation_t *op, const collection_s
 /* Returns the options that every read of one call shares. */
 bson_t *shared_read_options(arena_t *arena, const bson_t *opts);
 
+/* Whether the pipeline only counts its matches, into the field `n`, as the driver's count does. */
+bool pipeline_is_drivers_count(arena_t *arena, const bson_t *pipeline);
+
 /* Changes the filter so that the server reads each document, whatever its indexes hold. A pipeline
  * that is built already does not change. */
 void read_request_avoid_index_only(arena_t *arena, read_request_t *request);

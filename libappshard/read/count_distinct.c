@@ -150,13 +150,9 @@ static status_t ask_all(call_t *call, const operation_t *op, const collection_se
     return distinct_of_all(call, op, collections, reply);
 }
 
-status_t count_distinct_run(call_t *call, const operation_t *op, const bson_t **reply)
+static status_t answer_from(call_t *call, const operation_t *op, collection_set_t collections,
+                            const bson_t **reply)
 {
-    read_plan_t plan;
-    TRY(route_plan(call, op, &plan));
-    collection_set_t collections;
-    TRY(resolve_collections(call, op, &plan, &collections));
-    TRY(check_cluster_can_run(call, op, collections.table));
     const bool is_routed_to_one = collections.names.count == 1;
     collections.filter = without_missing_key(call, op, &collections);
     TRY(inventory_narrow_if_wide(call, &collections));
@@ -167,4 +163,19 @@ status_t count_distinct_run(call_t *call, const operation_t *op, const bson_t **
         return STATUS_OK;
     }
     return catalog_confirm(call);
+}
+
+status_t count_distinct_run(call_t *call, const operation_t *op, const bson_t **reply)
+{
+    read_plan_t plan;
+    TRY(route_plan(call, op, &plan));
+    collection_set_t collections;
+    TRY(resolve_collections(call, op, &plan, &collections));
+    TRY(check_cluster_can_run(call, op, collections.table));
+    bool is_stale;
+    do {
+        TRY(answer_from(call, op, collections, reply));
+        TRY(resolve_recheck(call, doc_int(*reply, "n"), &collections, &is_stale));
+    } while (is_stale);
+    return STATUS_OK;
 }

@@ -53,3 +53,11 @@ status_t find_validate(call_t *call, const read_request_t *request)
     arena_rewind(&call->arena, &mark);
     return status;
 }
+
+void find_kill_cursor(call_t *call, const char *collection, int64_t id)
+{
+    const bson_t *command = DOC(&call->arena, "killCursors", BCON_UTF8(collection), "cursors", "[",
+                                BCON_INT64(id), "]");
+    /* If this fails, the server times the cursor out. */
+    status_ignore(run_plain_command(call, command, NULL));
+}

@@ -14,4 +14,7 @@ mongoc_cursor_t *find_open(call_t *call, const read_request_t *request, const ch
  * nothing for a request that is no find. */
 MUST_CHECK status_t find_validate(call_t *call, const read_request_t *request);
 
+/* Closes the server's cursor that a raw command has opened on that collection. */
+void find_kill_cursor(call_t *call, const char *collection, int64_t id);
+
 #endif

@@ -1,19 +1,10 @@
 #include "read/resolve.h"
 
 #include "base/path.h"
-#include "catalog/destination.h"
+#include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "plan/cover.h"
-#include "read/stream.h"
-
-/* A list of ids past these limits is no short cut, so the log is then searched by the filter. */
-enum { MAX_FETCHED_IDS = 100000, MAX_FETCHED_BYTES = 4 << 20 };
-
-/* The ids that a query table has given, and the partitions of the log that hold their documents. */
-typedef struct {
-    list_t ids;
-    routed_docs_t partitions;
-} fetched_t;
+#include "read/fetch.h"
 
 operation_t resolve_id_query(call_t *call, const operation_t *op, const read_plan_t *plan)
 {
@@ -33,73 +24,6 @@ operation_t resolve_id_query(call_t *call, const operation_t *op, const read_pla
                          .opts = opts};
 }
 
-static void add_row(call_t *call, const bson_t *row, fetched_t *fetched)
-{
-    const table_t *log = catalog_log(call);
-    list_add_field(&fetched->ids, row, "_id");
-    const bool may_add_partition = fetched->partitions.count == 0 || table_is_split(log);
-    routed_doc_t routed = {0};
-    if (may_add_partition && place_stored(log, row, &routed.partition, NULL)) {
-        VEC_PUSH(&call->arena, fetched->partitions, routed);
-    }
-}
-
-static status_t fetch_ids(call_t *call, const operation_t *op, const read_plan_t *plan,
-                          fetched_t *fetched)
-{
-    const operation_t query = resolve_id_query(call, op, plan);
-    collection_set_t buckets;
-    TRY(route_plan_collections(call, plan, &buckets));
-    buckets.filter = query.filter;
-    read_request_t request;
-    TRY(route_request(call, &query, &buckets, REQUEST_PLAIN, &request));
-    stream_t *stream = stream_open(call, &request, NULL);
-    while (fetched->ids.doc->len <= MAX_FETCHED_BYTES) {
-        const bson_t *row;
-        TRY(stream_next(stream, &row));
-        if (!row) {
-            break;
-        }
-        add_row(call, row, fetched);
-    }
-    stream_close(stream);
-    return STATUS_OK;
-}
-
-/* Without any id the set still has one collection, so that the server validates the operation. */
-static collection_set_t log_collections_of(call_t *call, fetched_t *fetched)
-{
-    const table_t *log = catalog_log(call);
-    destinations_t distinct = {0};
-    destinations_group(call, log, &fetched->partitions, &distinct);
-    if (distinct.count == 0) {
-        VEC_PUSH(&call->arena, distinct, destination_of(call, log, first_partition(log)));
-    }
-    collection_set_t collections = {.table = log};
-    VEC_EACH (i, distinct) {
-        VEC_PUSH(&call->arena, collections.partitions, distinct.items[i].partition);
-        VEC_PUSH(&call->arena, collections.names, distinct.items[i].name);
-    }
-    return collections;
-}
-
-static status_t resolve_fetch(call_t *call, const operation_t *op, const read_plan_t *plan,
-                              collection_set_t *collections)
-{
-    arena_t *arena = &call->arena;
-    fetched_t fetched = {.ids = list_new(arena)};
-    TRY(fetch_ids(call, op, plan, &fetched));
-    if (fetched.ids.count > MAX_FETCHED_IDS || fetched.ids.doc->len > MAX_FETCHED_BYTES) {
-        const plan_input_t input = catalog_plan_input(call);
-        const read_plan_t whole = read_plan_whole(arena, &input, plan->filter, plan->collated);
-        return route_plan_collections(call, &whole, collections);
-    }
-    *collections = log_collections_of(call, &fetched);
-    collections->filter = filter_and(arena, plan->filter, filter_by_ids(arena, &fetched.ids));
-    collections->collated = plan->collated;
-    return STATUS_OK;
-}
-
 /* An absent collection has no indexes. It fails a pipeline that needs one, and it gives an empty
  * answer where a plain collection would report that the hinted index is missing. */
 static bool needs_existing_collections(call_t *call, const operation_t *op,
@@ -112,19 +36,55 @@ static bool needs_existing_collections(call_t *call, const operation_t *op,
            (collections->names.count > 1 || !route_hinted_index(call, op, collections->table));
 }
 
-status_t resolve_collections(call_t *call, const operation_t *op, const read_plan_t *plan,
-                             collection_set_t *collections)
+static status_t narrow_if_needed(call_t *call, const operation_t *op, collection_set_t *collections)
 {
-    if (plan->access == ACCESS_FETCH) {
-        TRY(resolve_fetch(call, op, plan, collections));
-    } else {
-        TRY(route_plan_collections(call, plan, collections));
-    }
-    if (plan->access == ACCESS_COVERED || !table_is_split(collections->table) ||
-        !needs_existing_collections(call, op, collections)) {
+    if (!table_is_split(collections->table) || !needs_existing_collections(call, op, collections)) {
         return STATUS_OK;
     }
     /* Another process may have made the index that the operation needs. */
     TRY(catalog_refresh(call));
     return inventory_narrow(call, collections);
+}
+
+status_t resolve_collections(call_t *call, const operation_t *op, const read_plan_t *plan,
+                             collection_set_t *collections)
+{
+    if (plan->access == ACCESS_FETCH) {
+        const operation_t id_query = resolve_id_query(call, op, plan);
+        TRY(fetch_start(call, op, plan, &id_query, collections));
+    } else {
+        TRY(route_plan_collections(call, plan, collections));
+    }
+    if (plan->access == ACCESS_COVERED) {
+        return STATUS_OK;
+    }
+    return narrow_if_needed(call, op, collections);
+}
+
+status_t resolve_recheck(call_t *call, int64_t matches, collection_set_t *collections,
+                         bool *is_stale)
+{
+    const fetch_t *fetch = collections->fetch;
+    *is_stale = false;
+    if (!fetch) {
+        return STATUS_OK;
+    }
+    TRY(fetch_recheck(call, matches, collections, is_stale));
+    if (!*is_stale) {
+        return STATUS_OK;
+    }
+    return narrow_if_needed(call, &fetch->op, collections);
+}
+
+status_t resolve_recheck_request(call_t *call, const docs_t *results, read_request_t *request,
+                                 bool *is_stale)
+{
+    collection_set_t collections = request->collections;
+    const int64_t matches = fetch_matches_in(&call->arena, request->op, results);
+    TRY(resolve_recheck(call, matches, &collections, is_stale));
+    if (!*is_stale) {
+        return STATUS_OK;
+    }
+    const request_use_t use = request->tagged ? REQUEST_TAGGED : REQUEST_PLAIN;
+    return route_request(call, request->op, &collections, use, request);
 }

@@ -34,9 +34,9 @@ static void close_with_arena(void *stream)
     stream_close(stream);
 }
 
-stream_t *stream_open(call_t *call, const read_request_t *request, const joins_t *joins)
+stream_t *stream_new(call_t *call, const stream_variant_t *variant, const read_request_t *request,
+                     const joins_t *joins)
 {
-    const stream_variant_t *variant = variant_for(request->strategy);
     stream_t *stream = arena_alloc(&call->arena, variant->size);
     stream->variant = variant;
     stream->call = call;
@@ -47,14 +47,20 @@ stream_t *stream_open(call_t *call, const read_request_t *request, const joins_t
     return arena_own(&call->arena, stream, close_with_arena);
 }
 
+stream_t *stream_open_direct(call_t *call, const read_request_t *request, const joins_t *joins)
+{
+    return stream_new(call, variant_for(request->strategy), request, joins);
+}
+
 mongoc_cursor_t *stream_cursor(const stream_t *stream)
 {
-    return stream->cursor;
+    return stream->inner ? stream->inner->cursor : stream->cursor;
 }
 
 bool stream_has_read_all(const stream_t *stream)
 {
-    return !stream->variant->sends_many_finds && !stream->has_more_batches;
+    const stream_t *reader = stream->inner ? stream->inner : stream;
+    return !reader->variant->sends_many_finds && !reader->has_more_batches;
 }
 
 bool request_proves_presence(const read_request_t *request, const joins_t *joins)
@@ -97,8 +103,9 @@ static status_t advance(stream_t *stream, const bson_t **doc)
     if (is_first && *doc) {
         stream->has_more_batches = stream->cursor && mongoc_cursor_get_id(stream->cursor) != 0;
     }
-    /* transaction_run() confirms the layout once, before it commits. */
-    if (stream->call->own_transaction) {
+    /* An inner stream has made these checks itself. transaction_run() confirms the layout once,
+     * before it commits. */
+    if (stream->inner || stream->call->own_transaction) {
         return STATUS_OK;
     }
     if (!*doc) {

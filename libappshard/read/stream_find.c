@@ -71,14 +71,6 @@ static bool has_null(bson_iter_t fields)
     return false;
 }
 
-static void kill_cursor(call_t *call, const char *collection, int64_t id)
-{
-    const bson_t *command = DOC(&call->arena, "killCursors", BCON_UTF8(collection), "cursors", "[",
-                                BCON_INT64(id), "]");
-    /* If this fails, the server times the cursor out. */
-    status_ignore(run_plain_command(call, command, NULL));
-}
-
 /* Sets `answered` if the batch is the whole and right answer. */
 static status_t try_single_batch(find_stream_t *find, bool *answered)
 {
@@ -100,7 +92,7 @@ static status_t try_single_batch(find_stream_t *find, bool *answered)
     TRY(status);
     const int64_t cursor_id = doc_int(reply, "cursor.id");
     if (cursor_id != 0) {
-        kill_cursor(call, collection, cursor_id);
+        find_kill_cursor(call, collection, cursor_id);
         return STATUS_OK;
     }
     find->batch = iter_children_at(reply, "cursor.firstBatch");

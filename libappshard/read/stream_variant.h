@@ -27,9 +27,14 @@ struct stream {
     read_request_t request;
     joins_t joins;
     mongoc_cursor_t *cursor; /* The driver's cursor that the variant is reading, or NULL. */
+    stream_t *inner;         /* The stream that the variant is reading instead, or NULL. */
     stream_state_t state;
     bool has_more_batches; /* The first batch left the server's cursor open. */
 };
+
+/* Makes a stream of that variant, as stream_open() describes. */
+stream_t *stream_new(call_t *call, const stream_variant_t *variant, const read_request_t *request,
+                     const joins_t *joins);
 
 /* There is one variant for each read_strategy_t, each in a file of its name. */
 extern const stream_variant_t STREAM_FIND;

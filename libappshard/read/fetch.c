@@ -1,0 +1,200 @@
+#include "read/fetch.h"
+
+#include "catalog/catalog.h"
+#include "catalog/destination.h"
+#include "layout/order.h"
+#include "plan/cover.h"
+#include "read/stream.h"
+
+/* A list of ids past this size or MAX_FETCHED_IDS is no short cut, so the log is then searched by
+ * the filter. */
+enum { MAX_FETCHED_BYTES = 4 << 20 };
+
+/* A busy key may gain ids during every read. While it loses none, the answer has all that matched
+ * throughout, and the second read stands. If it keeps losing ids too, the log is searched by the
+ * filter in the end, which is one step. */
+enum { MAX_READS_OF_GROWING_KEY = 2, MAX_READS_BY_IDS = 8 };
+
+/* The ids that a query table has given, and the partitions of the log that hold their documents. */
+typedef struct {
+    list_t ids;
+    routed_docs_t partitions;
+} fetched_t;
+
+static void add_row(call_t *call, const bson_t *row, fetched_t *fetched)
+{
+    const table_t *log = catalog_log(call);
+    list_add_field(&fetched->ids, row, "_id");
+    const bool may_add_partition = fetched->partitions.count == 0 || table_is_split(log);
+    routed_doc_t routed = {0};
+    if (may_add_partition && place_stored(log, row, &routed.partition, NULL)) {
+        VEC_PUSH(&call->arena, fetched->partitions, routed);
+    }
+}
+
+static status_t fetch_ids(call_t *call, const fetch_t *fetch, fetched_t *fetched)
+{
+    *fetched = (fetched_t){.ids = list_new(&call->arena)};
+    collection_set_t buckets;
+    TRY(route_plan_collections(call, &fetch->plan, &buckets));
+    buckets.filter = fetch->id_query.filter;
+    read_request_t request;
+    TRY(route_request(call, &fetch->id_query, &buckets, REQUEST_PLAIN, &request));
+    stream_t *stream = stream_open_direct(call, &request, NULL);
+    while (fetched->ids.doc->len <= MAX_FETCHED_BYTES) {
+        const bson_t *row;
+        TRY(stream_next(stream, &row));
+        if (!row) {
+            break;
+        }
+        add_row(call, row, fetched);
+    }
+    stream_close(stream);
+    return STATUS_OK;
+}
+
+/* Without any id the set still has one collection, so that the server validates the operation. */
+static collection_set_t log_collections_of(call_t *call, fetched_t *fetched)
+{
+    const table_t *log = catalog_log(call);
+    destinations_t distinct = {0};
+    destinations_group(call, log, &fetched->partitions, &distinct);
+    if (distinct.count == 0) {
+        VEC_PUSH(&call->arena, distinct, destination_of(call, log, first_partition(log)));
+    }
+    collection_set_t collections = {.table = log};
+    VEC_EACH (i, distinct) {
+        VEC_PUSH(&call->arena, collections.partitions, distinct.items[i].partition);
+        VEC_PUSH(&call->arena, collections.names, distinct.items[i].name);
+    }
+    return collections;
+}
+
+static bool are_too_many(const list_t *ids)
+{
+    return ids->count > MAX_FETCHED_IDS || ids->doc->len > MAX_FETCHED_BYTES;
+}
+
+static status_t route_by_filter(call_t *call, const read_plan_t *plan,
+                                collection_set_t *collections)
+{
+    const plan_input_t input = catalog_plan_input(call);
+    const read_plan_t whole = read_plan_whole(&call->arena, &input, plan->filter, plan->collated);
+    return route_plan_collections(call, &whole, collections);
+}
+
+static status_t route_by_ids(call_t *call, fetch_t *fetch, fetched_t *fetched,
+                             collection_set_t *collections)
+{
+    arena_t *arena = &call->arena;
+    if (are_too_many(&fetched->ids)) {
+        return route_by_filter(call, &fetch->plan, collections);
+    }
+    *collections = log_collections_of(call, fetched);
+    collections->filter =
+        filter_and(arena, fetch->plan.filter, filter_by_ids(arena, &fetched->ids));
+    collections->collated = fetch->plan.collated;
+    fetch->ids = fetched->ids;
+    fetch->names = collections->names;
+    /* A pipeline that writes must not be sent twice, so its first answer stands. */
+    const bool writes = doc_mentions(fetch->op.body, NAMES("$out", "$merge"));
+    if (fetch->ids.count > 0 && !call_in_transaction(call) && !writes) {
+        collections->fetch = fetch;
+    }
+    return STATUS_OK;
+}
+
+status_t fetch_start(call_t *call, const operation_t *op, const read_plan_t *plan,
+                     const operation_t *id_query, collection_set_t *collections)
+{
+    fetch_t *fetch = arena_alloc(&call->arena, sizeof *fetch);
+    *fetch = (fetch_t){.op = *op, .plan = *plan, .id_query = *id_query};
+    fetched_t fetched;
+    TRY(fetch_ids(call, fetch, &fetched));
+    return route_by_ids(call, fetch, &fetched, collections);
+}
+
+/* ---- Checking an answer ---- */
+
+int64_t fetch_matches_in(arena_t *arena, const operation_t *op, const docs_t *results)
+{
+    if (op->kind == OP_FIND) {
+        return (int64_t)results->count;
+    }
+    if (results->count == 1 && pipeline_is_drivers_count(arena, op->body)) {
+        return doc_int(results->items[0], "n");
+    }
+    return 0;
+}
+
+static bool answer_proves_itself(const fetch_t *fetch, int64_t matches)
+{
+    const operation_t *op = &fetch->op;
+    if (matches == fetch->ids.count) {
+        return true;
+    }
+    const bool takes_any_matches = !doc_has(op->opts, "sort") && !filter_is_near(op->filter);
+    return takes_any_matches && matches > 0 && matches == doc_int(op->opts, "limit");
+}
+
+static bool has_all_ids(arena_t *arena, const list_t *ids, const list_t *wanted)
+{
+    const arena_t mark = *arena;
+    VEC(bson_value_t) sorted = {0};
+    DOC_EACH (id, ids->doc) {
+        VEC_PUSH(arena, sorted, iter_value(&id));
+    }
+    if (sorted.count > 0) {
+        qsort(sorted.items, sorted.count, sizeof *sorted.items, value_compare_untyped);
+    }
+    bool has_all = true;
+    DOC_EACH (id, wanted->doc) {
+        const bson_value_t value = iter_value(&id);
+        has_all = has_all && sorted.count > 0 &&
+                  bsearch(&value, sorted.items, sorted.count, sizeof value, value_compare_untyped);
+    }
+    arena_rewind(arena, &mark);
+    return has_all;
+}
+
+/* Whether the last read of the log has looked wherever the newer rows point. A document that has
+ * moved keeps its id, but may be in another collection. */
+static bool has_read_all_of(call_t *call, const fetch_t *fetch, fetched_t *newer)
+{
+    if (newer->ids.count == 0) {
+        return true;
+    }
+    const collection_set_t needed = log_collections_of(call, newer);
+    VEC_EACH (i, needed.names) {
+        if (!strings_contain(&fetch->names, needed.names.items[i])) {
+            return false;
+        }
+    }
+    return has_all_ids(&call->arena, &fetch->ids, &newer->ids);
+}
+
+status_t fetch_recheck(call_t *call, int64_t matches, collection_set_t *collections, bool *is_stale)
+{
+    fetch_t *fetch = collections->fetch;
+    *is_stale = false;
+    if (answer_proves_itself(fetch, matches)) {
+        return STATUS_OK;
+    }
+    fetched_t newer;
+    TRY(fetch_ids(call, fetch, &newer));
+    if (!are_too_many(&newer.ids) && has_read_all_of(call, fetch, &newer)) {
+        return STATUS_OK;
+    }
+    fetch->log_reads++;
+    const bool has_only_grown =
+        newer.ids.count > fetch->ids.count && has_all_ids(&call->arena, &newer.ids, &fetch->ids);
+    fetch->has_lost_ids = fetch->has_lost_ids || !has_only_grown;
+    if (!fetch->has_lost_ids && fetch->log_reads == MAX_READS_OF_GROWING_KEY) {
+        return STATUS_OK;
+    }
+    *is_stale = true;
+    if (fetch->log_reads == MAX_READS_BY_IDS) {
+        return route_by_filter(call, &fetch->plan, collections);
+    }
+    return route_by_ids(call, fetch, &newer, collections);
+}
