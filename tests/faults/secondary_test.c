@@ -134,6 +134,18 @@ static void a_secondary_from_before_a_reshard_is_refused(void **state)
     assert_int_equal(bson_count_keys(live->commands), 1);
 }
 
+static void a_pipeline_on_a_secondary_can_write(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 4);
+    wait_for_nodes(live, NODES);
+    read_from_secondaries(live);
+    expect_same(live, json("{'op': 'aggregate', 'pipeline': [{'$out': 'copies'}]}"));
+    wait_for_nodes(live, NODES);
+    assert_int_equal(bson_count_keys(stored_in(live, "copies")), 4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -141,6 +153,8 @@ int main(void)
                                         resume_and_tear_down),
         cmocka_unit_test_setup_teardown(a_secondary_from_before_a_reshard_is_refused,
                                         on_three_nodes, resume_and_tear_down),
+        cmocka_unit_test_setup_teardown(a_pipeline_on_a_secondary_can_write, on_three_nodes,
+                                        live_teardown),
     };
     return RUN_LIVE_TESTS(tests);
 }
