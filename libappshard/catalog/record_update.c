@@ -5,13 +5,18 @@
 
 #define DROPPED_MEANWHILE "was dropped during the call; call again"
 
+/* A replica set rolls its oplog back from the end, so the caller's later write cannot survive
+ * without a write of metadata, and that one need not wait. The shards of a cluster roll back apart.
+ */
+static durability_t metadata_durability(const call_t *call)
+{
+    const bool on_cluster = call->catalog && catalog_deployment(call) == DEPLOYMENT_CLUSTER;
+    return on_cluster ? DURABILITY_MAJORITY : DURABILITY_PRIMARY;
+}
+
 status_t metadata_write(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    /* A replica set rolls its oplog back from the end, so the caller's later write cannot survive
-     * without this one, and this one need not wait. The shards of a cluster roll back apart. */
-    const bool on_cluster = call->catalog && catalog_deployment(call) == DEPLOYMENT_CLUSTER;
-    return run_internal_write(call, on_cluster ? DURABILITY_MAJORITY : DURABILITY_PRIMARY, command,
-                              reply);
+    return run_idempotent_write(call, metadata_durability(call), command, reply);
 }
 
 status_t record_insert(call_t *call, const existing_schema_t *schema, const bson_t *fields)
@@ -28,11 +33,15 @@ status_t record_insert(call_t *call, const existing_schema_t *schema, const bson
     doc_append_all(record, fields);
     BCON_APPEND(record, "indexes", BCON_ARRAY(schema->indexes), "options",
                 BCON_DOCUMENT(schema->options), "periods", "{", "}");
-    const bson_t *command =
-        DOC(arena, "insert", LAYOUTS_COLLECTION, "documents", "[", BCON_DOCUMENT(record), "]");
-    const bson_t *reply;
-    TRY(metadata_write(call, command, &reply));
-    return status_from_write_reply(call, reply, NULL);
+    /* A repeated insert would meet its own record, and take it for a rival's. The driver's call
+     * retries in a way that applies it once. */
+    mongoc_collection_t *layouts = driver_collection_with(
+        call, call->target.database, LAYOUTS_COLLECTION, metadata_durability(call));
+    const bson_t *opts = DOC(arena, "validate", BCON_BOOL(false));
+    bson_t *reply = arena_doc(arena);
+    bson_error_t error;
+    const bool ok = mongoc_collection_insert_one(layouts, record, opts, reply, &error);
+    return status_from_driver_write(call, ok, reply, &error);
 }
 
 status_t catalog_register(call_t *call)
@@ -82,7 +91,9 @@ status_t record_update_if(call_t *call, const bson_t *condition, const bson_t *u
             BCON_DOCUMENT(update), "new", BCON_BOOL(true));
     const int64_t asked_at = bson_get_monotonic_time();
     const bson_t *reply;
-    TRY(metadata_write(call, command, &reply));
+    /* An update may count, and so must not be repeated. The driver retries a findAndModify in a way
+     * that applies it once. */
+    TRY(run_internal_write(call, metadata_durability(call), command, &reply));
     const bson_t *updated = doc_child(arena, reply, "value");
     if (!updated) {
         return refuse_update(call, refusal);

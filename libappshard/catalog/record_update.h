@@ -6,7 +6,9 @@
 #include "catalog/cache.h"
 #include "server/commands.h"
 
-/* Runs a write on the record or on a collection's definition, outside the caller's session. */
+/* Runs a write on the library's own documents or on a collection's definition, outside the caller's
+ * session. The command must be safe to repeat, because an election or a broken connection makes
+ * this send it again. The caller checks the reply for write errors. */
 MUST_CHECK status_t metadata_write(call_t *call, const bson_t *command, const bson_t **reply);
 
 /* Reads the record anew, and first stores the configured layout if no record exists. */

@@ -1,6 +1,7 @@
 #include "server/commands.h"
 
 #include "layout/layout.h"
+#include "server/retry.h"
 
 bson_t *options_with_session(call_t *call, const bson_t *opts)
 {
@@ -162,13 +163,41 @@ status_t run_internal_command(call_t *call, const char *database, const bson_t *
     return take_response(call, &response, reply);
 }
 
-status_t run_internal_write(call_t *call, durability_t durability, const bson_t *command,
-                            const bson_t **reply)
+/* A write can meet an election in three places, and each has its own field of the reply. */
+static bool write_is_worth_retrying(const response_t *response)
+{
+    const bson_t *reply = response->reply;
+    const bool connection_broke = !response->ok && response->error.domain == MONGOC_ERROR_STREAM;
+    return connection_broke || code_is_retryable(doc_int(reply, "code")) ||
+           code_is_retryable(doc_int(reply, "writeErrors.0.code")) ||
+           code_is_retryable(doc_int(reply, "writeConcernError.code"));
+}
+
+static response_t send_internal_write(call_t *call, durability_t durability, const bson_t *command)
 {
     response_t response = {.reply = arena_doc(&call->arena)};
     response.ok = mongoc_collection_write_command_with_opts(
         command_handle(call, call->target.database, durability), command, NULL, response.reply,
         &response.error);
+    return response;
+}
+
+status_t run_internal_write(call_t *call, durability_t durability, const bson_t *command,
+                            const bson_t **reply)
+{
+    const response_t response = send_internal_write(call, durability, command);
+    return take_response(call, &response, reply);
+}
+
+status_t run_idempotent_write(call_t *call, durability_t durability, const bson_t *command,
+                              const bson_t **reply)
+{
+    retry_t retry = {0};
+    response_t response;
+    do {
+        response = send_internal_write(call, durability, command);
+    } while (write_is_worth_retrying(&response) &&
+             retry_allowed(call, &retry, RETRY_IDEMPOTENT_STEP));
     return take_response(call, &response, reply);
 }
 

@@ -33,6 +33,10 @@ MUST_CHECK status_t run_internal_command(call_t *call, const char *database, con
                                          const bson_t **reply);
 MUST_CHECK status_t run_internal_write(call_t *call, durability_t durability, const bson_t *command,
                                        const bson_t **reply);
+/* The same for a command that is safe to repeat. The driver does not know that it is, so this
+ * function retries it after the errors for which the driver would retry a write of its own. */
+MUST_CHECK status_t run_idempotent_write(call_t *call, durability_t durability,
+                                         const bson_t *command, const bson_t **reply);
 /* Appends the entries that listCollections gives for the filter. */
 MUST_CHECK status_t server_list_collections(call_t *call, const bson_t *filter, bool names_only,
                                             docs_t *entries);

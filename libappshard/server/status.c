@@ -2,6 +2,27 @@
 
 #define TRANSIENT_LABEL "TransientTransactionError"
 
+bool code_is_retryable(int64_t server_code)
+{
+    switch (server_code) {
+    case SERVER_HOST_UNREACHABLE:
+    case SERVER_HOST_NOT_FOUND:
+    case SERVER_NETWORK_TIMEOUT:
+    case SERVER_SHUTDOWN_IN_PROGRESS:
+    case SERVER_PRIMARY_STEPPED_DOWN:
+    case SERVER_EXCEEDED_TIME_LIMIT:
+    case SERVER_SOCKET_EXCEPTION:
+    case SERVER_NOT_WRITABLE_PRIMARY:
+    case SERVER_INTERRUPTED_AT_SHUTDOWN:
+    case SERVER_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE:
+    case SERVER_NOT_PRIMARY_NO_SECONDARY_OK:
+    case SERVER_NOT_PRIMARY_OR_SECONDARY:
+        return true;
+    default:
+        return false;
+    }
+}
+
 failure_kind_t failure_kind_of_code(int64_t server_code)
 {
     switch (server_code) {
@@ -10,23 +31,11 @@ failure_kind_t failure_kind_of_code(int64_t server_code)
         return FAILURE_COLLECTION_LOST;
     case SERVER_UNAUTHORIZED:
         return FAILURE_UNAUTHORIZED;
-    case SERVER_HOST_UNREACHABLE:
-    case SERVER_HOST_NOT_FOUND:
-    case SERVER_NETWORK_TIMEOUT:
-    case SERVER_SHUTDOWN_IN_PROGRESS:
-    case SERVER_PRIMARY_STEPPED_DOWN:
     case SERVER_NO_SUCH_TRANSACTION:
-    case SERVER_EXCEEDED_TIME_LIMIT:
-    case SERVER_SOCKET_EXCEPTION:
-    case SERVER_NOT_WRITABLE_PRIMARY:
-    case SERVER_INTERRUPTED_AT_SHUTDOWN:
     case SERVER_INTERRUPTED:
-    case SERVER_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE:
-    case SERVER_NOT_PRIMARY_NO_SECONDARY_OK:
-    case SERVER_NOT_PRIMARY_OR_SECONDARY:
         return FAILURE_TRANSIENT;
     default:
-        return FAILURE_STATEMENT;
+        return code_is_retryable(server_code) ? FAILURE_TRANSIENT : FAILURE_STATEMENT;
     }
 }
 

@@ -103,6 +103,8 @@ bool status_is_rejection(status_t status);
 bool status_may_retry_transaction(status_t status);
 /* Whether the failure is labelled UnknownTransactionCommitResult. */
 bool status_may_retry_commit(status_t status);
+/* Whether the driver would send a retryable write again after an error with this code. */
+bool code_is_retryable(int64_t server_code);
 /* The kind of failure that a write error with this code is. */
 failure_kind_t failure_kind_of_code(int64_t server_code);
 
