@@ -94,13 +94,34 @@ static const bson_t *keep_reply(call_t *call, const bson_t *reply)
     return doc_is_empty(reply) ? NULL : arena_copy(failure_arena(call), reply);
 }
 
+/* In a transaction, the driver and the server label these failures of the session's commands. The
+ * library also sends commands outside the session, which a plain collection would not need, so
+ * their failures must lead to another run as well. */
+static bool lacks_transient_label(const call_t *call, const failure_t *failure)
+{
+    const bool may_pass = failure->kind == FAILURE_UNREACHABLE ||
+                          failure->error.domain == MONGOC_ERROR_STREAM ||
+                          code_is_retryable(failure->server_code);
+    return may_pass && call_in_transaction(call) && !has_label(failure->reply, TRANSIENT_LABEL);
+}
+
+static const bson_t *with_transient_label(arena_t *arena, const bson_t *reply)
+{
+    bson_t *labelled = doc_except(arena, reply, NAMES("errorLabels"));
+    BCON_APPEND(labelled, "errorLabels", "[", TRANSIENT_LABEL, "]");
+    return labelled;
+}
+
 status_t status_from_error(call_t *call, const bson_error_t *error, const bson_t *reply)
 {
     const int64_t server_code = server_code_of(error, reply);
-    const failure_t failure = {.kind = classify(error, server_code, reply),
-                               .error = *error,
-                               .server_code = server_code,
-                               .reply = keep_reply(call, reply)};
+    failure_t failure = {.kind = classify(error, server_code, reply),
+                         .error = *error,
+                         .server_code = server_code,
+                         .reply = keep_reply(call, reply)};
+    if (lacks_transient_label(call, &failure)) {
+        failure.reply = with_transient_label(failure_arena(call), reply);
+    }
     return copy_failure(call, &failure);
 }
 
@@ -196,9 +217,7 @@ status_t status_with_transient_label(call_t *call, status_t status)
     if (!status) {
         return STATUS_OK;
     }
-    bson_t *reply = doc_except(&call->arena, status->reply, NAMES("errorLabels"));
-    BCON_APPEND(reply, "errorLabels", "[", TRANSIENT_LABEL, "]");
-    return status_with_reply(call, status, reply);
+    return status_with_reply(call, status, with_transient_label(&call->arena, status->reply));
 }
 
 status_t status_without_labels(call_t *call, status_t status)

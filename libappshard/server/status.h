@@ -57,7 +57,8 @@ typedef const failure_t *status_t;
 /* A refusal of the library's own. */
 RETURNS_FAILURE status_t status_refusal(call_t *call, appshard_error_code_t code,
                                         const char *format, ...) BSON_GNUC_PRINTF(3, 4);
-/* Classifies an error that the driver, or a lower layer, has set. `reply` may be NULL. */
+/* Classifies an error that the driver, or a lower layer, has set. `reply` may be NULL. In a
+ * transaction, an election or a network error gets the label TransientTransactionError. */
 RETURNS_FAILURE status_t status_from_error(call_t *call, const bson_error_t *error,
                                            const bson_t *reply);
 /* The error that the driver itself would give for the same call on a plain collection. */
