@@ -9,6 +9,7 @@
 #include "catalog/cluster_placement.h"
 #include "catalog/open_files.h"
 #include "catalog/record_update.h"
+#include "layout/names.h"
 #include "plan/schema.h"
 
 /* What the process remembers of a collection that it has provisioned. */
@@ -180,24 +181,18 @@ static status_t make_outside_transaction(call_t *call, const definition_t *defin
     return create_indexes(call, definition);
 }
 
-/* A transaction cannot use a collection that was made outside it after it began, so the caller's
- * transaction makes the collection itself. The server allows that only under read concern "local".
- * Under any other, the collection is made outside, and the transaction must run again. */
 static status_t make_in_callers_transaction(call_t *call, const definition_t *definition)
 {
     if (bson_empty(definition->indexes)) {
         return STATUS_OK; /* The write itself makes a collection that needs nothing. */
     }
     const bson_t *command = index_command(call, definition->destination->name, definition->indexes);
-    const status_t status = run_write_command(call, command, NULL);
-    if (!status_has_code(status, SERVER_INVALID_OPTIONS)) {
-        return status;
-    }
-    TRY(make_outside_transaction(call, definition));
-    return status_with_transient_label(call, status);
+    return run_write_command(call, command, NULL);
 }
 
-static status_t make_collection(call_t *call, const destination_t *destination)
+typedef enum { OUTSIDE_TRANSACTION, IN_CALLERS_TRANSACTION } where_t;
+
+static status_t make_collection(call_t *call, const destination_t *destination, where_t where)
 {
     const table_t *table = destination->table;
     const record_t *record = catalog_record(call);
@@ -213,8 +208,7 @@ static status_t make_collection(call_t *call, const destination_t *destination)
     if (destination->has_uuid && call_in_transaction(call)) {
         return STATUS_OK;
     }
-    if (call->in_callers_transaction && catalog_deployment(call) == DEPLOYMENT_REPLICA_SET &&
-        bson_empty(definition.options)) {
+    if (where == IN_CALLERS_TRANSACTION) {
         return make_in_callers_transaction(call, &definition);
     }
     return make_outside_transaction(call, &definition);
@@ -236,26 +230,127 @@ static status_t check_open_files(call_t *call, const destination_refs_t *destina
     return open_files_check(call, collections, files);
 }
 
-static status_t make_from_catalog(call_t *call, const destination_refs_t *destinations)
+static status_t make_each(call_t *call, const destination_refs_t *destinations, where_t where)
 {
-    TRY(read_uuids(call, destinations));
-    TRY(check_open_files(call, destinations));
-    bool made_any = false;
     strings_t shards = {0};
     VEC_EACH (i, *destinations) {
         const arena_t mark = call->arena;
         const destination_t *destination = destinations->items[i];
-        TRY(make_collection(call, destination));
+        TRY(make_collection(call, destination, where));
         if (!destination->has_uuid) {
-            made_any = true;
             cluster_place_new(call, destination, &shards);
         }
         arena_rewind(&call->arena, &mark);
     }
-    if (made_any) {
-        return read_uuids(call, destinations);
-    }
     return STATUS_OK;
+}
+
+static bool has_period_of(const destination_refs_t *destinations, const destination_t *wanted)
+{
+    VEC_EACH (i, *destinations) {
+        const destination_t *other = destinations->items[i];
+        if (other->table == wanted->table && other->partition.period == wanted->partition.period) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns all partitions that have the table and the period of one of the destinations. */
+static destination_refs_t whole_periods(call_t *call, const destination_refs_t *destinations)
+{
+    arena_t *arena = &call->arena;
+    destination_refs_t all = {0};
+    VEC_EACH (i, *destinations) {
+        const destination_t *one = destinations->items[i];
+        if (has_period_of(&all, one)) {
+            continue;
+        }
+        const partitions_t partitions =
+            partitions_of_period(arena, one->table, one->partition.period);
+        destination_t *siblings = arena_alloc(arena, partitions.count * sizeof *siblings);
+        VEC_EACH (p, partitions) {
+            siblings[p] = destination_of(call, one->table, partitions.items[p]);
+            VEC_PUSH(arena, all, &siblings[p]);
+        }
+    }
+    return all;
+}
+
+/* Each collection that is made beside a transaction costs it one run, and the library cannot know
+ * which ones the later statements need. So this makes the other partitions of the period too. It
+ * does not where they would lack files, or would all stay on a cluster's primary shard. */
+static status_t make_beside_callers_transaction(call_t *call, const destination_refs_t *needed)
+{
+    const destination_refs_t all = whole_periods(call, needed);
+    TRY(read_uuids(call, &all));
+    const bool makes_all = !cluster_placement_is_on(call) && !check_open_files(call, &all);
+    /* A transaction adds no index to a collection that exists, so one that is recorded meanwhile
+     * must be added here. */
+    const catalog_t *used;
+    do {
+        used = call->catalog;
+        TRY(make_each(call, makes_all ? &all : needed, OUTSIDE_TRANSACTION));
+        TRY(catalog_register(call));
+    } while (!catalog_same_revision(used, call->catalog));
+    return STATUS_OK;
+}
+
+static bool transaction_can_make(call_t *call, const table_t *table)
+{
+    return catalog_deployment(call) == DEPLOYMENT_REPLICA_SET &&
+           bson_empty(schema_options(&call->arena, table, catalog_record(call)->options));
+}
+
+/* A transaction cannot use a collection that was made outside it after it began, so the caller's
+ * transaction makes what it can itself. The server allows that only under read concern "local".
+ * Under any other, the collections are made outside, and the transaction must run again. */
+static status_t make_for_callers_transaction(call_t *call, const destination_refs_t *destinations)
+{
+    destination_refs_t inside = {0};
+    destination_refs_t outside = {0};
+    VEC_EACH (i, *destinations) {
+        destination_t *destination = destinations->items[i];
+        if (destination->has_uuid || transaction_can_make(call, destination->table)) {
+            VEC_PUSH(&call->arena, inside, destination);
+        } else {
+            VEC_PUSH(&call->arena, outside, destination);
+        }
+    }
+    if (outside.count > 0) {
+        TRY(make_beside_callers_transaction(call, &outside));
+    }
+    const status_t status = make_each(call, &inside, IN_CALLERS_TRANSACTION);
+    if (!status_has_code(status, SERVER_INVALID_OPTIONS)) {
+        return status;
+    }
+    TRY(make_beside_callers_transaction(call, &inside));
+    return status_with_transient_label(call, status);
+}
+
+static bool all_exist(const destination_refs_t *destinations)
+{
+    VEC_EACH (i, *destinations) {
+        if (!destinations->items[i]->has_uuid) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static status_t make_from_catalog(call_t *call, const destination_refs_t *destinations)
+{
+    TRY(read_uuids(call, destinations));
+    TRY(check_open_files(call, destinations));
+    if (call->in_callers_transaction) {
+        TRY(make_for_callers_transaction(call, destinations));
+    } else {
+        TRY(make_each(call, destinations, OUTSIDE_TRANSACTION));
+    }
+    if (all_exist(destinations)) {
+        return STATUS_OK;
+    }
+    return read_uuids(call, destinations);
 }
 
 static status_t make_until_record_agrees(call_t *call, const destination_refs_t *destinations)
