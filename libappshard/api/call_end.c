@@ -2,6 +2,7 @@
 #include "api/call_end.h"
 
 #include "catalog/router.h"
+#include "server/driver_quirks.h"
 
 void call_end(call_t *call, status_t status)
 {
@@ -36,4 +37,19 @@ status_t status_or_concern_error(call_t *call, status_t status)
     const char *message = doc_string(concern_error, "errmsg");
     return status_as_driver(call, MONGOC_ERROR_WRITE_CONCERN,
                             (uint32_t)doc_int(concern_error, "code"), message ? message : "");
+}
+
+status_t status_or_timeout(call_t *call, status_t status)
+{
+    if (call->time_limit.has_stopped_work) {
+        const bool uses_error_api_1 = quirk_sample_server_error(call).domain == MONGOC_ERROR_QUERY;
+        status = status_time_limit_expired(call, uses_error_api_1 ? MONGOC_ERROR_QUERY
+                                                                  : MONGOC_ERROR_SERVER);
+    }
+    /* The time may have run out between two commands, or in one outside the session. The caller
+     * could then commit a part of the statement. */
+    if (call->in_callers_transaction && status_has_code(status, SERVER_MAX_TIME_MS_EXPIRED)) {
+        status_ignore(quirk_abort_on_server(call));
+    }
+    return status;
 }

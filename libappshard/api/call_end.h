@@ -16,4 +16,8 @@ bool call_conclude(call_t *call, status_t status, const bson_t *answer, bson_t *
  * failure, or STATUS_OK if there is none. */
 MUST_CHECK status_t status_or_concern_error(call_t *call, status_t status);
 
+/* Returns the server's error for `maxTimeMS` if the limit has cut the call's work short, and
+ * otherwise `status`. Like the server, it aborts the caller's transaction with that error. */
+MUST_CHECK status_t status_or_timeout(call_t *call, status_t status);
+
 #endif

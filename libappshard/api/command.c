@@ -6,6 +6,7 @@
 #include "api/command_routing.h"
 #include "read/read.h"
 #include "server/call_options.h"
+#include "server/time_limit.h"
 
 /* Acts on the fields of the command that are for the driver, and not for the server. */
 static status_t take_driver_fields(call_t *call, const bson_t *whole_command)
@@ -30,6 +31,17 @@ static status_t run_handler(call_t *call, const command_handler_t *handler, cons
         }
         TRY(read_restart_after(call, &retry, status, NULL));
     }
+}
+
+static status_t run_within_time_limit(call_t *call, const command_handler_t *handler,
+                                      const bson_t *command, const bson_t **reply)
+{
+    /* In a getMore the field is no limit, but the time to wait for more documents. */
+    if (strcmp(handler->name, "getMore") != 0) {
+        time_limit_start(call, command);
+    }
+    const status_t status = run_handler(call, handler, command, reply);
+    return status_or_timeout(call, status);
 }
 
 /* Under the first error API, the driver puts a server's error in the collection domain for a write,
@@ -96,7 +108,7 @@ static bool run_with_concerns(const command_t *command, concerns_t concerns, bso
     const bson_t *answer = NULL;
     status_t status = take_driver_fields(&call, whole_command);
     if (!status) {
-        status = run_handler(&call, handler, for_server, &answer);
+        status = run_within_time_limit(&call, handler, for_server, &answer);
     }
     if (status) {
         answer = failure_reply(&call.arena, status);

@@ -3,6 +3,7 @@
 #include "api/write_execute.h"
 
 #include "api/call_end.h"
+#include "server/time_limit.h"
 #include "write/write.h"
 
 static bool is_acknowledged(const call_t *call)
@@ -50,7 +51,9 @@ static status_t check_and_write(call_t *call, const write_request_t *request,
         return status_as_driver(call, MONGOC_ERROR_COMMAND, MONGOC_ERROR_COMMAND_INVALID_ARG,
                                 problem);
     }
-    return write_run(call, request, result);
+    time_limit_start(call, request->opts);
+    const status_t status = write_run(call, request, result);
+    return status_or_timeout(call, status);
 }
 
 /* A caller that asks for no acknowledgement would get no error of the server's from the driver, so

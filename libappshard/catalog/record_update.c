@@ -2,6 +2,7 @@
 
 #include "catalog/open_files.h"
 #include "layout/codec.h"
+#include "server/time_limit.h"
 
 #define DROPPED_MEANWHILE "was dropped during the call; call again"
 
@@ -156,6 +157,7 @@ status_t record_add_indexes(call_t *call, const bson_t *indexes)
 
 status_t record_remove_indexes(call_t *call, const bson_t *names)
 {
+    time_limit_suspend(call);
     return update_with_new_revision(call, DOC(&call->arena, "$pull", "{", "indexes", "{", "name",
                                               "{", "$in", BCON_ARRAY(names), "}", "}", "}"));
 }

@@ -30,8 +30,11 @@ MUST_CHECK status_t record_add_period(call_t *call, period_unit_t unit, int32_t 
 /* Removes the periods that end at or before a time, in milliseconds since 1970. */
 MUST_CHECK status_t record_remove_periods_before(call_t *call, int64_t cutoff);
 MUST_CHECK status_t record_set_options(call_t *call, const bson_t *options);
-/* These take an array of specifications, and an array of names. */
+/* Takes an array of specifications. */
 MUST_CHECK status_t record_add_indexes(call_t *call, const bson_t *indexes);
+/* Takes an array of names. The indexes must then go from every collection, even where they are
+ * taken back because their time ran out, so this suspends the time limit for the rest of the call.
+ */
 MUST_CHECK status_t record_remove_indexes(call_t *call, const bson_t *names);
 MUST_CHECK status_t record_count_miss(call_t *call);
 MUST_CHECK status_t record_turn_on_cluster_placement(call_t *call);

@@ -5,7 +5,68 @@
 #include "catalog/inventory.h"
 #include "catalog/provision.h"
 #include "catalog/record_update.h"
+#include "plan/schema.h"
+#include "server/time_limit.h"
 #include "write/write.h"
+
+/* No command only takes a collection's exclusive lock. But dropIndexes takes it before it looks for
+ * the index, and no index can have an empty name. */
+static status_t await_exclusive_lock(call_t *call, const char *name)
+{
+    const arena_t mark = call->arena;
+    const bson_t *command = DOC(&call->arena, "dropIndexes", BCON_UTF8(name), "index", "");
+    const status_t status = run_internal_write(call, DURABILITY_PRIMARY, command, NULL);
+    arena_rewind(&call->arena, &mark);
+    return status_has_code(status, SERVER_MAX_TIME_MS_EXPIRED) ? status : STATUS_OK;
+}
+
+static status_t await_exclusive_locks(call_t *call)
+{
+    strings_t names = {0};
+    TRY(inventory_names(call, &names));
+    const layout_t *layout = catalog_layout(call);
+    VEC_EACH (t, layout->tables) {
+        const collection_set_t existing = inventory_select(call, &layout->tables.items[t], &names);
+        VEC_EACH (i, existing.names) {
+            TRY(await_exclusive_lock(call, existing.names.items[i]));
+        }
+    }
+    return STATUS_OK;
+}
+
+static bool asks_for_new_index(call_t *call, const bson_t *command)
+{
+    arena_t *arena = &call->arena;
+    DOC_EACH (element, doc_child(arena, command, "indexes")) {
+        bson_iter_t name;
+        if (doc_find(iter_doc(arena, &element), "name", &name) &&
+            !index_find(arena, catalog_record(call)->indexes, &name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A command that ran out of time midway would leave the collections unlike each other, or the
+ * record locked. What takes long in DDL is the wait for open transactions, so that wait comes
+ * first, under the limit, and the command then runs to its end. */
+static status_t settle_time_limit(call_t *call, const bson_t *command)
+{
+    if (time_limit_left(call) == 0) {
+        return STATUS_OK;
+    }
+    if (strcmp(doc_first_key(command), "createIndexes") != 0) {
+        TRY(await_exclusive_locks(call));
+        time_limit_suspend(call);
+        return STATUS_OK;
+    }
+    /* An index build takes long itself, so it keeps the limit, and only taking it back must not
+     * wait. A request for indexes that exist needs no exclusive lock. */
+    if (!asks_for_new_index(call, command)) {
+        return STATUS_OK;
+    }
+    return await_exclusive_locks(call);
+}
 
 status_t ddl_begin(call_t *call, const bson_t *command)
 {
@@ -17,7 +78,8 @@ status_t ddl_begin(call_t *call, const bson_t *command)
                               doc_first_key(command));
     }
     TRY(write_check_target(call));
-    return catalog_refresh(call);
+    TRY(catalog_refresh(call));
+    return settle_time_limit(call, command);
 }
 
 status_t ddl_existing(call_t *call, collection_set_t *existing)

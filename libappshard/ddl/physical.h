@@ -5,7 +5,8 @@
 #include "plan/collection_set.h"
 #include "server/status.h"
 
-/* Checks that the call may change the collection, and reads the record anew. */
+/* Checks that the call may change the collection, and reads the record anew. A call with a time
+ * limit waits here for the collections' locks, and fails before it has changed anything. */
 MUST_CHECK status_t ddl_begin(call_t *call, const bson_t *command);
 /* Lists the existing collections of the table that the call has opened. */
 MUST_CHECK status_t ddl_existing(call_t *call, collection_set_t *existing);

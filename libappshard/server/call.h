@@ -46,6 +46,13 @@ typedef struct {
     const bson_t *labels; /* {errorLabels}, from the same reply. */
 } concern_error_t;
 
+/* See server/time_limit.h. */
+typedef struct {
+    int64_t deadline; /* 0 for a call without a limit. */
+    uint32_t suspensions;
+    bool has_stopped_work; /* The library itself has left out a step because the time was up. */
+} time_limit_t;
+
 typedef struct call {
     target_t target;
     call_kind_t kind;
@@ -66,6 +73,7 @@ typedef struct call {
     const struct catalog *catalog;
 
     int64_t retry_deadline; /* See server/retry.h. */
+    time_limit_t time_limit;
     concern_error_t concern_error;
 } call_t;
 

@@ -2,9 +2,14 @@
 
 #include "layout/layout.h"
 #include "server/retry.h"
+#include "server/time_limit.h"
 
 bson_t *options_with_session(call_t *call, const bson_t *opts)
 {
+    /* The driver's update calls reject a `maxTimeMS`, so options without one do not get one. */
+    if (doc_has(opts, "maxTimeMS")) {
+        opts = time_limit_apply(call, opts);
+    }
     bson_t *all = arena_doc(&call->arena);
     doc_append_all(all, opts);
     if (call->own_transaction) {
@@ -34,7 +39,7 @@ mongoc_cursor_t *server_find(call_t *call, const char *name, const bson_t *filte
     const arena_t mark = call->arena;
     mongoc_cursor_t *cursor = mongoc_collection_find_with_opts(
         driver_collection(call, name), filter ? filter : arena_doc(&call->arena),
-        read_options(call, opts), NULL);
+        read_options(call, time_limit_apply(call, opts)), NULL);
     arena_rewind(&call->arena, &mark);
     return cursor;
 }
@@ -43,7 +48,7 @@ mongoc_cursor_t *server_aggregate(call_t *call, const char *name, const bson_t *
                                   const bson_t *opts)
 {
     const arena_t mark = call->arena;
-    const bson_t *all_opts = read_options(call, opts);
+    const bson_t *all_opts = read_options(call, time_limit_apply(call, opts));
     mongoc_cursor_t *cursor;
     if (name[0] == '\0') {
         mongoc_database_t *database = driver_open_database(call);
@@ -59,6 +64,8 @@ mongoc_cursor_t *server_aggregate(call_t *call, const char *name, const bson_t *
 
 status_t server_cursor_next(call_t *call, mongoc_cursor_t *cursor, const bson_t **doc)
 {
+    *doc = NULL;
+    TRY(time_limit_check(call));
     /* A batch may be empty without being the last, and the driver then reports no document. */
     while (mongoc_cursor_more(cursor)) {
         if (mongoc_cursor_next(cursor, doc)) {
@@ -97,6 +104,21 @@ static status_t take_response(call_t *call, const response_t *response, const bs
     return STATUS_OK;
 }
 
+/* Gives the command the time that is left, or fails without a reply if none is. An abort must be
+ * sent above all when the time is up, so it has no limit. */
+static status_t limit_command(call_t *call, const bson_t **command, const bson_t **reply)
+{
+    if (strcmp(doc_first_key(*command), "abortTransaction") == 0) {
+        return STATUS_OK;
+    }
+    if (reply) {
+        *reply = NULL;
+    }
+    TRY(time_limit_check(call));
+    *command = time_limit_apply(call, *command);
+    return STATUS_OK;
+}
+
 /* A command takes only the database and the concerns from its handle, so any name serves. */
 static mongoc_collection_t *command_handle(call_t *call, const char *database,
                                            durability_t durability)
@@ -106,6 +128,7 @@ static mongoc_collection_t *command_handle(call_t *call, const char *database,
 
 status_t run_read_command(call_t *call, const bson_t *command, const bson_t **reply)
 {
+    TRY(limit_command(call, &command, reply));
     /* The driver adds the handle's read concern unless the options have one. A read concern in the
      * command itself would be sent twice, so it moves to the options. */
     const bson_t *opts = doc_only(&call->arena, command, NAMES("readConcern"));
@@ -121,6 +144,7 @@ status_t run_read_command(call_t *call, const bson_t *command, const bson_t **re
 
 status_t run_plain_command(call_t *call, const bson_t *command, const bson_t **reply)
 {
+    TRY(limit_command(call, &command, reply));
     response_t response = {.reply = arena_doc(&call->arena)};
     response.ok = mongoc_collection_command_with_opts(
         command_handle(call, call->target.database, DURABILITY_CALLERS), command,
@@ -131,6 +155,7 @@ status_t run_plain_command(call_t *call, const bson_t *command, const bson_t **r
 status_t run_write_command_with(call_t *call, const char *database, durability_t durability,
                                 const bson_t *command, const bson_t **reply)
 {
+    TRY(limit_command(call, &command, reply));
     response_t response = {.reply = arena_doc(&call->arena)};
     response.ok = mongoc_collection_write_command_with_opts(
         command_handle(call, database, durability), command, options_with_session(call, NULL),
@@ -146,6 +171,7 @@ status_t run_write_command(call_t *call, const bson_t *command, const bson_t **r
 status_t run_internal_command(call_t *call, const char *database, const bson_t *command,
                               const bson_t **reply)
 {
+    TRY(limit_command(call, &command, reply));
     /* A caller that can read without a primary must not be made to wait for one. */
     const mongoc_read_prefs_t *callers = call->concerns.read_prefs;
     const bool needs_primary =
@@ -185,6 +211,7 @@ static response_t send_internal_write(call_t *call, durability_t durability, con
 status_t run_internal_write(call_t *call, durability_t durability, const bson_t *command,
                             const bson_t **reply)
 {
+    TRY(limit_command(call, &command, reply));
     const response_t response = send_internal_write(call, durability, command);
     return take_response(call, &response, reply);
 }
@@ -195,6 +222,7 @@ status_t run_idempotent_write(call_t *call, durability_t durability, const bson_
     retry_t retry = {0};
     response_t response;
     do {
+        TRY(limit_command(call, &command, reply));
         response = send_internal_write(call, durability, command);
     } while (write_is_worth_retrying(&response) &&
              retry_allowed(call, &retry, RETRY_IDEMPOTENT_STEP));

@@ -1,12 +1,14 @@
 /* Sends commands and opens cursors. Each reply lives in the call's arena. `reply` may be NULL, and
- * is set after a failure too. A write concern error is noted in the call, and is no failure. */
+ * is set after a failure too. A write concern error is noted in the call, and is no failure. All
+ * of these keep to the call's time limit. */
 #ifndef APPSHARD_SERVER_COMMANDS_H
 #define APPSHARD_SERVER_COMMANDS_H
 
 #include "server/handles.h"
 #include "server/status.h"
 
-/* Returns a copy of the options, which may be NULL, with the session that the call runs in. */
+/* Returns a copy of the options, which may be NULL, with the session that the call runs in. A
+ * `maxTimeMS` among them becomes the time that is left. */
 bson_t *options_with_session(call_t *call, const bson_t *opts);
 
 /* ---- On the caller's behalf: in its session or transaction, and under its concerns ---- */

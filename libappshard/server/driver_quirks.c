@@ -2,6 +2,7 @@
 
 #include "base/invariant.h"
 #include "layout/layout.h"
+#include "server/time_limit.h"
 
 /* Options carry only a session's id, and the driver has no public way from the id to the session.
  * But the driver makes a cursor without I/O, and it rejects one that has a read concern, with an
@@ -52,7 +53,9 @@ status_t quirk_parse_write_concern(call_t *call, const bson_t *opts,
 bson_error_t quirk_sample_server_error(call_t *call)
 {
     const bson_t *invalid = DOC(&call->arena, "count", BCON_INT32(0));
+    time_limit_suspend(call);
     const status_t status = run_internal_command(call, call->target.database, invalid, NULL);
+    time_limit_resume(call);
     return status ? status->error : (bson_error_t){0};
 }
 

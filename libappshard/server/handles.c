@@ -1,5 +1,7 @@
 #include "server/handles.h"
 
+#include "server/error_codes.h"
+
 static _Thread_local bool is_opening;
 
 bool driver_is_opening_handle(void)
@@ -62,6 +64,35 @@ static void set_durability(mongoc_collection_t *collection, durability_t durabil
     mongoc_write_concern_destroy(concern);
 }
 
+/* Returns the `wtimeout` of the call's next write, or 0 for none. Once one wait has timed out, the
+ * call is bound to report that, and each further wait would only add to the caller's limit. */
+static int64_t next_wtimeout(call_t *call, const mongoc_collection_t *collection)
+{
+    const int64_t callers =
+        mongoc_write_concern_get_wtimeout_int64(mongoc_collection_get_write_concern(collection));
+    const bool has_timed_out =
+        doc_int(call_root(call)->concern_error.error, "code") == SERVER_WRITE_CONCERN_FAILED;
+    return callers > 0 && has_timed_out ? 1 : callers;
+}
+
+static void set_wtimeout(mongoc_collection_t *collection, int64_t milliseconds)
+{
+    mongoc_write_concern_t *concern =
+        mongoc_write_concern_copy(mongoc_collection_get_write_concern(collection));
+    mongoc_write_concern_set_wtimeout_int64(concern, milliseconds);
+    mongoc_collection_set_write_concern(collection, concern);
+    mongoc_write_concern_destroy(concern);
+}
+
+/* A reshard must not go on before a majority has its last step, whatever the caller's patience. */
+static bool keeps_wtimeout(const call_t *call, durability_t durability)
+{
+    if (durability == DURABILITY_MAJORITY) {
+        return call->kind != CALL_RESHARD && call->kind != CALL_ADOPT;
+    }
+    return durability == DURABILITY_CALLERS;
+}
+
 mongoc_collection_t *driver_collection_with(call_t *call, const char *database, const char *name,
                                             durability_t durability)
 {
@@ -77,9 +108,13 @@ mongoc_collection_t *driver_collection_with(call_t *call, const char *database, 
     if (concerns->write_concern) {
         mongoc_collection_set_write_concern(collection, concerns->write_concern);
     }
+    const int64_t wtimeout = next_wtimeout(call, collection);
     if (durability != DURABILITY_CALLERS ||
         !mongoc_write_concern_is_acknowledged(mongoc_collection_get_write_concern(collection))) {
         set_durability(collection, durability);
+    }
+    if (wtimeout > 0 && keeps_wtimeout(call, durability)) {
+        set_wtimeout(collection, wtimeout);
     }
     return collection;
 }

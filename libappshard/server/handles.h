@@ -23,7 +23,8 @@ mongoc_bulk_operation_t *driver_new_bulk(bool ordered);
 mongoc_bulk_operation_t *driver_create_bulk(mongoc_collection_t *collection, const bson_t *opts);
 
 /* Returns a collection of the call's database with the call's concerns, in the call's arena. Writes
- * on it are always acknowledged, because each step depends on what the last one did. */
+ * on it are always acknowledged, because each step depends on what the last one did. After
+ * one of the call's writes has waited out the `wtimeout`, the later ones do not wait. */
 mongoc_collection_t *driver_collection(call_t *call, const char *name);
 /* The same in any database, and with any durability. */
 mongoc_collection_t *driver_collection_with(call_t *call, const char *database, const char *name,

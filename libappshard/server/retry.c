@@ -1,6 +1,7 @@
 #include "server/retry.h"
 
 #include "base/clock.h"
+#include "server/time_limit.h"
 
 #define UNTIL_THE_DEADLINE UINT32_MAX
 
@@ -33,6 +34,10 @@ bool retry_allowed(call_t *call, retry_t *retry, retry_cause_t cause)
         root->retry_deadline = clock_after_seconds(RETRY_TIMEOUT_SECONDS);
     }
     if (retry->counts[cause] == MAX_RETRIES[cause] || clock_passed(root->retry_deadline)) {
+        return false;
+    }
+    const status_t expired = time_limit_check(call);
+    if (expired) {
         return false;
     }
     if (cause == RETRY_TRANSACTION || cause == RETRY_NETWORK) {

@@ -28,7 +28,8 @@ typedef struct {
     uint32_t counts[RETRY_CAUSE_COUNT];
 } retry_t;
 
-/* Counts a retry, and returns whether both the loop's limit and the call's deadline allow it. */
+/* Counts a retry, and returns whether the loop's limit, the call's deadline and the caller's
+ * `maxTimeMS` all allow it. */
 bool retry_allowed(call_t *call, retry_t *retry, retry_cause_t cause);
 
 /* Stops the call's clock, because the call has finished a statement, a batch or a wait. Work inside

@@ -144,6 +144,16 @@ status_t status_as_driver(call_t *call, uint32_t domain, uint32_t code, const ch
     return status_from_error(call, &error, NULL);
 }
 
+status_t status_time_limit_expired(call_t *call, uint32_t domain)
+{
+    bson_error_t error;
+    bson_set_error(&error, domain, SERVER_MAX_TIME_MS_EXPIRED, "operation exceeded time limit");
+    const bson_t *reply =
+        DOC(&call->arena, "ok", BCON_DOUBLE(0), "errmsg", BCON_UTF8(error.message), "code",
+            BCON_INT32(SERVER_MAX_TIME_MS_EXPIRED), "codeName", "MaxTimeMSExpired");
+    return status_from_error(call, &error, reply);
+}
+
 uint32_t write_error_domain(const bson_error_t *driver_error)
 {
     const bool uses_error_api_2 = driver_error && driver_error->domain == MONGOC_ERROR_SERVER;

@@ -64,6 +64,8 @@ RETURNS_FAILURE status_t status_from_error(call_t *call, const bson_error_t *err
 /* The error that the driver itself would give for the same call on a plain collection. */
 RETURNS_FAILURE status_t status_as_driver(call_t *call, uint32_t domain, uint32_t code,
                                           const char *message);
+/* The error that the server gives once `maxTimeMS` has passed. */
+RETURNS_FAILURE status_t status_time_limit_expired(call_t *call, uint32_t domain);
 /* Classifies one entry of a reply's `writeErrors`. `driver_error` is any error that the server has
  * caused on this client, and tells which error API the client uses; it may be NULL. */
 RETURNS_FAILURE status_t status_from_write_error(call_t *call, const bson_t *write_error,
