@@ -1,12 +1,14 @@
 /* Sends commands and opens cursors. Each reply lives in the call's arena. `reply` may be NULL, and
- * is set after a failure too. A write concern error is noted in the call, and is no failure. */
+ * is set after a failure too. A write concern error is noted in the call, and is no failure. All
+ * of these keep to the call's time limit. */
 #ifndef APPSHARD_SERVER_COMMANDS_H
 #define APPSHARD_SERVER_COMMANDS_H
 
 #include "server/handles.h"
 #include "server/status.h"
 
-/* Returns a copy of the options, which may be NULL, with the session that the call runs in. */
+/* Returns a copy of the options, which may be NULL, with the session that the call runs in. A
+ * `maxTimeMS` among them becomes the time that is left. */
 bson_t *options_with_session(call_t *call, const bson_t *opts);
 
 /* ---- On the caller's behalf: in its session or transaction, and under its concerns ---- */
@@ -33,6 +35,10 @@ MUST_CHECK status_t run_internal_command(call_t *call, const char *database, con
                                          const bson_t **reply);
 MUST_CHECK status_t run_internal_write(call_t *call, durability_t durability, const bson_t *command,
                                        const bson_t **reply);
+/* The same for a command that is safe to repeat. The driver does not know that it is, so this
+ * function retries it after the errors for which the driver would retry a write of its own. */
+MUST_CHECK status_t run_idempotent_write(call_t *call, durability_t durability,
+                                         const bson_t *command, const bson_t **reply);
 /* Appends the entries that listCollections gives for the filter. */
 MUST_CHECK status_t server_list_collections(call_t *call, const bson_t *filter, bool names_only,
                                             docs_t *entries);

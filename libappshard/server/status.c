@@ -2,6 +2,27 @@
 
 #define TRANSIENT_LABEL "TransientTransactionError"
 
+bool code_is_retryable(int64_t server_code)
+{
+    switch (server_code) {
+    case SERVER_HOST_UNREACHABLE:
+    case SERVER_HOST_NOT_FOUND:
+    case SERVER_NETWORK_TIMEOUT:
+    case SERVER_SHUTDOWN_IN_PROGRESS:
+    case SERVER_PRIMARY_STEPPED_DOWN:
+    case SERVER_EXCEEDED_TIME_LIMIT:
+    case SERVER_SOCKET_EXCEPTION:
+    case SERVER_NOT_WRITABLE_PRIMARY:
+    case SERVER_INTERRUPTED_AT_SHUTDOWN:
+    case SERVER_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE:
+    case SERVER_NOT_PRIMARY_NO_SECONDARY_OK:
+    case SERVER_NOT_PRIMARY_OR_SECONDARY:
+        return true;
+    default:
+        return false;
+    }
+}
+
 failure_kind_t failure_kind_of_code(int64_t server_code)
 {
     switch (server_code) {
@@ -10,23 +31,11 @@ failure_kind_t failure_kind_of_code(int64_t server_code)
         return FAILURE_COLLECTION_LOST;
     case SERVER_UNAUTHORIZED:
         return FAILURE_UNAUTHORIZED;
-    case SERVER_HOST_UNREACHABLE:
-    case SERVER_HOST_NOT_FOUND:
-    case SERVER_NETWORK_TIMEOUT:
-    case SERVER_SHUTDOWN_IN_PROGRESS:
-    case SERVER_PRIMARY_STEPPED_DOWN:
     case SERVER_NO_SUCH_TRANSACTION:
-    case SERVER_EXCEEDED_TIME_LIMIT:
-    case SERVER_SOCKET_EXCEPTION:
-    case SERVER_NOT_WRITABLE_PRIMARY:
-    case SERVER_INTERRUPTED_AT_SHUTDOWN:
     case SERVER_INTERRUPTED:
-    case SERVER_INTERRUPTED_DUE_TO_REPL_STATE_CHANGE:
-    case SERVER_NOT_PRIMARY_NO_SECONDARY_OK:
-    case SERVER_NOT_PRIMARY_OR_SECONDARY:
         return FAILURE_TRANSIENT;
     default:
-        return FAILURE_STATEMENT;
+        return code_is_retryable(server_code) ? FAILURE_TRANSIENT : FAILURE_STATEMENT;
     }
 }
 
@@ -85,13 +94,34 @@ static const bson_t *keep_reply(call_t *call, const bson_t *reply)
     return doc_is_empty(reply) ? NULL : arena_copy(failure_arena(call), reply);
 }
 
+/* In a transaction, the driver and the server label these failures of the session's commands. The
+ * library also sends commands outside the session, which a plain collection would not need, so
+ * their failures must lead to another run as well. */
+static bool lacks_transient_label(const call_t *call, const failure_t *failure)
+{
+    const bool may_pass = failure->kind == FAILURE_UNREACHABLE ||
+                          failure->error.domain == MONGOC_ERROR_STREAM ||
+                          code_is_retryable(failure->server_code);
+    return may_pass && call_in_transaction(call) && !has_label(failure->reply, TRANSIENT_LABEL);
+}
+
+static const bson_t *with_transient_label(arena_t *arena, const bson_t *reply)
+{
+    bson_t *labelled = doc_except(arena, reply, NAMES("errorLabels"));
+    BCON_APPEND(labelled, "errorLabels", "[", TRANSIENT_LABEL, "]");
+    return labelled;
+}
+
 status_t status_from_error(call_t *call, const bson_error_t *error, const bson_t *reply)
 {
     const int64_t server_code = server_code_of(error, reply);
-    const failure_t failure = {.kind = classify(error, server_code, reply),
-                               .error = *error,
-                               .server_code = server_code,
-                               .reply = keep_reply(call, reply)};
+    failure_t failure = {.kind = classify(error, server_code, reply),
+                         .error = *error,
+                         .server_code = server_code,
+                         .reply = keep_reply(call, reply)};
+    if (lacks_transient_label(call, &failure)) {
+        failure.reply = with_transient_label(failure_arena(call), reply);
+    }
     return copy_failure(call, &failure);
 }
 
@@ -112,6 +142,16 @@ status_t status_as_driver(call_t *call, uint32_t domain, uint32_t code, const ch
     bson_error_t error;
     bson_set_error(&error, domain, code, "%s", message);
     return status_from_error(call, &error, NULL);
+}
+
+status_t status_time_limit_expired(call_t *call, uint32_t domain)
+{
+    bson_error_t error;
+    bson_set_error(&error, domain, SERVER_MAX_TIME_MS_EXPIRED, "operation exceeded time limit");
+    const bson_t *reply =
+        DOC(&call->arena, "ok", BCON_DOUBLE(0), "errmsg", BCON_UTF8(error.message), "code",
+            BCON_INT32(SERVER_MAX_TIME_MS_EXPIRED), "codeName", "MaxTimeMSExpired");
+    return status_from_error(call, &error, reply);
 }
 
 uint32_t write_error_domain(const bson_error_t *driver_error)
@@ -187,9 +227,7 @@ status_t status_with_transient_label(call_t *call, status_t status)
     if (!status) {
         return STATUS_OK;
     }
-    bson_t *reply = doc_except(&call->arena, status->reply, NAMES("errorLabels"));
-    BCON_APPEND(reply, "errorLabels", "[", TRANSIENT_LABEL, "]");
-    return status_with_reply(call, status, reply);
+    return status_with_reply(call, status, with_transient_label(&call->arena, status->reply));
 }
 
 status_t status_without_labels(call_t *call, status_t status)

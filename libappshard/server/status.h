@@ -57,12 +57,15 @@ typedef const failure_t *status_t;
 /* A refusal of the library's own. */
 RETURNS_FAILURE status_t status_refusal(call_t *call, appshard_error_code_t code,
                                         const char *format, ...) BSON_GNUC_PRINTF(3, 4);
-/* Classifies an error that the driver, or a lower layer, has set. `reply` may be NULL. */
+/* Classifies an error that the driver, or a lower layer, has set. `reply` may be NULL. In a
+ * transaction, an election or a network error gets the label TransientTransactionError. */
 RETURNS_FAILURE status_t status_from_error(call_t *call, const bson_error_t *error,
                                            const bson_t *reply);
 /* The error that the driver itself would give for the same call on a plain collection. */
 RETURNS_FAILURE status_t status_as_driver(call_t *call, uint32_t domain, uint32_t code,
                                           const char *message);
+/* The error that the server gives once `maxTimeMS` has passed. */
+RETURNS_FAILURE status_t status_time_limit_expired(call_t *call, uint32_t domain);
 /* Classifies one entry of a reply's `writeErrors`. `driver_error` is any error that the server has
  * caused on this client, and tells which error API the client uses; it may be NULL. */
 RETURNS_FAILURE status_t status_from_write_error(call_t *call, const bson_t *write_error,
@@ -103,6 +106,8 @@ bool status_is_rejection(status_t status);
 bool status_may_retry_transaction(status_t status);
 /* Whether the failure is labelled UnknownTransactionCommitResult. */
 bool status_may_retry_commit(status_t status);
+/* Whether the driver would send a retryable write again after an error with this code. */
+bool code_is_retryable(int64_t server_code);
 /* The kind of failure that a write error with this code is. */
 failure_kind_t failure_kind_of_code(int64_t server_code);
 
