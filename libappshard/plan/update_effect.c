@@ -110,15 +110,24 @@ static void assign_replacement(arena_t *arena, const bson_t *replacement, const 
     }
 }
 
+/* Returns the path that one field of an operator gives a value, or NULL if the operator can only
+ * take something away. */
+static const char *written_path(const bson_iter_t *operation, const bson_iter_t *field)
+{
+    if (name_in(bson_iter_key(operation), NAMES("$unset", "$pop", "$pull", "$pullAll"))) {
+        return NULL;
+    }
+    return iter_is(operation, "$rename") ? iter_string(field) : bson_iter_key(field);
+}
+
 /* Returns the one of the paths that the operator writes below, or NULL. Such a write either fails,
  * or leaves a document at that path. All documents are placed alike, so the write matters only
  * where the field was missing. */
-static const char *field_above(const bson_iter_t *operation, const char *path,
+static const char *field_above(const bson_iter_t *operation, const bson_iter_t *field,
                                const strings_t *paths)
 {
-    const bool creates =
-        !name_in(bson_iter_key(operation), NAMES("$unset", "$pop", "$pull", "$pullAll", "$rename"));
-    for (size_t i = 0; creates && i < paths->count; i++) {
+    const char *path = written_path(operation, field);
+    for (size_t i = 0; path && i < paths->count; i++) {
         if (path_within(path, paths->items[i]) && strcmp(path, paths->items[i]) != 0) {
             return paths->items[i];
         }
@@ -133,7 +142,7 @@ static bool assign_field(arena_t *arena, const bson_iter_t *operation, const bso
 {
     const char *path = bson_iter_key(field);
     const char *renamed = iter_is(operation, "$rename") ? iter_string(field) : NULL;
-    if ((renamed && sets_any(renamed, paths)) || field_above(operation, path, paths)) {
+    if ((renamed && sets_any(renamed, paths)) || field_above(operation, field, paths)) {
         return false;
     }
     if (!sets_any(path, paths) || (iter_is(operation, "$setOnInsert") && !inserting)) {
@@ -179,6 +188,12 @@ static const bson_t *if_missing_else(arena_t *arena, const char *field, const bs
 }
 
 /* In these expressions `old` is the field's path with a `$`, and `operand` is a `$literal`. */
+static const bson_t *old_value(arena_t *arena, const char *old)
+{
+    /* The path alone would do, but an expression here must be a document. */
+    return DOC(arena, "$cond", "[", BCON_BOOL(true), BCON_UTF8(old), BCON_NULL, "]");
+}
+
 static const bson_t *after_arithmetic(arena_t *arena, const char *arithmetic, const char *old,
                                       const bson_t *operand)
 {
@@ -230,9 +245,7 @@ static const bson_t *new_value(arena_t *arena, const char *name, const bson_iter
     if (strcmp(name, "$currentDate") == 0) {
         return current_date(arena, field);
     }
-    /* This is the old value, in the form of a document. */
-    const bson_t *unchanged =
-        DOC(arena, "$cond", "[", BCON_BOOL(true), BCON_UTF8(old), BCON_NULL, "]");
+    const bson_t *unchanged = old_value(arena, old);
     if (name_in(name, NAMES("$push", "$addToSet"))) {
         return if_missing_else(arena, old, DOC(arena, "$literal", "[", "]"), unchanged);
     }
@@ -275,12 +288,21 @@ static void add_bit_operations(arena_t *arena, list_t *stages, const bson_iter_t
     }
 }
 
-static void add_document_if_missing(arena_t *arena, list_t *stages, const char *path)
+/* Returns the expression for the field at `path` after a write below it. */
+static const bson_t *after_write_below(arena_t *arena, const char *path)
 {
     const char *old = arena_printf(arena, "$%s", path);
-    add_set(arena, stages, path,
-            if_missing_else(arena, old, DOC(arena, "$literal", "{", "}"),
-                            DOC(arena, "$ifNull", "[", BCON_UTF8(old), BCON_NULL, "]")));
+    return if_missing_else(arena, old, DOC(arena, "$literal", "{", "}"), old_value(arena, old));
+}
+
+/* A `$rename` writes nothing where its source is missing. */
+static void add_rename_below(arena_t *arena, list_t *stages, const char *from, const char *above)
+{
+    add_set(arena, stages, above,
+            if_missing_else(arena, arena_printf(arena, "$%s", from),
+                            old_value(arena, arena_printf(arena, "$%s", above)),
+                            after_write_below(arena, above)));
+    list_add(stages, DOC(arena, "$unset", BCON_UTF8(from)));
 }
 
 /* Adds the stages for one field of an operator, or none if it leaves the paths alone. */
@@ -289,13 +311,17 @@ static void preview_field(arena_t *arena, const bson_iter_t *operation, const bs
 {
     const char *path = bson_iter_key(field);
     const char *renamed = iter_is(operation, "$rename") ? iter_string(field) : NULL;
+    const char *above = field_above(operation, field, paths);
+    if (renamed && above && !sets_any(renamed, paths)) {
+        add_rename_below(arena, stages, path, above);
+        return;
+    }
     if (renamed && (sets_any(path, paths) || sets_any(renamed, paths))) {
         add_rename(arena, stages, path, renamed);
         return;
     }
-    const char *above = field_above(operation, path, paths);
     if (above) {
-        add_document_if_missing(arena, stages, above);
+        add_set(arena, stages, above, after_write_below(arena, above));
         return;
     }
     if (!sets_any(path, paths)) {
