@@ -1,4 +1,9 @@
-/* The listIndexes, createIndexes and dropIndexes commands on a logical collection. */
+/* The listIndexes, createIndexes and dropIndexes commands on a logical collection.
+ *
+ * Several processes may create one index at once, and one that fails must not take it from one that
+ * succeeds. The first removes the index from the record, and then drops it only if some collection
+ * still lacks it. The second builds it on every collection, and then starts again if the record
+ * lacks it. So where the two race, at least one of them sees the other's work. */
 #include "ddl/indexes.h"
 
 #include "catalog/cluster_placement.h"
@@ -7,6 +12,7 @@
 #include "catalog/record_update.h"
 #include "ddl/physical.h"
 #include "plan/schema.h"
+#include "server/retry.h"
 
 /* ---- Arrays of index specifications ---- */
 
@@ -99,11 +105,10 @@ static status_t drop_where_present(call_t *call, const char *collection, const b
     return STATUS_OK;
 }
 
-/* Removes the indexes from the record and from the log. One of them may have taken the place of an
- * index of the layout's own, so the layout's indexes are then made again. */
-static status_t drop_everywhere(call_t *call, const bson_t *names)
+/* Drops the indexes, and then makes all that the layout and the record ask for. A dropped index may
+ * have taken the place of one of the layout's own, or another process may have recorded it anew. */
+static status_t drop_from_log(call_t *call, const bson_t *names)
 {
-    TRY(record_remove_indexes(call, names));
     collection_set_t existing;
     TRY(ddl_existing(call, &existing));
     destinations_t destinations = {0};
@@ -202,7 +207,8 @@ status_t indexes_drop(call_t *call, const bson_t *command, const bson_t **reply)
         return report_bad_selector(call, command, first, all, &selector, reply);
     }
     *reply = drop_reply(arena, visible, &selector);
-    return drop_everywhere(call, names);
+    TRY(record_remove_indexes(call, names));
+    return drop_from_log(call, names);
 }
 
 /* ---- createIndexes ---- */
@@ -214,6 +220,7 @@ typedef struct {
     /* The server allows no two indexes with the same keys. These are the names of the layout's
      * indexes that must go, because a requested one has their keys. */
     const bson_t *replaced;
+    bool may_have_built; /* Some collection may have an index from this call. */
 } index_creation_t;
 
 static status_t check_specifications(call_t *call, const bson_t *requested)
@@ -264,27 +271,38 @@ static status_t create_on(call_t *call, const index_creation_t *creation, const 
     return run_write_command(call, command_on(&call->arena, creation->command, collection), reply);
 }
 
-static status_t record_new_indexes(call_t *call, const bson_t *requested)
+/* Returns those of the indexes that belong in the record, and that the call's catalog lacks. */
+static const bson_t *unrecorded_indexes(call_t *call, const bson_t *indexes)
 {
     arena_t *arena = &call->arena;
     list_t unrecorded = list_new(arena);
-    DOC_EACH (element, indexes_except(arena, requested, catalog_record(call)->indexes)) {
+    DOC_EACH (element, indexes_except(arena, indexes, catalog_record(call)->indexes)) {
         if (index_is_callers(iter_doc(arena, &element))) {
             list_add_iter(&unrecorded, &element);
         }
     }
-    if (unrecorded.count == 0) {
+    return unrecorded.doc;
+}
+
+static status_t record_new_indexes(call_t *call, const bson_t *indexes)
+{
+    const bson_t *unrecorded = unrecorded_indexes(call, indexes);
+    if (bson_empty(unrecorded)) {
         return STATUS_OK;
     }
-    return record_add_indexes(call, unrecorded.doc);
+    return record_add_indexes(call, unrecorded);
 }
 
 /* The server validates the specifications on the first collection before they are recorded. The
  * other collections are listed only after that, since any later one is made from the record. */
-static status_t create_everywhere(call_t *call, const index_creation_t *creation, const char *first,
+static status_t create_everywhere(call_t *call, index_creation_t *creation, const char *first,
                                   const bson_t **reply)
 {
-    TRY(create_on(call, creation, first, reply));
+    const status_t on_first = create_on(call, creation, first, reply);
+    if (!status_is_rejection(on_first)) {
+        creation->may_have_built = true;
+    }
+    TRY(on_first);
     TRY(record_new_indexes(call, creation->requested));
     collection_set_t existing;
     TRY(ddl_existing(call, &existing));
@@ -299,15 +317,83 @@ static status_t create_everywhere(call_t *call, const index_creation_t *creation
     return STATUS_OK;
 }
 
-/* After a failure this tries to drop the new indexes again, so that all collections stay alike. */
-static status_t create_or_roll_back(call_t *call, const index_creation_t *creation,
+/* Another process's rollback shows as an aborted build, or as an index that has left the record. */
+static status_t create_despite_rollbacks(call_t *call, index_creation_t *creation,
+                                         const char *first, const bson_t **reply)
+{
+    arena_t *arena = &call->arena;
+    retry_t retry = {0};
+    for (;;) {
+        const status_t status = create_everywhere(call, creation, first, reply);
+        TRY(status_tolerate(status, SERVER_INDEX_BUILD_ABORTED));
+        TRY(catalog_refresh(call));
+        const bson_t *lost = unrecorded_indexes(call, creation->requested);
+        if (!record_exists(catalog_record(call)) || (!status && bson_empty(lost))) {
+            return status;
+        }
+        /* An index that was there at the start, and is lost, is from now on this call's to add. */
+        const bson_t *present = indexes_except(arena, creation->requested, creation->added);
+        creation->added =
+            indexes_except(arena, creation->requested, indexes_except(arena, present, lost));
+        if (!retry_allowed(call, &retry, RETRY_IDEMPOTENT_STEP)) {
+            TRY(status);
+            return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                                  "an index of %s was dropped while it was being built; call again",
+                                  call_logical_namespace(call));
+        }
+    }
+}
+
+/* Sets `unfinished` to those of the indexes that some collection lacks, or is still building. */
+static status_t find_unfinished(call_t *call, const bson_t *indexes, const bson_t **unfinished)
+{
+    arena_t *arena = &call->arena;
+    collection_set_t existing;
+    TRY(ddl_existing(call, &existing));
+    const bson_t *finished = indexes;
+    for (size_t i = 0; i < existing.names.count && !bson_empty(finished); i++) {
+        /* With this option, an index that is being built is listed without a `name`. */
+        const bson_t *command = DOC(arena, "listIndexes", BCON_UTF8(existing.names.items[i]),
+                                    "includeBuildUUIDs", BCON_BOOL(true));
+        const bson_t *reply;
+        const status_t status = run_internal_command(call, call->target.database, command, &reply);
+        TRY(status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND));
+        if (!status) {
+            const bson_t *listed = doc_child(arena, reply, "cursor.firstBatch");
+            finished = indexes_except(arena, finished, indexes_except(arena, finished, listed));
+        }
+    }
+    *unfinished = indexes_except(arena, indexes, finished);
+    return STATUS_OK;
+}
+
+/* Makes all collections alike again after a failure. An index that all of them have stays, because
+ * another process may have reported it as made. */
+static status_t roll_back(call_t *call, const index_creation_t *creation)
+{
+    arena_t *arena = &call->arena;
+    if (!creation->may_have_built) {
+        /* Only the indexes that were replaced must come back. */
+        return drop_from_log(call, arena_doc(arena));
+    }
+    const bson_t *unfinished;
+    TRY(find_unfinished(call, creation->added, &unfinished));
+    TRY(record_remove_indexes(call, index_names(arena, unfinished)));
+    /* Another process may have finished one just before it left the record. */
+    TRY(find_unfinished(call, unfinished, &unfinished));
+    TRY(record_new_indexes(call, indexes_except(arena, creation->added, unfinished)));
+    return drop_from_log(call, index_names(arena, unfinished));
+}
+
+static status_t create_or_roll_back(call_t *call, index_creation_t *creation,
                                     const collection_set_t *existing, const bson_t **reply)
 {
     const int64_t collections = (int64_t)existing->names.count;
     TRY(open_files_check(call, collections, collections * bson_count_keys(creation->added)));
-    const status_t status = create_everywhere(call, creation, ddl_first(call, existing), reply);
+    const status_t status =
+        create_despite_rollbacks(call, creation, ddl_first(call, existing), reply);
     if (status) {
-        status_ignore(drop_everywhere(call, index_names(&call->arena, creation->added)));
+        status_ignore(roll_back(call, creation));
     }
     return status;
 }
@@ -346,7 +432,7 @@ status_t indexes_create(call_t *call, const bson_t *command, const bson_t **repl
     }
     const bson_t *before;
     TRY(indexes_read_visible(call, first, &before));
-    const index_creation_t creation = plan_creation(call, command, before);
+    index_creation_t creation = plan_creation(call, command, before);
     TRY(create_or_roll_back(call, &creation, &existing, reply));
     const bson_t *after;
     TRY(indexes_read_visible(call, first, &after));
