@@ -5,6 +5,7 @@ test_programs = $(patsubst tests/%.c,$(TEST_BIN)/%,$(wildcard $(1)))
 
 UNIT_TESTS := $(call test_programs,tests/unit/*_test.c)
 LIVE_TESTS := $(call test_programs,tests/live/*_test.c)
+CLUSTER_TESTS := $(call test_programs,tests/cluster/*_test.c)
 FAULT_TESTS := $(call test_programs,tests/faults/*_test.c tests/faults/load.c)
 DIFFERENTIAL := $(TEST_BIN)/differential
 PRELOADED := $(addprefix $(TEST_BIN)/preload/,program program-linked host plugin.so) $(DIFFERENTIAL)-driver
@@ -32,7 +33,7 @@ endef
 $(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/json.c demo/clicks.c) $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))
 
-$(TEST_BIN)/live/%: $(BUILD)/obj/tests/live/%.o $(call objects,tests/support/live.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
+$(LIVE_TESTS) $(CLUSTER_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/support/live.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
 
 $(TEST_BIN)/faults/%: $(BUILD)/obj/tests/faults/%.o $(call objects,tests/faults/ledger.c tests/support/live.c demo/clicks.c) \
@@ -83,8 +84,9 @@ test-faults:
 	@$(subst $(WITH_SERVERS),$(WITH_SERVERS) TEST_THREE_NODES=three-nodes,$(WITH_TEST_SERVERS)) tests/run.sh '$(ONLY)' faults
 
 test-cluster:
-	+@$(call prepare,test,all $(FAULT_TESTS) $(DIFFERENTIAL))
-	@env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) TEST_CLUSTER=cluster -- tests/run.sh '$(ONLY)' cluster
+	+@$(call prepare,test,all $(CLUSTER_TESTS) $(FAULT_TESTS) $(DIFFERENTIAL))
+	@env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) TEST_CLUSTER=two-mongos-cluster \
+		TEST_ARBITER_CLUSTER=arbiter-cluster -- tests/run.sh '$(ONLY)' cluster
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 

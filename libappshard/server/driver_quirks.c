@@ -2,6 +2,7 @@
 
 #include "base/invariant.h"
 #include "layout/layout.h"
+#include "server/capabilities.h"
 
 /* Options carry only a session's id, and the driver has no public way from the id to the session.
  * But the driver makes a cursor without I/O, and it rejects one that has a read concern, with an
@@ -66,16 +67,25 @@ status_t quirk_abort_on_server(call_t *call)
     return status_tolerate(status, SERVER_NO_SUCH_TRANSACTION);
 }
 
+static bool is_on_replica_set(call_t *call)
+{
+    capabilities_t capabilities;
+    const status_t status = capabilities_read(call, &capabilities);
+    return !status && capabilities.deployment == DEPLOYMENT_REPLICA_SET;
+}
+
 /* After most errors the server has aborted the transaction itself, and the driver's abort then logs
- * a warning. A commit also ends the transaction in the driver, and fails without a warning. It
- * cannot succeed once the server has confirmed the abort. */
+ * a warning. A commit also ends the transaction in the driver, and fails without a warning. On a
+ * replica set it cannot succeed once the primary has confirmed the abort. On a cluster it can: the
+ * driver may send the abort to a mongos that never saw the transaction, and the commit to the one
+ * that did. */
 void quirk_end_failed_transaction(call_t *call, status_t failure)
 {
     mongoc_client_session_t *session = call->own_transaction;
     INVARIANT(session);
     const bool server_has_begun =
         mongoc_client_session_get_transaction_state(session) == MONGOC_TRANSACTION_IN_PROGRESS;
-    if (server_has_begun && status_is_from_server(failure)) {
+    if (server_has_begun && status_is_from_server(failure) && is_on_replica_set(call)) {
         const status_t aborted = quirk_abort_on_server(call);
         if (aborted == STATUS_OK) {
             (void)mongoc_client_session_commit_transaction(session, NULL, NULL);

@@ -32,7 +32,8 @@ bson_error_t quirk_sample_server_error(call_t *call);
 
 /* Aborts the transaction that the call is in, without the driver's knowledge. */
 MUST_CHECK status_t quirk_abort_on_server(call_t *call);
-/* Ends the call's own transaction after `failure`, without a warning in the program's log. */
+/* Ends the call's own transaction after `failure`, and never commits it. On a replica set it spares
+ * the program's log the driver's warning. */
 void quirk_end_failed_transaction(call_t *call, status_t failure);
 
 /* Returns a pipeline stage that fails on the server with `message` in its error, for each document

@@ -102,18 +102,39 @@ kept_port() {
     cat "$1/port"
 }
 
+# start_config_server FOLDER: that of the cluster in the folder.
+start_config_server() {
+    SERVER_CACHE_GB=0.25 start_replica_set "$1-config" "$(kept_port "$1-config")" config --configsvr \
+        --setParameter periodicNoopIntervalSecs=1 --setParameter shutdownTimeoutMillisForSignaledShutdown=0
+}
+
+# start_mongos FOLDER PORT CLUSTER_FOLDER
+start_mongos() {
+    start_process "$1" "$2" "$(dirname "$mongod")/mongos" --configdb "config/127.0.0.1:$(kept_port "$3-config")" \
+        --setParameter mongosShutdownTimeoutMillisForSignaledShutdown=0
+}
+
 # start_cluster FOLDER PORT: a config server, the shards "one" and "two", and mongos on the port.
 start_cluster() {
-    local config_port
-    config_port=$(kept_port "$1-config")
-    SERVER_CACHE_GB=0.25 start_replica_set "$1-config" "$config_port" config --configsvr \
-        --setParameter periodicNoopIntervalSecs=1 --setParameter shutdownTimeoutMillisForSignaledShutdown=0
+    start_config_server "$1"
     start_shard "$1-one" one
     start_shard "$1-two" two
-    start_process "$1" "$2" "$(dirname "$mongod")/mongos" --configdb "config/127.0.0.1:$config_port" \
-        --setParameter mongosShutdownTimeoutMillisForSignaledShutdown=0
+    start_mongos "$1" "$2" "$1"
     add_shard "$1-one" one "$2"
     add_shard "$1-two" two "$2"
+}
+
+# start_arbiter_cluster FOLDER PORT: the same, with an arbiter beside the one node of the shard "two".
+start_arbiter_cluster() {
+    local arbiter_port
+    start_cluster "$1" "$2"
+    arbiter_port=$(kept_port "$1-arbiter")
+    SERVER_CACHE_GB=0.25 start_mongod "$1-arbiter" "$arbiter_port" --replSet two --shardsvr
+    # An arbiter changes the implicit write concern, so the server accepts one only under an explicit one.
+    "$probe" run "$2" admin '{"setDefaultRWConcern": 1, "defaultWriteConcern": {"w": "majority"}}' >/dev/null
+    "$probe" run "$(kept_port "$1-two")" admin "{\"replSetReconfig\": {\"_id\": \"two\", \"version\": 100, \"members\": [
+        {\"_id\": 0, \"host\": \"127.0.0.1:$(kept_port "$1-two")\"},
+        {\"_id\": 1, \"host\": \"127.0.0.1:$arbiter_port\", \"arbiterOnly\": true}]}}" >/dev/null
 }
 
 # is_ours FOLDER: whether the folder's server is running. Its process id may have been reused, so the

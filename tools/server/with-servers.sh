@@ -2,7 +2,8 @@
 # Runs a command beside throwaway servers, which stop when it ends.
 # Usage: with-servers.sh VARIABLE=KIND... -- COMMAND...
 # Each variable gets the URI of a new server. A kind is replica-set, standalone, three-nodes,
-# cluster, secured-replica-set or secured-standalone.
+# cluster, two-mongos-cluster, arbiter-cluster, secured-replica-set or secured-standalone.
+# The URI of a second mongos is in VARIABLE_SECOND_MONGOS.
 # SERVERS_FOLDER is where their files are.
 set -euo pipefail
 
@@ -39,6 +40,13 @@ while [[ $1 != -- ]]; do
     three-nodes) uri=$(start_three_nodes "$root/$variable") ;;
     secured-*) uri=$(start_secured "$root/$variable" "$port" "${1#*=secured-}") ;;
     cluster) start_cluster "$root/$variable" "$port" ;;
+    two-mongos-cluster)
+        start_cluster "$root/$variable" "$port"
+        second_port=$("$probe" free-port)
+        start_mongos "$root/$variable-second" "$second_port" "$root/$variable"
+        export "${variable}_SECOND_MONGOS=mongodb://127.0.0.1:$second_port"
+        ;;
+    arbiter-cluster) start_arbiter_cluster "$root/$variable" "$port" ;;
     replica-set) start_replica_set "$root/$variable" "$port" appshard ;;
     standalone) start_mongod "$root/$variable" "$port" ;;
     *)
