@@ -105,6 +105,9 @@ static status_t fill_catalog(call_t *call, const bson_t *stored, catalog_t *cata
         catalog->server = call->catalog->server;
     } else {
         TRY(capabilities_read(call, &catalog->server));
+        if (call->target.state->has_met_arbiter) {
+            catalog->server.has_transactions = false;
+        }
     }
     if (!stored) {
         return STATUS_OK;

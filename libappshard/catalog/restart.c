@@ -17,6 +17,15 @@ static bool record_shows_switch(call_t *call, status_t failure, const joins_t *j
     return status_is(catalog_confirm_all(call, joins), FAILURE_LAYOUT_CHANGED);
 }
 
+bool restart_note_arbiter(call_t *call, status_t failure)
+{
+    if (!call->catalog || !capabilities_failure_shows_arbiter(&call->catalog->server, failure)) {
+        return false;
+    }
+    call->target.state->has_met_arbiter = true;
+    return true;
+}
+
 bool restart_is_due(call_t *call, status_t failure, const catalog_t *planned, const joins_t *joins)
 {
     INVARIANT(failure);
@@ -24,7 +33,7 @@ bool restart_is_due(call_t *call, status_t failure, const catalog_t *planned, co
     if (call->own_transaction || access_changes_layout(call->kind)) {
         return false;
     }
-    if (status_is(failure, FAILURE_LAYOUT_CHANGED)) {
+    if (status_is(failure, FAILURE_LAYOUT_CHANGED) || restart_note_arbiter(call, failure)) {
         return true;
     }
     if (!status_is_rejection(failure)) {

@@ -28,8 +28,9 @@
  *         TRY(restart_after(call, &retry, status, planned));
  *     }
  *
- * STATUS_OK means that a switch caused the failure, and the call has the new catalog. Any other
- * result is the failure to report. `planned` is the catalog that the step began with, or NULL. */
+ * STATUS_OK means that a switch or an arbiter caused the failure, and the call has a new catalog.
+ * Any other result is the failure to report. `planned` is the catalog that the step began with, or
+ * NULL. */
 MUST_CHECK status_t restart_after(call_t *call, retry_t *retry, status_t failure,
                                   const catalog_t *planned);
 
@@ -40,5 +41,9 @@ bool restart_is_due(call_t *call, status_t failure, const catalog_t *planned, co
 /* The second half. The caller's own transaction cannot restart, so there the result is a failure
  * with the label that makes the caller run its transaction again. */
 MUST_CHECK status_t restart_call(call_t *call, retry_t *retry, status_t failure);
+
+/* Returns whether a shard's arbiter made a transaction fail. If so, each catalog that the process
+ * opens for this collection from then on has no transactions. restart_is_due() calls this. */
+bool restart_note_arbiter(call_t *call, status_t failure);
 
 #endif

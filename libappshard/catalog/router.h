@@ -30,6 +30,7 @@ typedef struct collection_state {
     _Atomic int64_t counters[COUNTER_COUNT];
     map_t provisioned; /* What catalog/provision.c knows of each physical collection, by name. */
     bson_t *backlog;   /* See write/backlog.h. */
+    _Atomic bool has_met_arbiter; /* See restart_note_arbiter(). */
     int64_t scatter_warned_at;
     map_t open_cursors[2]; /* See api/open_cursors.c. */
     int64_t open_cursors_age_at;

@@ -33,3 +33,10 @@ status_t capabilities_read(call_t *call, capabilities_t *capabilities)
     }
     return STATUS_OK;
 }
+
+bool capabilities_failure_shows_arbiter(const capabilities_t *capabilities, status_t failure)
+{
+    /* Since MongoDB 5.0 that read concern cannot be turned off, so the code has no other cause. */
+    return capabilities->deployment == DEPLOYMENT_CLUSTER &&
+           status_has_code(failure, SERVER_READ_CONCERN_MAJORITY_NOT_ENABLED);
+}

@@ -12,7 +12,14 @@ typedef struct {
     bool is_8_or_later;
 } capabilities_t;
 
-/* Reads what the driver's monitoring already knows. Fails for a server older than MongoDB 6.0. */
+/* Reads what the driver's monitoring already knows. Fails for a server older than MongoDB 6.0. It
+ * cannot see the arbiters of a cluster, so there `has_transactions` is true until a commit shows
+ * otherwise. */
 MUST_CHECK status_t capabilities_read(call_t *call, capabilities_t *capabilities);
+
+/* Whether a commit failed because its transaction spans shards, and one of them has an arbiter. The
+ * transaction is then aborted. This needs no right, and mongos has no command that lists arbiters.
+ */
+bool capabilities_failure_shows_arbiter(const capabilities_t *capabilities, status_t failure);
 
 #endif
