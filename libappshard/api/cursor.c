@@ -10,6 +10,7 @@
 #include "plan/cover.h"
 #include "server/call_options.h"
 #include "server/handles.h"
+#include "server/time_limit.h"
 
 /* ---- Making and destroying ---- */
 
@@ -274,6 +275,20 @@ static status_t next_of_command(appshard_cursor_t *cursor, const bson_t **doc)
     return STATUS_OK;
 }
 
+/* As on the server, only the cursor's own work counts against its `maxTimeMS`. */
+static status_t next_within_time_limit(appshard_cursor_t *cursor, const bson_t **doc)
+{
+    call_t *call = &cursor->call;
+    if (cursor->state == CURSOR_OPEN) {
+        time_limit_unpause(call);
+    } else {
+        time_limit_start(call, cursor->op.opts);
+    }
+    const status_t status = next_of_read(cursor, doc);
+    time_limit_pause(call);
+    return status ? status_or_timeout(call, status) : STATUS_OK;
+}
+
 static status_t next_document(appshard_cursor_t *cursor, const bson_t **doc)
 {
     if (cursor->state == CURSOR_DONE) {
@@ -284,7 +299,7 @@ static status_t next_document(appshard_cursor_t *cursor, const bson_t **doc)
     if (cursor->is_command) {
         return next_of_command(cursor, doc);
     }
-    return next_of_read(cursor, doc);
+    return next_within_time_limit(cursor, doc);
 }
 
 bool appshard_cursor_next(appshard_cursor_t *cursor, const bson_t **document)

@@ -49,6 +49,7 @@ typedef struct {
 /* See server/time_limit.h. */
 typedef struct {
     int64_t deadline; /* 0 for a call without a limit. */
+    int64_t paused_at;
     uint32_t suspensions;
     bool has_stopped_work; /* The library itself has left out a step because the time was up. */
 } time_limit_t;

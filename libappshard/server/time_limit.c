@@ -75,3 +75,19 @@ void time_limit_resume(call_t *call)
     INVARIANT(limit->suspensions > 0);
     limit->suspensions--;
 }
+
+void time_limit_pause(call_t *call)
+{
+    time_limit_t *limit = limit_of(call);
+    if (limit->deadline != 0) {
+        limit->paused_at = bson_get_monotonic_time();
+    }
+}
+
+void time_limit_unpause(call_t *call)
+{
+    time_limit_t *limit = limit_of(call);
+    if (limit->deadline != 0) {
+        limit->deadline += bson_get_monotonic_time() - limit->paused_at;
+    }
+}

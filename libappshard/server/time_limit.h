@@ -26,4 +26,9 @@ const bson_t *time_limit_apply(call_t *call, const bson_t *doc);
 void time_limit_suspend(call_t *call);
 void time_limit_resume(call_t *call);
 
+/* These stop the clock and start it again, for the time that the caller spends between two steps of
+ * a cursor. */
+void time_limit_pause(call_t *call);
+void time_limit_unpause(call_t *call);
+
 #endif

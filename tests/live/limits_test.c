@@ -2,6 +2,8 @@
  * sends several commands for it. */
 #include "support/live.h"
 
+#include <unistd.h>
+
 #define INDEXED_SPLIT "key = uid\nbuckets = 16\nindex = uid\n"
 #define DAILY_LOG_AND_QUERY "time_field = ts\nperiod = day\n" LOG_AND_QUERY
 
@@ -308,6 +310,32 @@ static void each_command_gets_the_time_that_is_left(void **state)
     assert_in_range(number_at(live->commands, "1.maxTimeMS"), 1, 59901);
 }
 
+static void the_steps_of_a_find_share_its_time_limit(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_all(live, "[{'_id': 1, 'uid': 'a', 'big': 1}]");
+    set_fail_point(live->client, 2, "find", "'blockConnection': true, 'blockTimeMS': 300");
+    const bson_t *result = step_through(
+        live, json("{'op': 'find', 'filter': {'uid': 'a'}, 'opts': {'maxTimeMS': 500}}"));
+    assert_int_equal(number_at(result, "code"), 50);
+}
+
+static void the_callers_own_time_does_not_count_against_a_cursor(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 8);
+    appshard_cursor_t *cursor = appshard_collection_find_with_opts(
+        live->things, blank(), json("{'maxTimeMS': 1000, 'batchSize': 2}"), NULL);
+    int count = 0;
+    for (const bson_t *doc; appshard_cursor_next(cursor, &doc); count++) {
+        usleep(200000);
+    }
+    appshard_cursor_destroy(cursor);
+    assert_int_equal(count, 8);
+}
+
 static void a_timeout_beside_a_transaction_aborts_it(void **state)
 {
     live_t *live = *state;
@@ -377,6 +405,8 @@ int main(void)
         ON_REPLICA_SET(ddl_behind_a_transaction_times_out_and_changes_nothing),
         ON_STANDALONE(an_index_that_runs_out_of_time_is_taken_back),
         ON_STANDALONE(each_command_gets_the_time_that_is_left),
+        ON_STANDALONE(the_steps_of_a_find_share_its_time_limit),
+        ON_STANDALONE(the_callers_own_time_does_not_count_against_a_cursor),
         ON_REPLICA_SET(a_timeout_beside_a_transaction_aborts_it),
         ON_REPLICA_SET(invalid_limits_and_commands_are_the_servers_to_reject),
         ON_REPLICA_SET(a_call_waits_out_its_write_concern_only_once),
