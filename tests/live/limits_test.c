@@ -355,6 +355,25 @@ static void a_timeout_beside_a_transaction_aborts_it(void **state)
     expect_same(live, json("{'op': 'find'}"));
 }
 
+static void outlast_limit_at_log_write(live_t *live, const char *name)
+{
+    (void)live;
+    if (strcmp(name, "findAndModify") == 0) {
+        usleep(1100000);
+    }
+}
+
+static void rows_follow_the_log_after_the_time_is_up(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_numbered(live, 8);
+    live->before_command = outlast_limit_at_log_write;
+    expect_done(expect_same(live, json("{'op': 'find_and_modify', 'filter': {'_id': 1}, 'doc': "
+                                       "{'$set': {'uid': 'u2'}}, 'opts': {'maxTimeMS': 1000}}")));
+    expect_same(live, json("{'op': 'find', 'filter': {'uid': 'u2'}}"));
+}
+
 static void invalid_limits_and_commands_are_the_servers_to_reject(void **state)
 {
     live_t *live = *state;
@@ -408,6 +427,7 @@ int main(void)
         ON_STANDALONE(the_steps_of_a_find_share_its_time_limit),
         ON_STANDALONE(the_callers_own_time_does_not_count_against_a_cursor),
         ON_REPLICA_SET(a_timeout_beside_a_transaction_aborts_it),
+        ON_STANDALONE(rows_follow_the_log_after_the_time_is_up),
         ON_REPLICA_SET(invalid_limits_and_commands_are_the_servers_to_reject),
         ON_REPLICA_SET(a_call_waits_out_its_write_concern_only_once),
     };
