@@ -235,7 +235,7 @@ static status_t delete_from_collection(purge_t *purge, const char *collection)
         const int64_t start = bson_get_monotonic_time();
         TRY(job_progress(purge->job, "deleting", purge->documents, purge->expected));
         if (layout_has_query_tables(purge->layout)) {
-            TRY(transaction_run(call, delete_batch, &batch));
+            TRY(transaction_run_if_possible(call, delete_batch, &batch));
         } else {
             TRY(delete_batch(call, &batch));
         }

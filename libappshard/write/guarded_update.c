@@ -4,6 +4,7 @@
 #include "layout/order.h"
 #include "plan/update_effect.h"
 #include "read/collect.h"
+#include "server/time_limit.h"
 #include "write/move.h"
 #include "write/precondition.h"
 #include "write/query_rows.h"
@@ -12,10 +13,10 @@
 
 static void make_plan(call_t *call, modification_t *modification)
 {
-    const write_setting_t setting = write_setting_of(call);
-    modification->plan = write_plan_for_modification(&call->arena, catalog_layout(call), &setting,
-                                                     modification->op, &modification->search);
-    modification->is_planned_for_reshard = setting.is_resharding;
+    modification->setting = write_setting_of(call);
+    modification->plan =
+        write_plan_for_modification(&call->arena, catalog_layout(call), &modification->setting,
+                                    modification->op, &modification->search);
 }
 
 modification_t modification_describe(call_t *call, const operation_t *op,
@@ -35,7 +36,7 @@ modification_t modification_describe(call_t *call, const operation_t *op,
 
 void modification_keep_current(call_t *call, modification_t *modification)
 {
-    if (modification->is_planned_for_reshard != catalog_is_resharding(call)) {
+    if (modification->setting.is_resharding != catalog_is_resharding(call)) {
         make_plan(call, modification);
     }
 }
@@ -99,8 +100,15 @@ static status_t finish_write(call_t *call, aftermath_t *aftermath, status_t log_
     if (is_in_doubt) {
         aftermath->intents.count = 0;
     }
-    const status_t status = move_and_sync(call, aftermath);
-    transaction_abort_callers(call, status);
+    status_t status;
+    if (call_in_transaction(call)) {
+        status = move_and_sync(call, aftermath);
+        transaction_abort_callers(call, status);
+    } else {
+        time_limit_suspend(call);
+        status = move_and_sync(call, aftermath);
+        time_limit_resume(call);
+    }
     return log_status ? log_status : status;
 }
 

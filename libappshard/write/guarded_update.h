@@ -19,8 +19,8 @@ typedef struct {
     const bson_t *read_opts; /* The options for the reads that serve it, such as the collation. */
     const bson_t *hash;      /* The expression that the precondition compares. */
     read_plan_t search;
+    write_setting_t setting;
     write_plan_t plan;
-    bool is_planned_for_reshard;
 } modification_t;
 
 modification_t modification_describe(call_t *call, const operation_t *op,

@@ -26,6 +26,7 @@ typedef struct {
     const insert_entry_t *suspect;    /* A larger batch has failed on it, so it is tried alone. */
     const insert_entry_t *row_synced; /* Its id's old row has been compared with the log. */
     bool has_sent_duplicates;
+    bool has_aborted_last; /* No write has waited for the write concern since a rejection. */
 } insert_t;
 
 const bson_t *insert_with_id(arena_t *arena, const bson_t *doc, bool *generated)
@@ -157,6 +158,7 @@ static status_t store_atomically(call_t *call, insert_t *insert, const write_pla
     TRY(insert_batch_route(call, &batch));
     insert_rejection_t rejection;
     TRY(insert_in_own_transaction(call, &batch, &rejection));
+    insert->has_aborted_last = rejection.write_error != STATUS_OK;
     if (!rejection.write_error) {
         insert->batch_size = BSON_MIN(insert->batch_size * 2, (size_t)MAX_BATCH_DOCUMENTS);
         return STATUS_OK;
@@ -261,6 +263,15 @@ static bool has_work(const call_t *call, insert_t *insert)
     return insert->next < insert->entries.count && !must_stop;
 }
 
+/* A plain collection waits for the write concern after a rejection too, so that the duplicate which
+ * it reports is durable. An abort does not wait, but any write command does, even for no change. */
+static status_t wait_for_write_concern(call_t *call)
+{
+    const bson_t *command = DOC(&call->arena, "delete", LAYOUTS_COLLECTION, "deletes", "[", "{",
+                                "q", "{", "_id", BCON_NULL, "}", "limit", BCON_INT32(1), "}", "]");
+    return run_write_command(call, command, NULL);
+}
+
 static status_t store_all(call_t *call, insert_t *insert)
 {
     retry_t retry = {0};
@@ -276,7 +287,7 @@ static status_t store_all(call_t *call, insert_t *insert)
         }
         arena_rewind(&call->arena, &mark);
     }
-    return STATUS_OK;
+    return insert->has_aborted_last ? wait_for_write_concern(call) : STATUS_OK;
 }
 
 static void add_to_result(call_t *call, const insert_t *insert, write_result_t *result)

@@ -5,6 +5,7 @@
 
 #include "base/path.h"
 #include "catalog/cache.h"
+#include "server/time_limit.h"
 #include "write/new_rows.h"
 #include "write/query_rows.h"
 #include "write/transaction.h"
@@ -219,6 +220,8 @@ status_t insert_log_first(call_t *call, insert_batch_t *batch, const write_plan_
     TRY(intents_add(call, &rows.intents, &all));
     /* The rows of whatever the log has taken are written even if the log then failed. */
     const status_t log_status = send_to_log(call, batch, plan);
+    time_limit_suspend(call);
     const status_t rows_status = store_rows(call, batch, &all, &rows, log_status);
+    time_limit_resume(call);
     return log_status ? log_status : rows_status;
 }

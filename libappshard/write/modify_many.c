@@ -171,7 +171,9 @@ static status_t modify_batch_across_switch(call_t *call, modification_t *modific
                                            batch_t *batch, const catalog_t *planned,
                                            progress_t *progress)
 {
-    if (catalog_same_places(planned, call->catalog)) {
+    /* The matches were also checked on the premise that transactions work, or do not. */
+    if (catalog_same_places(planned, call->catalog) &&
+        modification->setting.has_transactions == call->catalog->server.has_transactions) {
         modification_keep_current(call, modification);
         const status_t status = modify_batch(call, modification, batch, progress->result);
         if (!status || progress->result->is_incomplete) {

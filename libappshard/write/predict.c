@@ -32,7 +32,8 @@ static status_t check_updated_document(call_t *call, const bson_t *doc,
         return status_refusal(
             call, APPSHARD_ERROR_REFUSED,
             "the update would move a document from %s to %s, which needs a transaction; run the "
-            "server as a replica set, or insert the new document and delete the old",
+            "server as a replica set, or as a cluster without arbiters, or insert the new document "
+            "and delete the old",
             collection, new_collection);
     }
     return STATUS_OK;

@@ -7,7 +7,7 @@
 #include "server/status.h"
 
 /* Refuses an update that would leave one of the documents without a partition, or that would move
- * one on a standalone server. The documents hold their partition keys, and lie in `collection`. */
+ * one without transactions. The documents hold their partition keys, and lie in `collection`. */
 MUST_CHECK status_t predict_update(call_t *call, const operation_t *op, const bson_t *read_opts,
                                    const char *collection, const docs_t *docs);
 

@@ -3,6 +3,7 @@
 #include "base/invariant.h"
 #include "catalog/catalog.h"
 #include "server/driver_quirks.h"
+#include "server/time_limit.h"
 
 /* These are half of the server's limits on one command. */
 enum { MAX_COMMAND_BYTES = 8 << 20, MAX_COMMAND_STATEMENTS = 50000 };
@@ -130,6 +131,7 @@ static status_t take_receipts(call_t *call, command_t *command, const bson_t *re
 
 static status_t run_command(call_t *call, command_t *command)
 {
+    TRY(time_limit_check(call));
     const arena_t mark = call->arena;
     const bson_t *reply;
     status_t status;

@@ -2,6 +2,7 @@
 
 #include "plan/update_effect.h"
 #include "server/driver_quirks.h"
+#include "server/time_limit.h"
 
 void statement_result_add(statement_result_t *total, const statement_result_t *part)
 {
@@ -78,9 +79,8 @@ static bool call_driver(call_t *call, const statement_t *statement, bson_t *repl
     const operation_t *op = statement->op;
     const bson_t *filter = statement->filter;
     mongoc_collection_t *collection = driver_collection(call, statement->collection);
-    bson_t *opts = options_with_session(call, NULL);
+    bson_t *opts = options_with_session(call, statement->command_opts);
     doc_append_except(opts, statement_options(call, statement), NAMES("multi", "limit"));
-    doc_append_all(opts, statement->command_opts);
     if (op->kind == OP_DELETE && operation_is_multi(op)) {
         return mongoc_collection_delete_many(collection, filter, opts, reply, error);
     }
@@ -98,6 +98,7 @@ static bool call_driver(call_t *call, const statement_t *statement, bson_t *repl
 static status_t send_by_driver(call_t *call, const statement_t *statement,
                                statement_result_t *result)
 {
+    TRY(time_limit_check(call));
     bson_t *reply = arena_doc(&call->arena);
     bson_error_t error;
     const bool ok = call_driver(call, statement, reply, &error);

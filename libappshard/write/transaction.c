@@ -1,6 +1,7 @@
 #include "write/transaction.h"
 
 #include "catalog/cache.h"
+#include "catalog/restart.h"
 #include "server/driver_quirks.h"
 #include "server/retry.h"
 
@@ -163,6 +164,16 @@ status_t transaction_run(call_t *call, transaction_body_t body, void *context)
 status_t transaction_run_in_snapshot(call_t *call, transaction_body_t body, void *context)
 {
     return run(call, (transaction_t){.body = body, .context = context, .needs_snapshot = true});
+}
+
+status_t transaction_run_if_possible(call_t *call, transaction_body_t body, void *context)
+{
+    const status_t status = transaction_run(call, body, context);
+    if (!restart_note_arbiter(call, status)) {
+        return status;
+    }
+    TRY(catalog_reopen(call));
+    return transaction_run(call, body, context);
 }
 
 void transaction_abort_callers(call_t *call, status_t failure)

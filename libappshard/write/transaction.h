@@ -10,11 +10,16 @@ typedef status_t (*transaction_body_t)(call_t *call, void *context);
 bool transaction_can_start(const call_t *call);
 
 /* Runs the body in the transaction that the call is in, or else in a new one. In a new one the body
- * may run several times, and the call's arena is rewound after each run that is aborted. On a
- * standalone server the body runs once, without a transaction. */
+ * may run several times, and the call's arena is rewound after each run that is aborted. Where the
+ * server has no transactions, the body runs once, without one. */
 MUST_CHECK status_t transaction_run(call_t *call, transaction_body_t body, void *context);
 /* The same, for a body whose reads of several collections must all see one moment. */
 MUST_CHECK status_t transaction_run_in_snapshot(call_t *call, transaction_body_t body,
+                                                void *context);
+
+/* The same as transaction_run(), for a job whose body is safe without a transaction too. If the
+ * commit shows that transactions do not work, the body runs again without one. */
+MUST_CHECK status_t transaction_run_if_possible(call_t *call, transaction_body_t body,
                                                 void *context);
 
 /* Aborts the caller's transaction, if there is one, after a write has failed halfway. Many failures

@@ -4,6 +4,7 @@
 #include "catalog/record_update.h"
 #include "layout/hash.h"
 #include "server/retry.h"
+#include "server/time_limit.h"
 
 #include <xxhash.h>
 
@@ -116,8 +117,10 @@ status_t upsert_lock(call_t *call, upsert_locks_t *locks, const assignments_t *v
 
 void upsert_unlock(call_t *call, upsert_locks_t *locks)
 {
+    time_limit_suspend(call);
     for (size_t i = 0; i < locks->count; i++) {
         status_ignore(delete_lock(call, &locks->owner, locks->keys[i]));
     }
+    time_limit_resume(call);
     locks->count = 0;
 }

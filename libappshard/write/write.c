@@ -2,6 +2,7 @@
 
 #include "base/invariant.h"
 #include "catalog/restart.h"
+#include "server/time_limit.h"
 #include "write/insert.h"
 #include "write/modify.h"
 #include "write/recovery.h"
@@ -164,6 +165,7 @@ status_t write_run(call_t *call, const write_request_t *request, write_result_t 
     const bool stops_at_error = request->ordered || call->in_callers_transaction;
     for (size_t next = 0; next < request->count;) {
         const arena_t mark = call->arena;
+        TRY(time_limit_check(call));
         retry_note_progress(call);
         TRY(run_next(call, request, &next, result));
         arena_rewind(&call->arena, &mark);

@@ -31,7 +31,7 @@ static pid_t start_writer(const live_t *live, ledger_t *ledger, const char *opti
     appshard_collection_t *things = appshard_get_collection(live->shard, mongoc_client_new(uri),
                                                             live->database, STEP_COLLECTION);
     bson_error_t error;
-    /* A failed write may leave rows in the backlog, and one that succeeds drains it. So the writer
+    /* A failed write may leave rows unfinished, and one that succeeds finishes them. So the writer
      * stops only after a success. */
     bool ok = true;
     for (uint64_t step = writers << 32U; !ledger->stop || !ok; step++) {
@@ -99,7 +99,6 @@ static void a_writer_is_killed(void **state)
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
     ledger_t *ledger = ledger_new(live->things);
-    int64_t repaired = 0;
     for (int kills = 1; kills <= quick_or_long(20, 1000); kills++) {
         const pid_t writer = start_writer(live, ledger, "w=1");
         wait_for_calls(ledger, 1);
@@ -110,12 +109,13 @@ static void a_writer_is_killed(void **state)
         (void)mongoc_client_command_simple(live->client, "admin", json("{'killAllSessions': []}"),
                                            NULL, NULL, NULL);
         if (kills % 10 == 0) {
-            repaired +=
-                bson_count_keys(part(run_job(live, appshard_admin_repair, "{}"), "examples"));
+            /* A new process's first write must be enough, even one that changes nothing. */
+            use_layout(live, LOG_AND_QUERY);
+            expect_done(
+                step_through(live, json("{'op': 'delete_one', 'filter': {'_id': 'none'}}")));
             expect_clean(live);
         }
     }
-    print_message("  %" PRId64 " rows were repaired\n", repaired);
     check_and_destroy_ledger(live, ledger);
 }
 

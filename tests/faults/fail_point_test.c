@@ -86,7 +86,7 @@ static bool fail_nth_command(live_t *live, const char *write, int position, cons
     const bool was_injected = injection.countdown <= 0;
     injection.countdown = -1;
     set_fail_point("'mode': 'off'");
-    /* A failed write may leave rows in the backlog, which the next write drains. */
+    /* A failed write may leave rows behind, which the next write finishes. */
     if (!number_at(result, "ok")) {
         expect_done(step_through(live, json("{'op': 'delete_one', 'filter': {'_id': 0}}")));
     }

@@ -40,10 +40,12 @@ static void change_what_is_visible(live_t *live, const char *command)
 {
     (void)live;
     (void)command;
-    const bson_t *seen = rival_step(&rival, json("{'op': 'count_documents', 'filter': {'_id': 1}}"));
+    const bson_t *seen =
+        rival_step(&rival, json("{'op': 'count_documents', 'filter': {'_id': 1}}"));
     if (number_at(seen, "count") == 1) {
         const bson_t *update = rival_step(
-            &rival, json("{'op': 'update_one', 'filter': {'uid': 'a'}, 'doc': {'$inc': {'v': 1}}}"));
+            &rival,
+            json("{'op': 'update_one', 'filter': {'uid': 'a'}, 'doc': {'$inc': {'v': 1}}}"));
         assert_int_equal(number_at(update, "reply.matchedCount"), 1);
     }
 }
@@ -77,8 +79,9 @@ static void a_document_whose_row_no_index_takes_is_rejected_alone(void **state)
 {
     live_t *live = *state;
     use_layout(live, COVERING_LAYOUT);
-    expect_done(step_on_oracle(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', "
-                                          "'indexes': [{'key': {'v': 1, 'w': 1}, 'name': 'i'}]}}")));
+    expect_done(
+        step_on_oracle(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', "
+                                  "'indexes': [{'key': {'v': 1, 'w': 1}, 'name': 'i'}]}}")));
     for (int ordered = 0; ordered < 2; ordered++) {
         const bson_t *result = expect_same(
             live, json("{'op': 'insert_many', 'opts': {'ordered': %s}, 'docs': [{'_id': 1, 'uid': "

@@ -7,7 +7,6 @@ enum { CALLERS = 4, KEYS = 30 };
 
 static side_t rival;
 static _Atomic int failed_calls;
-static _Atomic int failed_commands;
 static _Atomic int misses;
 
 static const bson_t *counted_step(const side_t *side, const bson_t *step)
@@ -72,7 +71,8 @@ static void an_upsert_does_not_double_an_id_of_another_bucket(void **state)
     use_layout(live, PLAIN_SPLIT);
     insert_all(live, "[{'_id': 1, 'uid': 'a'}, {'_id': {'k': 1}, 'uid': 'a'}]");
     for (size_t i = 0; i < COUNT_OF(UPSERTS); i++) {
-        const bson_t *result = expect_same(live, json("{%s, 'opts': {'upsert': true}}", UPSERTS[i]));
+        const bson_t *result =
+            expect_same(live, json("{%s, 'opts': {'upsert': true}}", UPSERTS[i]));
         assert_int_equal(number_at(result, "code"), 11000);
     }
 }
@@ -97,34 +97,66 @@ static void racing_upserts_on_a_key_make_one_document(void **state)
     expect_clean(live);
 }
 
-static void count_failed_command(const mongoc_apm_command_failed_t *event)
-{
-    (void)event;
-    failed_commands++;
-}
-
 static void upsert_one_hot_document(const side_t *side, int number)
 {
     (void)number;
-    mongoc_apm_callbacks_t *callbacks = mongoc_apm_callbacks_new();
-    mongoc_apm_set_command_failed_cb(callbacks, count_failed_command);
-    mongoc_client_set_apm_callbacks(side->client, callbacks, NULL);
-    mongoc_apm_callbacks_destroy(callbacks);
-    for (int i = 0; i < 60; i++) {
+    for (int i = 0; i < 30; i++) {
         counted_step(side, json("{'op': 'update_one', 'filter': {'uid': 'a'}, "
                                 "'doc': {'$inc': {'v': 1}}, 'opts': {'upsert': true}}"));
     }
 }
 
-static void a_hot_document_causes_no_storm_of_retries(void **state)
+static void a_hot_document_gets_every_increment(void **state)
 {
     live_t *live = *state;
     start_with(live, LOG_AND_QUERY);
-    failed_commands = 0;
     race(live, LOG_AND_QUERY, upsert_one_hot_document);
-    assert_int_equal(sum_of_v(live), CALLERS * 60);
-    print_message("  %d commands failed in %d calls\n", failed_commands, CALLERS * 60);
-    assert_in_range(failed_commands, 0, CALLERS * 60);
+    assert_int_equal(sum_of_v(live), CALLERS * 30);
+    expect_clean(live);
+}
+
+static struct {
+    mongoc_client_session_t *session;
+    int64_t until;
+    int tries;
+} holder;
+
+static void let_go_after_a_second(live_t *live, const char *command)
+{
+    if (strcmp(command, "update") != 0) {
+        return;
+    }
+    holder.tries++;
+    if (bson_get_monotonic_time() >= holder.until) {
+        live->before_command = NULL;
+        assert_true(mongoc_client_session_commit_transaction(holder.session, NULL, NULL));
+    }
+}
+
+/* The shortest waits are 4, 8, 16, 32 and 64 ms and then 128, and a slow machine tries less often.
+ */
+static void a_held_document_causes_no_storm_of_retries(void **state)
+{
+    live_t *live = *state;
+    start_with(live, LOG_AND_QUERY);
+    insert_all(live, "[{'_id': 1, 'uid': 'a', 'v': 0}]");
+    mongoc_client_t *client = mongoc_client_new_from_uri(mongoc_client_get_uri(live->client));
+    mongoc_collection_t *log = mongoc_client_get_collection(client, live->database, "things");
+    holder.session = mongoc_client_start_session(client, NULL, NULL);
+    bson_t *opts = blank();
+    assert_true(mongoc_client_session_start_transaction(holder.session, NULL, NULL));
+    assert_true(mongoc_client_session_append(holder.session, opts, NULL));
+    assert_true(mongoc_collection_update_one(log, json("{'_id': 1}"), json("{'$set': {'big': 1}}"),
+                                             opts, NULL, NULL));
+    holder.until = bson_get_monotonic_time() + 1000000;
+    live->before_command = let_go_after_a_second;
+    expect_done(step_through(
+        live, json("{'op': 'update_one', 'filter': {'_id': 1}, 'doc': {'$inc': {'v': 1}}}")));
+    assert_in_range(holder.tries, 1, 14);
+    assert_int_equal(sum_of_v(live), 1);
+    mongoc_client_session_destroy(holder.session);
+    mongoc_collection_destroy(log);
+    mongoc_client_destroy(client);
 }
 
 /* The first caller moves the document to and fro, and the others change it by its id. */
@@ -147,7 +179,7 @@ static void move_or_increment(const side_t *side, int number)
 static void a_write_by_id_never_misses_a_moving_document(void **state)
 {
     live_t *live = *state;
-    const char *layout = "key = uid\nbuckets = 20\n";
+    const char *layout = "key = uid\nbuckets = 32\n";
     start_with(live, layout);
     insert_all(live, "[{'_id': 1, 'uid': 'c', 'v': 0}]");
     misses = 0;
@@ -186,7 +218,8 @@ int main(void)
         ON_BOTH(racing_upserts_never_double_an_id),
         ON_BOTH(an_upsert_does_not_double_an_id_of_another_bucket),
         ON_BOTH(racing_upserts_on_a_key_make_one_document),
-        ON_REPLICA_SET(a_hot_document_causes_no_storm_of_retries),
+        ON_BOTH(a_hot_document_gets_every_increment),
+        ON_REPLICA_SET(a_held_document_causes_no_storm_of_retries),
         ON_REPLICA_SET(a_write_by_id_never_misses_a_moving_document),
         ON_BOTH(a_delete_notices_that_only_a_fraction_has_changed),
     };

@@ -19,9 +19,8 @@ static const char *const WRITES[] = {
 
 static const char *documents_in(live_t *live, const char *collection)
 {
-    const bson_t *found =
-        step_through(live, json("{'op': 'find', 'on': '%s', 'opts': {'sort': {'_id': 1}}}",
-                                collection));
+    const bson_t *found = step_through(
+        live, json("{'op': 'find', 'on': '%s', 'opts': {'sort': {'_id': 1}}}", collection));
     return json_text(part(expect_done(found), "docs"));
 }
 
@@ -46,8 +45,9 @@ static int kill_at_each_command(live_t *live, const char *layout,
     bool died = true;
     for (int position = 1; died; position++) {
         expect_done(step_through(live, json("{'op': 'delete_many'}")));
-        expect_done(step_through(live, json("{'op': 'insert_many', 'docs': [{'_id': 1, 'uid': 'a'}, "
-                                            "{'_id': 2, 'uid': 'b'}]}")));
+        expect_done(
+            step_through(live, json("{'op': 'insert_many', 'docs': [{'_id': 1, 'uid': 'a'}, "
+                                    "{'_id': 2, 'uid': 'b'}]}")));
         died = dies_before_command(live, position, work, context);
         const bool differs =
             strcmp(documents_in(live, "things"), documents_in(live, "things_by_uid")) != 0;
@@ -179,7 +179,8 @@ static void repair_and_delete_before_the_rows(live_t *live, const char *command)
     appshard_collection_t *things =
         appshard_get_collection(rival.shard, rival.client, live->database, STEP_COLLECTION);
     assert_ok(appshard_admin_repair(things, NULL, NULL, NULL, &live->error), live->error);
-    const bson_t *deleted = rival_step(&rival, json("{'op': 'delete_many', 'filter': {'uid': 'u1'}}"));
+    const bson_t *deleted =
+        rival_step(&rival, json("{'op': 'delete_many', 'filter': {'uid': 'u1'}}"));
     assert_int_equal(number_at(deleted, "reply.deletedCount"), 1);
     appshard_collection_destroy(things);
     rival_close(&rival);

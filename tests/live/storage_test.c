@@ -199,7 +199,8 @@ static void a_write_after_a_drop_elsewhere_brings_the_indexes_back(void **state)
             expect_done(step_through(live, json("%s", WRITES[j])));
             assert_string_equal(index_names(live, CASES[i][1]), "_id_ appshard_uid_1");
             assert_int_equal(bson_count_keys(stored_in(live, CASES[i][1])), 1);
-            assert_int_equal(bson_count_keys(stored_in(live, "appshard_layouts")), 1);
+            assert_int_equal(
+                strcmp(string_at(stored_in(live, "appshard_layouts"), "0._id"), "things"), 0);
         }
         command_around(live, live->database, json("{'dropDatabase': 1}"));
     }

@@ -146,12 +146,17 @@ static void a_batch_over_many_buckets_is_one_command_on_mongodb_8(void **state)
     insert_all(live, docs);
     commands_forget(live);
     expect_done(step_through(live, json("{'op': 'insert_many', 'docs': %s}", docs)));
-    const char *sent = commands_sent(live);
-    assert_string_equal(
-        sent, server_major_version(live) >= 8
-                  ? "insert things, bulkWrite, find appshard_layouts"
-                  : "insert things, insert things_by_uid_000, insert things_by_uid_001, insert "
-                    "things_by_uid_002, insert things_by_uid_003, find appshard_layouts");
+    const char *rows = server_major_version(live) >= 8
+                           ? "bulkWrite"
+                           : "insert things_by_uid_000, insert things_by_uid_001, "
+                             "insert things_by_uid_002, insert things_by_uid_003";
+    const char *expected = text_of("insert things, %s, commitTransaction", rows);
+    if (is_standalone(live)) {
+        expected = text_of("update appshard_layouts, insert things, %s, find appshard_layouts, "
+                           "delete appshard_layouts",
+                           rows);
+    }
+    assert_string_equal(commands_sent(live), expected);
 }
 
 static void rows_that_waited_do_not_outlive_a_drop(void **state)

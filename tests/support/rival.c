@@ -49,7 +49,8 @@ bool dies_before_command(live_t *live, int position,
     }
     int status;
     assert_int_equal(waitpid(child, &status, 0), child);
-    assert_true(WIFEXITED(status) && (WEXITSTATUS(status) == 0 || WEXITSTATUS(status) == EXIT_DIED));
+    assert_true(WIFEXITED(status) &&
+                (WEXITSTATUS(status) == 0 || WEXITSTATUS(status) == EXIT_DIED));
     /* The server would keep the child's open transaction for a minute. This command kills its own
      * session too, and so may report a failure. */
     (void)mongoc_client_command_simple(live->client, "admin", json("{'killAllSessions': []}"), NULL,

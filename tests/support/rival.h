@@ -12,7 +12,8 @@ const bson_t *rival_step(const side_t *rival, const bson_t *step);
 /* Runs `work` in a child process that ends without warning just before its command number
  * `position`. Returns false if the work ended first. */
 bool dies_before_command(live_t *live, int position,
-                         void (*work)(const side_t *side, const void *context), const void *context);
+                         void (*work)(const side_t *side, const void *context),
+                         const void *context);
 
 /* Runs `work` in `count` threads at once, each with a rival of its own, and waits for them. */
 void run_rivals(const live_t *live, const char *layout, int count,
