@@ -94,6 +94,13 @@ static void eight_writers_race(void **state)
     check_and_destroy_ledger(live, ledger);
 }
 
+/* A new process's first write must finish all that is left, even one that changes nothing. */
+static void write_as_new_process(live_t *live)
+{
+    use_layout(live, LOG_AND_QUERY);
+    expect_done(step_through(live, json("{'op': 'delete_one', 'filter': {'_id': 'none'}}")));
+}
+
 static void a_writer_is_killed(void **state)
 {
     live_t *live = *state;
@@ -109,10 +116,7 @@ static void a_writer_is_killed(void **state)
         (void)mongoc_client_command_simple(live->client, "admin", json("{'killAllSessions': []}"),
                                            NULL, NULL, NULL);
         if (kills % 10 == 0) {
-            /* A new process's first write must be enough, even one that changes nothing. */
-            use_layout(live, LOG_AND_QUERY);
-            expect_done(
-                step_through(live, json("{'op': 'delete_one', 'filter': {'_id': 'none'}}")));
+            write_as_new_process(live);
             expect_clean(live);
         }
     }
@@ -195,7 +199,7 @@ static void the_server_is_killed(void **state)
     wait_for_calls(ledger, 20);
     stop_writers(ledger, writers, 2);
     reconnect(live);
-    run_job(live, appshard_admin_repair, "{}");
+    write_as_new_process(live);
     check_and_destroy_ledger(live, ledger);
 }
 
