@@ -13,6 +13,7 @@
 #include "ddl/physical.h"
 #include "plan/schema.h"
 #include "server/retry.h"
+#include "server/time_limit.h"
 
 /* ---- Arrays of index specifications ---- */
 
@@ -393,7 +394,9 @@ static status_t create_or_roll_back(call_t *call, index_creation_t *creation,
     const status_t status =
         create_despite_rollbacks(call, creation, ddl_first(call, existing), reply);
     if (status) {
+        time_limit_suspend(call);
         status_ignore(roll_back(call, creation));
+        time_limit_resume(call);
     }
     return status;
 }
