@@ -146,6 +146,7 @@ static void a_batch_over_many_buckets_is_one_command_on_mongodb_8(void **state)
     insert_all(live, docs);
     commands_forget(live);
     expect_done(step_through(live, json("{'op': 'insert_many', 'docs': %s}", docs)));
+    const char *sent = commands_sent(live);
     const char *rows = server_major_version(live) >= 8
                            ? "bulkWrite"
                            : "insert things_by_uid_000, insert things_by_uid_001, "
@@ -156,7 +157,7 @@ static void a_batch_over_many_buckets_is_one_command_on_mongodb_8(void **state)
                            "delete appshard_layouts",
                            rows);
     }
-    assert_string_equal(commands_sent(live), expected);
+    assert_string_equal(sent, expected);
 }
 
 static void rows_that_waited_do_not_outlive_a_drop(void **state)
