@@ -49,7 +49,7 @@ static status_t read_position(call_t *call, const char *name, const char *shard,
                               position_t *position)
 {
     const bson_t *reply;
-    TRY(run_internal_command(call, "config", position_command(call, name, shard), &reply));
+    TRY(run_internal_read(call, "config", position_command(call, name, shard), &reply));
     const bson_t *entry = doc_child(&call->arena, reply, "cursor.firstBatch.0");
     *position = (position_t){.is_sharded = entry != NULL, .zone = doc_string(entry, "tags.0.tag")};
     if (shard) {
@@ -63,7 +63,7 @@ static status_t move_chunk(call_t *call, const char *name, const bson_t *chunk, 
     bson_t *command = DOC(&call->arena, "moveRange", BCON_UTF8(call_namespace(call, name)),
                           "toShard", BCON_UTF8(shard), "waitForDelete", BCON_BOOL(true));
     doc_append_only(command, chunk, NAMES("min"));
-    return run_internal_command(call, "admin", command, NULL);
+    return run_internal_read(call, "admin", command, NULL);
 }
 
 /* A shard takes part in one move at a time, and the server's balancer may be moving the same chunk.
@@ -192,7 +192,7 @@ static status_t count_by_shard(call_t *call, const char *name, const strings_t *
 {
     const arena_t mark = call->arena;
     const bson_t *stats;
-    const status_t status = run_internal_command(
+    const status_t status = run_internal_read(
         call, call->target.database, DOC(&call->arena, "collStats", BCON_UTF8(name)), &stats);
     if (status) {
         return status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND);

@@ -67,7 +67,7 @@ static status_t measure_command(call_t *call, const bson_t *command, read_cost_t
         DOC(&call->arena, "explain", BCON_DOCUMENT(command), "verbosity", "executionStats");
     const int64_t start = bson_get_monotonic_time();
     const bson_t *reply;
-    TRY(run_plain_command(call, explain, &reply));
+    TRY(run_command_without_concerns(call, explain, &reply));
     cost->microseconds += bson_get_monotonic_time() - start;
     DOC_EACH (part, reply) {
         /* The reply echoes the command, whose own fields could look like totals. */

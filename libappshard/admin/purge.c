@@ -39,7 +39,7 @@ static status_t choose_cutoff(purge_t *purge)
 {
     arena_t *arena = &purge->call->arena;
     const bson_t *hello;
-    TRY(run_internal_command(purge->call, "admin", DOC(arena, "hello", BCON_INT32(1)), &hello));
+    TRY(run_internal_read(purge->call, "admin", DOC(arena, "hello", BCON_INT32(1)), &hello));
     const int64_t now =
         BSON_MIN(clock_wall_milliseconds(), doc_value(hello, "localTime").value.v_datetime);
     purge->cutoff = now - purge->layout->retain_seconds * 1000;

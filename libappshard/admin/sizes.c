@@ -9,8 +9,8 @@ status_t sizes_add(call_t *call, const char *name, sizes_t *sums)
 {
     const arena_t mark = call->arena;
     const bson_t *stats = NULL;
-    status_t status = run_internal_command(call, call->target.database,
-                                           DOC(&call->arena, "collStats", BCON_UTF8(name)), &stats);
+    status_t status = run_internal_read(call, call->target.database,
+                                        DOC(&call->arena, "collStats", BCON_UTF8(name)), &stats);
     status = status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND);
     TRY(status_tolerate(status, SERVER_COMMAND_NOT_SUPPORTED_ON_VIEW));
     sums->documents += doc_int(stats, "count") - doc_int(stats, "numOrphanDocs");

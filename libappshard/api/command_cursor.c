@@ -34,7 +34,7 @@ status_t command_get_more(call_t *call, const bson_t *command, const bson_t **re
     const char *physical = take_cursor_collection(call, doc_int(command, "getMore"));
     bson_t *get_more = doc_except(&call->arena, command, NAMES("collection"));
     BSON_APPEND_UTF8(get_more, "collection", physical);
-    TRY(run_plain_command(call, get_more, reply));
+    TRY(run_command_without_concerns(call, get_more, reply));
     *reply = command_track_cursor(call, *reply, physical);
     return STATUS_OK;
 }
@@ -57,7 +57,7 @@ status_t command_kill_cursors(call_t *call, const bson_t *command, const bson_t 
     arena_t *arena = &call->arena;
     const bson_t *ids = doc_child(arena, command, "cursors");
     if (doc_is_empty(ids)) {
-        return run_plain_command(call, command, reply);
+        return run_command_without_concerns(call, command, reply);
     }
     docs_t replies = {0};
     DOC_EACH (id, ids) {
@@ -65,7 +65,7 @@ status_t command_kill_cursors(call_t *call, const bson_t *command, const bson_t 
         const bson_t *kill_one =
             DOC(arena, "killCursors", BCON_UTF8(physical), "cursors", "[", BCON_ITER(&id), "]");
         const bson_t *one_reply;
-        TRY(run_plain_command(call, kill_one, &one_reply));
+        TRY(run_command_without_concerns(call, kill_one, &one_reply));
         VEC_PUSH(arena, replies, one_reply);
     }
     *reply = combine_kill_replies(arena, &replies);

@@ -59,7 +59,7 @@ static status_t explain_on_server(call_t *call, explanation_t *explanation, cons
     TRY(make_physical_command(call, explanation, &physical));
     bson_t *explain = DOC(&call->arena, "explain", BCON_DOCUMENT(physical));
     doc_append_except(explain, explanation->command, NAMES("explain"));
-    return run_plain_command(call, explain, reply);
+    return run_command_without_concerns(call, explain, reply);
 }
 
 static const bson_t *with_plan_report(call_t *call, const explanation_t *explanation,
@@ -91,7 +91,7 @@ static status_t explain_once(call_t *call, explanation_t *explanation, const bso
 /* The server is asked first, so that a command which is malformed gets the server's own error. */
 static status_t refuse_to_explain(call_t *call, const bson_t *command, const bson_t *explained)
 {
-    TRY(run_plain_command(call, command, NULL));
+    TRY(run_command_without_concerns(call, command, NULL));
     return status_refusal(
         call, APPSHARD_ERROR_REFUSED,
         "%s cannot be explained over many collections; explain one read or one statement",
@@ -108,7 +108,7 @@ status_t command_explain(call_t *call, const bson_t *command, const bson_t **rep
     }
     const operation_t *op = &parsed.ops.items[0];
     if (!call->target.state && op->kind != OP_AGGREGATE) {
-        return run_plain_command(call, command, reply);
+        return run_command_without_concerns(call, command, reply);
     }
     retry_t retry = {0};
     for (;;) {

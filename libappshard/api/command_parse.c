@@ -10,7 +10,7 @@ static status_t validate_on_server(call_t *call, const bson_t *command)
     if (strcmp(doc_first_key(command), "insert") != 0) {
         const bson_t *explain =
             DOC(&call->arena, "explain", BCON_DOCUMENT(command), "verbosity", "queryPlanner");
-        return run_internal_command(call, call->target.database, explain, NULL);
+        return run_internal_read(call, call->target.database, explain, NULL);
     }
     if (!doc_has(command, "documents.0")) {
         return run_write_command(call, command, NULL);

@@ -97,7 +97,7 @@ static status_t read_once(call_t *call, const operation_t *op, read_t *read, con
     bool is_stale;
     do {
         const read_strategy_t strategy = read->request.strategy;
-        if (strategy == READ_CONCAT || strategy == READ_SORT_THEN_FETCH) {
+        if (strategy == READ_CONCAT || strategy == READ_SORT_THEN_FIND) {
             return answer_in_one_batch(call, read, reply);
         }
         is_stale = false;

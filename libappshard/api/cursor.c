@@ -181,7 +181,7 @@ static status_t restart_read(appshard_cursor_t *cursor, status_t failure)
         stream_close(cursor->stream);
         cursor->stream = NULL;
     }
-    if (!replay_rewind(&call->call_arena, &cursor->replay)) {
+    if (!replay_begin_reread(&call->call_arena, &cursor->replay)) {
         return cannot_resume(call);
     }
     return STATUS_OK;
@@ -198,7 +198,7 @@ static replay_verdict_t admit_document(appshard_cursor_t *cursor, const bson_t *
 {
     replay_t *replay = &cursor->replay;
     /* A result that is all in the client cannot fail midway, so nothing need be remembered. */
-    if (replay->before == 0 && stream_has_read_all(cursor->stream)) {
+    if (replay->given_before_restart == 0 && stream_has_read_all(cursor->stream)) {
         return REPLAY_NEW;
     }
     if (replay->count == 0) {
@@ -212,7 +212,7 @@ static replay_verdict_t admit_document(appshard_cursor_t *cursor, const bson_t *
 static bool replay_has_reached_limit(const appshard_cursor_t *cursor)
 {
     const replay_t *replay = &cursor->replay;
-    return replay->before > 0 && replay->count == doc_int(cursor->op.opts, "limit");
+    return replay->given_before_restart > 0 && replay->count == doc_int(cursor->op.opts, "limit");
 }
 
 /* At the cursor's end, this fails unless its reads add up to one answer. They always do if the
@@ -220,7 +220,7 @@ static bool replay_has_reached_limit(const appshard_cursor_t *cursor)
 static status_t check_replay_is_whole(appshard_cursor_t *cursor)
 {
     const replay_t *replay = &cursor->replay;
-    const bool gave_more_after_restart = replay->count > (int64_t)replay->before;
+    const bool gave_more_after_restart = replay->count > (int64_t)replay->given_before_restart;
     if (!gave_more_after_restart && replay->count == doc_int(cursor->op.opts, "limit")) {
         return STATUS_OK;
     }

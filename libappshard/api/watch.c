@@ -56,7 +56,7 @@ static mongoc_change_stream_t *watch_table(call_t *call, const table_t *table,
 /* Whether the table is one physical collection, under the very name that the caller opened. */
 static bool is_stored_under_own_name(const table_t *table)
 {
-    return !table_is_split(table) && table->generation == 1;
+    return !table_is_partitioned(table) && table->generation == 1;
 }
 
 mongoc_change_stream_t *appshard_collection_watch(const appshard_collection_t *collection,

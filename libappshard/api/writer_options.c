@@ -25,7 +25,7 @@ static bool is_valid_option(const bson_t *opts, const bson_iter_t *option)
  * that is split, and otherwise to the rows. */
 static void divide_memory(size_t bytes, const layout_t *layout, writer_options_t *options)
 {
-    if (table_is_split(layout_log(layout))) {
+    if (table_is_partitioned(layout_log(layout))) {
         options->log_batch_bytes = bytes / 5;
         options->row_batch_bytes = bytes / 8;
     } else {

@@ -231,7 +231,7 @@ status_t catalog_read_record(call_t *call, record_t *record)
         DOC(arena, "find", LAYOUTS_COLLECTION, "filter", "{", "_id", BCON_UTF8(call_logical(call)),
             "}", "singleBatch", BCON_BOOL(true), "readConcern", "{", "level", "local", "}");
     const bson_t *reply;
-    TRY(run_internal_command(call, call->target.database, command, &reply));
+    TRY(run_internal_read(call, call->target.database, command, &reply));
     *record = record_decode(arena, doc_child(arena, reply, "cursor.firstBatch.0"));
     return STATUS_OK;
 }

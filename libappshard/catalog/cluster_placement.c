@@ -44,7 +44,7 @@ const char *cluster_zone_name(call_t *call, const char *shard)
 
 static status_t run_admin_command(call_t *call, const bson_t *command)
 {
-    return run_internal_command(call, "admin", command, NULL);
+    return run_internal_read(call, "admin", command, NULL);
 }
 
 static int compare_names(const void *left, const void *right)
@@ -73,7 +73,7 @@ status_t cluster_list_shards(call_t *call, bool makes_zones, strings_t *shards)
 {
     arena_t *arena = &call->arena;
     const bson_t *reply;
-    TRY(run_internal_command(call, "admin", DOC(arena, "listShards", BCON_INT32(1)), &reply));
+    TRY(run_internal_read(call, "admin", DOC(arena, "listShards", BCON_INT32(1)), &reply));
     DOC_EACH (element, doc_child(arena, reply, "shards")) {
         const bson_t *shard = iter_doc(arena, &element);
         if (doc_flag(shard, "draining")) {
@@ -99,7 +99,7 @@ const char *cluster_target_shard(call_t *call, const destination_t *destination,
     const layout_t *layout = catalog_layout(call);
     const table_t *table = destination->table;
     const int64_t now = clock_wall_milliseconds();
-    if (table_is_log(table) && !table_is_split(table) &&
+    if (table_is_log(table) && !table_is_partitioned(table) &&
         !zone_of(layout, table, destination->partition, now)) {
         return NULL;
     }

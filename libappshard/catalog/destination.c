@@ -22,7 +22,7 @@ static int compare_routed_docs(const void *left, const void *right)
 void destinations_group(call_t *call, const table_t *table, routed_docs_t *routed,
                         destinations_t *destinations)
 {
-    if (table_is_split(table) && routed->count > 1) {
+    if (table_is_partitioned(table) && routed->count > 1) {
         qsort(routed->items, routed->count, sizeof(routed_doc_t), compare_routed_docs);
     }
     VEC_EACH (i, *routed) {

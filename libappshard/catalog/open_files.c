@@ -18,7 +18,7 @@ enum {
 static const bson_t *ask_server(call_t *call, const bson_t *command)
 {
     const bson_t *reply;
-    const status_t status = run_internal_command(call, "admin", command, &reply);
+    const status_t status = run_internal_read(call, "admin", command, &reply);
     return status ? NULL : reply;
 }
 

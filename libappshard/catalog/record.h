@@ -52,10 +52,12 @@ typedef struct {
     const char *logical;
     int64_t format;
     bool is_damaged;
-    bson_oid_t epoch;    /* It is new each time the collection is dropped and made again. */
-    int64_t revision;    /* It rises when a physical collection may lack an index or an option. */
-    int64_t switches;    /* It rises when a reshard changes which collections are in use. */
-    int64_t misses;      /* See write/new_rows.c. */
+    bson_oid_t epoch; /* It is new each time the collection is dropped and made again. */
+    int64_t revision; /* It rises when a physical collection may lack an index or an option. */
+    int64_t switches; /* It rises when a reshard locks the record, switches or is cancelled. */
+    /* It rises when a writer finds no row, and at a switch. A large insert that sees it change
+     * reads the log again; see write/new_rows.c. */
+    int64_t misses;
     int64_t switched_at; /* The last switch, in milliseconds since 1970; 0 if there was none. */
 
     const bson_t *tables; /* The encoded tables that are in use. */

@@ -16,7 +16,7 @@ static bool claims(arena_t *arena, const named_table_t *owner, const char *title
     parsed_name_t parsed;
     const bool is_partition = name_parse(name, owner->pattern, owner->table, &parsed);
     if (gives_way) {
-        return is_partition && table_is_split(owner->table) &&
+        return is_partition && table_is_partitioned(owner->table) &&
                !name_parse(name, title, owner->table, &parsed);
     }
     return is_partition ||

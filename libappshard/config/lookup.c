@@ -13,7 +13,7 @@ static bool layout_owns(const layout_t *layout, const char *name)
             continue;
         }
         /* An unsplit log in its first generation is stored under the logical name itself. */
-        if (!table_is_log(table) || table_is_split(table) || parsed.generation > 1 ||
+        if (!table_is_log(table) || table_is_partitioned(table) || parsed.generation > 1 ||
             parsed.retired) {
             return true;
         }

@@ -357,7 +357,7 @@ static status_t find_unfinished(call_t *call, const bson_t *indexes, const bson_
         const bson_t *command = DOC(arena, "listIndexes", BCON_UTF8(existing.names.items[i]),
                                     "includeBuildUUIDs", BCON_BOOL(true));
         const bson_t *reply;
-        const status_t status = run_internal_command(call, call->target.database, command, &reply);
+        const status_t status = run_internal_read(call, call->target.database, command, &reply);
         TRY(status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND));
         if (!status) {
             const bson_t *listed = doc_child(arena, reply, "cursor.firstBatch");

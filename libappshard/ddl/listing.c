@@ -16,7 +16,7 @@ static status_t read_records(call_t *call, const bson_t **records)
                              "string", "}", "}", "projection", "{", "tables", BCON_INT32(1), "}",
                              "batchSize", BCON_INT32(INT32_MAX), "singleBatch", BCON_BOOL(true));
     const bson_t *reply;
-    TRY(run_internal_command(call, call->target.database, find, &reply));
+    TRY(run_internal_read(call, call->target.database, find, &reply));
     *records = doc_child(arena, reply, "cursor.firstBatch");
     return STATUS_OK;
 }
@@ -83,7 +83,7 @@ static status_t apply_filter(call_t *call, const bson_t *filter, const bson_t **
             BCON_ARRAY(*entries), "}", "}", "{", "$match", BCON_DOCUMENT(filter), "}", "]",
             "cursor", "{", "batchSize", BCON_INT32(INT32_MAX), "}");
     const bson_t *reply;
-    TRY(run_internal_command(call, call->target.database, aggregate, &reply));
+    TRY(run_internal_read(call, call->target.database, aggregate, &reply));
     *entries = doc_child(arena, reply, "cursor.firstBatch");
     return STATUS_OK;
 }

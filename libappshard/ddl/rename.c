@@ -221,7 +221,7 @@ static status_t rename_collection(rename_t *rename)
     if (is_onto_itself) {
         return let_server_reject(rename, first, first);
     }
-    if (!to->target.state && !table_is_split(source.table)) {
+    if (!to->target.state && !table_is_partitioned(source.table)) {
         return leave_layout(rename, first);
     }
     if (!target_has_same_layout(rename)) {

@@ -108,7 +108,7 @@ bool table_is_log(const table_t *table)
     return table->name[0] == '\0';
 }
 
-bool table_is_split(const table_t *table)
+bool table_is_partitioned(const table_t *table)
 {
     return table->key.count > 0 || table->split_field || table->period != PERIOD_NONE;
 }

@@ -129,7 +129,7 @@ bson_t *partition_key_projection(arena_t *arena, const layout_t *layout);
 
 bool table_is_log(const table_t *table);
 /* Whether the table has a key, a split field or a period. */
-bool table_is_split(const table_t *table);
+bool table_is_partitioned(const table_t *table);
 /* Returns 1 for a table without a key. */
 uint32_t table_bucket_count(const table_t *table);
 /* Counts `other` too, so it returns 1 for a table without a split field. */

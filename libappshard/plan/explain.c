@@ -17,13 +17,13 @@ bool read_plan_scatters(const read_plan_t *plan)
         return pruned_has_every_bucket(table, pruned);
     }
     const bool every_period = pruned->undated && pruned->last_period == INT32_MAX;
-    return table_is_split(table) && !pruned->keyed && every_period &&
+    return table_is_partitioned(table) && !pruned->keyed && every_period &&
            bitset_count(&pruned->values) == table_value_count(table);
 }
 
 static const char *routing_word(const read_plan_t *plan)
 {
-    if (!table_is_split(plan->table)) {
+    if (!table_is_partitioned(plan->table)) {
         return "unsplit";
     }
     return read_plan_scatters(plan) ? "scatter-gather" : "targeted";
@@ -71,7 +71,7 @@ static const char *advice(arena_t *arena, const plan_input_t *input, const opera
                             "a projection, and the log is not read",
                             plan->table->name);
     }
-    if (plan->pruned.keyed || plan->access != ACCESS_WHOLE) {
+    if (plan->pruned.keyed || plan->access != ACCESS_DIRECT) {
         return NULL;
     }
     const char *ways = ways_to_target(arena, input, plan);

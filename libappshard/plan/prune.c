@@ -170,7 +170,7 @@ prune_result_t prune_table(arena_t *arena, const table_t *table, const bson_t *f
                            bool collated)
 {
     prune_result_t pruned = everything(table);
-    if (!table_is_split(table)) {
+    if (!table_is_partitioned(table)) {
         return pruned;
     }
     const arena_t mark = *arena;

@@ -74,7 +74,7 @@ static bool fetch_pays(arena_t *arena, const read_plan_t *plan, const read_plan_
     if (!plan->pruned.keyed || whole->pruned.keyed) {
         return false;
     }
-    return table_is_split(whole->table) || !filter_fixes_id(arena, whole);
+    return table_is_partitioned(whole->table) || !filter_fixes_id(arena, whole);
 }
 
 /* Replaces `best` if the query table gives a better plan. `whole` is the plan on the log. */
@@ -94,7 +94,7 @@ static void consider_query_table(arena_t *arena, const table_t *table, const ope
     } else if (!fetch_pays(arena, &plan, whole)) {
         return;
     } else if (table->policy.serves == SERVES_COVERED) {
-        if (best->access == ACCESS_WHOLE) {
+        if (best->access == ACCESS_DIRECT) {
             best->reason = "it needs fields that the query table lacks, and that table serves only "
                            "covered reads";
         }
@@ -110,12 +110,12 @@ static void consider_query_table(arena_t *arena, const table_t *table, const ope
     }
 }
 
-read_plan_t read_plan_whole(arena_t *arena, const plan_input_t *input, const bson_t *filter,
-                            bool collated)
+read_plan_t read_plan_direct(arena_t *arena, const plan_input_t *input, const bson_t *filter,
+                             bool collated)
 {
     const table_t *table = input->opened;
     read_plan_t plan = {.table = table,
-                        .access = ACCESS_WHOLE,
+                        .access = ACCESS_DIRECT,
                         .pruned = prune_table(arena, table, filter, collated),
                         .filter = filter,
                         .collated = collated};
@@ -172,7 +172,7 @@ static read_plan_t choose_plan(arena_t *arena, const plan_input_t *input, const 
         size_t stages;
         filter = pipeline_leading_match(arena, op->body, &stages);
     }
-    const read_plan_t whole = read_plan_whole(arena, input, filter, is_collated(input, op));
+    const read_plan_t whole = read_plan_direct(arena, input, filter, is_collated(input, op));
     if (!table_is_log(input->opened) || !layout_has_query_tables(input->layout)) {
         return whole;
     }
@@ -196,7 +196,7 @@ bool read_plan_make(arena_t *arena, const plan_input_t *input, const operation_t
     if (!check_limits(op, error)) {
         return false;
     }
-    const char *natural = table_is_split(input->opened) ? natural_order_option(op) : NULL;
+    const char *natural = table_is_partitioned(input->opened) ? natural_order_option(op) : NULL;
     if (natural) {
         return FAIL(error, APPSHARD_ERROR_REFUSED,
                     "%s has no meaning over many collections; sort by a field, or use watch to "

@@ -8,7 +8,7 @@
 #include "plan/prune.h"
 
 typedef enum {
-    ACCESS_WHOLE,   /* It reads the table that was opened, which is normally the log. */
+    ACCESS_DIRECT,  /* It reads the table that was opened, which is normally the log. */
     ACCESS_COVERED, /* It reads a query table alone. */
     ACCESS_FETCH,   /* It reads a query table for the ids, and then the log. */
 } access_t;
@@ -33,8 +33,8 @@ typedef struct {
 bool read_plan_make(arena_t *arena, const plan_input_t *input, const operation_t *op,
                     read_plan_t *plan, bson_error_t *error);
 /* Returns the plan that reads the opened table and ignores the query tables. */
-read_plan_t read_plan_whole(arena_t *arena, const plan_input_t *input, const bson_t *filter,
-                            bool collated);
+read_plan_t read_plan_direct(arena_t *arena, const plan_input_t *input, const bson_t *filter,
+                             bool collated);
 /* Returns the plan's partitions among the periods that exist. Where pruning leaves none, it returns
  * the first partition, so that the server still sees the call and can report its errors. */
 partitions_t read_plan_partitions(arena_t *arena, const read_plan_t *plan,

@@ -166,7 +166,7 @@ static bool check_union(const read_request_t *request, request_flags_t flags, bo
 static const bson_t *find_projection(arena_t *arena, const read_request_t *request, bool tagged)
 {
     bson_t *projection;
-    if (request->strategy == READ_SORT_THEN_FETCH) {
+    if (request->strategy == READ_SORT_THEN_FIND) {
         projection = DOC(arena, "_id", BCON_INT32(1));
     } else {
         projection = doc_except(arena, doc_child(arena, request->op->opts, "projection"),
@@ -210,7 +210,7 @@ static bool make_find_pipeline(arena_t *arena, request_flags_t flags, read_reque
         return false;
     }
     /* The fetch must know which collection each id came from. */
-    if (request->strategy == READ_SORT_THEN_FETCH) {
+    if (request->strategy == READ_SORT_THEN_FIND) {
         flags.tagged = true;
     }
     list_t stages = list_new(arena);
@@ -282,7 +282,7 @@ static bool make_find(arena_t *arena, request_flags_t flags, read_request_t *req
     if (find_only) {
         return refuse(error, find_only, &request->collections, ", or drop the sort");
     }
-    request->strategy = output_needs_find ? READ_SORT_THEN_FETCH : READ_PIPELINE;
+    request->strategy = output_needs_find ? READ_SORT_THEN_FIND : READ_PIPELINE;
     request->find_opts =
         doc_except(arena, op->opts,
                    NAMES("sort", "skip", "limit", "singleBatch", "exhaust", "hint", "batchSize"));
@@ -348,7 +348,7 @@ static bool check_source_stage(const read_request_t *request, const bson_t *firs
                                bson_error_t *error)
 {
     const char *name = doc_first_key(first);
-    if (table_is_split(request->collections.table) &&
+    if (table_is_partitioned(request->collections.table) &&
         name_in(name,
                 NAMES("$geoNear", "$collStats", "$indexStats", "$planCacheStats", "$changeStream",
                       "$search", "$searchMeta", "$vectorSearch", "$listSearchIndexes"))) {

@@ -12,7 +12,7 @@ typedef enum {
     READ_CONCAT,   /* A find reads each collection in turn. It serves only unsorted reads. */
     /* A pipeline puts the ids in order, and finds then fetch the documents. It serves a sorted read
      * whose output only a find can produce. */
-    READ_SORT_THEN_FETCH,
+    READ_SORT_THEN_FIND,
 } read_strategy_t;
 
 typedef struct {

@@ -55,7 +55,7 @@ write_plan_t write_plan_for_insert(arena_t *arena, const layout_t *layout,
     plan.atomicity = choose_atomicity(
         setting, has_rows && (asks_for_atomic || plan.rows_enforce_uniqueness), has_rows);
     plan.log_in_transaction =
-        setting->has_transactions && table_is_split(layout_log(layout)) &&
+        setting->has_transactions && table_is_partitioned(layout_log(layout)) &&
         (plan.atomicity == ATOMICITY_LOG_ONLY || plan.atomicity == ATOMICITY_LOG_FIRST);
     return plan;
 }
@@ -135,7 +135,7 @@ static bool stays_in(const planner_t *planner, bool may_move, partition_t partit
 static bool searches_one_partition(const planner_t *planner, partition_t *partition)
 {
     const prune_result_t *pruned = &planner->search->pruned;
-    if (planner->search->access != ACCESS_WHOLE ||
+    if (planner->search->access != ACCESS_DIRECT ||
         bitset_count(&pruned->buckets) * bitset_count(&pruned->values) > 1) {
         return false;
     }
@@ -210,7 +210,7 @@ static bool can_send_directly(const planner_t *planner, const write_plan_t *plan
 {
     const operation_t *op = planner->op;
     const bool is_multi = operation_is_multi(op);
-    if (planner->search->access != ACCESS_WHOLE || plan->changes_rows) {
+    if (planner->search->access != ACCESS_DIRECT || plan->changes_rows) {
         return false;
     }
     /* A switch may cut a write of many short, and only one that goes in batches can go on. */

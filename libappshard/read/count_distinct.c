@@ -77,7 +77,7 @@ static status_t deduplicate(call_t *call, const operation_t *op, list_t *values)
         doc_has(op->opts, "collation.locale") ? op->opts : catalog_record(call)->options;
     doc_append_only(command, collation_source, NAMES("collation"));
     const bson_t *reply;
-    TRY(run_internal_command(call, call->target.database, command, &reply));
+    TRY(run_internal_read(call, call->target.database, command, &reply));
     list_clear(values);
     list_add_all(values, doc_child(arena, reply, "cursor.firstBatch.0.values"));
     arena_rewind(arena, &mark);

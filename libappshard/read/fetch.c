@@ -25,7 +25,7 @@ static void add_row(call_t *call, const bson_t *row, fetched_t *fetched)
 {
     const table_t *log = catalog_log(call);
     list_add_field(&fetched->ids, row, "_id");
-    const bool may_add_partition = fetched->partitions.count == 0 || table_is_split(log);
+    const bool may_add_partition = fetched->partitions.count == 0 || table_is_partitioned(log);
     routed_doc_t routed = {0};
     if (may_add_partition && place_stored(log, row, &routed.partition, NULL)) {
         VEC_PUSH(&call->arena, fetched->partitions, routed);
@@ -79,7 +79,7 @@ static status_t route_by_filter(call_t *call, const read_plan_t *plan,
                                 collection_set_t *collections)
 {
     const plan_input_t input = catalog_plan_input(call);
-    const read_plan_t whole = read_plan_whole(&call->arena, &input, plan->filter, plan->collated);
+    const read_plan_t whole = read_plan_direct(&call->arena, &input, plan->filter, plan->collated);
     return route_plan_collections(call, &whole, collections);
 }
 

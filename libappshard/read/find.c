@@ -59,5 +59,5 @@ void find_kill_cursor(call_t *call, const char *collection, int64_t id)
     const bson_t *command = DOC(&call->arena, "killCursors", BCON_UTF8(collection), "cursors", "[",
                                 BCON_INT64(id), "]");
     /* If this fails, the server times the cursor out. */
-    status_ignore(run_plain_command(call, command, NULL));
+    status_ignore(run_command_without_concerns(call, command, NULL));
 }

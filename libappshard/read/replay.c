@@ -4,7 +4,8 @@
 
 enum { MAX_REMEMBERED = 1 << 18, HAS_ID = 1 };
 
-/* By its id where it has one, so that a document that has changed meanwhile is still known. */
+/* A document is hashed by its id where it has one, so that a document that has changed meanwhile is
+ * still known. */
 static uint64_t hash_of(const bson_t *doc)
 {
     const uint8_t *bytes = bson_get_data(doc);
@@ -17,43 +18,47 @@ static uint64_t hash_of(const bson_t *doc)
     return XXH3_64bits(bytes + start, end - start) | HAS_ID;
 }
 
-static bool meet(replay_t *replay, uint64_t hash)
+static bool mark_if_already_given(replay_t *replay, uint64_t hash)
 {
     size_t low = 0;
-    for (size_t high = replay->before; low < high;) {
+    for (size_t high = replay->given_before_restart; low < high;) {
         const size_t middle = (low + high) / 2;
-        /* Of equal hashes, those that were met come first. */
+        /* Of equal hashes, those that were reread come first. */
         if (replay->given.items[middle] < hash ||
-            (replay->given.items[middle] == hash && replay->met[middle])) {
+            (replay->given.items[middle] == hash && replay->is_reread[middle])) {
             low = middle + 1;
         } else {
             high = middle;
         }
     }
-    if (low == replay->before || replay->given.items[low] != hash) {
+    if (low == replay->given_before_restart || replay->given.items[low] != hash) {
         return false;
     }
-    replay->met[low] = true;
+    replay->is_reread[low] = true;
     return true;
 }
 
 static replay_verdict_t admit_in_order(replay_t *replay, const bson_t *doc)
 {
-    const bool is_new = replay->met_count == replay->before;
-    uint64_t *digest = is_new ? &replay->digest : &replay->again;
+    const bool is_new = replay->reread_count == replay->given_before_restart;
+    uint64_t *digest = is_new ? &replay->digest : &replay->reread_digest;
     *digest = XXH3_64bits_withSeed(bson_get_data(doc), doc->len, *digest);
     if (is_new) {
         return REPLAY_NEW;
     }
-    return ++replay->met_count < replay->before || replay->again == replay->digest ? REPLAY_GIVEN
-                                                                                   : REPLAY_DIFFERS;
+    replay->reread_count++;
+    const bool has_caught_up = replay->reread_count == replay->given_before_restart;
+    if (has_caught_up && replay->reread_digest != replay->digest) {
+        return REPLAY_DIFFERS;
+    }
+    return REPLAY_GIVEN;
 }
 
 static replay_verdict_t admit_in_any_order(arena_t *arena, replay_t *replay, const bson_t *doc)
 {
     const bool has_room = replay->given.count < MAX_REMEMBERED;
-    const uint64_t hash = has_room || replay->before > 0 ? hash_of(doc) : 0;
-    if (meet(replay, hash)) {
+    const uint64_t hash = has_room || replay->given_before_restart > 0 ? hash_of(doc) : 0;
+    if (mark_if_already_given(replay, hash)) {
         return REPLAY_GIVEN;
     }
     if (has_room) {
@@ -73,11 +78,11 @@ replay_verdict_t replay_admit(arena_t *arena, replay_t *replay, const bson_t *do
 bool replay_is_whole(const replay_t *replay)
 {
     if (replay->in_order) {
-        return replay->met_count == replay->before;
+        return replay->reread_count == replay->given_before_restart;
     }
     /* One without an id that did not come again may have changed, and passed for a new one. */
-    for (size_t i = 0; i < replay->before; i++) {
-        if (!replay->met[i] && !(replay->given.items[i] & HAS_ID)) {
+    for (size_t i = 0; i < replay->given_before_restart; i++) {
+        if (!replay->is_reread[i] && !(replay->given.items[i] & HAS_ID)) {
             return false;
         }
     }
@@ -91,16 +96,16 @@ static int compare_hashes(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-bool replay_rewind(arena_t *arena, replay_t *replay)
+bool replay_begin_reread(arena_t *arena, replay_t *replay)
 {
     if (!replay->in_order && replay->count > MAX_REMEMBERED) {
         return false;
     }
-    replay->before = (size_t)replay->count;
-    replay->met_count = 0;
-    replay->again = 0;
+    replay->given_before_restart = (size_t)replay->count;
+    replay->reread_count = 0;
+    replay->reread_digest = 0;
     if (replay->given.count > 0) {
-        replay->met = arena_alloc(arena, replay->given.count * sizeof(bool));
+        replay->is_reread = arena_alloc(arena, replay->given.count * sizeof(bool));
         qsort(replay->given.items, replay->given.count, sizeof(uint64_t), compare_hashes);
     }
     return true;

@@ -7,26 +7,30 @@
 
 #include "base/doc.h"
 
-/* Starts zeroed, but for `in_order`. */
+/* It starts zeroed, but for `in_order`. */
 typedef struct {
     bool in_order;
-    int64_t count;       /* of the documents given */
-    size_t before;       /* how many of them were given before the last rewind */
-    uint64_t digest;     /* in order: of all that were given */
-    uint64_t again;      /* in order: of those that have come again */
-    size_t met_count;    /* in order: how many have */
-    VEC(uint64_t) given; /* in any order: a hash of each */
-    bool *met;
+    int64_t count;               /* The documents that have been given. */
+    size_t given_before_restart; /* Those of them that were given before the last reread began. */
+
+    /* ---- Where order matters ---- */
+    uint64_t digest;        /* A digest of all documents that were given. */
+    uint64_t reread_digest; /* A digest of those that the reread has passed so far. */
+    size_t reread_count;    /* Their number. */
+
+    /* ---- Where it does not ---- */
+    VEC(uint64_t) given; /* A hash of each document that was given. */
+    bool *is_reread;     /* For each of those, whether the reread has passed it. */
 } replay_t;
 
 typedef enum { REPLAY_NEW, REPLAY_GIVEN, REPLAY_DIFFERS } replay_verdict_t;
 
 /* Notes a document that was read. */
 replay_verdict_t replay_admit(arena_t *arena, replay_t *replay, const bson_t *doc);
-/* After the last document: whether the two reads have added up to one answer. */
+/* Tells, after the last document, whether the two reads have added up to one answer. */
 bool replay_is_whole(const replay_t *replay);
 
-/* False where too many were given to be remembered. */
-bool replay_rewind(arena_t *arena, replay_t *replay);
+/* Returns false if too many documents were given to be remembered. */
+bool replay_begin_reread(arena_t *arena, replay_t *replay);
 
 #endif

@@ -38,7 +38,8 @@ static bool needs_existing_collections(call_t *call, const operation_t *op,
 
 static status_t narrow_if_needed(call_t *call, const operation_t *op, collection_set_t *collections)
 {
-    if (!table_is_split(collections->table) || !needs_existing_collections(call, op, collections)) {
+    if (!table_is_partitioned(collections->table) ||
+        !needs_existing_collections(call, op, collections)) {
         return STATUS_OK;
     }
     /* Another process may have made the index that the operation needs. */

@@ -40,7 +40,7 @@ static void warn_of_scatter(call_t *call, const read_plan_t *plan)
 
 static counter_t routing_counter(const read_plan_t *plan)
 {
-    if (!table_is_split(plan->table)) {
+    if (!table_is_partitioned(plan->table)) {
         return COUNTER_UNSPLIT;
     }
     if (read_plan_scatters(plan)) {
@@ -54,7 +54,7 @@ static void count_plan(collection_state_t *state, const operation_t *op, const r
 {
     counter_add(state, routing_counter(plan), 1);
     const bool is_read = op->kind < OP_INSERT;
-    if (is_read && plan->access != ACCESS_WHOLE) {
+    if (is_read && plan->access != ACCESS_DIRECT) {
         counter_add(state, plan->access == ACCESS_COVERED ? COUNTER_COVERED : COUNTER_FETCHED, 1);
     }
 }
@@ -103,7 +103,8 @@ status_t route_table(call_t *call, const table_t *table, const bson_t *filter,
 {
     plan_input_t input = catalog_plan_input(call);
     input.opened = table;
-    const read_plan_t plan = read_plan_whole(&call->arena, &input, filter, input.default_collation);
+    const read_plan_t plan =
+        read_plan_direct(&call->arena, &input, filter, input.default_collation);
     return route_plan_collections(call, &plan, collections);
 }
 

@@ -11,8 +11,8 @@ static const stream_variant_t *variant_for(read_strategy_t strategy)
         return &STREAM_PIPELINE;
     case READ_CONCAT:
         return &STREAM_CONCAT;
-    case READ_SORT_THEN_FETCH:
-        return &STREAM_SORT_THEN_FETCH;
+    case READ_SORT_THEN_FIND:
+        return &STREAM_SORT_THEN_FIND;
     case READ_FIND:
         break;
     }

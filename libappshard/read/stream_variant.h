@@ -40,6 +40,6 @@ stream_t *stream_new(call_t *call, const stream_variant_t *variant, const read_r
 extern const stream_variant_t STREAM_FIND;
 extern const stream_variant_t STREAM_PIPELINE;
 extern const stream_variant_t STREAM_CONCAT;
-extern const stream_variant_t STREAM_SORT_THEN_FETCH;
+extern const stream_variant_t STREAM_SORT_THEN_FIND;
 
 #endif

@@ -142,7 +142,7 @@ status_t run_read_command(call_t *call, const bson_t *command, const bson_t **re
     return take_response(call, &response, reply);
 }
 
-status_t run_plain_command(call_t *call, const bson_t *command, const bson_t **reply)
+status_t run_command_without_concerns(call_t *call, const bson_t *command, const bson_t **reply)
 {
     TRY(limit_command(call, &command, reply));
     response_t response = {.reply = arena_doc(&call->arena)};
@@ -168,8 +168,8 @@ status_t run_write_command(call_t *call, const bson_t *command, const bson_t **r
     return run_write_command_with(call, call->target.database, DURABILITY_CALLERS, command, reply);
 }
 
-status_t run_internal_command(call_t *call, const char *database, const bson_t *command,
-                              const bson_t **reply)
+status_t run_internal_read(call_t *call, const char *database, const bson_t *command,
+                           const bson_t **reply)
 {
     TRY(limit_command(call, &command, reply));
     /* A caller that can read without a primary must not be made to wait for one. */
@@ -236,7 +236,7 @@ status_t server_list_collections(call_t *call, const bson_t *filter, bool names_
     const bson_t *command = DOC(arena, "listCollections", BCON_INT32(1), "filter",
                                 BCON_DOCUMENT(filter), "nameOnly", BCON_BOOL(names_only));
     const bson_t *reply;
-    TRY(run_internal_command(call, call->target.database, command, &reply));
+    TRY(run_internal_read(call, call->target.database, command, &reply));
     if (doc_int(reply, "cursor.id") != 0) {
         return status_refusal(call, APPSHARD_ERROR_LIMIT,
                               "%s has more collections than fit in one reply; purge old periods",
@@ -253,7 +253,7 @@ status_t server_list_indexes(call_t *call, const char *name, const bson_t **inde
     /* A collection has at most 64 indexes, so all come in the first batch. */
     const bson_t *command = DOC(&call->arena, "listIndexes", BCON_UTF8(name));
     const bson_t *reply;
-    TRY(run_internal_command(call, call->target.database, command, &reply));
+    TRY(run_internal_read(call, call->target.database, command, &reply));
     *indexes = doc_child(&call->arena, reply, "cursor.firstBatch");
     return STATUS_OK;
 }
@@ -263,7 +263,7 @@ status_t collection_has_documents(call_t *call, const char *name, bool *any)
     const bson_t *command = DOC(&call->arena, "find", BCON_UTF8(name), "projection", "{", "_id",
                                 BCON_INT32(1), "}", "limit", BCON_INT32(1));
     const bson_t *reply;
-    TRY(run_internal_command(call, call->target.database, command, &reply));
+    TRY(run_internal_read(call, call->target.database, command, &reply));
     *any = doc_has(reply, "cursor.firstBatch.0");
     return STATUS_OK;
 }

@@ -23,7 +23,8 @@ MUST_CHECK status_t server_cursor_next(call_t *call, mongoc_cursor_t *cursor, co
 
 MUST_CHECK status_t run_read_command(call_t *call, const bson_t *command, const bson_t **reply);
 /* For a command that takes neither a read concern nor a write concern. */
-MUST_CHECK status_t run_plain_command(call_t *call, const bson_t *command, const bson_t **reply);
+MUST_CHECK status_t run_command_without_concerns(call_t *call, const bson_t *command,
+                                                 const bson_t **reply);
 MUST_CHECK status_t run_write_command(call_t *call, const bson_t *command, const bson_t **reply);
 MUST_CHECK status_t run_write_command_with(call_t *call, const char *database,
                                            durability_t durability, const bson_t *command,
@@ -31,8 +32,8 @@ MUST_CHECK status_t run_write_command_with(call_t *call, const char *database,
 
 /* ---- For the library itself: in no session, and so in no transaction ---- */
 
-MUST_CHECK status_t run_internal_command(call_t *call, const char *database, const bson_t *command,
-                                         const bson_t **reply);
+MUST_CHECK status_t run_internal_read(call_t *call, const char *database, const bson_t *command,
+                                      const bson_t **reply);
 MUST_CHECK status_t run_internal_write(call_t *call, durability_t durability, const bson_t *command,
                                        const bson_t **reply);
 /* The same for a command that is safe to repeat. The driver does not know that it is, so this

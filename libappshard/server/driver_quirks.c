@@ -55,7 +55,7 @@ bson_error_t quirk_sample_server_error(call_t *call)
 {
     const bson_t *invalid = DOC(&call->arena, "count", BCON_INT32(0));
     time_limit_suspend(call);
-    const status_t status = run_internal_command(call, call->target.database, invalid, NULL);
+    const status_t status = run_internal_read(call, call->target.database, invalid, NULL);
     time_limit_resume(call);
     return status ? status->error : (bson_error_t){0};
 }

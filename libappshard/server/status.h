@@ -25,7 +25,8 @@ typedef enum {
     FAILURE_TRANSIENT,
     /* No server could be selected. The caller's timeout has passed, so nothing is tried again. */
     FAILURE_UNREACHABLE,
-    /* The connection broke after the command was sent, so a write may have been applied. */
+    /* The connection broke after the command was sent, or the write concern was not met. So a
+     * write may have been applied. */
     FAILURE_OUTCOME_UNKNOWN,
 } failure_kind_t;
 

@@ -275,7 +275,7 @@ static status_t send_upsert(call_t *call, const modification_t *modification,
         dirty.id = result->upserted_id;
         dirty.is_new = true;
         /* The prediction may have been wrong where the server made up a value. */
-        aftermath.may_move = table_is_split(catalog_log(call));
+        aftermath.may_move = table_is_partitioned(catalog_log(call));
     } else if (!status || status_is_from_server(status)) {
         intents_finish(call, &aftermath.intents);
         return status;

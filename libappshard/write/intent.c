@@ -61,7 +61,7 @@ static const bson_t *log_entries(call_t *call, const dirty_docs_t *dirty)
     VEC_EACH (i, *dirty) {
         sorted[i] = &dirty->items[i];
     }
-    if (table_is_split(catalog_log(call))) {
+    if (table_is_partitioned(catalog_log(call))) {
         qsort((void *)sorted, dirty->count, sizeof(const dirty_doc_t *), compare_log_collections);
     }
     list_t entries = list_new(arena);

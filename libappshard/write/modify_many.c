@@ -162,7 +162,7 @@ static status_t modify_after_switch(call_t *call, const modification_t *modifica
     op.opts = doc_except(arena, op.opts, NAMES("hint"));
     const plan_input_t input = catalog_plan_input(call);
     /* Planning as if under a collation prunes less, and so is right with one or without. */
-    const read_plan_t search = read_plan_whole(arena, &input, op.filter, true);
+    const read_plan_t search = read_plan_direct(arena, &input, op.filter, true);
     return modify_matches(
         call, modification_describe(call, &op, modification->command_opts, &search), progress);
 }

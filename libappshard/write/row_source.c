@@ -84,7 +84,7 @@ status_t row_sources_read(call_t *call, const row_sources_t *sources)
 {
     TRY(row_sources_read_in_place(call, sources));
     /* Another writer may have moved a document, or deleted it and inserted it elsewhere. */
-    if (table_is_split(catalog_log(call)) && !call_in_transaction(call)) {
+    if (table_is_partitioned(catalog_log(call)) && !call_in_transaction(call)) {
         return read_missing_images(call, sources, NULL);
     }
     return STATUS_OK;

@@ -93,7 +93,7 @@ static status_t explain_statement(call_t *call, const modification_t *modificati
     const bson_t *explain =
         DOC(&call->arena, "explain", BCON_DOCUMENT(statement_command(call, &statement)),
             "verbosity", "queryPlanner");
-    return run_internal_command(call, call->target.database, explain, NULL);
+    return run_internal_read(call, call->target.database, explain, NULL);
 }
 
 status_t search_validate_statement(call_t *call, const modification_t *modification)

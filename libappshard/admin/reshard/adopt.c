@@ -23,8 +23,8 @@ static status_t begin_adoption(migration_t *migration)
     int64_t present_rows = 0;
     TRY(catalog_install(call, NULL, 0));
     TRY(adopt_find_source(call, &source, &schema));
-    plan_new_migration(migration, &source);
-    TRY(plan_check_renamed_names(migration));
+    migration_plan_new(migration, &source);
+    TRY(migration_check_renamed_names(migration));
     TRY(report_migration(migration));
     TRY(adopt_check_present_rows(migration, &present_rows));
     TRY(adopt_check_no_arrays(migration));
@@ -42,7 +42,7 @@ static status_t begin_adoption(migration_t *migration)
 static status_t resume_adoption(migration_t *migration)
 {
     TRY(catalog_refresh(migration->call));
-    TRY(plan_resumed_migration(migration));
+    TRY(migration_plan_resumed(migration));
     TRY(report_migration(migration));
     if (migration->job->is_dry_run) {
         return STATUS_OK;
@@ -98,7 +98,7 @@ static status_t abandon_adoption(const job_t *job)
     call_t *call = job->call;
     migration_t migration = migration_new(job, true);
     TRY(catalog_refresh(call));
-    TRY(plan_resumed_migration(&migration));
+    TRY(migration_plan_resumed(&migration));
     if (!job->is_dry_run) {
         TRY(state_claim(&migration));
         /* Query tables that held rows before the adoption are the program's own, and must stay. */

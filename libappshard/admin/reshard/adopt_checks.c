@@ -74,7 +74,7 @@ status_t adopt_check_no_arrays(const migration_t *migration)
 status_t adopt_check_placement(const migration_t *migration, const job_t *job, bool moves)
 {
     call_t *call = migration->call;
-    if (!table_is_split(migration->log)) {
+    if (!table_is_partitioned(migration->log)) {
         return STATUS_OK;
     }
     repair_t repair = {.job = job};

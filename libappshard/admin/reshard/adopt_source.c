@@ -89,7 +89,7 @@ status_t adopt_find_source(call_t *call, layout_t *source, existing_schema_t *sc
         *log = (table_t){.name = "", .generation = 1}; /* The plain collection. */
         TRY(list_and_count(call, log, &existing, &documents));
     }
-    if (documents == 0 || table_is_split(log)) {
+    if (documents == 0 || table_is_partitioned(log)) {
         TRY(check_no_bucket_is_left_out(call, &existing));
     }
     *source = *configured;

@@ -168,7 +168,7 @@ static status_t read_changed_docs(const migration_t *migration, const id_lookups
     call_t *call = migration->call;
     const bson_t *projection = copies_projection(&call->arena, migration->log, &migration->built);
     lookups_sort(lookups);
-    if (table_is_split(migration->log)) {
+    if (table_is_partitioned(migration->log)) {
         TRY(lookup_anywhere(call, migration->log, lookups, projection));
     } else {
         TRY(lookup_in_place(call, migration->log, lookups, projection));

@@ -182,7 +182,7 @@ static status_t prepare_switch(runner_t *runner)
 {
     TRY(undo_switch(runner->migration));
     TRY(catch_up_before_switch(runner));
-    return plan_check_renamed_names(runner->migration);
+    return migration_check_renamed_names(runner->migration);
 }
 
 /* Brings the log to rest, and makes the new tables equal to it. Without a change stream only an

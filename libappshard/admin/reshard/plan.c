@@ -19,9 +19,9 @@ static uint32_t next_generation(const migration_t *migration, const char *table_
     return (uint32_t)last + 1;
 }
 
-/* A process that still has the old layout learns of the switch only from a fence, so it must meet
- * one with every write that matters to a new table. It does if some old table is replaced or
- * removed, and the old layout already copies every field that the new one does. */
+/* A process that still has the old layout notices the switch only when it hits a fence. So each of
+ * its writes that affects a new table must also go to a replaced one. That holds if some old table
+ * is replaced or removed, and the old layout already copies every field that the new one does. */
 static bool old_writers_meet_a_fence(const migration_t *migration)
 {
     arena_t *arena = &migration->call->arena;
@@ -41,7 +41,7 @@ static bool old_writers_meet_a_fence(const migration_t *migration)
     return false;
 }
 
-void plan_new_migration(migration_t *migration, const layout_t *from)
+void migration_plan_new(migration_t *migration, const layout_t *from)
 {
     call_t *call = migration->call;
     migration->from = *from;
@@ -66,7 +66,7 @@ void plan_new_migration(migration_t *migration, const layout_t *from)
     migration_derive(migration);
 }
 
-status_t plan_resumed_migration(migration_t *migration)
+status_t migration_plan_resumed(migration_t *migration)
 {
     call_t *call = migration->call;
     const layout_t *configured = call->target.state->configured;
@@ -95,7 +95,7 @@ static status_t refuse_taken_name(call_t *call, const char *name)
         "this run needs the name %s, which another collection has; rename or drop that", name);
 }
 
-status_t plan_check_built_names(const migration_t *migration)
+status_t migration_check_built_names(const migration_t *migration)
 {
     call_t *call = migration->call;
     VEC_EACH (t, migration->built) {
@@ -112,7 +112,7 @@ status_t plan_check_built_names(const migration_t *migration)
     return STATUS_OK;
 }
 
-status_t plan_check_renamed_names(const migration_t *migration)
+status_t migration_check_renamed_names(const migration_t *migration)
 {
     VEC_EACH (t, migration->renamed.tables) {
         if (!migration_renames_table(migration, t)) {

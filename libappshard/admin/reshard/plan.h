@@ -6,16 +6,16 @@
 
 /* Plans a new run from this layout to the configured one. It does no I/O. The tables of `from` must
  * last as long as the call. */
-void plan_new_migration(migration_t *migration, const layout_t *from);
+void migration_plan_new(migration_t *migration, const layout_t *from);
 
 /* Takes the layouts from the run that is in the call's record. Unless the job is to abandon that
  * run, it fails if the run leads to another layout than the configured one. */
-MUST_CHECK status_t plan_resumed_migration(migration_t *migration);
+MUST_CHECK status_t migration_plan_resumed(migration_t *migration);
 
 /* Fails if a table that is to be built holds documents. */
-MUST_CHECK status_t plan_check_built_names(const migration_t *migration);
+MUST_CHECK status_t migration_check_built_names(const migration_t *migration);
 /* Fails if a collection has a name that the switch would give to an old one. Taking the switch back
  * would mistake it for the old collection, and put it in use. */
-MUST_CHECK status_t plan_check_renamed_names(const migration_t *migration);
+MUST_CHECK status_t migration_check_renamed_names(const migration_t *migration);
 
 #endif

@@ -42,7 +42,7 @@ static status_t abandon_reshard(const job_t *job)
                               call_logical_namespace(call));
     }
     migration_t migration = migration_new(job, false);
-    TRY(plan_resumed_migration(&migration));
+    TRY(migration_plan_resumed(&migration));
     if (!job->is_dry_run) {
         TRY(state_claim(&migration));
         TRY(undo_switch(&migration));
@@ -55,10 +55,10 @@ static status_t abandon_reshard(const job_t *job)
 
 static status_t begin_reshard(migration_t *migration)
 {
-    plan_new_migration(migration, catalog_layout(migration->call));
+    migration_plan_new(migration, catalog_layout(migration->call));
     TRY(migration_check_schema(migration));
-    TRY(plan_check_built_names(migration));
-    TRY(plan_check_renamed_names(migration));
+    TRY(migration_check_built_names(migration));
+    TRY(migration_check_renamed_names(migration));
     TRY(report_migration(migration));
     if (migration->job->is_dry_run) {
         return STATUS_OK;
@@ -69,7 +69,7 @@ static status_t begin_reshard(migration_t *migration)
 
 static status_t resume_reshard(migration_t *migration)
 {
-    TRY(plan_resumed_migration(migration));
+    TRY(migration_plan_resumed(migration));
     TRY(report_migration(migration));
     if (migration->job->is_dry_run) {
         return STATUS_OK;

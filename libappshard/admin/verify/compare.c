@@ -272,7 +272,7 @@ static bool all_slots_are_zero(const uint32_t *slots)
 static status_t run_passes(comparison_t *comparison)
 {
     /* The server keeps the ids of one collection unique, so only a split log can repeat one. */
-    if (table_is_split(comparison->spec->log)) {
+    if (table_is_partitioned(comparison->spec->log)) {
         comparison->seen_ids = bson_malloc0(BLOOM_BITS / 8);
     }
     const status_t status = run_pass(comparison, &SUM_PASS);

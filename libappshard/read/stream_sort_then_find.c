@@ -1,4 +1,4 @@
-/* READ_SORT_THEN_FETCH: a pipeline sorts the ids of all collections, and a find then fetches each
+/* READ_SORT_THEN_FIND: a pipeline sorts the ids of all collections, and a find then reads each
  * document. This serves a sorted find whose projection no pipeline can express. */
 #include "plan/cover.h"
 #include "read/find.h"
@@ -8,7 +8,7 @@
 typedef struct {
     stream_t stream;        /* Its cursor gives {_id, SOURCE_FIELD} for each document, in order. */
     mongoc_cursor_t *fetch; /* The find for the current document. */
-} sort_then_fetch_stream_t;
+} sort_then_find_stream_t;
 
 static status_t start(stream_t *stream)
 {
@@ -39,14 +39,14 @@ static const bson_t *fetch_filter(arena_t *arena, const read_request_t *request,
 
 static void close_fetch(stream_t *stream)
 {
-    sort_then_fetch_stream_t *sorted = (sort_then_fetch_stream_t *)stream;
+    sort_then_find_stream_t *sorted = (sort_then_find_stream_t *)stream;
     mongoc_cursor_destroy(sorted->fetch);
     sorted->fetch = NULL;
 }
 
 static status_t fetch(stream_t *stream, const bson_t *location, const bson_t **doc)
 {
-    sort_then_fetch_stream_t *sorted = (sort_then_fetch_stream_t *)stream;
+    sort_then_find_stream_t *sorted = (sort_then_find_stream_t *)stream;
     call_t *call = stream->call;
     const arena_t mark = call->arena;
     close_fetch(stream);
@@ -71,8 +71,8 @@ static status_t next(stream_t *stream, const bson_t **doc)
     return STATUS_OK;
 }
 
-const stream_variant_t STREAM_SORT_THEN_FETCH = {.size = sizeof(sort_then_fetch_stream_t),
-                                                 .sends_many_finds = true,
-                                                 .start = start,
-                                                 .next = next,
-                                                 .close = close_fetch};
+const stream_variant_t STREAM_SORT_THEN_FIND = {.size = sizeof(sort_then_find_stream_t),
+                                                .sends_many_finds = true,
+                                                .start = start,
+                                                .next = next,
+                                                .close = close_fetch};
