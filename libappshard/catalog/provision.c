@@ -11,6 +11,11 @@
 #include "catalog/record_update.h"
 #include "layout/names.h"
 #include "plan/schema.h"
+#include "server/driver_quirks.h"
+#include "server/time_limit.h"
+
+/* An index on an empty collection takes far less, unless it waits for a lock. */
+enum { EMPTY_INDEX_MILLISECONDS = 2000 };
 
 /* What the process remembers of a collection that it has provisioned. */
 typedef struct {
@@ -126,7 +131,7 @@ typedef struct {
     const bson_t *indexes; /* An array of specifications. */
 } definition_t;
 
-static const bson_t *index_command(call_t *call, const char *name, const bson_t *indexes)
+static bson_t *index_command(call_t *call, const char *name, const bson_t *indexes)
 {
     return DOC(&call->arena, "createIndexes", BCON_UTF8(name), "indexes", BCON_ARRAY(indexes));
 }
@@ -150,6 +155,31 @@ static status_t create_indexes(call_t *call, const definition_t *definition)
         TRY(status);
     }
     return STATUS_OK;
+}
+
+static status_t ask_to_run_again(call_t *call)
+{
+    const status_t status =
+        status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                       "a collection of %s had to be made first; run the transaction again",
+                       call_logical_namespace(call));
+    return status_with_transient_label(call, status);
+}
+
+/* A transaction locks even an absent collection that it has read, and the index build would wait
+ * for that lock. Only the wait shows whether the caller's has; it must then end, and run again. */
+static status_t create_indexes_beside_callers(call_t *call, const definition_t *definition)
+{
+    bson_t *command = index_command(call, definition->destination->name, definition->indexes);
+    BSON_APPEND_INT32(command, "maxTimeMS", EMPTY_INDEX_MILLISECONDS);
+    const status_t status = metadata_write(call, command, NULL);
+    if (!status_has_code(status, SERVER_MAX_TIME_MS_EXPIRED)) {
+        return status;
+    }
+    TRY(time_limit_check(call));
+    status_ignore(quirk_abort_on_server(call));
+    TRY(create_indexes(call, definition));
+    return ask_to_run_again(call);
 }
 
 static status_t create_collection(call_t *call, const definition_t *definition,
@@ -177,6 +207,9 @@ static status_t make_outside_transaction(call_t *call, const definition_t *defin
     }
     if (!has_indexes) {
         return STATUS_OK;
+    }
+    if (call->in_callers_transaction) {
+        return create_indexes_beside_callers(call, definition);
     }
     return create_indexes(call, definition);
 }
@@ -366,6 +399,26 @@ static status_t make_until_record_agrees(call_t *call, const destination_refs_t 
     return STATUS_OK;
 }
 
+/* The library's own transaction may hold such a lock as create_indexes_beside_callers() meets. It
+ * could not use the new collections anyway, so it ends first, and runs again afterwards. */
+static status_t make_for_own_transaction(call_t *call, const destination_refs_t *destinations)
+{
+    mongoc_client_session_t *session = call->own_transaction;
+    if (mongoc_client_session_get_transaction_state(session) != MONGOC_TRANSACTION_IN_PROGRESS) {
+        return make_until_record_agrees(call, destinations);
+    }
+    TRY(read_uuids(call, destinations));
+    if (all_exist(destinations)) {
+        return make_until_record_agrees(call, destinations);
+    }
+    (void)mongoc_client_session_abort_transaction(session, NULL);
+    call->own_transaction = NULL;
+    const status_t status = make_until_record_agrees(call, destinations);
+    call->own_transaction = session;
+    TRY(status);
+    return ask_to_run_again(call);
+}
+
 status_t provision(call_t *call, destination_t *destinations, size_t count, provision_mode_t mode)
 {
     if (count == 0) {
@@ -386,7 +439,9 @@ status_t provision(call_t *call, destination_t *destinations, size_t count, prov
     } else if (mode != PROVISION_REINDEX) {
         pending = take_uuids_from_memory(call, &pending);
     }
-    if (pending.count > 0) {
+    if (pending.count > 0 && call->own_transaction) {
+        TRY(make_for_own_transaction(call, &pending));
+    } else if (pending.count > 0) {
         TRY(make_until_record_agrees(call, &pending));
     }
     arena_rewind(&call->arena, &mark);

@@ -58,8 +58,9 @@ const bson_t *time_limit_apply(call_t *call, const bson_t *doc)
     }
     bson_t *limited = doc_except(&call->arena, doc, NAMES("maxTimeMS"));
     const int64_t left = time_limit_left(call);
+    const int64_t own = doc_int(doc, "maxTimeMS");
     if (left > 0) {
-        BSON_APPEND_INT64(limited, "maxTimeMS", left);
+        BSON_APPEND_INT64(limited, "maxTimeMS", own > 0 ? BSON_MIN(own, left) : left);
     }
     return limited;
 }

@@ -17,9 +17,9 @@ int64_t time_limit_left(call_t *call);
  * work. The call ends with that error, whatever failure the work reports. */
 MUST_CHECK status_t time_limit_check(call_t *call);
 
-/* Returns the command or options with the time that is left as their `maxTimeMS`, or with none
- * while the limit is suspended. For a call without a limit it returns `doc` itself, which may be
- * NULL. */
+/* Returns the command or options with the time that is left as their `maxTimeMS`, unless their own
+ * is shorter, or with none while the limit is suspended. For a call without a limit it returns
+ * `doc` itself, which may be NULL. */
 const bson_t *time_limit_apply(call_t *call, const bson_t *doc);
 
 /* These nest. The clock runs on meanwhile, and a suspension may last to the end of the call. */

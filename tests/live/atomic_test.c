@@ -224,9 +224,48 @@ static void a_mirror_of_the_change_stream_keeps_a_moved_document(void **state)
     assert_string_equal(events, " update delete insert");
 }
 
+/* The limit ends a wait that would otherwise last until the server aborts the transaction. */
+static void a_transaction_does_not_wait_for_its_own_read_of_an_absent_bucket(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT LOG_AND_QUERY);
+    static const char *const UPDATES[] = {
+        "'q': {'uid': 'a'}, 'u': {'$set': {'v': 1}}, 'upsert': true",
+        "'q': {'_id': 1}, 'u': {'$set': {'uid': 'b'}}, 'upsert': true",
+        "'q': {'_id': {'$in': [1, 2]}}, 'u': {'$set': {'uid': 'c'}}, 'multi': true"};
+    for (size_t i = 0; i < COUNT_OF(UPDATES); i++) {
+        const bson_t *result =
+            step_through(live, json("{'op': 'command', 'doc': {'update': 'things', "
+                                    "'maxTimeMS': 20000, 'updates': [{%s}]}}",
+                                    UPDATES[i]));
+        assert_int_equal(number_at(result, "reply.n"), 1);
+    }
+    expect_clean(live);
+}
+
+static void a_callers_transaction_does_not_wait_for_its_own_read_either(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    /* A transaction cannot make a collection that has options. */
+    expect_done(step_through(live, json("{'op': 'command', 'doc': {'create': 'things', "
+                                        "'validator': {'bad': {'$exists': false}}}}")));
+    const bson_t *transaction =
+        json("{'op': 'transaction', 'commit': true, 'steps': [{'op': 'find', 'filter': {'uid': "
+             "'a'}}, {'op': 'command', 'doc': {'insert': 'things', 'documents': [{'uid': 'a'}], "
+             "'maxTimeMS': 20000}}]}");
+    assert_non_null(
+        strstr(json_text(step_through(live, transaction)), "TransientTransactionError"));
+    expect_done(step_through(live, transaction));
+    assert_int_equal(count_of(live, "things"), 1);
+    expect_clean(live);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        ON_REPLICA_SET(a_callers_transaction_does_not_wait_for_its_own_read_either),
+        ON_REPLICA_SET(a_transaction_does_not_wait_for_its_own_read_of_an_absent_bucket),
         ON_REPLICA_SET(a_killed_insert_stores_all_or_nothing),
         ON_REPLICA_SET(a_visible_document_can_be_changed_by_its_key),
         ON_REPLICA_SET(an_insert_is_three_commands),
