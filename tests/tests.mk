@@ -7,6 +7,7 @@ UNIT_TESTS := $(call test_programs,tests/unit/*_test.c)
 LIVE_TESTS := $(call test_programs,tests/live/*_test.c)
 CLUSTER_TESTS := $(call test_programs,tests/cluster/*_test.c)
 FAULT_TESTS := $(call test_programs,tests/faults/*_test.c tests/faults/load.c)
+SIDE_BY_SIDE := $(TEST_BIN)/releases/side_by_side
 DIFFERENTIAL := $(TEST_BIN)/differential
 PRELOADED := $(addprefix $(TEST_BIN)/preload/,program program-linked host plugin.so) $(DIFFERENTIAL)-driver
 TEST_PROGRAMS := all $(UNIT_TESTS) $(LIVE_TESTS) $(DIFFERENTIAL) $(PRELOADED)
@@ -36,7 +37,7 @@ $(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/jso
 $(LIVE_TESTS) $(CLUSTER_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/support/live.c tests/support/rival.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
 
-$(TEST_BIN)/faults/%: $(BUILD)/obj/tests/faults/%.o $(call objects,tests/faults/ledger.c tests/support/live.c tests/support/rival.c demo/clicks.c) \
+$(FAULT_TESTS) $(SIDE_BY_SIDE): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/faults/ledger.c tests/support/live.c tests/support/rival.c demo/clicks.c) \
 		$(STEP_OBJECTS) $(LIBRARY_STEPS) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
 
@@ -59,7 +60,7 @@ $(BUILD)/obj/tests/preload/plugin.o: PART_CFLAGS = -fPIC
 $(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c) $(LINK_SETTINGS)
 	$(call link,-shared $(DRIVER_LIBS))
 
-.PHONY: test test-unit test-programs test-faults test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured coverage fuzz bench format
+.PHONY: test test-unit test-programs test-faults test-releases test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured coverage fuzz bench format
 .PHONY: library-objects lint lint-format lint-shell lint-layers lint-tidy
 
 # The tests never see a user's server or configuration.
@@ -82,6 +83,10 @@ test-unit:
 test-faults:
 	+@$(call prepare,test,all $(FAULT_TESTS) $(DIFFERENTIAL))
 	@$(subst $(WITH_SERVERS),$(WITH_SERVERS) TEST_THREE_NODES=three-nodes,$(WITH_TEST_SERVERS)) tests/run.sh '$(ONLY)' faults
+
+test-releases:
+	+@$(call prepare,test,all $(SIDE_BY_SIDE))
+	@$(WITH_TEST_SERVERS) tests/run.sh '$(ONLY)' releases
 
 test-cluster:
 	+@$(call prepare,test,all $(CLUSTER_TESTS) $(FAULT_TESTS) $(DIFFERENTIAL))

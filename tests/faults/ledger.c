@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { FIRST_ENTRY_ID = 100, FIRST_OTHER_ID = 50, OTHERS = 3, INSERT_BATCH_SIZE = 12 };
 
@@ -12,11 +13,20 @@ static bson_t *new_document(int32_t id, uint64_t random_bits)
                     BCON_INT32(0));
 }
 
+ledger_t *ledger_open(int file)
+{
+    ledger_t *ledger = mmap(NULL, sizeof *ledger, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    BSON_ASSERT(ledger != MAP_FAILED);
+    return ledger;
+}
+
 ledger_t *ledger_new(appshard_collection_t *collection)
 {
-    ledger_t *ledger =
-        mmap(NULL, sizeof *ledger, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    BSON_ASSERT(ledger != MAP_FAILED);
+    const int file = memfd_create("ledger", 0);
+    const int sized = ftruncate(file, sizeof(ledger_t));
+    BSON_ASSERT(sized == 0);
+    ledger_t *ledger = ledger_open(file);
+    ledger->file = file;
     for (int32_t id = 0; id < COUNTERS; id++) {
         bson_t *doc = new_document(id, (uint64_t)id);
         BSON_ASSERT(appshard_collection_insert_one(collection, doc, NULL, NULL, NULL));
@@ -27,6 +37,7 @@ ledger_t *ledger_new(appshard_collection_t *collection)
 
 void ledger_destroy(ledger_t *ledger)
 {
+    close(ledger->file);
     munmap(ledger, sizeof *ledger);
 }
 

@@ -22,6 +22,7 @@ typedef enum {
  * - An entry is inserted once, and perhaps deleted. Its state says whether it must be there.
  * - A few others are upserted and deleted without a record, and must only not be there twice. */
 typedef struct {
+    int file; /* A program that a child starts inherits this descriptor. */
     _Atomic int64_t attempted[COUNTERS];
     _Atomic int64_t acknowledged[COUNTERS];
     _Atomic int32_t entries;
@@ -33,6 +34,7 @@ typedef struct {
 
 /* Inserts the counters, and returns a ledger in memory that child processes share. */
 ledger_t *ledger_new(appshard_collection_t *collection);
+ledger_t *ledger_open(int file);
 void ledger_destroy(ledger_t *ledger);
 
 /* Makes and records one write, whose kind `random_bits` picks. */
