@@ -19,3 +19,17 @@ const bson_t *id_index_find(const id_index_t *index, const bson_value_t *id)
         bsearch(id, index->items, index->count, sizeof(id_index_entry_t), value_compare_untyped);
     return entry ? entry->doc : NULL;
 }
+
+bool id_is_storable(const bson_value_t *id)
+{
+    if (id->value_type != BSON_TYPE_DOCUMENT) {
+        return id->value_type != BSON_TYPE_ARRAY && id->value_type != BSON_TYPE_REGEX &&
+               id->value_type != BSON_TYPE_UNDEFINED;
+    }
+    bson_t fields;
+    if (!bson_init_static(&fields, id->value.v_doc.data, id->value.v_doc.data_len)) {
+        return false;
+    }
+    const bool is_dbref = bson_has_field(&fields, "$ref") && bson_has_field(&fields, "$id");
+    return is_dbref || doc_first_key(&fields)[0] != '$';
+}

@@ -16,4 +16,7 @@ id_index_t id_index_of(arena_t *arena, const docs_t *docs);
 /* Returns NULL if no document has the id. No collation applies. */
 const bson_t *id_index_find(const id_index_t *index, const bson_value_t *id);
 
+/* Whether the server takes the value as an `_id`. A search for any other may fail as a whole. */
+bool id_is_storable(const bson_value_t *id);
+
 #endif

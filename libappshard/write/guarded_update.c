@@ -276,10 +276,12 @@ static status_t send_upsert(call_t *call, const modification_t *modification,
         dirty.is_new = true;
         /* The prediction may have been wrong where the server made up a value. */
         aftermath.may_move = table_is_partitioned(catalog_log(call));
-    } else if (!status || status_is_from_server(status)) {
+    } else if (!status) {
         intents_finish(call, &aftermath.intents);
-        return status;
+        return STATUS_OK;
     }
+    /* Even an error may come after the document was stored, as one in findAndModify's projection.
+     */
     return finish_write(call, &aftermath, status);
 }
 

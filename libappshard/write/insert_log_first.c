@@ -155,12 +155,22 @@ static status_t send_to_log(call_t *call, insert_batch_t *batch, const write_pla
 
 /* ---- The rows ---- */
 
+/* mongos reports a shard's timeout or broken connection as a write error, though the shard may have
+ * stored the document. */
+static bool is_in_doubt(const receipt_t *receipt)
+{
+    if (receipt->outcome != OUTCOME_REJECTED) {
+        return receipt->outcome == OUTCOME_UNKNOWN;
+    }
+    const int64_t code = doc_int(receipt->write_error, "code");
+    return code == SERVER_MAX_TIME_MS_EXPIRED || failure_kind_of_code(code) != FAILURE_STATEMENT;
+}
+
 /* A document that is there already is uncertain too. It may be this very one, which the caller has
  * sent again after a writer of the first release left its rows behind. */
 static bool may_be_stored(const receipt_t *receipt)
 {
-    return receipt->outcome == OUTCOME_UNKNOWN ||
-           doc_int(receipt->write_error, "code") == SERVER_DUPLICATE_KEY;
+    return is_in_doubt(receipt) || doc_int(receipt->write_error, "code") == SERVER_DUPLICATE_KEY;
 }
 
 /* The streaming writer gathers the rows of many batches, and takes over the intents with them. If
@@ -195,9 +205,14 @@ static status_t store_rows(call_t *call, const insert_batch_t *batch, const dirt
         } else if (may_be_stored(receipt)) {
             VEC_PUSH(&call->arena, rows->uncertain, insert_batch_dirty_doc(batch, i));
         }
+        /* A write that is in doubt may reach the log later still, so its intents must stay. */
+        if (is_in_doubt(receipt)) {
+            rows->intents.count = 0;
+        }
     }
-    /* A write whose answer was lost may reach the log later still, so its intents must stay. */
-    if (status_is(log_status, FAILURE_OUTCOME_UNKNOWN)) {
+    /* A log that did not meet the write concern may be rolled back, so it must be read again. */
+    if (call_root(call)->concern_error.error) {
+        rows->ids_are_ours = false;
         rows->intents.count = 0;
     }
     if (batch->request->on_rows_due) {

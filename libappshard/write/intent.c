@@ -192,6 +192,11 @@ static bool keep_as_spare(call_t *call, const intent_t *intent)
 
 void intents_finish(call_t *call, intents_t *intents)
 {
+    /* Rows that did not meet the write concern may be rolled back, so recovery must look again. */
+    if (call_root(call)->concern_error.error) {
+        intents->count = 0;
+        return;
+    }
     arena_t *arena = &call->arena;
     const arena_t mark = *arena;
     list_t deletes = list_new(arena);

@@ -25,7 +25,8 @@ typedef VEC(intent_t) intents_t;
 /* Stores intents for the documents, and for the partitions that each one's `before` names. */
 MUST_CHECK status_t intents_add(call_t *call, intents_t *intents, const dirty_docs_t *dirty);
 
-/* Gives the intents up, because their rows equal the log. One that cannot be deleted is left. */
+/* Gives the intents up, because their rows equal the log. They are left where they cannot be
+ * deleted, and after a write concern error. */
 void intents_finish(call_t *call, intents_t *intents);
 
 /* Replaces the intents with one for just the documents that are still behind, which this process's

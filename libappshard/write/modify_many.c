@@ -252,5 +252,6 @@ status_t modify_many_in_snapshot(call_t *call, const modification_t *modificatio
     TRY(status);
     *found_any = attempt.progress.found_any;
     statement_result_add(result, &attempt.result);
-    return STATUS_OK;
+    /* A read in a transaction does not itself check that its collections are still in use. */
+    return *found_any ? STATUS_OK : catalog_confirm(call);
 }

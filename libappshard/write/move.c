@@ -65,6 +65,11 @@ static status_t move_one(call_t *call, const char *source, destination_t *destin
     do {
         docs_t whole = {0};
         TRY(collect_docs(call, &original, NULL, REQUEST_PLAIN, &whole));
+        if (whole.count == 0 && copied) {
+            /* Another writer has deleted the original, so the copy must go too. */
+            return send_delete_many(call, destination, filter_unchanged(&call->arena, copied),
+                                    DURABILITY_CALLERS, NULL);
+        }
         if (whole.count == 0) {
             return STATUS_OK;
         }

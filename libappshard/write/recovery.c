@@ -23,6 +23,7 @@ enum {
 typedef struct {
     listed_ids_t listed;
     size_t documents;
+    bool has_abandoned;
     intents_t removable; /* No writer relies on these any more. */
 } work_t;
 
@@ -44,9 +45,10 @@ static mongoc_cursor_t *find_intents(call_t *call, int32_t min_age)
             BCON_DOCUMENT(older_than(arena, min_age)), "]");
     const bson_t *filter =
         filter_and(arena, intents_filter(call), DOC(arena, "$expr", BCON_DOCUMENT(is_due)));
-    const bson_t *projection = DOC(arena, "at", BCON_INT32(1), "log", BCON_INT32(1), "rows",
-                                   BCON_INT32(1), "removable", "{", "$or", "[", "$abandoned",
-                                   BCON_DOCUMENT(older_than(arena, KEEP_MILLISECONDS)), "]", "}");
+    const bson_t *projection =
+        DOC(arena, "at", BCON_INT32(1), "abandoned", BCON_INT32(1), "log", BCON_INT32(1), "rows",
+            BCON_INT32(1), "removable", "{", "$or", "[", "$abandoned",
+            BCON_DOCUMENT(older_than(arena, KEEP_MILLISECONDS)), "]", "}");
     return server_find(call, LAYOUTS_COLLECTION, filter,
                        DOC(arena, "projection", BCON_DOCUMENT(projection)));
 }
@@ -71,6 +73,7 @@ static void add_intent(call_t *call, const bson_t *stored, work_t *work)
     const bson_t *intent = arena_copy(arena, stored);
     work->documents += add_id_lists(arena, doc_child(arena, intent, "log"), &work->listed.log);
     (void)add_id_lists(arena, doc_child(arena, intent, "rows"), &work->listed.rows);
+    work->has_abandoned |= doc_flag(intent, "abandoned");
     if (doc_flag(intent, "removable")) {
         const intent_t removable = {.id = doc_value(intent, "_id.intent").value.v_oid,
                                     .written_at = doc_value(intent, "at").value.v_datetime};
@@ -120,6 +123,10 @@ static status_t for_each_work(call_t *call, int32_t min_age, work_handler_t hand
 static status_t finish_work(call_t *call, work_t *work, void *context)
 {
     (void)context;
+    /* A writer that gave up may have missed a row without reporting it; see new_rows.c. */
+    if (work->has_abandoned) {
+        TRY(query_rows_report_miss(call));
+    }
     stale_rows_t stale;
     TRY(stale_rows_find(call, &work->listed, &stale));
     return query_rows_sync(call, &stale.dirty, &work->removable);

@@ -21,7 +21,8 @@ static status_t read_missing_images(call_t *call, const row_sources_t *sources,
     arena_t *arena = &call->arena;
     list_t ids = list_new(arena);
     VEC_EACH (i, *sources) {
-        if (!sources->items[i].image) {
+        /* A write that the server has rejected for its id is listed in an intent too. */
+        if (!sources->items[i].image && id_is_storable(&sources->items[i].dirty.id)) {
             list_add_value(&ids, &sources->items[i].dirty.id);
         }
     }

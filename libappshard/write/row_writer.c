@@ -2,6 +2,7 @@
 
 #include "catalog/catalog.h"
 #include "catalog/provision.h"
+#include "read/id_index.h"
 #include "write/sender.h"
 
 typedef struct {
@@ -25,7 +26,8 @@ static row_changes_t plan_changes(arena_t *arena, const table_t *table, const ro
         const bson_t *before = source->dirty.before;
         routed_doc_t from = {.doc_index = (uint32_t)i};
         routed_doc_t to = {.doc_index = (uint32_t)i};
-        const bool had_row = before && place_stored(table, before, &from.partition, NULL);
+        const bool had_row = before && id_is_storable(&source->dirty.id) &&
+                             place_stored(table, before, &from.partition, NULL);
         const bool has_row = source->image && place_stored(table, source->image, &to.partition,
                                                            &writer->findings->unplaceable);
         const bool leaves =

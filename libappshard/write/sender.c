@@ -48,6 +48,7 @@ typedef struct {
     positions_t positions;
     durability_t durability;
     bson_oid_t election; /* The election id of the primary that answered. */
+    bool has_answer;
     bool has_rejection;
 } command_t;
 
@@ -143,6 +144,7 @@ static status_t run_command(call_t *call, command_t *command)
     if (status) {
         status = fail_command(command->send, &command->positions, status);
     } else {
+        command->has_answer = true;
         status = take_receipts(call, command, reply);
     }
     if (!command->has_rejection) {
@@ -190,19 +192,25 @@ static bool only_last_must_wait(const call_t *call, const send_t *send)
            (!send->is_callers || deployment == DEPLOYMENT_STANDALONE);
 }
 
-/* Applied statements may be rolled back if another primary took the command that waited. */
-static status_t check_same_primary(call_t *call, const commands_t *commands)
+/* What the commands have applied may be lost unless the last one has waited, on the same primary.
+ * The caller's own documents keep their receipts, because sending one again would be an error; they
+ * hurry only on a standalone, where the failure of the last command is the call's own. */
+static status_t check_last_has_waited(call_t *call, const commands_t *commands)
 {
     const command_t *last = &commands->items[commands->count - 1];
-    bool changed = false;
+    bool is_covered = last->has_answer;
     VEC_EACH (i, *commands) {
-        changed |= !bson_oid_equal(&commands->items[i].election, &last->election);
+        const command_t *command = &commands->items[i];
+        is_covered &= !command->has_answer || bson_oid_equal(&command->election, &last->election);
     }
-    if (!changed) {
+    if (is_covered || last->send->is_callers) {
         return STATUS_OK;
     }
-    VEC_EACH (i, *commands) {
-        set_outcomes(last->send, &commands->items[i].positions, 0, OUTCOME_UNKNOWN);
+    VEC_EACH (i, last->send->statements) {
+        receipt_t *receipt = &last->send->receipts[i];
+        if (receipt->outcome == OUTCOME_APPLIED) {
+            receipt->outcome = OUTCOME_UNKNOWN;
+        }
     }
     return status_refusal(call, APPSHARD_ERROR_BEHIND, "the primary changed during the write");
 }
@@ -227,7 +235,8 @@ static status_t send_by_collection(call_t *call, send_t *send)
         }
         const status_t status = run_command(call, command);
         if (status && (send->is_callers || send->ordered || !send_may_go_on(call, status))) {
-            return status;
+            first_failure = status;
+            break;
         }
         if (!first_failure) {
             first_failure = status;
@@ -236,10 +245,8 @@ static status_t send_by_collection(call_t *call, send_t *send)
             break;
         }
     }
-    if (hurries && !first_failure) {
-        return check_same_primary(call, &commands);
-    }
-    return first_failure;
+    const status_t waited = hurries ? check_last_has_waited(call, &commands) : STATUS_OK;
+    return first_failure ? first_failure : waited;
 }
 
 /* ---- MongoDB 8.0's bulkWrite, which inserts into many collections at once ---- */

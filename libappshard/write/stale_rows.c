@@ -132,7 +132,7 @@ static status_t find_surplus_rows(call_t *call, const table_t *table, const id_l
     DOC_EACH (element, list->ids) {
         const bson_value_t id = iter_value(&element);
         const row_source_t *source = find_source(sources, &id);
-        if (source && !belongs_in(table, source, partition)) {
+        if (source && id_is_storable(&id) && !belongs_in(table, source, partition)) {
             list_add_value(&ids, &id);
         }
     }

@@ -6,6 +6,7 @@
 
 #include "catalog/provision.h"
 #include "plan/update_effect.h"
+#include "read/id_index.h"
 #include "write/search.h"
 #include "write/transaction.h"
 #include "write/upsert_lock.h"
@@ -19,17 +20,10 @@ typedef struct {
     statement_result_t result;
 } attempt_t;
 
-/* The server rejects these as ids, in words that a search for one would not give. */
-static bool is_valid_id(const bson_value_t *id)
-{
-    return id->value_type != BSON_TYPE_ARRAY && id->value_type != BSON_TYPE_REGEX &&
-           id->value_type != BSON_TYPE_UNDEFINED;
-}
-
 static bool checks_id(const attempt_t *attempt)
 {
     return attempt->modification->plan.checks_id && !attempt->prediction.id_is_generated &&
-           is_valid_id(&attempt->prediction.id);
+           id_is_storable(&attempt->prediction.id);
 }
 
 /* Every upsert takes the id's lock before the filter's, so two cannot wait for each other. */

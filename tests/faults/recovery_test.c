@@ -236,12 +236,55 @@ static void the_rows_follow_a_commit_whose_result_is_unknown(void **state)
     assert_int_equal(count_of(live, "things_by_uid"), 2);
 }
 
+static void an_id_that_cannot_be_stored_does_not_stop_recovery(void **state)
+{
+    live_t *live = *state;
+    static const char *const IDS[] = {"{'$undefined': true}", "{'$nonsense': 1}"};
+    for (size_t i = 0; i < COUNT_OF(IDS); i++) {
+        use_layout(live, LOG_FIRST);
+        const bson_t *result =
+            step_through(live, json("{'op': 'command', 'doc': {'insert': 'things', "
+                                    "'documents': [{'_id': %s, 'uid': 'a'}]}}",
+                                    IDS[i]));
+        assert_true(has(result, "reply.writeErrors.0"));
+        assert_int_equal(
+            number_at(run_job(live, appshard_admin_status, "{}"), "unfinished_documents"), 0);
+    }
+}
+
+static void an_upsert_that_fails_after_it_is_stored_gets_its_row(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    const bson_t *result = step_through(
+        live, json("{'op': 'command', 'doc': {'findAndModify': 'things', 'query': {'uid': 'a'}, "
+                   "'update': {'$set': {'v': 0}}, 'upsert': true, 'new': true, "
+                   "'fields': {'x': {'$divide': [1, '$v']}}}}"));
+    assert_false(number_at(result, "ok"));
+    expect_clean(live);
+}
+
+/* Rows that did not reach a majority may be rolled back, and only the intent would then tell. */
+static void an_intent_stays_after_a_write_concern_error(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_FIRST);
+    const bson_t *result = step_through(
+        live, json("{'op': 'insert_many', 'docs': [{}, {}, {}, {}, {}, {}, {}, {}, {}], "
+                   "'opts': {'writeConcern': {'w': 5}}}"));
+    assert_true(has(result, "reply.writeConcernErrors.0"));
+    assert_non_null(strstr(json_text(stored_in(live, "appshard_layouts")), "intent"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_BOTH(the_next_process_finishes_a_killed_write),
         ON_BOTH(the_next_process_finishes_a_killed_streaming_writer),
         ON_STANDALONE(a_running_process_finishes_a_killed_write),
+        ON_BOTH(an_id_that_cannot_be_stored_does_not_stop_recovery),
+        ON_BOTH(an_upsert_that_fails_after_it_is_stored_gets_its_row),
+        ON_REPLICA_SET(an_intent_stays_after_a_write_concern_error),
         ON_BOTH(an_insert_is_four_commands),
         ON_BOTH(a_failing_bucket_holds_up_no_other),
         ON_BOTH(a_held_row_is_not_written_after_its_document_was_deleted),
