@@ -25,6 +25,11 @@ modification_t modification_describe(call_t *call, const operation_t *op,
     bson_t *read_opts =
         doc_only(&call->arena, op->opts, NAMES("collation", "let", "comment", "maxTimeMS"));
     doc_append_only(read_opts, command_opts, NAMES("let", "comment", "maxTimeMS"));
+    /* A find rejects a malformed limit with another code than the statement itself does. */
+    bson_iter_t limit;
+    if (doc_find(read_opts, "maxTimeMS", &limit) && !BSON_ITER_HOLDS_NUMBER(&limit)) {
+        read_opts = doc_except(&call->arena, read_opts, NAMES("maxTimeMS"));
+    }
     modification_t modification = {
         .op = op, .command_opts = command_opts, .read_opts = read_opts, .search = *search};
     make_plan(call, &modification);
