@@ -3,6 +3,7 @@
 
 #include "layout/order.h"
 #include "read/collect.h"
+#include "read/id_index.h"
 #include "write/sender.h"
 
 /* A union repeats its filter for each collection, and must fit in one command. */
@@ -77,15 +78,9 @@ static status_t read_group(call_t *call, const table_t *table, const selection_t
     docs_t docs = {0};
     TRY(collect_docs(call, &collections, opts, REQUEST_PLAIN, &docs));
 
-    id_lookups_t found = {0};
-    VEC_EACH (i, docs) {
-        const id_lookup_t entry = {.id = doc_value(docs.items[i], "_id"), .doc = docs.items[i]};
-        VEC_PUSH(arena, found, entry);
-    }
-    lookups_sort(&found);
+    const id_index_t found = id_index_of(arena, &docs);
     VEC_EACH (i, *group) {
-        const id_lookup_t *match = lookups_find(&found, &group->items[i]->id);
-        group->items[i]->doc = match ? match->doc : NULL;
+        group->items[i]->doc = id_index_find(&found, &group->items[i]->id);
     }
     return STATUS_OK;
 }

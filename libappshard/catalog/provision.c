@@ -399,8 +399,8 @@ static status_t make_until_record_agrees(call_t *call, const destination_refs_t 
     return STATUS_OK;
 }
 
-/* The library's own transaction may hold such a lock as create_indexes_beside_callers() meets. It
- * could not use the new collections anyway, so it ends first, and runs again afterwards. */
+/* A transaction locks even an absent collection that it has read, which would block the index
+ * build. So the library's own transaction is aborted first, and runs again afterwards. */
 static status_t make_for_own_transaction(call_t *call, const destination_refs_t *destinations)
 {
     mongoc_client_session_t *session = call->own_transaction;

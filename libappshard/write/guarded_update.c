@@ -35,7 +35,7 @@ modification_t modification_describe(call_t *call, const operation_t *op,
     make_plan(call, &modification);
     /* Only a write that can take a row out of its partition must know where the row was. */
     const bool may_remove_rows = modification.plan.changes_partition_key || operation_removes(op);
-    modification.hash = precondition_hash(call, op, may_remove_rows);
+    modification.guard = precondition_guard(call, op, may_remove_rows);
     return modification;
 }
 
@@ -50,7 +50,7 @@ bson_t *guarded_update_find_options(call_t *call, const modification_t *modifica
                                     bool with_sizes)
 {
     bson_t *projection = partition_key_projection(&call->arena, catalog_layout(call));
-    BSON_APPEND_DOCUMENT(projection, HASH_FIELD, modification->hash);
+    BSON_APPEND_DOCUMENT(projection, GUARD_FIELD, modification->guard);
     if (with_sizes) {
         BCON_APPEND(projection, SIZE_FIELD, "{", "$bsonSize", "$$ROOT", "}");
     }
@@ -136,7 +136,7 @@ static status_t update_documents(call_t *call, attempt_t *attempt, const docs_t 
         .op = modification->op,
         .command_opts = modification->command_opts,
         .collection = attempt->collection,
-        .filter = precondition_unchanged(call, modification->op, modification->hash, found),
+        .filter = precondition_unchanged(call, modification->op, modification->guard, found),
         .by_id = true};
     aftermath_t aftermath = {.may_move = modification->plan.may_move,
                              .changes_rows = modification->plan.changes_rows};

@@ -17,7 +17,7 @@ typedef struct {
     const operation_t *op;
     const bson_t *command_opts;
     const bson_t *read_opts; /* The options for the reads that serve it, such as the collation. */
-    const bson_t *hash;      /* The expression that the precondition compares. */
+    const bson_t *guard;     /* The expression that the precondition compares. */
     read_plan_t search;
     write_setting_t setting;
     write_plan_t plan;

@@ -190,13 +190,14 @@ static status_t carry_out(call_t *call, modification_t *modification, statement_
             return STATUS_OK;
         }
         const status_t status = finish_without_match(call, modification, &has_match, result);
-        if (status && !should_search_again(call, modification->op, &retry, status)) {
+        if (should_search_again(call, modification->op, &retry, status)) {
+            continue;
+        }
+        if (status || !has_match) {
             return status;
         }
-        if (!status && !has_match) {
-            return STATUS_OK;
-        }
-        if (!status && !retry_allowed(call, &retry, RETRY_CONCURRENT_CHANGE)) {
+        /* A match has appeared since the search. */
+        if (!retry_allowed(call, &retry, RETRY_CONCURRENT_CHANGE)) {
             return search_conflict_timeout(call);
         }
     }

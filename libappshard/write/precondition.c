@@ -8,7 +8,7 @@
  * fields in it, an equal guard proves that the document has kept its place in the order. The values
  * alone are not enough, since a collation can equate different strings. Their hash alone is not
  * enough, since it drops the fraction of a number. */
-const bson_t *precondition_hash(call_t *call, const operation_t *op, bool with_partition_keys)
+const bson_t *precondition_guard(call_t *call, const operation_t *op, bool with_partition_keys)
 {
     arena_t *arena = &call->arena;
     strings_t paths = {0};
@@ -71,15 +71,15 @@ const bson_t *precondition_ids(call_t *call, const operation_t *op, const bson_t
     return and_still_matching(call, op, DOC(&call->arena, "_id", "{", "$in", BCON_ARRAY(ids), "}"));
 }
 
-const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const bson_t *hash,
+const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const bson_t *guard,
                                      const docs_t *found)
 {
     arena_t *arena = &call->arena;
     list_t ids = list_new(arena);
-    list_t hashes = list_new(arena);
+    list_t guards = list_new(arena);
     VEC_EACH (i, *found) {
         list_add_field(&ids, found->items[i], "_id");
-        list_add_field(&hashes, found->items[i], HASH_FIELD);
+        list_add_field(&guards, found->items[i], GUARD_FIELD);
     }
     bson_t *filter;
     if (!filter_is_random(op->filter) && has_id_for_mongos(call, callers_filter(call, op))) {
@@ -90,8 +90,8 @@ const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const 
     } else {
         filter = DOC(arena, "_id", "{", "$in", BCON_ARRAY(ids.doc), "}");
     }
-    BCON_APPEND(filter, "$expr", "{", "$in", "[", BCON_DOCUMENT(hash), "{", "$literal",
-                BCON_ARRAY(hashes.doc), "}", "]", "}");
+    BCON_APPEND(filter, "$expr", "{", "$in", "[", BCON_DOCUMENT(guard), "{", "$literal",
+                BCON_ARRAY(guards.doc), "}", "]", "}");
     return and_still_matching(call, op, filter);
 }
 

@@ -6,16 +6,16 @@
 #include "plan/operation.h"
 #include "server/call.h"
 
-/* The field in which a search returns each document's precondition_hash(). */
-#define HASH_FIELD "_appshard_guard"
+/* The field in which a search returns each document's precondition_guard(). */
+#define GUARD_FIELD "_appshard_guard"
 
 /* Returns the expression that gives a document's guard: its id and the operation's sort fields, and
  * with `with_partition_keys` the partition keys of all tables too. */
-const bson_t *precondition_hash(call_t *call, const operation_t *op, bool with_partition_keys);
+const bson_t *precondition_guard(call_t *call, const operation_t *op, bool with_partition_keys);
 
 /* Returns a filter for those of the documents that still match the operation, and still have the
- * guard that they have in HASH_FIELD. */
-const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const bson_t *hash,
+ * guard that they have in GUARD_FIELD. */
+const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const bson_t *guard,
                                      const docs_t *found);
 /* Returns a filter for those of an array of ids that still match the operation. */
 const bson_t *precondition_ids(call_t *call, const operation_t *op, const bson_t *ids);

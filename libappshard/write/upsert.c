@@ -86,15 +86,14 @@ static status_t upsert(call_t *call, const modification_t *modification, bool *h
     TRY(search_blame_statement(call, modification, predicted));
     attempt.destination = destination_of(call, catalog_log(call), attempt.prediction.partition);
     TRY(provision(call, &attempt.destination, 1, PROVISION_VERIFIED));
-    status_t status;
+    status_t status = STATUS_OK;
     if (modification->plan.upsert_atomicity != ATOMICITY_OWN_TRANSACTION) {
+        /* No abort undoes this, so what it has done is reported after a failure too. */
         status = upsert_once(call, &attempt);
     } else if (modification->plan.confirms_miss || checks_id(&attempt)) {
         TRY(transaction_run_in_snapshot(call, upsert_once, &attempt));
-        status = STATUS_OK;
     } else {
         TRY(transaction_run(call, upsert_once, &attempt));
-        status = STATUS_OK;
     }
     *has_match = attempt.has_match;
     statement_result_add(result, &attempt.result);
