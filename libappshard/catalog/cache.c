@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "catalog/access.h"
 #include "layout/codec.h"
+#include "plan/unique.h"
 #include "server/commands.h"
 #include "server/retry.h"
 
@@ -81,16 +82,23 @@ status_t catalog_check_fits_config(call_t *call)
 static status_t decode_layout(call_t *call, catalog_t *catalog)
 {
     const record_t *record = &catalog->record;
-    if (record->format > STORAGE_FORMAT) {
+    if (record->format > NEWEST_FORMAT) {
         return status_refusal(call, APPSHARD_ERROR_LAYOUT,
                               "%s is stored in format %" PRId64
-                              ", and this version knows only format %d; upgrade libappshard",
-                              call_logical_namespace(call), record->format, STORAGE_FORMAT);
+                              ", and this version knows only formats up to %d; upgrade libappshard",
+                              call_logical_namespace(call), record->format, NEWEST_FORMAT);
     }
     if (record->is_damaged || !tables_decode(&catalog->arena, record->tables,
                                              call->target.state->configured, &catalog->layout)) {
         return catalog_damaged_record(call);
     }
+    if (record_is_resharding(record) &&
+        !tables_decode(&catalog->arena, record->reshard.to, call->target.state->configured,
+                       &catalog->next_layout)) {
+        return catalog_damaged_record(call);
+    }
+    catalog->has_row_constraints =
+        has_row_constraints(&call->arena, &catalog->layout, record->indexes);
     catalog->fits_config = fits_config(call, catalog);
     if (access_changes_layout(call->kind)) {
         return STATUS_OK;

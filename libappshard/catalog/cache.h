@@ -8,7 +8,11 @@
 
 /* For this long after it has read a record, a process may trust that no reshard has switched the
  * layout. See catalog/restart.h. */
-enum { CATALOG_LEASE_SECONDS = 2 };
+enum {
+    CATALOG_LEASE_SECONDS = 2,
+    /* Whoever must outlast every lease waits this long, which leaves a margin. */
+    CATALOG_LEASE_END_MILLISECONDS = CATALOG_LEASE_SECONDS * 1000 + 500
+};
 
 /* Gives the call a catalog if it has none, without I/O where the record was read lately. It fails
  * where the stored layout is not the configured one, and where the collection holds documents from

@@ -52,6 +52,14 @@ const layout_t *catalog_layout(const call_t *call)
     return &catalog_of(call)->layout;
 }
 
+const layout_t *catalog_layout_of(const call_t *call, const table_t *table)
+{
+    if (table->state == TABLE_BUILDING && catalog_is_resharding(call)) {
+        return &catalog_of(call)->next_layout;
+    }
+    return catalog_layout(call);
+}
+
 const table_t *catalog_log(const call_t *call)
 {
     return layout_log(catalog_layout(call));

@@ -13,8 +13,10 @@ typedef struct catalog {
     arena_t arena;
     capabilities_t server;
     record_t record;
-    layout_t layout;  /* The stored layout, or the configured one where no record exists. */
-    bool fits_config; /* shard.ini gives this layout, an earlier one or the next one. */
+    layout_t layout;          /* The stored layout, or the configured one where no record exists. */
+    layout_t next_layout;     /* The layout that a reshard is building, if one is. */
+    bool has_row_constraints; /* See plan/unique.h. */
+    bool fits_config;         /* shard.ini gives this layout, an earlier one or the next one. */
 
     /* global_lock() guards these three. */
     size_t references;
@@ -33,6 +35,9 @@ bool catalog_same_revision(const catalog_t *earlier, const catalog_t *later);
 /* ---- The call's own catalog, which it must have ---- */
 
 const layout_t *catalog_layout(const call_t *call);
+/* Returns the layout that the table belongs to, which differs for one that a reshard is building.
+ */
+const layout_t *catalog_layout_of(const call_t *call, const table_t *table);
 const table_t *catalog_log(const call_t *call);
 const record_t *catalog_record(const call_t *call);
 deployment_t catalog_deployment(const call_t *call);

@@ -26,10 +26,9 @@ const char *cluster_placement_obstacle(call_t *call, const table_t *table)
     if (catalog_plan_input(call).default_collation) {
         return "a shard key cannot have its collation";
     }
-    if (!table_is_log(table)) {
-        return NULL;
-    }
-    DOC_EACH (index, catalog_record(call)->indexes) {
+    const bson_t *indexes = schema_callers_indexes(&call->arena, catalog_layout_of(call, table),
+                                                   table, catalog_record(call)->indexes);
+    DOC_EACH (index, indexes) {
         if (doc_flag(iter_doc(&call->arena, &index), "unique")) {
             return "its unique index could not be enforced over shards";
         }

@@ -4,6 +4,8 @@
 #include "catalog/router.h"
 #include "layout/names.h"
 #include "plan/schema.h"
+#include "plan/unique.h"
+#include "server/capabilities.h"
 #include "server/commands.h"
 
 static bool layout_would_take(const call_t *call, const char *name)
@@ -36,6 +38,30 @@ static existing_schema_t empty_schema(arena_t *arena)
     return (existing_schema_t){.indexes = arena_doc(arena), .options = arena_doc(arena)};
 }
 
+status_t preflight_check_index(call_t *call, const layout_t *layout, const bson_t *options,
+                               const bson_t *index)
+{
+    bson_error_t error;
+    if (!schema_check_index(&call->arena, layout, options, index, &error)) {
+        return status_from_error(call, &error, NULL);
+    }
+    const table_t *table = row_constraint_table(&call->arena, layout, index);
+    if (!table) {
+        return STATUS_OK;
+    }
+    capabilities_t server;
+    TRY(capabilities_read(call, &server));
+    if (server.has_transactions && !call->target.state->has_met_arbiter) {
+        return STATUS_OK;
+    }
+    return status_refusal(
+        call, APPSHARD_ERROR_REFUSED,
+        "a unique index without the log's placing fields is enforced by the query "
+        "table %s, which needs transactions; use a replica set, which may have "
+        "one member",
+        table->name);
+}
+
 status_t preflight_read_schema(call_t *call, const char *name, const layout_t *layout,
                                existing_schema_t *schema)
 {
@@ -59,9 +85,7 @@ status_t preflight_read_schema(call_t *call, const char *name, const layout_t *l
         if (!index_is_callers(index)) {
             continue;
         }
-        if (!schema_check_index(arena, layout, schema->options, index, &error)) {
-            return status_from_error(call, &error, NULL);
-        }
+        TRY(preflight_check_index(call, layout, schema->options, index));
         list_add(&programs, index);
     }
     schema->indexes = programs.doc;

@@ -11,6 +11,11 @@ typedef struct {
     const bson_t *options;
 } existing_schema_t;
 
+/* Fails with a refusal unless the layout can carry one of the program's indexes on this deployment.
+ * `options` are those of the collection. */
+MUST_CHECK status_t preflight_check_index(call_t *call, const layout_t *layout,
+                                          const bson_t *options, const bson_t *index);
+
 /* Fails if documents are stored under any name that the layout would take. Otherwise it gives the
  * schema of the empty collection under the logical name, or an empty schema. */
 MUST_CHECK status_t preflight_check(call_t *call, existing_schema_t *schema);

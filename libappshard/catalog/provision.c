@@ -232,7 +232,8 @@ static status_t make_collection(call_t *call, const destination_t *destination, 
     const definition_t definition = {
         .destination = destination,
         .options = schema_options(&call->arena, table, record->options),
-        .indexes = schema_indexes(&call->arena, catalog_layout(call), table, record->indexes)};
+        .indexes =
+            schema_indexes(&call->arena, catalog_layout_of(call, table), table, record->indexes)};
     /* Readers learn the periods from the record, so a period is there before its collections. */
     if (!catalog_has_period(call, table, destination->partition.period)) {
         TRY(record_add_period(call, table->period, destination->partition.period));

@@ -2,6 +2,7 @@
 
 #include "catalog/open_files.h"
 #include "layout/codec.h"
+#include "plan/schema.h"
 #include "server/time_limit.h"
 
 #define DROPPED_MEANWHILE "was dropped during the call; call again"
@@ -25,9 +26,9 @@ status_t record_insert(call_t *call, const existing_schema_t *schema, const bson
     arena_t *arena = &call->arena;
     bson_oid_t epoch;
     bson_oid_init(&epoch, NULL);
-    bson_t *record =
-        DOC(arena, "_id", BCON_UTF8(call_logical(call)), "format", BCON_INT32(STORAGE_FORMAT),
-            "epoch", BCON_OID(&epoch), "revision", BCON_INT64(1));
+    const int32_t format = schema_format(arena, call->target.state->configured, schema->indexes);
+    bson_t *record = DOC(arena, "_id", BCON_UTF8(call_logical(call)), "format", BCON_INT32(format),
+                         "epoch", BCON_OID(&epoch), "revision", BCON_INT64(1));
     if (!doc_has(fields, "tables")) {
         BSON_APPEND_ARRAY(record, "tables", tables_encode(arena, call->target.state->configured));
     }
@@ -161,8 +162,26 @@ status_t record_set_options(call_t *call, const bson_t *options)
 
 status_t record_add_indexes(call_t *call, const bson_t *indexes)
 {
+    const int32_t format = schema_format(&call->arena, catalog_layout(call), indexes);
     return update_with_new_revision(call, DOC(&call->arena, "$addToSet", "{", "indexes", "{",
-                                              "$each", BCON_ARRAY(indexes), "}", "}"));
+                                              "$each", BCON_ARRAY(indexes), "}", "}", "$max", "{",
+                                              "format", BCON_INT32(format), "}"));
+}
+
+status_t record_lower_format(call_t *call)
+{
+    arena_t *arena = &call->arena;
+    const record_t *record = catalog_record(call);
+    const int32_t format = schema_format(arena, catalog_layout(call), record->indexes);
+    if (format >= record->format) {
+        return STATUS_OK;
+    }
+    /* Whoever has changed the record meanwhile may need the newer format, so it then stays. */
+    const bson_t *unchanged = doc_only(arena, record->stored, NAMES("_id", "epoch", "revision"));
+    const bson_t *update = DOC(arena, "$set", "{", "format", BCON_INT32(format), "}");
+    const bson_t *command = DOC(arena, "findAndModify", LAYOUTS_COLLECTION, "query",
+                                BCON_DOCUMENT(unchanged), "update", BCON_DOCUMENT(update));
+    return metadata_write(call, command, NULL);
 }
 
 status_t record_remove_indexes(call_t *call, const bson_t *names)

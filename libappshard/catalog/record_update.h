@@ -36,6 +36,9 @@ MUST_CHECK status_t record_add_indexes(call_t *call, const bson_t *indexes);
  * taken back because their time ran out, so this suspends the time limit for the rest of the call.
  */
 MUST_CHECK status_t record_remove_indexes(call_t *call, const bson_t *names);
+/* Returns the record to an older format if it no longer needs its own. The call's catalog stays as
+ * it is. */
+MUST_CHECK status_t record_lower_format(call_t *call);
 MUST_CHECK status_t record_count_miss(call_t *call);
 MUST_CHECK status_t record_turn_on_cluster_placement(call_t *call);
 

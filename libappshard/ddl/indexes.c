@@ -6,7 +6,9 @@
  * lacks it. So where the two race, at least one of them sees the other's work. */
 #include "ddl/indexes.h"
 
+#include "base/clock.h"
 #include "catalog/cluster_placement.h"
+#include "catalog/inventory.h"
 #include "catalog/open_files.h"
 #include "catalog/provision.h"
 #include "catalog/record_update.h"
@@ -14,6 +16,7 @@
 #include "plan/schema.h"
 #include "server/retry.h"
 #include "server/time_limit.h"
+#include "write/recovery.h"
 
 /* ---- Arrays of index specifications ---- */
 
@@ -51,6 +54,26 @@ static const bson_t *indexes_except(arena_t *arena, const bson_t *indexes, const
         }
     }
     return rest.doc;
+}
+
+/* Returns those of the program's indexes that the table's collections have. */
+static const bson_t *indexes_for(call_t *call, const table_t *table, const bson_t *indexes)
+{
+    return schema_callers_indexes(&call->arena, catalog_layout(call), table, indexes);
+}
+
+/* Returns the log, and then each query table that enforces one of the indexes. */
+static tables_t tables_with(call_t *call, const bson_t *indexes)
+{
+    const layout_t *layout = catalog_layout(call);
+    tables_t tables = {0};
+    VEC_EACH (t, layout->tables) {
+        const table_t *table = &layout->tables.items[t];
+        if (table_is_log(table) || !bson_empty(indexes_for(call, table, indexes))) {
+            VEC_PUSH(&call->arena, tables, table);
+        }
+    }
+    return tables;
 }
 
 /* ---- listIndexes ---- */
@@ -108,10 +131,10 @@ static status_t drop_where_present(call_t *call, const char *collection, const b
 
 /* Drops the indexes, and then makes all that the layout and the record ask for. A dropped index may
  * have taken the place of one of the layout's own, or another process may have recorded it anew. */
-static status_t drop_from_log(call_t *call, const bson_t *names)
+static status_t drop_from_table(call_t *call, const table_t *table, const bson_t *names)
 {
     collection_set_t existing;
-    TRY(ddl_existing(call, &existing));
+    TRY(inventory_of_table(call, table, &existing));
     destinations_t destinations = {0};
     VEC_EACH (i, existing.names) {
         TRY(drop_where_present(call, existing.names.items[i], names));
@@ -119,6 +142,15 @@ static status_t drop_from_log(call_t *call, const bson_t *names)
                  destination_of(call, existing.table, existing.partitions.items[i]));
     }
     return provision(call, destinations.items, destinations.count, PROVISION_REINDEX);
+}
+
+/* The log goes last, because a drop that is run again finds the index by listing the log's. */
+static status_t drop_from_tables(call_t *call, const tables_t *tables, const bson_t *names)
+{
+    for (size_t t = tables->count; t-- > 0;) {
+        TRY(drop_from_table(call, tables->items[t], names));
+    }
+    return record_lower_format(call);
 }
 
 /* Adds the names of the program's indexes that a name, a key pattern or "*" selects. Returns
@@ -209,7 +241,8 @@ status_t indexes_drop(call_t *call, const bson_t *command, const bson_t **reply)
     }
     *reply = drop_reply(arena, visible, &selector);
     TRY(record_remove_indexes(call, names));
-    return drop_from_log(call, names);
+    const tables_t tables = tables_with(call, visible);
+    return drop_from_tables(call, &tables, names);
 }
 
 /* ---- createIndexes ---- */
@@ -218,29 +251,36 @@ typedef struct {
     const bson_t *command;
     const bson_t *requested; /* All of the command's specifications. */
     const bson_t *added;     /* Those of them that the log does not have yet. */
-    /* The server allows no two indexes with the same keys. These are the names of the layout's
-     * indexes that must go, because a requested one has their keys. */
-    const bson_t *replaced;
-    bool may_have_built; /* Some collection may have an index from this call. */
+    tables_t tables;         /* The tables that get one of them. */
+    bool may_have_built;     /* Some collection may have an index from this call. */
 } index_creation_t;
+
+static status_t check_not_spread(call_t *call, const table_t *table, const bson_t *requested)
+{
+    if (!cluster_placement_is_on(call) || cluster_placement_obstacle(call, table)) {
+        return STATUS_OK;
+    }
+    DOC_EACH (element, indexes_for(call, table, requested)) {
+        const bson_t *index = iter_doc(&call->arena, &element);
+        if (doc_flag(index, "unique") && index_is_callers(index)) {
+            return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                                  "a unique index cannot be enforced once the %s is spread over "
+                                  "shards; create it before \"appshard init\"",
+                                  table_is_log(table) ? "log" : "query table");
+        }
+    }
+    return STATUS_OK;
+}
 
 static status_t check_specifications(call_t *call, const bson_t *requested)
 {
-    arena_t *arena = &call->arena;
-    const bool log_is_sharded =
-        cluster_placement_is_on(call) && !cluster_placement_obstacle(call, catalog_log(call));
+    const layout_t *layout = catalog_layout(call);
+    VEC_EACH (t, layout->tables) {
+        TRY(check_not_spread(call, &layout->tables.items[t], requested));
+    }
     DOC_EACH (element, requested) {
-        const bson_t *index = iter_doc(arena, &element);
-        if (log_is_sharded && doc_flag(index, "unique") && index_is_callers(index)) {
-            return status_refusal(call, APPSHARD_ERROR_REFUSED,
-                                  "a unique index cannot be enforced once the log is spread over "
-                                  "shards; create it before \"appshard init\"");
-        }
-        bson_error_t error;
-        if (!schema_check_index(arena, catalog_layout(call), catalog_record(call)->options, index,
-                                &error)) {
-            return status_from_error(call, &error, NULL);
-        }
+        TRY(preflight_check_index(call, layout, catalog_record(call)->options,
+                                  iter_doc(&call->arena, &element)));
     }
     return STATUS_OK;
 }
@@ -253,23 +293,33 @@ static const bson_t *requested_indexes(arena_t *arena, const bson_t *command)
 static index_creation_t plan_creation(call_t *call, const bson_t *command, const bson_t *present)
 {
     arena_t *arena = &call->arena;
-    const layout_t *layout = catalog_layout(call);
     const bson_t *requested = requested_indexes(arena, command);
-    const bson_t *own = schema_indexes(arena, layout, catalog_log(call), NULL);
-    const bson_t *combined = schema_indexes(arena, layout, catalog_log(call), requested);
-    return (index_creation_t){
-        .command = command,
-        .requested = requested,
-        .added = indexes_except(arena, requested, present),
-        .replaced = index_names(arena, indexes_except(arena, own, combined)),
-    };
+    return (index_creation_t){.command = command,
+                              .requested = requested,
+                              .added = indexes_except(arena, requested, present),
+                              .tables = tables_with(call, requested)};
 }
 
-static status_t create_on(call_t *call, const index_creation_t *creation, const char *collection,
-                          const bson_t **reply)
+/* The server allows no two indexes with the same keys. Returns the names of the layout's indexes
+ * that must go, because a requested one has their keys. */
+static const bson_t *replaced_names(call_t *call, const table_t *table, const bson_t *requested)
 {
-    TRY(drop_where_present(call, collection, creation->replaced));
-    return run_write_command(call, command_on(&call->arena, creation->command, collection), reply);
+    arena_t *arena = &call->arena;
+    const bson_t *own = schema_indexes(arena, catalog_layout(call), table, NULL);
+    const bson_t *combined = schema_indexes(arena, catalog_layout(call), table, requested);
+    return index_names(arena, indexes_except(arena, own, combined));
+}
+
+static status_t create_on(call_t *call, const index_creation_t *creation, const table_t *table,
+                          const char *collection, const bson_t **reply)
+{
+    TRY(drop_where_present(call, collection, replaced_names(call, table, creation->requested)));
+    bson_t *command = command_on(&call->arena, creation->command, collection);
+    if (!table_is_log(table)) {
+        command = doc_except(&call->arena, command, NAMES("indexes"));
+        BSON_APPEND_ARRAY(command, "indexes", indexes_for(call, table, creation->requested));
+    }
+    return run_write_command(call, command, reply);
 }
 
 /* Returns those of the indexes that belong in the record, and that the call's catalog lacks. */
@@ -294,26 +344,59 @@ static status_t record_new_indexes(call_t *call, const bson_t *indexes)
     return record_add_indexes(call, unrecorded);
 }
 
+/* A row constraint holds only if the rows equal the log when it is built, and if no writer goes log
+ * first afterwards. Such a writer learns of the constraint within the lease, or when it makes a
+ * collection. So this waits for the lease, and then finishes the rows that those writers owe. */
+static status_t settle_rows(call_t *call, const index_creation_t *creation, const table_t *table)
+{
+    collection_set_t existing;
+    TRY(inventory_of_table(call, table, &existing));
+    if (existing.names.count == 0) {
+        return STATUS_OK;
+    }
+    const bson_t *present;
+    TRY(server_list_indexes(call, existing.names.items[0], &present));
+    const bson_t *constraints = indexes_for(call, table, creation->requested);
+    if (bson_empty(indexes_except(&call->arena, constraints, present))) {
+        return STATUS_OK;
+    }
+    clock_sleep_milliseconds(CATALOG_LEASE_END_MILLISECONDS);
+    return recovery_run(call);
+}
+
+/* Skips the collection that is named `done`. */
+static status_t create_on_table(call_t *call, const index_creation_t *creation,
+                                const table_t *table, const char *done)
+{
+    if (!table_is_log(table)) {
+        TRY(settle_rows(call, creation, table));
+    }
+    collection_set_t existing;
+    TRY(inventory_of_table(call, table, &existing));
+    VEC_EACH (i, existing.names) {
+        if (strcmp(existing.names.items[i], done) == 0) {
+            continue;
+        }
+        const arena_t mark = call->arena;
+        TRY(create_on(call, creation, table, existing.names.items[i], NULL));
+        arena_rewind(&call->arena, &mark);
+    }
+    return STATUS_OK;
+}
+
 /* The server validates the specifications on the first collection before they are recorded. The
  * other collections are listed only after that, since any later one is made from the record. */
 static status_t create_everywhere(call_t *call, index_creation_t *creation, const char *first,
                                   const bson_t **reply)
 {
-    const status_t on_first = create_on(call, creation, first, reply);
+    const status_t on_first = create_on(call, creation, catalog_log(call), first, reply);
     if (!status_is_rejection(on_first)) {
         creation->may_have_built = true;
     }
     TRY(on_first);
     TRY(record_new_indexes(call, creation->requested));
-    collection_set_t existing;
-    TRY(ddl_existing(call, &existing));
-    VEC_EACH (i, existing.names) {
-        if (strcmp(existing.names.items[i], first) == 0) {
-            continue;
-        }
-        const arena_t mark = call->arena;
-        TRY(create_on(call, creation, existing.names.items[i], NULL));
-        arena_rewind(&call->arena, &mark);
+    VEC_EACH (t, creation->tables) {
+        TRY(create_on_table(call, creation, creation->tables.items[t], first));
     }
     return STATUS_OK;
 }
@@ -345,13 +428,16 @@ static status_t create_despite_rollbacks(call_t *call, index_creation_t *creatio
     }
 }
 
-/* Sets `unfinished` to those of the indexes that some collection lacks, or is still building. */
-static status_t find_unfinished(call_t *call, const bson_t *indexes, const bson_t **unfinished)
+/* Sets `unfinished` to those of the indexes that one of the table's collections should have, and
+ * lacks or is still building. */
+static status_t find_unfinished_in(call_t *call, const table_t *table, const bson_t *indexes,
+                                   const bson_t **unfinished)
 {
     arena_t *arena = &call->arena;
     collection_set_t existing;
-    TRY(ddl_existing(call, &existing));
-    const bson_t *finished = indexes;
+    TRY(inventory_of_table(call, table, &existing));
+    const bson_t *wanted = indexes_for(call, table, indexes);
+    const bson_t *finished = wanted;
     for (size_t i = 0; i < existing.names.count && !bson_empty(finished); i++) {
         /* With this option, an index that is being built is listed without a `name`. */
         const bson_t *command = DOC(arena, "listIndexes", BCON_UTF8(existing.names.items[i]),
@@ -364,7 +450,20 @@ static status_t find_unfinished(call_t *call, const bson_t *indexes, const bson_
             finished = indexes_except(arena, finished, indexes_except(arena, finished, listed));
         }
     }
-    *unfinished = indexes_except(arena, indexes, finished);
+    *unfinished = indexes_except(arena, wanted, finished);
+    return STATUS_OK;
+}
+
+static status_t find_unfinished(call_t *call, const bson_t *indexes, const bson_t **unfinished)
+{
+    const tables_t tables = tables_with(call, indexes);
+    const bson_t *finished = indexes;
+    VEC_EACH (t, tables) {
+        const bson_t *lacking;
+        TRY(find_unfinished_in(call, tables.items[t], finished, &lacking));
+        finished = indexes_except(&call->arena, finished, lacking);
+    }
+    *unfinished = indexes_except(&call->arena, indexes, finished);
     return STATUS_OK;
 }
 
@@ -375,7 +474,7 @@ static status_t roll_back(call_t *call, const index_creation_t *creation)
     arena_t *arena = &call->arena;
     if (!creation->may_have_built) {
         /* Only the indexes that were replaced must come back. */
-        return drop_from_log(call, arena_doc(arena));
+        return drop_from_table(call, catalog_log(call), arena_doc(arena));
     }
     const bson_t *unfinished;
     TRY(find_unfinished(call, creation->added, &unfinished));
@@ -383,7 +482,7 @@ static status_t roll_back(call_t *call, const index_creation_t *creation)
     /* Another process may have finished one just before it left the record. */
     TRY(find_unfinished(call, unfinished, &unfinished));
     TRY(record_new_indexes(call, indexes_except(arena, creation->added, unfinished)));
-    return drop_from_log(call, index_names(arena, unfinished));
+    return drop_from_tables(call, &creation->tables, index_names(arena, unfinished));
 }
 
 static status_t create_or_roll_back(call_t *call, index_creation_t *creation,

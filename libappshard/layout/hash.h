@@ -7,7 +7,7 @@
  *   3. Add its case to hash_bytes() in layout/hash.c.
  *   4. Pin its results in tests/unit/placement_test.c, and describe it in docs/storage.md,
  *      docs/configuration.md and docs/man/shard.ini.5.
- *   5. Raise STORAGE_FORMAT for the records that use it. An earlier release would otherwise call
+ *   5. Have schema_format() give a new format for it. An earlier release would otherwise call
  *      such a record damaged, where it should ask for an upgrade.
  *
  * After the first step, the compiler points at the next two. shard.ini, the record and the planner

@@ -3,8 +3,10 @@
 
 #include "base/doc.h"
 #include "base/error.h"
+#include "layout/codec.h"
 #include "layout/order.h"
 #include "plan/condition.h"
+#include "plan/unique.h"
 
 bool index_is_own(const bson_t *index)
 {
@@ -145,29 +147,6 @@ bool schema_index_may_cover(arena_t *arena, const layout_t *layout,
            (time.count > 0 && has_projected_fields(NULL, &time, op->opts));
 }
 
-/* The server enforces a unique index within one collection. Documents with equal index keys are
- * sure to share a collection only if the index has every field of the partition key. */
-static bool check_unique(arena_t *arena, const table_t *log, const bson_t *options,
-                         const bson_t *index, bson_error_t *error)
-{
-    const strings_t paths = table_partition_key(arena, log);
-    VEC_EACH (i, paths) {
-        if (!has_field(doc_child(arena, index, "key"), paths.items[i])) {
-            return FAIL(error, APPSHARD_ERROR_REFUSED,
-                        "a unique index without \"%s\" cannot be enforced across the physical "
-                        "collections; add that field to it",
-                        paths.items[i]);
-        }
-    }
-    if (doc_has_collation(doc_has(index, "collation") ? index : options) &&
-        (log->key.count > 0 || log->split_field)) {
-        return FAIL(error, APPSHARD_ERROR_REFUSED,
-                    "a unique index with a collation cannot be enforced, since text that it holds "
-                    "equal lies in different collections; give it {locale: \"simple\"}");
-    }
-    return true;
-}
-
 bool schema_check_index(arena_t *arena, const layout_t *layout, const bson_t *options,
                         const bson_t *index, bson_error_t *error)
 {
@@ -184,8 +163,8 @@ bool schema_check_index(arena_t *arena, const layout_t *layout, const bson_t *op
                     "a TTL index would delete documents and leave their query rows; use retain in "
                     "shard.ini and \"appshard purge\"");
     }
-    if (doc_flag(index, "unique") || doc_flag(index, "prepareUnique")) {
-        return check_unique(arena, layout_log(layout), options, index, error);
+    if (index_is_unique(index)) {
+        return unique_check(arena, layout, options, index, error);
     }
     return true;
 }
@@ -216,13 +195,17 @@ static const char *own_index_name(arena_t *arena, const bson_t *keys)
     return name;
 }
 
+const bson_t *schema_callers_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
+                                     const bson_t *callers)
+{
+    return table_is_log(table) ? callers : row_constraints_of(arena, layout, table, callers);
+}
+
 const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
                              const bson_t *callers)
 {
     list_t indexes = list_new(arena);
-    if (!table_is_log(table)) {
-        callers = NULL;
-    }
+    callers = schema_callers_indexes(arena, layout, table, callers);
     const docs_t own = table_indexes(arena, layout, table);
     VEC_EACH (i, own) {
         if (!has_equivalent(arena, callers, own.items[i])) {
@@ -232,6 +215,11 @@ const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table
     }
     list_add_all(&indexes, callers);
     return indexes.doc;
+}
+
+int32_t schema_format(arena_t *arena, const layout_t *layout, const bson_t *callers)
+{
+    return has_row_constraints(arena, layout, callers) ? FORMAT_WITH_ROW_CONSTRAINTS : FIRST_FORMAT;
 }
 
 const bson_t *schema_options(arena_t *arena, const table_t *table, const bson_t *options)

@@ -32,11 +32,17 @@ bool schema_check_options(const bson_t *options, bson_error_t *error);
 bool schema_check_index(arena_t *arena, const layout_t *layout, const bson_t *options,
                         const bson_t *index, bson_error_t *error);
 
-/* Returns the array of indexes for a table's collections: the layout's own, and on the log the
- * caller's too. The server allows no two alike, so one of the caller's replaces an equal one of the
+/* Returns those of the caller's indexes that a table's collections have: all of them on the log,
+ * and on a query table its row constraints. See unique.h. */
+const bson_t *schema_callers_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
+                                     const bson_t *callers);
+/* Returns the array of all indexes for a table's collections: the layout's own, and those of the
+ * caller's. The server allows no two alike, so one of the caller's replaces an equal one of the
  * layout's. */
 const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
                              const bson_t *callers);
+/* Returns the oldest storage format whose readers keep the caller's indexes under this layout. */
+int32_t schema_format(arena_t *arena, const layout_t *layout, const bson_t *callers);
 /* Returns the collection options for a table. The log gets the caller's. A query table gets only
  * the collation, since it must compare text as the log does. */
 const bson_t *schema_options(arena_t *arena, const table_t *table, const bson_t *options);

@@ -15,7 +15,7 @@ static bool keeps_ids_together(arena_t *arena, const table_t *table)
     return paths.count == 0 || (paths.count == 1 && strcmp(paths.items[0], "_id") == 0);
 }
 
-static bool rows_enforce_uniqueness(arena_t *arena, const layout_t *layout)
+static bool rows_keep_ids_unique(arena_t *arena, const layout_t *layout)
 {
     if (keeps_ids_together(arena, layout_log(layout))) {
         return false;
@@ -26,6 +26,11 @@ static bool rows_enforce_uniqueness(arena_t *arena, const layout_t *layout)
         }
     }
     return false;
+}
+
+static bool cannot_keep_constraints(const write_setting_t *setting)
+{
+    return setting->has_row_constraints && !setting->has_transactions;
 }
 
 static write_atomicity_t choose_atomicity(const write_setting_t *setting, bool wants_transaction,
@@ -47,16 +52,21 @@ write_plan_t write_plan_for_insert(arena_t *arena, const layout_t *layout,
     const bool asks_for_atomic =
         setting->insert_mode == INSERTS_ATOMIC ||
         (setting->insert_mode == INSERTS_AS_CONFIGURED && !layout->inserts_log_first);
+    if (cannot_keep_constraints(setting)) {
+        return (write_plan_t){.strategy = WRITE_REFUSED};
+    }
     write_plan_t plan = {.strategy = WRITE_INSERT};
     /* A rejected row can undo its document only in a transaction, so uniqueness overrides a wish to
      * go log first. */
     plan.rows_enforce_uniqueness =
-        setting->has_transactions && rows_enforce_uniqueness(arena, layout);
+        setting->has_transactions &&
+        (setting->has_row_constraints || rows_keep_ids_unique(arena, layout));
     plan.atomicity = choose_atomicity(
         setting, has_rows && (asks_for_atomic || plan.rows_enforce_uniqueness), has_rows);
     plan.log_in_transaction =
         setting->has_transactions && table_is_partitioned(layout_log(layout)) &&
         (plan.atomicity == ATOMICITY_LOG_ONLY || plan.atomicity == ATOMICITY_LOG_FIRST);
+    plan.needs_lease = plan.log_in_transaction && has_rows;
     return plan;
 }
 
@@ -284,6 +294,10 @@ write_plan_t write_plan_for_modification(arena_t *arena, const layout_t *layout,
     const planner_t planner = {arena, layout, setting, op, search};
     write_plan_t plan = {.strategy = WRITE_GUARDED};
     plan_effects(&planner, &plan);
+    const bool writes_rows = is_upsert(op) || (plan.changes_rows && !operation_removes(op));
+    if (writes_rows && cannot_keep_constraints(setting)) {
+        return (write_plan_t){.strategy = WRITE_REFUSED};
+    }
     const bool in_one_partition = searches_one_partition(&planner, &plan.partition);
     const size_t ids =
         search_may_miss_a_move(&planner, in_one_partition) ? count_named_ids(&planner) : SIZE_MAX;
@@ -309,7 +323,8 @@ write_plan_t write_plan_for_modification(arena_t *arena, const layout_t *layout,
 static const char *const STRATEGY_WORDS[] = {[WRITE_INSERT] = "insert",
                                              [WRITE_DIRECT] = "direct",
                                              [WRITE_GUARDED] = "guarded",
-                                             [WRITE_GUARDED_IN_SNAPSHOT] = "guarded in a snapshot"};
+                                             [WRITE_GUARDED_IN_SNAPSHOT] = "guarded in a snapshot",
+                                             [WRITE_REFUSED] = "refused"};
 
 static const char *const ATOMICITY_WORDS[] = {[ATOMICITY_LOG_ONLY] = "log only",
                                               [ATOMICITY_OWN_TRANSACTION] = "transaction",

@@ -18,6 +18,7 @@ typedef struct {
     bool has_transactions;
     bool in_callers_transaction;
     bool is_resharding;
+    bool has_row_constraints; /* See plan/unique.h. */
     insert_mode_t insert_mode;
 } write_setting_t;
 
@@ -31,6 +32,8 @@ typedef enum {
     /* The same with the search and all updates in one transaction, so that no document can move
      * between them. If that is too large or meets a write error, WRITE_GUARDED takes over. */
     WRITE_GUARDED_IN_SNAPSHOT,
+    /* A row constraint cannot be kept without a transaction, so nothing is written. */
+    WRITE_REFUSED,
 } write_strategy_t;
 
 typedef enum {
@@ -56,6 +59,9 @@ typedef struct {
     bool log_in_transaction;
     /* A query table rejects duplicates that the log's collections cannot see. */
     bool rows_enforce_uniqueness;
+    /* The insert goes log first, which a new row constraint would forbid. So it needs a record that
+     * is younger than the lease, which the maker of such a constraint waits out. */
+    bool needs_lease;
 
     /* ---- For any other statement ---- */
     bool changes_partition_key; /* It may change the partition key of some table. */

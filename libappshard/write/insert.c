@@ -200,7 +200,15 @@ static status_t store_log_first(call_t *call, insert_t *insert, const write_plan
     if (batch.entries.count == 0) {
         return STATUS_OK;
     }
+    const bool had_row_constraints = call->catalog->has_row_constraints;
     TRY(insert_batch_route(call, &batch));
+    if (plan->needs_lease) {
+        TRY(catalog_confirm(call));
+    }
+    /* The batch is left undone, so that it is planned again. */
+    if (call->catalog->has_row_constraints != had_row_constraints) {
+        return STATUS_OK;
+    }
     const status_t status = insert_log_first(call, &batch, plan);
     note_rejections(insert, &batch);
     return status;
@@ -222,6 +230,9 @@ static status_t store_next_batch(call_t *call, insert_t *insert)
     write_setting_t setting = write_setting_of(call);
     setting.insert_mode = insert->request->insert_mode;
     const write_plan_t plan = write_plan_for_insert(&call->arena, catalog_layout(call), &setting);
+    if (plan.strategy == WRITE_REFUSED) {
+        return write_setting_refusal(call);
+    }
     switch (plan.atomicity) {
     case ATOMICITY_OWN_TRANSACTION:
         return store_atomically(call, insert, &plan);

@@ -12,6 +12,7 @@
 #include "server/retry.h"
 #include "write/modify_many.h"
 #include "write/search.h"
+#include "write/setting.h"
 #include "write/upsert.h"
 
 /* ---- Sending the statement as it is ---- */
@@ -155,6 +156,8 @@ static status_t change_matches(call_t *call, modification_t *modification, bool 
         return send_directly(call, modification, &collections, found_any, result);
     case WRITE_GUARDED_IN_SNAPSHOT:
         return modify_many_in_snapshot(call, modification, found_any, result);
+    case WRITE_REFUSED:
+        return write_setting_refusal(call);
     case WRITE_GUARDED:
     case WRITE_INSERT:
         break;

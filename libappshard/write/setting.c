@@ -7,7 +7,16 @@ write_setting_t write_setting_of(const call_t *call)
     return (write_setting_t){.on_cluster = catalog_deployment(call) == DEPLOYMENT_CLUSTER,
                              .has_transactions = call->catalog->server.has_transactions,
                              .in_callers_transaction = call->in_callers_transaction,
-                             .is_resharding = catalog_is_resharding(call)};
+                             .is_resharding = catalog_is_resharding(call),
+                             .has_row_constraints = call->catalog->has_row_constraints};
+}
+
+status_t write_setting_refusal(call_t *call)
+{
+    return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                          "a query table enforces a unique index of %s, which needs transactions; "
+                          "use a replica set, or drop the index",
+                          call_logical_namespace(call));
 }
 
 void write_setting_report(call_t *call, const operation_t *op, const read_plan_t *search,

@@ -1,6 +1,9 @@
 /* Works out which tables a migration builds, renames and retires. */
 #include "admin/reshard/migration.h"
 
+#include "catalog/catalog.h"
+#include "plan/unique.h"
+
 migration_t migration_new(const job_t *job, bool is_adoption)
 {
     return (migration_t){.job = job,
@@ -38,4 +41,12 @@ bool migration_renames_table(const migration_t *migration, size_t position)
     const table_t *before = &migration->from.tables.items[position];
     const table_t *after = &migration->renamed.tables.items[position];
     return after->state != before->state || after->generation != before->generation;
+}
+
+bool migration_keeps_constraints(const migration_t *migration, const table_t *table)
+{
+    arena_t *arena = &migration->call->arena;
+    const bson_t *indexes = catalog_record(migration->call)->indexes;
+    return bson_equal(row_constraints_of(arena, &migration->from, table, indexes),
+                      row_constraints_of(arena, &migration->to, table, indexes));
 }

@@ -47,4 +47,8 @@ void migration_derive(migration_t *migration);
 /* Whether the switch renames the collections of the table at this position of `from`. */
 bool migration_renames_table(const migration_t *migration, size_t position);
 
+/* Whether the table has the same row constraints in both layouts. One that gains a constraint must
+ * be built anew, because it has to enforce that from the moment of the switch. */
+bool migration_keeps_constraints(const migration_t *migration, const table_t *table);
+
 #endif

@@ -20,7 +20,6 @@ enum {
     COPY_BATCH_SIZE = 40000,
     MAX_QUICK_ROUND_MILLISECONDS = 400,
     MAX_CATCH_UP_ROUNDS = 20,
-    LEASE_MARGIN_MILLISECONDS = 500,
     LEASE_POLL_MILLISECONDS = 100,
 };
 
@@ -156,8 +155,7 @@ static int64_t leases_end_at(const runner_t *runner)
     if (runner->migration->is_adoption) {
         return 0;
     }
-    return runner->started_at + CATALOG_LEASE_SECONDS * MICROSECONDS_PER_SECOND +
-           (int64_t)LEASE_MARGIN_MILLISECONDS * 1000;
+    return runner->started_at + (int64_t)CATALOG_LEASE_END_MILLISECONDS * 1000;
 }
 
 /* Other calls wait while the switch applies the last changes. So this catches up until a round is
@@ -199,7 +197,7 @@ static status_t finish_behind_fences(runner_t *runner)
     if (runner->applier.deferred_ids.count > 0) {
         return status_refusal(
             migration->call, APPSHARD_ERROR_REFUSED,
-            "a unique index of the new log turns documents away that the old one took");
+            "a unique index of the new layout turns documents away that the old one took");
     }
     return STATUS_OK;
 }

@@ -33,8 +33,9 @@ static bool old_writers_meet_a_fence(const migration_t *migration)
         }
     }
     VEC_EACH (i, migration->from.tables) {
-        const table_t *table = &migration->from.tables.items[i];
-        if (!tables_alike(arena, table, layout_table(&migration->to, table->name))) {
+        const table_t *successor =
+            layout_table(&migration->to, migration->from.tables.items[i].name);
+        if (!successor || successor->state == TABLE_BUILDING) {
             return true;
         }
     }
@@ -49,7 +50,8 @@ void migration_plan_new(migration_t *migration, const layout_t *from)
     VEC_EACH (i, migration->to.tables) {
         table_t *table = &migration->to.tables.items[i];
         const table_t *present = layout_table(&migration->from, table->name);
-        if (tables_alike(&call->arena, table, present)) {
+        if (tables_alike(&call->arena, table, present) &&
+            migration_keeps_constraints(migration, table)) {
             table->state = TABLE_READY;
             table->generation = present->generation;
         } else {

@@ -5,6 +5,7 @@
 #include "admin/reshard/state.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
+#include "catalog/preflight.h"
 #include "ddl/indexes.h"
 #include "plan/schema.h"
 #include "server/commands.h"
@@ -15,9 +16,15 @@ status_t migration_check_schema(const migration_t *migration)
     const record_t *record = catalog_record(call);
     DOC_EACH (element, record->indexes) {
         const bson_t *index = iter_doc(&call->arena, &element);
-        bson_error_t error;
-        if (!schema_check_index(&call->arena, &migration->to, record->options, index, &error)) {
-            return status_from_error(call, &error, NULL);
+        TRY(preflight_check_index(call, &migration->to, record->options, index));
+    }
+    VEC_EACH (i, migration->to.tables) {
+        const table_t *table = &migration->to.tables.items[i];
+        if (table->state == TABLE_READY && !migration_keeps_constraints(migration, table)) {
+            return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                                  "a unique index that was made during this run needs the query "
+                                  "table %s built anew; abandon the run, and start it again",
+                                  table->name);
         }
     }
     return STATUS_OK;
@@ -39,7 +46,8 @@ static status_t run_schema_command(const migration_t *migration, const bson_t *c
 
 /* Drops all of the program's indexes, and sets the record's options. make_tables() then builds the
  * indexes that the record has. */
-static status_t reset_collection(const migration_t *migration, const char *name)
+static status_t reset_collection(const migration_t *migration, const table_t *table,
+                                 const char *name)
 {
     call_t *call = migration->call;
     arena_t *arena = &call->arena;
@@ -55,16 +63,17 @@ static status_t reset_collection(const migration_t *migration, const char *name)
         }
     }
     bson_t *modify = DOC(arena, "collMod", BCON_UTF8(name));
-    doc_append_only(modify, catalog_record(call)->options, CHANGEABLE_OPTIONS);
+    doc_append_only(modify, schema_options(arena, table, catalog_record(call)->options),
+                    CHANGEABLE_OPTIONS);
     return run_schema_command(migration, modify);
 }
 
-static status_t reset_new_log(migration_t *migration)
+static status_t reset_table(migration_t *migration, const table_t *table)
 {
     collection_set_t existing;
-    TRY(inventory_of_table(migration->call, layout_log(&migration->to), &existing));
+    TRY(inventory_of_table(migration->call, table, &existing));
     VEC_EACH (i, existing.names) {
-        TRY(reset_collection(migration, existing.names.items[i]));
+        TRY(reset_collection(migration, table, existing.names.items[i]));
         TRY(state_heartbeat_if_due(migration));
     }
     return STATUS_OK;
@@ -80,8 +89,8 @@ status_t migration_align_schema(migration_t *migration, const job_t *job)
     const record_t *record = catalog_record(migration->call);
     const bson_t *schema = record_schema(&migration->call->arena, record);
     const bool was_made_before = record->reshard.schema != NULL;
-    if (was_made_before && layout_log(&migration->to)->state == TABLE_BUILDING) {
-        TRY(reset_new_log(migration));
+    for (size_t i = 0; was_made_before && i < migration->built.count; i++) {
+        TRY(reset_table(migration, migration->built.items[i]));
     }
     made_collections_t made;
     TRY(make_tables(job, &migration->built, &made));

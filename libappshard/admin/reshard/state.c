@@ -22,6 +22,7 @@
 #include "base/clock.h"
 #include "catalog/record_update.h"
 #include "layout/codec.h"
+#include "plan/schema.h"
 #include "server/retry.h"
 
 enum {
@@ -312,9 +313,11 @@ status_t state_commit_switch(migration_t *migration)
     VEC_EACH (i, earlier.tables) {
         earlier.tables.items[i].state = migration->renamed.tables.items[i].state;
     }
+    const int32_t format =
+        schema_format(arena, &migration->to, catalog_record(migration->call)->indexes);
     owner_update_t update = {.history_step = "switched", .ends_run = true};
-    update.set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->to)),
-                     "switched_at", BCON_DATE_TIME(clock_wall_milliseconds()));
+    update.set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->to)), "format",
+                     BCON_INT32(format), "switched_at", BCON_DATE_TIME(clock_wall_milliseconds()));
     update.unset = DOC(arena, "reshard", "", "busy", "");
     update.inc = switch_counters(arena);
     update.push = DOC(arena, "earlier", BCON_ARRAY(tables_encode(arena, &earlier)));

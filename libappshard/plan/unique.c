@@ -1,0 +1,156 @@
+#include "plan/unique.h"
+
+#include <ctype.h>
+
+#include "base/doc.h"
+#include "base/error.h"
+#include "base/path.h"
+
+bool index_is_unique(const bson_t *index)
+{
+    return doc_flag(index, "unique") || doc_flag(index, "prepareUnique");
+}
+
+/* Returns a field of the table's partition key that the index lacks, or NULL. */
+static const char *key_field_not_indexed(arena_t *arena, const table_t *table, const bson_t *index)
+{
+    const bson_t *keys = doc_child(arena, index, "key");
+    const strings_t paths = table_partition_key(arena, table);
+    VEC_EACH (i, paths) {
+        bson_iter_t field;
+        if (!keys || !bson_iter_init_find(&field, keys, paths.items[i])) {
+            return paths.items[i];
+        }
+    }
+    return NULL;
+}
+
+/* A partial filter has only conditions on fields, joined by `$and` and `$or`. */
+static void add_named_fields(arena_t *arena, const bson_t *clauses, strings_t *fields)
+{
+    DOC_EACH (clause, clauses) {
+        const char *path = bson_iter_key(&clause);
+        if (path[0] != '$') {
+            strings_add_once(arena, fields, path_root(arena, path));
+            continue;
+        }
+        ITER_EACH (branch, &clause) {
+            add_named_fields(arena, iter_doc(arena, &branch), fields);
+        }
+    }
+}
+
+/* Returns the top-level fields that decide a document's entries in the index. */
+static strings_t indexed_fields(arena_t *arena, const bson_t *index)
+{
+    strings_t fields = {0};
+    add_named_fields(arena, doc_child(arena, index, "key"), &fields);
+    add_named_fields(arena, doc_child(arena, index, "partialFilterExpression"), &fields);
+    return fields;
+}
+
+/* Returns a field that the index reads and the query table's rows lack, or NULL. */
+static const char *indexed_field_not_copied(arena_t *arena, const table_t *table,
+                                            const bson_t *index)
+{
+    const strings_t fields = indexed_fields(arena, index);
+    VEC_EACH (i, fields) {
+        if (!strings_contain(&table->fields, fields.items[i])) {
+            return fields.items[i];
+        }
+    }
+    return NULL;
+}
+
+const table_t *row_constraint_table(arena_t *arena, const layout_t *layout, const bson_t *index)
+{
+    if (!index_is_unique(index) || !key_field_not_indexed(arena, layout_log(layout), index)) {
+        return NULL;
+    }
+    for (size_t t = 1; t < layout->tables.count; t++) {
+        const table_t *table = &layout->tables.items[t];
+        if (!key_field_not_indexed(arena, table, index) &&
+            !indexed_field_not_copied(arena, table, index)) {
+            return table;
+        }
+    }
+    return NULL;
+}
+
+const bson_t *row_constraints_of(arena_t *arena, const layout_t *layout, const table_t *table,
+                                 const bson_t *indexes)
+{
+    list_t constraints = list_new(arena);
+    DOC_EACH (element, indexes) {
+        const table_t *enforcing = row_constraint_table(arena, layout, iter_doc(arena, &element));
+        if (enforcing && strcmp(enforcing->name, table->name) == 0) {
+            list_add_iter(&constraints, &element);
+        }
+    }
+    return constraints.doc;
+}
+
+bool has_row_constraints(arena_t *arena, const layout_t *layout, const bson_t *indexes)
+{
+    DOC_EACH (element, indexes) {
+        if (row_constraint_table(arena, layout, iter_doc(arena, &element))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* ---- Refusals ---- */
+
+/* Returns a section of shard.ini whose table would enforce the index. */
+static const char *enforcing_section(arena_t *arena, const layout_t *layout, const bson_t *index,
+                                     bool is_collated)
+{
+    const char *key = doc_first_key(doc_child(arena, index, "key"));
+    char *name = arena_printf(arena, "unique_%s", key);
+    for (char *letter = name; *letter; letter++) {
+        if (!isalnum((unsigned char)*letter)) {
+            *letter = '_';
+        }
+    }
+    const char *section = arena_printf(arena, "[query %s.%s]", layout->section, name);
+    /* Text that a collation holds equal would lie in different buckets. */
+    if (!is_collated) {
+        section = arena_printf(arena, "%s\nkey = %s", section, key);
+    }
+    const strings_t fields = indexed_fields(arena, index);
+    VEC_EACH (i, fields) {
+        section =
+            arena_printf(arena, "%s%s%s", section, i == 0 ? "\nfields = " : ", ", fields.items[i]);
+    }
+    return section;
+}
+
+static bool refuse_unenforced(arena_t *arena, const layout_t *layout, const bson_t *index,
+                              bool is_collated, bson_error_t *error)
+{
+    return FAIL(error, APPSHARD_ERROR_REFUSED,
+                "a unique index without \"%s\" cannot be enforced across the physical collections; "
+                "add that field to it, or add this to shard.ini and run \"appshard reshard\":\n%s",
+                key_field_not_indexed(arena, layout_log(layout), index),
+                enforcing_section(arena, layout, index, is_collated));
+}
+
+bool unique_check(arena_t *arena, const layout_t *layout, const bson_t *options,
+                  const bson_t *index, bson_error_t *error)
+{
+    const bool is_collated = doc_has_collation(doc_has(index, "collation") ? index : options);
+    const table_t *table = layout_log(layout);
+    if (key_field_not_indexed(arena, table, index)) {
+        table = row_constraint_table(arena, layout, index);
+    }
+    if (!table) {
+        return refuse_unenforced(arena, layout, index, is_collated, error);
+    }
+    if (is_collated && (table->key.count > 0 || table->split_field)) {
+        return FAIL(error, APPSHARD_ERROR_REFUSED,
+                    "a unique index with a collation cannot be enforced, since text that it holds "
+                    "equal lies in different collections; give it {locale: \"simple\"}");
+    }
+    return true;
+}
