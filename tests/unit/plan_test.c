@@ -59,20 +59,10 @@ static const char *write_report_text(const bson_t *write)
     return text;
 }
 
-/* The line is {"on": [words], "do": command}, and the words give the setting. */
-static const char *write_plan_text(config_t *config, const bson_t *line)
+static const char *write_plan_text(config_t *config, const bson_t *command,
+                                   const write_setting_t *setting)
 {
     arena_t *arena = &config->arena;
-    const char *words = json_text(part(line, "on"));
-    write_setting_t setting = {.on_cluster = strstr(words, "cluster") != NULL,
-                               .has_transactions =
-                                   !strstr(words, "standalone") && !strstr(words, "arbiter"),
-                               .in_callers_transaction = strstr(words, "transaction") != NULL,
-                               .is_resharding = strstr(words, "reshard") != NULL};
-    if (strstr(words, "writer")) {
-        setting.insert_mode = strstr(words, "atomic") ? INSERTS_ATOMIC : INSERTS_LOG_FIRST;
-    }
-    const bson_t *command = part(line, "do");
     const layout_t *layout =
         config_lookup(config, "d", doc_string(command, doc_first_key(command))).layout;
     parsed_command_t parsed;
@@ -80,16 +70,92 @@ static const char *write_plan_text(config_t *config, const bson_t *line)
     const operation_t *op = &parsed.ops.items[0];
     write_plan_t plan;
     if (op->kind == OP_INSERT) {
-        plan = write_plan_for_insert(arena, layout, &setting);
+        plan = write_plan_for_insert(arena, layout, setting);
     } else {
         const plan_input_t input = {layout, layout_log(layout), false};
         read_plan_t search;
         assert_true(read_plan_make(arena, &input, op, &search, NULL));
-        plan = write_plan_for_modification(arena, layout, &setting, op, &search);
+        plan = write_plan_for_modification(arena, layout, setting, op, &search);
     }
     bson_t *report = blank();
     write_plan_report(arena, &plan, report);
-    return text_of("  %s", write_report_text(part(report, "write")));
+    return write_report_text(part(report, "write"));
+}
+
+typedef struct {
+    const char *name;
+    write_setting_t setting;
+} named_setting_t;
+
+typedef VEC(named_setting_t) named_settings_t;
+
+/* Returns every setting that the command can run in. */
+static named_settings_t all_settings(arena_t *arena, const bson_t *command)
+{
+    static const named_setting_t DEPLOYMENTS[] = {
+        {"set", {.has_transactions = true}},
+        {"cluster", {.on_cluster = true, .has_transactions = true}},
+        {"standalone", {0}},
+        {"arbiter", {.on_cluster = true}}};
+    static const named_setting_t CALLERS[] = {{"", {0}},
+                                              {"+txn", {.in_callers_transaction = true}},
+                                              {"+writer", {.insert_mode = INSERTS_LOG_FIRST}},
+                                              {"+atomic", {.insert_mode = INSERTS_ATOMIC}}};
+    const size_t callers = has(command, "insert") ? COUNT_OF(CALLERS) : 2;
+    named_settings_t all = {0};
+    for (size_t d = 0; d < COUNT_OF(DEPLOYMENTS); d++) {
+        for (size_t i = 0; i < callers * 2; i++) {
+            const named_setting_t *caller = &CALLERS[i / 2];
+            named_setting_t one = DEPLOYMENTS[d];
+            one.setting.in_callers_transaction = caller->setting.in_callers_transaction;
+            one.setting.insert_mode = caller->setting.insert_mode;
+            one.setting.is_resharding = i % 2 == 1;
+            one.setting.has_row_constraints =
+                strcmp(doc_string(command, doc_first_key(command)), "accounts") == 0;
+            one.name = text_of("%s%s%s", one.name, caller->name, i % 2 == 1 ? "+reshard" : "");
+            /* A standalone has no transaction that a caller could be in. */
+            if (one.setting.on_cluster || one.setting.has_transactions ||
+                !one.setting.in_callers_transaction) {
+                VEC_PUSH(arena, all, one);
+            }
+        }
+    }
+    return all;
+}
+
+/* Returns each distinct plan of the command, and under it the settings that give that plan. */
+static const char *write_matrix_text(config_t *config, const bson_t *command)
+{
+    const named_settings_t settings = all_settings(&config->arena, command);
+    strings_t plans = {0};
+    strings_t distinct = {0};
+    VEC_EACH (i, settings) {
+        VEC_PUSH(&config->arena, plans,
+                 write_plan_text(config, command, &settings.items[i].setting));
+        strings_add_once(&config->arena, &distinct, plans.items[i]);
+    }
+    const char *text = "";
+    VEC_EACH (d, distinct) {
+        text = text_of("%s%s  %s\n   ", text, d > 0 ? "\n" : "", distinct.items[d]);
+        VEC_EACH (i, settings) {
+            if (strcmp(plans.items[i], distinct.items[d]) == 0) {
+                text = text_of("%s %s", text, settings.items[i].name);
+            }
+        }
+    }
+    return text;
+}
+
+/* Returns the indented lines that come next, and advances `line` past them. */
+static const char *take_indented_lines(const char **line, char **position)
+{
+    const char *text = NULL;
+    *line = strtok_r(NULL, "\n", position);
+    while (*line && (*line)[0] == ' ') {
+        text = text ? text_of("%s\n%s", text, *line) : *line;
+        *line = strtok_r(NULL, "\n", position);
+    }
+    return text ? text : "";
 }
 
 static void check_golden_file(const char *path,
@@ -101,16 +167,17 @@ static void check_golden_file(const char *path,
     size_t plans = 0;
     size_t wrong = 0;
     char *position;
-    for (const char *line = strtok_r(read_whole_file(path), "\n", &position); line;
-         line = strtok_r(NULL, "\n", &position)) {
-        if (line[0] == '#') {
+    const char *line = strtok_r(read_whole_file(path), "\n", &position);
+    while (line) {
+        const char *command = line;
+        const char *expected = take_indented_lines(&line, &position);
+        if (command[0] == '#') {
             continue;
         }
-        const char *expected = strtok_r(NULL, "\n", &position);
-        const char *actual = text_of_plan(&config, json_verbatim(line));
+        const char *actual = text_of_plan(&config, json_verbatim(command));
         plans++;
         if (strcmp(expected, actual) != 0) {
-            print_error("%s\n-%s\n+%s\n", line, expected, actual);
+            (void)fprintf(stderr, "%s\n--- expected\n%s\n--- got\n%s\n", command, expected, actual);
             wrong++;
         }
     }
@@ -129,7 +196,7 @@ static void each_command_has_its_golden_plan(void **state)
 static void each_write_has_its_golden_plan(void **state)
 {
     (void)state;
-    check_golden_file("tests/data/write-plans.txt", write_plan_text);
+    check_golden_file("tests/data/write-plans.txt", write_matrix_text);
 }
 
 int main(void)
