@@ -165,7 +165,7 @@ static bool is_known_difference(const comparison_t *comparison, const step_outco
         return unchanged && (has_array_in_partition_key(outcome->plain_after) || plain_failed ||
                              is_batch(outcome->step) || takes_any_match(outcome->step));
     }
-    if (strstr(split_text, "needs a transaction")) {
+    if (strstr(split_text, "needs a transaction") || strstr(split_text, "needs transactions")) {
         return unchanged && split && comparison->standalone;
     }
     if (strstr(split_text, "a cluster cannot") || strstr(split_text, "once the log is spread") ||
