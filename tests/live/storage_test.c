@@ -162,7 +162,7 @@ static void a_newer_format_is_refused(void **state)
     insert_all(live, "[{'_id': 1}]");
     step_around(
         live,
-        json("{'op': 'update_one', 'on': 'appshard_layouts', 'doc': {'$set': {'format': 2}}}"));
+        json("{'op': 'update_one', 'on': 'appshard_layouts', 'doc': {'$set': {'format': 3}}}"));
     use_layout(live, PLAIN_SPLIT);
     expect_refusal(step_through(live, json("{'op': 'find'}")), APPSHARD_ERROR_LAYOUT,
                    "upgrade libappshard");
