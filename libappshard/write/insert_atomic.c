@@ -59,7 +59,7 @@ status_t insert_in_callers_transaction(call_t *call, insert_batch_t *batch)
         return status;
     }
     for (size_t i = rejected; i < count; i++) {
-        batch->entries.items[i]->receipt = (receipt_t){OUTCOME_UNSENT, NULL};
+        batch->entries.items[i]->receipt = (receipt_t){.outcome = OUTCOME_UNSENT};
     }
     insert_batch_reject(batch, rejected, status);
     return STATUS_OK;

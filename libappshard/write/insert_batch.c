@@ -107,7 +107,8 @@ void insert_batch_take_receipts(call_t *call, insert_batch_t *batch, send_t *sen
     VEC_EACH (i, batch->entries) {
         const receipt_t *receipt = &send->receipts[i];
         batch->entries.items[i]->receipt =
-            (receipt_t){receipt->outcome, arena_copy(&call->call_arena, receipt->write_error)};
+            (receipt_t){.outcome = receipt->outcome,
+                        .write_error = arena_copy(&call->call_arena, receipt->write_error)};
         if (receipt->outcome == OUTCOME_REJECTED) {
             batch->error_domain = send_error_domain(call, send);
         }
@@ -123,7 +124,8 @@ void insert_batch_set_outcomes(const insert_batch_t *batch, outcome_t outcome)
 
 void insert_batch_reject(insert_batch_t *batch, size_t position, status_t write_error)
 {
-    batch->entries.items[position]->receipt = (receipt_t){OUTCOME_REJECTED, write_error->reply};
+    batch->entries.items[position]->receipt =
+        (receipt_t){.outcome = OUTCOME_REJECTED, .write_error = write_error->reply};
     batch->error_domain = write_error->error.domain;
 }
 

@@ -2,41 +2,7 @@
 #ifndef APPSHARD_WRITE_SENDER_H
 #define APPSHARD_WRITE_SENDER_H
 
-#include "catalog/destination.h"
-#include "server/commands.h"
-
-typedef enum { SEND_INSERTS, SEND_UPDATES, SEND_DELETES } send_kind_t;
-
-typedef enum {
-    OUTCOME_UNSENT, /* The statement has certainly not been applied, and may be sent again. */
-    OUTCOME_APPLIED,
-    OUTCOME_REJECTED,
-    OUTCOME_UNKNOWN, /* Its command failed as a whole. */
-} outcome_t;
-
-typedef struct {
-    outcome_t outcome;
-    const bson_t *write_error; /* The server's reason for a rejection. */
-} receipt_t;
-
-typedef struct {
-    send_kind_t kind;
-    docs_t statements; /* Each is an entry of a command's `documents`, `updates` or `deletes`. */
-    /* They are sent in this order, and their `doc_indexes` refer to `statements`. */
-    destinations_t destinations;
-    const bson_t *command_opts;
-    durability_t durability;
-    bool ordered; /* Nothing is sent after a rejection. In a transaction that always holds. */
-    /* These are the caller's own documents. They go through the driver's insert_many, which retries
-     * as it would on a plain collection, and nothing is sent after a command has failed. */
-    bool is_callers;
-
-    /* send_statements() sets the rest. */
-    receipt_t *receipts; /* One for each statement, in the call's arena. */
-    int64_t affected;    /* The documents that were inserted, matched, upserted or deleted. */
-    int64_t upserted;
-    bson_error_t driver_error; /* The driver's error for a rejection, if it saw one. */
-} send_t;
+#include "write/send.h"
 
 /* Returns a send of all the statements to one collection. */
 send_t send_to_one(call_t *call, send_kind_t kind, const destination_t *destination,

@@ -31,7 +31,9 @@ typedef struct {
 /* Adds what the statement did to the result. */
 MUST_CHECK status_t statement_send(call_t *call, const statement_t *statement,
                                    statement_result_t *result);
-/* Returns the statement as a raw command. */
+/* Returns an update or a delete as an entry of its command's `updates` or `deletes`. */
+const bson_t *statement_entry(call_t *call, const statement_t *statement);
+/* Returns the statement as a raw command, without an expected UUID. */
 bson_t *statement_command(call_t *call, const statement_t *statement);
 
 #endif
