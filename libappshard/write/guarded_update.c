@@ -149,6 +149,9 @@ static status_t update_documents(call_t *call, attempt_t *attempt, const docs_t 
     if (modification->plan.atomicity == ATOMICITY_LOG_FIRST) {
         TRY(intents_add(call, &aftermath.intents, &aftermath.dirty));
     }
+    if (aftermath.changes_rows && !operation_removes(modification->op)) {
+        TRY(query_rows_before_update(call, &aftermath.dirty));
+    }
     const status_t status = statement_send(call, &statement, &attempt->result);
     if (!status && attempt->result.matched == 0) {
         intents_finish(call, &aftermath.intents);

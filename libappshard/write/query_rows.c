@@ -9,7 +9,8 @@
  * that row's collection, so recovery can take the dead writer's place in the argument.
  *
  * A transaction needs only one pass, because another writer of the same row must wait for it or
- * abort it.
+ * abort it. On a cluster that holds only for a document that the transaction has changed, since
+ * each shard may take its snapshot at another moment. So there it writes no other document's row.
  *
  * A large insert is spared the second read; new_rows.c tells how. In return, whoever misses or
  * makes a row that is not its own document's first raises the record's `misses` before it ends. */
@@ -293,6 +294,20 @@ status_t query_rows_sync(call_t *call, const dirty_docs_t *dirty, intents_t *int
             call, APPSHARD_ERROR_BEHIND,
             "stored; query table behind for a document that has no place in it: %s",
             unplaceable.message + strlen(ERROR_PREFIX));
+    }
+    return STATUS_OK;
+}
+
+status_t query_rows_before_update(call_t *call, const dirty_docs_t *dirty)
+{
+    if (catalog_deployment(call) != DEPLOYMENT_CLUSTER || !call_in_transaction(call)) {
+        return STATUS_OK;
+    }
+    const row_sources_t sources = row_sources_of(&call->arena, dirty);
+    TRY(row_sources_read_in_place(call, &sources));
+    VEC_EACH (i, sources) {
+        dirty->items[i].before = sources.items[i].image;
+        dirty->items[i].rows_match_before = true;
     }
     return STATUS_OK;
 }

@@ -11,6 +11,10 @@
  * stays for the documents that are not done. */
 MUST_CHECK status_t query_rows_sync(call_t *call, const dirty_docs_t *dirty, intents_t *intents);
 
+/* Must come before an update that may leave some of the documents as they are. Where it matters,
+ * this reads them, so that query_rows_sync() leaves the rows of the unchanged ones alone. */
+MUST_CHECK status_t query_rows_before_update(call_t *call, const dirty_docs_t *dirty);
+
 /* Deletes the rows ahead of their documents. query_rows_sync() must follow. */
 MUST_CHECK status_t query_rows_remove(call_t *call, const dirty_docs_t *dirty);
 
