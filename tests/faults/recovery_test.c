@@ -179,9 +179,9 @@ static void repair_and_delete_before_the_rows(live_t *live, const char *command)
     appshard_collection_t *things =
         appshard_get_collection(rival.shard, rival.client, live->database, STEP_COLLECTION);
     assert_ok(appshard_admin_repair(things, NULL, NULL, NULL, &live->error), live->error);
-    const bson_t *deleted =
-        rival_step(&rival, json("{'op': 'delete_many', 'filter': {'uid': 'u1'}}"));
-    assert_int_equal(number_at(deleted, "reply.deletedCount"), 1);
+    /* Any row that stayed would be a duplicate for the writer, which then reads the log again. */
+    const bson_t *deleted = rival_step(&rival, json("{'op': 'delete_many'}"));
+    assert_int_equal(number_at(deleted, "reply.deletedCount"), 20);
     appshard_collection_destroy(things);
     rival_close(&rival);
 }
@@ -194,8 +194,8 @@ static void a_held_row_is_not_written_after_its_document_was_deleted(void **stat
     live->before_command = repair_and_delete_before_the_rows;
     stream_documents(&(side_t){run_on_library, live->client, live->database, live->shard, NULL},
                      NULL);
-    assert_int_equal(count_of(live, "things"), 19);
-    assert_int_equal(count_of(live, "things_by_uid"), 19);
+    assert_int_equal(count_of(live, "things"), 0);
+    assert_int_equal(count_of(live, "things_by_uid"), 0);
 }
 
 /* The first commit goes through, though its reply asks for a retry. Each retry then fails. */
