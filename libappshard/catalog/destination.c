@@ -35,6 +35,16 @@ void destinations_group(call_t *call, const table_t *table, routed_docs_t *route
     }
 }
 
+void destination_take_uuid(destination_t *destination, const bson_t *listing_entry)
+{
+    const bson_value_t uuid = doc_value(listing_entry, "info.uuid");
+    destination->has_uuid =
+        uuid.value_type == BSON_TYPE_BINARY && uuid.value.v_binary.data_len == UUID_BYTES;
+    if (destination->has_uuid) {
+        memcpy(destination->uuid, uuid.value.v_binary.data, UUID_BYTES);
+    }
+}
+
 void destination_expect_uuid(const destination_t *destination, bson_t *command)
 {
     if (destination->has_uuid) {

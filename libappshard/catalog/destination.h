@@ -34,6 +34,9 @@ destination_t destination_of(call_t *call, const table_t *table, partition_t par
 void destinations_group(call_t *call, const table_t *table, routed_docs_t *routed,
                         destinations_t *destinations);
 
+/* Sets the UUID from the collection's entry in a listing, which is NULL if it has none. */
+void destination_take_uuid(destination_t *destination, const bson_t *listing_entry);
+
 /* Makes a write command fail with FAILURE_COLLECTION_LOST if the collection was dropped since
  * provision() saw it. Otherwise the write would make the collection again, without its indexes. */
 void destination_expect_uuid(const destination_t *destination, bson_t *command);

@@ -90,16 +90,6 @@ static void remember(call_t *call, const destination_refs_t *destinations)
     global_unlock();
 }
 
-static void take_uuid(destination_t *destination, const bson_t *listing_entry)
-{
-    const bson_value_t uuid = doc_value(listing_entry, "info.uuid");
-    destination->has_uuid =
-        uuid.value_type == BSON_TYPE_BINARY && uuid.value.v_binary.data_len == UUID_BYTES;
-    if (destination->has_uuid) {
-        memcpy(destination->uuid, uuid.value.v_binary.data, UUID_BYTES);
-    }
-}
-
 /* Afterwards exactly the destinations that exist have a UUID. */
 static status_t read_uuids(call_t *call, const destination_refs_t *destinations)
 {
@@ -116,7 +106,8 @@ static status_t read_uuids(call_t *call, const destination_refs_t *destinations)
         map_put(&by_name, doc_string(entries.items[i], "name"), (void *)entries.items[i]);
     }
     VEC_EACH (i, *destinations) {
-        take_uuid(destinations->items[i], map_get(&by_name, destinations->items[i]->name));
+        destination_take_uuid(destinations->items[i],
+                              map_get(&by_name, destinations->items[i]->name));
     }
     map_clear(&by_name, NULL);
     arena_rewind(&call->arena, &mark);
