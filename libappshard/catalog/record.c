@@ -101,6 +101,7 @@ record_t record_decode(arena_t *arena, const bson_t *stored)
                        .places_on_shards = doc_flag(stored, "spread"),
                        .history = doc_child(arena, stored, "history"),
                        .lock_word = doc_string(stored, "busy"),
+                       .rename = doc_child(arena, stored, "rename"),
                        .reshard = decode_reshard(arena, doc_child(arena, stored, "reshard"))};
     record.lock = decode_lock(record.lock_word);
     const bson_value_t epoch = doc_value(stored, "epoch");

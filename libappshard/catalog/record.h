@@ -71,6 +71,7 @@ typedef struct {
 
     record_lock_t lock;
     const char *lock_word; /* The lock as it is stored, or NULL. */
+    const bson_t *rename;  /* {from, to} of the rename that holds the lock, or NULL. */
     reshard_state_t reshard;
 } record_t;
 
