@@ -6,6 +6,8 @@
 #include "server/time_limit.h"
 
 #define DROPPED_MEANWHILE "was dropped during the call; call again"
+#define NOT_IDLE                                                                                   \
+    "is being resharded, renamed or dropped by another process; wait for it, or stop it"
 
 /* A replica set rolls its oplog back from the end, so the caller's later write cannot survive
  * without a write of metadata, and that one need not wait. The shards of a cluster roll back apart.
@@ -60,7 +62,7 @@ status_t catalog_register(call_t *call)
     }
 }
 
-/* The collection's intents and locks are of no use without its record. */
+/* The collection's intents, locks and rejections are of no use without its record. */
 static status_t remove_companions(call_t *call)
 {
     const bson_t *command =
@@ -69,15 +71,21 @@ static status_t remove_companions(call_t *call)
     return metadata_write(call, command, NULL);
 }
 
-status_t record_remove(call_t *call)
+status_t record_remove_if(call_t *call, const bson_t *condition)
 {
     TRY(remove_companions(call));
-    const bson_t *filter = record_epoch_filter(&call->arena, catalog_record(call));
+    const bson_t *filter = filter_and(&call->arena, condition,
+                                      record_epoch_filter(&call->arena, catalog_record(call)));
     const bson_t *command = DOC(&call->arena, "findAndModify", LAYOUTS_COLLECTION, "query",
                                 BCON_DOCUMENT(filter), "remove", BCON_BOOL(true));
     const status_t status = run_write_command(call, command, NULL);
     catalog_invalidate(call->target.state);
     return status;
+}
+
+status_t record_remove(call_t *call)
+{
+    return record_remove_if(call, NULL);
 }
 
 static status_t refuse_update(call_t *call, const char *refusal)
@@ -118,6 +126,18 @@ status_t record_update_if(call_t *call, const bson_t *condition, const bson_t *u
 status_t record_update(call_t *call, const bson_t *update)
 {
     return record_update_if(call, NULL, update, DROPPED_MEANWHILE);
+}
+
+static const bson_t *idle_condition(call_t *call)
+{
+    const bson_t *absent = DOC(&call->arena, "$exists", BCON_BOOL(false));
+    return DOC(&call->arena, "busy", BCON_DOCUMENT(absent), "reshard", BCON_DOCUMENT(absent),
+               "tables", BCON_ARRAY(catalog_record(call)->tables));
+}
+
+status_t record_update_if_idle(call_t *call, const bson_t *update)
+{
+    return record_update_if(call, idle_condition(call), update, NOT_IDLE);
 }
 
 /* A new revision makes every process check each physical collection again before it writes. */
@@ -201,36 +221,52 @@ status_t record_turn_on_cluster_placement(call_t *call)
     return record_update(call, DOC(&call->arena, "$set", "{", "spread", BCON_BOOL(true), "}"));
 }
 
-static const bson_t *lock_update(call_t *call, record_lock_t lock)
+static const bson_t *drop_lock_update(call_t *call)
 {
-    return DOC(&call->arena, "$set", "{", "busy", BCON_UTF8(record_lock_word(lock)), "}");
+    return DOC(&call->arena, "$set", "{", "busy", BCON_UTF8(record_lock_word(LOCK_DROP)), "}");
 }
 
 status_t record_lock_for_drop(call_t *call)
 {
-    const bson_t *no_switch =
-        DOC(&call->arena, "busy", "{", "$ne", BCON_UTF8(record_lock_word(LOCK_RESHARD)), "}");
+    const bson_t *may_lock =
+        DOC(&call->arena, "busy", "{", "$nin", "[", BCON_UTF8(record_lock_word(LOCK_RESHARD)),
+            BCON_UTF8(record_lock_word(LOCK_RENAME)), "]", "}");
     const status_t status =
-        record_update_if(call, no_switch, lock_update(call, LOCK_DROP), DROPPED_MEANWHILE);
+        record_update_if(call, may_lock, drop_lock_update(call), DROPPED_MEANWHILE);
     if (status_is_ours(status)) {
         return status_with_kind(call, status, FAILURE_LAYOUT_CHANGED);
     }
     return status;
 }
 
-status_t record_lock_for_rename(call_t *call)
+static bson_t *rename_lock(call_t *call, const bson_t *names)
 {
-    return record_update(call, lock_update(call, LOCK_RENAME));
+    return DOC(&call->arena, "busy", BCON_UTF8(record_lock_word(LOCK_RENAME)), "rename",
+               BCON_DOCUMENT(names));
+}
+
+status_t record_lock_for_rename(call_t *call, const bson_t *names)
+{
+    return record_update_if_idle(
+        call, DOC(&call->arena, "$set", BCON_DOCUMENT(rename_lock(call, names))));
 }
 
 status_t record_copy_for_rename(call_t *call, const record_t *source)
 {
-    bson_t *fields = doc_except(&call->arena, source->stored, NAMES("_id", "epoch", "revision"));
-    BSON_APPEND_UTF8(fields, "busy", record_lock_word(LOCK_RENAME));
-    return record_update(call, DOC(&call->arena, "$set", BCON_DOCUMENT(fields)));
+    arena_t *arena = &call->arena;
+    const bson_t *may_lock = DOC(arena, "$or", "[", BCON_DOCUMENT(idle_condition(call)),
+                                 BCON_DOCUMENT(rename_lock(call, source->rename)), "]");
+    const bson_t *fields = doc_except(arena, source->stored, NAMES("_id", "epoch", "revision"));
+    return record_update_if(call, may_lock, DOC(arena, "$set", BCON_DOCUMENT(fields)), NOT_IDLE);
+}
+
+status_t record_pass_lock_to_drop(call_t *call)
+{
+    return record_update(call, drop_lock_update(call));
 }
 
 status_t record_unlock_after_rename(call_t *call)
 {
-    return update_with_new_revision(call, DOC(&call->arena, "$unset", "{", "busy", "", "}"));
+    return update_with_new_revision(
+        call, DOC(&call->arena, "$unset", "{", "busy", "", "rename", "", "}"));
 }

@@ -19,12 +19,17 @@ MUST_CHECK status_t record_insert(call_t *call, const existing_schema_t *schema,
                                   const bson_t *fields);
 /* Deletes the record, under the caller's write concern. The call's catalog stays as it is. */
 MUST_CHECK status_t record_remove(call_t *call);
+/* The same, but a record that does not match the condition stays. */
+MUST_CHECK status_t record_remove_if(call_t *call, const bson_t *condition);
 
 /* Applies the update if the record has the call's epoch and matches the condition, which may be
  * NULL. Otherwise it fails with the namespace and `refusal` as its message. */
 MUST_CHECK status_t record_update_if(call_t *call, const bson_t *condition, const bson_t *update,
                                      const char *refusal);
 MUST_CHECK status_t record_update(call_t *call, const bson_t *update);
+/* Applies the update if the record has no lock and no reshard, and still has the call's tables. A
+ * rename and a reshard both begin so, and therefore exclude each other. */
+MUST_CHECK status_t record_update_if_idle(call_t *call, const bson_t *update);
 
 MUST_CHECK status_t record_add_period(call_t *call, period_unit_t unit, int32_t period);
 /* Removes the periods that end at or before a time, in milliseconds since 1970. */
@@ -42,11 +47,16 @@ MUST_CHECK status_t record_lower_format(call_t *call);
 MUST_CHECK status_t record_count_miss(call_t *call);
 MUST_CHECK status_t record_turn_on_cluster_placement(call_t *call);
 
-/* If a switch holds the lock, this fails with FAILURE_LAYOUT_CHANGED, so the drop starts again. */
+/* If a switch or a rename holds the lock, this fails with FAILURE_LAYOUT_CHANGED, so the drop
+ * starts again. */
 MUST_CHECK status_t record_lock_for_drop(call_t *call);
-MUST_CHECK status_t record_lock_for_rename(call_t *call);
-/* Makes the record a locked copy of `source`. The call must be a CALL_RENAME_TARGET. */
+/* Locks an idle record as the source of a rename. `names` is {from, to}, with both namespaces. */
+MUST_CHECK status_t record_lock_for_rename(call_t *call, const bson_t *names);
+/* Makes the record a copy of the locked `source`. It must be idle, or locked for the same rename.
+ * The call must be a CALL_RENAME_TARGET. */
 MUST_CHECK status_t record_copy_for_rename(call_t *call, const record_t *source);
+/* Turns the call's own lock for a rename into that of a drop. */
+MUST_CHECK status_t record_pass_lock_to_drop(call_t *call);
 MUST_CHECK status_t record_unlock_after_rename(call_t *call);
 
 #endif

@@ -4,7 +4,8 @@
  * split: it can leave its layout and become a plain collection, and its query tables are dropped.
  *
  * Both records are locked while the collections are renamed, so that no call sees half of either
- * side. A rename that finds the source locked resumes one that was interrupted. */
+ * side. The source is locked first and removed last, and each lock names both sides. So a rename
+ * that finds its own names in the source's lock resumes one that was interrupted. */
 #include "ddl/rename.h"
 
 #include "base/path.h"
@@ -19,6 +20,7 @@
 
 typedef struct {
     const bson_t *command;
+    const bson_t *names; /* {from, to}, as a lock stores them. */
     call_t from;
     call_t to;
     bool drops_target;
@@ -65,6 +67,36 @@ static bool is_locked(const call_t *side)
     return catalog_record(side)->lock != LOCK_NONE;
 }
 
+/* A lock of the first release has no names. Both sides of its rename are locked that way. */
+static bool is_locked_for(const rename_t *rename, const call_t *side)
+{
+    const record_t *record = catalog_record(side);
+    if (record->rename) {
+        return is_locked(side) && bson_equal(record->rename, rename->names);
+    }
+    return is_locked(side) && is_locked(&rename->from) && !catalog_record(&rename->from)->rename;
+}
+
+static status_t refuse_other_rename(call_t *side)
+{
+    const char *from = doc_string(catalog_record(side)->rename, "from");
+    const char *to = doc_string(catalog_record(side)->rename, "to");
+    return status_refusal(side, APPSHARD_ERROR_REFUSED,
+                          "%s is locked by a rename of %s to %s; finish that rename",
+                          side->target.name, from ? from : "one name", to ? to : "another");
+}
+
+/* The lock is conditional on the record that the rename has read. So it fails if a reshard has
+ * begun or another rename has ended since, and nothing may be changed before it is held. */
+static status_t lock_source(rename_t *rename)
+{
+    call_t *from = &rename->from;
+    if (!record_exists(catalog_record(from))) {
+        TRY(catalog_register(from));
+    }
+    return record_lock_for_rename(from, rename->names);
+}
+
 /* ---- From a layout to a plain collection ---- */
 
 static status_t drop_own_indexes(call_t *plain)
@@ -83,11 +115,28 @@ static status_t drop_own_indexes(call_t *plain)
     return STATUS_OK;
 }
 
-static status_t leave_layout(rename_t *rename, const char *log)
+static status_t leave_layout(rename_t *rename, const collection_set_t *source)
 {
-    TRY(rename_physical(rename, log, rename->to.target.name, rename->drops_target));
+    call_t *from = &rename->from;
+    if (!is_locked(from)) {
+        TRY(lock_source(rename));
+    }
+    /* The first release takes no lock to leave a layout, so its lock is another rename's. */
+    if (!catalog_record(from)->rename) {
+        return refuse_other_rename(from);
+    }
+    /* An interrupted rename may have moved the log already. */
+    if (source->names.count > 0) {
+        const status_t status = rename_physical(rename, source->names.items[0],
+                                                rename->to.target.name, rename->drops_target);
+        if (status && !status_is(status, FAILURE_OUTCOME_UNKNOWN)) {
+            status_ignore(record_unlock_after_rename(from));
+        }
+        TRY(status);
+    }
     TRY(drop_own_indexes(&rename->to));
-    return drop_side(&rename->from);
+    TRY(record_pass_lock_to_drop(from));
+    return drop_side(from);
 }
 
 /* ---- Between two names with the same layout ---- */
@@ -110,22 +159,58 @@ static status_t unlock_target(rename_t *rename)
     return status;
 }
 
-/* Clears the target, gives it the source's record, and leaves both records locked. */
-static status_t lock_both_sides(rename_t *rename, const collection_set_t *source)
+/* An interrupted rename may have been dropping its target, and nobody else would finish that. */
+static status_t open_target(rename_t *rename)
 {
     call_t *to = &rename->to;
+    record_t record;
+    TRY(catalog_read_record(to, &record));
+    if (record.lock == LOCK_DROP && (rename->drops_target || is_locked(&rename->from))) {
+        TRY(drop_side(to));
+    }
+    return ddl_begin(to, rename->command);
+}
+
+static status_t check_target_is_free(rename_t *rename, const collection_set_t *source)
+{
+    call_t *to = &rename->to;
+    if (is_locked(to) && !is_locked_for(rename, to)) {
+        return refuse_other_rename(to);
+    }
     collection_set_t taken;
     TRY(ddl_existing(to, &taken));
     if (taken.names.count > 0 && !rename->drops_target) {
-        return let_server_reject(rename, source->names.items[0], taken.names.items[0]);
+        return let_server_reject(rename, ddl_first(&rename->from, source), taken.names.items[0]);
     }
-    if (record_exists(catalog_record(to))) {
+    return STATUS_OK;
+}
+
+/* Clears the target, and gives it the source's locked record. */
+static status_t lock_target(rename_t *rename)
+{
+    call_t *to = &rename->to;
+    if (record_exists(catalog_record(to)) && !is_locked(to)) {
+        /* This fails if another rename has taken the target since it was read. The drop alone would
+         * wait for that rename, and then drop its result. */
+        TRY(record_lock_for_drop(to));
         TRY(drop_side(to));
+        TRY(catalog_reopen(to));
     }
     TRY(catalog_register(to));
-    TRY(catalog_register(&rename->from));
-    TRY(copy_record_to_target(rename));
-    return record_lock_for_rename(&rename->from);
+    return copy_record_to_target(rename);
+}
+
+static status_t lock_both_sides(rename_t *rename)
+{
+    call_t *from = &rename->from;
+    /* Intents name physical collections, and would not follow them. */
+    TRY(recovery_run(from));
+    TRY(lock_source(rename));
+    const status_t status = lock_target(rename);
+    if (status) {
+        status_ignore(record_unlock_after_rename(from));
+    }
+    return status;
 }
 
 static status_t rename_table(rename_t *rename, const table_t *table, const strings_t *names)
@@ -154,27 +239,39 @@ static status_t move_and_unlock(rename_t *rename)
     return record_remove(from);
 }
 
-static status_t rename_within_layout(rename_t *rename, const collection_set_t *source)
+static status_t resume_rename(rename_t *rename, const collection_set_t *source)
 {
     call_t *from = &rename->from;
-    TRY(ddl_begin(&rename->to, rename->command));
-    if (!is_locked(from)) {
-        /* Intents name physical collections, and would not follow them. */
-        TRY(recovery_run(from));
-        TRY(lock_both_sides(rename, source));
+    if (is_locked_for(rename, &rename->to)) {
         return move_and_unlock(rename);
     }
-    if (is_locked(&rename->to)) {
-        return move_and_unlock(rename);
-    }
-    /* Only the source is locked. If it has no collection left, the interrupted rename had done all
-     * but its last step. Otherwise that rename had another target. */
+    /* Without the target's lock, the rename had done all but its last step, or had moved nothing.
+     */
     if (source->names.count == 0) {
         return record_remove(from);
     }
-    return status_refusal(from, APPSHARD_ERROR_REFUSED,
-                          "%s is being renamed to another name; finish that rename",
-                          from->target.name);
+    if (!catalog_record(from)->rename) {
+        return refuse_other_rename(from);
+    }
+    TRY(check_target_is_free(rename, source));
+    TRY(lock_target(rename));
+    return move_and_unlock(rename);
+}
+
+static status_t rename_within_layout(rename_t *rename)
+{
+    call_t *from = &rename->from;
+    TRY(open_target(rename));
+    /* The interrupted rename may be alive after all. If it had unlocked the target when that was
+     * read, this later listing shows that it has moved everything. */
+    collection_set_t source;
+    TRY(ddl_existing(from, &source));
+    if (is_locked(from)) {
+        return resume_rename(rename, &source);
+    }
+    TRY(check_target_is_free(rename, &source));
+    TRY(lock_both_sides(rename));
+    return move_and_unlock(rename);
 }
 
 /* ---- Choosing between them ---- */
@@ -221,8 +318,11 @@ static status_t rename_collection(rename_t *rename)
     if (is_onto_itself) {
         return let_server_reject(rename, first, first);
     }
+    if (is_locked(from) && !is_locked_for(rename, from)) {
+        return refuse_other_rename(from);
+    }
     if (!to->target.state && !table_is_partitioned(source.table)) {
-        return leave_layout(rename, first);
+        return leave_layout(rename, &source);
     }
     if (!target_has_same_layout(rename)) {
         return status_refusal(from, APPSHARD_ERROR_REFUSED,
@@ -230,7 +330,7 @@ static status_t rename_collection(rename_t *rename)
                               "layout in shard.ini, or copy the documents with $out",
                               from->target.name, to->target.name);
     }
-    return rename_within_layout(rename, &source);
+    return rename_within_layout(rename);
 }
 
 static void start_side(call_t *side, call_t *call, const char *namespace)
@@ -246,6 +346,8 @@ status_t rename_run(call_t *call, const bson_t *command, const bson_t **reply)
     rename_t rename = {.command = command, .drops_target = doc_flag(command, "dropTarget")};
     start_side(&rename.from, call, doc_string(command, "renameCollection"));
     start_side(&rename.to, call, doc_string(command, "to"));
+    rename.names = DOC(&call->arena, "from", BCON_UTF8(doc_string(command, "renameCollection")),
+                       "to", BCON_UTF8(doc_string(command, "to")));
     const status_t status = rename_collection(&rename);
     if (rename.reply) {
         *reply = arena_copy(&call->arena, rename.reply);

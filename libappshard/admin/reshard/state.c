@@ -137,12 +137,9 @@ status_t state_begin_reshard(migration_t *migration)
     arena_t *arena = &call->arena;
     bson_t *state = arena_doc(arena);
     append_new_run(migration, state);
-    const bson_t *no_other_run = DOC(arena, "reshard", "{", "$exists", BCON_BOOL(false), "}",
-                                     "tables", BCON_ARRAY(catalog_record(call)->tables));
     const bson_t *update = DOC(arena, "$set", "{", "reshard", BCON_DOCUMENT(state), "}", "$push",
                                BCON_DOCUMENT(history_push(arena, job_word(migration), "started")));
-    return record_update_if(call, no_other_run, update,
-                            "is being resharded by another process; wait for it, or stop it");
+    return record_update_if_idle(call, update);
 }
 
 status_t state_begin_adoption(migration_t *migration, const existing_schema_t *schema,
