@@ -8,10 +8,10 @@
 #include "admin/reshard/plan.h"
 #include "admin/reshard/report.h"
 #include "admin/reshard/state.h"
-#include "admin/reshard/undo.h"
+#include "admin/reshard/takeover.h"
+#include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
-#include "catalog/record_update.h"
 
 /* The checks run before any record is stored, so that a refusal leaves nothing behind. */
 static status_t begin_adoption(migration_t *migration)
@@ -47,7 +47,7 @@ static status_t resume_adoption(migration_t *migration)
     if (migration->job->is_dry_run) {
         return STATUS_OK;
     }
-    return state_claim(migration);
+    return takeover_to_resume(migration);
 }
 
 /* Readers know a log's periods only from the record, which starts without any. */
@@ -100,14 +100,8 @@ static status_t abandon_adoption(const job_t *job)
     TRY(catalog_refresh(call));
     TRY(migration_plan_resumed(&migration));
     if (!job->is_dry_run) {
-        TRY(state_claim(&migration));
-        /* Query tables that held rows before the adoption are the program's own, and must stay. */
-        const bool keeps_tables = catalog_record(call)->reshard.found_rows;
-        TRY(undo_switch(&migration));
-        if (!keeps_tables) {
-            TRY(undo_build(&migration));
-        }
-        TRY(record_remove(call));
+        TRY(takeover_to_abandon(&migration));
+        TRY(state_abandon_adoption(&migration));
     }
     BSON_APPEND_UTF8(job->report, "outcome", "abandoned");
     return STATUS_OK;

@@ -1,13 +1,13 @@
-/* Inserts, replaces and removes copies.
- *
- * A heartbeat fails once another process has taken the run over. So the heartbeats between these
- * writes stop a process that was suspended meanwhile from writing more of its stale batch. */
+/* Inserts, replaces and removes copies. Each command expects its collection's UUID, and follows a
+ * check that this process still owns the run; see takeover.h. */
 #include "admin/reshard/copies.h"
 
 #include "admin/reshard/state.h"
 #include "admin/verify/table_copy.h"
+#include "base/invariant.h"
 #include "catalog/catalog.h"
 #include "catalog/provision.h"
+#include "layout/names.h"
 #include "layout/order.h"
 #include "write/sender.h"
 
@@ -48,7 +48,7 @@ static status_t route_copies(call_t *call, const table_t *table, const docs_t *d
 
 /* Sends inserts, or with SEND_UPDATES replacements. `duplicates` counts those that a unique index
  * has rejected. */
-static status_t send_copies(const migration_t *migration, const destination_t *destination,
+static status_t send_copies(migration_t *migration, const destination_t *destination,
                             const docs_t *docs, send_kind_t kind, int64_t *duplicates)
 {
     call_t *call = migration->call;
@@ -71,6 +71,7 @@ static status_t send_copies(const migration_t *migration, const destination_t *d
     if (doc_has(catalog_record(call)->options, "validator")) {
         send.command_opts = DOC(&call->arena, "bypassDocumentValidation", BCON_BOOL(true));
     }
+    TRY(state_heartbeat_if_due(migration));
     TRY(send_statements(call, &send));
     TRY(send_count_duplicates(call, &send, duplicates));
     arena_rewind(&call->arena, &mark);
@@ -84,11 +85,31 @@ status_t copies_insert(migration_t *migration, const docs_t *docs)
         TRY(route_copies(migration->call, migration->built.items[t], docs, &destinations));
         VEC_EACH (d, destinations) {
             int64_t duplicates;
-            TRY(state_heartbeat_if_due(migration));
             TRY(send_copies(migration, &destinations.items[d], docs, SEND_INSERTS, &duplicates));
         }
     }
     return STATUS_OK;
+}
+
+static status_t delete_copies(migration_t *migration, const destination_t *destination,
+                              const list_t *ids)
+{
+    call_t *call = migration->call;
+    TRY(state_heartbeat_if_due(migration));
+    return send_delete_many(call, destination, filter_by_ids(&call->arena, ids),
+                            migration->durability, NULL);
+}
+
+static status_t delete_copies_in(migration_t *migration, const table_t *table,
+                                 const char *collection, const list_t *ids)
+{
+    call_t *call = migration->call;
+    partition_t partition;
+    const bool is_of_table = name_is_partition(collection, call_logical(call), table, &partition);
+    INVARIANT(is_of_table);
+    destination_t destination = destination_of(call, table, partition);
+    TRY(provision(call, &destination, 1, PROVISION_CACHED));
+    return delete_copies(migration, &destination, ids);
 }
 
 /* Whether the log has a document for this copy, and that document's copy belongs where it is. */
@@ -104,7 +125,7 @@ static bool copy_belongs(call_t *call, const table_t *table, const id_lookup_t *
 }
 
 /* The documents of `changes` must have been sorted and looked up. */
-static status_t remove_surplus_copies(const migration_t *migration, const table_t *table,
+static status_t remove_surplus_copies(migration_t *migration, const table_t *table,
                                       const log_changes_t *changes)
 {
     call_t *call = migration->call;
@@ -123,7 +144,7 @@ static status_t remove_surplus_copies(const migration_t *migration, const table_
             next++;
         }
         if (surplus.count > 0) {
-            TRY(delete_ids(call, collection, &surplus, migration->durability));
+            TRY(delete_copies_in(migration, table, collection, &surplus));
         }
     }
     return STATUS_OK;
@@ -131,7 +152,7 @@ static status_t remove_surplus_copies(const migration_t *migration, const table_
 
 /* When two documents swap a unique value, the old copy of each blocks the new copy of the other. So
  * after a duplicate key all copies of the batch are removed, to clear the way for a retry. */
-static status_t defer_copies(const migration_t *migration, const destination_t *destination,
+static status_t defer_copies(migration_t *migration, const destination_t *destination,
                              const docs_t *docs, list_t *deferred_ids)
 {
     list_t ids = list_new(&migration->call->arena);
@@ -140,11 +161,11 @@ static status_t defer_copies(const migration_t *migration, const destination_t *
         list_add_value(&ids, &id);
     }
     list_add_all(deferred_ids, ids.doc);
-    return delete_ids(migration->call, destination->name, &ids, migration->durability);
+    return delete_copies(migration, destination, &ids);
 }
 
-static status_t replace_copies(const migration_t *migration, const table_t *table,
-                               const docs_t *docs, list_t *deferred_ids)
+static status_t replace_copies(migration_t *migration, const table_t *table, const docs_t *docs,
+                               list_t *deferred_ids)
 {
     if (docs->count == 0) {
         return STATUS_OK;

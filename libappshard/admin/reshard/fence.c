@@ -1,11 +1,14 @@
 /* Raises and lowers fences. Each takes two commands, and between them the name is free. A late
- * write can then make a new collection under it, whose documents must not be lost. */
+ * write can then make a new collection under it, whose documents must not be lost; see
+ * catalog/late_write.h. */
 #include "admin/reshard/fence.h"
 
+#include "admin/reshard/owned.h"
 #include "admin/reshard/state.h"
 #include "admin/scan.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
+#include "catalog/late_write.h"
 #include "ddl/physical.h"
 #include "server/driver_quirks.h"
 #include "server/retry.h"
@@ -15,15 +18,16 @@ enum { RESCUE_BATCH_SIZE = 1000 };
 
 /* One collection that the switch renames. */
 typedef struct {
-    const migration_t *migration;
+    migration_t *migration;
     const char *name;    /* Its name under the old layout, where the fence stands. */
     const char *renamed; /* Where its documents are while the fence stands. */
+    const char *late;    /* Where a collection that late writes have made is set aside. */
 } fence_t;
 
-static status_t rename_collection(const migration_t *migration, const char *name,
-                                  const char *new_name)
+static status_t rename_collection(migration_t *migration, const char *name, const char *new_name)
 {
     call_t *call = migration->call;
+    TRY(state_heartbeat_if_due(migration));
     const bson_t *command =
         DOC(&call->arena, "renameCollection", BCON_UTF8(call_namespace(call, name)), "to",
             BCON_UTF8(call_namespace(call, new_name)));
@@ -37,28 +41,48 @@ static status_t rescue_batch(const docs_t *docs, void *context)
     call_t *call = fence->migration->call;
     send_t inserts = send_to_one(call, SEND_INSERTS, &destination, *docs);
     inserts.durability = fence->migration->durability;
+    TRY(state_heartbeat_if_due(fence->migration));
     TRY(send_statements(call, &inserts));
-    int64_t duplicates;
-    return send_count_duplicates(call, &inserts, &duplicates);
+    VEC_EACH (i, *docs) {
+        if (inserts.receipts[i].outcome == OUTCOME_REJECTED) {
+            const bson_value_t id = doc_value(docs->items[i], "_id");
+            TRY(late_write_reject(call, &id));
+        }
+    }
+    return STATUS_OK;
 }
 
-/* Drops whatever has the old name. If that is a collection, a late write has made it, and its
- * documents first join the others in the renamed collection. */
+/* The documents that were set aside join the others in the renamed collection. */
+static status_t rescue_late_documents(fence_t *fence)
+{
+    call_t *call = fence->migration->call;
+    TRY(scan_batches(call, fence->late, NULL, NULL, RESCUE_BATCH_SIZE, rescue_batch, fence));
+    return owned_drop(fence->migration, fence->late);
+}
+
+/* Removes whatever has the old name. If that is a collection, a late write has made it, and more
+ * may follow. So it is read only once a rename has put it out of their reach. */
 static status_t free_name(fence_t *fence)
 {
     call_t *call = fence->migration->call;
-    const bson_t *filter = DOC(&call->arena, "name", BCON_UTF8(fence->name), "type", "collection");
+    const bson_t *filter = DOC(&call->arena, "name", BCON_UTF8(fence->name));
     docs_t entries = {0};
     TRY(server_list_collections(call, filter, true, &entries));
-    if (entries.count > 0) {
-        TRY(scan_batches(call, fence->name, NULL, NULL, RESCUE_BATCH_SIZE, rescue_batch, fence));
+    if (entries.count == 0) {
+        return STATUS_OK;
     }
-    return drop_physical(call, fence->name);
+    if (strcmp(doc_string(entries.items[0], "type"), "view") == 0) {
+        TRY(state_heartbeat_if_due(fence->migration));
+        return drop_physical(call, fence->name);
+    }
+    TRY(owned_rename(fence->migration, fence->name, fence->late));
+    return rescue_late_documents(fence);
 }
 
 static status_t create_view(const fence_t *fence)
 {
     call_t *call = fence->migration->call;
+    TRY(state_heartbeat_if_due(fence->migration));
     const bson_t *stage = quirk_failing_stage(
         &call->arena, NULL, "appshard: this collection has moved; use it through libappshard");
     const bson_t *command = DOC(&call->arena, "create", BCON_UTF8(fence->name), "viewOn",
@@ -119,8 +143,12 @@ static status_t for_each_fence(migration_t *migration, const layout_t *present,
             fence_t fence = {.migration = migration};
             fence.name = catalog_partition_name(call, before, existing.items[i]);
             fence.renamed = catalog_partition_name(call, after, existing.items[i]);
+            fence.late = arena_printf(&call->arena, "%s.appshard_late", fence.name);
+            /* An earlier run may have been killed in the midst of a rescue. */
+            if (strings_contain(&names, fence.late)) {
+                TRY(rescue_late_documents(&fence));
+            }
             TRY(act(&fence));
-            TRY(state_heartbeat_if_due(migration));
         }
     }
     arena_rewind(&call->arena, &mark);

@@ -35,7 +35,7 @@ typedef struct {
     /* Only state.c changes these. */
     bson_oid_t owner;     /* This process's token in the record. */
     int64_t heartbeat;    /* The last one that it has sent. */
-    int64_t heartbeat_at; /* When it did. */
+    int64_t heartbeat_at; /* When it sent the last one that the record took. */
 } migration_t;
 
 /* Returns a migration that has no layouts yet. */

@@ -257,6 +257,21 @@ static status_t index_new_layout(const migration_t *migration)
     return make_tables(&job, &tables, &made);
 }
 
+/* Returns the failure to report. A command that has lost its answer may still land, so the run is
+ * then left to be taken over as after a kill. */
+static status_t stop_run(migration_t *migration, status_t failure)
+{
+    if (status_is(failure, FAILURE_OUTCOME_UNKNOWN)) {
+        return failure;
+    }
+    const status_t released = state_release(migration);
+    /* A takeover or a drop is what has taken the collection away, and the release says so. */
+    if (released && status_is(failure, FAILURE_COLLECTION_LOST)) {
+        return released;
+    }
+    return failure;
+}
+
 status_t phases_run(migration_t *migration)
 {
     /* On one oplog a write cannot outlive those before it. So the run's writes need not wait for
@@ -268,8 +283,7 @@ status_t phases_run(migration_t *migration)
     runner.job = job_with_hook(migration->job, keep_up, &runner);
     const status_t status = build_and_switch(&runner);
     if (status) {
-        status_ignore(state_release(migration));
-        return status;
+        return stop_run(migration, status);
     }
     TRY(state_await_write_concern(migration->call));
     return index_new_layout(migration);

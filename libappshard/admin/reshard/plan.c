@@ -9,7 +9,7 @@
 
 /* The fences of a generation stand for ever, so a table never gets one that it has had before. What
  * an adoption starts from was under no layout, and so counts as no generation. */
-static uint32_t next_generation(const migration_t *migration, const char *table_name)
+uint32_t migration_first_generation(const migration_t *migration, const char *table_name)
 {
     int64_t last = state_last_earlier_generation(migration->call, table_name);
     const table_t *present = layout_table(&migration->from, table_name);
@@ -56,14 +56,14 @@ void migration_plan_new(migration_t *migration, const layout_t *from)
             table->generation = present->generation;
         } else {
             table->state = TABLE_BUILDING;
-            table->generation = next_generation(migration, table->name);
+            table->generation = migration_first_generation(migration, table->name);
         }
     }
     /* Renaming the log to its next generation copies nothing, and fences every old writer. */
     table_t *log = &migration->to.tables.items[0];
     if (!migration->is_adoption && log->state == TABLE_READY &&
         !old_writers_meet_a_fence(migration)) {
-        log->generation = next_generation(migration, log->name);
+        log->generation = migration_first_generation(migration, log->name);
     }
     migration_derive(migration);
 }

@@ -18,4 +18,7 @@ MUST_CHECK status_t migration_check_built_names(const migration_t *migration);
  * would mistake it for the old collection, and put it in use. */
 MUST_CHECK status_t migration_check_renamed_names(const migration_t *migration);
 
+/* Returns the generation that the run gives a table at its start. A takeover may raise it. */
+uint32_t migration_first_generation(const migration_t *migration, const char *table_name);
+
 #endif

@@ -5,7 +5,7 @@
 #include "admin/reshard/report.h"
 #include "admin/reshard/schema.h"
 #include "admin/reshard/state.h"
-#include "admin/reshard/undo.h"
+#include "admin/reshard/takeover.h"
 #include "admin/sizes.h"
 #include "catalog/cache.h"
 #include "catalog/inventory.h"
@@ -44,9 +44,7 @@ static status_t abandon_reshard(const job_t *job)
     migration_t migration = migration_new(job, false);
     TRY(migration_plan_resumed(&migration));
     if (!job->is_dry_run) {
-        TRY(state_claim(&migration));
-        TRY(undo_switch(&migration));
-        TRY(undo_build(&migration));
+        TRY(takeover_to_abandon(&migration));
         TRY(state_abandon_reshard(&migration));
     }
     BSON_APPEND_UTF8(job->report, "outcome", "abandoned");
@@ -70,11 +68,12 @@ static status_t begin_reshard(migration_t *migration)
 static status_t resume_reshard(migration_t *migration)
 {
     TRY(migration_plan_resumed(migration));
-    TRY(report_migration(migration));
     if (migration->job->is_dry_run) {
-        return STATUS_OK;
+        return report_migration(migration);
     }
-    TRY(state_claim(migration));
+    /* The report names the new tables, which a takeover may rename. */
+    TRY(takeover_to_resume(migration));
+    TRY(report_migration(migration));
     return state_add_history(migration, "resumed");
 }
 

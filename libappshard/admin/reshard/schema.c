@@ -2,6 +2,7 @@
 #include "admin/reshard/schema.h"
 
 #include "admin/make_tables.h"
+#include "admin/reshard/owned.h"
 #include "admin/reshard/state.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
@@ -37,17 +38,9 @@ bool migration_schema_is_aligned(const migration_t *migration)
            bson_equal(record_schema(&migration->call->arena, record), record->reshard.schema);
 }
 
-static status_t run_schema_command(const migration_t *migration, const bson_t *command)
-{
-    call_t *call = migration->call;
-    return run_write_command_with(call, call->target.database, migration->durability, command,
-                                  NULL);
-}
-
 /* Drops all of the program's indexes, and sets the record's options. make_tables() then builds the
  * indexes that the record has. */
-static status_t reset_collection(const migration_t *migration, const table_t *table,
-                                 const char *name)
+static status_t reset_collection(migration_t *migration, const table_t *table, const char *name)
 {
     call_t *call = migration->call;
     arena_t *arena = &call->arena;
@@ -59,13 +52,13 @@ static status_t reset_collection(const migration_t *migration, const table_t *ta
         if (index_is_callers(index) && doc_find(index, "name", &index_name)) {
             const bson_t *drop =
                 DOC(arena, "dropIndexes", BCON_UTF8(name), "index", BCON_ITER(&index_name));
-            TRY(run_schema_command(migration, drop));
+            TRY(owned_command(migration, name, drop));
         }
     }
     bson_t *modify = DOC(arena, "collMod", BCON_UTF8(name));
     doc_append_only(modify, schema_options(arena, table, catalog_record(call)->options),
                     CHANGEABLE_OPTIONS);
-    return run_schema_command(migration, modify);
+    return owned_command(migration, name, modify);
 }
 
 static status_t reset_table(migration_t *migration, const table_t *table)
@@ -74,7 +67,6 @@ static status_t reset_table(migration_t *migration, const table_t *table)
     TRY(inventory_of_table(migration->call, table, &existing));
     VEC_EACH (i, existing.names) {
         TRY(reset_collection(migration, table, existing.names.items[i]));
-        TRY(state_heartbeat_if_due(migration));
     }
     return STATUS_OK;
 }

@@ -107,14 +107,16 @@ static status_t update_as_owner(migration_t *migration, const owner_update_t *up
     if (!update->ends_run) {
         migration->heartbeat++;
     }
-    migration->heartbeat_at = bson_get_monotonic_time();
+    const int64_t sent_at = bson_get_monotonic_time();
     retry_note_progress(call);
     const bson_t *still_ours = DOC(&call->arena, "reshard.owner", BCON_OID(&migration->owner),
                                    "busy", "{", "$ne", BCON_UTF8(record_lock_word(LOCK_DROP)), "}");
     const status_t status = record_update_if(call, still_ours, update_operators(migration, update),
                                              "was dropped, or another run has taken over");
     arena_rewind(&call->arena, &mark);
-    return status;
+    TRY(status);
+    migration->heartbeat_at = sent_at;
+    return STATUS_OK;
 }
 
 /* ---- Becoming the owner of a run ---- */
@@ -239,6 +241,14 @@ status_t state_save_schema(migration_t *migration, const bson_t *schema)
     return update_as_owner(migration, &update);
 }
 
+status_t state_save_tables(migration_t *migration)
+{
+    arena_t *arena = &migration->call->arena;
+    const owner_update_t update = {
+        .set = DOC(arena, "reshard.tables", BCON_ARRAY(tables_encode(arena, &migration->to)))};
+    return update_as_owner(migration, &update);
+}
+
 status_t state_release(migration_t *migration)
 {
     const owner_update_t update = {.unset = DOC(&migration->call->arena, "reshard.owner", ""),
@@ -328,6 +338,13 @@ status_t state_abandon_reshard(migration_t *migration)
     update.unset = DOC(arena, "reshard", "");
     update.inc = DOC(arena, "revision", BCON_INT64(1));
     return update_as_owner(migration, &update);
+}
+
+status_t state_abandon_adoption(migration_t *migration)
+{
+    call_t *call = migration->call;
+    TRY(state_heartbeat(migration));
+    return record_remove_if(call, DOC(&call->arena, "reshard.owner", BCON_OID(&migration->owner)));
 }
 
 /* ---- Outside a run ---- */

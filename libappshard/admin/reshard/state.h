@@ -14,7 +14,7 @@ extern const char STATE_HEARTBEAT_PATH[];
 
 /* ---- Becoming the owner of a run ---- */
 
-/* Fails if another run has begun or switched since the call read the record. */
+/* Fails if another run, a rename or a drop has begun since the call read the record. */
 MUST_CHECK status_t state_begin_reshard(migration_t *migration);
 /* Stores the collection's first record, and fails if another process has done so. `found_rows` says
  * that the query tables had documents already. */
@@ -27,13 +27,16 @@ MUST_CHECK status_t state_claim(migration_t *migration);
 /* ---- Within a phase ---- */
 
 MUST_CHECK status_t state_heartbeat(migration_t *migration);
-/* Does nothing if the last heartbeat is less than a second old. */
+/* Does nothing if the last heartbeat is less than a second old. A takeover waits for longer, so
+ * after a success this process still owns the run. */
 MUST_CHECK status_t state_heartbeat_if_due(migration_t *migration);
 MUST_CHECK status_t state_add_history(migration_t *migration, const char *step);
 MUST_CHECK status_t state_save_checkpoint(migration_t *migration,
                                           const copy_checkpoint_t *checkpoint);
 /* Stores the record_schema() that the new tables now have. */
 MUST_CHECK status_t state_save_schema(migration_t *migration, const bson_t *schema);
+/* Stores the tables of `to`, after their generations have changed. */
+MUST_CHECK status_t state_save_tables(migration_t *migration);
 /* Gives the run up, so that the next process can claim it without waiting. */
 MUST_CHECK status_t state_release(migration_t *migration);
 
@@ -52,6 +55,8 @@ MUST_CHECK status_t state_cancel_switch(migration_t *migration);
 MUST_CHECK status_t state_commit_switch(migration_t *migration);
 /* Ends a reshard that has not switched. */
 MUST_CHECK status_t state_abandon_reshard(migration_t *migration);
+/* Ends an adoption that has not switched, by removing the record. */
+MUST_CHECK status_t state_abandon_adoption(migration_t *migration);
 
 /* ---- Outside a run ---- */
 

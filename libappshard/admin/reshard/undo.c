@@ -2,10 +2,10 @@
 #include "admin/reshard/undo.h"
 
 #include "admin/reshard/fence.h"
+#include "admin/reshard/owned.h"
 #include "admin/reshard/state.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
-#include "ddl/physical.h"
 
 status_t undo_switch(migration_t *migration)
 {
@@ -27,8 +27,7 @@ status_t undo_build(migration_t *migration)
         collection_set_t existing;
         TRY(inventory_of_table(migration->call, migration->built.items[t], &existing));
         VEC_EACH (i, existing.names) {
-            TRY(drop_physical(migration->call, existing.names.items[i]));
-            TRY(state_heartbeat_if_due(migration));
+            TRY(owned_drop(migration, existing.names.items[i]));
         }
     }
     return STATUS_OK;

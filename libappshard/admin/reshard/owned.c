@@ -1,0 +1,56 @@
+#include "admin/reshard/owned.h"
+
+#include "admin/reshard/state.h"
+#include "catalog/destination.h"
+#include "server/commands.h"
+
+static status_t read_uuid(call_t *call, const char *name, destination_t *destination)
+{
+    const arena_t mark = call->arena;
+    *destination = (destination_t){.name = name};
+    docs_t entries = {0};
+    TRY(server_list_collections(call, DOC(&call->arena, "name", BCON_UTF8(name)), false, &entries));
+    if (entries.count > 0) {
+        destination_take_uuid(destination, entries.items[0]);
+    }
+    arena_rewind(&call->arena, &mark);
+    return STATUS_OK;
+}
+
+static status_t run_if_present(migration_t *migration, const char *database, const char *name,
+                               const bson_t *command)
+{
+    call_t *call = migration->call;
+    destination_t destination;
+    TRY(read_uuid(call, name, &destination));
+    TRY(state_heartbeat_if_due(migration));
+    if (!destination.has_uuid) {
+        return STATUS_OK;
+    }
+    const arena_t mark = call->arena;
+    bson_t *conditional = arena_doc(&call->arena);
+    doc_append_all(conditional, command);
+    destination_expect_uuid(&destination, conditional);
+    TRY(run_write_command_with(call, database, migration->durability, conditional, NULL));
+    arena_rewind(&call->arena, &mark);
+    return STATUS_OK;
+}
+
+status_t owned_command(migration_t *migration, const char *name, const bson_t *command)
+{
+    return run_if_present(migration, migration->call->target.database, name, command);
+}
+
+status_t owned_drop(migration_t *migration, const char *name)
+{
+    return owned_command(migration, name, DOC(&migration->call->arena, "drop", BCON_UTF8(name)));
+}
+
+status_t owned_rename(migration_t *migration, const char *name, const char *new_name)
+{
+    call_t *call = migration->call;
+    const bson_t *command =
+        DOC(&call->arena, "renameCollection", BCON_UTF8(call_namespace(call, name)), "to",
+            BCON_UTF8(call_namespace(call, new_name)));
+    return run_if_present(migration, "admin", name, command);
+}
