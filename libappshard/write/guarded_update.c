@@ -308,7 +308,7 @@ status_t guarded_update_none(call_t *call, const modification_t *modification,
         return statement_send(call, &statement, result);
     }
     /* Between a switch's rename and its fence, an upsert would make the old collection again. The
-     * expected UUID prevents that. findAndModify takes none, so the switch rescues its document. */
+     * expected UUID prevents that. findAndModify takes none; see catalog/late_write.h. */
     if (op->kind == OP_UPDATE && catalog_is_resharding(call) && !call_in_transaction(call)) {
         statement.expected = destination;
     }

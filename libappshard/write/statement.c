@@ -1,5 +1,6 @@
 #include "write/statement.h"
 
+#include "catalog/late_write.h"
 #include "plan/update_effect.h"
 #include "write/sender.h"
 
@@ -86,7 +87,7 @@ static status_t send_update_or_delete(call_t *call, const statement_t *statement
     return STATUS_OK;
 }
 
-status_t statement_send(call_t *call, const statement_t *statement, statement_result_t *result)
+static status_t send_by_kind(call_t *call, const statement_t *statement, statement_result_t *result)
 {
     const operation_t *op = statement->op;
     if (op->kind == OP_FIND_AND_MODIFY) {
@@ -99,4 +100,14 @@ status_t statement_send(call_t *call, const statement_t *statement, statement_re
                                 status_has_code(status, SERVER_QUERY_PLAN_KILLED);
     }
     return status;
+}
+
+status_t statement_send(call_t *call, const statement_t *statement, statement_result_t *result)
+{
+    TRY(send_by_kind(call, statement, result));
+    /* A transaction confirms the layout before it commits. */
+    if (result->upserted_id.value_type != BSON_TYPE_EOD && !call_in_transaction(call)) {
+        return late_write_confirm(call, &result->upserted_id);
+    }
+    return STATUS_OK;
 }
