@@ -48,18 +48,33 @@ status_t record_insert(call_t *call, const existing_schema_t *schema, const bson
     return status_from_driver_write(call, ok, reply, &error);
 }
 
+status_t record_retry_after_change(call_t *call, retry_t *retry)
+{
+    if (retry_allowed(call, retry, RETRY_LOST_RACE)) {
+        return STATUS_OK;
+    }
+    TRY(time_limit_check(call));
+    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                          "other processes kept dropping %s, or changing its indexes or options; "
+                          "call again once they have finished",
+                          call_logical_namespace(call));
+}
+
 status_t catalog_register(call_t *call)
 {
-    /* The second round reads the record that this process stored, or that another stored first. */
-    for (;;) {
-        existing_schema_t schema = {0};
-        TRY(catalog_refresh_with_schema(call, &schema));
-        if (record_exists(catalog_record(call))) {
-            return STATUS_OK;
-        }
+    existing_schema_t schema = {0};
+    TRY(catalog_refresh_with_schema(call, &schema));
+    retry_t retry = {0};
+    while (!record_exists(catalog_record(call))) {
         TRY(open_files_check_layout(call, catalog_layout(call)));
         TRY(status_tolerate(record_insert(call, &schema, NULL), SERVER_DUPLICATE_KEY));
+        /* This reads the record that this process stored, or that another stored first. */
+        TRY(catalog_refresh_with_schema(call, &schema));
+        if (!record_exists(catalog_record(call))) {
+            TRY(record_retry_after_change(call, &retry));
+        }
     }
+    return STATUS_OK;
 }
 
 /* The collection's intents, locks and rejections are of no use without its record. */

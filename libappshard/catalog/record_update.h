@@ -5,11 +5,16 @@
 
 #include "catalog/cache.h"
 #include "server/commands.h"
+#include "server/retry.h"
 
 /* Runs a write on the library's own documents or on a collection's definition, outside the caller's
  * session. The command must be safe to repeat, because an election or a broken connection makes
  * this send it again. The caller checks the reply for write errors. */
 MUST_CHECK status_t metadata_write(call_t *call, const bson_t *command, const bson_t **reply);
+
+/* For a loop whose last round a rival's change to the record has made stale. It fails unless
+ * retry_allowed() grants another round. */
+MUST_CHECK status_t record_retry_after_change(call_t *call, retry_t *retry);
 
 /* Reads the record anew, and first stores the configured layout if no record exists. */
 MUST_CHECK status_t catalog_register(call_t *call);

@@ -15,6 +15,7 @@
 #include "base/clock.h"
 #include "catalog/cache.h"
 #include "catalog/inventory.h"
+#include "catalog/record_update.h"
 
 enum {
     COPY_BATCH_SIZE = 40000,
@@ -202,18 +203,27 @@ static status_t finish_behind_fences(runner_t *runner)
     return STATUS_OK;
 }
 
+/* A program may change an index just before the lock. Another round then aligns it. */
+static status_t lock_with_aligned_schema(runner_t *runner, int64_t *locked_at)
+{
+    migration_t *migration = runner->migration;
+    retry_t retry = {0};
+    for (;;) {
+        TRY(prepare_switch(runner));
+        *locked_at = bson_get_monotonic_time();
+        TRY(state_lock_for_switch(migration));
+        if (migration_schema_is_aligned(migration)) {
+            return STATUS_OK;
+        }
+        TRY(record_retry_after_change(migration->call, &retry));
+    }
+}
+
 static status_t switch_layout(runner_t *runner)
 {
     migration_t *migration = runner->migration;
-    /* A program may change an index just before the lock. Another round then aligns it. */
-    int64_t locked_at;
-    status_t status;
-    do {
-        TRY(prepare_switch(runner));
-        locked_at = bson_get_monotonic_time();
-        status = state_lock_for_switch(migration);
-    } while (!status && !migration_schema_is_aligned(migration));
-
+    int64_t locked_at = 0;
+    status_t status = lock_with_aligned_schema(runner, &locked_at);
     if (!status) {
         status = finish_behind_fences(runner);
     }
