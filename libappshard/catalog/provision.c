@@ -312,13 +312,16 @@ static status_t make_beside_callers_transaction(call_t *call, const destination_
     const bool makes_all = !cluster_placement_is_on(call) && !check_open_files(call, &all);
     /* A transaction adds no index to a collection that exists, so one that is recorded meanwhile
      * must be added here. */
-    const catalog_t *used;
-    do {
-        used = call->catalog;
+    retry_t retry = {0};
+    for (;;) {
+        const catalog_t *used = call->catalog;
         TRY(make_each(call, makes_all ? &all : needed, OUTSIDE_TRANSACTION));
         TRY(catalog_register(call));
-    } while (!catalog_same_revision(used, call->catalog));
-    return STATUS_OK;
+        if (catalog_same_revision(used, call->catalog)) {
+            return STATUS_OK;
+        }
+        TRY(record_retry_after_change(call, &retry));
+    }
 }
 
 static bool transaction_can_make(call_t *call, const table_t *table)
@@ -381,14 +384,17 @@ static status_t make_from_catalog(call_t *call, const destination_refs_t *destin
 static status_t make_until_record_agrees(call_t *call, const destination_refs_t *destinations)
 {
     TRY(catalog_register(call));
-    const catalog_t *used;
-    do {
-        used = call->catalog;
+    retry_t retry = {0};
+    for (;;) {
+        const catalog_t *used = call->catalog;
         TRY(make_from_catalog(call, destinations));
         TRY(catalog_register(call));
-    } while (!catalog_same_revision(used, call->catalog));
-    remember(call, destinations);
-    return STATUS_OK;
+        if (catalog_same_revision(used, call->catalog)) {
+            remember(call, destinations);
+            return STATUS_OK;
+        }
+        TRY(record_retry_after_change(call, &retry));
+    }
 }
 
 /* A transaction locks even an absent collection that it has read, which would block the index

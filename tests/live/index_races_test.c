@@ -138,6 +138,30 @@ static void a_build_that_a_rival_aborts_starts_again(void **state)
     expect_index(live, true);
 }
 
+static void raise_revision_at_each_listing(live_t *live, const char *name)
+{
+    static int changes;
+    if (strcmp(name, "listCollections") != 0 || ++changes > 1000) {
+        return;
+    }
+    const side_t other = {run_on_driver, rival.process.client, live->database, NULL, NULL};
+    expect_done(run_on_driver(&other, json("{'op': 'update_one', 'on': 'appshard_layouts', "
+                                           "'filter': {'_id': 'things'}, "
+                                           "'doc': {'$inc': {'revision': 1}}}")));
+}
+
+static void a_write_gives_up_if_the_indexes_never_stop_changing(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    rival.process.client = mongoc_client_new(live->uri);
+    live->before_command = raise_revision_at_each_listing;
+    const bson_t *result = step_through(live, json("{'op': 'insert_one', 'doc': {'uid': 1}}"));
+    live->before_command = NULL;
+    mongoc_client_destroy(rival.process.client);
+    expect_refusal(result, APPSHARD_ERROR_LAYOUT, "changing its indexes");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -146,6 +170,7 @@ int main(void)
         ON_STANDALONE(a_timeout_without_a_rival_leaves_no_index),
         ON_STANDALONE(an_index_that_a_rival_rolls_back_is_built_again),
         ON_STANDALONE(a_build_that_a_rival_aborts_starts_again),
+        ON_STANDALONE(a_write_gives_up_if_the_indexes_never_stop_changing),
     };
     return RUN_LIVE_TESTS(tests);
 }
