@@ -24,6 +24,7 @@ typedef struct {
     bool is_in_snapshot;
     int64_t bytes; /* The size of the matches, where the search gives it. */
     bool found_any;
+    size_t listed; /* The matches of the searches that have run to their end. */
     statement_result_t *result;
 } progress_t;
 
@@ -76,14 +77,17 @@ static status_t list_batches(call_t *call, const modification_t *modification, s
     const bson_t *next;
     TRY(stream_next(stream, &next));
     progress->found_any |= next != NULL;
+    size_t listed = 0;
     while (next) {
         const arena_t mark = call->arena;
         docs_t found = {0};
         TRY(read_batch(call, stream, &next, &found, &progress->bytes));
         TRY(search_check_matches(call, modification, &found));
         TRY(spool_batch(call, &found, batches));
+        listed += found.count;
         arena_rewind(&call->arena, &mark);
     }
+    progress->listed += listed;
     return STATUS_OK;
 }
 
@@ -246,7 +250,10 @@ status_t modify_many_in_snapshot(call_t *call, const modification_t *modificatio
 {
     snapshot_attempt_t attempt = {.modification = modification};
     const status_t status = transaction_run_in_snapshot(call, modify_all, &attempt);
-    if (status ? status->is_write_error : outgrows_snapshot(&attempt.progress)) {
+    /* A plain collection keeps the changes that came before a write error, and the abort has undone
+     * them. With one match there were none, and a second search could only miss a move. */
+    const bool has_undone_changes = status && status->is_write_error && attempt.progress.listed > 1;
+    if (has_undone_changes || (!status && outgrows_snapshot(&attempt.progress))) {
         return modify_many(call, modification, found_any, result);
     }
     TRY(status);

@@ -189,6 +189,19 @@ static void a_write_by_id_never_misses_a_moving_document(void **state)
     assert_int_equal(sum_of_v(live), (CALLERS - 1) * 40);
 }
 
+/* A second try would search outside the snapshot, where it could miss a move. */
+static void a_write_by_id_reports_the_failure_of_its_search(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 4);
+    fail_next_commands(live, "find", 1, 8);
+    const bson_t *result = step_through(
+        live, json("{'op': 'update_many', 'filter': {'_id': 0}, 'doc': {'$inc': {'v': 1}}}"));
+    assert_int_equal(number_at(result, "code"), 8);
+    expect_same(live, json("{'op': 'find', 'opts': {'sort': {'_id': 1}}}"));
+}
+
 static void change_the_fraction_before_the_delete(live_t *live, const char *command)
 {
     if (strcmp(command, "delete") == 0) {
@@ -221,6 +234,7 @@ int main(void)
         ON_BOTH(a_hot_document_gets_every_increment),
         ON_REPLICA_SET(a_held_document_causes_no_storm_of_retries),
         ON_REPLICA_SET(a_write_by_id_never_misses_a_moving_document),
+        ON_REPLICA_SET(a_write_by_id_reports_the_failure_of_its_search),
         ON_BOTH(a_delete_notices_that_only_a_fraction_has_changed),
     };
     return RUN_LIVE_TESTS(tests);
