@@ -9,6 +9,7 @@ CLUSTER_TESTS := $(call test_programs,tests/cluster/*_test.c)
 FAULT_TESTS := $(call test_programs,tests/faults/*_test.c tests/faults/load.c)
 SIDE_BY_SIDE := $(TEST_BIN)/releases/side_by_side
 DIFFERENTIAL := $(TEST_BIN)/differential
+CONCURRENT := $(TEST_BIN)/concurrent
 PRELOADED := $(addprefix $(TEST_BIN)/preload/,program program-linked host plugin.so) $(DIFFERENTIAL)-driver
 TEST_PROGRAMS := all $(UNIT_TESTS) $(LIVE_TESTS) $(DIFFERENTIAL) $(PRELOADED)
 
@@ -47,6 +48,9 @@ $(DIFFERENTIAL): $(BUILD)/obj/tests/differential/main.library.o $(DIFFERENTIAL_O
 $(DIFFERENTIAL)-driver: $(BUILD)/obj/tests/differential/main.o $(DIFFERENTIAL_OBJECTS) $(LINK_SETTINGS)
 	$(call link,$(DRIVER_LIBS))
 
+$(CONCURRENT): $(call objects,tests/concurrent/*.c demo/clicks.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
+	$(call link,$(LINK_TEST))
+
 $(TEST_BIN)/preload/program: $(call objects,tests/preload/program.c tests/support/json.c) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(DRIVER_LIBS))
 
@@ -61,6 +65,7 @@ $(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c) $(LINK_SET
 	$(call link,-shared $(DRIVER_LIBS))
 
 .PHONY: test test-unit test-programs test-faults test-releases test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured coverage fuzz bench format
+.PHONY: test-concurrent test-write-mutants
 .PHONY: library-objects lint lint-format lint-shell lint-layers lint-tidy
 
 # The tests never see a user's server or configuration.
@@ -151,6 +156,14 @@ test-differential:
 test-mutants:
 	+@$(call prepare,test,$(DIFFERENTIAL))
 	@$(WITH_TEST_SERVERS) tests/differential/mutants.sh
+
+test-concurrent:
+	+@$(call prepare,test,$(CONCURRENT))
+	@tests/concurrent/deployments.sh '$(ONLY)' $(SEED)
+
+test-write-mutants:
+	+@$(call prepare,test,$(CONCURRENT))
+	@SERVER_TRANSACTION_SECONDS=3 $(WITH_TEST_SERVERS) tests/concurrent/mutants.sh
 
 BENCH_SERVERS := $(patsubst %,BENCH_%=replica-set,INDEXED COVERING SHIPPED TUNED PERIODS) BENCH_MONGOS=cluster
 

@@ -33,6 +33,7 @@ start_mongod() {
     # window for snapshots is short.
     start_process "$folder" "$port" "${mongod:?}" --dbpath "$folder/data" \
         --wiredTigerCacheSizeGB "${SERVER_CACHE_GB:-1}" \
+        --setParameter transactionLifetimeLimitSeconds="${SERVER_TRANSACTION_SECONDS:-60}" \
         --setParameter minSnapshotHistoryWindowInSeconds=5 "$@"
 }
 
