@@ -1,5 +1,14 @@
 #include "concurrent/caller.h"
 
+static void report(const caller_t *caller, const char *invariant, const char *details)
+{
+    if (caller->worker) {
+        details = text_of("%s\n  The commands of the step, with | for those in a transaction:%s",
+                          details, caller->worker->commands);
+    }
+    history_fail(caller->history, invariant, details);
+}
+
 static const bson_t *call(caller_t *caller, const bson_t *step)
 {
     history_t *history = caller->history;
@@ -11,8 +20,8 @@ static const bson_t *call(caller_t *caller, const bson_t *step)
     }
     history->failed_calls++;
     if (edges % 2 == 0 && edges == history->fail_point_edges) {
-        history_fail(history, "a call fails only under a fail point",
-                     text_of("%s gave %s", json_text(step), json_text(result)));
+        report(caller, "a call fails only under a fail point",
+               text_of("%s gave %s", json_text(step), json_text(result)));
     }
     return NULL;
 }
@@ -59,7 +68,7 @@ bool expect(caller_t *caller, bool holds, const char *format, ...)
     va_start(arguments, format);
     char *details = bson_strdupv_printf(format, arguments);
     va_end(arguments);
-    history_fail(caller->history, caller->invariant, details);
+    report(caller, caller->invariant, details);
     bson_free(details);
     return false;
 }

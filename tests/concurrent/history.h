@@ -28,6 +28,7 @@ typedef struct {
     int signal;
     bool has_used_transaction;
     uint8_t transaction_session[UUID_BYTES]; /* The session of its last transaction. */
+    char commands[1500];                     /* What its step has sent, as far as that fits. */
 } worker_t;
 
 /* All of this is in memory that the processes share. */
@@ -54,7 +55,7 @@ typedef struct {
 
     _Atomic bool has_violation;
     char invariant[80]; /* The first that was violated. */
-    char violation[2000];
+    char violation[4000];
 } history_t;
 
 /* Both are zeroed, and shared with every process that is forked afterwards. */

@@ -50,10 +50,25 @@ static void note_transaction(worker_t *worker, const bson_t *command)
     }
 }
 
+static void add_to_commands(worker_t *worker, const char *text)
+{
+    const size_t length = strlen(worker->commands);
+    bson_strncpy(worker->commands + length, text, sizeof worker->commands - length);
+}
+
+static void note_command(worker_t *worker, const char *name, const bson_t *command)
+{
+    const char *collection = string_at(command, name);
+    add_to_commands(worker, text_of("\n    %s%s %s", has(command, "autocommit") ? "| " : "", name,
+                                    collection ? collection : ""));
+}
+
 static void before_command(const mongoc_apm_command_started_t *event)
 {
     observer_t *observer = mongoc_apm_command_started_get_context(event);
-    note_transaction(observer->worker, mongoc_apm_command_started_get_command(event));
+    const bson_t *command = mongoc_apm_command_started_get_command(event);
+    note_command(observer->worker, mongoc_apm_command_started_get_command_name(event), command);
+    note_transaction(observer->worker, command);
     if (mongoc_apm_command_started_get_host(event)->port == observer->history->lagging_port) {
         observer->history->lagging_reads++;
     }
@@ -69,11 +84,20 @@ static void after_command(const mongoc_apm_command_succeeded_t *event)
     pass_boundary(observer->worker);
 }
 
+static void after_failed_command(const mongoc_apm_command_failed_t *event)
+{
+    const observer_t *observer = mongoc_apm_command_failed_get_context(event);
+    bson_error_t error;
+    mongoc_apm_command_failed_get_error(event, &error);
+    add_to_commands(observer->worker, text_of(" (error %" PRIu32 ")", error.code));
+}
+
 static void observe_commands(mongoc_client_t *client, observer_t *observer)
 {
     mongoc_apm_callbacks_t *callbacks = mongoc_apm_callbacks_new();
     mongoc_apm_set_command_started_cb(callbacks, before_command);
     mongoc_apm_set_command_succeeded_cb(callbacks, after_command);
+    mongoc_apm_set_command_failed_cb(callbacks, after_failed_command);
     mongoc_client_set_apm_callbacks(client, callbacks, observer);
     mongoc_apm_callbacks_destroy(callbacks);
 }
@@ -93,6 +117,7 @@ static void take_steps(history_t *history, worker_t *worker)
         }
         const int64_t failures = history->failed_calls;
         observer.random = ~random_sequence(history, step);
+        worker->commands[0] = '\0';
         workloads_run_step(&caller, step);
         json_release();
         if (history->failed_calls != failures) {
