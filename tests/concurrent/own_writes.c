@@ -24,18 +24,24 @@ static bool shows(const bson_t *docs, int64_t state)
     return bson_count_keys(docs) == 1 && number_at(docs, "0.v") == state;
 }
 
+/* Rises whenever a writer may leave work unfinished. */
+static int64_t count_mishaps(const history_t *history)
+{
+    return history->unfinished_writes + history->fail_point_edges;
+}
+
 /* Where writes go log first, another process's recovery may take up this write's intent. It is then
  * a racing writer, and the row is promised only once that has returned, and only if it neither
- * failed nor died. `unfinished` is the history's count of such writes from before the caller's. */
-static bool read_back(caller_t *caller, const char *uid, int64_t state, int64_t unfinished)
+ * failed nor died. `mishaps` is their count from before the caller's write. */
+static bool read_back(caller_t *caller, const char *uid, int64_t state, int64_t mishaps)
 {
     const bson_t *filter = json("{'uid': '%s'}", uid);
     const projection_t projection = choose(caller, 2) ? ROW_FIELDS : WHOLE_DOCUMENTS;
     const bson_t *docs = call_find(caller, filter, projection);
     if (docs && !shows(docs, state) && caller->history->target->goes_log_first) {
-        fprintf(stderr, "EXCUSED %s %s\n", uid, json_text(docs));
         wait_for_racing_writes(caller);
-        if (caller->history->unfinished_writes != unfinished) {
+        if (count_mishaps(caller->history) != mishaps ||
+            caller->history->fail_point_edges % 2 == 1) {
             return false;
         }
         docs = call_find(caller, filter, projection);
@@ -51,18 +57,18 @@ static bool read_back(caller_t *caller, const char *uid, int64_t state, int64_t 
 static bool write_and_read(caller_t *caller, entry_t *entry, const bson_t *step, const char *uid,
                            int64_t state)
 {
-    const int64_t unfinished = caller->history->unfinished_writes;
+    const int64_t mishaps = count_mishaps(caller->history);
     entry->attempted = state;
     if (!call_write(caller, step)) {
         return false;
     }
     entry->acknowledged = state;
-    return read_back(caller, uid, state, unfinished);
+    return read_back(caller, uid, state, mishaps);
 }
 
 static bool live_through(caller_t *caller, entry_t *entry, const char *name)
 {
-    const int64_t unfinished = caller->history->unfinished_writes;
+    const int64_t mishaps = count_mishaps(caller->history);
     const bson_t *insert = json("{'op': 'insert_one', 'doc': %s}",
                                 json_text(new_document_with_id(caller, name, name)));
     if (!write_and_read(caller, entry, insert, name, INSERTED)) {
@@ -76,7 +82,7 @@ static bool live_through(caller_t *caller, entry_t *entry, const char *name)
     if (!write_and_read(caller, entry, update, uid, UPDATED)) {
         return false;
     }
-    if (changes_uid && !read_back(caller, name, ABSENT, unfinished)) {
+    if (changes_uid && !read_back(caller, name, ABSENT, mishaps)) {
         return false;
     }
     if (choose(caller, 2) == 0) {
