@@ -106,6 +106,7 @@ static bool watch_unannounced(caller_t *caller, const entry_t *entry, const char
     for (int i = 0; i < LOOKS; i++) {
         const bson_t *docs = call_find(caller, json("{'name': '%s'}", name), WHOLE_DOCUMENTS);
         if (item(docs, 0)) {
+            wait_for_racing_commits(caller);
             return find_by_key(caller, entry, name, "was found by its name");
         }
     }

@@ -59,6 +59,13 @@ void wait_for_racing_writes(const caller_t *caller)
     }
 }
 
+void wait_for_racing_commits(const caller_t *caller)
+{
+    if (caller->history->target->commits_shard_by_shard) {
+        wait_for_racing_writes(caller);
+    }
+}
+
 bool expect(caller_t *caller, bool holds, const char *format, ...)
 {
     if (holds) {

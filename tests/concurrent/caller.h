@@ -33,6 +33,8 @@ const bson_t *call_find(caller_t *caller, const bson_t *filter, projection_t pro
 
 /* Waits until each write that another worker has begun has returned, or its worker is dead. */
 void wait_for_racing_writes(const caller_t *caller);
+/* The same where the target commits shard by shard. Elsewhere it returns at once. */
+void wait_for_racing_commits(const caller_t *caller);
 
 /* Records a violation of the caller's invariant unless `holds`, which it returns. */
 bool expect(caller_t *caller, bool holds, const char *format, ...) BSON_GNUC_PRINTF(3, 4);

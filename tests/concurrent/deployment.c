@@ -53,6 +53,7 @@ deployment_t deployment_open(const char *uri)
         bson_snprintf(deployment.name, sizeof deployment.name, "replica set of %zu",
                       deployment.node_count);
     } else if (has(hello, "msg")) {
+        deployment.is_cluster = true;
         deployment.has_transactions = true;
         bson_snprintf(deployment.name, sizeof deployment.name, "cluster with %zu mongos",
                       deployment.node_count);

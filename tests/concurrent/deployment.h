@@ -11,6 +11,7 @@ typedef struct {
     char name[32];
     bool has_transactions;
     bool has_secondaries;
+    bool is_cluster;
     mongoc_client_t *client;
     mongoc_client_t *nodes[MAX_NODES]; /* A direct connection to each host of the URI. */
     size_t node_count;

@@ -32,9 +32,9 @@ run_on() {
         "${SEEDS:-$seeds}" ${LAYOUT:+"$LAYOUT"} || failed=$((failed + 1))
 }
 
-run_on standalone 400 1000 4
-run_on three-nodes 150 400 4
-run_on two-mongos-cluster 100 250 4
+run_on standalone 300 1200 3
+run_on three-nodes 120 400 3
+run_on two-mongos-cluster 80 200 3
 
 echo "$((ran - failed)) passed, $failed failed"
 [[ $failed -eq 0 && $ran -gt 0 ]]

@@ -61,8 +61,16 @@ static void list_stored(caller_t *caller, int64_t first, bool is_stored[DOCUMENT
     if (!caller->history->target->goes_log_first) {
         seen = find_in_log(caller, first);
     }
+    bool has_unacknowledged = false;
     for (int64_t i = 0; i < DOCUMENTS_PER_UID; i++) {
-        is_stored[i] = entries[first + i].was_stored || has_id(seen, name_of(KIND, first + i));
+        is_stored[i] = entries[first + i].was_stored;
+        if (!is_stored[i] && has_id(seen, name_of(KIND, first + i))) {
+            is_stored[i] = true;
+            has_unacknowledged = true;
+        }
+    }
+    if (has_unacknowledged) {
+        wait_for_racing_commits(caller);
     }
 }
 
@@ -79,6 +87,8 @@ static bool erase_uid(caller_t *caller, int64_t first)
     if (!call_write(caller, erase_step(uid_of(first)))) {
         return false;
     }
+    /* A rival's erasure may have taken the documents, and still be committing. */
+    wait_for_racing_commits(caller);
     /* Until a racing log-first writer has returned, a row may outlast its document. Whole documents
      * come from the log, so they must be gone all the same. */
     const projection_t projection =

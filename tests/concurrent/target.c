@@ -35,6 +35,7 @@ static target_t describe_layout(const char *config, const deployment_t *deployme
     if (log_key && !deployment->has_transactions) {
         bson_strncpy(target.fixed_field, log_key, sizeof target.fixed_field);
     }
+    target.commits_shard_by_shard = has(layout, "tables.1") && deployment->is_cluster;
     target.goes_log_first = has(layout, "tables.1") &&
                             (!deployment->has_transactions ||
                              opts_out_of_atomic_inserts(config, string_at(layout, "section")));

@@ -17,6 +17,9 @@ typedef struct {
      * that equals the log only once racing writers have returned, and once a later write has
      * finished the work of those that failed or died. */
     bool goes_log_first;
+    /* A document and its row may be on different shards, which a commit reaches one by one. The
+     * tables are then promised to agree only once that write has returned. */
+    bool commits_shard_by_shard;
     bool upsert_lock_lapses;
 } target_t;
 
