@@ -35,7 +35,7 @@ endef
 $(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/json.c demo/clicks.c) $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))
 
-$(LIVE_TESTS) $(CLUSTER_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/support/live.c tests/support/rival.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
+$(LIVE_TESTS) $(CLUSTER_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/support/live.c tests/support/rival.c tests/support/work.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
 
 $(FAULT_TESTS) $(SIDE_BY_SIDE): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/faults/ledger.c tests/support/live.c tests/support/rival.c demo/clicks.c) \

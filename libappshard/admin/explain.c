@@ -5,6 +5,7 @@
 #include "catalog/cache.h"
 #include "layout/names.h"
 #include "plan/parse.h"
+#include "read/fetch.h"
 #include "read/resolve.h"
 #include "read/subpipeline.h"
 #include "server/commands.h"
@@ -82,12 +83,13 @@ static status_t measure_read(call_t *call, const operation_t *op,
                              const collection_set_t *collections, read_cost_t *cost)
 {
     read_request_t request;
-    TRY(route_request(call, op, collections, REQUEST_PLAIN, &request));
+    TRY(route_request(call, op, collections, REQUEST_ONE_COMMAND, &request));
     /* READ_CONCAT sends one find to each collection, and read_request_command() gives only the
      * first. */
-    const size_t commands = request.strategy == READ_CONCAT ? collections->names.count : 1;
+    const strings_t names = request.collections.names;
+    const size_t commands = request.strategy == READ_CONCAT ? names.count : 1;
     for (size_t i = 0; i < commands; i++) {
-        request.collections.names.items = collections->names.items + i;
+        request.collections.names.items = names.items + i;
         TRY(measure_command(call, read_request_command(&call->arena, &request), cost));
     }
     return STATUS_OK;
@@ -96,7 +98,7 @@ static status_t measure_read(call_t *call, const operation_t *op,
 static status_t measure_id_query(call_t *call, const operation_t *op, const read_plan_t *plan,
                                  read_cost_t *cost)
 {
-    const operation_t id_query = resolve_id_query(call, op, plan);
+    const operation_t id_query = fetch_id_query(call, op, plan);
     collection_set_t collections;
     TRY(route_plan_collections(call, plan, &collections));
     collections.filter = id_query.filter;
@@ -131,7 +133,7 @@ static status_t report_cost(call_t *call, const operation_t *op, const read_plan
     operation_t read = read_to_measure(&call->arena, op);
     read_cost_t cost = {0};
     if (plan->access == ACCESS_FETCH) {
-        TRY(measure_id_query(call, op, plan, &cost));
+        TRY(measure_id_query(call, &read, plan, &cost));
     }
     if (op->kind == OP_AGGREGATE) {
         joins_t joins = {0};

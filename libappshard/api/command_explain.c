@@ -43,7 +43,7 @@ static status_t make_physical_command(call_t *call, explanation_t *explanation,
 {
     const operation_t *op = explanation->op;
     if (op->kind == OP_FIND || op->kind == OP_AGGREGATE) {
-        TRY(read_prepare(call, op, &explanation->read));
+        TRY(read_prepare(call, op, REQUEST_ONE_COMMAND, &explanation->read));
         *physical = read_request_command(&call->arena, &explanation->read.request);
         return STATUS_OK;
     }

@@ -13,7 +13,7 @@
 enum { MAX_REPLY_BYTES = 16 << 20 };
 
 /* A read of many finds has no single cursor on the server that a getMore could continue. So its
- * whole result must go in the first batch. */
+ * whole result must go in the first batch. `reply` is set to NULL if it does not fit there. */
 static status_t answer_in_one_batch(call_t *call, const read_t *read, const bson_t **reply)
 {
     list_t batch = list_new(&call->arena);
@@ -26,9 +26,9 @@ static status_t answer_in_one_batch(call_t *call, const read_t *read, const bson
         }
         list_add(&batch, doc);
         if (batch.count > 1 && batch.doc->len > MAX_REPLY_BYTES) {
-            return status_refusal(call, APPSHARD_ERROR_REFUSED,
-                                  "this raw find reads its collections one by one, and its result "
-                                  "is over 16 MB; use find_with_opts, or a limit");
+            stream_close(stream);
+            *reply = NULL;
+            return STATUS_OK;
         }
     }
     *reply =
@@ -91,18 +91,33 @@ static status_t answer_with_server_cursor(call_t *call, read_t *read, const bson
     return status;
 }
 
-static status_t read_once(call_t *call, const operation_t *op, read_t *read, const bson_t **reply)
+static status_t read_with(call_t *call, const operation_t *op, request_use_t use, read_t *read,
+                          const bson_t **reply)
 {
-    TRY(read_prepare(call, op, read));
+    TRY(read_prepare(call, op, use, read));
     bool is_stale;
     do {
         const read_strategy_t strategy = read->request.strategy;
-        if (strategy == READ_CONCAT || strategy == READ_SORT_THEN_FIND) {
+        if (strategy != READ_FIND && strategy != READ_PIPELINE) {
             return answer_in_one_batch(call, read, reply);
         }
         is_stale = false;
         TRY(answer_with_server_cursor(call, read, reply, &is_stale));
     } while (is_stale);
+    return STATUS_OK;
+}
+
+static status_t read_once(call_t *call, const operation_t *op, read_t *read, const bson_t **reply)
+{
+    TRY(read_with(call, op, REQUEST_PLAIN, read, reply));
+    if (!*reply && read->request.strategy == READ_IN_PARTS) {
+        TRY(read_with(call, op, REQUEST_ONE_COMMAND, read, reply));
+    }
+    if (!*reply) {
+        return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                              "this raw find reads its collections one by one, and its result is "
+                              "over 16 MB; use find_with_opts, or a limit");
+    }
     return STATUS_OK;
 }
 

@@ -144,14 +144,15 @@ static status_t open_stream(appshard_cursor_t *cursor)
     if (call->session || call->server_id || op.kind == OP_AGGREGATE) {
         op.opts = options_for_server(&call->arena, op.opts);
     }
-    const status_t prepared = read_prepare(call, &op, read);
+    stream_t *stream;
+    const status_t prepared = read_open(call, &op, read, &stream);
     /* One plain find shows the driver the caller's arguments as they are, so it needs no check. In
      * any other case the driver's error comes before the library's. */
     if (prepared || read->request.strategy != READ_FIND) {
         TRY(check_arguments(cursor));
     }
     TRY(prepared);
-    cursor->stream = stream_open(call, &read->request, &read->joins);
+    cursor->stream = stream;
     return STATUS_OK;
 }
 

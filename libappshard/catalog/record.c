@@ -174,3 +174,16 @@ const bson_t *record_switch_filter(arena_t *arena, const record_t *record)
     INVARIANT(record_exists(record));
     return doc_only(arena, record->stored, NAMES("_id", "epoch", "switches"));
 }
+
+const bson_t *record_unchanged_filter(arena_t *arena, const record_t *record)
+{
+    INVARIANT(record_exists(record));
+    bson_t *filter =
+        doc_only(arena, record->stored, NAMES("_id", "epoch", "revision", "periods", "switches"));
+    const bson_t *absent = DOC(arena, "$exists", BCON_BOOL(false));
+    BSON_APPEND_DOCUMENT(filter, "busy", absent);
+    if (!doc_has(filter, "switches")) {
+        BSON_APPEND_DOCUMENT(filter, "switches", absent);
+    }
+    return filter;
+}

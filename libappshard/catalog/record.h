@@ -96,5 +96,7 @@ bool record_differs_only_in_progress(arena_t *arena, const record_t *left, const
 /* Filters that match the stored record for as long as it has this epoch, or this last switch. */
 const bson_t *record_epoch_filter(arena_t *arena, const record_t *record);
 const bson_t *record_switch_filter(arena_t *arena, const record_t *record);
+/* This one matches for as long as the record is unlocked, and names the same collections. */
+const bson_t *record_unchanged_filter(arena_t *arena, const record_t *record);
 
 #endif

@@ -44,6 +44,7 @@ typedef struct collection_state {
     intent_state_t intents;
     _Atomic bool has_met_arbiter; /* See restart_note_arbiter(). */
     int64_t scatter_warned_at;
+    int64_t union_warned_at;
     map_t open_cursors[2]; /* See api/open_cursors.c. */
     int64_t open_cursors_age_at;
 } collection_state_t;

@@ -79,6 +79,11 @@ static bool set_time_field(const setting_t *setting, draft_t *draft)
     return read_path(setting, &draft->layout->time_field);
 }
 
+static bool set_max_union(const setting_t *setting, draft_t *draft)
+{
+    return read_count(setting, &draft->layout->max_union);
+}
+
 static bool set_atomic_inserts(const setting_t *setting, draft_t *draft)
 {
     enum { YES, NO };
@@ -229,6 +234,7 @@ static const key_rule_t KEYS[] = {
     {"time_field", set_time_field, IN_COLLECTION, false, NULL},
     {"retain", set_retain, IN_COLLECTION, false, "time_field"},
     {"atomic_inserts", set_atomic_inserts, IN_COLLECTION, false, NULL},
+    {"max_union", set_max_union, IN_COLLECTION, false, NULL},
     {"fields", set_fields, IN_QUERY, false, NULL},
     {"serves", set_serves, IN_QUERY, false, NULL},
     {"key", set_key, IN_TABLES, false, NULL},

@@ -153,6 +153,18 @@ static bool read_positive(const char *text, long long max, long long *number, co
     return isdigit((unsigned char)text[0]) && *number > 0 && *number <= max;
 }
 
+bool read_count(const setting_t *setting, uint32_t *count)
+{
+    const char *text = read_text(setting);
+    const char *rest;
+    long long number;
+    if (!read_positive(text, INT32_MAX, &number, &rest) || *rest != '\0') {
+        return SETTING_FAIL(setting, "\"%s\" is not a whole number above 0", text);
+    }
+    *count = (uint32_t)number;
+    return true;
+}
+
 bool read_duration(const setting_t *setting, int64_t *seconds)
 {
     const char *text = read_text(setting);

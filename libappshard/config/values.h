@@ -24,6 +24,8 @@ const char *read_text(const setting_t *setting);
 bool read_names(const setting_t *setting, strings_t *names);
 /* Reads one of the words, and gives its position. */
 bool read_word(const setting_t *setting, const char *const *words, int *index);
+/* Reads a whole number above 0. */
+bool read_count(const setting_t *setting, uint32_t *count);
 /* Reads whole hours or days, such as "36h" or "2 days". */
 bool read_duration(const setting_t *setting, int64_t *seconds);
 /* Reads `buckets` into the table's counts. */

@@ -57,6 +57,11 @@ bool layout_has_query_tables(const layout_t *layout)
     return layout->tables.count > 1;
 }
 
+uint32_t layout_max_union(const layout_t *layout)
+{
+    return layout->max_union > 0 ? layout->max_union : DEFAULT_MAX_UNION;
+}
+
 period_unit_t layout_longest_period(const layout_t *layout)
 {
     period_unit_t longest = PERIOD_NONE;

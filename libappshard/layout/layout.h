@@ -16,6 +16,7 @@ enum {
     MAX_SPLIT_VALUES = 1023,
     MAX_COLLECTIONS_PER_PERIOD = 16384,
     MAX_TABLES = 32,
+    DEFAULT_MAX_UNION = 4096,
 };
 
 /* Each database keeps the records of its layouts in this collection. */
@@ -106,6 +107,7 @@ typedef struct {
     const char *time_field;
     int64_t retain_seconds; /* A purge removes older documents. With 0, all are kept. */
     bool inserts_log_first; /* `atomic_inserts = no`: an insert does without a transaction. */
+    uint32_t max_union;     /* It is 0 for the default; see layout_max_union(). */
     VEC(table_t) tables;    /* The log table, and then the query tables in order of name. */
     VEC(zone_t) zones;      /* A partition belongs to the first zone that it fits. */
 } layout_t;
@@ -118,6 +120,8 @@ const table_t *layout_log(const layout_t *layout);
 /* Returns the table of that name, or NULL. The log table's name is "". */
 const table_t *layout_table(const layout_t *layout, const char *name);
 bool layout_has_query_tables(const layout_t *layout);
+/* Returns the most collections that one pipeline may name. */
+uint32_t layout_max_union(const layout_t *layout);
 period_unit_t layout_longest_period(const layout_t *layout);
 /* Returns the paths that are in the partition key of any table, each once. */
 strings_t layout_partition_keys(arena_t *arena, const layout_t *layout);

@@ -13,6 +13,7 @@ typedef struct {
     bool collated; /* The filter compares text under a collation. */
     /* Set where the filter has ids from a query table that may be out of date; see read/fetch.h. */
     struct fetch *fetch;
+    bool is_window; /* The filter names just the documents that the find's skip and limit leave. */
 } collection_set_t;
 
 /* Returns the set of one named collection, whose partition is not known. */

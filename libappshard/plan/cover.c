@@ -157,6 +157,12 @@ static bool pipeline_is_covered(arena_t *arena, const strings_t *fields, const b
     return false;
 }
 
+bool rows_decide_matches(arena_t *arena, const strings_t *fields, const operation_t *op)
+{
+    return filter_is_covered(fields, op->filter) && !filter_is_random(op->filter) &&
+           sort_is_covered(fields, doc_child(arena, op->opts, "sort"));
+}
+
 bool operation_is_covered(arena_t *arena, const strings_t *fields, const operation_t *op)
 {
     switch (op->kind) {

@@ -9,6 +9,9 @@
 /* Whether the read provably uses only those fields. In doubt, and for a write, it is false. */
 bool operation_is_covered(arena_t *arena, const strings_t *fields, const operation_t *op);
 
+/* Whether the rows alone tell which documents the operation's filter matches, and in what order. */
+bool rows_decide_matches(arena_t *arena, const strings_t *fields, const operation_t *op);
+
 /* Keeps only the plain clauses on those fields. The result matches the row of every document that
  * `filter` matches, and perhaps more. */
 const bson_t *filter_relax(arena_t *arena, const strings_t *fields, const bson_t *filter);

@@ -1,6 +1,8 @@
 /* Combines filters under `$and`. */
 #include "plan/filter.h"
 
+#include "base/path.h"
+
 const bson_t *filter_and(arena_t *arena, const bson_t *left, const bson_t *right)
 {
     if (doc_is_empty(left)) {
@@ -25,4 +27,24 @@ const bson_t *pipeline_leading_match(arena_t *arena, const bson_t *pipeline, siz
         return DOC(arena, "$and", BCON_ARRAY(filters.doc));
     }
     return filters.count ? doc_child(arena, filters.doc, "0") : filters.doc;
+}
+
+bool filter_add_fields(arena_t *arena, const bson_t *filter, strings_t *fields)
+{
+    DOC_EACH (clause, filter) {
+        const char *path = bson_iter_key(&clause);
+        if (path[0] != '$') {
+            strings_add_once(arena, fields, path_root(arena, path));
+            continue;
+        }
+        if (!name_in(path, NAMES("$and", "$or", "$nor"))) {
+            return false;
+        }
+        ITER_EACH (branch, &clause) {
+            if (!filter_add_fields(arena, iter_doc(arena, &branch), fields)) {
+                return false;
+            }
+        }
+    }
+    return true;
 }

@@ -14,4 +14,8 @@ const bson_t *filter_and(arena_t *arena, const bson_t *left, const bson_t *right
  * their number. The filter is empty where there is no such stage. */
 const bson_t *pipeline_leading_match(arena_t *arena, const bson_t *pipeline, size_t *stages);
 
+/* Adds the top-level fields that the filter reads. Returns false, with only some of them added, for
+ * a filter that has more than conditions on fields, such as `$expr`. */
+bool filter_add_fields(arena_t *arena, const bson_t *filter, strings_t *fields);
+
 #endif

@@ -6,8 +6,10 @@
 #include "plan/read_request.h"
 
 #include "base/error.h"
+#include "base/path.h"
 #include "plan/cover.h"
 #include "plan/filter.h"
+#include "plan/projection.h"
 
 #define SCORE_FIELD "_appshard_score"
 
@@ -61,30 +63,6 @@ static void read_window(const bson_t *opts, read_request_t *request)
     }
 }
 
-static bool has_positional_field(const bson_iter_t *field)
-{
-    if (strstr(bson_iter_key(field), ".$")) {
-        return true;
-    }
-    ITER_EACH (child, field) {
-        if (has_positional_field(&child)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Whether the projection has an operator that `$project` lacks, or reads differently. */
-static bool projection_is_find_only(const bson_t *projection)
-{
-    DOC_EACH (field, projection) {
-        if (has_positional_field(&field)) {
-            return true;
-        }
-    }
-    return doc_mentions(projection, NAMES("$elemMatch", "$slice", "$meta"));
-}
-
 static bool sort_is_dotted(const bson_t *sort)
 {
     DOC_EACH (field, sort) {
@@ -111,11 +89,17 @@ typedef struct {
     const bson_t *sort;
     int64_t needed; /* Only this many documents of the sorted union are used. With 0, all are. */
     bool scored;    /* A later stage uses the text score. */
-    bool counted;   /* Only the number of documents matters, and not their fields. */
+    const bson_t *projection; /* All that later stages read, where an index may hold that. */
+    bool counted;             /* Only the number of documents matters, and not their fields. */
 } pushdown_t;
 
-static void append_union_stages(arena_t *arena, const read_request_t *request,
-                                request_flags_t flags, const pushdown_t *pushdown, list_t *stages)
+static int window_direction(const collection_set_t *collections, const bson_t *sort, int64_t needed)
+{
+    return needed > 0 ? time_direction(collections, sort) : 0;
+}
+
+static void append_union_stages(arena_t *arena, read_request_t *request, request_flags_t flags,
+                                const pushdown_t *pushdown, list_t *stages)
 {
     list_t tail = list_new(arena);
     /* The server drops the text score of a branch that does not use it, so each branch copies it
@@ -132,11 +116,20 @@ static void append_union_stages(arena_t *arena, const read_request_t *request,
     if (pushdown->counted) {
         list_add(&tail, DOC(arena, "$replaceWith", "{", "}"));
     }
-    const union_spec_t spec = {.collections = &request->collections,
-                               .tail = tail.doc,
-                               .tagged = flags.tagged,
-                               .in_transaction = flags.in_transaction,
-                               .in_facet = flags.in_facet};
+    if (pushdown->projection) {
+        list_add(&tail, DOC(arena, "$project", BCON_DOCUMENT(pushdown->projection)));
+    }
+    union_spec_t spec = {.collections = &request->collections,
+                         .tail = tail.doc,
+                         .tagged = flags.tagged,
+                         .in_transaction = flags.in_transaction,
+                         .in_facet = flags.in_facet};
+    const int direction = window_direction(&request->collections, pushdown->sort, pushdown->needed);
+    if (direction != 0) {
+        request->collections = collections_by_time(arena, &request->collections, direction);
+        spec.ordered = count_whole_periods(&request->collections);
+        spec.enough = pushdown->needed;
+    }
     union_append(arena, &spec, stages);
     if (pushdown->scored) {
         list_add(stages, DOC(arena, "$unset", SCORE_FIELD));
@@ -147,6 +140,11 @@ static void append_union_stages(arena_t *arena, const read_request_t *request,
 static int64_t window_end(int64_t skip, int64_t limit)
 {
     return limit > 0 && skip >= 0 && skip < INT64_MAX - limit ? skip + limit : 0;
+}
+
+int64_t read_request_needed(const read_request_t *request)
+{
+    return window_end(request->skip, request->limit);
 }
 
 static bool check_union(const read_request_t *request, request_flags_t flags, bool scored,
@@ -163,7 +161,8 @@ static bool check_union(const read_request_t *request, request_flags_t flags, bo
     return true;
 }
 
-static const bson_t *find_projection(arena_t *arena, const read_request_t *request, bool tagged)
+static const bson_t *find_projection(arena_t *arena, const read_request_t *request,
+                                     request_flags_t flags)
 {
     bson_t *projection;
     if (request->strategy == READ_SORT_THEN_FIND) {
@@ -172,8 +171,11 @@ static const bson_t *find_projection(arena_t *arena, const read_request_t *reque
         projection = doc_except(arena, doc_child(arena, request->op->opts, "projection"),
                                 NAMES(SOURCE_FIELD));
     }
-    if (tagged) {
+    if (flags.tagged) {
         BSON_APPEND_INT32(projection, SOURCE_FIELD, 1);
+    }
+    if (flags.with_sort_fields && projection_lists_what_it_keeps(projection)) {
+        BSON_APPEND_INT32(projection, SORT_FIELDS_FIELD, 1);
     }
     return projection;
 }
@@ -199,13 +201,28 @@ static const bson_t *find_pipeline_options(arena_t *arena, const read_request_t 
     return pipeline_opts;
 }
 
+static const bson_t *sort_fields_stage(arena_t *arena, const bson_t *sort)
+{
+    bson_t *fields = arena_doc(arena);
+    DOC_EACH (key, sort) {
+        const char *root = path_root(arena, bson_iter_key(&key));
+        if (!bson_has_field(fields, root)) {
+            BSON_APPEND_UTF8(fields, root, arena_printf(arena, "$%s", root));
+        }
+    }
+    return DOC(arena, "$set", "{", SORT_FIELDS_FIELD, BCON_DOCUMENT(fields), "}");
+}
+
 static bool make_find_pipeline(arena_t *arena, request_flags_t flags, read_request_t *request,
                                bson_error_t *error)
 {
     const bson_t *sort = doc_child(arena, request->op->opts, "sort");
-    const pushdown_t pushdown = {.sort = sort,
-                                 .needed = window_end(request->skip, request->limit),
-                                 .scored = doc_mentions(sort, NAMES("$meta"))};
+    pushdown_t pushdown = {.sort = sort,
+                           .needed = read_request_needed(request),
+                           .scored = doc_mentions(sort, NAMES("$meta"))};
+    if (request->may_be_index_only) {
+        pushdown.projection = projection_for_branches(arena, request->op->opts);
+    }
     if (!check_union(request, flags, pushdown.scored, error)) {
         return false;
     }
@@ -224,8 +241,12 @@ static bool make_find_pipeline(arena_t *arena, request_flags_t flags, read_reque
     if (request->limit > 0) {
         list_add(&stages, DOC(arena, "$limit", BCON_INT64(request->limit)));
     }
-    const bson_t *projection = find_projection(arena, request, flags.tagged);
-    if (!bson_empty(projection)) {
+    if (flags.with_sort_fields) {
+        list_add(&stages, sort_fields_stage(arena, sort));
+    }
+    const bson_t *projection = find_projection(arena, request, flags);
+    const bool is_projected = pushdown.projection && doc_is_empty(sort);
+    if (!bson_empty(projection) && !is_projected) {
         /* The server copies a projection that directly follows the union into every branch, and
          * parses it there again. A limit that is never reached keeps the two apart. */
         if (request->limit == 0 && doc_is_empty(sort)) {
@@ -253,12 +274,38 @@ static const char *find_only_sort_feature(arena_t *arena, const operation_t *op)
     return doc_flag(op->opts, "returnKey") ? "a sort with returnKey" : NULL;
 }
 
+/* Returns whether the read goes in parts. `sort` is NULL for a count. */
+static bool choose_parts(arena_t *arena, request_flags_t flags, const bson_t *sort,
+                         read_request_t *request)
+{
+    const int direction =
+        window_direction(&request->collections, sort, read_request_needed(request));
+    if (!flags.allows_parts || request->malformed || doc_mentions(sort, NAMES("$meta")) ||
+        !needs_parts(&request->collections, direction)) {
+        return false;
+    }
+    if (direction != 0) {
+        request->collections = collections_by_time(arena, &request->collections, direction);
+    }
+    request->strategy = READ_IN_PARTS;
+    request->parts = parts_of(arena, &request->collections, direction);
+    request->is_sorted = !doc_is_empty(sort);
+    request->time_direction = direction;
+    request->part_flags = flags;
+    request->part_flags.allows_parts = false;
+    request->part_flags.with_sort_fields = request->is_sorted;
+    /* The filter already keeps the server from answering from an index alone. */
+    request->part_flags.index_may_cover = false;
+    return true;
+}
+
 static bool make_find(arena_t *arena, request_flags_t flags, read_request_t *request,
                       bson_error_t *error)
 {
     const operation_t *op = request->op;
     request->find_opts = op->opts;
-    if (request->collections.names.count == 1) {
+    if (request->collections.names.count == 1 && !flags.is_single_batch &&
+        !flags.with_sort_fields) {
         request->strategy = READ_FIND;
         return true;
     }
@@ -281,6 +328,10 @@ static bool make_find(arena_t *arena, request_flags_t flags, read_request_t *req
     }
     if (find_only) {
         return refuse(error, find_only, &request->collections, ", or drop the sort");
+    }
+    if (!output_needs_find &&
+        choose_parts(arena, flags, doc_child(arena, op->opts, "sort"), request)) {
+        return true;
     }
     request->strategy = output_needs_find ? READ_SORT_THEN_FIND : READ_PIPELINE;
     request->find_opts =
@@ -344,6 +395,44 @@ static pushdown_t pipeline_pushdown(arena_t *arena, const bson_t *rest)
     return pushdown;
 }
 
+/* Sets the request's window, if the stages do nothing but count the documents in it. */
+static bool read_count_window(arena_t *arena, const bson_t *rest, read_request_t *request)
+{
+    const uint32_t count = bson_count_keys(rest);
+    const bson_t *first = stage_at(arena, rest, 0);
+    const int64_t skip = BSON_MAX(doc_int(first, "$skip"), 0);
+    const int64_t limit = BSON_MAX(doc_int(stage_at(arena, rest, skip > 0 ? 1 : 0), "$limit"), 0);
+    if (!pipeline_pushdown(arena, rest).counted || count != 1U + (skip > 0) + (limit > 0)) {
+        return false;
+    }
+    /* Only the server can reject a bad name for the count. */
+    const bson_t *last = stage_at(arena, rest, count - 1);
+    const char *name = doc_has(last, "$count") ? doc_string(last, "$count") : "n";
+    if (!name || name[0] == '\0' || strpbrk(name, "$.") || strcmp(name, "_id") == 0) {
+        return false;
+    }
+    request->skip = skip;
+    request->limit = limit;
+    return true;
+}
+
+const bson_t *read_request_count_result(arena_t *arena, const read_request_t *request,
+                                        int64_t total)
+{
+    int64_t count = total - request->skip;
+    if (request->limit > 0) {
+        count = BSON_MIN(count, request->limit);
+    }
+    if (count <= 0) {
+        return NULL;
+    }
+    const bson_t *stages = request->op->body;
+    const char *name = doc_string(stage_at(arena, stages, bson_count_keys(stages) - 1), "$count");
+    bson_t *result = name ? arena_doc(arena) : DOC(arena, "_id", BCON_INT32(1));
+    doc_append_count(result, name ? name : "n", count);
+    return result;
+}
+
 static bool check_source_stage(const read_request_t *request, const bson_t *first,
                                bson_error_t *error)
 {
@@ -404,6 +493,10 @@ static bool make_aggregate(arena_t *arena, request_flags_t flags, read_request_t
     if (flags.index_may_cover && may_use_index && !pipeline_pushdown(arena, rest).counted) {
         read_request_avoid_index_only(arena, request);
     }
+    if (needs_parts(&request->collections, 0) && read_count_window(arena, rest, request) &&
+        choose_parts(arena, flags, NULL, request)) {
+        return true;
+    }
     pushdown_t pushdown = {0};
     if (request->collections.names.count > 1 &&
         !plan_pushdown(arena, request, flags, rest, &pushdown, error)) {
@@ -429,7 +522,9 @@ bool read_request_make(arena_t *arena, const operation_t *op, const collection_s
 {
     *request = (read_request_t){.collections = *collections, .op = op, .tagged = flags.tagged};
     if (flags.index_may_cover && op->kind == OP_FIND) {
-        request->may_be_index_only = collections->names.count == 1 && !flags.tagged;
+        request->may_be_index_only = flags.is_single_batch
+                                         ? projection_for_branches(arena, op->opts) != NULL
+                                         : collections->names.count == 1 && !flags.tagged;
         if (!request->may_be_index_only) {
             read_request_avoid_index_only(arena, request);
         }
@@ -438,6 +533,26 @@ bool read_request_make(arena_t *arena, const operation_t *op, const collection_s
         return make_aggregate(arena, flags, request, error);
     }
     return make_find(arena, flags, request, error);
+}
+
+bool read_request_for_part(arena_t *arena, const read_request_t *whole, size_t index,
+                           int64_t needed, read_request_t *part, bson_error_t *error)
+{
+    operation_t *op = arena_alloc(arena, sizeof *op);
+    *op = *whole->op;
+    bson_t *opts = doc_except(arena, op->opts, NAMES("skip", "limit", "singleBatch", "cursor"));
+    op->opts = opts;
+    if (op->kind == OP_AGGREGATE) {
+        list_t stages = list_new(arena);
+        if (needed > 0) {
+            list_add(&stages, DOC(arena, "$limit", BCON_INT64(needed)));
+        }
+        list_add(&stages, drivers_count_stage(arena));
+        op->body = stages.doc;
+    } else if (needed > 0) {
+        BSON_APPEND_INT64(opts, "limit", needed);
+    }
+    return read_request_make(arena, op, &whole->parts.items[index], whole->part_flags, part, error);
 }
 
 const bson_t *read_request_command(arena_t *arena, const read_request_t *request)

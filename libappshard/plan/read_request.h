@@ -4,7 +4,11 @@
 #define APPSHARD_PLAN_READ_REQUEST_H
 
 #include "plan/operation.h"
+#include "plan/parts.h"
 #include "plan/union.h"
+
+/* The field in which a part of a sorted find gives the top-level fields that the sort reads. */
+#define SORT_FIELDS_FIELD "_appshard_sort"
 
 typedef enum {
     READ_FIND,     /* One find reads the only collection. */
@@ -13,6 +17,7 @@ typedef enum {
     /* A pipeline puts the ids in order, and finds then fetch the documents. It serves a sorted read
      * whose output only a find can produce. */
     READ_SORT_THEN_FIND,
+    READ_IN_PARTS, /* A find or a count of very many collections is several of the above. */
 } read_strategy_t;
 
 typedef struct {
@@ -21,6 +26,11 @@ typedef struct {
     bool tagged;   /* Each result gets SOURCE_FIELD. The projection must list what it keeps. */
     bool index_may_cover; /* The server may answer from one of the layout's indexes alone. */
     bool hint_may_omit_documents; /* The hinted index may leave documents out. */
+    bool allows_parts;            /* The reader uses a stream, and so can take READ_IN_PARTS. */
+    /* The reader checks the whole answer for nulls, and needs a pipeline even for one collection.
+     */
+    bool is_single_batch;
+    bool with_sort_fields; /* Each result gets SORT_FIELDS_FIELD. */
 } request_flags_t;
 
 typedef struct {
@@ -40,6 +50,12 @@ typedef struct {
     int64_t skip;
     int64_t limit;
     bool malformed; /* An option is invalid, and the server should be asked for the error. */
+
+    /* ---- For READ_IN_PARTS, where the reader applies the window too ---- */
+    parts_t parts;
+    request_flags_t part_flags;
+    bool is_sorted;
+    int time_direction; /* It is 0 unless the parts are in the order of the results. */
 } read_request_t;
 
 /* Makes the request for a find or an aggregate on at least one collection. It points into the
@@ -47,6 +63,16 @@ typedef struct {
  * one collection would. */
 bool read_request_make(arena_t *arena, const operation_t *op, const collection_set_t *collections,
                        request_flags_t flags, read_request_t *request, bson_error_t *error);
+
+/* Returns how many results the request's window needs, or 0 for all of them. */
+int64_t read_request_needed(const read_request_t *request);
+/* Makes the request for one part, with at most `needed` results unless that is 0. The part of a
+ * count gives its result in `n`. */
+bool read_request_for_part(arena_t *arena, const read_request_t *whole, size_t index,
+                           int64_t needed, read_request_t *part, bson_error_t *error);
+/* Returns the result of a count whose parts add up to `total`, or NULL where it has none. */
+const bson_t *read_request_count_result(arena_t *arena, const read_request_t *request,
+                                        int64_t total);
 
 /* Returns the options that every read of one call shares. */
 bson_t *shared_read_options(arena_t *arena, const bson_t *opts);

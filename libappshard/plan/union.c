@@ -174,6 +174,22 @@ static void append_union(const builder_t *builder, size_t first, size_t end, lis
     }
 }
 
+static void append_ordered_union(const builder_t *builder, list_t *stages)
+{
+    arena_t *arena = builder->arena;
+    const union_spec_t *spec = builder->spec;
+    const strings_t *names = &spec->collections->names;
+    append_union(builder, 0, spec->ordered, stages);
+    list_add(stages, DOC(arena, "$limit", BCON_INT64(spec->enough)));
+    if (spec->ordered == names->count) {
+        return;
+    }
+    list_t rest = list_new(arena);
+    append_union(builder, spec->ordered, names->count, &rest);
+    list_add(stages, DOC(arena, "$unionWith", "{", "coll", BCON_UTF8(names->items[spec->ordered]),
+                         "pipeline", BCON_ARRAY(rest.doc), "}"));
+}
+
 /* A `$facet` yields one document whatever its input, and the limit keeps that input small. */
 void append_dummy_document(arena_t *arena, list_t *stages)
 {
@@ -247,6 +263,8 @@ void union_append(arena_t *arena, const union_spec_t *spec, list_t *stages)
     const bool union_is_refused = spec->in_transaction || spec->in_facet;
     if (spec->local_field || (union_is_refused && collections->names.count > 1)) {
         append_lookups(&builder, 0, collections->names.count, stages);
+    } else if (spec->ordered > 1 && builder.filters) {
+        append_ordered_union(&builder, stages);
     } else {
         append_union(&builder, 0, collections->names.count, stages);
     }

@@ -16,6 +16,10 @@ typedef struct {
     bool tagged;         /* Each document gets SOURCE_FIELD. */
     bool in_transaction; /* The server refuses `$unionWith` there. */
     bool in_facet;       /* It refuses `$unionWith` there, and the dummy document too. */
+    /* The server reads the first `ordered` collections in turn, and stops once they have given
+     * `enough` documents. With 0, it reads all of them. */
+    size_t ordered;
+    int64_t enough;
     /* With both set, each collection gives only what joins the document in OUTER_VARIABLE. */
     const char *local_field;
     const char *foreign_field;

@@ -4,7 +4,7 @@
 
 #include "base/doc.h"
 #include "base/error.h"
-#include "base/path.h"
+#include "plan/filter.h"
 
 bool index_is_unique(const bson_t *index)
 {
@@ -25,27 +25,13 @@ static const char *key_field_not_indexed(arena_t *arena, const table_t *table, c
     return NULL;
 }
 
-/* A partial filter has only conditions on fields, joined by `$and` and `$or`. */
-static void add_named_fields(arena_t *arena, const bson_t *clauses, strings_t *fields)
-{
-    DOC_EACH (clause, clauses) {
-        const char *path = bson_iter_key(&clause);
-        if (path[0] != '$') {
-            strings_add_once(arena, fields, path_root(arena, path));
-            continue;
-        }
-        ITER_EACH (branch, &clause) {
-            add_named_fields(arena, iter_doc(arena, &branch), fields);
-        }
-    }
-}
-
 /* Returns the top-level fields that decide a document's entries in the index. */
 static strings_t indexed_fields(arena_t *arena, const bson_t *index)
 {
     strings_t fields = {0};
-    add_named_fields(arena, doc_child(arena, index, "key"), &fields);
-    add_named_fields(arena, doc_child(arena, index, "partialFilterExpression"), &fields);
+    /* A key pattern names its fields as a filter does, and a partial filter has only conditions. */
+    (void)filter_add_fields(arena, doc_child(arena, index, "key"), &fields);
+    (void)filter_add_fields(arena, doc_child(arena, index, "partialFilterExpression"), &fields);
     return fields;
 }
 

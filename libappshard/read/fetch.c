@@ -1,10 +1,11 @@
 #include "read/fetch.h"
 
+#include "base/path.h"
 #include "catalog/catalog.h"
 #include "catalog/destination.h"
 #include "layout/order.h"
 #include "plan/cover.h"
-#include "read/stream.h"
+#include "read/stream_periods.h"
 
 /* A list of ids past this size or MAX_FETCHED_IDS is no short cut, so the log is then searched by
  * the filter. */
@@ -21,6 +22,73 @@ typedef struct {
     routed_docs_t partitions;
 } fetched_t;
 
+static bool is_absent_or_between(const bson_t *opts, const char *name, int64_t least, int64_t most)
+{
+    bson_iter_t option;
+    if (!doc_find(opts, name, &option)) {
+        return true;
+    }
+    return BSON_ITER_HOLDS_INT(&option) && bson_iter_as_int64(&option) >= least &&
+           bson_iter_as_int64(&option) <= most;
+}
+
+static bool can_have_window(call_t *call, const operation_t *op, const read_plan_t *plan)
+{
+    return op->kind == OP_FIND && doc_has(op->opts, "limit") &&
+           is_absent_or_between(op->opts, "limit", 1, MAX_FETCHED_IDS) &&
+           is_absent_or_between(op->opts, "skip", 0, INT64_MAX) &&
+           rows_decide_matches(&call->arena, &plan->table->fields, op);
+}
+
+static operation_t id_query_of(call_t *call, const fetch_t *fetch)
+{
+    arena_t *arena = &call->arena;
+    /* Every row has the log's partition key, which tells where its document is. */
+    const strings_t paths = table_partition_key(arena, catalog_log(call));
+    strings_t fields = {0};
+    VEC_PUSH(arena, fields, "_id");
+    VEC_EACH (i, paths) {
+        strings_add_once(arena, &fields, path_root(arena, paths.items[i]));
+    }
+    bson_t *opts = shared_read_options(arena, fetch->op.opts);
+    BSON_APPEND_DOCUMENT(opts, "projection", projection_of(arena, &fields));
+    const bson_t *filter = fetch->plan.filter;
+    if (fetch->has_window) {
+        doc_append_only(opts, fetch->op.opts, NAMES("sort", "skip", "limit"));
+    } else {
+        BSON_APPEND_INT32(opts, "limit", MAX_FETCHED_IDS + 1);
+        filter = filter_relax(arena, &fetch->plan.table->fields, filter);
+    }
+    return (operation_t){.kind = OP_FIND, .filter = filter, .opts = opts};
+}
+
+static fetch_t fetch_of(call_t *call, const operation_t *op, const read_plan_t *plan)
+{
+    return (fetch_t){.op = *op, .plan = *plan, .has_window = can_have_window(call, op, plan)};
+}
+
+operation_t fetch_id_query(call_t *call, const operation_t *op, const read_plan_t *plan)
+{
+    const fetch_t fetch = fetch_of(call, op, plan);
+    return id_query_of(call, &fetch);
+}
+
+static status_t open_id_query(call_t *call, const fetch_t *fetch, stream_t **stream)
+{
+    const operation_t id_query = id_query_of(call, fetch);
+    TRY(stream_periods_try(call, &id_query, &fetch->plan, stream));
+    if (*stream) {
+        return STATUS_OK;
+    }
+    collection_set_t buckets;
+    TRY(route_plan_collections(call, &fetch->plan, &buckets));
+    buckets.filter = id_query.filter;
+    read_request_t request;
+    TRY(route_request(call, &id_query, &buckets, REQUEST_PLAIN, &request));
+    *stream = stream_open_direct(call, &request, NULL);
+    return STATUS_OK;
+}
+
 static void add_row(call_t *call, const bson_t *row, fetched_t *fetched)
 {
     const table_t *log = catalog_log(call);
@@ -35,12 +103,8 @@ static void add_row(call_t *call, const bson_t *row, fetched_t *fetched)
 static status_t fetch_ids(call_t *call, const fetch_t *fetch, fetched_t *fetched)
 {
     *fetched = (fetched_t){.ids = list_new(&call->arena)};
-    collection_set_t buckets;
-    TRY(route_plan_collections(call, &fetch->plan, &buckets));
-    buckets.filter = fetch->id_query.filter;
-    read_request_t request;
-    TRY(route_request(call, &fetch->id_query, &buckets, REQUEST_PLAIN, &request));
-    stream_t *stream = stream_open_direct(call, &request, NULL);
+    stream_t *stream;
+    TRY(open_id_query(call, fetch, &stream));
     while (fetched->ids.doc->len <= MAX_FETCHED_BYTES) {
         const bson_t *row;
         TRY(stream_next(stream, &row));
@@ -98,17 +162,18 @@ static status_t route_by_ids(call_t *call, fetch_t *fetch, fetched_t *fetched,
     fetch->names = collections->names;
     /* A pipeline that writes must not be sent twice, so its first answer stands. */
     const bool writes = doc_mentions(fetch->op.body, NAMES("$out", "$merge"));
-    if (fetch->ids.count > 0 && !call_in_transaction(call) && !writes) {
+    if (fetch->ids.count > 0 && (fetch->has_window || !call_in_transaction(call)) && !writes) {
         collections->fetch = fetch;
+        collections->is_window = fetch->has_window;
     }
     return STATUS_OK;
 }
 
 status_t fetch_start(call_t *call, const operation_t *op, const read_plan_t *plan,
-                     const operation_t *id_query, collection_set_t *collections)
+                     collection_set_t *collections)
 {
     fetch_t *fetch = arena_alloc(&call->arena, sizeof *fetch);
-    *fetch = (fetch_t){.op = *op, .plan = *plan, .id_query = *id_query};
+    *fetch = fetch_of(call, op, plan);
     fetched_t fetched;
     TRY(fetch_ids(call, fetch, &fetched));
     return route_by_ids(call, fetch, &fetched, collections);
@@ -180,8 +245,14 @@ status_t fetch_recheck(call_t *call, int64_t matches, collection_set_t *collecti
     if (answer_proves_itself(fetch, matches)) {
         return STATUS_OK;
     }
+    const bool had_window = fetch->has_window;
+    fetch->has_window = false;
     fetched_t newer;
     TRY(fetch_ids(call, fetch, &newer));
+    if (had_window) {
+        *is_stale = true;
+        return route_by_ids(call, fetch, &newer, collections);
+    }
     if (!are_too_many(&newer.ids) && has_read_all_of(call, fetch, &newer)) {
         return STATUS_OK;
     }

@@ -8,7 +8,11 @@
  * - The query table, read once more, has no new id. It was true at the second step.
  * - The read is in a transaction, whose steps share one snapshot.
  *
- * Otherwise the log is read again with the newer ids. */
+ * Otherwise the log is read again with the newer ids.
+ *
+ * Where the rows decide the filter and the order, the id query also has the find's sort, skip and
+ * limit, which are its window. That answer stands only if the log matched every id. Otherwise the
+ * fetch starts again without the window. */
 #ifndef APPSHARD_READ_FETCH_H
 #define APPSHARD_READ_FETCH_H
 
@@ -19,16 +23,19 @@ enum { MAX_FETCHED_IDS = 100000 };
 typedef struct fetch {
     operation_t op;
     read_plan_t plan;
-    operation_t id_query;
+    bool has_window;
     list_t ids;         /* What the last id query gave. */
     strings_t names;    /* The collections of the log that hold those ids. */
     uint32_t log_reads; /* How many reads of the log the query table has put in doubt. */
     bool has_lost_ids;  /* One of those checks found that an id had gone or moved. */
 } fetch_t;
 
+/* Returns the find on the query table with which a fetch starts. */
+operation_t fetch_id_query(call_t *call, const operation_t *op, const read_plan_t *plan);
+
 /* Runs the id query, and gives the log's collections with a filter on those ids. */
 MUST_CHECK status_t fetch_start(call_t *call, const operation_t *op, const read_plan_t *plan,
-                                const operation_t *id_query, collection_set_t *collections);
+                                collection_set_t *collections);
 
 /* Checks an answer from a set that has a `fetch`. The answer shows that at least `matches`
  * documents matched. If it does not stand, this sets `is_stale` and replaces the set. */

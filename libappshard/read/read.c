@@ -2,19 +2,19 @@
 
 #include "read/resolve.h"
 #include "read/source.h"
+#include "read/stream_periods.h"
 #include "read/subpipeline.h"
 
-static status_t prepare_listed(call_t *call, const operation_t *op, read_t *read)
+static status_t prepare_planned(call_t *call, const operation_t *op, const read_plan_t *plan,
+                                request_use_t use, read_t *read)
 {
-    read_plan_t plan;
-    TRY(route_plan(call, op, &plan));
     operation_t rewritten = *op;
     if (op->kind == OP_AGGREGATE) {
         TRY(subpipeline_rewrite(call, op, &read->joins, &rewritten.body));
     }
     collection_set_t collections;
-    TRY(resolve_collections(call, op, &plan, &collections));
-    return route_request(call, &rewritten, &collections, REQUEST_PLAIN, &read->request);
+    TRY(resolve_collections(call, op, plan, &collections));
+    return route_request(call, &rewritten, &collections, use, &read->request);
 }
 
 /* The pipeline runs where the caller sent it, and only its stages name logical collections. */
@@ -31,19 +31,55 @@ static status_t prepare_unlisted(call_t *call, const operation_t *op, read_t *re
     return subpipeline_rewrite(call, op, &read->joins, &read->request.pipeline);
 }
 
-status_t read_prepare(call_t *call, const operation_t *op, read_t *read)
+static status_t confirm_before_merge(call_t *call, const operation_t *op, read_t *read)
 {
-    *read = (read_t){0};
-    if (call->target.state) {
-        TRY(prepare_listed(call, op, read));
-    } else {
-        TRY(prepare_unlisted(call, op, read));
-    }
     /* A second try could apply a $merge twice. So the layouts are confirmed before it is sent,
      * while the read can still start again. */
     if (doc_mentions(op->body, NAMES("$merge"))) {
         TRY(catalog_confirm_all(call, &read->joins));
         read->sends_merge = true;
+    }
+    return STATUS_OK;
+}
+
+status_t read_prepare(call_t *call, const operation_t *op, request_use_t use, read_t *read)
+{
+    *read = (read_t){0};
+    if (call->target.state) {
+        read_plan_t plan;
+        TRY(route_plan(call, op, &plan));
+        TRY(prepare_planned(call, op, &plan, use, read));
+    } else {
+        TRY(prepare_unlisted(call, op, read));
+    }
+    return confirm_before_merge(call, op, read);
+}
+
+static status_t open_find(call_t *call, const operation_t *op, read_t *read, stream_t **stream)
+{
+    *read = (read_t){0};
+    read_plan_t plan;
+    TRY(route_plan(call, op, &plan));
+    if (plan.access != ACCESS_FETCH) {
+        TRY(stream_periods_try(call, op, &plan, stream));
+    }
+    if (*stream) {
+        read->request.strategy = READ_PIPELINE;
+        return STATUS_OK;
+    }
+    return prepare_planned(call, op, &plan, REQUEST_PLAIN, read);
+}
+
+status_t read_open(call_t *call, const operation_t *op, read_t *read, stream_t **stream)
+{
+    *stream = NULL;
+    if (op->kind == OP_FIND && call->target.state) {
+        TRY(open_find(call, op, read, stream));
+    } else {
+        TRY(read_prepare(call, op, REQUEST_PLAIN, read));
+    }
+    if (!*stream) {
+        *stream = stream_open(call, &read->request, &read->joins);
     }
     return STATUS_OK;
 }

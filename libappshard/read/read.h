@@ -3,7 +3,8 @@
 #define APPSHARD_READ_READ_H
 
 #include "catalog/restart.h"
-#include "plan/read_request.h"
+#include "read/route.h"
+#include "read/stream.h"
 
 typedef struct {
     read_request_t request;
@@ -14,7 +15,10 @@ typedef struct {
 /* Plans the operation, resolves its collections and builds its request. The call may be on an
  * unlisted collection or a database, if a stage names a logical collection. After a failure `read`
  * is still fit for read_restart_after(). */
-MUST_CHECK status_t read_prepare(call_t *call, const operation_t *op, read_t *read);
+MUST_CHECK status_t read_prepare(call_t *call, const operation_t *op, request_use_t use,
+                                 read_t *read);
+/* The same, and opens the stream of the results. That may already ask for a small answer. */
+MUST_CHECK status_t read_open(call_t *call, const operation_t *op, read_t *read, stream_t **stream);
 
 /* This is restart_after() for a read, which also starts again when a purge has dropped one of its
  * collections. `read` may be NULL for a command that has none. */

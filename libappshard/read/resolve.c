@@ -1,28 +1,9 @@
 #include "read/resolve.h"
 
-#include "base/path.h"
 #include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "plan/cover.h"
 #include "read/fetch.h"
-
-operation_t resolve_id_query(call_t *call, const operation_t *op, const read_plan_t *plan)
-{
-    arena_t *arena = &call->arena;
-    /* Every row has the log's partition key, which tells where its document is. */
-    const strings_t paths = table_partition_key(arena, catalog_log(call));
-    strings_t fields = {0};
-    VEC_PUSH(arena, fields, "_id");
-    VEC_EACH (i, paths) {
-        strings_add_once(arena, &fields, path_root(arena, paths.items[i]));
-    }
-    bson_t *opts = shared_read_options(arena, op->opts);
-    BCON_APPEND(opts, "projection", BCON_DOCUMENT(projection_of(arena, &fields)), "limit",
-                BCON_INT32(MAX_FETCHED_IDS + 1));
-    return (operation_t){.kind = OP_FIND,
-                         .filter = filter_relax(arena, &plan->table->fields, plan->filter),
-                         .opts = opts};
-}
 
 /* An absent collection has no indexes. It fails a pipeline that needs one, and it gives an empty
  * answer where a plain collection would report that the hinted index is missing. */
@@ -51,8 +32,7 @@ status_t resolve_collections(call_t *call, const operation_t *op, const read_pla
                              collection_set_t *collections)
 {
     if (plan->access == ACCESS_FETCH) {
-        const operation_t id_query = resolve_id_query(call, op, plan);
-        TRY(fetch_start(call, op, plan, &id_query, collections));
+        TRY(fetch_start(call, op, plan, collections));
     } else {
         TRY(route_plan_collections(call, plan, collections));
     }
@@ -81,11 +61,13 @@ status_t resolve_recheck_request(call_t *call, const docs_t *results, read_reque
                                  bool *is_stale)
 {
     collection_set_t collections = request->collections;
+    /* The request's own find may lack the `skip` that the query table has applied. */
+    const operation_t *op = collections.is_window ? &collections.fetch->op : request->op;
     const int64_t matches = fetch_matches_in(&call->arena, request->op, results);
     TRY(resolve_recheck(call, matches, &collections, is_stale));
     if (!*is_stale) {
         return STATUS_OK;
     }
     const request_use_t use = request->tagged ? REQUEST_TAGGED : REQUEST_PLAIN;
-    return route_request(call, request->op, &collections, use, request);
+    return route_request(call, op, &collections, use, request);
 }

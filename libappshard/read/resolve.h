@@ -18,7 +18,4 @@ MUST_CHECK status_t resolve_recheck(call_t *call, int64_t matches, collection_se
 MUST_CHECK status_t resolve_recheck_request(call_t *call, const docs_t *results,
                                             read_request_t *request, bool *is_stale);
 
-/* Returns the find on the query table with which a fetch starts. */
-operation_t resolve_id_query(call_t *call, const operation_t *op, const read_plan_t *plan);
-
 #endif

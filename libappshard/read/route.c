@@ -9,16 +9,16 @@
 #include "plan/schema.h"
 #include "read/source.h"
 
-enum { WARNING_INTERVAL_SECONDS = 60 };
+enum { WARNING_INTERVAL_SECONDS = 60, MAX_UNION_WITHOUT_WARNING = 1024 };
 
-static bool claim_scatter_warning(collection_state_t *state)
+static bool claim_warning(int64_t *warned_at)
 {
     global_lock();
-    const int64_t last = state->scatter_warned_at;
+    const int64_t last = *warned_at;
     const bool is_due =
         last == 0 || clock_passed(last + WARNING_INTERVAL_SECONDS * MICROSECONDS_PER_SECOND);
     if (is_due) {
-        state->scatter_warned_at = bson_get_monotonic_time();
+        *warned_at = bson_get_monotonic_time();
     }
     global_unlock();
     return is_due;
@@ -30,7 +30,7 @@ static void warn_of_scatter(call_t *call, const read_plan_t *plan)
     if (table->policy.scatter != SCATTER_WARN || !pruned_has_every_bucket(table, &plan->pruned)) {
         return;
     }
-    if (claim_scatter_warning(call->target.state)) {
+    if (claim_warning(&call->target.state->scatter_warned_at)) {
         mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard",
                    "a call on %s reaches all %" PRIu32 " buckets; give it \"%s\" in the filter",
                    call_namespace(call, call->target.name), table_bucket_count(table),
@@ -59,6 +59,17 @@ static void count_plan(collection_state_t *state, const operation_t *op, const r
     }
 }
 
+void route_note_plan(call_t *call, const operation_t *op, const read_plan_t *plan)
+{
+    count_plan(call->target.state, op, plan);
+    warn_of_scatter(call, plan);
+    if (call->target.router->logs_routes) {
+        mongoc_log(MONGOC_LOG_LEVEL_DEBUG, "appshard", "%s",
+                   read_plan_summary(&call->arena, call_logical(call), op, plan,
+                                     catalog_periods(call, plan->table)));
+    }
+}
+
 status_t route_plan(call_t *call, const operation_t *op, read_plan_t *plan)
 {
     TRY(source_choose_server(call));
@@ -69,14 +80,21 @@ status_t route_plan(call_t *call, const operation_t *op, read_plan_t *plan)
     if (!read_plan_make(&call->arena, &input, op, plan, &error)) {
         return status_from_error(call, &error, NULL);
     }
-    count_plan(call->target.state, op, plan);
-    warn_of_scatter(call, plan);
-    if (call->target.router->logs_routes) {
-        mongoc_log(MONGOC_LOG_LEVEL_DEBUG, "appshard", "%s",
-                   read_plan_summary(&call->arena, call_logical(call), op, plan,
-                                     catalog_periods(call, plan->table)));
-    }
+    route_note_plan(call, op, plan);
     return STATUS_OK;
+}
+
+collection_set_t route_known_collections(call_t *call, const read_plan_t *plan)
+{
+    const table_t *table = plan->table;
+    const partitions_t partitions =
+        read_plan_partitions(&call->arena, plan, catalog_periods(call, table));
+    return (collection_set_t){
+        .table = table,
+        .names = partition_names(&call->arena, call_logical(call), table, &partitions),
+        .partitions = partitions,
+        .filter = plan->filter,
+        .collated = plan->collated};
 }
 
 status_t route_plan_collections(call_t *call, const read_plan_t *plan,
@@ -87,14 +105,7 @@ status_t route_plan_collections(call_t *call, const read_plan_t *plan,
         !pruned_within_periods(&plan->pruned, catalog_periods(call, table))) {
         TRY(catalog_refresh(call));
     }
-    const partitions_t partitions =
-        read_plan_partitions(&call->arena, plan, catalog_periods(call, table));
-    *collections = (collection_set_t){
-        .table = table,
-        .names = partition_names(&call->arena, call_logical(call), table, &partitions),
-        .partitions = partitions,
-        .filter = plan->filter,
-        .collated = plan->collated};
+    *collections = route_known_collections(call, plan);
     return STATUS_OK;
 }
 
@@ -140,13 +151,35 @@ static const bson_t *with_default_collation(call_t *call, const bson_t *opts)
 static status_t check_cluster_can_join(call_t *call, const read_request_t *request)
 {
     const size_t count = request->collections.names.count;
-    const bool uses_lookup = call_in_transaction(call) && request->pipeline && count > 1;
+    const bool has_pipeline = request->pipeline || request->strategy == READ_IN_PARTS;
+    const bool uses_lookup = call_in_transaction(call) && has_pipeline && count > 1;
     if (uses_lookup && cluster_placement_is_on(call) && !call->catalog->server.is_8_or_later) {
         return status_refusal(call, APPSHARD_ERROR_REFUSED,
                               "before MongoDB 8.0, a cluster cannot sort or pipe %zu collections "
                               "inside a transaction; narrow the filter to one bucket, or read "
                               "outside it",
                               count);
+    }
+    return STATUS_OK;
+}
+
+status_t route_check_union(call_t *call, const collection_set_t *collections)
+{
+    const size_t count = collections->names.count;
+    const uint32_t most = layout_max_union(catalog_layout(call));
+    if (count > most) {
+        return status_refusal(call, APPSHARD_ERROR_LIMIT,
+                              "this pipeline would name %zu collections of %s, and max_union is "
+                              "%" PRIu32
+                              "; narrow its filter, or raise max_union if the server has "
+                              "the memory",
+                              count, call_logical_namespace(call), most);
+    }
+    if (count > MAX_UNION_WITHOUT_WARNING && claim_warning(&call->target.state->union_warned_at)) {
+        mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard",
+                   "a pipeline names %zu collections of %s, and the server's memory grows with the "
+                   "square of that; narrow its filter",
+                   count, call_logical_namespace(call));
     }
     return STATUS_OK;
 }
@@ -161,15 +194,23 @@ status_t route_request(call_t *call, const operation_t *op, const collection_set
         .in_transaction = call_in_transaction(call),
         .in_facet = use == REQUEST_IN_FACET,
         .tagged = use == REQUEST_TAGGED,
+        .allows_parts = use == REQUEST_PLAIN || use == REQUEST_TAGGED,
+        .is_single_batch = use == REQUEST_SINGLE_BATCH,
         .index_may_cover = schema_index_may_cover(arena, catalog_layout(call), collections, op)};
+    if (collections->is_window) {
+        own_op->opts = doc_except(arena, op->opts, NAMES("skip"));
+    }
     if (collections->names.count > 1) {
         const bson_t *index = route_hinted_index(call, op, collections->table);
         flags.hint_may_omit_documents = index && !index_is_complete(arena, index);
-        own_op->opts = with_default_collation(call, op->opts);
+        own_op->opts = with_default_collation(call, own_op->opts);
     }
     bson_error_t error;
     if (!read_request_make(arena, own_op, collections, flags, request, &error)) {
         return status_from_error(call, &error, NULL);
+    }
+    if (request->pipeline) {
+        TRY(route_check_union(call, collections));
     }
     return check_cluster_can_join(call, request);
 }

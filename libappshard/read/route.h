@@ -11,7 +11,12 @@
  * plan. */
 MUST_CHECK status_t route_plan(call_t *call, const operation_t *op, read_plan_t *plan);
 
-/* Names the collections of the plan's own table. It reads the record again if the plan may reach a
+/* Counts and logs a plan that was made without route_plan(). */
+void route_note_plan(call_t *call, const operation_t *op, const read_plan_t *plan);
+
+/* Names the collections of the plan's own table, in the periods that the catalog knows. */
+collection_set_t route_known_collections(call_t *call, const read_plan_t *plan);
+/* The same, but it first reads the record again if the plan may reach a
  * period that is newer than the catalog. */
 MUST_CHECK status_t route_plan_collections(call_t *call, const read_plan_t *plan,
                                            collection_set_t *collections);
@@ -21,8 +26,10 @@ MUST_CHECK status_t route_table(call_t *call, const table_t *table, const bson_t
 
 typedef enum {
     REQUEST_PLAIN,
-    REQUEST_TAGGED,   /* Each result names its physical collection in SOURCE_FIELD. */
-    REQUEST_IN_FACET, /* The request becomes a stage inside a $facet. */
+    REQUEST_TAGGED,       /* Each result names its physical collection in SOURCE_FIELD. */
+    REQUEST_SINGLE_BATCH, /* See request_flags_t. */
+    REQUEST_ONE_COMMAND,  /* The request is sent or explained as it is, or becomes a stage. */
+    REQUEST_IN_FACET,     /* The request becomes a stage inside a $facet. */
 } request_use_t;
 
 /* Builds what to ask of the server for a find or a pipeline on those collections. The request has
@@ -30,6 +37,9 @@ typedef enum {
 MUST_CHECK status_t route_request(call_t *call, const operation_t *op,
                                   const collection_set_t *collections, request_use_t use,
                                   read_request_t *request);
+
+/* Refuses one pipeline over more collections than `max_union`, and warns of a large one. */
+MUST_CHECK status_t route_check_union(call_t *call, const collection_set_t *collections);
 
 /* Returns the index that the operation hints, if every collection of the table has it; or NULL. */
 const bson_t *route_hinted_index(call_t *call, const operation_t *op, const table_t *table);

@@ -2,6 +2,7 @@
  * a drop could shorten a result unseen. The checks for that are here, and not in the variants. */
 #include "read/stream.h"
 
+#include "base/invariant.h"
 #include "read/stream_variant.h"
 
 static const stream_variant_t *variant_for(read_strategy_t strategy)
@@ -14,6 +15,7 @@ static const stream_variant_t *variant_for(read_strategy_t strategy)
     case READ_SORT_THEN_FIND:
         return &STREAM_SORT_THEN_FIND;
     case READ_FIND:
+    case READ_IN_PARTS:
         break;
     }
     return &STREAM_FIND;
@@ -47,8 +49,9 @@ stream_t *stream_new(call_t *call, const stream_variant_t *variant, const read_r
     return arena_own(&call->arena, stream, close_with_arena);
 }
 
-stream_t *stream_open_direct(call_t *call, const read_request_t *request, const joins_t *joins)
+stream_t *stream_open_whole(call_t *call, const read_request_t *request, const joins_t *joins)
 {
+    INVARIANT(request->strategy != READ_IN_PARTS);
     return stream_new(call, variant_for(request->strategy), request, joins);
 }
 
@@ -96,7 +99,7 @@ static status_t advance(stream_t *stream, const bson_t **doc)
 {
     const bool is_first = stream->state == STREAM_NEW;
     stream->state = STREAM_OPEN;
-    if (is_first) {
+    if (is_first && stream->variant->start) {
         TRY(stream->variant->start(stream));
     }
     TRY(stream->variant->next(stream, doc));
@@ -105,7 +108,7 @@ static status_t advance(stream_t *stream, const bson_t **doc)
     }
     /* An inner stream has made these checks itself. transaction_run() confirms the layout once,
      * before it commits. */
-    if (stream->inner || stream->call->own_transaction) {
+    if (stream->inner || stream->variant->has_confirmed_layout || stream->call->own_transaction) {
         return STATUS_OK;
     }
     if (!*doc) {

@@ -10,10 +10,15 @@ typedef struct {
     size_t given; /* How many of the held results the reader has had. */
 } fetch_stream_t;
 
-/* Holds the whole answer if it came in one batch, and otherwise only its first result. */
+enum { MAX_HELD_BYTES = 16 << 20 };
+
+/* Holds the whole answer if it came in one batch, or if it is a window that fits in memory, and
+ * otherwise only its first result. */
 static status_t hold_first_results(fetch_stream_t *fetch)
 {
     arena_t *arena = &fetch->stream.call->arena;
+    const bool is_window = fetch->stream.request.collections.is_window;
+    size_t bytes = 0;
     fetch->held = (docs_t){0};
     do {
         const bson_t *doc;
@@ -22,7 +27,8 @@ static status_t hold_first_results(fetch_stream_t *fetch)
             break;
         }
         VEC_PUSH(arena, fetch->held, arena_copy(arena, doc));
-    } while (stream_has_read_all(fetch->stream.inner));
+        bytes += doc->len;
+    } while (stream_has_read_all(fetch->stream.inner) || (is_window && bytes < MAX_HELD_BYTES));
     return STATUS_OK;
 }
 

@@ -1,14 +1,9 @@
-/* READ_FIND: one find on one collection.
- *
- * Where the answer is likely to be small, the stream asks for it as a single batch of one raw
- * command. That is less work for the driver than a cursor, and the whole answer can be looked at
- * before any of it is given out. Otherwise, or if that answer will not do, it opens a cursor. */
+/* READ_FIND: one find on one collection. Where the answer is likely to be small, the stream asks
+ * for it as a single batch. Otherwise, or if that answer will not do, it opens a cursor. */
 #include "read/find.h"
-#include "read/source.h"
+#include "read/single_batch.h"
 #include "read/stream_variant.h"
 #include "server/commands.h"
-
-enum { SINGLE_BATCH_SIZE = 2000 };
 
 typedef struct {
     stream_t stream;
@@ -16,17 +11,6 @@ typedef struct {
     bson_t *current;
 } find_stream_t;
 
-static bool is_simple_option(const bson_iter_t *option)
-{
-    if (iter_is(option, "projection") || iter_is(option, "sort")) {
-        return BSON_ITER_HOLDS_DOCUMENT(option);
-    }
-    return iter_is(option, "limit") && BSON_ITER_HOLDS_INT(option) &&
-           bson_iter_as_int64(option) > 0;
-}
-
-/* Only a find that the driver would pass on unchanged can be sent as a raw command. It must go to
- * the primary, so that a cursor which it leaves open can be killed there. */
 static bool suits_single_batch(const call_t *call, const read_request_t *request)
 {
     const collection_set_t *collections = &request->collections;
@@ -36,39 +20,8 @@ static bool suits_single_batch(const call_t *call, const read_request_t *request
     if (!is_keyed_bucket && !request->may_be_index_only) {
         return false;
     }
-    if (request->tagged || !collections->filter || call->session || call->server_id ||
-        call->own_transaction) {
-        return false;
-    }
-    DOC_EACH (option, request->find_opts) {
-        if (!is_simple_option(&option)) {
-            return false;
-        }
-    }
-    return source_prefers_primary(call);
-}
-
-/* The search for the type's byte spares most documents the walk through their fields. */
-static bool may_have_null(const bson_iter_t *document)
-{
-    uint32_t length;
-    const uint8_t *bytes;
-    bson_iter_document(document, &length, &bytes);
-    return memchr(bytes, BSON_TYPE_NULL, length) != NULL;
-}
-
-static bool has_null(bson_iter_t fields)
-{
-    while (bson_iter_next(&fields)) {
-        if (BSON_ITER_HOLDS_NULL(&fields)) {
-            return true;
-        }
-        if (BSON_ITER_HOLDS_DOCUMENT(&fields) && may_have_null(&fields) &&
-            has_null(iter_children(&fields))) {
-            return true;
-        }
-    }
-    return false;
+    return !request->tagged && collections->filter &&
+           single_batch_is_possible(call, request->find_opts);
 }
 
 /* Sets `answered` if the batch is the whole and right answer. */
@@ -82,24 +35,8 @@ static status_t try_single_batch(find_stream_t *find, bool *answered)
     BSON_APPEND_DOCUMENT(command, "filter", request->collections.filter);
     BSON_APPEND_INT32(command, "batchSize", SINGLE_BATCH_SIZE);
     doc_append_all(command, request->find_opts);
-    const bson_t *reply;
-    const status_t status = run_read_command(call, command, &reply);
-    /* The driver reports a cursor's error differently from a command's. The cursor will meet the
-     * same rejection, and the caller then gets it as from a plain collection. */
-    if (status_is_rejection(status)) {
-        return STATUS_OK;
-    }
-    TRY(status);
-    const int64_t cursor_id = doc_int(reply, "cursor.id");
-    if (cursor_id != 0) {
-        find_kill_cursor(call, collection, cursor_id);
-        return STATUS_OK;
-    }
-    find->batch = iter_children_at(reply, "cursor.firstBatch");
     find->current = arena_doc(&call->arena);
-    /* An index holds null for a missing field, so a null that came from one may be wrong. */
-    *answered = !request->may_be_index_only || !has_null(find->batch);
-    return STATUS_OK;
+    return single_batch_run(call, request, command, &find->batch, answered);
 }
 
 static status_t start(stream_t *stream)
@@ -126,13 +63,7 @@ static status_t next(stream_t *stream, const bson_t **doc)
         return server_cursor_next(stream->call, stream->cursor, doc);
     }
     find_stream_t *find = (find_stream_t *)stream;
-    if (!bson_iter_next(&find->batch)) {
-        return STATUS_OK;
-    }
-    uint32_t length;
-    const uint8_t *bytes;
-    bson_iter_document(&find->batch, &length, &bytes);
-    if (bson_init_static(find->current, bytes, length)) {
+    if (single_batch_next(&find->batch, find->current)) {
         *doc = find->current;
     }
     return STATUS_OK;

@@ -11,7 +11,9 @@ typedef struct {
     size_t size; /* The size of the variant's own struct, which starts with a stream_t. */
     /* The variant sends further finds while it is read, and their collections may be gone. */
     bool sends_many_finds;
-    /* Runs once, before the first `next`. */
+    /* The command that gave the answer has also shown that the layout is still the call's. */
+    bool has_confirmed_layout;
+    /* Runs once, before the first `next`. It may be NULL. */
     status_t (*start)(stream_t *stream);
     /* Sets `doc`, which is NULL on entry, unless the stream is at its end. */
     status_t (*next)(stream_t *stream, const bson_t **doc);
@@ -36,7 +38,7 @@ struct stream {
 stream_t *stream_new(call_t *call, const stream_variant_t *variant, const read_request_t *request,
                      const joins_t *joins);
 
-/* There is one variant for each read_strategy_t, each in a file of its name. */
+/* The variants that stream_open_whole() chooses among, each in a file of its name. */
 extern const stream_variant_t STREAM_FIND;
 extern const stream_variant_t STREAM_PIPELINE;
 extern const stream_variant_t STREAM_CONCAT;

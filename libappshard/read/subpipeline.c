@@ -78,6 +78,7 @@ static status_t rewrite_join(call_t *inner, const stage_t *stage, bson_t *result
             "$graphLookup cannot search %s, which is %zu collections; use $lookup for each level",
             inner->target.name, collections.names.count);
     }
+    TRY(route_check_union(inner, &collections));
     append_join(arena, stage, &collections, result);
     return STATUS_OK;
 }
@@ -90,10 +91,10 @@ static status_t rewrite_read(call_t *inner, const stage_t *stage, bson_t *result
     collection_set_t collections;
     TRY(resolve_collections(inner, &stage->op, &plan, &collections));
     read_request_t request;
-    const request_use_t use = stage->in_facet ? REQUEST_IN_FACET : REQUEST_PLAIN;
+    const request_use_t use = stage->in_facet ? REQUEST_IN_FACET : REQUEST_ONE_COMMAND;
     TRY(route_request(inner, &stage->op, &collections, use, &request));
     BSON_APPEND_UTF8(result, is_lookup(stage) ? "from" : "coll",
-                     union_start(&collections, stage->in_facet));
+                     union_start(&request.collections, stage->in_facet));
     BSON_APPEND_ARRAY(result, "pipeline", request.pipeline);
     doc_append_except(result, stage->argument, NAMES("from", "coll", "pipeline"));
     return STATUS_OK;

@@ -1,0 +1,106 @@
+#include "read/stream_periods.h"
+
+#include "plan/cover.h"
+#include "read/route.h"
+#include "read/single_batch.h"
+#include "read/stream_variant.h"
+
+/* The pipeline ends with a document that has this field, if the record is unchanged. */
+#define UNCHANGED_FIELD "_appshard_unchanged"
+
+/* Beside more collections than this, a read of the record costs next to nothing. */
+enum { MAX_COLLECTIONS = 64 };
+
+typedef struct {
+    stream_t stream;
+    bson_iter_t batch;
+    bson_t *current;
+} periods_stream_t;
+
+static status_t next(stream_t *stream, const bson_t **doc)
+{
+    periods_stream_t *periods = (periods_stream_t *)stream;
+    if (single_batch_next(&periods->batch, periods->current) &&
+        !bson_has_field(periods->current, UNCHANGED_FIELD)) {
+        *doc = periods->current;
+    }
+    return STATUS_OK;
+}
+
+static const stream_variant_t STREAM_PERIODS = {
+    .size = sizeof(periods_stream_t), .has_confirmed_layout = true, .next = next};
+
+static bool answer_is_likely_small(const operation_t *op, const read_plan_t *plan)
+{
+    const int64_t limit = doc_int(op->opts, "limit");
+    return plan->pruned.keyed || (limit > 0 && limit < SINGLE_BATCH_SIZE);
+}
+
+static bool is_suitable(const call_t *call, const operation_t *op, const read_plan_t *plan)
+{
+    const record_t *record = catalog_record(call);
+    if (op->kind != OP_FIND || plan->table->period == PERIOD_NONE || !record_exists(record) ||
+        record_is_resharding(record) || catalog_plan_input(call).default_collation) {
+        return false;
+    }
+    /* These filters need an index, which an absent collection lacks. */
+    if (doc_mentions(op->filter, NAMES("$text")) || filter_is_near(op->filter)) {
+        return false;
+    }
+    return answer_is_likely_small(op, plan) && single_batch_is_possible(call, op->opts);
+}
+
+static const bson_t *command_for(call_t *call, const read_request_t *request)
+{
+    arena_t *arena = &call->arena;
+    list_t stages = list_new(arena);
+    list_add_all(&stages, request->pipeline);
+    const bson_t *unchanged = record_unchanged_filter(arena, catalog_record(call));
+    list_add(&stages, DOC(arena, "$unionWith", "{", "coll", LAYOUTS_COLLECTION, "pipeline", "[",
+                          "{", "$match", BCON_DOCUMENT(unchanged), "}", "{", "$replaceWith", "{",
+                          UNCHANGED_FIELD, BCON_BOOL(true), "}", "}", "]", "}"));
+    return DOC(arena, "aggregate", BCON_UTF8(request->collections.names.items[0]), "pipeline",
+               BCON_ARRAY(stages.doc), "cursor", "{", "batchSize", BCON_INT32(SINGLE_BATCH_SIZE),
+               "}");
+}
+
+static bool ends_with_marker(bson_iter_t batch)
+{
+    bson_iter_t last = iter_children_at(NULL, "");
+    while (bson_iter_next(&batch)) {
+        last = iter_children(&batch);
+    }
+    return bson_iter_next(&last) && iter_is(&last, UNCHANGED_FIELD);
+}
+
+status_t stream_periods_try(call_t *call, const operation_t *op, const read_plan_t *plan,
+                            stream_t **stream)
+{
+    *stream = NULL;
+    if (!is_suitable(call, op, plan)) {
+        return STATUS_OK;
+    }
+    collection_set_t collections = route_known_collections(call, plan);
+    collections.filter = op->filter;
+    const size_t count = collections.names.count;
+    const bool has_every_period =
+        pruned_within_periods(&plan->pruned, catalog_periods(call, plan->table));
+    if (count > MAX_COLLECTIONS || (count == 1 && has_every_period)) {
+        return STATUS_OK;
+    }
+    read_request_t request;
+    const status_t refused = route_request(call, op, &collections, REQUEST_SINGLE_BATCH, &request);
+    if (refused || request.strategy != READ_PIPELINE) {
+        return STATUS_OK;
+    }
+    bson_iter_t batch;
+    bool answered;
+    TRY(single_batch_run(call, &request, command_for(call, &request), &batch, &answered));
+    if (answered && ends_with_marker(batch)) {
+        *stream = stream_new(call, &STREAM_PERIODS, &request, NULL);
+        periods_stream_t *periods = (periods_stream_t *)*stream;
+        periods->batch = batch;
+        periods->current = arena_doc(&call->arena);
+    }
+    return STATUS_OK;
+}
