@@ -287,6 +287,37 @@ static void plan_upsert(const planner_t *planner, write_plan_t *plan)
                          !setting->in_callers_transaction && !filter_is_random(planner->op->filter);
 }
 
+static bool row_finds_match(const planner_t *planner)
+{
+    const strings_t *fields = &planner->search->table->fields;
+    if (planner->search->access != ACCESS_FETCH || operation_is_multi(planner->op) ||
+        !rows_decide_matches(planner->arena, fields, planner->op)) {
+        return false;
+    }
+    const strings_t keys = layout_partition_keys(planner->arena, planner->layout);
+    VEC_EACH (i, keys) {
+        if (!path_within_any(keys.items[i], fields)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A guarded batch needs a transaction of its own, whose abort takes back a wrong guess. */
+static bool can_join_batches(const planner_t *planner, const write_plan_t *plan,
+                             bool in_one_partition)
+{
+    const write_setting_t *setting = planner->setting;
+    if (setting->is_resharding || planner->op->kind == OP_FIND_AND_MODIFY) {
+        return false;
+    }
+    if (plan->strategy == WRITE_DIRECT) {
+        return in_one_partition && plan->upsert != UPSERT_GUARDED;
+    }
+    return !operation_is_multi(planner->op) && setting->has_transactions &&
+           !setting->in_callers_transaction;
+}
+
 write_plan_t write_plan_for_modification(arena_t *arena, const layout_t *layout,
                                          const write_setting_t *setting, const operation_t *op,
                                          const read_plan_t *search)
@@ -315,6 +346,8 @@ write_plan_t write_plan_for_modification(arena_t *arena, const layout_t *layout,
     if (is_upsert(op)) {
         plan_upsert(&planner, &plan);
     }
+    plan.is_found_by_row = row_finds_match(&planner);
+    plan.joins_batches = can_join_batches(&planner, &plan, in_one_partition);
     return plan;
 }
 
@@ -343,6 +376,8 @@ void write_plan_report(arena_t *arena, const write_plan_t *plan, bson_t *report)
                  {plan->may_move, "may move"},
                  {plan->one_by_one, "one by one"},
                  {plan->confirms_miss, "confirms a miss"},
+                 {plan->is_found_by_row, "found by its row"},
+                 {plan->joins_batches, "joins batches"},
                  {plan->checks_id, "checks the id"},
                  {plan->locks_filter, "locks the filter"}};
     list_t applying = list_new(arena);

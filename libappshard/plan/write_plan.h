@@ -70,10 +70,12 @@ typedef struct {
     bool one_by_one;            /* Each match of a write of many gets a command of its own. */
     /* A search that finds nothing may have raced with a move, and is repeated in a snapshot. */
     bool confirms_miss;
+    bool is_found_by_row; /* A row alone tells the match and its guard, so the log is not read. */
+    bool joins_batches;   /* It may share its commands with its neighbours in a bulk. */
 
     upsert_strategy_t upsert;
     write_atomicity_t upsert_atomicity;
-    partition_t partition; /* For UPSERT_DIRECT, the one partition of the log. */
+    partition_t partition; /* For UPSERT_DIRECT and a direct batch, the one partition of the log. */
     /* The upsert may bring an `_id` that another collection of the log has already. */
     bool checks_id;
     /* Upserts with the same equalities take turns, and each searches again when its turn comes. */

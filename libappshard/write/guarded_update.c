@@ -129,6 +129,16 @@ typedef struct {
     statement_result_t result;
 } attempt_t;
 
+static bool may_move_any(call_t *call, const modification_t *modification, const docs_t *found)
+{
+    for (size_t i = 0; modification->plan.may_move && i < found->count; i++) {
+        if (!predict_stays(call, modification->op, found->items[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static status_t update_documents(call_t *call, attempt_t *attempt, const docs_t *found)
 {
     const modification_t *modification = attempt->modification;
@@ -138,7 +148,7 @@ static status_t update_documents(call_t *call, attempt_t *attempt, const docs_t 
         .collection = attempt->collection,
         .filter = precondition_unchanged(call, modification->op, modification->guard, found),
         .by_id = true};
-    aftermath_t aftermath = {.may_move = modification->plan.may_move,
+    aftermath_t aftermath = {.may_move = may_move_any(call, modification, found),
                              .changes_rows = modification->plan.changes_rows};
     VEC_EACH (i, *found) {
         const dirty_doc_t dirty = {.id = doc_value(found->items[i], "_id"),
@@ -156,6 +166,11 @@ static status_t update_documents(call_t *call, attempt_t *attempt, const docs_t 
     if (!status && attempt->result.matched == 0) {
         intents_finish(call, &aftermath.intents);
         return catalog_confirm(call);
+    }
+    const bool has_removed_all = operation_removes(modification->op) && call_in_transaction(call) &&
+                                 attempt->result.matched == (int64_t)found->count;
+    VEC_EACH (i, aftermath.dirty) {
+        aftermath.dirty.items[i].is_removed = has_removed_all;
     }
     return finish_write(call, &aftermath, status);
 }

@@ -15,12 +15,15 @@ static status_t store_documents_and_rows(call_t *call, void *context)
     insert_rejection_t *rejection = attempt->rejection;
     TRY(insert_batch_provision(call, attempt->batch));
     send_t send = insert_batch_grouped(call, attempt->batch);
-    TRY(send_statements(call, &send));
-    *rejection = (insert_rejection_t){.position = send_first_rejected(&send)};
-    TRY(send_rejection_for_caller(call, &send));
-    rejection->is_of_row = true;
     const dirty_docs_t rows = insert_batch_rows(call, attempt->batch);
-    return new_rows_store_in_transaction(call, &rows, &rejection->position);
+    const status_t status = new_rows_send_in_transaction(call, &rows, &send);
+    const size_t rejected = send_first_rejected(&send);
+    *rejection = (insert_rejection_t){.position = rows.count};
+    if (rejected < send.statements.count) {
+        rejection->position = rejected % rows.count;
+        rejection->is_of_row = rejected >= rows.count;
+    }
+    return status;
 }
 
 status_t insert_in_own_transaction(call_t *call, insert_batch_t *batch,
@@ -48,16 +51,17 @@ status_t insert_in_callers_transaction(call_t *call, insert_batch_t *batch)
     if (!layout_has_query_tables(catalog_layout(call)) || send_first_rejected(&send) < count) {
         return log_status;
     }
-    size_t rejected = count;
+    send_t of_rows = {.kind = SEND_INSERTS};
     status_t status = log_status;
     if (!status) {
         const dirty_docs_t rows = insert_batch_rows(call, batch);
-        status = new_rows_store_in_transaction(call, &rows, &rejected);
+        status = new_rows_send_in_transaction(call, &rows, &of_rows);
     }
-    if (rejected == count) {
+    if (send_first_rejected(&of_rows) == of_rows.statements.count) {
         transaction_abort_callers(call, status);
         return status;
     }
+    const size_t rejected = send_first_rejected(&of_rows) % count;
     for (size_t i = rejected; i < count; i++) {
         batch->entries.items[i]->receipt = (receipt_t){.outcome = OUTCOME_UNSENT};
     }

@@ -79,27 +79,8 @@ send_t insert_batch_grouped(call_t *call, const insert_batch_t *batch)
 
 send_t insert_batch_in_order(call_t *call, const insert_batch_t *batch)
 {
-    arena_t *arena = &call->arena;
-    send_t send = insert_batch_grouped(call, batch);
-    const destination_t **destination_of_entry =
-        arena_alloc(arena, batch->entries.count * sizeof(const destination_t *));
-    VEC_EACH (d, send.destinations) {
-        const destination_t *destination = &send.destinations.items[d];
-        VEC_EACH (i, destination->doc_indexes) {
-            destination_of_entry[destination->doc_indexes.items[i]] = destination;
-        }
-    }
-    destinations_t runs = {0};
-    VEC_EACH (i, batch->entries) {
-        if (i == 0 || destination_of_entry[i] != destination_of_entry[i - 1]) {
-            destination_t run = *destination_of_entry[i];
-            memset(&run.doc_indexes, 0, sizeof run.doc_indexes);
-            VEC_PUSH(arena, runs, run);
-        }
-        VEC_PUSH(arena, runs.items[runs.count - 1].doc_indexes, (uint32_t)i);
-    }
-    send.destinations = runs;
-    return send;
+    const send_t grouped = insert_batch_grouped(call, batch);
+    return send_in_order(call, &grouped);
 }
 
 void insert_batch_take_receipts(call_t *call, insert_batch_t *batch, send_t *send)

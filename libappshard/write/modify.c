@@ -55,11 +55,16 @@ static status_t upsert_directly(call_t *call, const modification_t *modification
 /* ---- Searching first ---- */
 
 /* Sets `doc` to the match, or to NULL if there is none. */
-static status_t find_one_match(call_t *call, const modification_t *modification, const bson_t **doc)
+static status_t find_one_match(call_t *call, const modification_t *modification, bool trusts_rows,
+                               const bson_t **doc)
 {
-    stream_t *stream;
-    TRY(search_open(call, modification, &stream));
-    TRY(stream_next(stream, doc));
+    if (trusts_rows) {
+        TRY(search_by_row(call, modification, doc));
+    } else {
+        stream_t *stream;
+        TRY(search_open(call, modification, &stream));
+        TRY(stream_next(stream, doc));
+    }
     if (!*doc) {
         return STATUS_OK;
     }
@@ -71,10 +76,11 @@ static status_t modify_one(call_t *call, const modification_t *modification, boo
                            statement_result_t *result)
 {
     retry_t retry = {0};
+    bool trusts_rows = modification->plan.is_found_by_row;
     do {
         const arena_t mark = call->arena;
         const bson_t *doc = NULL;
-        const status_t searched = find_one_match(call, modification, &doc);
+        const status_t searched = find_one_match(call, modification, trusts_rows, &doc);
         TRY(search_blame_statement(call, modification, searched));
         *found_any = doc != NULL;
         if (!doc) {
@@ -86,7 +92,9 @@ static status_t modify_one(call_t *call, const modification_t *modification, boo
         if (result->matched > 0) {
             return STATUS_OK;
         }
-        /* The precondition failed, because another writer changed the document since the search. */
+        /* The precondition failed, because another writer changed the document since the search,
+         * or because its row is behind. */
+        trusts_rows = false;
         result->reply = NULL;
         arena_rewind(&call->arena, &mark);
     } while (retry_allowed(call, &retry, RETRY_CONCURRENT_CHANGE));

@@ -24,33 +24,41 @@ int64_t conflict_version(const call_t *call)
                                          (uint64_t)record->misses);
 }
 
-/* The send's statements are in the order of the documents. */
-static status_t send_rows(call_t *call, const table_t *table, const dirty_docs_t *stored,
-                          send_t *send)
+/* Appends one statement for each document, in their order, and the provisioned destinations. */
+static status_t add_rows(call_t *call, const table_t *table, const dirty_docs_t *stored,
+                         send_t *send)
 {
     arena_t *arena = &call->arena;
     /* With one query table, the copied fields are that table's row already. */
     const bool is_only_query_table = catalog_layout(call)->tables.count == 2;
     const size_t count = stored->count;
-    const docs_t rows = {arena_alloc(arena, count * sizeof(const bson_t *)), count, count};
     routed_docs_t routed = {arena_alloc(arena, count * sizeof(routed_doc_t)), count, count};
     bson_t *buffer = arena_doc(arena);
-    VEC_EACH (i, rows) {
-        rows.items[i] = stored->items[i].before;
+    VEC_EACH (i, routed) {
+        const bson_t *row = stored->items[i].before;
         if (!is_only_query_table) {
             bson_reinit(buffer);
-            row_append(buffer, &table->fields, rows.items[i]);
-            rows.items[i] = arena_copy(arena, buffer);
+            row_append(buffer, &table->fields, row);
+            row = arena_copy(arena, buffer);
         }
-        routed.items[i].doc_index = (uint32_t)i;
+        routed.items[i].doc_index = (uint32_t)send->statements.count;
+        VEC_PUSH(arena, send->statements, row);
         bson_error_t error;
-        if (!place_stored(table, rows.items[i], &routed.items[i].partition, &error)) {
+        if (!place_stored(table, row, &routed.items[i].partition, &error)) {
             return status_from_error(call, &error, NULL);
         }
     }
-    *send = (send_t){.kind = SEND_INSERTS, .statements = rows};
+    const size_t first = send->destinations.count;
     destinations_group(call, table, &routed, &send->destinations);
-    TRY(provision(call, send->destinations.items, send->destinations.count, PROVISION_CACHED));
+    return provision(call, send->destinations.items + first, send->destinations.count - first,
+                     PROVISION_CACHED);
+}
+
+static status_t send_rows(call_t *call, const table_t *table, const dirty_docs_t *stored,
+                          send_t *send)
+{
+    *send = (send_t){.kind = SEND_INSERTS};
+    TRY(add_rows(call, table, stored, send));
     return send_statements(call, send);
 }
 
@@ -77,18 +85,14 @@ static bool has_empty_timestamp(const dirty_docs_t *dirty)
     return false;
 }
 
-status_t new_rows_store_in_transaction(call_t *call, const dirty_docs_t *stored, size_t *rejected)
+status_t new_rows_send_in_transaction(call_t *call, const dirty_docs_t *stored, send_t *send)
 {
     const layout_t *layout = catalog_layout(call);
-    *rejected = stored->count;
     for (size_t t = 1; t < layout->tables.count; t++) {
-        const arena_t mark = call->arena;
-        send_t send;
-        TRY(send_rows(call, &layout->tables.items[t], stored, &send));
-        *rejected = send_first_rejected(&send);
-        TRY(send_rejection_for_caller(call, &send));
-        arena_rewind(&call->arena, &mark);
+        TRY(add_rows(call, &layout->tables.items[t], stored, send));
     }
+    TRY(send_statements(call, send));
+    TRY(send_rejection_for_caller(call, send));
     if (has_empty_timestamp(stored)) {
         return query_rows_sync(call, stored, NULL);
     }

@@ -3,6 +3,7 @@
 #define APPSHARD_WRITE_NEW_ROWS_H
 
 #include "write/intent.h"
+#include "write/send.h"
 
 /* The rows that are due after an insert that went log first. */
 typedef struct {
@@ -19,9 +20,10 @@ int64_t conflict_version(const call_t *call);
 /* Stores the rows outside any transaction. It fails as query_rows_sync() does. */
 MUST_CHECK status_t new_rows_store(call_t *call, new_rows_t *rows);
 
-/* Stores the rows in the transaction that wrote the log. A rejected row is a write error, and
- * `rejected` is then the position of its document. */
-MUST_CHECK status_t new_rows_store_in_transaction(call_t *call, const dirty_docs_t *stored,
-                                                  size_t *rejected);
+/* Adds the rows to a send of inserts, table after table, and runs it in the call's transaction. The
+ * send may have the documents themselves, so that one command can carry both. A rejection is a
+ * write error. */
+MUST_CHECK status_t new_rows_send_in_transaction(call_t *call, const dirty_docs_t *stored,
+                                                 send_t *send);
 
 #endif

@@ -90,8 +90,10 @@ const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const 
     } else {
         filter = DOC(arena, "_id", "{", "$in", BCON_ARRAY(ids.doc), "}");
     }
-    BCON_APPEND(filter, "$expr", "{", "$in", "[", BCON_DOCUMENT(guard), "{", "$literal",
-                BCON_ARRAY(guards.doc), "}", "]", "}");
+    if (guard) {
+        BCON_APPEND(filter, "$expr", "{", "$in", "[", BCON_DOCUMENT(guard), "{", "$literal",
+                    BCON_ARRAY(guards.doc), "}", "]", "}");
+    }
     return and_still_matching(call, op, filter);
 }
 

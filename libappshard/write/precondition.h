@@ -14,7 +14,7 @@
 const bson_t *precondition_guard(call_t *call, const operation_t *op, bool with_partition_keys);
 
 /* Returns a filter for those of the documents that still match the operation, and still have the
- * guard that they have in GUARD_FIELD. */
+ * guard that they have in GUARD_FIELD. With NULL for `guard`, only their ids count. */
 const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const bson_t *guard,
                                      const docs_t *found);
 /* Returns a filter for those of an array of ids that still match the operation. */

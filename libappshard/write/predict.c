@@ -196,3 +196,20 @@ status_t predict_upsert(call_t *call, const operation_t *op, const bson_t *read_
     }
     return place_in_all_tables(call, doc, NULL, &prediction->partition);
 }
+
+bool predict_stays(call_t *call, const operation_t *op, const bson_t *doc)
+{
+    arena_t *arena = &call->arena;
+    const layout_t *layout = catalog_layout(call);
+    const strings_t paths = layout_partition_keys(arena, layout);
+    assignments_t assignments = {0};
+    partition_t from;
+    partition_t to;
+    if (!update_assignments(arena, op->body, &paths, false, &assignments) ||
+        !place_stored(layout_log(layout), doc, &from, NULL)) {
+        return false;
+    }
+    const assignment_t old_id = {"_id", doc_value(doc, "_id")};
+    VEC_PUSH(arena, assignments, old_id);
+    return !place_in_all_tables(call, doc, &assignments, &to) && partition_compare(&from, &to) == 0;
+}

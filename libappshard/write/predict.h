@@ -11,6 +11,10 @@
 MUST_CHECK status_t predict_update(call_t *call, const operation_t *op, const bson_t *read_opts,
                                    const char *collection, const docs_t *docs);
 
+/* Whether the update is sure to leave the document in its partition of the log, and with one in
+ * every table. The document holds its partition keys. This does no I/O. */
+bool predict_stays(call_t *call, const operation_t *op, const bson_t *doc);
+
 typedef struct {
     partition_t partition; /* The partition of the log. */
     bson_value_t id;

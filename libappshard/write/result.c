@@ -6,6 +6,16 @@ write_result_t write_result_new(call_t *call)
                             .write_errors = list_new(&call->call_arena)};
 }
 
+void write_result_add_upsert(call_t *call, write_result_t *result, size_t index,
+                             const bson_value_t *id)
+{
+    if (id->value_type != BSON_TYPE_EOD) {
+        bson_t *upserted = DOC(&call->arena, "index", BCON_INT32((int32_t)index));
+        BSON_APPEND_VALUE(upserted, "_id", id);
+        list_add(&result->upserted, upserted);
+    }
+}
+
 static void add_entry(write_result_t *result, const bson_t *entry, uint32_t domain)
 {
     if (result->write_errors.count == 0) {

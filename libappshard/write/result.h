@@ -18,6 +18,9 @@ typedef struct {
 /* Returns an empty result, which lasts as long as the call. */
 write_result_t write_result_new(call_t *call);
 
+/* Adds the id that the statement at `index` has upserted. An id of no type is none. */
+void write_result_add_upsert(call_t *call, write_result_t *result, size_t index,
+                             const bson_value_t *id);
 /* Adds a failure as the write error of the statement at `index`. */
 void write_result_add_error(call_t *call, write_result_t *result, size_t index, status_t failure);
 /* The same for an entry of the server's own `writeErrors`. */

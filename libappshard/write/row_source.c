@@ -22,8 +22,9 @@ static status_t read_missing_images(call_t *call, const row_sources_t *sources,
     list_t ids = list_new(arena);
     VEC_EACH (i, *sources) {
         /* A write that the server has rejected for its id is listed in an intent too. */
-        if (!sources->items[i].image && id_is_storable(&sources->items[i].dirty.id)) {
-            list_add_value(&ids, &sources->items[i].dirty.id);
+        const dirty_doc_t *dirty = &sources->items[i].dirty;
+        if (!sources->items[i].image && !dirty->is_removed && id_is_storable(&dirty->id)) {
+            list_add_value(&ids, &dirty->id);
         }
     }
     if (ids.count == 0) {

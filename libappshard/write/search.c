@@ -18,7 +18,7 @@ static status_t open_find(call_t *call, const modification_t *modification, cons
     return STATUS_OK;
 }
 
-status_t search_open(call_t *call, const modification_t *modification, stream_t **stream)
+static const bson_t *search_options(call_t *call, const modification_t *modification)
 {
     const operation_t *op = modification->op;
     const bool is_multi = operation_is_multi(op);
@@ -28,7 +28,33 @@ status_t search_open(call_t *call, const modification_t *modification, stream_t 
     if (!is_multi) {
         BSON_APPEND_INT32(opts, "limit", 1);
     }
-    return open_find(call, modification, opts, stream);
+    return opts;
+}
+
+status_t search_open(call_t *call, const modification_t *modification, stream_t **stream)
+{
+    return open_find(call, modification, search_options(call, modification), stream);
+}
+
+status_t search_by_row(call_t *call, const modification_t *modification, const bson_t **doc)
+{
+    modification_t on_rows = *modification;
+    on_rows.search.access = ACCESS_COVERED;
+    stream_t *stream;
+    TRY(search_open(call, &on_rows, &stream));
+    const bson_t *row;
+    TRY(stream_next(stream, &row));
+    *doc = NULL;
+    if (!row) {
+        return STATUS_OK;
+    }
+    const table_t *log = catalog_log(call);
+    partition_t partition = first_partition(log);
+    (void)place_stored(log, row, &partition, NULL);
+    bson_t *match = doc_except(&call->arena, row, NAMES(SOURCE_FIELD));
+    BSON_APPEND_UTF8(match, SOURCE_FIELD, catalog_partition_name(call, log, partition));
+    *doc = match;
+    return STATUS_OK;
 }
 
 status_t search_any_match(call_t *call, const modification_t *modification, bool *has_match)

@@ -9,6 +9,10 @@
  * SOURCE_FIELD. */
 MUST_CHECK status_t search_open(call_t *call, const modification_t *modification,
                                 stream_t **stream);
+/* Gives one such match, or NULL, from a query table alone. A row that is behind the log gives a
+ * document whose precondition then fails. */
+MUST_CHECK status_t search_by_row(call_t *call, const modification_t *modification,
+                                  const bson_t **doc);
 MUST_CHECK status_t search_any_match(call_t *call, const modification_t *modification,
                                      bool *has_match);
 /* Sets `collection` to the one of the log that has a document with this id, or to NULL. */

@@ -142,9 +142,34 @@ send_t send_to_one(call_t *call, send_kind_t kind, const destination_t *destinat
     return send;
 }
 
+send_t send_in_order(call_t *call, const send_t *grouped)
+{
+    arena_t *arena = &call->arena;
+    send_t send = *grouped;
+    const destination_t **destination_at =
+        arena_alloc(arena, send.statements.count * sizeof(const destination_t *));
+    VEC_EACH (d, send.destinations) {
+        const destination_t *destination = &send.destinations.items[d];
+        VEC_EACH (i, destination->doc_indexes) {
+            destination_at[destination->doc_indexes.items[i]] = destination;
+        }
+    }
+    destinations_t runs = {0};
+    VEC_EACH (i, send.statements) {
+        if (i == 0 || destination_at[i] != destination_at[i - 1]) {
+            destination_t run = *destination_at[i];
+            memset(&run.doc_indexes, 0, sizeof run.doc_indexes);
+            VEC_PUSH(arena, runs, run);
+        }
+        VEC_PUSH(arena, runs.items[runs.count - 1].doc_indexes, (uint32_t)i);
+    }
+    send.destinations = runs;
+    return send;
+}
+
 size_t send_first_rejected(const send_t *send)
 {
-    size_t position = 0;
+    size_t position = send->receipts ? 0 : send->statements.count;
     while (position < send->statements.count &&
            send->receipts[position].outcome != OUTCOME_REJECTED) {
         position++;

@@ -8,6 +8,9 @@
 send_t send_to_one(call_t *call, send_kind_t kind, const destination_t *destination,
                    docs_t statements);
 
+/* Returns the same send with one destination for each run of neighbours that share a collection. */
+send_t send_in_order(call_t *call, const send_t *grouped);
+
 /* Sends the statements in as few round trips as the server allows. It fills the receipts after a
  * failure too. A rejected statement is no failure. Where send_may_go_on() allows it, a failed
  * command does not stop the other collections, and the first such failure is returned. */

@@ -23,6 +23,11 @@ static bson_t *statement_options(call_t *call, const statement_t *statement)
     return opts;
 }
 
+send_kind_t statement_kind(const operation_t *op)
+{
+    return op->kind == OP_UPDATE ? SEND_UPDATES : SEND_DELETES;
+}
+
 const bson_t *statement_entry(call_t *call, const statement_t *statement)
 {
     bson_t *entry = DOC(&call->arena, "q", BCON_DOCUMENT(statement->filter));
@@ -71,7 +76,7 @@ static status_t send_update_or_delete(call_t *call, const statement_t *statement
     const destination_t named = {.name = statement->collection};
     const bson_t *entry = statement_entry(call, statement);
     send_t send =
-        send_to_one(call, statement->op->kind == OP_UPDATE ? SEND_UPDATES : SEND_DELETES,
+        send_to_one(call, statement_kind(statement->op),
                     statement->expected ? statement->expected : &named, (docs_t){&entry, 1, 1});
     send.command_opts = statement->command_opts;
     send.ordered = true;

@@ -4,7 +4,7 @@
 
 #include "catalog/destination.h"
 #include "plan/operation.h"
-#include "server/status.h"
+#include "write/send.h"
 
 typedef struct {
     int64_t matched; /* For a delete, these were removed. */
@@ -31,6 +31,7 @@ typedef struct {
 /* Adds what the statement did to the result. */
 MUST_CHECK status_t statement_send(call_t *call, const statement_t *statement,
                                    statement_result_t *result);
+send_kind_t statement_kind(const operation_t *op);
 /* Returns an update or a delete as an entry of its command's `updates` or `deletes`. */
 const bson_t *statement_entry(call_t *call, const statement_t *statement);
 /* Returns the statement as a raw command, without an expected UUID. */

@@ -176,6 +176,32 @@ status_t transaction_run_if_possible(call_t *call, transaction_body_t body, void
     return transaction_run(call, body, context);
 }
 
+typedef struct {
+    transaction_body_t body;
+    void *context;
+    bool has_reached_commit;
+} trial_t;
+
+static status_t run_trial(call_t *call, void *context)
+{
+    trial_t *trial = context;
+    const status_t status = trial->body(call, trial->context);
+    trial->has_reached_commit = !status;
+    return status;
+}
+
+status_t transaction_try(call_t *call, transaction_body_t body, void *context, bool *has_committed)
+{
+    trial_t trial = {.body = body, .context = context};
+    const status_t status = transaction_run(call, run_trial, &trial);
+    *has_committed = !status;
+    if (trial.has_reached_commit || status_is(status, FAILURE_UNREACHABLE) ||
+        status_is(status, FAILURE_LAYOUT_CHANGED)) {
+        return status;
+    }
+    return STATUS_OK;
+}
+
 void transaction_abort_callers(call_t *call, status_t failure)
 {
     if (call->in_callers_transaction && failure && !status_is(failure, FAILURE_UNREACHABLE)) {

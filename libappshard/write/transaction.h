@@ -22,6 +22,12 @@ MUST_CHECK status_t transaction_run_in_snapshot(call_t *call, transaction_body_t
 MUST_CHECK status_t transaction_run_if_possible(call_t *call, transaction_body_t body,
                                                 void *context);
 
+/* Runs a short cut in a transaction of the library's own. If the body fails, nothing has changed,
+ * and the caller can take the long way. So that is no failure, unless the server or the layout is
+ * gone. */
+MUST_CHECK status_t transaction_try(call_t *call, transaction_body_t body, void *context,
+                                    bool *has_committed);
+
 /* Aborts the caller's transaction, if there is one, after a write has failed halfway. Many failures
  * leave it open, and the caller could then commit the log's change without the rest. It does
  * nothing for STATUS_OK. */

@@ -3,6 +3,7 @@
 #include "base/invariant.h"
 #include "catalog/restart.h"
 #include "server/time_limit.h"
+#include "write/batch.h"
 #include "write/insert.h"
 #include "write/modify.h"
 #include "write/recovery.h"
@@ -102,11 +103,7 @@ static void add_to_result(call_t *call, const operation_t *op, size_t index,
     }
     result->modified += done->modified;
     result->reply = arena_copy(&call->call_arena, done->reply);
-    if (done->upserted_id.value_type != BSON_TYPE_EOD) {
-        bson_t *upserted = DOC(&call->arena, "index", BCON_INT32((int32_t)index));
-        BSON_APPEND_VALUE(upserted, "_id", &done->upserted_id);
-        list_add(&result->upserted, upserted);
-    }
+    write_result_add_upsert(call, result, index, &done->upserted_id);
 }
 
 static status_t run_modification(call_t *call, const write_request_t *request, size_t index,
@@ -127,13 +124,29 @@ static status_t run_modification(call_t *call, const write_request_t *request, s
     return status;
 }
 
+/* After a switch, the statements that a batch has not finished go on one by one. */
+static status_t try_batch(call_t *call, const write_request_t *request, size_t first,
+                          batching_t *batching, write_result_t *result)
+{
+    const status_t status = batch_try(call, request, first, batching, result);
+    if (!status) {
+        return STATUS_OK;
+    }
+    retry_t retry = {0};
+    return restart_after(call, &retry, status, NULL);
+}
+
 /* Runs the statement at `next`, or all of the inserts that start there, and advances `next`. */
 static status_t run_next(call_t *call, const write_request_t *request, size_t *next,
-                         write_result_t *result)
+                         batching_t *batching, write_result_t *result)
 {
     const size_t first = *next;
     if (request->ops[first].kind != OP_INSERT) {
         *next = first + 1;
+        TRY(try_batch(call, request, first, batching, result));
+        if (batch_has_done(batching, first)) {
+            return STATUS_OK;
+        }
         return run_modification(call, request, first, result);
     }
     while (*next < request->count && request->ops[*next].kind == OP_INSERT) {
@@ -163,11 +176,16 @@ status_t write_run(call_t *call, const write_request_t *request, write_result_t 
     TRY(check_inserts(call, request));
     /* An error ends a transaction, whatever the order of the batch. */
     const bool stops_at_error = request->ordered || call->in_callers_transaction;
+    batching_t batching = {0};
     for (size_t next = 0; next < request->count;) {
+        if (batch_has_done(&batching, next)) {
+            next++;
+            continue;
+        }
         const arena_t mark = call->arena;
         TRY(time_limit_check(call));
         retry_note_progress(call);
-        TRY(run_next(call, request, &next, result));
+        TRY(run_next(call, request, &next, &batching, result));
         arena_rewind(&call->arena, &mark);
         if (stops_at_error && result->write_errors.count > 0) {
             return STATUS_OK;

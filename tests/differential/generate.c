@@ -452,11 +452,34 @@ static const char *old_change_step(void)
                    where, doc, multi, PICK("true", "false", "false"));
 }
 
+/* Neighbours of one kind, which the library sends together. They often name the same document. */
+static const char *like_steps(void)
+{
+    const bool deletes = chance(25);
+    const char *steps = NULL;
+    const char *where = single_filter(false);
+    for (unsigned count = 2 + random_below(8); count > 0; count--) {
+        if (chance(70)) {
+            where = text_of("{%s%s'_id': %u}", maybe_field(30, "uid"), maybe_field(15, "v"),
+                            random_below(next_id + 1));
+        }
+        const char *step = text_of("{'op': 'delete_one', 'filter': %s}", where);
+        if (!deletes) {
+            const char *opts = "";
+            const char *doc = update(chance(40), &opts);
+            step = text_of("{'op': 'update_one', 'filter': %s, 'doc': %s, 'opts': %s}", where, doc,
+                           object(opts));
+        }
+        steps = steps ? text_of("%s, %s", steps, step) : step;
+    }
+    return steps;
+}
+
 static const char *bulk_step(void)
 {
     const bool was_deterministic = must_be_deterministic;
     must_be_deterministic = true;
-    const char *steps = change_step();
+    const char *steps = chance(50) ? like_steps() : change_step();
     for (unsigned count = random_below(6); count > 0; count--) {
         const char *step =
             chance(40) ? text_of("{'op': 'insert_one', 'doc': %s}", new_document()) : change_step();

@@ -1,0 +1,234 @@
+/* The exact work of each kind of call, in the example's layout and on a plain split. */
+#include "support/rival.h"
+#include "support/work.h"
+
+#define BY_UID                                                                                     \
+    "[query things.by_uid]\nkey = uid\nbuckets = 4\nfields = uid, ts, v\nindex = uid, ts, v, "     \
+    "_id\n"
+#define LOG_BY_DAY "time_field = ts\nperiod = day\n" BY_UID
+#define BOTH_BY_DAY LOG_BY_DAY "period = day\n"
+#define NARROW "'projection': {'_id': 0, 'uid': 1, 'ts': 1, 'v': 1}"
+#define LATEST "'sort': {'ts': -1}"
+
+enum { HOT_ROWS = 5000, FEW_ROWS = 9 };
+
+/* The clicks are spread over three days, and have different times. */
+static const char *time_of(int number, int count)
+{
+    static const int64_t FIRST_DAY = INT64_C(20000) * 86400000;
+    return text_of("{'$date': {'$numberLong': '%" PRId64 "'}}",
+                   FIRST_DAY + INT64_C(3) * 86400000 / count * number);
+}
+
+static void insert_clicks(live_t *live, const char *uid, int first_id, int count)
+{
+    bson_t *docs = blank();
+    for (int i = 0; i < count; i++) {
+        BSON_APPEND_DOCUMENT(docs, text_of("%d", i),
+                             json("{'_id': %d, 'uid': '%s', 'ts': %s, 'v': %d, 'url': 'x'}",
+                                  first_id + i, uid, time_of(i, count), i));
+    }
+    expect_done(expect_same(live, keep(BCON_NEW("op", "insert_many", "docs", BCON_ARRAY(docs)))));
+}
+
+static void start_with(live_t *live, const char *layout, bool with_hot_uid)
+{
+    use_layout(live, layout);
+    insert_clicks(live, "a", 0, FEW_ROWS);
+    if (with_hot_uid) {
+        insert_clicks(live, "hot", FEW_ROWS, HOT_ROWS);
+    }
+}
+
+static work_t find(live_t *live, const char *uid, const char *opts)
+{
+    return work_of(live, json("{'op': 'find', 'filter': {'uid': '%s'}, 'opts': {%s}}", uid, opts));
+}
+
+static void a_find_by_uid_is_one_command_or_two(void **state)
+{
+    live_t *live = *state;
+    start_with(live, LOG_BY_DAY, false);
+    const work_t covered = find(live, "a", NARROW);
+    assert_string_equal(covered.commands, "find things_by_uid_001");
+    assert_int_equal(covered.documents_examined, 0);
+    const work_t whole = find(live, "a", "");
+    assert_int_equal(whole.command_count, 2);
+    assert_int_equal(whole.documents_examined, FEW_ROWS);
+}
+
+static void a_window_costs_what_it_returns(void **state)
+{
+    live_t *live = *state;
+    start_with(live, LOG_BY_DAY, true);
+    const work_t latest = find(live, "hot", LATEST ", 'limit': 20");
+    assert_int_equal(latest.command_count, 2);
+    assert_int_equal(latest.documents_examined, 20);
+    assert_in_range(latest.keys_examined, 40, 42);
+    const work_t page = find(live, "hot", LATEST ", 'skip': 100, 'limit': 20");
+    assert_int_equal(page.command_count, 2);
+    assert_int_equal(page.documents_examined, 20);
+    assert_int_equal(find(live, "hot", LATEST ", 'limit': 300").documents_examined, 300);
+    const work_t any = find(live, "hot", "'limit': 1");
+    assert_int_equal(any.command_count, 2);
+    assert_int_equal(any.documents_examined, 1);
+    assert_in_range(any.keys_examined, 2, 3);
+}
+
+static void a_row_without_a_document_does_not_shorten_a_window(void **state)
+{
+    live_t *live = *state;
+    start_with(live, LOG_BY_DAY, false);
+    expect_done(step_around(live, json("{'op': 'insert_one', 'on': 'things_by_uid_001', 'doc': "
+                                       "{'_id': 99, 'uid': 'a', 'ts': %s}}",
+                                       time_of(11, 2 * FEW_ROWS))));
+    find(live, "a", LATEST ", 'skip': 2, 'limit': 4");
+    expect_same(live,
+                json("{'op': 'command', 'doc': {'find': 'things', 'filter': {'uid': 'a'}, " LATEST
+                     ", 'skip': 2, 'limit': 4}}"));
+    expect_same(live,
+                json("{'op': 'transaction', 'commit': true, 'steps': [{'op': 'find', 'filter': "
+                     "{'uid': 'a'}, 'opts': {" LATEST ", 'limit': 5}}]}"));
+    expect_same(live, json("{'op': 'update_one', 'filter': {'uid': 'a', 'v': null}, "
+                           "'doc': {'$set': {'url': 'y'}}}"));
+}
+
+static void a_find_over_periods_is_one_covered_command(void **state)
+{
+    live_t *live = *state;
+    start_with(live, BOTH_BY_DAY, true);
+    const work_t covered = find(live, "a", NARROW);
+    assert_string_equal(covered.commands, "aggregate things_by_uid_20241004_001");
+    /* The command also reads the record, which is one document and one key. */
+    assert_int_equal(covered.documents_examined, 1);
+    const work_t latest = find(live, "hot", NARROW ", " LATEST ", 'limit': 20");
+    assert_int_equal(latest.command_count, 1);
+    assert_int_equal(latest.documents_examined, 1);
+    assert_int_equal(latest.keys_examined, 21);
+    assert_int_equal(find(live, "hot", LATEST ", 'limit': 20").command_count, 2);
+}
+
+static void such_a_find_sees_a_new_period_and_a_missing_field(void **state)
+{
+    live_t *live = *state;
+    start_with(live, BOTH_BY_DAY, false);
+    const side_t rival = rival_open(live, BOTH_BY_DAY);
+    static const char *const TIMES[] = {"{'$date': {'$numberLong': '0'}}", "'never'",
+                                        "{'$maxKey': 1}"};
+    for (size_t i = 0; i < COUNT_OF(TIMES); i++) {
+        const bson_t *insert = json(
+            "{'op': 'insert_one', 'doc': {'_id': %zu, 'uid': 'a', 'ts': %s}}", 100 + i, TIMES[i]);
+        expect_done(rival_step(&rival, insert));
+        expect_done(step_on_oracle(live, insert));
+        find(live, "a", NARROW);
+        find(live, "a", NARROW ", " LATEST ", 'limit': 2");
+        find(live, "a", NARROW ", 'sort': {'ts': 1}, 'limit': 2");
+    }
+    rival_close(&rival);
+}
+
+static void an_insert_has_a_command_for_each_collection(void **state)
+{
+    live_t *live = *state;
+    start_with(live, LOG_BY_DAY, false);
+    insert_clicks(live, "b", FEW_ROWS, 3);
+    const bool has_bulk_write = server_major_version(live) >= 8;
+    const work_t one =
+        work_of(live, json("{'op': 'insert_one', 'doc': {'_id': 50, 'uid': 'a', 'ts': %s}}",
+                           time_of(0, 1)));
+    assert_int_equal(one.command_count, has_bulk_write ? 2 : 3);
+    const work_t many =
+        work_of(live, json("{'op': 'insert_many', 'docs': [{'_id': 51, 'uid': 'a', 'ts': "
+                           "%s}, {'_id': 52, 'uid': 'b', 'ts': %s}]}",
+                           time_of(0, 2), time_of(1, 2)));
+    assert_int_equal(many.command_count, has_bulk_write ? 2 : 5);
+}
+
+static void a_write_of_one_costs_the_same_on_a_hot_uid(void **state)
+{
+    live_t *live = *state;
+    start_with(live, LOG_BY_DAY, true);
+    const struct {
+        const char *step;
+        int64_t commands;
+    } cases[] = {{"'update_one', 'doc': {'$inc': {'v': 1}}", 5},
+                 {"'update_one', 'doc': {'$set': {'url': 'y'}}", 2},
+                 {text_of("'update_one', 'doc': {'$set': {'ts': %s}}", time_of(1, 1000000)), 5},
+                 {"'delete_one'", 4}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const work_t work =
+            work_of(live, json("{'op': %s, 'filter': {'uid': 'hot'}}", cases[i].step));
+        assert_int_equal(work.command_count, cases[i].commands);
+        assert_in_range(work.documents_examined, 2, 4);
+        assert_in_range(work.keys_examined, 2, 5);
+    }
+    expect_clean(live);
+}
+
+/* Each statement has a number under `below` between the two texts. */
+static work_t bulk_of_100(live_t *live, int below, const char *before, const char *after)
+{
+    const char *steps = NULL;
+    for (int i = 0; i < 100; i++) {
+        const char *step = text_of("%s%d%s", before, i % below, after);
+        steps = steps ? text_of("%s, %s", steps, step) : step;
+    }
+    return work_of(live, json("{'op': 'bulk', 'steps': [%s]}", steps));
+}
+
+static void a_bulk_on_one_uid_is_a_few_commands(void **state)
+{
+    live_t *live = *state;
+    start_with(live, LOG_BY_DAY, true);
+    const work_t same = bulk_of_100(
+        live, 12, "{'op': 'update_one', 'filter': {'uid': 'hot'}, 'doc': {'$inc': {'v': ", "}}}");
+    assert_int_equal(same.command_count, 5);
+    assert_in_range(same.documents_examined, 100, 110);
+    const work_t by_id = bulk_of_100(
+        live, 12,
+        "{'op': 'update_one', 'doc': {'$inc': {'v': 1}}, 'filter': {'uid': 'a', '_id': ", "}}");
+    assert_int_equal(by_id.command_count, 9);
+    const work_t by_wide_field = bulk_of_100(live, FEW_ROWS,
+                                             "{'op': 'update_one', 'doc': {'$inc': {'v': 1}}, "
+                                             "'filter': {'uid': 'a', 'url': 'x', '_id': ",
+                                             "}}");
+    assert_int_equal(by_wide_field.command_count, 11);
+    const work_t deletes =
+        bulk_of_100(live, 12, "{'op': 'delete_one', 'filter': {'uid': 'a', 'v': {'$gte': -", "}}}");
+    assert_int_equal(deletes.command_count, 6);
+    expect_clean(live);
+}
+
+static void a_plain_split_has_one_command_for_each_call(void **state)
+{
+    live_t *live = *state;
+    start_with(live, PLAIN_SPLIT, false);
+    static const char *const STEPS[] = {
+        "'find', 'filter': {'uid': 'a'}", "'insert_one', 'doc': {'_id': 50, 'uid': 'a'}",
+        "'update_one', 'filter': {'uid': 'a'}, 'doc': {'$inc': {'v': 1}}",
+        "'delete_one', 'filter': {'uid': 'a'}"};
+    for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
+        assert_int_equal(work_of(live, json("{'op': %s}", STEPS[i])).command_count, 1);
+    }
+    const char *update =
+        "{'op': 'update_one', 'doc': {'$inc': {'w': 1}}, 'filter': {'uid': 'a', 'v': ";
+    assert_int_equal(bulk_of_100(live, 12, update, "}}").command_count, 1);
+    assert_int_equal(bulk_of_100(live, 12, update, "}, 'opts': {'upsert': true}}").command_count,
+                     2);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON_REPLICA_SET(a_find_by_uid_is_one_command_or_two),
+        ON_REPLICA_SET(a_window_costs_what_it_returns),
+        ON_REPLICA_SET(a_row_without_a_document_does_not_shorten_a_window),
+        ON_REPLICA_SET(a_find_over_periods_is_one_covered_command),
+        ON_BOTH(such_a_find_sees_a_new_period_and_a_missing_field),
+        ON_REPLICA_SET(an_insert_has_a_command_for_each_collection),
+        ON_REPLICA_SET(a_write_of_one_costs_the_same_on_a_hot_uid),
+        ON_REPLICA_SET(a_bulk_on_one_uid_is_a_few_commands),
+        ON_BOTH(a_plain_split_has_one_command_for_each_call),
+    };
+    return RUN_LIVE_TESTS(tests);
+}
