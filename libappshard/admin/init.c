@@ -17,8 +17,10 @@ static status_t init_job(const job_t *job)
         TRY(cluster_placement_turn_on(call));
     }
     const tables_t tables = layout_tables_from(&call->arena, catalog_layout(call), 0);
+    const int32_t count = (int32_t)doc_int(job->opts, "ahead");
+    const ahead_t ahead = {{[PERIOD_HOUR] = count, [PERIOD_DAY] = count}};
     made_collections_t made;
-    TRY(make_tables(job, &tables, &made));
+    TRY(make_tables(job, &tables, ahead, &made));
     doc_append_count(job->report, "collections", made.collections);
     doc_append_count(job->report, "created", made.created);
     if (on_cluster) {
@@ -30,6 +32,6 @@ static status_t init_job(const job_t *job)
 bool appshard_admin_init(appshard_collection_t *collection, const bson_t *opts,
                          const appshard_progress_t *progress, bson_t *reply, bson_error_t *error)
 {
-    const job_spec_t spec = {CALL_JOB, init_job, NO_OPTIONS};
+    const job_spec_t spec = {CALL_JOB, init_job, NAMES("ahead")};
     return job_run(&spec, collection, opts, progress, reply, error);
 }

@@ -8,6 +8,8 @@
 #include "catalog/router.h"
 #include "server/retry.h"
 
+enum { MAX_PERIODS_AHEAD = 1000 };
+
 status_t refuse_unlisted(call_t *call)
 {
     return status_refusal(call, APPSHARD_ERROR_REFUSED,
@@ -20,6 +22,10 @@ static bool option_has_valid_value(const bson_iter_t *option)
 {
     if (iter_is(option, "rate")) {
         return BSON_ITER_HOLDS_NUMBER(option) && bson_iter_as_double(option) >= 1;
+    }
+    if (iter_is(option, "ahead")) {
+        const int64_t periods = bson_iter_as_int64(option);
+        return BSON_ITER_HOLDS_INT(option) && periods >= 0 && periods <= MAX_PERIODS_AHEAD;
     }
     if (iter_is(option, "since")) {
         return BSON_ITER_HOLDS_DATE_TIME(option);

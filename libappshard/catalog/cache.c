@@ -150,7 +150,7 @@ static void cache(collection_state_t *state, catalog_t *catalog, int64_t asked_a
     }
     catalog->checked_at = BSON_MAX(catalog->checked_at, asked_at);
     if (replaced && !catalog_same_revision(replaced, catalog)) {
-        map_clear(&state->provisioned, bson_free);
+        state_forget_collections(state);
     }
     global_unlock();
     catalog_release(replaced);

@@ -3,7 +3,7 @@
 #define APPSHARD_CATALOG_DESTINATION_H
 
 #include "layout/placement.h"
-#include "server/call.h"
+#include "server/status.h"
 
 enum { UUID_BYTES = 16 };
 
@@ -18,6 +18,7 @@ typedef struct {
 } destination_t;
 
 typedef VEC(destination_t) destinations_t;
+typedef VEC(destination_t *) destination_refs_t;
 
 /* A document of that list, and its partition. */
 typedef struct {
@@ -28,6 +29,15 @@ typedef struct {
 typedef VEC(routed_doc_t) routed_docs_t;
 
 destination_t destination_of(call_t *call, const table_t *table, partition_t partition);
+
+/* Returns a destination for each of the table's partitions in one period. */
+destination_refs_t destinations_of_period(call_t *call, const table_t *table, int32_t period);
+/* Returns the first of the destinations for each table and period. */
+destination_refs_t destinations_one_per_period(call_t *call, const destination_refs_t *all);
+/* Returns all partitions that have the table and the period of one of the destinations. */
+destination_refs_t destinations_of_same_periods(call_t *call, const destination_refs_t *some);
+/* Asks the server. Afterwards exactly the destinations that exist have a UUID. */
+MUST_CHECK status_t destinations_read_uuids(call_t *call, const destination_refs_t *destinations);
 
 /* Sorts `routed`, and appends one destination for each partition in it. Within a destination the
  * documents keep the order of their list. */

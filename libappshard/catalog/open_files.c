@@ -106,7 +106,7 @@ status_t open_files_check_layout(call_t *call, const layout_t *layout)
     int64_t files = 0;
     VEC_EACH (i, layout->tables) {
         const table_t *table = &layout->tables.items[i];
-        const int64_t needed = (int64_t)table_value_count(table) * table_bucket_count(table);
+        const int64_t needed = (int64_t)table_collections_per_period(table);
         const int64_t existing = (int64_t)inventory_select(call, table, &names).names.count;
         const int64_t absent = BSON_MAX(needed - existing, 0);
         collections += absent;

@@ -5,114 +5,16 @@
  * least one of them sees the other's work. */
 #include "catalog/provision.h"
 
-#include "base/lock.h"
 #include "catalog/cluster_placement.h"
 #include "catalog/open_files.h"
+#include "catalog/provisioned.h"
 #include "catalog/record_update.h"
-#include "layout/names.h"
 #include "plan/schema.h"
 #include "server/driver_quirks.h"
 #include "server/time_limit.h"
 
 /* An index on an empty collection takes far less, unless it waits for a lock. */
 enum { EMPTY_INDEX_MILLISECONDS = 2000 };
-
-/* What the process remembers of a collection that it has provisioned. */
-typedef struct {
-    uint8_t uuid[UUID_BYTES];
-    bool has_indexes; /* A transaction cannot add indexes, so it leaves this false. */
-} provisioned_t;
-
-typedef VEC(destination_t *) destination_refs_t;
-
-/* ---- What is known already ---- */
-
-/* Returns NULL unless the entry spares this call all work. The caller holds global_lock(). */
-static const provisioned_t *find_provisioned(const call_t *call, const destination_t *destination)
-{
-    const provisioned_t *known = map_get(&call->target.state->provisioned, destination->name);
-    if (known && (known->has_indexes || call_in_transaction(call))) {
-        return known;
-    }
-    return NULL;
-}
-
-/* Gives each destination its remembered UUID, and returns those that have none. */
-static destination_refs_t take_uuids_from_memory(call_t *call, const destination_refs_t *all)
-{
-    destination_refs_t unknown = {0};
-    global_lock();
-    VEC_EACH (i, *all) {
-        destination_t *destination = all->items[i];
-        const provisioned_t *known = find_provisioned(call, destination);
-        if (known) {
-            memcpy(destination->uuid, known->uuid, UUID_BYTES);
-            destination->has_uuid = true;
-        } else {
-            VEC_PUSH(&call->arena, unknown, destination);
-        }
-    }
-    global_unlock();
-    return unknown;
-}
-
-/* The destinations have their UUIDs from the server. Returns those that memory does not confirm. */
-static destination_refs_t compare_uuids_with_memory(call_t *call, const destination_refs_t *all)
-{
-    destination_refs_t unknown = {0};
-    global_lock();
-    VEC_EACH (i, *all) {
-        destination_t *destination = all->items[i];
-        const provisioned_t *known = find_provisioned(call, destination);
-        if (!known || !destination->has_uuid ||
-            memcmp(destination->uuid, known->uuid, UUID_BYTES) != 0) {
-            VEC_PUSH(&call->arena, unknown, destination);
-        }
-    }
-    global_unlock();
-    return unknown;
-}
-
-static void remember(call_t *call, const destination_refs_t *destinations)
-{
-    map_t *provisioned = &call->target.state->provisioned;
-    global_lock();
-    VEC_EACH (i, *destinations) {
-        const destination_t *destination = destinations->items[i];
-        bson_free(map_take(provisioned, destination->name));
-        if (destination->has_uuid) {
-            provisioned_t *known = bson_malloc(sizeof *known);
-            memcpy(known->uuid, destination->uuid, UUID_BYTES);
-            known->has_indexes = !call_in_transaction(call);
-            map_put(provisioned, destination->name, known);
-        }
-    }
-    global_unlock();
-}
-
-/* Afterwards exactly the destinations that exist have a UUID. */
-static status_t read_uuids(call_t *call, const destination_refs_t *destinations)
-{
-    const arena_t mark = call->arena;
-    list_t names = list_new(&call->arena);
-    VEC_EACH (i, *destinations) {
-        list_add_string(&names, destinations->items[i]->name);
-    }
-    const bson_t *filter = DOC(&call->arena, "name", "{", "$in", BCON_ARRAY(names.doc), "}");
-    docs_t entries = {0};
-    TRY(server_list_collections(call, filter, false, &entries));
-    map_t by_name = {0};
-    VEC_EACH (i, entries) {
-        map_put(&by_name, doc_string(entries.items[i], "name"), (void *)entries.items[i]);
-    }
-    VEC_EACH (i, *destinations) {
-        destination_take_uuid(destinations->items[i],
-                              map_get(&by_name, destinations->items[i]->name));
-    }
-    map_clear(&by_name, NULL);
-    arena_rewind(&call->arena, &mark);
-    return STATUS_OK;
-}
 
 /* ---- Making one collection ---- */
 
@@ -225,10 +127,6 @@ static status_t make_collection(call_t *call, const destination_t *destination, 
         .options = schema_options(&call->arena, table, record->options),
         .indexes =
             schema_indexes(&call->arena, catalog_layout_of(call, table), table, record->indexes)};
-    /* Readers learn the periods from the record, so a period is there before its collections. */
-    if (!catalog_has_period(call, table, destination->partition.period)) {
-        TRY(record_add_period(call, table->period, destination->partition.period));
-    }
     /* An index build on an existing collection waits for open transactions, this one included. */
     if (destination->has_uuid && call_in_transaction(call)) {
         return STATUS_OK;
@@ -270,45 +168,13 @@ static status_t make_each(call_t *call, const destination_refs_t *destinations, 
     return STATUS_OK;
 }
 
-static bool has_period_of(const destination_refs_t *destinations, const destination_t *wanted)
-{
-    VEC_EACH (i, *destinations) {
-        const destination_t *other = destinations->items[i];
-        if (other->table == wanted->table && other->partition.period == wanted->partition.period) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Returns all partitions that have the table and the period of one of the destinations. */
-static destination_refs_t whole_periods(call_t *call, const destination_refs_t *destinations)
-{
-    arena_t *arena = &call->arena;
-    destination_refs_t all = {0};
-    VEC_EACH (i, *destinations) {
-        const destination_t *one = destinations->items[i];
-        if (has_period_of(&all, one)) {
-            continue;
-        }
-        const partitions_t partitions =
-            partitions_of_period(arena, one->table, one->partition.period);
-        destination_t *siblings = arena_alloc(arena, partitions.count * sizeof *siblings);
-        VEC_EACH (p, partitions) {
-            siblings[p] = destination_of(call, one->table, partitions.items[p]);
-            VEC_PUSH(arena, all, &siblings[p]);
-        }
-    }
-    return all;
-}
-
 /* Each collection that is made beside a transaction costs it one run, and the library cannot know
  * which ones the later statements need. So this makes the other partitions of the period too. It
  * does not where they would lack files, or would all stay on a cluster's primary shard. */
 static status_t make_beside_callers_transaction(call_t *call, const destination_refs_t *needed)
 {
-    const destination_refs_t all = whole_periods(call, needed);
-    TRY(read_uuids(call, &all));
+    const destination_refs_t all = destinations_of_same_periods(call, needed);
+    TRY(destinations_read_uuids(call, &all));
     const bool makes_all = !cluster_placement_is_on(call) && !check_open_files(call, &all);
     /* A transaction adds no index to a collection that exists, so one that is recorded meanwhile
      * must be added here. */
@@ -368,7 +234,7 @@ static bool all_exist(const destination_refs_t *destinations)
 
 static status_t make_from_catalog(call_t *call, const destination_refs_t *destinations)
 {
-    TRY(read_uuids(call, destinations));
+    TRY(destinations_read_uuids(call, destinations));
     TRY(check_open_files(call, destinations));
     if (call->in_callers_transaction) {
         TRY(make_for_callers_transaction(call, destinations));
@@ -378,19 +244,33 @@ static status_t make_from_catalog(call_t *call, const destination_refs_t *destin
     if (all_exist(destinations)) {
         return STATUS_OK;
     }
-    return read_uuids(call, destinations);
+    return destinations_read_uuids(call, destinations);
 }
 
-static status_t make_until_record_agrees(call_t *call, const destination_refs_t *destinations)
+/* Readers learn the periods from the record, so a period is there before its first write. */
+static status_t record_periods(call_t *call, const destination_refs_t *destinations)
+{
+    VEC_EACH (i, *destinations) {
+        const destination_t *destination = destinations->items[i];
+        TRY(record_add_period(call, destination->table, destination->partition.period));
+    }
+    return STATUS_OK;
+}
+
+static status_t make_until_record_agrees(call_t *call, const destination_refs_t *destinations,
+                                         provision_mode_t mode)
 {
     TRY(catalog_register(call));
     retry_t retry = {0};
     for (;;) {
         const catalog_t *used = call->catalog;
+        if (mode != PROVISION_REINDEX) {
+            TRY(record_periods(call, destinations));
+        }
         TRY(make_from_catalog(call, destinations));
         TRY(catalog_register(call));
         if (catalog_same_revision(used, call->catalog)) {
-            remember(call, destinations);
+            provisioned_remember(call, destinations);
             return STATUS_OK;
         }
         TRY(record_retry_after_change(call, &retry));
@@ -399,22 +279,41 @@ static status_t make_until_record_agrees(call_t *call, const destination_refs_t 
 
 /* A transaction locks even an absent collection that it has read, which would block the index
  * build. So the library's own transaction is aborted first, and runs again afterwards. */
-static status_t make_for_own_transaction(call_t *call, const destination_refs_t *destinations)
+static status_t make_for_own_transaction(call_t *call, const destination_refs_t *destinations,
+                                         provision_mode_t mode)
 {
     mongoc_client_session_t *session = call->own_transaction;
     if (mongoc_client_session_get_transaction_state(session) != MONGOC_TRANSACTION_IN_PROGRESS) {
-        return make_until_record_agrees(call, destinations);
+        return make_until_record_agrees(call, destinations, mode);
     }
-    TRY(read_uuids(call, destinations));
+    TRY(destinations_read_uuids(call, destinations));
     if (all_exist(destinations)) {
-        return make_until_record_agrees(call, destinations);
+        return make_until_record_agrees(call, destinations, mode);
     }
     (void)mongoc_client_session_abort_transaction(session, NULL);
     call->own_transaction = NULL;
-    const status_t status = make_until_record_agrees(call, destinations);
+    const status_t status = make_until_record_agrees(call, destinations, mode);
     call->own_transaction = session;
     TRY(status);
     return ask_to_run_again(call);
+}
+
+/* Leaves only the destinations that neither memory nor the record's digests vouch for. */
+static status_t skip_provisioned(call_t *call, provision_mode_t mode, destination_refs_t *pending)
+{
+    destination_refs_t (*unknown_among)(call_t *, const destination_refs_t *) = provisioned_recall;
+    /* A write with a stale UUID would abort the caller's transaction, so that case asks too. */
+    if (mode == PROVISION_VERIFIED || call->in_callers_transaction) {
+        TRY(destinations_read_uuids(call, pending));
+        unknown_among = provisioned_compare;
+    }
+    *pending = unknown_among(call, pending);
+    if (pending->count == 0) {
+        return STATUS_OK;
+    }
+    TRY(provisioned_learn_from_digests(call, pending));
+    *pending = unknown_among(call, pending);
+    return STATUS_OK;
 }
 
 status_t provision(call_t *call, destination_t *destinations, size_t count, provision_mode_t mode)
@@ -427,20 +326,13 @@ status_t provision(call_t *call, destination_t *destinations, size_t count, prov
     for (size_t i = 0; i < count; i++) {
         VEC_PUSH(&call->arena, pending, &destinations[i]);
     }
-    /* A write with a stale UUID would abort the caller's transaction, so that case asks too. */
-    const bool asks_server = mode == PROVISION_VERIFIED || call->in_callers_transaction;
-    if (asks_server) {
-        TRY(read_uuids(call, &pending));
-    }
-    if (mode != PROVISION_REINDEX && asks_server) {
-        pending = compare_uuids_with_memory(call, &pending);
-    } else if (mode != PROVISION_REINDEX) {
-        pending = take_uuids_from_memory(call, &pending);
+    if (mode != PROVISION_REINDEX) {
+        TRY(skip_provisioned(call, mode, &pending));
     }
     if (pending.count > 0 && call->own_transaction) {
-        TRY(make_for_own_transaction(call, &pending));
+        TRY(make_for_own_transaction(call, &pending, mode));
     } else if (pending.count > 0) {
-        TRY(make_until_record_agrees(call, &pending));
+        TRY(make_until_record_agrees(call, &pending, mode));
     }
     arena_rewind(&call->arena, &mark);
     return STATUS_OK;

@@ -10,7 +10,8 @@ typedef enum {
     PROVISION_CACHED,
     /* Asks the server whether each collection still exists, for a write that cannot use it. */
     PROVISION_VERIFIED,
-    /* Also makes whatever index an existing collection lacks. */
+    /* Also makes whatever index an existing collection lacks. It serves no write, and so is the one
+     * mode that leaves the collection's period out of the record. */
     PROVISION_REINDEX,
 } provision_mode_t;
 

@@ -117,6 +117,9 @@ record_t record_decode(arena_t *arena, const bson_t *stored)
     }
     record.periods[PERIOD_HOUR] = decode_periods(arena, stored, PERIOD_HOUR);
     record.periods[PERIOD_DAY] = decode_periods(arena, stored, PERIOD_DAY);
+    if (doc_int(stored, "provisioned.revision") == record.revision) {
+        record.digests = doc_child(arena, stored, "provisioned.digests");
+    }
     const bool has_unknown_phase = doc_has(stored, "reshard") && !record_is_resharding(&record);
     record.is_damaged = record.format < 1 || has_unknown_phase;
     return record;
@@ -137,6 +140,16 @@ bool record_has_period(const record_t *record, period_unit_t unit, int32_t perio
     const periods_t *periods = &record->periods[unit];
     return periods->count > 0 &&
            bsearch(&period, periods->items, periods->count, sizeof period, compare_periods);
+}
+
+bool record_has_digest(const record_t *record, int64_t digest)
+{
+    DOC_EACH (element, record->digests) {
+        if (bson_iter_as_int64(&element) == digest) {
+            return true;
+        }
+    }
+    return false;
 }
 
 const bson_t *record_schema(arena_t *arena, const record_t *record)

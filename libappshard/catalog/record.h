@@ -66,8 +66,9 @@ typedef struct {
         *indexes; /* The array of the program's indexes, for every collection of the log. */
     const bson_t *options;             /* The program's options of `create`. */
     periods_t periods[PERIOD_DAY + 1]; /* The periods that exist, sorted, for each unit. */
-    bool places_on_shards;             /* See catalog/cluster_placement.h. */
-    const bson_t *history;             /* The array of the steps of past reshards, or NULL. */
+    const bson_t *digests; /* An array, or NULL if none is valid. See catalog/provisioned.h. */
+    bool places_on_shards; /* See catalog/cluster_placement.h. */
+    const bson_t *history; /* The array of the steps of past reshards, or NULL. */
 
     record_lock_t lock;
     const char *lock_word; /* The lock as it is stored, or NULL. */
@@ -85,6 +86,7 @@ const char *reshard_phase_word(reshard_phase_t phase);
 bool record_exists(const record_t *record);
 bool record_is_resharding(const record_t *record);
 bool record_has_period(const record_t *record, period_unit_t unit, int32_t period);
+bool record_has_digest(const record_t *record, int64_t digest);
 /* Returns {indexes, options}: all that the program has asked of the log's collections. */
 const bson_t *record_schema(arena_t *arena, const record_t *record);
 

@@ -167,13 +167,38 @@ static const char *periods_path(arena_t *arena, period_unit_t unit)
     return arena_printf(arena, "periods.%s", PERIOD_WORDS[unit]);
 }
 
-status_t record_add_period(call_t *call, period_unit_t unit, int32_t period)
+static status_t add_period_if(call_t *call, const bson_t *condition, const table_t *table,
+                              int32_t period)
 {
+    if (catalog_has_period(call, table, period)) {
+        return STATUS_OK;
+    }
     char label[PERIOD_LABEL_BYTES];
-    period_label(unit, period, label);
-    const char *path = periods_path(&call->arena, unit);
-    return record_update(
-        call, DOC(&call->arena, "$addToSet", "{", BCON_UTF8(path), BCON_UTF8(label), "}"));
+    period_label(table->period, period, label);
+    const char *path = periods_path(&call->arena, table->period);
+    const bson_t *update =
+        DOC(&call->arena, "$addToSet", "{", BCON_UTF8(path), BCON_UTF8(label), "}");
+    return record_update_if(call, condition, update, DROPPED_MEANWHILE);
+}
+
+status_t record_add_period(call_t *call, const table_t *table, int32_t period)
+{
+    return add_period_if(call, NULL, table, period);
+}
+
+status_t record_add_period_if_idle(call_t *call, const table_t *table, int32_t period)
+{
+    const bson_t *is_idle = DOC(&call->arena, "busy", BCON_NULL, "reshard", BCON_NULL);
+    return add_period_if(call, is_idle, table, period);
+}
+
+/* The new revision makes writers record a period again. No index changes, so the digests' revision
+ * rises in step, and they stay as valid or as void as they were. */
+static status_t pull_periods(call_t *call, const bson_t *pull)
+{
+    return record_update(call,
+                         DOC(&call->arena, "$pull", BCON_DOCUMENT(pull), "$inc", "{", "revision",
+                             BCON_INT64(1), "provisioned.revision", BCON_INT64(1), "}"));
 }
 
 status_t record_remove_periods_before(call_t *call, int64_t cutoff)
@@ -186,7 +211,17 @@ status_t record_remove_periods_before(call_t *call, int64_t cutoff)
         BCON_APPEND(expired, BCON_UTF8(periods_path(&call->arena, unit)), "{", "$lt",
                     BCON_UTF8(label), "}");
     }
-    return update_with_new_revision(call, DOC(&call->arena, "$pull", BCON_DOCUMENT(expired)));
+    return pull_periods(call, expired);
+}
+
+status_t record_set_digests(call_t *call, const record_t *made_under, const bson_t *digests)
+{
+    if (!record_same_epoch(made_under, catalog_record(call))) {
+        return STATUS_OK;
+    }
+    return record_update(call, DOC(&call->arena, "$set", "{", "provisioned", "{", "revision",
+                                   BCON_INT64(made_under->revision), "digests", BCON_ARRAY(digests),
+                                   "}", "}"));
 }
 
 status_t record_set_options(call_t *call, const bson_t *options)

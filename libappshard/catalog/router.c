@@ -15,12 +15,18 @@ appshard_t *router_retain(appshard_t *router)
     return router;
 }
 
+void state_forget_collections(collection_state_t *state)
+{
+    map_clear(&state->provisioned, bson_free);
+    map_clear(&state->listed_periods, NULL);
+}
+
 void catalog_invalidate(collection_state_t *state)
 {
     global_lock();
     catalog_t *catalog = state->catalog;
     state->catalog = NULL;
-    map_clear(&state->provisioned, bson_free);
+    state_forget_collections(state);
     global_unlock();
     catalog_release(catalog);
 }

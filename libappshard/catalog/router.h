@@ -40,7 +40,8 @@ typedef struct collection_state {
     const char *logical;
     struct catalog *catalog; /* The latest that any call has read, or NULL. */
     _Atomic int64_t counters[COUNTER_COUNT];
-    map_t provisioned; /* What catalog/provision.c knows of each physical collection, by name. */
+    map_t provisioned; /* What catalog/provisioned.c knows of each physical collection, by name. */
+    map_t listed_periods; /* The set of periods that it has compared with the record's digests. */
     intent_state_t intents;
     _Atomic bool has_met_arbiter; /* See restart_note_arbiter(). */
     int64_t scatter_warned_at;
@@ -72,6 +73,8 @@ target_t target_of_database(appshard_t *router, mongoc_client_t *client, const c
 
 /* Makes the next call read the record, and check each physical collection, anew. */
 void catalog_invalidate(collection_state_t *state);
+/* Makes it check only the collections anew. The caller holds global_lock(). */
+void state_forget_collections(collection_state_t *state);
 
 static inline void counter_add(collection_state_t *state, counter_t counter, int64_t amount)
 {

@@ -502,7 +502,8 @@ void appshard_get_counters(const appshard_t *shard, bson_t *reply);
  *   rate    the most documents to handle in a second */
 
 /* Makes every physical collection and index ahead of time; of a table with periods, the present
- * period's. On a sharded cluster it spreads them over the shards. */
+ * period's. On a sharded cluster it spreads them over the shards. Takes `ahead`, an integer from 0
+ * to 1000, to make so many of the next periods too. */
 bool appshard_admin_init(appshard_collection_t *collection, const bson_t *opts,
                          const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
 

@@ -132,6 +132,11 @@ uint32_t table_value_count(const table_t *table)
     return (uint32_t)table->split_values.count + 1;
 }
 
+size_t table_collections_per_period(const table_t *table)
+{
+    return (size_t)table_value_count(table) * table_bucket_count(table);
+}
+
 strings_t table_partition_key(arena_t *arena, const table_t *table)
 {
     strings_t paths = {0};

@@ -138,6 +138,7 @@ bool table_is_partitioned(const table_t *table);
 uint32_t table_bucket_count(const table_t *table);
 /* Counts `other` too, so it returns 1 for a table without a split field. */
 uint32_t table_value_count(const table_t *table);
+size_t table_collections_per_period(const table_t *table);
 /* Returns the paths that choose a document's partition: the key, the split field and the time
  * field. */
 strings_t table_partition_key(arena_t *arena, const table_t *table);

@@ -78,6 +78,9 @@ exit_code_t cli_run_job(cli_t *cli, job_fn job, print_fn print)
         code = append_rate(cli, &opts);
     }
     if (code == EXIT_OK) {
+        code = cli_append_count(cli, &opts, "ahead", OPTION_AHEAD);
+    }
+    if (code == EXIT_OK) {
         code = run_and_report(cli, job, &opts, print);
     }
     bson_destroy(&opts);

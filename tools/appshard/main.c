@@ -28,6 +28,7 @@ static const struct {
     [OPTION_FORMAT] = {"format", true},      [OPTION_REJECTS] = {"rejects", true},
     [OPTION_DATES] = {"dates", true},        [OPTION_TEXT] = {"text", true},
     [OPTION_ENCODING] = {"encoding", true},  [OPTION_SKIP_LINES] = {"skip-lines", true},
+    [OPTION_AHEAD] = {"ahead", true},
 };
 
 static const uint64_t COMMON_OPTIONS =

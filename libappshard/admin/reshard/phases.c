@@ -264,7 +264,7 @@ static status_t index_new_layout(const migration_t *migration)
     const job_t job = job_unstoppable(migration->job);
     const tables_t tables = layout_tables_from(&migration->call->arena, &migration->to, 0);
     made_collections_t made;
-    return make_tables(&job, &tables, &made);
+    return make_tables(&job, &tables, (ahead_t){0}, &made);
 }
 
 /* Returns the failure to report. A command that has lost its answer may still land, so the run is

@@ -85,6 +85,6 @@ status_t migration_align_schema(migration_t *migration, const job_t *job)
         TRY(reset_table(migration, migration->built.items[i]));
     }
     made_collections_t made;
-    TRY(make_tables(job, &migration->built, &made));
+    TRY(make_tables(job, &migration->built, (ahead_t){0}, &made));
     return state_save_schema(migration, schema);
 }

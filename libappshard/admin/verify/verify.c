@@ -3,9 +3,9 @@
 #include "admin/sizes.h"
 #include "admin/verify/audit.h"
 #include "admin/verify/repair.h"
-#include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "catalog/provision.h"
+#include "catalog/record_update.h"
 #include "plan/schema.h"
 #include "server/commands.h"
 
@@ -14,7 +14,7 @@ typedef struct {
     repair_t *repair; /* NULL for verify. */
 
     int64_t missing_indexes;
-    int64_t unrecorded; /* Collections of a period that the record lacks, and so readers skip. */
+    int64_t unrecorded; /* Collections with documents that readers skip, for lack of a period. */
     int64_t unrouted;
     audit_result_t audit;
 } inspection_t;
@@ -39,6 +39,23 @@ static int64_t count_missing_indexes(call_t *call, const table_t *table, const b
     return missing;
 }
 
+/* An empty collection outside the record's periods was made ahead, and hides nothing. A writer
+ * records a period before it writes there, so the record is read again after a document is seen. */
+static status_t check_hidden(call_t *call, const destination_t *destination, bool *is_hidden)
+{
+    *is_hidden = false;
+    if (catalog_has_period(call, destination->table, destination->partition.period)) {
+        return STATUS_OK;
+    }
+    bool has_documents;
+    TRY(collection_has_documents(call, destination->name, &has_documents));
+    if (has_documents) {
+        TRY(catalog_refresh(call));
+        *is_hidden = !catalog_has_period(call, destination->table, destination->partition.period);
+    }
+    return STATUS_OK;
+}
+
 static status_t check_collection(inspection_t *inspection, destination_t *destination)
 {
     call_t *call = inspection->job->call;
@@ -49,12 +66,15 @@ static status_t check_collection(inspection_t *inspection, destination_t *destin
     }
     const int64_t missing = count_missing_indexes(call, destination->table, present);
     inspection->missing_indexes += missing;
-    const bool is_recorded =
-        catalog_has_period(call, destination->table, destination->partition.period);
-    if (!is_recorded) {
+    bool is_hidden;
+    TRY(check_hidden(call, destination, &is_hidden));
+    if (is_hidden) {
         inspection->unrecorded++;
     }
-    if (inspection->repair && (missing > 0 || !is_recorded)) {
+    if (inspection->repair && is_hidden) {
+        TRY(record_add_period(call, destination->table, destination->partition.period));
+    }
+    if (inspection->repair && missing > 0) {
         return provision(call, destination, 1, PROVISION_REINDEX);
     }
     return STATUS_OK;
@@ -63,11 +83,8 @@ static status_t check_collection(inspection_t *inspection, destination_t *destin
 static status_t check_schema(inspection_t *inspection)
 {
     call_t *call = inspection->job->call;
-    /* A writer records a period before it makes the period's collections. The record is read after
-     * the listing, so that it has the period of every new collection that was listed. */
     strings_t names = {0};
     TRY(inventory_names(call, &names));
-    TRY(catalog_refresh(call));
     const layout_t *layout = catalog_layout(call);
     VEC_EACH (t, layout->tables) {
         const table_t *table = &layout->tables.items[t];

@@ -1,0 +1,196 @@
+#include "catalog/provisioned.h"
+
+#include "base/lock.h"
+#include "catalog/record_update.h"
+#include "plan/schema.h"
+
+#include <xxhash.h>
+
+/* What the process remembers of one collection. */
+typedef struct {
+    uint8_t uuid[UUID_BYTES];
+    bool has_indexes; /* A transaction cannot add indexes, so it leaves this false. */
+} provisioned_t;
+
+/* ---- Memory ---- */
+
+/* Returns NULL unless the entry spares this call all work. The caller holds global_lock(). */
+static const provisioned_t *find_provisioned(const call_t *call, const destination_t *destination)
+{
+    const provisioned_t *known = map_get(&call->target.state->provisioned, destination->name);
+    if (known && (known->has_indexes || call_in_transaction(call))) {
+        return known;
+    }
+    return NULL;
+}
+
+destination_refs_t provisioned_recall(call_t *call, const destination_refs_t *all)
+{
+    destination_refs_t unknown = {0};
+    global_lock();
+    VEC_EACH (i, *all) {
+        destination_t *destination = all->items[i];
+        const provisioned_t *known = find_provisioned(call, destination);
+        if (known) {
+            memcpy(destination->uuid, known->uuid, UUID_BYTES);
+            destination->has_uuid = true;
+        } else {
+            VEC_PUSH(&call->arena, unknown, destination);
+        }
+    }
+    global_unlock();
+    return unknown;
+}
+
+destination_refs_t provisioned_compare(call_t *call, const destination_refs_t *all)
+{
+    destination_refs_t unknown = {0};
+    global_lock();
+    VEC_EACH (i, *all) {
+        destination_t *destination = all->items[i];
+        const provisioned_t *known = find_provisioned(call, destination);
+        if (!known || !destination->has_uuid ||
+            memcmp(destination->uuid, known->uuid, UUID_BYTES) != 0) {
+            VEC_PUSH(&call->arena, unknown, destination);
+        }
+    }
+    global_unlock();
+    return unknown;
+}
+
+static void remember(call_t *call, const destination_refs_t *destinations, bool has_indexes)
+{
+    map_t *provisioned = &call->target.state->provisioned;
+    global_lock();
+    VEC_EACH (i, *destinations) {
+        const destination_t *destination = destinations->items[i];
+        bson_free(map_take(provisioned, destination->name));
+        if (destination->has_uuid &&
+            catalog_has_period(call, destination->table, destination->partition.period)) {
+            provisioned_t *known = bson_malloc(sizeof *known);
+            memcpy(known->uuid, destination->uuid, UUID_BYTES);
+            known->has_indexes = has_indexes;
+            map_put(provisioned, destination->name, known);
+        }
+    }
+    global_unlock();
+}
+
+void provisioned_remember(call_t *call, const destination_refs_t *destinations)
+{
+    remember(call, destinations, !call_in_transaction(call));
+}
+
+/* ---- Digests ---- */
+
+int64_t provisioned_digest(call_t *call, const destination_refs_t *period)
+{
+    const arena_t mark = call->arena;
+    const table_t *table = period->items[0]->table;
+    const bson_t *indexes = schema_indexes(&call->arena, catalog_layout_of(call, table), table,
+                                           catalog_record(call)->indexes);
+    uint64_t digest = XXH3_64bits(bson_get_data(indexes), indexes->len);
+    arena_rewind(&call->arena, &mark);
+    VEC_EACH (i, *period) {
+        const destination_t *destination = period->items[i];
+        if (destination->has_uuid) {
+            digest = XXH3_64bits_withSeed(destination->name, strlen(destination->name), digest);
+            digest = XXH3_64bits_withSeed(destination->uuid, UUID_BYTES, digest);
+        }
+    }
+    return (int64_t)digest;
+}
+
+/* A period goes by the name of its first collection. */
+static const char *period_key(call_t *call, const destination_t *destination)
+{
+    const partition_t first = {.period = destination->partition.period};
+    return catalog_partition_name(call, destination->table, first);
+}
+
+static bool was_listed(call_t *call, const destination_t *destination)
+{
+    const char *key = period_key(call, destination);
+    global_lock();
+    const bool is_listed = map_get(&call->target.state->listed_periods, key) != NULL;
+    global_unlock();
+    return is_listed;
+}
+
+static void note_listed(call_t *call, const destination_t *destination)
+{
+    collection_state_t *state = call->target.state;
+    const char *key = period_key(call, destination);
+    global_lock();
+    if (!map_get(&state->listed_periods, key)) {
+        map_put(&state->listed_periods, key, state);
+    }
+    global_unlock();
+}
+
+/* Lists the periods of these destinations with one command. */
+static status_t compare_with_digests(call_t *call, const destination_refs_t *firsts)
+{
+    const arena_t mark = call->arena;
+    const destination_refs_t all = destinations_of_same_periods(call, firsts);
+    TRY(destinations_read_uuids(call, &all));
+    destination_refs_t period = {.items = all.items};
+    VEC_EACH (i, *firsts) {
+        period.items += period.count;
+        period.count = table_collections_per_period(firsts->items[i]->table);
+        if (record_has_digest(catalog_record(call), provisioned_digest(call, &period))) {
+            remember(call, &period, true);
+        }
+        note_listed(call, firsts->items[i]);
+    }
+    arena_rewind(&call->arena, &mark);
+    return STATUS_OK;
+}
+
+/* A listing must fit in one reply, as that of the largest period does. */
+static status_t compare_unlisted_with_digests(call_t *call, const destination_refs_t *firsts)
+{
+    destination_refs_t batch = {0};
+    size_t collections = 0;
+    VEC_EACH (i, *firsts) {
+        if (was_listed(call, firsts->items[i])) {
+            continue;
+        }
+        const size_t more = table_collections_per_period(firsts->items[i]->table);
+        if (collections + more > MAX_COLLECTIONS_PER_PERIOD) {
+            TRY(compare_with_digests(call, &batch));
+            batch.count = 0;
+            collections = 0;
+        }
+        VEC_PUSH(&call->arena, batch, firsts->items[i]);
+        collections += more;
+    }
+    if (batch.count == 0) {
+        return STATUS_OK;
+    }
+    return compare_with_digests(call, &batch);
+}
+
+status_t provisioned_learn_from_digests(call_t *call, const destination_refs_t *wanted)
+{
+    if (!record_exists(catalog_record(call)) || catalog_is_resharding(call)) {
+        return STATUS_OK;
+    }
+    /* The periods come first, since that update also brings the digests of a period that was made
+     * after the call's record was read. */
+    const destination_refs_t firsts = destinations_one_per_period(call, wanted);
+    VEC_EACH (i, firsts) {
+        const destination_t *first = firsts.items[i];
+        const status_t status =
+            record_add_period_if_idle(call, first->table, first->partition.period);
+        /* The record is gone or in use. Provisioning reads it anew, and waits or refuses. */
+        if (status_is(status, FAILURE_REFUSED)) {
+            return STATUS_OK;
+        }
+        TRY(status);
+    }
+    if (!catalog_record(call)->digests) {
+        return STATUS_OK;
+    }
+    return compare_unlisted_with_digests(call, &firsts);
+}
