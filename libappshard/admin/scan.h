@@ -18,4 +18,7 @@ MUST_CHECK status_t scan_batches(call_t *call, const char *name, const bson_t *f
                                  const bson_t *opts, size_t batch_size, batch_visitor_t visit,
                                  void *context);
 
+/* Reads rows, and brings all rows of their documents up to the log. */
+MUST_CHECK status_t scan_and_sync_rows(call_t *call, const char *name, const bson_t *filter);
+
 #endif

@@ -2,6 +2,7 @@
 #include "admin/sizes.h"
 
 #include "catalog/catalog.h"
+#include "catalog/inventory.h"
 #include "layout/names.h"
 #include "server/commands.h"
 
@@ -37,6 +38,10 @@ status_t sizes_count_unrouted(call_t *call, int64_t *documents)
     if (!name_is_partition(logical, logical, catalog_log(call), &partition)) {
         TRY(sizes_add(call, logical, &sums));
     }
+    strings_t names = {0};
+    TRY(inventory_names(call, &names));
+    const strings_t aside = inventory_aside(call, &names, ASIDE_DOCUMENTS);
+    TRY(sizes_add_all(call, &aside, &sums));
     *documents = sums.documents;
     return STATUS_OK;
 }

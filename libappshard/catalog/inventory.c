@@ -5,14 +5,17 @@
 #include "layout/names.h"
 #include "server/commands.h"
 
-enum { MAX_COLLECTIONS_WITHOUT_LISTING = 8 };
+#include <xxhash.h>
+
+enum { MAX_COLLECTIONS_WITHOUT_LISTING = 8, ASIDE_DIGITS = 8 };
 
 status_t inventory_names(call_t *call, strings_t *names)
 {
     arena_t *arena = &call->arena;
     const char *logical = call_logical(call);
-    /* Every physical name is the logical name, or that and '_'. The next character after '_' is
-     * '`', so a range covers them all, and unlike a regular expression it needs no escaping. */
+    /* Every physical name is the logical name, or that and '.' or '_'. The next character after
+     * those is '`', so a range covers them all, and unlike a regular expression it needs no
+     * escaping. */
     const char *end = arena_printf(arena, "%s`", logical);
     const bson_t *filter =
         DOC(arena, "name", "{", "$gte", BCON_UTF8(logical), "$lt", BCON_UTF8(end), "}");
@@ -53,6 +56,48 @@ status_t inventory_of_table(call_t *call, const table_t *table, collection_set_t
     TRY(inventory_names(call, &names));
     *existing = inventory_select(call, table, &names);
     return STATUS_OK;
+}
+
+static const char *const ASIDE_INFIXES[] = {
+    [ASIDE_DOCUMENTS] = ".aside.log.", [ASIDE_ROWS] = ".aside.rows."};
+
+const char *inventory_new_aside_name(call_t *call, aside_kind_t kind)
+{
+    /* A whole ObjectId could make the name too long. */
+    bson_oid_t unique;
+    bson_oid_init(&unique, NULL);
+    return arena_printf(&call->arena, "%s%s%08" PRIx32, call_logical(call), ASIDE_INFIXES[kind],
+                        (uint32_t)XXH3_64bits(unique.bytes, sizeof unique.bytes));
+}
+
+aside_kind_t inventory_aside_kind(const call_t *call, const char *name)
+{
+    const size_t length = strlen(call_logical(call));
+    if (strncmp(name, call_logical(call), length) != 0) {
+        return ASIDE_NONE;
+    }
+    for (aside_kind_t kind = ASIDE_DOCUMENTS; kind <= ASIDE_ROWS; kind++) {
+        const size_t infix_length = strlen(ASIDE_INFIXES[kind]);
+        if (strncmp(name + length, ASIDE_INFIXES[kind], infix_length) != 0) {
+            continue;
+        }
+        const char *digits = name + length + infix_length;
+        if (strspn(digits, "0123456789abcdef") == ASIDE_DIGITS && digits[ASIDE_DIGITS] == '\0') {
+            return kind;
+        }
+    }
+    return ASIDE_NONE;
+}
+
+strings_t inventory_aside(call_t *call, const strings_t *names, aside_kind_t kind)
+{
+    strings_t aside = {0};
+    VEC_EACH (i, *names) {
+        if (inventory_aside_kind(call, names->items[i]) == kind) {
+            VEC_PUSH(&call->arena, aside, names->items[i]);
+        }
+    }
+    return aside;
 }
 
 static bool table_has_name(const call_t *call, const table_t *table, const char *name)
@@ -112,8 +157,14 @@ strings_t inventory_leftovers(call_t *call, const strings_t *names, bool only_re
     VEC_EACH (i, record->earlier) {
         add_leftovers(call, record->earlier.items[i], names, only_retired, &leftovers);
     }
-    if (!only_retired) {
-        add_leftovers(call, record->reshard.to, names, false, &leftovers);
+    if (only_retired) {
+        return leftovers;
+    }
+    add_leftovers(call, record->reshard.to, names, false, &leftovers);
+    VEC_EACH (i, *names) {
+        if (inventory_aside_kind(call, names->items[i]) != ASIDE_NONE) {
+            VEC_PUSH(&call->arena, leftovers, names->items[i]);
+        }
     }
     return leftovers;
 }

@@ -13,8 +13,16 @@ collection_set_t inventory_select(call_t *call, const table_t *table, const stri
 MUST_CHECK status_t inventory_of_table(call_t *call, const table_t *table,
                                        collection_set_t *existing);
 
+/* A purge renames a collection aside before it drops it as empty; see admin/set_aside.h. The new
+ * name tells only what it may hold, so that it means the same under any later layout. */
+typedef enum { ASIDE_NONE, ASIDE_DOCUMENTS, ASIDE_ROWS } aside_kind_t;
+
+const char *inventory_new_aside_name(call_t *call, aside_kind_t kind);
+aside_kind_t inventory_aside_kind(const call_t *call, const char *name);
+strings_t inventory_aside(call_t *call, const strings_t *names, aside_kind_t kind);
+
 /* Returns those of the names that belong to a layout which a reshard has replaced, or is building:
- * retired data, and unless `only_retired` also fences and half-built tables. */
+ * retired data, and unless `only_retired` also fences, half-built tables and what is aside. */
 strings_t inventory_leftovers(call_t *call, const strings_t *names, bool only_retired);
 
 /* Narrows a set to the collections that exist. If none does, the set becomes one other collection

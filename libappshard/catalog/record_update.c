@@ -214,6 +214,14 @@ status_t record_remove_periods_before(call_t *call, int64_t cutoff)
     return pull_periods(call, expired);
 }
 
+status_t record_remove_period(call_t *call, period_unit_t unit, int32_t period)
+{
+    char label[PERIOD_LABEL_BYTES];
+    period_label(unit, period, label);
+    const char *path = periods_path(&call->arena, unit);
+    return pull_periods(call, DOC(&call->arena, BCON_UTF8(path), BCON_UTF8(label)));
+}
+
 status_t record_set_digests(call_t *call, const record_t *made_under, const bson_t *digests)
 {
     if (!record_same_epoch(made_under, catalog_record(call))) {

@@ -40,6 +40,7 @@ MUST_CHECK status_t record_update_if_idle(call_t *call, const bson_t *update);
  * stale: it is refused if the record is locked or has a reshard. */
 MUST_CHECK status_t record_add_period(call_t *call, const table_t *table, int32_t period);
 MUST_CHECK status_t record_add_period_if_idle(call_t *call, const table_t *table, int32_t period);
+MUST_CHECK status_t record_remove_period(call_t *call, period_unit_t unit, int32_t period);
 /* Removes the periods that end at or before a time, in milliseconds since 1970. */
 MUST_CHECK status_t record_remove_periods_before(call_t *call, int64_t cutoff);
 /* Replaces the digests with an array of them. They hold for the revision of `made_under`. */

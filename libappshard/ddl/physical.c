@@ -11,7 +11,7 @@
 
 /* No command only takes a collection's exclusive lock. But dropIndexes takes it before it looks for
  * the index, and no index can have an empty name. */
-static status_t await_exclusive_lock(call_t *call, const char *name)
+status_t await_exclusive_lock(call_t *call, const char *name)
 {
     const arena_t mark = call->arena;
     const bson_t *command = DOC(&call->arena, "dropIndexes", BCON_UTF8(name), "index", "");

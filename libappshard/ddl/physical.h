@@ -17,6 +17,8 @@ MUST_CHECK status_t ddl_make_first_partition(call_t *call);
 /* Returns a copy of the command that names another collection. */
 bson_t *command_on(arena_t *arena, const bson_t *command, const char *collection);
 
+/* Waits for the open transactions that have used the collection, whether or not it exists. */
+MUST_CHECK status_t await_exclusive_lock(call_t *call, const char *name);
 /* Drops one collection or view, if it exists. */
 MUST_CHECK status_t drop_physical(call_t *call, const char *name);
 /* Drops what inventory_leftovers() gives. */

@@ -287,6 +287,15 @@ static status_t open_source(rename_t *rename, collection_set_t *source)
             "%s cannot be renamed during its reshard; let that finish, or abandon it",
             from->target.name);
     }
+    strings_t names = {0};
+    TRY(inventory_names(from, &names));
+    if (inventory_aside(from, &names, ASIDE_DOCUMENTS).count > 0 ||
+        inventory_aside(from, &names, ASIDE_ROWS).count > 0) {
+        return status_refusal(from, APPSHARD_ERROR_REFUSED,
+                              "a purge of %s has not finished; if it was interrupted, run "
+                              "\"appshard repair\" before the rename",
+                              from->target.name);
+    }
     return STATUS_OK;
 }
 

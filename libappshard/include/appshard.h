@@ -511,7 +511,8 @@ bool appshard_admin_init(appshard_collection_t *collection, const bson_t *opts,
 bool appshard_admin_status(appshard_collection_t *collection, const bson_t *opts,
                            const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
 
-/* Removes what is older than `retain`. Takes dryRun and rate. */
+/* Removes what is older than `retain`. It also makes the coming periods, and removes far-off ones
+ * that have no documents. Takes dryRun and rate. */
 bool appshard_admin_purge(appshard_collection_t *collection, const bson_t *opts,
                           const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
 

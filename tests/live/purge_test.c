@@ -70,7 +70,7 @@ static void a_period_goes_whole_and_comes_back_with_its_indexes(void **state)
     appshard_collection_t *purged =
         appshard_get_collection(other, live->client, live->database, STEP_COLLECTION);
     assert_ok(appshard_admin_purge(purged, NULL, NULL, NULL, &live->error), live->error);
-    assert_string_equal(collection_names(live), "appshard_layouts");
+    assert_null(strstr(collection_names(live), "20010203"));
 
     /* The test's router still has the dropped period in its cache, and the other router
      * does not. */

@@ -12,6 +12,14 @@ static void print_purged(const bson_t *reply)
         printf(", with %s whole collections", figure_count(report_int(reply, "collections")).text);
     }
     puts(".");
+    if (report_int(reply, "empty_periods") > 0) {
+        printf("Far-off periods without documents: %s.\n",
+               figure_count(report_int(reply, "empty_periods")).text);
+    }
+    if (report_int(reply, "created") > 0) {
+        printf("Collections made for the coming periods: %s.\n",
+               figure_count(report_int(reply, "created")).text);
+    }
 }
 
 static exit_code_t purge(cli_t *cli)
@@ -29,7 +37,8 @@ const verb_t VERB_PURGE = {
     .summary = "remove the documents that are older than retain",
     .help =
         "Removes what is older than retain from every table: whole collections where a table has\n"
-        "periods, and otherwise in paced batches. It is safe to interrupt and to run again.\n\n"
+        "periods, and otherwise in paced batches. It also makes the coming periods, and removes\n"
+        "far-off ones that have no documents. It is safe to interrupt and to run again.\n\n"
         "  --dry-run  only count\n"
         "  --rate N   delete at most N documents a second\n\n"
         "Example:\n  appshard purge clicks --dry-run\n",

@@ -4,6 +4,7 @@
 #include "admin/by_id.h"
 #include "admin/scan.h"
 #include "catalog/catalog.h"
+#include "layout/names.h"
 #include "write/move.h"
 #include "write/query_rows.h"
 #include "write/transaction.h"
@@ -130,6 +131,10 @@ static status_t move_unrouted_batch(const docs_t *docs, void *context)
 status_t repair_unrouted(repair_t *repair)
 {
     call_t *call = repair->job->call;
+    partition_t partition;
+    if (name_is_partition(call_logical(call), call_logical(call), catalog_log(call), &partition)) {
+        return STATUS_OK;
+    }
     const bson_t *projection = partition_key_projection(&call->arena, catalog_layout(call));
     const bson_t *opts = DOC(&call->arena, "projection", BCON_DOCUMENT(projection));
     unrouted_scan_t scan = {.repair = repair};

@@ -1,5 +1,6 @@
 /* The verify and repair jobs. Both check the indexes, look for unrouted documents and run an audit.
  * Repair also puts right what it finds. */
+#include "admin/set_aside.h"
 #include "admin/sizes.h"
 #include "admin/verify/audit.h"
 #include "admin/verify/repair.h"
@@ -168,6 +169,9 @@ static status_t inspect(const job_t *job, repair_t *repair)
         TRY(check_schema(&inspection));
     }
     TRY(sizes_count_unrouted(call, &inspection.unrouted));
+    if (repair) {
+        TRY(set_aside_finish_all(call));
+    }
     if (repair && inspection.unrouted > 0) {
         TRY(repair_unrouted(repair));
     }

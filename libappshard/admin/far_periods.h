@@ -1,0 +1,16 @@
+/* Looks after the periods that have not expired, and that the record has or lacks wrongly. */
+#ifndef APPSHARD_ADMIN_FAR_PERIODS_H
+#define APPSHARD_ADMIN_FAR_PERIODS_H
+
+#include "admin/expiry.h"
+#include "admin/make_tables.h"
+
+/* Removes each recorded period that lies beyond those ahead and has no document, as a stray date
+ * leaves one. It reports their count as `empty_periods`. A dry run only counts. */
+MUST_CHECK status_t far_periods_remove_empty(purge_t *purge, ahead_t ahead);
+
+/* Records each period that has documents. One can be missing if the function above was interrupted,
+ * or if a write was held up for as long as that took. */
+MUST_CHECK status_t far_periods_record_hidden(const purge_t *purge);
+
+#endif

@@ -1,0 +1,139 @@
+#include "admin/set_aside.h"
+
+#include "admin/by_id.h"
+#include "admin/scan.h"
+#include "catalog/cache.h"
+#include "catalog/inventory.h"
+#include "ddl/physical.h"
+#include "write/move.h"
+#include "write/query_rows.h"
+#include "write/transaction.h"
+
+typedef struct {
+    call_t *call;
+    const char *aside;
+    dirty_doc_t in_log; /* The document at hand, as it will be once it is back. */
+    int64_t blocked;    /* The documents that could not go back. */
+} put_back_t;
+
+/* This is a transaction_body_t. A writer that looked for the document while it was aside may have
+ * removed its rows, so they are synced. */
+static status_t move_into_log(call_t *call, void *context)
+{
+    const put_back_t *put_back = context;
+    dirty_doc_t dirty_doc = put_back->in_log;
+    dirty_docs_t dirty = {.items = &dirty_doc, .count = 1, .capacity = 1};
+    intents_t intents = {0};
+    if (!call_in_transaction(call) && layout_has_query_tables(catalog_layout(call))) {
+        TRY(intents_add(call, &intents, &dirty));
+    }
+    dirty_doc.log_collection = put_back->aside;
+    TRY(move_misplaced(call, &dirty));
+    dirty_doc = put_back->in_log;
+    return query_rows_sync(call, &dirty, &intents);
+}
+
+/* Without a transaction, an interrupted move leaves the document in both places. */
+static status_t settle_duplicate(put_back_t *put_back, const bson_t *doc)
+{
+    call_t *call = put_back->call;
+    id_lookup_t lookup = {.id = put_back->in_log.id, .collection = put_back->in_log.log_collection};
+    TRY(lookup_in_place(call, catalog_log(call), &(id_lookups_t){&lookup, 1, 1}, NULL));
+    if (!lookup.doc || !bson_equal(lookup.doc, doc)) {
+        put_back->blocked++;
+        return STATUS_OK;
+    }
+    TRY(query_rows_sync(call, &(dirty_docs_t){&put_back->in_log, 1, 1}, NULL));
+    list_t ids = list_new(&call->arena);
+    list_add_value(&ids, &lookup.id);
+    return delete_ids(call, put_back->aside, &ids, DURABILITY_CALLERS);
+}
+
+static status_t put_back_document(const bson_t *doc, void *context)
+{
+    put_back_t *put_back = context;
+    call_t *call = put_back->call;
+    partition_t partition;
+    if (!place_stored(catalog_log(call), doc, &partition, NULL)) {
+        put_back->blocked++;
+        return STATUS_OK;
+    }
+    put_back->in_log =
+        (dirty_doc_t){.id = doc_value(doc, "_id"),
+                      .log_collection = catalog_partition_name(call, catalog_log(call), partition),
+                      .before = doc};
+    const status_t status = transaction_run_if_possible(call, move_into_log, put_back);
+    if (status_has_code(status, SERVER_DUPLICATE_KEY)) {
+        return settle_duplicate(put_back, doc);
+    }
+    return status;
+}
+
+static status_t put_back_documents(call_t *call, const char *aside)
+{
+    put_back_t put_back = {.call = call, .aside = aside};
+    TRY(scan_each(call, aside, NULL, NULL, put_back_document, &put_back));
+    if (put_back.blocked == 0) {
+        return STATUS_OK;
+    }
+    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                          "%s holds %" PRId64 " documents that were written during a purge, and "
+                          "whose ids or unique keys have been taken since; insert those that you "
+                          "want to keep under other keys, and drop it",
+                          call_namespace(call, aside), put_back.blocked);
+}
+
+static status_t put_back_and_drop(call_t *call, const char *aside, aside_kind_t kind)
+{
+    /* The process may remember the collection that is now aside under its old name. */
+    catalog_invalidate(call->target.state);
+    if (kind == ASIDE_DOCUMENTS) {
+        TRY(put_back_documents(call, aside));
+    } else {
+        TRY(scan_and_sync_rows(call, aside, NULL));
+    }
+    return drop_physical(call, aside);
+}
+
+status_t set_aside_drop_if_empty(call_t *call, const destination_t *collection, bool *was_empty)
+{
+    /* This look keeps the time short in which a write would be hidden. */
+    bool has_documents;
+    *was_empty = false;
+    TRY(collection_has_documents(call, collection->name, &has_documents));
+    if (has_documents) {
+        return STATUS_OK;
+    }
+    const aside_kind_t kind = table_is_log(collection->table) ? ASIDE_DOCUMENTS : ASIDE_ROWS;
+    const char *aside = inventory_new_aside_name(call, kind);
+    const bson_t *command =
+        DOC(&call->arena, "renameCollection", BCON_UTF8(call_namespace(call, collection->name)),
+            "to", BCON_UTF8(call_namespace(call, aside)));
+    const status_t renamed =
+        run_write_command_with(call, "admin", DURABILITY_PRIMARY, command, NULL);
+    TRY(status_tolerate(renamed, SERVER_NAMESPACE_NOT_FOUND));
+    TRY(collection_has_documents(call, aside, &has_documents));
+    if (has_documents) {
+        return put_back_and_drop(call, aside, kind);
+    }
+    *was_empty = true;
+    return drop_physical(call, aside);
+}
+
+status_t set_aside_finish_all(call_t *call)
+{
+    strings_t names = {0};
+    TRY(inventory_names(call, &names));
+    status_t first_failure = STATUS_OK;
+    VEC_EACH (i, names) {
+        const aside_kind_t kind = inventory_aside_kind(call, names.items[i]);
+        if (kind == ASIDE_NONE) {
+            continue;
+        }
+        const status_t status = put_back_and_drop(call, names.items[i], kind);
+        if (!first_failure) {
+            first_failure = status;
+        }
+    }
+    return first_failure;
+}
