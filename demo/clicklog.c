@@ -1,73 +1,12 @@
-/* The click log: loads made-up clicks, follows one visitor to a bucket, and times the finds.
- * All of it happens in a new database, which is dropped at the end. */
+/* The click log: loads made-up clicks, follows one visitor to a bucket, times the finds, and
+ * expires a day. All of it happens in a new database, which is dropped at the end. */
+#include "costs.h"
 #include "ladder.h"
 #include "terminal/connect.h"
 #include "terminal/report.h"
-#include "terminal/terminal.h"
+#include "verdict.h"
 
-#include <signal.h>
-
-enum { DEFAULT_CLICKS = 500000, MAX_CLICKS = 1000000000 };
-
-static volatile sig_atomic_t interrupted;
-
-static void note_interrupt(int signal_number)
-{
-    (void)signal_number;
-    interrupted = 1;
-}
-
-bool demo_interrupted(demo_t *demo)
-{
-    if (interrupted) {
-        bson_set_error(&demo->error, APPSHARD_ERROR_DOMAIN, APPSHARD_ERROR_STOPPED, "interrupted");
-    }
-    return interrupted;
-}
-
-static bool add_clicks(demo_t *demo, appshard_writer_t *writer, progress_t *progress)
-{
-    bson_t click = BSON_INITIALIZER;
-    bool ok = true;
-    for (int64_t number = 0; ok && number < demo->log.count; number++) {
-        progress_draw(progress, "loading", number, demo->log.count, NULL);
-        bson_reinit(&click);
-        click_append(&demo->log, number, &click);
-        ok = appshard_writer_add(writer, &click, 0, &demo->error);
-        if (ok && demo_interrupted(demo)) {
-            ok = false;
-        }
-    }
-    bson_destroy(&click);
-    return ok;
-}
-
-static bool load_clicks(demo_t *demo, appshard_collection_t *clicks)
-{
-    printf("1. Load %s clicks of ten fields into the log table and the query table\n\n",
-           figure_count(demo->log.count).text);
-    if (!appshard_admin_init(clicks, NULL, NULL, NULL, &demo->error)) {
-        return false;
-    }
-    appshard_writer_t *writer = appshard_writer_new(clicks, demo->pool, NULL, &demo->error);
-    if (!writer) {
-        return false;
-    }
-    progress_t progress = {0};
-    const double start = monotonic_seconds();
-    bool ok = add_clicks(demo, writer, &progress);
-    if (ok) {
-        ok = appshard_writer_flush(writer, NULL, &demo->error);
-    }
-    const double seconds = monotonic_seconds() - start;
-    progress_clear(&progress);
-    appshard_writer_destroy(writer);
-    if (ok) {
-        printf("  Loaded in %s: %s clicks a second.\n", figure_seconds(seconds).text,
-               figure_count((int64_t)((double)demo->log.count / seconds)).text);
-    }
-    return ok;
-}
+enum { DEFAULT_CLICKS = 250000, MAX_CLICKS = 1000000000 };
 
 /* Shows how the visitor's uid leads to this collection, whose name ends with the bucket. */
 static void print_placement(const demo_t *demo, const visitor_t *visitor, const char *collection)
@@ -98,7 +37,7 @@ static bool show_one_visitor(demo_t *demo, appshard_collection_t *clicks)
     printf("\n2. Follow one visitor\n\n");
     const visitor_t visitor = click_visitor(&demo->log, 0);
     bson_t *filter = BCON_NEW("uid", BCON_UTF8(visitor.text));
-    bson_t *opts = ladder_find_options();
+    bson_t *opts = narrow_find_options();
     bson_t *command = BCON_NEW("find", "clicks", "filter", BCON_DOCUMENT(filter));
     bson_concat(command, opts);
     bson_t plan;
@@ -137,19 +76,30 @@ static bool draw_histogram(demo_t *demo, appshard_collection_t *clicks)
     return ok;
 }
 
-static bool run_steps(demo_t *demo, appshard_collection_t *clicks)
+static bool run_steps(demo_t *demo)
 {
-    if (!load_clicks(demo, clicks)) {
+    printf("1. Load two days, %s clicks of ten fields, in two ways\n\n",
+           figure_count(demo->log.count).text);
+    if (!costs_load(demo)) {
         return false;
     }
-    if (!show_one_visitor(demo, clicks)) {
+    if (!show_one_visitor(demo, demo->layout.store.logical)) {
         return false;
     }
-    if (!draw_histogram(demo, clicks)) {
+    if (!draw_histogram(demo, demo->layout.store.logical)) {
         return false;
     }
     printf("\n4. Find a visitor's clicks (uid, ts, channel, ad_id) on each rung\n\n");
-    return ladder_climb(demo);
+    if (!ladder_climb(demo)) {
+        return false;
+    }
+    printf("\n5. The night: the first day expires\n\n");
+    if (!costs_night(demo)) {
+        return false;
+    }
+    printf("\n6. The result\n\n");
+    verdict_print(demo);
+    return true;
 }
 
 static void drop_database(const demo_t *demo)
@@ -164,16 +114,21 @@ static void drop_database(const demo_t *demo)
 /* Runs the steps under the demo's own configuration, and drops what they stored. */
 static bool run_in_own_database(demo_t *demo, const appshard_t *user_router)
 {
-    char *configuration = ladder_configuration(user_router, demo->database);
+    char *configuration = ladder_configuration(user_router, demo);
     demo->router = appshard_new_from_text(configuration, &demo->error);
     bson_free(configuration);
     if (!demo->router) {
         return false;
     }
-    appshard_collection_t *clicks =
-        appshard_get_collection(demo->router, demo->client, demo->database, "clicks");
-    const bool ok = run_steps(demo, clicks);
-    appshard_collection_destroy(clicks);
+    demo->one_collection =
+        (side_t){.title = "one collection, covering index",
+                 .store = store_open(NULL, demo->client, demo->database, ONE_COLLECTION)};
+    demo->layout =
+        (side_t){.title = "shipped layout: a log by day, buckets",
+                 .store = store_open(demo->router, demo->client, demo->database, "clicks")};
+    const bool ok = run_steps(demo);
+    store_close(&demo->layout.store);
+    store_close(&demo->one_collection.store);
     /* If no server was in reach, the drop would only wait for the same timeout again. */
     if (demo->error.domain != MONGOC_ERROR_SERVER_SELECTION) {
         drop_database(demo);
@@ -203,8 +158,7 @@ static bool connect_and_run(demo_t *demo)
 
 static bool run_demo(click_log_t log)
 {
-    signal(SIGINT, note_interrupt);
-    signal(SIGTERM, note_interrupt);
+    demo_catch_interrupts();
     setvbuf(stdout, NULL, _IOLBF, 0);
     mongoc_init();
     log_to_standard_error();
@@ -212,7 +166,7 @@ static bool run_demo(click_log_t log)
     char database[40] = "clicklog_demo_";
     bson_oid_init(&unique, NULL);
     bson_oid_to_string(&unique, database + strlen(database));
-    demo_t demo = {.database = database, .log = log};
+    demo_t demo = {.database = database, .log = log, .has_usage = true};
     const bool ok = connect_and_run(&demo);
     if (!ok) {
         fprintf(stderr, "clicklog: %s\n", demo.error.message);

@@ -4,6 +4,8 @@
 #include <time.h>
 
 static const int64_t DAY_MILLISECONDS = 86400000;
+static const int64_t HOUR_MILLISECONDS = 3600000;
+static const int64_t QUIET_HOURS = 4; /* after each midnight, without clicks */
 
 static const char *const CHANNELS[] = {"web", "web", "app", "app", "web", "app", "web", "mail"};
 static const char *const COUNTRIES[] = {"US", "DE", "BR", "IN", "JP", "FR", "GB", "CN"};
@@ -47,6 +49,32 @@ click_log_t click_log_new(int64_t count)
     return (click_log_t){.count = count, .first_time = (today - 2) * DAY_MILLISECONDS};
 }
 
+int64_t click_log_first_of_day(const click_log_t *log, int64_t day)
+{
+    return (day * log->count + 1) / 2;
+}
+
+int64_t click_log_midnight(const click_log_t *log, int64_t day)
+{
+    return log->first_time + day * DAY_MILLISECONDS;
+}
+
+int click_log_retain_hours(const click_log_t *log)
+{
+    const int64_t now = (int64_t)time(NULL) * 1000;
+    /* A purge goes by the server's clock where that is behind, so this leaves an hour to spare. */
+    return (int)((now - click_log_midnight(log, 1)) / HOUR_MILLISECONDS) - 1;
+}
+
+int64_t click_time(const click_log_t *log, int64_t number)
+{
+    const int64_t day = 2 * number / log->count;
+    const double share_of_day = (double)(2 * number % log->count) / (double)log->count;
+    const int64_t quiet = QUIET_HOURS * HOUR_MILLISECONDS;
+    return click_log_midnight(log, day) + quiet +
+           (int64_t)(share_of_day * (double)(DAY_MILLISECONDS - quiet));
+}
+
 uint64_t click_visitor_number(const click_log_t *log, int64_t number)
 {
     return hash_u64((uint64_t)number) % (uint64_t)(log->count / CLICKS_PER_VISITOR + 1);
@@ -68,17 +96,21 @@ static void append_with_token(bson_t *doc, const char *key, const char *prefix, 
     BSON_APPEND_UTF8(doc, key, text);
 }
 
+void click_append_narrow(const click_log_t *log, int64_t number, bson_t *doc)
+{
+    const uint64_t random_bits = hash_u64(~(uint64_t)number);
+    BSON_APPEND_UTF8(doc, "uid", click_visitor(log, number).text);
+    BSON_APPEND_DATE_TIME(doc, "ts", click_time(log, number));
+    BSON_APPEND_UTF8(doc, "channel", CHANNELS[random_bits % 8]);
+    BSON_APPEND_INT32(doc, "ad_id", (int32_t)((random_bits >> 8U) % 5000));
+}
+
 void click_append(const click_log_t *log, int64_t number, bson_t *doc)
 {
     const uint64_t random_bits = hash_u64(~(uint64_t)number);
     char address[24];
     bson_snprintf(address, sizeof address, "198.51.100.%u", (unsigned)(random_bits >> 40U) % 256);
-    BSON_APPEND_UTF8(doc, "uid", click_visitor(log, number).text);
-    BSON_APPEND_DATE_TIME(doc, "ts",
-                          log->first_time + (int64_t)((double)number / (double)log->count * 2 *
-                                                      (double)DAY_MILLISECONDS));
-    BSON_APPEND_UTF8(doc, "channel", CHANNELS[random_bits % 8]);
-    BSON_APPEND_INT32(doc, "ad_id", (int32_t)((random_bits >> 8U) % 5000));
+    click_append_narrow(log, number, doc);
     BSON_APPEND_UTF8(doc, "ip", address);
     BSON_APPEND_UTF8(doc, "country", COUNTRIES[(random_bits >> 24U) % 8]);
     BSON_APPEND_UTF8(doc, "user_agent", BROWSERS[(random_bits >> 32U) % 4]);

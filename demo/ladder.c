@@ -1,13 +1,14 @@
 /* Builds the rungs, times the same finds on each, and checks that all give the same rows. */
 #include "ladder.h"
 
+#include "samples.h"
 #include "terminal/report.h"
-#include "terminal/terminal.h"
+
+#define UID_INDEX "uid_1"
 
 enum {
-    TIMED_FINDS = 1000,
-    TIMED_SCANS = 3, /* without an index each find reads the whole log, so few are timed */
-    COPY_BATCH_SIZE = 20000,
+    ROUNDS = 1000,
+    SCAN_ROUNDS = 3, /* without an index each find reads every click, so few are timed */
 };
 
 enum {
@@ -16,20 +17,36 @@ enum {
     RUNG_NARROW,
     RUNG_BY_CHANNEL,
     RUNG_BUCKETS,
-    RUNG_COVERED,
+    RUNG_SHIPPED,
+    RUNG_COVERING,
     RUNG_COUNT
 };
 
 typedef struct {
     const char *title;
     const char *collection;
-    bool through_library; /* false to read the log table with the driver alone */
-    size_t finds;
-    double seconds[TIMED_FINDS];   /* of each find, until print_table() sorts them */
-    uint64_t digests[TIMED_FINDS]; /* of the rows that each find gave */
+    bool is_narrow_copy; /* the ladder loads it; the other rungs read one of the demo's sides */
+    const char *index;   /* of the one collection, which has several; NULL through the library */
+} rung_spec_t;
+
+static const rung_spec_t RUNGS[RUNG_COUNT] = {
+    [RUNG_NO_INDEX] = {"one wide collection, no index", ONE_COLLECTION, false, "$natural"},
+    [RUNG_INDEX] = {"the same with an index on uid", ONE_COLLECTION, false, UID_INDEX},
+    [RUNG_NARROW] = {"a narrow query table", "narrow", true, NULL},
+    [RUNG_BY_CHANNEL] = {"the narrow table split by channel", "by_channel", true, NULL},
+    [RUNG_BUCKETS] = {"the narrow table in buckets", "buckets", true, NULL},
+    [RUNG_SHIPPED] = {"buckets with a covering index: shipped", "clicks", false, NULL},
+    [RUNG_COVERING] = {"to beat: one collection, covering index", ONE_COLLECTION, false,
+                       COVERING_INDEX},
+};
+
+typedef struct {
+    store_t store;
+    bson_t *opts;
+    samples_t seconds;
 } rung_t;
 
-char *ladder_configuration(const appshard_t *model, const char *database)
+char *ladder_configuration(const appshard_t *model, const demo_t *demo)
 {
     bson_t description;
     bson_t table;
@@ -41,279 +58,162 @@ char *ladder_configuration(const appshard_t *model, const char *database)
         hash = report_text(&table, "hash");
         buckets = report_int(&table, "buckets.0");
     }
+    char *key = bson_strdup_printf("key = uid\nhash = %s\nbuckets = %" PRId64 "\n", hash, buckets);
+    const char *database = demo->database;
     char *text = bson_strdup_printf(
-        "[collection clicks]\nnamespace = %s.clicks\ntime_field = ts\nretain = 2d\n"
+        "[collection clicks]\nnamespace = %s.clicks\ntime_field = ts\nretain = %dh\nperiod = day\n"
+        "[query clicks.by_uid]\n%sfields = uid, ts, channel, ad_id\n"
+        "index = uid, ts, channel, ad_id, _id\n"
         "[collection narrow]\nnamespace = %s.narrow\nindex = uid\n"
         "[collection by_channel]\nnamespace = %s.by_channel\nindex = uid\n"
         "split_field = channel\nsplit_values = web, app\n"
-        "[query clicks.by_uid]\nkey = uid\nhash = %s\nbuckets = %" PRId64
-        "\nfields = uid, ts, channel, ad_id\n",
-        database, database, database, hash, buckets);
+        "[collection buckets]\nnamespace = %s.buckets\n%s",
+        database, click_log_retain_hours(&demo->log), key, database, database, database, key);
+    bson_free(key);
     bson_destroy(&description);
     return text;
 }
 
-bson_t *ladder_find_options(void)
+static rung_t rung_open(const demo_t *demo, const rung_spec_t *spec)
 {
-    return BCON_NEW("projection", "{", "_id", BCON_INT32(0), "uid", BCON_INT32(1), "ts",
-                    BCON_INT32(1), "channel", BCON_INT32(1), "ad_id", BCON_INT32(1), "}");
+    appshard_t *router = spec->index ? NULL : demo->router;
+    const rung_t rung = {.store =
+                             store_open(router, demo->client, demo->database, spec->collection),
+                         .opts = narrow_find_options()};
+    if (spec == &RUNGS[RUNG_NO_INDEX]) {
+        BCON_APPEND(rung.opts, "hint", "{", BCON_UTF8(spec->index), BCON_INT32(1), "}");
+    } else if (spec->index) {
+        BSON_APPEND_UTF8(rung.opts, "hint", spec->index);
+    }
+    return rung;
 }
 
-static uint64_t digest_of(const bson_t *row)
+static void rung_close(rung_t *rung)
 {
-    uint64_t digest = 0;
-    for (uint32_t i = 0; i < row->len; i++) {
-        digest = digest * 1099511628211U + bson_get_data(row)[i];
-    }
-    return hash_u64(digest);
+    store_close(&rung->store);
+    bson_destroy(rung->opts);
+    samples_clear(&rung->seconds);
 }
 
-/* Times the find with this index, which looks for the same visitor on every rung. Rungs may give
- * the rows in different orders, so the find's digest is the sum of its rows' digests. */
-static bool time_find(demo_t *demo, rung_t *rung, size_t index, const bson_t *opts)
+static bool build_rungs(demo_t *demo, const rung_t *rungs)
 {
-    const int64_t click = (int64_t)(hash_u64(index + 1) % (uint64_t)demo->log.count);
-    const visitor_t visitor = click_visitor(&demo->log, click);
-    bson_t *filter = BCON_NEW("uid", BCON_UTF8(visitor.text));
-    mongoc_collection_t *plain =
-        mongoc_client_get_collection(demo->client, demo->database, rung->collection);
-    appshard_collection_t *logical =
-        appshard_get_collection(demo->router, demo->client, demo->database, rung->collection);
-    const bson_t *row;
-    rung->digests[index] = 0;
-    const double start = monotonic_seconds();
-    appshard_cursor_t *cursor;
-    if (rung->through_library) {
-        cursor = appshard_collection_find_with_opts(logical, filter, opts, NULL);
-    } else {
-        cursor = appshard_cursor_wrap(mongoc_collection_find_with_opts(plain, filter, opts, NULL));
-    }
-    while (appshard_cursor_next(cursor, &row)) {
-        rung->digests[index] += digest_of(row);
-    }
-    rung->seconds[index] = monotonic_seconds() - start;
-    const bool ok = !appshard_cursor_error(cursor, &demo->error);
-    appshard_cursor_destroy(cursor);
-    appshard_collection_destroy(logical);
-    mongoc_collection_destroy(plain);
-    bson_destroy(filter);
-    if (!ok) {
-        return false;
-    }
-    return !demo_interrupted(demo);
-}
-
-/* The server's load and cache change over time. So the rungs take turns, find by find, and a
- * different one goes first in each round. */
-static bool time_rungs(demo_t *demo, rung_t *rungs, size_t count)
-{
-    progress_t progress = {0};
-    bson_t *opts = ladder_find_options();
-    bool ok = true;
-    for (size_t i = 0; ok && i < rungs[0].finds; i++) {
-        progress_draw(&progress, "timing finds", (int64_t)i, (int64_t)rungs[0].finds, NULL);
-        for (size_t turn = 0; ok && turn < count; turn++) {
-            ok = time_find(demo, &rungs[(i + turn) % count], i, opts);
+    for (size_t i = 0; i < RUNG_COUNT; i++) {
+        if (!RUNGS[i].is_narrow_copy) {
+            continue;
         }
-    }
-    progress_clear(&progress);
-    bson_destroy(opts);
-    return ok;
-}
-
-static bool write_all_rows(demo_t *demo, appshard_cursor_t *cursor, appshard_writer_t *writer,
-                           progress_t *progress)
-{
-    const bson_t *row;
-    for (int64_t done = 0; appshard_cursor_next(cursor, &row); done++) {
-        progress_draw(progress, "copying narrow rows", done, demo->log.count, NULL);
-        if (!appshard_writer_add(writer, row, 0, &demo->error)) {
-            return false;
-        }
-        if (demo_interrupted(demo)) {
+        if (!demo_load(demo, &rungs[i].store, click_append_narrow, NULL)) {
             return false;
         }
     }
-    if (appshard_cursor_error(cursor, &demo->error)) {
-        return false;
-    }
-    return appshard_writer_flush(writer, NULL, &demo->error);
-}
-
-/* Copies the narrow fields of every click into the collection of this name. */
-static bool copy_rows(demo_t *demo, const char *name)
-{
-    appshard_collection_t *copy =
-        appshard_get_collection(demo->router, demo->client, demo->database, name);
-    appshard_writer_t *writer = appshard_writer_new(copy, demo->pool, NULL, &demo->error);
-    if (!writer) {
-        appshard_collection_destroy(copy);
-        return false;
-    }
-    appshard_collection_t *source =
-        appshard_get_collection(demo->router, demo->client, demo->database, "clicks");
-    bson_t everything = BSON_INITIALIZER;
-    bson_t *opts = ladder_find_options();
-    BSON_APPEND_INT32(opts, "batchSize", COPY_BATCH_SIZE);
-    appshard_cursor_t *cursor = appshard_collection_find_with_opts(source, &everything, opts, NULL);
-    progress_t progress = {0};
-    const bool ok = write_all_rows(demo, cursor, writer, &progress);
-    progress_clear(&progress);
-    appshard_cursor_destroy(cursor);
-    bson_destroy(opts);
-    appshard_writer_destroy(writer);
-    appshard_collection_destroy(copy);
-    appshard_collection_destroy(source);
-    return ok;
-}
-
-static bool index_the_log(demo_t *demo)
-{
-    progress_t progress = {0};
-    progress_draw(&progress, "indexing the wide collection", 0, -1, "");
-    bson_t *command = BCON_NEW("createIndexes", "clicks", "indexes", "[", "{", "key", "{", "uid",
-                               BCON_INT32(1), "}", "name", "uid_1", "}", "]");
-    const bool ok = appshard_client_write_command_with_opts(
-        demo->router, demo->client, demo->database, command, NULL, NULL, &demo->error);
-    bson_destroy(command);
-    progress_clear(&progress);
-    return ok;
-}
-
-/* An `index` line is not part of the stored layout. So the same buckets open under a configuration
- * that has one more, and appshard_admin_init() then builds that index. The line is appended to the
- * last section, which is the query table's. */
-static bool add_covering_index(demo_t *demo)
-{
-    char *text = ladder_configuration(demo->router, demo->database);
-    char *with_index = bson_strdup_printf("%sindex = uid, ts, channel, ad_id\n", text);
-    appshard_destroy(demo->router);
-    demo->router = appshard_new_from_text(with_index, &demo->error);
-    appshard_collection_t *clicks =
-        appshard_get_collection(demo->router, demo->client, demo->database, "clicks");
-    progress_t progress = {0};
-    progress_draw(&progress, "indexing the buckets", 0, -1, "");
-    const bool ok = appshard_admin_init(clicks, NULL, NULL, NULL, &demo->error);
-    progress_clear(&progress);
-    appshard_collection_destroy(clicks);
-    bson_free(with_index);
-    bson_free(text);
-    return ok;
+    return demo_command(demo,
+                        BCON_NEW("createIndexes", ONE_COLLECTION, "indexes", "[", "{", "key", "{",
+                                 "uid", BCON_INT32(1), "}", "name", UID_INDEX, "}", "]"));
 }
 
 /* Each visitor who is looked for has a click, so a digest of 0 (no rows) is wrong too. */
-static bool check_same_rows(demo_t *demo, const rung_t *rungs)
+static bool check_same_rows(demo_t *demo, const uint64_t *digests, size_t first_rung)
 {
-    const rung_t *last = &rungs[RUNG_COUNT - 1];
-    for (const rung_t *rung = rungs; rung < last; rung++) {
-        for (size_t i = 0; i < rung->finds; i++) {
-            if (rung->digests[i] != last->digests[i] || rung->digests[i] == 0) {
-                bson_set_error(&demo->error, MONGOC_ERROR_QUERY, 0,
-                               "find %zu gave other rows on \"%s\" than on \"%s\"", i, rung->title,
-                               last->title);
-                return false;
-            }
+    for (size_t i = first_rung; i < RUNG_COUNT; i++) {
+        if (digests[i] == 0 || digests[i] != digests[RUNG_COVERING]) {
+            bson_set_error(&demo->error, MONGOC_ERROR_QUERY, 0, "\"%s\" gave the wrong rows",
+                           RUNGS[i].title);
+            return false;
         }
     }
     return true;
 }
 
-static int compare_doubles(const void *left, const void *right)
+/* Every rung from `first_rung` on finds the same visitor. A find is quicker after one that has run
+ * the same code in the server, so each round has another order. */
+static bool run_round(demo_t *demo, rung_t *rungs, size_t first_rung, uint64_t round)
 {
-    const double a = *(const double *)left;
-    const double b = *(const double *)right;
-    return (a > b) - (a < b);
+    size_t order[RUNG_COUNT] = {0};
+    const size_t count = RUNG_COUNT - first_rung;
+    for (size_t i = 0; i < count; i++) {
+        const size_t other = hash_u64(round * RUNG_COUNT + i) % (i + 1);
+        order[i] = order[other];
+        order[other] = first_rung + i;
+    }
+    const int64_t click = (int64_t)(hash_u64(round + 1) % (uint64_t)demo->log.count);
+    bson_t *filter = visitor_filter(&demo->log, click);
+    uint64_t digests[RUNG_COUNT] = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        rung_t *rung = &rungs[order[i]];
+        const double start = monotonic_seconds();
+        ok = store_find(&rung->store, filter, rung->opts, &digests[order[i]], &demo->error);
+        samples_add(&rung->seconds, monotonic_seconds() - start);
+    }
+    bson_destroy(filter);
+    if (!ok || demo_interrupted(demo)) {
+        return false;
+    }
+    return check_same_rows(demo, digests, first_rung);
 }
 
-/* The rung's times must be sorted. */
-static double median(const rung_t *rung)
-{
-    return rung->seconds[rung->finds / 2];
-}
-
-static void print_table(rung_t *rungs)
+/* The times of an earlier pass are dropped. */
+static bool run_pass(demo_t *demo, rung_t *rungs, const char *step, uint64_t scan_rounds)
 {
     for (size_t i = 0; i < RUNG_COUNT; i++) {
-        qsort(rungs[i].seconds, rungs[i].finds, sizeof(double), compare_doubles);
+        samples_clear(&rungs[i].seconds);
     }
-    const rung_t *indexed = &rungs[RUNG_INDEX];
-    printf("  %-36s %6s %10s %10s  %s\n", "rung", "finds", "median", "slowest",
-           "time against the index");
-    for (const rung_t *rung = rungs; rung < rungs + RUNG_COUNT; rung++) {
-        printf("  %-36s %6zu %10s %10s  %.2f\n", rung->title, rung->finds,
-               figure_seconds(median(rung)).text,
-               figure_seconds(rung->seconds[rung->finds - 1]).text, median(rung) / median(indexed));
+    progress_t progress = {0};
+    bool ok = true;
+    for (uint64_t round = 0; ok && round < ROUNDS; round++) {
+        progress_draw(&progress, step, (int64_t)round, ROUNDS, NULL);
+        ok = run_round(demo, rungs, round < scan_rounds ? RUNG_NO_INDEX : RUNG_INDEX, round);
     }
-    printf("\n  Every rung gave the same rows. The index is %.0f times as fast as no index.\n",
-           median(&rungs[RUNG_NO_INDEX]) / median(indexed));
-    for (const rung_t *rung = &rungs[RUNG_BUCKETS]; rung < rungs + RUNG_COUNT; rung++) {
-        const double gain = median(indexed) / median(rung);
-        if (gain < 1.25) {
-            printf("  At this size an index alone does %s %s.\n",
-                   gain < 0.8 ? "better than" : "about as well as", rung->title);
-        } else {
-            printf("  With %s it is %.1f times as fast again.\n", rung->title, gain);
-        }
-    }
+    progress_clear(&progress);
+    return ok;
 }
 
-/* An index changes the rung that it is built on. So the log is timed before it gets its index, and
- * the buckets before they get their covering one. */
+static double median(const rung_t *rung)
+{
+    return samples_percentile(&rung->seconds, 0.5);
+}
+
+static void print_table(const rung_t *rungs)
+{
+    printf("  %-40s %6s %10s %10s  %s\n", "rung", "finds", "median", "slowest",
+           "time against the last");
+    for (size_t i = 0; i < RUNG_COUNT; i++) {
+        const rung_t *rung = &rungs[i];
+        printf("  %-40s %6zu %10s %10s  %.2f\n", RUNGS[i].title, rung->seconds.count,
+               figure_seconds(median(rung)).text,
+               figure_seconds(samples_percentile(&rung->seconds, 1)).text,
+               median(rung) / median(&rungs[RUNG_COVERING]));
+    }
+    printf("\n  Every rung gave the same rows.\n");
+}
+
 static bool build_and_time_rungs(demo_t *demo, rung_t *rungs)
 {
-    if (!time_rungs(demo, &rungs[RUNG_NO_INDEX], 1)) {
+    if (!build_rungs(demo, rungs)) {
         return false;
     }
-    if (!copy_rows(demo, rungs[RUNG_NARROW].collection)) {
+    (void)demo_settle(demo);
+    if (!run_pass(demo, rungs, "warming the cache", 0)) {
         return false;
     }
-    if (!copy_rows(demo, rungs[RUNG_BY_CHANNEL].collection)) {
+    if (!run_pass(demo, rungs, "timing finds", SCAN_ROUNDS)) {
         return false;
     }
-    if (!index_the_log(demo)) {
-        return false;
-    }
-    if (!time_rungs(demo, &rungs[RUNG_INDEX], RUNG_COVERED - RUNG_INDEX)) {
-        return false;
-    }
-    if (!add_covering_index(demo)) {
-        return false;
-    }
-    return time_rungs(demo, &rungs[RUNG_COVERED], 1);
+    print_table(rungs);
+    demo->layout.find_seconds = median(&rungs[RUNG_SHIPPED]);
+    demo->one_collection.find_seconds = median(&rungs[RUNG_COVERING]);
+    /* Only a rung needed this index, so the one collection must not pay for it at night. */
+    return demo_command(demo, BCON_NEW("dropIndexes", ONE_COLLECTION, "index", UID_INDEX));
 }
 
 bool ladder_climb(demo_t *demo)
 {
-    static rung_t rungs[RUNG_COUNT] = {
-        [RUNG_NO_INDEX] = {.title = "one wide collection, no index",
-                           .collection = "clicks",
-                           .finds = TIMED_SCANS},
-        [RUNG_INDEX] = {.title = "the same with an index on uid",
-                        .collection = "clicks",
-                        .finds = TIMED_FINDS},
-        [RUNG_NARROW] = {.title = "a narrow query table",
-                         .collection = "narrow",
-                         .through_library = true,
-                         .finds = TIMED_FINDS},
-        [RUNG_BY_CHANNEL] = {.title = "the narrow table split by channel",
-                             .collection = "by_channel",
-                             .through_library = true,
-                             .finds = TIMED_FINDS},
-        [RUNG_BUCKETS] = {.title = "the narrow table in buckets",
-                          .collection = "clicks",
-                          .through_library = true,
-                          .finds = TIMED_FINDS},
-        [RUNG_COVERED] = {.title = "the buckets with a covering index",
-                          .collection = "clicks",
-                          .through_library = true,
-                          .finds = TIMED_FINDS},
-    };
-    if (!build_and_time_rungs(demo, rungs)) {
-        return false;
+    rung_t rungs[RUNG_COUNT];
+    for (size_t i = 0; i < RUNG_COUNT; i++) {
+        rungs[i] = rung_open(demo, &RUNGS[i]);
     }
-    if (!check_same_rows(demo, rungs)) {
-        return false;
+    const bool ok = build_and_time_rungs(demo, rungs);
+    for (size_t i = 0; i < RUNG_COUNT; i++) {
+        rung_close(&rungs[i]);
     }
-    print_table(rungs);
-    return true;
+    return ok;
 }

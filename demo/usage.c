@@ -1,0 +1,37 @@
+/* Reads a server's CPU time and its storage engine's byte counts. */
+#include "usage.h"
+
+#include "terminal/report.h"
+
+bool usage_read(mongoc_client_t *client, usage_t *usage, bson_error_t *error)
+{
+    bson_t *command = BCON_NEW("serverStatus", BCON_INT32(1));
+    bson_t status;
+    const bool ok = mongoc_client_command_simple(client, "admin", command, NULL, &status, error);
+    const int64_t microseconds = report_int(&status, "extra_info.user_time_us") +
+                                 report_int(&status, "extra_info.system_time_us");
+    const int64_t written = report_int(&status, "wiredTiger.block-manager.bytes written") +
+                            report_int(&status, "wiredTiger.log.log bytes written");
+    const int64_t read = report_int(&status, "wiredTiger.cache.bytes read into cache");
+    *usage = (usage_t){.cpu_seconds = (double)microseconds / 1e6,
+                       .bytes_written = (double)written,
+                       .bytes_read = (double)read};
+    bson_destroy(&status);
+    bson_destroy(command);
+    return ok;
+}
+
+usage_t usage_between(usage_t before, usage_t after)
+{
+    return (usage_t){.cpu_seconds = after.cpu_seconds - before.cpu_seconds,
+                     .bytes_written = after.bytes_written - before.bytes_written,
+                     .bytes_read = after.bytes_read - before.bytes_read};
+}
+
+bool usage_checkpoint(mongoc_client_t *client, bson_error_t *error)
+{
+    bson_t *command = BCON_NEW("fsync", BCON_INT32(1));
+    const bool ok = mongoc_client_command_simple(client, "admin", command, NULL, NULL, error);
+    bson_destroy(command);
+    return ok;
+}
