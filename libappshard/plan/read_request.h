@@ -58,18 +58,13 @@ typedef struct {
     int time_direction; /* It is 0 unless the parts are in the order of the results. */
 } read_request_t;
 
-/* Makes the request for a find or an aggregate on at least one collection. It points into the
- * operation and the collection set. Fails with a refusal where no strategy gives the answer that
- * one collection would. */
-bool read_request_make(arena_t *arena, const operation_t *op, const collection_set_t *collections,
-                       request_flags_t flags, read_request_t *request, bson_error_t *error);
-
-/* Returns how many results the request's window needs, or 0 for all of them. */
+/* The window is the part of the results that a skip and a limit leave. Returns how many results it
+ * needs, or 0 for all of them. */
+int64_t window_end(int64_t skip, int64_t limit);
+/* As time_direction(), but 0 for a window that needs all results. */
+int window_time_direction(const collection_set_t *collections, const bson_t *sort, int64_t needed);
+/* Returns the end of the request's window. */
 int64_t read_request_needed(const read_request_t *request);
-/* Makes the request for one part, with at most `needed` results unless that is 0. The part of a
- * count gives its result in `n`. */
-bool read_request_for_part(arena_t *arena, const read_request_t *whole, size_t index,
-                           int64_t needed, read_request_t *part, bson_error_t *error);
 /* Returns the result of a count whose parts add up to `total`, or NULL where it has none. */
 const bson_t *read_request_count_result(arena_t *arena, const read_request_t *request,
                                         int64_t total);
@@ -77,8 +72,15 @@ const bson_t *read_request_count_result(arena_t *arena, const read_request_t *re
 /* Returns the options that every read of one call shares. */
 bson_t *shared_read_options(arena_t *arena, const bson_t *opts);
 
-/* Whether the pipeline only counts its matches, into the field `n`, as the driver's count does. */
-bool pipeline_is_drivers_count(arena_t *arena, const bson_t *pipeline);
+/* Fails with the refusal of something that only one collection can answer. `way_out` continues the
+ * sentence that says what to do. */
+bool read_request_refuse(bson_error_t *error, const char *what, const collection_set_t *collections,
+                         const char *way_out);
+
+/* Makes it a request in parts if its collections need that, and returns whether they do. `sort` is
+ * NULL for a count. */
+bool read_request_choose_parts(arena_t *arena, request_flags_t flags, const bson_t *sort,
+                               read_request_t *request);
 
 /* Changes the filter so that the server reads each document, whatever its indexes hold. A pipeline
  * that is built already does not change. */

@@ -5,6 +5,7 @@
 #include "catalog/destination.h"
 #include "layout/order.h"
 #include "plan/cover.h"
+#include "plan/stages.h"
 #include "read/stream_periods.h"
 
 /* A list of ids past this size or MAX_FETCHED_IDS is no short cut, so the log is then searched by

@@ -6,6 +6,7 @@
 #include "catalog/cluster_placement.h"
 #include "layout/names.h"
 #include "plan/explain.h"
+#include "plan/make_request.h"
 #include "plan/schema.h"
 #include "read/source.h"
 

@@ -3,6 +3,7 @@
  * An unsorted find gives the parts' results in turn. A sorted one gathers them in the client and
  * merges them, so that the server holds only one part at a time. A count adds them up. */
 #include "layout/period.h"
+#include "plan/make_request.h"
 #include "read/sorted_runs.h"
 #include "read/stream.h"
 #include "read/stream_variant.h"

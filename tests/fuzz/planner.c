@@ -6,8 +6,8 @@
 #include "layout/names.h"
 #include "layout/order.h"
 #include "plan/explain.h"
+#include "plan/make_request.h"
 #include "plan/parse.h"
-#include "plan/read_request.h"
 #include "plan/update_effect.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,0 +1,119 @@
+#include "plan/aggregate_request.h"
+
+#include "base/error.h"
+#include "plan/filter.h"
+#include "plan/pushdown.h"
+#include "plan/stages.h"
+
+/* Reads the `$sort`, `$skip` and `$limit` that may follow the leading `$match`, in that order. */
+static pushdown_t pipeline_pushdown(arena_t *arena, const bson_t *rest)
+{
+    pushdown_t pushdown = {.sort = doc_child(arena, pipeline_stage_at(arena, rest, 0), "$sort")};
+    size_t next = pushdown.sort ? 1 : 0;
+    const int64_t skip = doc_int(pipeline_stage_at(arena, rest, next), "$skip");
+    if (skip > 0) {
+        next++;
+    }
+    const int64_t limit = doc_int(pipeline_stage_at(arena, rest, next), "$limit");
+    if (limit > 0) {
+        next++;
+    }
+    pushdown.needed = window_end(skip, limit);
+    pushdown.counted =
+        !pushdown.sort && stage_only_counts(arena, pipeline_stage_at(arena, rest, next));
+    return pushdown;
+}
+
+/* Sets the request's window, if the stages do nothing but count the documents in it. */
+static bool read_count_window(arena_t *arena, const bson_t *rest, read_request_t *request)
+{
+    const uint32_t count = bson_count_keys(rest);
+    const bson_t *first = pipeline_stage_at(arena, rest, 0);
+    const int64_t skip = BSON_MAX(doc_int(first, "$skip"), 0);
+    const int64_t limit =
+        BSON_MAX(doc_int(pipeline_stage_at(arena, rest, skip > 0 ? 1 : 0), "$limit"), 0);
+    if (!pipeline_pushdown(arena, rest).counted || count != 1U + (skip > 0) + (limit > 0)) {
+        return false;
+    }
+    /* Only the server can reject a bad name for the count. */
+    const bson_t *last = pipeline_stage_at(arena, rest, count - 1);
+    const char *name = doc_has(last, "$count") ? doc_string(last, "$count") : "n";
+    if (!name || name[0] == '\0' || strpbrk(name, "$.") || strcmp(name, "_id") == 0) {
+        return false;
+    }
+    request->skip = skip;
+    request->limit = limit;
+    return true;
+}
+
+static bool check_source_stage(const read_request_t *request, const bson_t *first,
+                               bson_error_t *error)
+{
+    const char *name = doc_first_key(first);
+    if (table_is_partitioned(request->collections.table) &&
+        name_in(name,
+                NAMES("$geoNear", "$collStats", "$indexStats", "$planCacheStats", "$changeStream",
+                      "$search", "$searchMeta", "$vectorSearch", "$listSearchIndexes"))) {
+        return FAIL(error, APPSHARD_ERROR_REFUSED,
+                    "%s reads one physical collection, and this table has many; use $geoWithin, "
+                    "watch or the collStats command in its place",
+                    name);
+    }
+    return true;
+}
+
+/* Works out and checks the pushdown of a pipeline that reads several collections. */
+static bool plan_pushdown(arena_t *arena, const read_request_t *request, request_flags_t flags,
+                          const bson_t *rest, pushdown_t *pushdown, bson_error_t *error)
+{
+    const bool searches = doc_mentions(request->collections.filter, NAMES("$text"));
+    const bool uses_meta = doc_mentions(rest, NAMES("$meta"));
+    if (uses_meta && !searches) {
+        return read_request_refuse(error, "$meta without $text", &request->collections,
+                                   ", or use a find");
+    }
+    *pushdown = pipeline_pushdown(arena, rest);
+    pushdown->scored = uses_meta;
+    return pushdown_check_union(request, flags, pushdown->scored, error);
+}
+
+/* The union applies the collection set's filter, so it replaces the leading `$match` stages. */
+bool aggregate_request_make(arena_t *arena, request_flags_t flags, read_request_t *request,
+                            bson_error_t *error)
+{
+    const bson_t *pipeline = request->op->body;
+    const bson_t *first_stage = pipeline_stage_at(arena, pipeline, 0);
+    size_t matches;
+    (void)pipeline_leading_match(arena, pipeline, &matches);
+    const bson_t *rest = pipeline_stages_after(arena, pipeline, matches);
+    /* An answer from an index alone has null for a missing field. Only a count is safe from
+     * that. */
+    const bool may_use_index =
+        matches > 0 || name_in(doc_first_key(first_stage),
+                               NAMES("$sort", "$group", "$project", "$set", "$addFields"));
+    if (flags.index_may_cover && may_use_index && !pipeline_pushdown(arena, rest).counted) {
+        read_request_avoid_index_only(arena, request);
+    }
+    if (needs_parts(&request->collections, 0) && read_count_window(arena, rest, request) &&
+        read_request_choose_parts(arena, flags, NULL, request)) {
+        return true;
+    }
+    pushdown_t pushdown = {0};
+    if (request->collections.names.count > 1 &&
+        !plan_pushdown(arena, request, flags, rest, &pushdown, error)) {
+        return false;
+    }
+    list_t stages = list_new(arena);
+    pushdown_append_union(arena, request, flags, &pushdown, &stages);
+    DOC_EACH (stage, rest) {
+        list_add_iter(&stages, &stage);
+        /* The pushdown's sort, if there is one, is the first of these stages. */
+        if (iter_is(&stage, "0")) {
+            append_projection_barrier(arena, pushdown.sort, &stages);
+        }
+    }
+    request->strategy = READ_PIPELINE;
+    request->pipeline = stages.doc;
+    request->pipeline_opts = request->op->opts;
+    return check_source_stage(request, first_stage, error);
+}

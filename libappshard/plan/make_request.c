@@ -1,0 +1,44 @@
+#include "plan/make_request.h"
+
+#include "plan/aggregate_request.h"
+#include "plan/find_request.h"
+#include "plan/projection.h"
+#include "plan/stages.h"
+
+bool read_request_make(arena_t *arena, const operation_t *op, const collection_set_t *collections,
+                       request_flags_t flags, read_request_t *request, bson_error_t *error)
+{
+    *request = (read_request_t){.collections = *collections, .op = op, .tagged = flags.tagged};
+    if (flags.index_may_cover && op->kind == OP_FIND) {
+        request->may_be_index_only = flags.is_single_batch
+                                         ? projection_for_branches(arena, op->opts) != NULL
+                                         : collections->names.count == 1 && !flags.tagged;
+        if (!request->may_be_index_only) {
+            read_request_avoid_index_only(arena, request);
+        }
+    }
+    if (op->kind == OP_AGGREGATE) {
+        return aggregate_request_make(arena, flags, request, error);
+    }
+    return find_request_make(arena, flags, request, error);
+}
+
+bool read_request_for_part(arena_t *arena, const read_request_t *whole, size_t index,
+                           int64_t needed, read_request_t *part, bson_error_t *error)
+{
+    operation_t *op = arena_alloc(arena, sizeof *op);
+    *op = *whole->op;
+    bson_t *opts = doc_except(arena, op->opts, NAMES("skip", "limit", "singleBatch", "cursor"));
+    op->opts = opts;
+    if (op->kind == OP_AGGREGATE) {
+        list_t stages = list_new(arena);
+        if (needed > 0) {
+            list_add(&stages, DOC(arena, "$limit", BCON_INT64(needed)));
+        }
+        list_add(&stages, drivers_count_stage(arena));
+        op->body = stages.doc;
+    } else if (needed > 0) {
+        BSON_APPEND_INT64(opts, "limit", needed);
+    }
+    return read_request_make(arena, op, &whole->parts.items[index], whole->part_flags, part, error);
+}

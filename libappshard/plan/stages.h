@@ -1,0 +1,18 @@
+/* Reads the stages of a pipeline, and recognises those that only count. */
+#ifndef APPSHARD_PLAN_STAGES_H
+#define APPSHARD_PLAN_STAGES_H
+
+#include "base/doc.h"
+
+/* Returns NULL past the pipeline's end. */
+const bson_t *pipeline_stage_at(arena_t *arena, const bson_t *stages, size_t index);
+const bson_t *pipeline_stages_after(arena_t *arena, const bson_t *pipeline, size_t skipped);
+
+/* Returns the `$group` with which the driver counts documents, into the field `n`. */
+const bson_t *drivers_count_stage(arena_t *arena);
+/* Whether the stage is that one or a `$count`. It may be NULL. */
+bool stage_only_counts(arena_t *arena, const bson_t *stage);
+/* Whether the pipeline only counts its matches, as the driver's count does. */
+bool pipeline_is_drivers_count(arena_t *arena, const bson_t *pipeline);
+
+#endif
