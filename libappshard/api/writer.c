@@ -3,12 +3,13 @@
  * The caller's documents gather in a log batch. Once the log has stored them, their rows gather in
  * a row batch. A batch is due when it is full or old, or at a flush. Worker threads send the due
  * batches if the writer got clients from a pool; otherwise the caller does, within its own calls.
- * The failures of documents are always reported on the caller's thread. */
+ * The program's callbacks always run on a thread of its own. */
 #include "api/call_end.h"
 #include "api/collection.h"
 #include "api/write_model.h"
 #include "api/writer_batch.h"
 #include "api/writer_options.h"
+#include "api/writer_reports.h"
 #include "catalog/router.h"
 #include "write/write.h"
 
@@ -26,10 +27,12 @@ struct appshard_writer {
     appshard_collection_t *collection; /* The writer's own copy of the handle. */
     mongoc_client_pool_t *pool;        /* It may be NULL. */
     writer_options_t options;
-    appshard_writer_failure_fn report;
-    void *report_context;
+    callbacks_t callbacks;
     worker_t workers[MAX_WORKERS];
     size_t worker_count;
+    /* A thread holds this while it runs callbacks, and takes it before `mutex`. It is recursive,
+     * because a callback may add a document again. */
+    pthread_mutex_t telling;
 
     /* The mutex guards all that follows it. The static functions below need it to be held, unless
      * they say otherwise. */
@@ -37,17 +40,30 @@ struct appshard_writer {
     pthread_cond_t changed;
     log_batch_t *log_batch; /* These two batches are being filled. */
     row_batch_t row_batch;
+    int64_t log_batch_number; /* The number of the one that is being filled. */
     size_t log_batches_in_flight;
-    size_t row_batches_in_flight;
-    log_batch_t *unreported;   /* The sent batches that have failed documents, oldest first. */
-    bson_error_t flush_error;  /* The next flush gives this. Its domain is 0 if there is none. */
-    bool error_is_of_document; /* `flush_error` is the error of a single document. */
-    int64_t inserted;
-    int64_t failed;
-    bool flushing;
-    bool stopped; /* The writer is ordered and has had a failure, so it stores nothing more. */
+    bool is_sending_rows;
+    writer_reports_t reports;
+    /* A flush waits only for the batches that held documents when it began, so that other threads
+     * cannot keep it waiting. This is the last batch that any flush has waited for. */
+    int64_t flush_through;
+    size_t flushing_threads;
     bool closing;
 };
+
+/* An ordered writer stores nothing more after a failure. */
+static bool is_stopped(const appshard_writer_t *writer)
+{
+    return writer->options.ordered && writer->reports.error_count > 0;
+}
+
+/* Whether the batch with this number, or one before it, has yet to reach the stage. */
+static bool has_work_before(const appshard_writer_t *writer, int64_t batch_number,
+                            batch_stage_t stage)
+{
+    return writer->log_batch_number <= batch_number ||
+           reports_has_batch_before(&writer->reports, batch_number, stage);
+}
 
 /* ---- When a batch is due ---- */
 
@@ -81,88 +97,26 @@ static bool log_batch_is_due(const appshard_writer_t *writer)
     if (writer->options.ordered && writer->log_batches_in_flight > 0) {
         return false;
     }
-    return log_batch_is_full(writer) || writer->flushing ||
+    return log_batch_is_full(writer) || writer->log_batch_number <= writer->flush_through ||
            is_old(writer, writer->log_batch->started_at);
+}
+
+static bool flush_needs_rows(const appshard_writer_t *writer)
+{
+    if (writer->flushing_threads != 1) {
+        return writer->flushing_threads > 1;
+    }
+    /* A lone flush lets the log finish first, so that the last rows all go in one batch. */
+    return !has_work_before(writer, writer->flush_through, STAGE_ROWS_WAITING);
 }
 
 static bool row_batch_is_due(const appshard_writer_t *writer)
 {
-    if (writer->row_batch.bytes == 0 || writer->row_batches_in_flight > 0) {
+    if (writer->row_batch.bytes == 0 || writer->is_sending_rows) {
         return false;
     }
-    /* A flush lets the log finish first, so that the last rows all go in one batch. */
-    const bool ends_flush =
-        writer->flushing && writer->log_batch->bytes == 0 && writer->log_batches_in_flight == 0;
-    return row_batch_is_full(writer) || ends_flush || is_old(writer, writer->row_batch.started_at);
-}
-
-static bool has_unwritten_work(const appshard_writer_t *writer)
-{
-    return writer->log_batch->bytes > 0 || writer->row_batch.bytes > 0 ||
-           writer->log_batches_in_flight > 0 || writer->row_batches_in_flight > 0;
-}
-
-/* ---- Failures ---- */
-
-/* A flush gives the first error since the last flush. But a document's error also goes to the
- * callback, so it gives way to an error that the caller would not otherwise see. An error whose
- * domain is 0 is none. */
-static void note_error(appshard_writer_t *writer, const bson_error_t *error, bool is_of_document)
-{
-    if (error->domain == 0) {
-        return;
-    }
-    if (writer->flush_error.domain == 0 || (writer->error_is_of_document && !is_of_document)) {
-        writer->flush_error = *error;
-        writer->error_is_of_document = is_of_document;
-    }
-    if (writer->options.ordered) {
-        writer->stopped = true;
-    }
-}
-
-/* Counts the documents of a sent batch. The batch is then freed, or kept to report its failures. */
-static void retire_log_batch(appshard_writer_t *writer, log_batch_t *batch)
-{
-    bool has_failures = false;
-    VEC_EACH (i, batch->docs) {
-        const bson_error_t *error = batch->docs.items[i].error;
-        if (error) {
-            has_failures = true;
-            writer->failed++;
-            note_error(writer, error, true);
-        } else {
-            writer->inserted++;
-        }
-    }
-    if (!has_failures) {
-        log_batch_destroy(batch);
-        return;
-    }
-    log_batch_t **end = &writer->unreported;
-    while (*end) {
-        end = &(*end)->next;
-    }
-    *end = batch;
-}
-
-/* Releases the mutex, so that the program's callback does not run under it. */
-static void unlock_and_report(appshard_writer_t *writer)
-{
-    log_batch_t *batch = writer->unreported;
-    writer->unreported = NULL;
-    pthread_mutex_unlock(&writer->mutex);
-    while (batch) {
-        VEC_EACH (i, batch->docs) {
-            const pending_doc_t *pending = &batch->docs.items[i];
-            if (pending->error && writer->report) {
-                writer->report(pending->doc, pending->tag, pending->error, writer->report_context);
-            }
-        }
-        log_batch_t *next = batch->next;
-        log_batch_destroy(batch);
-        batch = next;
-    }
+    return row_batch_is_full(writer) || flush_needs_rows(writer) ||
+           is_old(writer, writer->row_batch.started_at);
 }
 
 /* ---- Sending ---- */
@@ -180,8 +134,10 @@ static void start_call(call_t *call, const appshard_writer_t *writer, mongoc_cli
 static void send_log_batch(appshard_writer_t *writer, mongoc_client_t *client)
 {
     log_batch_t *batch = writer->log_batch;
-    const bool stopped = writer->stopped;
+    const bool stopped = is_stopped(writer);
+    sent_batch_t *sent = reports_start_log(&writer->reports, writer->log_batch_number);
     writer->log_batch = log_batch_new();
+    writer->log_batch_number++;
     writer->log_batches_in_flight++;
     pthread_cond_broadcast(&writer->changed);
     pthread_mutex_unlock(&writer->mutex);
@@ -202,9 +158,8 @@ static void send_log_batch(appshard_writer_t *writer, mongoc_client_t *client)
 
     pthread_mutex_lock(&writer->mutex);
     writer->log_batches_in_flight--;
+    reports_end_log(&writer->reports, sent, batch, rows.bytes > 0, &error);
     row_batch_absorb(&writer->row_batch, &rows);
-    retire_log_batch(writer, batch);
-    note_error(writer, &error, false);
 }
 
 /* Takes the row batch and sends it. The mutex is released during the I/O. */
@@ -212,7 +167,8 @@ static void send_row_batch(appshard_writer_t *writer, mongoc_client_t *client)
 {
     row_batch_t batch = writer->row_batch;
     writer->row_batch = (row_batch_t){0};
-    writer->row_batches_in_flight++;
+    writer->is_sending_rows = true;
+    reports_start_rows(&writer->reports);
     pthread_cond_broadcast(&writer->changed);
     pthread_mutex_unlock(&writer->mutex);
 
@@ -224,8 +180,8 @@ static void send_row_batch(appshard_writer_t *writer, mongoc_client_t *client)
     row_batch_clear(&batch);
 
     pthread_mutex_lock(&writer->mutex);
-    writer->row_batches_in_flight--;
-    note_error(writer, &error, false);
+    writer->is_sending_rows = false;
+    reports_end_rows(&writer->reports, &error);
 }
 
 /* Sends batches until none is due. Rows go first, because a full row batch holds up the log. */
@@ -346,6 +302,40 @@ static void init_monotonic_condition(pthread_cond_t *condition)
     pthread_condattr_destroy(&attributes);
 }
 
+static void init_recursive_mutex(pthread_mutex_t *mutex)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
+/* Runs the callbacks that are due, after any that another thread is running. The mutex must not be
+ * held, so that the workers go on meanwhile. */
+static void tell_news(appshard_writer_t *writer)
+{
+    pthread_mutex_lock(&writer->telling);
+    pthread_mutex_lock(&writer->mutex);
+    const news_t news = reports_take_news(&writer->reports);
+    pthread_mutex_unlock(&writer->mutex);
+    news_tell(news, &writer->callbacks);
+    pthread_mutex_unlock(&writer->telling);
+}
+
+/* Ends an add or a poll: does the sending if there are no workers, and releases the mutex. */
+static void advance_and_unlock(appshard_writer_t *writer)
+{
+    if (writer->worker_count == 0) {
+        send_due_batches(writer, writer->collection->target.client);
+    }
+    const bool has_news = reports_has_news(&writer->reports);
+    pthread_mutex_unlock(&writer->mutex);
+    if (has_news) {
+        tell_news(writer);
+    }
+}
+
 appshard_writer_t *appshard_writer_new(appshard_collection_t *collection,
                                        mongoc_client_pool_t *pool, const bson_t *opts,
                                        bson_error_t *error)
@@ -367,17 +357,33 @@ appshard_writer_t *appshard_writer_new(appshard_collection_t *collection,
     writer->pool = pool;
     writer->options = options;
     writer->log_batch = log_batch_new();
+    writer->log_batch_number = 1;
     init_monotonic_condition(&writer->changed);
+    init_recursive_mutex(&writer->telling);
     pthread_mutex_init(&writer->mutex, NULL);
     start_workers(writer);
+    /* Without workers, any of the threads would send on the collection's client. */
+    if (options.shared && writer->worker_count == 0) {
+        appshard_writer_destroy(writer);
+        error_set(error, APPSHARD_ERROR_REFUSED,
+                  "a shared writer needs a pool that has a client to spare");
+        return NULL;
+    }
     return writer;
 }
 
 void appshard_writer_on_failure(appshard_writer_t *writer, appshard_writer_failure_fn report,
                                 void *context)
 {
-    writer->report = report;
-    writer->report_context = context;
+    writer->callbacks.on_failure = report;
+    writer->callbacks.failure_context = context;
+}
+
+void appshard_writer_on_stored(appshard_writer_t *writer, appshard_writer_stored_fn report,
+                               void *context)
+{
+    writer->callbacks.on_stored = report;
+    writer->callbacks.stored_context = context;
 }
 
 bool appshard_writer_add(appshard_writer_t *writer, const bson_t *document, uint64_t tag,
@@ -395,50 +401,70 @@ bool appshard_writer_add(appshard_writer_t *writer, const bson_t *document, uint
     while (writer->worker_count > 0 && log_batch_is_full(writer)) {
         pthread_cond_wait(&writer->changed, &writer->mutex);
     }
-    const bool stopped = writer->stopped;
+    const bool stopped = is_stopped(writer);
     if (!stopped) {
+        reports_note_add(&writer->reports);
         log_batch_add(writer->log_batch, document, tag);
     }
     /* The workers need to know when a batch starts to age, and when it is full. */
     if (writer->log_batch->docs.count == 1 || log_batch_is_full(writer)) {
         pthread_cond_broadcast(&writer->changed);
     }
-    if (writer->worker_count == 0) {
-        send_due_batches(writer, target->client);
-    }
-    unlock_and_report(writer);
+    advance_and_unlock(writer);
     if (stopped) {
         return FAIL(error, APPSHARD_ERROR_STOPPED, WRITER_STOPPED_MESSAGE);
     }
     return true;
 }
 
-bool appshard_writer_flush(appshard_writer_t *writer, bson_t *reply, bson_error_t *error)
+void appshard_writer_poll(appshard_writer_t *writer)
 {
     pthread_mutex_lock(&writer->mutex);
-    writer->flushing = true;
+    advance_and_unlock(writer);
+}
+
+static void wait_for_added_documents(appshard_writer_t *writer)
+{
+    const bool is_filling = writer->log_batch->bytes > 0;
+    const int64_t last_batch = is_filling ? writer->log_batch_number : writer->log_batch_number - 1;
+    writer->flush_through = last_batch;
+    writer->flushing_threads++;
     pthread_cond_broadcast(&writer->changed);
-    while (has_unwritten_work(writer)) {
+    while (has_work_before(writer, last_batch, STAGE_DONE)) {
         if (writer->worker_count > 0) {
             pthread_cond_wait(&writer->changed, &writer->mutex);
         } else {
             send_due_batches(writer, writer->collection->target.client);
         }
     }
-    writer->flushing = false;
-    const bson_error_t flush_error = writer->flush_error;
-    writer->flush_error = (bson_error_t){0};
-    writer->error_is_of_document = false;
+    writer->flushing_threads--;
+}
+
+bool appshard_writer_flush(appshard_writer_t *writer, bson_t *reply, bson_error_t *error)
+{
+    pthread_mutex_lock(&writer->mutex);
+    wait_for_added_documents(writer);
+    const bson_error_t flush_error = reports_take_flush_error(&writer->reports);
     if (reply) {
         bson_init(reply);
-        BSON_APPEND_INT64(reply, "insertedCount", writer->inserted);
-        BSON_APPEND_INT64(reply, "failedCount", writer->failed);
+        BSON_APPEND_INT64(reply, "insertedCount", writer->reports.inserted);
+        BSON_APPEND_INT64(reply, "failedCount", writer->reports.failed);
     }
-    unlock_and_report(writer);
+    pthread_mutex_unlock(&writer->mutex);
+    tell_news(writer);
     if (error) {
         *error = flush_error;
     }
     return flush_error.domain == 0;
+}
+
+/* This takes the mutex itself. */
+static bool has_unfinished_work(appshard_writer_t *writer)
+{
+    pthread_mutex_lock(&writer->mutex);
+    const bool has_work = writer->log_batch->bytes > 0 || writer->reports.untold.sent_batches;
+    pthread_mutex_unlock(&writer->mutex);
+    return has_work;
 }
 
 void appshard_writer_destroy(appshard_writer_t *writer)
@@ -446,15 +472,20 @@ void appshard_writer_destroy(appshard_writer_t *writer)
     if (!writer) {
         return;
     }
-    bson_error_t error;
-    if (!appshard_writer_flush(writer, NULL, &error)) {
-        mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard",
-                   "a writer was destroyed with a failure that no flush had reported: %s",
-                   error.message);
+    /* A callback of one flush may add documents, which need another. */
+    for (bool has_work = true; has_work; has_work = has_unfinished_work(writer)) {
+        bson_error_t error;
+        if (!appshard_writer_flush(writer, NULL, &error)) {
+            mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard",
+                       "a writer was destroyed with a failure that no flush had reported: %s",
+                       error.message);
+        }
     }
     stop_workers(writer);
     pthread_cond_destroy(&writer->changed);
     pthread_mutex_destroy(&writer->mutex);
+    pthread_mutex_destroy(&writer->telling);
+    reports_free(&writer->reports);
     log_batch_destroy(writer->log_batch);
     row_batch_clear(&writer->row_batch);
     appshard_collection_destroy(writer->collection);

@@ -17,7 +17,7 @@ static bool is_valid_option(const bson_t *opts, const bson_iter_t *option)
     if (name_in(name, NAMES("maxBytes", "maxAgeMS"))) {
         return doc_int(opts, name) > 0;
     }
-    return name_in(name, NAMES("ordered", "atomic")) && BSON_ITER_HOLDS_BOOL(option);
+    return name_in(name, NAMES("ordered", "atomic", "shared")) && BSON_ITER_HOLDS_BOOL(option);
 }
 
 /* `bytes` must hold several batches, because one of each kind fills while others are being sent.
@@ -41,7 +41,7 @@ bool writer_options_parse(const bson_t *opts, const layout_t *layout, writer_opt
         if (!is_valid_option(opts, &option)) {
             return FAIL(error, APPSHARD_ERROR_REFUSED,
                         "the writer's option \"%s\" is unknown or has a bad value; it takes "
-                        "maxBytes and maxAgeMS above 0, and ordered and atomic as booleans",
+                        "maxBytes and maxAgeMS above 0, and ordered, atomic and shared as booleans",
                         bson_iter_key(&option));
         }
     }
@@ -57,5 +57,6 @@ bool writer_options_parse(const bson_t *opts, const layout_t *layout, writer_opt
     options->max_age_microseconds = age_milliseconds * 1000;
     options->ordered = doc_flag(opts, "ordered");
     options->atomic = doc_flag(opts, "atomic");
+    options->shared = doc_flag(opts, "shared");
     return true;
 }

@@ -10,6 +10,7 @@ typedef struct {
     int64_t max_age_microseconds; /* ...or when its oldest document has waited this long. */
     bool ordered;                 /* The writer stops at its first failure. */
     bool atomic;                  /* Each log batch is stored with its rows, in one transaction. */
+    bool shared;                  /* Any thread of the program may use the writer. */
 } writer_options_t;
 
 /* `opts` may be NULL. An option that is unknown or has a bad value is refused. */

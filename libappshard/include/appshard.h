@@ -408,40 +408,58 @@ appshard_cursor_t *appshard_database_aggregate(appshard_t *shard, mongoc_client_
 /* ---- The streaming writer ----
  *
  * For a steady flow of new documents. It gathers them, and writes the log and each bucket in large
- * batches. It belongs to the thread that has its collection's client. */
+ * batches. It belongs to the thread that has its collection's client, unless it is `shared`.
+ *
+ * Each document that is added is reported once, as failed or as stored. The callbacks run one at a
+ * time, within appshard_writer_add(), _poll(), _flush() or _destroy() and on their thread. Set them
+ * before the first document. Their arguments last until they return. */
 
 typedef struct appshard_writer appshard_writer_t;
 
-/* Called from appshard_writer_add(), _flush() or _destroy(), on their thread, for a document that
- * the log did not take. Its arguments last until it returns. After a network error it may have been
- * stored all the same. */
+/* Reports a document that the log did not take. After a network error it may have been stored all
+ * the same. */
 typedef void (*appshard_writer_failure_fn)(const bson_t *document, uint64_t tag,
                                            const bson_error_t *error, void *context);
+
+/* Reports documents that are now stored, in the order in which they were added. If `warning` is
+ * NULL, they are in every table under the write concern. Otherwise the log has them, and it says
+ * what failed afterwards: their rows are left to recovery, or the write concern is unconfirmed. */
+typedef void (*appshard_writer_stored_fn)(const uint64_t *tags, size_t count,
+                                          const bson_error_t *warning, void *context);
 
 /* `opts` may be NULL, or have:
  *   maxBytes  about how much memory the writer may hold; 64 MB
  *   maxAgeMS  how long a document may wait for its batch to fill; 1000
  *   ordered   true to store nothing after the first failure of a document or a batch; false
  *   atomic    true to store each batch and its rows in one transaction, where the server can; false
+ *   shared    true to let any threads add, poll and flush at once; it needs a pool; false
  * With a `pool` of the collection's deployment, the writer borrows up to two clients until it is
- * destroyed, and writes on threads of its own. Without, it writes within _add() and _flush(), and
+ * destroyed, and writes on threads of its own. Without, it writes within the caller's calls, and
  * so sees a batch's age only then. The write concern is the collection's, which may be destroyed.
- * Returns NULL with APPSHARD_ERROR_REFUSED for a bad option, or a collection that is not listed. */
+ * Returns NULL with APPSHARD_ERROR_REFUSED for a bad option, a collection that is not listed, or a
+ * shared writer that gets no client from its pool. */
 appshard_writer_t *appshard_writer_new(appshard_collection_t *collection,
                                        mongoc_client_pool_t *pool, const bson_t *opts,
                                        bson_error_t *error);
 void appshard_writer_on_failure(appshard_writer_t *writer, appshard_writer_failure_fn report,
                                 void *context);
-/* Copies the document, and waits while the writer is full. `tag` comes back with a failure. Fails
+void appshard_writer_on_stored(appshard_writer_t *writer, appshard_writer_stored_fn report,
+                               void *context);
+/* Copies the document, and waits while the writer is full. `tag` comes back in a callback. Fails
  * for a document that is invalid or has no place, which counts as not added and stops nothing; and
  * with APPSHARD_ERROR_STOPPED once an ordered writer has had a failure. */
 bool appshard_writer_add(appshard_writer_t *writer, const bson_t *document, uint64_t tag,
                          bson_error_t *error);
-/* Writes all that is waiting. True means that every document added since the last flush is in
- * every table; otherwise `error` is the first failure of a batch, or else of a document. The reply
- * has the totals so far, {insertedCount, failedCount}. */
+/* Runs the callbacks that are due, for a program that has nothing to add at present. A writer
+ * without threads of its own also sends its old batches. */
+void appshard_writer_poll(appshard_writer_t *writer);
+/* Writes and reports all that any thread has added so far. True means that every document added
+ * since the last flush, and all that this thread has added since its own, is in every table.
+ * Otherwise `error` is the first failure of a batch, or else of a document; it may be of another
+ * thread's. The reply has the totals so far, {insertedCount, failedCount}. */
 bool appshard_writer_flush(appshard_writer_t *writer, bson_t *reply, bson_error_t *error);
-/* Flushes first, and logs a failure of that. Destroy it before its pool and its client. */
+/* Flushes first, and logs a failure of that. Destroy it before its pool and its client, once
+ * no other thread uses it. */
 void appshard_writer_destroy(appshard_writer_t *writer);
 
 /* ---- Choosing a key ----

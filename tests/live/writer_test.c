@@ -1,6 +1,7 @@
 /* The streaming writer: its batches, its reports of failures, and other calls beside it. */
 #include "support/live.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 typedef struct {
@@ -177,6 +178,203 @@ static void rows_that_waited_do_not_outlive_a_drop(void **state)
     assert_int_equal(count_of(live, "things_by_uid"), 0);
 }
 
+enum { THREADS = 4, DOCUMENTS_EACH = 500 };
+
+/* The callbacks run one at a time, so this needs no lock. ThreadSanitizer checks that. */
+typedef struct {
+    int reports[THREADS * DOCUMENTS_EACH]; /* by tag */
+    uint64_t last_tags[THREADS];
+    size_t stored;
+    size_t out_of_order;
+    uint32_t warning_code;
+} tally_t;
+
+static void tally_stored(const uint64_t *tags, size_t count, const bson_error_t *warning,
+                         void *context)
+{
+    tally_t *tally = context;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t *last = &tally->last_tags[tags[i] / DOCUMENTS_EACH];
+        tally->out_of_order += tags[i] < *last;
+        *last = tags[i];
+        tally->reports[tags[i]]++;
+    }
+    tally->stored += count;
+    tally->warning_code = warning ? warning->code : tally->warning_code;
+}
+
+static void tally_failure(const bson_t *document, uint64_t tag, const bson_error_t *error,
+                          void *context)
+{
+    (void)document;
+    (void)error;
+    ((tally_t *)context)->reports[tag]++;
+}
+
+static appshard_writer_t *tallied_writer(live_t *live, mongoc_client_pool_t *pool, const char *opts,
+                                         tally_t *tally)
+{
+    appshard_writer_t *writer =
+        appshard_writer_new(live->things, pool, json("%s", opts), &live->error);
+    assert_ok(writer, live->error);
+    appshard_writer_on_stored(writer, tally_stored, tally);
+    appshard_writer_on_failure(writer, tally_failure, tally);
+    return writer;
+}
+
+typedef struct {
+    appshard_writer_t *writer;
+    int number;
+    int flush_every; /* 0 for never */
+    int failures;
+} adder_t;
+
+static void *add_documents(void *argument)
+{
+    adder_t *adder = argument;
+    for (int i = 1; i <= DOCUMENTS_EACH; i++) {
+        const int tag = adder->number * DOCUMENTS_EACH + i - 1;
+        bson_t *doc = BCON_NEW("uid", BCON_INT32(tag));
+        adder->failures += !appshard_writer_add(adder->writer, doc, (uint64_t)tag, NULL);
+        bson_destroy(doc);
+        if (adder->flush_every > 0 && i % adder->flush_every == 0) {
+            adder->failures += !appshard_writer_flush(adder->writer, NULL, NULL);
+        }
+    }
+    return NULL;
+}
+
+static void add_from_threads(appshard_writer_t *writer, int flush_every)
+{
+    adder_t adders[THREADS];
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        adders[i] = (adder_t){.writer = writer, .number = i, .flush_every = flush_every};
+        assert_int_equal(pthread_create(&threads[i], NULL, add_documents, &adders[i]), 0);
+    }
+    for (int i = 0; i < THREADS; i++) {
+        pthread_join(threads[i], NULL);
+        assert_int_equal(adders[i].failures, 0);
+    }
+}
+
+static void expect_each_stored_once(live_t *live, const tally_t *tally)
+{
+    for (size_t tag = 0; tag < COUNT_OF(tally->reports); tag++) {
+        assert_int_equal(tally->reports[tag], 1);
+    }
+    assert_int_equal(tally->stored, COUNT_OF(tally->reports));
+    assert_int_equal(tally->out_of_order, 0);
+    assert_int_equal(tally->warning_code, 0);
+    assert_int_equal(count_of(live, "things_by_uid"), COUNT_OF(tally->reports));
+}
+
+static void threads_fill_the_same_batches(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    mongoc_client_pool_t *pool = new_pool(live);
+    tally_t tally = {0};
+    appshard_writer_t *writer =
+        tallied_writer(live, pool, "{'shared': true, 'maxAgeMS': 600000}", &tally);
+    add_from_threads(writer, 0);
+    command_around(live, live->database, json("{'profile': 2}"));
+    assert_true(appshard_writer_flush(writer, NULL, NULL));
+    command_around(live, live->database, json("{'profile': 0}"));
+    const bson_t *inserts =
+        command_around(live, live->database,
+                       json("{'count': 'system.profile', 'query': {'command.insert': 'things'}}"));
+    assert_int_equal(number_at(inserts, "n"), 1);
+    expect_each_stored_once(live, &tally);
+    appshard_writer_destroy(writer);
+    mongoc_client_pool_destroy(pool);
+}
+
+static void threads_flush_beside_each_other(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    mongoc_client_pool_t *pool = new_pool(live);
+    tally_t tally = {0};
+    appshard_writer_t *writer = tallied_writer(
+        live, pool, "{'shared': true, 'maxBytes': 500000, 'maxAgeMS': 600000}", &tally);
+    add_from_threads(writer, 50);
+    expect_each_stored_once(live, &tally);
+    appshard_writer_destroy(writer);
+    mongoc_client_pool_destroy(pool);
+}
+
+static void *flush_writer(void *writer)
+{
+    return appshard_writer_flush(writer, NULL, NULL) ? writer : NULL;
+}
+
+static void another_threads_flush_does_not_hide_a_failure(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    assert_null(appshard_writer_new(live->things, NULL, json("{'shared': true}"), &live->error));
+    assert_contains(live->error.message, "needs a pool");
+    mongoc_client_pool_t *pool = new_pool(live);
+    tally_t tally = {0};
+    appshard_writer_t *writer = tallied_writer(live, pool, "{'shared': true}", &tally);
+    assert_true(appshard_writer_add(writer, json("{'_id': 1, 'uid': 'a'}"), 0, NULL));
+    assert_true(appshard_writer_add(writer, json("{'_id': 1, 'uid': 'a'}"), 1, NULL));
+    pthread_t thread;
+    void *flushed;
+    assert_int_equal(pthread_create(&thread, NULL, flush_writer, writer), 0);
+    pthread_join(thread, &flushed);
+    assert_null(flushed);
+    assert_false(appshard_writer_flush(writer, NULL, &live->error));
+    assert_int_equal(live->error.code, 11000);
+    assert_true(appshard_writer_flush(writer, NULL, NULL));
+    assert_int_equal(tally.stored, 1);
+    assert_int_equal(tally.reports[1], 1);
+    appshard_writer_destroy(writer);
+    mongoc_client_pool_destroy(pool);
+}
+
+static void a_document_is_reported_only_once_its_row_is_stored(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    tally_t tally = {0};
+    appshard_writer_t *writer =
+        tallied_writer(live, NULL, "{'maxBytes': 1000000, 'maxAgeMS': 60000}", &tally);
+    commands_forget(live);
+    size_t added = 0;
+    while (!strstr(commands_sent(live), "insert things")) {
+        assert_true(appshard_writer_add(writer, json("{'uid': 'a'}"), added++, NULL));
+    }
+    appshard_writer_poll(writer);
+    assert_int_equal(tally.stored, 0);
+    assert_true(appshard_writer_flush(writer, NULL, NULL));
+    assert_int_equal(tally.stored, added);
+    assert_int_equal(tally.warning_code, 0);
+
+    command_around(live, live->database,
+                   json("{'collMod': 'things_by_uid_001', 'validator': {'uid': 'other'}}"));
+    assert_true(appshard_writer_add(writer, json("{'uid': 'a'}"), added, NULL));
+    assert_false(appshard_writer_flush(writer, NULL, NULL));
+    assert_int_equal(tally.stored, added + 1);
+    assert_int_equal(tally.warning_code, APPSHARD_ERROR_BEHIND);
+    appshard_writer_destroy(writer);
+}
+
+static void a_poll_sends_and_reports_an_old_batch(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    tally_t tally = {0};
+    appshard_writer_t *writer = tallied_writer(live, NULL, "{'maxAgeMS': 50}", &tally);
+    assert_true(appshard_writer_add(writer, json("{'uid': 'a'}"), 0, NULL));
+    usleep(60000);
+    appshard_writer_poll(writer);
+    assert_int_equal(tally.stored, 1);
+    assert_int_equal(count_of(live, "things_by_uid"), 1);
+    appshard_writer_destroy(writer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -186,6 +384,11 @@ int main(void)
         ON_BOTH(a_change_between_the_log_and_the_rows_is_noticed),
         ON_BOTH(a_batch_over_many_buckets_is_one_command_on_mongodb_8),
         ON_STANDALONE(rows_that_waited_do_not_outlive_a_drop),
+        ON_STANDALONE(threads_fill_the_same_batches),
+        ON_BOTH(threads_flush_beside_each_other),
+        ON_STANDALONE(another_threads_flush_does_not_hide_a_failure),
+        ON_BOTH(a_document_is_reported_only_once_its_row_is_stored),
+        ON_STANDALONE(a_poll_sends_and_reports_an_old_batch),
     };
     return RUN_LIVE_TESTS(tests);
 }
