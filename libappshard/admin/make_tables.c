@@ -15,6 +15,7 @@ typedef struct {
     int32_t period;
     bool is_coming; /* It is the present one or one ahead, whose absent collections are made. */
     size_t existing;
+    bool is_complete; /* All its collections exist, and the record has their digest. */
 } table_period_t;
 
 typedef struct {
@@ -203,28 +204,35 @@ static status_t keep_digest(maker_t *maker, const table_period_t *period, bool *
     return STATUS_OK;
 }
 
+static status_t provision_incomplete_periods(maker_t *maker)
+{
+    VEC_EACH (i, maker->periods) {
+        const table_period_t *period = &maker->periods.items[i];
+        if (period->is_complete || !period->is_coming || period->table->period == PERIOD_NONE) {
+            continue;
+        }
+        TRY(check_open_files(maker->call, period, 1));
+        TRY(provision_period(maker, period));
+    }
+    return STATUS_OK;
+}
+
 status_t make_coming_periods(const job_t *job, ahead_t ahead, made_collections_t *made)
 {
     call_t *call = job->call;
     const tables_t tables = layout_tables_from(&call->arena, catalog_layout(call), 0);
     maker_t maker;
     TRY(maker_start(&maker, job, &tables, ahead, made));
-    status_t shortage = STATUS_OK;
     VEC_EACH (i, maker.periods) {
-        const table_period_t *period = &maker.periods.items[i];
+        table_period_t *period = &maker.periods.items[i];
         bool is_kept;
         TRY(keep_digest(&maker, period, &is_kept));
-        const bool is_complete = is_kept && count_to_create(period) == 0;
-        if (is_complete || !period->is_coming || period->table->period == PERIOD_NONE || shortage) {
-            continue;
-        }
-        shortage = check_open_files(call, period, 1);
-        if (!shortage) {
-            TRY(provision_period(&maker, period));
-        }
+        period->is_complete = is_kept && count_to_create(period) == 0;
     }
+    /* The digests are stored after a failure too, so that the next run goes on from here. */
+    const status_t status = provision_incomplete_periods(&maker);
     TRY(store_digests(&maker));
-    return shortage;
+    return status;
 }
 
 status_t reprovision_collections(call_t *call, const collection_set_t *collections)
