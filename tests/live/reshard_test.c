@@ -332,6 +332,79 @@ static void an_absent_collection_is_not_taken_for_an_empty_one(void **state)
     live->shard = own;
 }
 
+enum { ARRIVING = 6000 };
+
+static void insert_arriving(live_t *live)
+{
+    bson_t *docs = blank();
+    for (int i = 0; i < ARRIVING; i++) {
+        BSON_APPEND_DOCUMENT(docs, text_of("%d", i), json("{'_id': %d, 'uid': %d}", 1000 + i, i));
+    }
+    expect_done(step_through(live, keep(BCON_NEW("op", "insert_many", "docs", BCON_ARRAY(docs)))));
+    commands_forget(live);
+}
+
+/* Counts the statements of all commands of this kind that went to the new query table. */
+static size_t count_copies(const live_t *live, const char *kind, const char *list, size_t *commands)
+{
+    size_t statements = 0;
+    for (size_t i = 0; item(live->commands, i); i++) {
+        const bson_t *command = item(live->commands, i);
+        if (has(command, list) && strstr(string_at(command, kind), "_g2_")) {
+            statements += bson_count_keys(part(command, list));
+            ++*commands;
+        }
+    }
+    return statements;
+}
+
+static void documents_that_arrive_are_inserted_once_in_large_batches(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_numbered(live, 20);
+    const interruption_t arrival = {.stop_at = "copying", .meanwhile = insert_arriving};
+    assert_ok(try_reshard(live, BY_XXH3, "{}", arrival), live->error);
+    size_t commands = 0;
+    assert_in_range(count_copies(live, "insert", "documents", &commands), ARRIVING, ARRIVING + 1);
+    assert_int_equal(count_copies(live, "update", "updates", &commands), 0);
+    assert_in_range(commands, 3, 7);
+    assert_int_equal(count_of(live, "things_by_uid"), 20 + ARRIVING);
+}
+
+static void note_falling_behind(mongoc_log_level_t level, const char *domain, const char *message,
+                                void *context)
+{
+    (void)level;
+    (void)domain;
+    *(bool *)context |= strstr(message, "is falling behind") != NULL;
+}
+
+/* Each of these deletes' batches makes the reshard search the new table, which is made slow. */
+static void delete_all_and_slow_down(live_t *live)
+{
+    expect_done(step_through(live, json("{'op': 'delete_many'}")));
+    command_around(live, "admin",
+                   json("{'configureFailPoint': 'failCommand', 'mode': {'times': 10}, 'data': "
+                        "{'failCommands': ['delete'], 'blockConnection': true, "
+                        "'blockTimeMS': 1100}}"));
+}
+
+static void a_reshard_that_falls_behind_says_so(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_arriving(live);
+    bool has_warned = false;
+    mongoc_log_set_handler(note_falling_behind, &has_warned);
+    const interruption_t burst = {.stop_at = "catching up", .meanwhile = delete_all_and_slow_down};
+    const bson_t *report = try_reshard(live, BY_XXH3, "{}", burst);
+    mongoc_log_set_handler(mongoc_log_default_handler, NULL);
+    assert_ok(report, live->error);
+    assert_true(has_warned);
+    assert_int_equal(count_of(live, "things_by_uid"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -345,6 +418,8 @@ int main(void)
         ON_BOTH(it_resumes_from_each_step_and_can_be_abandoned),
         ON_REPLICA_SET(what_would_be_lost_is_refused),
         ON_REPLICA_SET(an_absent_collection_is_not_taken_for_an_empty_one),
+        ON_REPLICA_SET(documents_that_arrive_are_inserted_once_in_large_batches),
+        ON_REPLICA_SET(a_reshard_that_falls_behind_says_so),
     };
     return RUN_LIVE_TESTS(tests);
 }

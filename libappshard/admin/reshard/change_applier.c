@@ -10,12 +10,21 @@
 #include "layout/names.h"
 
 enum {
-    EVENT_BATCH_SIZE = 1000,
+    /* A batch costs a command for each collection that it reaches, so it must be as large as the
+     * streaming writer's to keep up with that. */
+    EVENT_BATCH_SIZE = 40000,
+    MAX_MOVED_IDS = 1000, /* Each collection of a new table is searched for these. */
+    FIRST_WARNING_HEARTBEATS = 8,
     MAX_BATCH_BYTES = 16 << 20,
     AWAIT_TIMEOUT_MILLISECONDS = 10,
     ADVANCE_TIMEOUT_SECONDS = 600,
     MAX_DEFERRED_ROUNDS = 3,
 };
+
+typedef struct {
+    log_changes_t inserted;
+    log_changes_t changed;
+} event_batch_t;
 
 /* Returns the stage that keeps the events of the old log's collections and of the record. */
 static const bson_t *match_stage(const migration_t *migration)
@@ -123,10 +132,11 @@ static void add_change(const migration_t *migration, log_changes_t *changes, bso
 /* An old copy can be left in a wrong collection only by a delete, a replacement, or an update of a
  * partition key. Only those events pay for a search of the whole new table. */
 static void add_document_event(const change_applier_t *applier, const bson_t *event,
-                               partition_t partition, log_changes_t *changes)
+                               partition_t partition, event_batch_t *batch)
 {
     const char *type = doc_string(event, "operationType");
-    bool may_have_moved = strcmp(type, "insert") != 0;
+    const bool is_insert = strcmp(type, "insert") == 0;
+    bool may_have_moved = !is_insert;
     if (strcmp(type, "update") == 0) {
         const bool copies_all = applier->copied_fields.count == 0;
         if (!copies_all && !update_touches(event, &applier->copied_fields)) {
@@ -134,10 +144,11 @@ static void add_document_event(const change_applier_t *applier, const bson_t *ev
         }
         may_have_moved = update_touches(event, &applier->key_fields);
     }
+    log_changes_t *changes = is_insert ? &batch->inserted : &batch->changed;
     add_change(applier->migration, changes, doc_value(event, "id"), partition, may_have_moved);
 }
 
-static status_t take_event(change_applier_t *applier, const bson_t *event, log_changes_t *changes)
+static status_t take_event(change_applier_t *applier, const bson_t *event, event_batch_t *batch)
 {
     const migration_t *migration = applier->migration;
     call_t *call = migration->call;
@@ -153,7 +164,7 @@ static status_t take_event(change_applier_t *applier, const bson_t *event, log_c
         return STATUS_OK;
     }
     if (doc_has(event, "id")) {
-        add_document_event(applier, event, partition, changes);
+        add_document_event(applier, event, partition, batch);
         return STATUS_OK;
     }
     /* An event without a document is a drop or a rename. Raising the fences causes those too. */
@@ -166,7 +177,7 @@ static status_t take_event(change_applier_t *applier, const bson_t *event, log_c
 }
 
 /* Reads events until the batch is full, the stream runs dry, or it shows the heartbeat. */
-static status_t read_events(change_applier_t *applier, int64_t heartbeat, log_changes_t *changes)
+static status_t read_events(change_applier_t *applier, int64_t heartbeat, event_batch_t *batch)
 {
     const int64_t fitting = MAX_BATCH_BYTES / (applier->migration->mean_document_bytes + 1) + 1;
     const int64_t batch_size = BSON_MIN(EVENT_BATCH_SIZE, fitting);
@@ -175,7 +186,11 @@ static status_t read_events(change_applier_t *applier, int64_t heartbeat, log_ch
         if (!mongoc_change_stream_next(applier->stream, &event)) {
             break;
         }
-        TRY(take_event(applier, event, changes));
+        TRY(take_event(applier, event, batch));
+        TRY(state_heartbeat_if_due(applier->migration));
+        if (batch->changed.moved_ids.count >= MAX_MOVED_IDS) {
+            break;
+        }
     }
     return check_stream(applier);
 }
@@ -186,18 +201,36 @@ static status_t apply_batch(change_applier_t *applier, int64_t heartbeat)
     migration_t *migration = applier->migration;
     arena_t *arena = &migration->call->arena;
     const arena_t mark = *arena;
-    log_changes_t changes = log_changes_new(arena);
+    event_batch_t batch = {.inserted = log_changes_new(arena), .changed = log_changes_new(arena)};
+    batch.inserted.are_inserts = true;
     /* The collection of a deferred id is not known. The lookup searches on from the first. */
     DOC_EACH (id, applier->deferred_ids.doc) {
-        add_change(migration, &changes, iter_value(&id), first_partition(migration->log), true);
+        add_change(migration, &batch.changed, iter_value(&id), first_partition(migration->log),
+                   true);
     }
     list_clear(&applier->deferred_ids);
     if (applier->stream) {
-        TRY(read_events(applier, heartbeat, &changes));
+        TRY(read_events(applier, heartbeat, &batch));
     }
-    TRY(copies_sync(migration, &changes, &applier->deferred_ids));
+    TRY(copies_sync(migration, &batch.inserted, &applier->deferred_ids));
+    TRY(copies_sync(migration, &batch.changed, &applier->deferred_ids));
     arena_rewind(arena, &mark);
     return STATUS_OK;
+}
+
+/* The run sends about one heartbeat a second, so those that the stream has yet to show measure its
+ * lag. The warning comes again each time that the lag has doubled. */
+static void warn_if_falling_behind(change_applier_t *applier)
+{
+    const int64_t lag = applier->migration->heartbeat - applier->heartbeat;
+    if (lag < BSON_MAX(FIRST_WARNING_HEARTBEATS, 2 * applier->warned_lag)) {
+        return;
+    }
+    applier->warned_lag = lag;
+    mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard",
+               "the reshard of %s is falling behind: the new tables lack about %" PRId64
+               " seconds of changes, and it cannot end unless the writes slow down",
+               call_logical(applier->migration->call), lag);
 }
 
 status_t change_applier_advance_to(change_applier_t *applier, int64_t heartbeat)
@@ -207,6 +240,7 @@ status_t change_applier_advance_to(change_applier_t *applier, int64_t heartbeat)
         const int64_t before = applier->heartbeat;
         TRY(apply_batch(applier, heartbeat));
         TRY(state_heartbeat_if_due(applier->migration));
+        warn_if_falling_behind(applier);
         if (applier->heartbeat > before) {
             deadline = clock_after_seconds(ADVANCE_TIMEOUT_SECONDS);
         }

@@ -14,6 +14,7 @@ typedef struct {
     strings_t key_fields;    /* The top-level fields of the new tables' partition keys. */
     strings_t copied_fields; /* Those that the new tables hold; none if they hold all. */
     int64_t heartbeat;       /* The last one that the stream has shown. */
+    int64_t warned_lag;      /* How many heartbeats it was behind at its last warning. */
     list_t deferred_ids;     /* See copies_sync(). Each batch of changes tries these again. */
 } change_applier_t;
 

@@ -164,8 +164,21 @@ static status_t defer_copies(migration_t *migration, const destination_t *destin
     return delete_copies(migration, destination, &ids);
 }
 
-static status_t replace_copies(migration_t *migration, const table_t *table, const docs_t *docs,
-                               list_t *deferred_ids)
+static status_t replace_copies(migration_t *migration, const destination_t *destination,
+                               const docs_t *docs, list_t *deferred_ids)
+{
+    int64_t duplicates = 0;
+    TRY(send_copies(migration, destination, docs, SEND_UPDATES, &duplicates));
+    if (duplicates == 0) {
+        return STATUS_OK;
+    }
+    return defer_copies(migration, destination, docs, deferred_ids);
+}
+
+/* The server inserts a batch several times faster than it upserts one. So the copies of new
+ * documents are inserted, and replaced only in a collection where one of them was there already. */
+static status_t store_copies(migration_t *migration, const table_t *table, const docs_t *docs,
+                             bool are_new, list_t *deferred_ids)
 {
     if (docs->count == 0) {
         return STATUS_OK;
@@ -174,9 +187,11 @@ static status_t replace_copies(migration_t *migration, const table_t *table, con
     TRY(route_copies(migration->call, table, docs, &destinations));
     VEC_EACH (d, destinations) {
         int64_t duplicates = 0;
-        TRY(send_copies(migration, &destinations.items[d], docs, SEND_UPDATES, &duplicates));
-        if (duplicates > 0) {
-            TRY(defer_copies(migration, &destinations.items[d], docs, deferred_ids));
+        if (are_new) {
+            TRY(send_copies(migration, &destinations.items[d], docs, SEND_INSERTS, &duplicates));
+        }
+        if (!are_new || duplicates > 0) {
+            TRY(replace_copies(migration, &destinations.items[d], docs, deferred_ids));
         }
     }
     return STATUS_OK;
@@ -216,7 +231,7 @@ status_t copies_sync(migration_t *migration, const log_changes_t *changes, list_
         const table_t *table = migration->built.items[t];
         TRY(state_heartbeat_if_due(migration));
         TRY(remove_surplus_copies(migration, table, changes));
-        TRY(replace_copies(migration, table, &docs, deferred_ids));
+        TRY(store_copies(migration, table, &docs, changes->are_inserts, deferred_ids));
     }
     arena_rewind(&migration->call->arena, &mark);
     return STATUS_OK;

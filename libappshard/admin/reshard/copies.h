@@ -9,6 +9,7 @@
 typedef struct {
     id_lookups_t docs; /* Each names the log collection in which it was last seen. */
     list_t moved_ids;  /* Those of them that may have a copy in a collection where none belongs. */
+    bool are_inserts;  /* The documents are new, so most of them have no copy yet. */
 } log_changes_t;
 
 /* Both use the arena, and the id must last as long as the changes. */

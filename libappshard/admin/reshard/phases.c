@@ -5,20 +5,17 @@
 #include "admin/reshard/change_applier.h"
 #include "admin/reshard/copies.h"
 #include "admin/reshard/fence.h"
+#include "admin/reshard/log_copy.h"
 #include "admin/reshard/plan.h"
 #include "admin/reshard/schema.h"
 #include "admin/reshard/state.h"
 #include "admin/reshard/undo.h"
-#include "admin/scan.h"
 #include "admin/verify/audit.h"
-#include "admin/verify/table_copy.h"
 #include "base/clock.h"
 #include "catalog/cache.h"
-#include "catalog/inventory.h"
 #include "catalog/record_update.h"
 
 enum {
-    COPY_BATCH_SIZE = 40000,
     MAX_QUICK_ROUND_MILLISECONDS = 400,
     MAX_CATCH_UP_ROUNDS = 20,
     LEASE_POLL_MILLISECONDS = 100,
@@ -39,75 +36,6 @@ static status_t keep_up(void *context)
     runner_t *runner = context;
     TRY(state_heartbeat_if_due(runner->migration));
     return change_applier_advance_to(&runner->applier, runner->migration->heartbeat - 1);
-}
-
-/* ---- Copying ---- */
-
-typedef struct {
-    runner_t *runner;
-    const bson_t *projection;
-    const char *collection; /* The log collection that is being read. */
-    int64_t copied;
-} log_scan_t;
-
-static status_t copy_batch(const docs_t *docs, void *context)
-{
-    log_scan_t *scan = context;
-    migration_t *migration = scan->runner->migration;
-    const job_t *job = &scan->runner->job;
-    TRY(copies_insert(migration, docs));
-    scan->copied += (int64_t)docs->count;
-    job_pace(job, docs->count);
-    const copy_checkpoint_t checkpoint = {
-        .collection = scan->collection,
-        .last_id = doc_only(&migration->call->arena, docs->items[docs->count - 1], NAMES("_id")),
-        .documents = scan->copied};
-    TRY(state_save_checkpoint(migration, &checkpoint));
-    return job_progress(job, "copying", scan->copied, migration->documents);
-}
-
-/* Copies in the order of the ids, from the start or from `first_id`. The index bound `min` covers
- * ids of every type, where `$gte` would match only those of one. */
-static status_t copy_collection(log_scan_t *scan, const char *collection, const bson_t *first_id)
-{
-    call_t *call = scan->runner->migration->call;
-    bson_t *opts = DOC(&call->arena, "sort", "{", "_id", BCON_INT32(1), "}", "hint", "_id_");
-    if (scan->projection) {
-        BSON_APPEND_DOCUMENT(opts, "projection", scan->projection);
-    }
-    if (first_id) {
-        BSON_APPEND_DOCUMENT(opts, "min", first_id);
-    }
-    scan->collection = collection;
-    return scan_batches(call, collection, NULL, opts,
-                        job_batch_size(&scan->runner->job, COPY_BATCH_SIZE), copy_batch, scan);
-}
-
-/* A resumed run goes on from its checkpoint, if that collection still exists. No change stream was
- * open while the run was stopped, so the audit has to find what changed in that time. */
-static status_t copy_log(runner_t *runner)
-{
-    migration_t *migration = runner->migration;
-    call_t *call = migration->call;
-    const copy_checkpoint_t checkpoint = catalog_record(call)->reshard.checkpoint;
-    log_scan_t scan = {.runner = runner};
-    scan.projection = copies_projection(&call->arena, migration->log, &migration->built);
-    collection_set_t existing;
-    TRY(inventory_of_table(call, migration->log, &existing));
-
-    size_t next = 0;
-    if (checkpoint.collection && strings_contain(&existing.names, checkpoint.collection)) {
-        while (strcmp(existing.names.items[next], checkpoint.collection) != 0) {
-            next++;
-        }
-        scan.copied = checkpoint.documents;
-        TRY(copy_collection(&scan, existing.names.items[next], checkpoint.last_id));
-        next++;
-    }
-    for (; next < existing.names.count; next++) {
-        TRY(copy_collection(&scan, existing.names.items[next], NULL));
-    }
-    return state_finish_copying(migration);
 }
 
 /* ---- Verifying ---- */
@@ -249,7 +177,7 @@ static status_t build_and_switch(runner_t *runner)
     TRY(change_applier_start(&runner->applier, migration));
     const reshard_phase_t phase = catalog_record(migration->call)->reshard.phase;
     if (phase == RESHARD_COPYING && migration->built.count > 0) {
-        TRY(copy_log(runner));
+        TRY(log_copy_run(migration, &runner->job, runner->applier.stream != NULL));
     }
     if (runner->applier.stream) {
         TRY(verify_copies(runner));
