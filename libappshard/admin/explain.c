@@ -232,5 +232,7 @@ bool appshard_explain(appshard_t *shard, mongoc_client_t *client, const char *da
     call_start(&call, &target, CALL_READ, (concerns_t){0});
     bson_t *report = arena_doc(&call.arena);
     const status_t status = explain_command(&call, command, doc_flag(opts, "run"), report);
-    return call_conclude(&call, status, status ? NULL : report, reply, error);
+    const bool succeeded = call_conclude(&call, status, status ? NULL : report, reply, error);
+    target_release(&target);
+    return succeeded;
 }

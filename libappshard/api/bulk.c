@@ -149,10 +149,11 @@ uint32_t appshard_bulk_operation_execute(appshard_bulk_operation_t *bulk, bson_t
     }
     const target_t target =
         target_resolve(bulk->router, bulk->client, bulk->database, bulk->collection);
-    if (!target.state) {
-        return mongoc_bulk_operation_execute(bulk->plain, reply, error);
-    }
-    return execute_routed(bulk, &target, reply, error);
+    const uint32_t server_id = target.state
+                                   ? execute_routed(bulk, &target, reply, error)
+                                   : mongoc_bulk_operation_execute(bulk->plain, reply, error);
+    target_release(&target);
+    return server_id;
 }
 
 /* ---- Adding write models ---- */

@@ -15,8 +15,7 @@ static void set_concerns(mongoc_collection_t *plain, concerns_t concerns)
 static void open_handle(appshard_collection_t *collection, appshard_t *router,
                         mongoc_client_t *client, const char *database, const char *name)
 {
-    collection->target =
-        target_resolve(router_retain(router), client, bson_strdup(database), bson_strdup(name));
+    collection->target = target_resolve(router, client, bson_strdup(database), bson_strdup(name));
     collection->plain = driver_open_collection(client, database, name);
 }
 
@@ -26,7 +25,7 @@ static void close_handle(const appshard_collection_t *collection)
     mongoc_collection_destroy(collection->plain);
     bson_free((char *)collection->target.database);
     bson_free((char *)collection->target.name);
-    router_release(collection->target.router);
+    target_release(&collection->target);
 }
 
 appshard_collection_t *appshard_get_collection(appshard_t *shard, mongoc_client_t *client,

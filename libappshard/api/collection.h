@@ -5,7 +5,7 @@
 #include "server/call.h"
 
 struct appshard_collection {
-    target_t target; /* The handle owns the target's names, and a reference to its router. */
+    target_t target; /* The handle holds the target, and owns its names. */
     /* The driver's handle under the same name. It holds the concerns, and it serves every call on a
      * collection that shard.ini does not list. */
     mongoc_collection_t *plain;

@@ -121,6 +121,7 @@ static bool run_with_concerns(const command_t *command, concerns_t concerns, bso
         status = status_or_concern_error(&call, status);
     }
     const bool succeeded = call_conclude(&call, status, answer, reply, error);
+    target_release(&target);
     arena_free(&arena);
     return succeeded;
 }

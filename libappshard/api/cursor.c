@@ -28,7 +28,7 @@ appshard_cursor_t *cursor_for_read(const target_t *target, concerns_t concerns,
                                    const operation_t *op)
 {
     appshard_cursor_t *cursor = bson_malloc0(sizeof *cursor);
-    router_retain(target->router);
+    target_retain(target);
     call_start(&cursor->call, target, CALL_READ, concerns);
     /* A pipeline or a command may write, but a find cannot. */
     const bool may_write = op->body != NULL;
@@ -88,10 +88,10 @@ void appshard_cursor_destroy(appshard_cursor_t *cursor)
     if (!cursor) {
         return;
     }
-    appshard_t *router = cursor->call.target.router;
+    const target_t target = cursor->call.target;
     mongoc_cursor_destroy(cursor->plain);
     call_end(&cursor->call, cursor->status);
-    router_release(router);
+    target_release(&target);
     bson_free(cursor);
 }
 

@@ -37,6 +37,7 @@ void open_cursors_put(collection_state_t *state, int64_t id, const char *collect
     }
     bson_free(take_entry(state, key));
     map_put(&state->open_cursors[NEWER], key, bson_strdup(collection));
+    state->open_cursors_expire_at = clock_after_seconds(AGING_INTERVAL_SECONDS);
     global_unlock();
 }
 

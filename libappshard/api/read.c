@@ -54,6 +54,7 @@ appshard_cursor_t *appshard_database_aggregate(appshard_t *shard, mongoc_client_
     const target_t target = target_of_database(shard, client, mongoc_database_get_name(database));
     appshard_cursor_t *routed =
         routed_aggregate(&target, database_concerns(database, read_prefs), pipeline, opts);
+    target_release(&target);
     if (routed) {
         return routed;
     }

@@ -465,6 +465,7 @@ static status_t confirm_join(call_t *call, const join_t *join)
     nested.catalog = join->catalog;
     const status_t status = catalog_confirm(&nested);
     call_finish(&nested);
+    target_release(&target);
     return status;
 }
 

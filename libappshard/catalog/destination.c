@@ -75,7 +75,8 @@ status_t destinations_read_uuids(call_t *call, const destination_refs_t *destina
         map_put(&by_name, doc_string(entries.items[i], "name"), (void *)entries.items[i]);
     }
     VEC_EACH (i, *destinations) {
-        destination_take_uuid(destinations->items[i], map_get(&by_name, destinations->items[i]->name));
+        destination_take_uuid(destinations->items[i],
+                              map_get(&by_name, destinations->items[i]->name));
     }
     map_clear(&by_name, NULL);
     arena_rewind(&call->arena, &mark);

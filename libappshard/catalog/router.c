@@ -1,11 +1,14 @@
 #include "catalog/router.h"
 
+#include "base/clock.h"
 #include "base/invariant.h"
 #include "base/lock.h"
 #include "catalog/catalog.h"
 #include "config/lookup.h"
 
 #include <xxhash.h>
+
+enum { MAX_IDLE_STATES = 4096 };
 
 appshard_t *router_retain(appshard_t *router)
 {
@@ -38,6 +41,7 @@ static void destroy_state(void *value)
     map_clear(&state->open_cursors[0], bson_free);
     map_clear(&state->open_cursors[1], bson_free);
     bson_free((char *)state->logical);
+    bson_free(state->key);
     bson_free(state);
 }
 
@@ -67,7 +71,77 @@ status_t router_check_config(call_t *call)
     return STATUS_OK;
 }
 
-static collection_state_t *find_or_add_state(const target_t *target, const lookup_t *found)
+/* ---- The states of collections. The static functions need global_lock(). ---- */
+
+static collection_state_t *add_state(appshard_t *router, const char *key, const layout_t *layout,
+                                     const char *logical, size_t logical_length)
+{
+    collection_state_t *state = bson_malloc0(sizeof *state);
+    state->configured = layout;
+    state->logical = bson_strndup(logical, logical_length);
+    state->key = bson_strdup(key);
+    map_put(&router->states, key, state);
+    return state;
+}
+
+static void leave_idle_list(appshard_t *router, collection_state_t *state)
+{
+    TAILQ_REMOVE(&router->idle_states, state, idle_link);
+    router->idle_count--;
+}
+
+static void join_idle_list(appshard_t *router, collection_state_t *state)
+{
+    if (router->idle_count == 0) {
+        TAILQ_INIT(&router->idle_states);
+    }
+    TAILQ_INSERT_TAIL(&router->idle_states, state, idle_link);
+    router->idle_count++;
+}
+
+/* The counts of a state that is forgotten go to a state that is named as the pattern, so that the
+ * program's totals never fall. No target holds that one, and it is never idle. */
+static void keep_counters(appshard_t *router, const collection_state_t *state)
+{
+    const layout_t *layout = state->configured;
+    char *key = bson_strdup_printf("forgotten %s.%s", layout->database, layout->pattern);
+    collection_state_t *sum = map_get(&router->states, key);
+    if (!sum) {
+        sum = add_state(router, key, layout, layout->pattern, strlen(layout->pattern));
+    }
+    bson_free(key);
+    for (counter_t counter = 0; counter < COUNTER_COUNT; counter++) {
+        counter_add(sum, counter, state->counters[counter]);
+    }
+}
+
+/* All else that a state holds can be read from the server again, as a new process does. */
+static bool may_have_open_cursors(const collection_state_t *state)
+{
+    const bool has_entries = state->open_cursors[0].count + state->open_cursors[1].count > 0;
+    return has_entries && !clock_passed(state->open_cursors_expire_at);
+}
+
+/* Returns the state that has been idle longest, taken out of the router, or NULL if it must stay.
+ */
+static collection_state_t *take_surplus_state(appshard_t *router)
+{
+    if (router->idle_count <= MAX_IDLE_STATES) {
+        return NULL;
+    }
+    collection_state_t *oldest = TAILQ_FIRST(&router->idle_states);
+    leave_idle_list(router, oldest);
+    if (may_have_open_cursors(oldest)) {
+        join_idle_list(router, oldest);
+        return NULL;
+    }
+    keep_counters(router, oldest);
+    return map_take(&router->states, oldest->key);
+}
+
+/* ---- Targets ---- */
+
+static collection_state_t *hold_state(const target_t *target, const lookup_t *found)
 {
     /* One router may serve clients of several deployments, so the key has the client's URI. The URI
      * is hashed, because it may hold a password. */
@@ -78,19 +152,35 @@ static collection_state_t *find_or_add_state(const target_t *target, const looku
     global_lock();
     collection_state_t *state = map_get(&target->router->states, key);
     if (!state) {
-        state = bson_malloc0(sizeof *state);
-        state->configured = found->layout;
-        state->logical = bson_strndup(target->name, found->logical_length);
-        map_put(&target->router->states, key, state);
+        state = add_state(target->router, key, found->layout, target->name, found->logical_length);
+    } else if (state->references == 0) {
+        leave_idle_list(target->router, state);
     }
+    state->references++;
     global_unlock();
     bson_free(key);
     return state;
 }
 
+static void release_state(appshard_t *router, collection_state_t *state)
+{
+    global_lock();
+    INVARIANT(state->references > 0);
+    state->references--;
+    if (state->references == 0) {
+        join_idle_list(router, state);
+    }
+    collection_state_t *surplus = take_surplus_state(router);
+    global_unlock();
+    if (surplus) {
+        destroy_state(surplus);
+    }
+}
+
 target_t target_of_database(appshard_t *router, mongoc_client_t *client, const char *database)
 {
-    return (target_t){.router = router, .client = client, .database = database, .name = ""};
+    return (target_t){
+        .router = router_retain(router), .client = client, .database = database, .name = ""};
 }
 
 target_t target_resolve(appshard_t *router, mongoc_client_t *client, const char *database,
@@ -100,9 +190,27 @@ target_t target_resolve(appshard_t *router, mongoc_client_t *client, const char 
     target_t target = target_of_database(router, client, database);
     target.name = name;
     if (found.layout) {
-        target.state = find_or_add_state(&target, &found);
+        target.state = hold_state(&target, &found);
         target.logical = target.state->logical;
         target.table = found.table;
     }
     return target;
+}
+
+void target_retain(const target_t *target)
+{
+    global_lock();
+    target->router->references++;
+    if (target->state) {
+        target->state->references++;
+    }
+    global_unlock();
+}
+
+void target_release(const target_t *target)
+{
+    if (target->state) {
+        release_state(target->router, target->state);
+    }
+    router_release(target->router);
 }

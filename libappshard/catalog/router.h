@@ -9,6 +9,7 @@
 #include "server/status.h"
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 #include <sys/types.h>
 
 typedef enum {
@@ -34,10 +35,14 @@ typedef struct {
     uint32_t failed_recoveries;
 } intent_state_t;
 
-/* One logical collection on one deployment. It lives as long as its router. */
+/* One logical collection on one deployment. A state that no target holds is idle. The router keeps
+ * a bounded number of those, because a `*` namespace can match any number of names. */
 typedef struct collection_state {
     const layout_t *configured;
     const char *logical;
+    char *key; /* Its key in the router's map. */
+    size_t references;
+    TAILQ_ENTRY(collection_state) idle_link;
     struct catalog *catalog; /* The latest that any call has read, or NULL. */
     _Atomic int64_t counters[COUNTER_COUNT];
     map_t provisioned; /* What catalog/provisioned.c knows of each physical collection, by name. */
@@ -48,13 +53,16 @@ typedef struct collection_state {
     int64_t union_warned_at;
     map_t open_cursors[2]; /* See api/open_cursors.c. */
     int64_t open_cursors_age_at;
+    int64_t open_cursors_expire_at; /* By then the server has timed out even the newest of them. */
 } collection_state_t;
 
 struct appshard {
     size_t references;
     config_t config;
     bool logs_routes;
-    map_t states;     /* Each collection_state_t, by deployment and namespace. */
+    map_t states; /* Each collection_state_t, by deployment and namespace. */
+    TAILQ_HEAD(, collection_state) idle_states; /* The one that has been idle longest is first. */
+    size_t idle_count;
     appshard_t *next; /* The next among the routers that the program has not destroyed. */
 };
 
@@ -65,11 +73,15 @@ void router_release(appshard_t *router);
 /* The preload library makes a router even from a shard.ini that is wrong. This gives its error. */
 MUST_CHECK status_t router_check_config(call_t *call);
 
-/* Looks the name up in the configuration, without I/O. The target borrows the arguments. */
+/* Looks the name up in the configuration, without I/O. The target borrows the client and the names.
+ * It holds the router and the collection's state until target_release(). */
 target_t target_resolve(appshard_t *router, mongoc_client_t *client, const char *database,
                         const char *name);
-/* The target of a call on a database as a whole. */
+/* The target of a call on a database as a whole. It too needs target_release(). */
 target_t target_of_database(appshard_t *router, mongoc_client_t *client, const char *database);
+/* Adds a hold, for a copy of the target that may outlive the original. */
+void target_retain(const target_t *target);
+void target_release(const target_t *target);
 
 /* Makes the next call read the record, and check each physical collection, anew. */
 void catalog_invalidate(collection_state_t *state);

@@ -350,6 +350,12 @@ static void start_side(call_t *side, call_t *call, const char *namespace)
     call_start_nested(side, call, &target, CALL_RENAME);
 }
 
+static void finish_side(call_t *side)
+{
+    call_finish(side);
+    target_release(&side->target);
+}
+
 status_t rename_run(call_t *call, const bson_t *command, const bson_t **reply)
 {
     rename_t rename = {.command = command, .drops_target = doc_flag(command, "dropTarget")};
@@ -363,7 +369,7 @@ status_t rename_run(call_t *call, const bson_t *command, const bson_t **reply)
     } else {
         *reply = DOC(&call->arena, "ok", BCON_DOUBLE(1));
     }
-    call_finish(&rename.to);
-    call_finish(&rename.from);
+    finish_side(&rename.to);
+    finish_side(&rename.from);
     return status;
 }

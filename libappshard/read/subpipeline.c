@@ -157,6 +157,7 @@ static status_t rewrite_reference(const rewriter_t *rewriter, const stage_t *sta
         joins_add(rewriter->joins, &inner);
     }
     call_finish(&inner);
+    target_release(&target);
     return status;
 }
 
