@@ -165,14 +165,16 @@ test-write-mutants:
 	+@$(call prepare,test,$(CONCURRENT))
 	@SERVER_TRANSACTION_SECONDS=3 $(WITH_TEST_SERVERS) tests/concurrent/mutants.sh
 
-BENCH_SERVERS := $(patsubst %,BENCH_%=replica-set,INDEXED COVERING SHIPPED TUNED PERIODS) BENCH_MONGOS=cluster
+BENCH_SERVERS := $(patsubst %,BENCH_%=replica-set,BASELINE SHIPPED BY_DAY UID_INDEX TIME_SERIES) \
+	BENCH_MONGOS=cluster BENCH_WIDE=standalone
 
-$(TEST_BIN)/bench: $(call objects,tests/bench/*.c demo/clicks.c) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
+$(TEST_BIN)/bench: $(call objects,tests/bench/*.c $(patsubst %,demo/%.c,clicks samples store usage)) \
+		$(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(LINK_TEST) -ldl)
 
 bench:
 	+@$(call prepare,,all $(TEST_BIN)/bench)
-	@$(WITH_SERVERS) $(BENCH_SERVERS) -- $(TEST_BIN)/bench $(or $(CLICKS),120000) $(BUILD)/bench.json
+	@SERVER_TTL_SECONDS=1 $(WITH_SERVERS) $(BENCH_SERVERS) -- $(TEST_BIN)/bench $(or $(CLICKS),600000) $(BUILD)/bench '$(ONLY)'
 
 C_SOURCES = $(shell find libappshard demo tools tests -name '*.c')
 C_FILES = $(C_SOURCES) $(shell find libappshard demo tools tests -name '*.h')

@@ -1,89 +1,39 @@
-/* The benchmark. Each contender has a server of its own with the same cache, and the
- * same clicks. */
+/* The benchmark. Each contender has a server of its own, with the same cache and the same clicks.
+ * docs/performance.md describes the method. Any failure ends the program. */
 #ifndef TESTS_BENCH_BENCH_H
 #define TESTS_BENCH_BENCH_H
 
-#include "clicks.h"
-#include "terminal/report.h"
+#include "bench/contender.h"
+#include "bench/results.h"
 
-#include <appshard.h>
-
-#define DATABASE "bench"
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-typedef enum { INDEXED, COVERING, MONGOS, SHIPPED, TUNED, PERIODS, CONTENDERS } contender_id_t;
-
-typedef struct {
-    const char *title;
-    const char *variable; /* has its server's URI */
-    const char *layout;   /* more keys of [collection] and its query table; NULL if it is plain */
-    mongoc_client_pool_t *pool;
-    mongoc_client_t *client;
-    appshard_t *router;
-    appshard_collection_t *clicks; /* for finds, where there is a router */
-    mongoc_collection_t *plain;
-} contender_t;
-
+/* A set of contenders that hold the same clicks, in a database of the same name. */
 typedef struct {
     click_log_t log;
-    contender_t contenders[CONTENDERS];
-    const char *program;
-} bench_t;
-
-/* Ends the benchmark if `ok` is false. */
-void require(bool ok, const char *what, const bson_error_t *error);
-/* Runs the command, which must succeed, and destroys it. */
-void run_command(mongoc_client_t *client, const char *database, bson_t *command);
-
-/* A figure of the contender's serverStatus. */
-double server_figure(const contender_t *contender, const char *path);
-
-void open_handles(contender_t *contender);
-void close_handles(const contender_t *contender);
-
-/* The text of a contender's shard.ini, for bson_free(). */
-char *layout_text(const char *database, const char *layout);
-/* Writes that text to a file, and points APPSHARD_CONFIG and APPSHARD_URI at the contender. */
-void export_contender(const contender_t *contender, const char *database);
-
-/* ---- results.c ---- */
-
-typedef struct {
-    double *values;
+    contender_t *contenders[CONTENDER_COUNT];
     size_t count;
-} samples_t;
+} lineup_t;
 
-void samples_add(samples_t *samples, double value);
-/* Records and frees the samples, and gives their median. */
-double record(const char *work, const char *contender, samples_t *samples, const char *unit);
-double record_one(const char *work, const char *contender, double value, const char *unit);
-double percentile(const samples_t *samples, double share);
+/* Stores two days in each contender. Then, for one after another, a third day arrives while the
+ * first expires and finds run. It sets each one's `steady`, and records the figures as `work`. */
+void measure_steady_state(const lineup_t *lineup, const char *work);
 
-typedef struct {
-    const char *work;
-    double ratio;
-    double covering_ratio; /* the same for the wide collection with a covering index, or 0 */
-    double must;           /* the ratio that is required */
-    double aim;            /* the ratio that is hoped for */
-    bool lower_is_better;
-} target_t;
+/* These two need the state that measure_steady_state() leaves, with the baseline first. */
+void measure_finds(const lineup_t *lineup);
+void measure_writes(const lineup_t *lineup);
 
-void record_target(target_t target);
-void print_targets(void);
-void write_json(const char *path, int64_t clicks);
+/* These make their own data on the contender's server, and drop it again. */
+void measure_routing(contender_t *shipped, const char *program);
+void measure_reshard(contender_t *shipped, int64_t clicks);
+void measure_command(contender_t *shipped, int64_t clicks);
+/* The part of measure_routing() that runs in a process of its own, under the preload library. */
+void measure_preloaded_routing(void);
 
-/* ---- The parts ---- */
+/* Measures the memory that calls over thousands of collections add to a server. */
+void measure_wide_calls(void);
 
-void measure_loading(bench_t *bench);
-void measure_small_batches(bench_t *bench);
-void measure_commands(bench_t *bench);
-void measure_verify(bench_t *bench);
-void measure_finds(bench_t *bench);
-void measure_purges(bench_t *bench);
-/* The part that runs in a process of its own, under the preload library. */
-void measure_preloaded(bench_t *bench);
-
-/* One timed find of four fields, by the visitor that `number` picks. */
-double time_narrow_find(const bench_t *bench, const contender_t *contender, uint64_t number);
+/* Draws the `steady` figures and the finds' times as an SVG file. */
+void chart_write(const lineup_t *lineup, const char *path);
 
 #endif

@@ -1,5 +1,8 @@
-/* The appshard command's time and memory. Its import also fills the contender with periods. */
+/* The appshard command's time and memory. */
 #include "bench/bench.h"
+
+#include "bench/memory.h"
+#include "terminal/terminal.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -21,25 +24,6 @@ static void *feed_clicks(void *argument)
     return NULL;
 }
 
-/* The peak that the kernel reports when a child ends includes the memory that it had before its
- * exec. So this reads the peak from /proc while the child runs. */
-static double peak_megabytes(pid_t child)
-{
-    char line[128];
-    double kilobytes = 0;
-    bson_snprintf(line, sizeof line, "/proc/%d/status", (int)child);
-    FILE *status = fopen(line, "re");
-    while (status && fgets(line, sizeof line, status)) {
-        if (strncmp(line, "VmHWM:", 6) == 0) {
-            kilobytes = strtod(line + 6, NULL);
-        }
-    }
-    if (status) {
-        fclose(status);
-    }
-    return kilobytes / 1024;
-}
-
 static void measure_verb(const char *verb, const click_log_t *log)
 {
     char *program = bson_strdup_printf("%s/bin/appshard", getenv("BUILD"));
@@ -58,10 +42,12 @@ static void measure_verb(const char *verb, const click_log_t *log)
     require(posix_spawn(&child, program, &actions, NULL, arguments, environ) == 0, program, NULL);
     require(pthread_create(&feeder, NULL, feed_clicks, &feed) == 0, "a thread", NULL);
     close(ends[0]);
+    /* The peak that the kernel reports when a child ends includes the memory that it had before its
+     * exec. So this reads the peak while the child runs. */
     double peak = 0;
     int status;
     for (; waitpid(child, &status, WNOHANG) == 0; usleep(20000)) {
-        const double now = peak_megabytes(child);
+        const double now = process_megabytes(child, "VmHWM:");
         peak = BSON_MAX(peak, now);
     }
     require(status == 0, verb, NULL);
@@ -75,22 +61,15 @@ static void measure_verb(const char *verb, const click_log_t *log)
     bson_free(program);
 }
 
-void measure_commands(bench_t *bench)
+void measure_command(contender_t *shipped, int64_t clicks)
 {
-    const contender_t *contender = &bench->contenders[PERIODS];
-    const click_log_t tenth = {bench->log.count / 10, bench->log.first_time};
-    export_contender(contender, "tenth");
-    measure_verb("import", &tenth);
-    measure_verb("find", &tenth);
-    run_command(contender->client, "tenth", BCON_NEW("dropDatabase", BCON_INT32(1)));
-    export_contender(contender, DATABASE);
-    measure_verb("import", &bench->log);
-    measure_verb("find", &bench->log);
-    run_command(contender->client, "admin", BCON_NEW("fsync", BCON_INT32(1)));
-}
-
-void measure_verify(bench_t *bench)
-{
-    export_contender(&bench->contenders[SHIPPED], DATABASE);
-    measure_verb("verify", &bench->log);
+    const click_log_t log = click_log_new(clicks);
+    contender_create(shipped, "command", &log);
+    char *text = layout_text(shipped->database, shipped->layout, &log);
+    export_layout(shipped, text);
+    bson_free(text);
+    measure_verb("import", &log);
+    measure_verb("find", &log);
+    measure_verb("verify", &log);
+    contender_drop(shipped);
 }

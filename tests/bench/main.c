@@ -1,146 +1,138 @@
-/* bench CLICKS RESULTS.json, with the servers that `make bench` starts. */
+/* bench CLICKS OUTPUT PARTS, with the servers that `make bench` starts. It writes OUTPUT.json and
+ * OUTPUT.svg. PARTS has the names of the parts to run, or is empty for all. */
 #include "bench/bench.h"
 
 #include "terminal/connect.h"
+#include "terminal/terminal.h"
 
-#define QUERY_TABLE "[query clicks.by_uid]\nkey = uid\nfields = uid, ts, channel, ad_id\n"
-#define COVERING_INDEX "index = uid, ts, channel, ad_id, _id\n"
+/* Every size has this proportion of cache to clicks. */
+enum { FULL_CLICKS = 6000000, FULL_CACHE_MEGABYTES = 1024, MIN_CLICKS = 300000 };
+/* A time-series collection makes a bucket for nearly each click, so it cannot finish more. */
+enum { MAX_TIME_SERIES_CLICKS = 100000 };
 
-void require(bool ok, const char *what, const bson_error_t *error)
+typedef struct {
+    int64_t clicks;
+    const char *output;
+    const char *parts;
+    contender_t contenders[CONTENDER_COUNT];
+} bench_t;
+
+static bool wants(const bench_t *bench, const char *part)
 {
-    if (!ok) {
-        fprintf(stderr, "bench: %s: %s\n", what, error ? error->message : "failed");
-        exit(1);
+    return bench->parts[0] == '\0' || strstr(bench->parts, part);
+}
+
+/* Returns the contenders up to `last`, each at the position of its id. */
+static lineup_t lineup_through(bench_t *bench, contender_id_t last, int64_t clicks)
+{
+    lineup_t lineup = {.log = click_log_new(clicks)};
+    for (contender_id_t id = 0; id <= last; id++) {
+        lineup.contenders[lineup.count++] = &bench->contenders[id];
+    }
+    return lineup;
+}
+
+static void drop_all(const lineup_t *lineup)
+{
+    for (size_t i = 0; i < lineup->count; i++) {
+        contender_drop(lineup->contenders[i]);
     }
 }
 
-void run_command(mongoc_client_t *client, const char *database, bson_t *command)
+static void record_steady_targets(const bench_t *bench)
 {
-    bson_error_t error;
-    require(mongoc_client_command_simple(client, database, command, NULL, NULL, &error),
-            "a command", &error);
-    bson_destroy(command);
+    const steady_t *baseline = &bench->contenders[BASELINE].steady;
+    const steady_t *shipped = &bench->contenders[SHIPPED].steady;
+    const steady_t *by_day = &bench->contenders[BY_DAY].steady;
+    record_target((target_t){"Server CPU for a click, as shipped: times less",
+                             baseline->cpu_microseconds / shipped->cpu_microseconds, 2, 3});
+    record_target((target_t){"The same with both tables by day",
+                             baseline->cpu_microseconds / by_day->cpu_microseconds, 3, 5});
+    record_target((target_t){"Bytes written for a click, as shipped: times less",
+                             baseline->kilobytes_written / shipped->kilobytes_written, 4, 8});
+    record_target((target_t){"p99 of a find while a day expires, as shipped: share of the time",
+                             shipped->find_p99_milliseconds / baseline->find_p99_milliseconds, 1,
+                             0.5});
 }
 
-double server_figure(const contender_t *contender, const char *path)
+static void run_headline(bench_t *bench)
 {
-    bson_t *command = BCON_NEW("serverStatus", BCON_INT32(1));
-    bson_t reply;
-    bson_error_t error;
-    require(mongoc_client_command_simple(contender->client, "admin", command, NULL, &reply, &error),
-            "serverStatus", &error);
-    const int64_t figure = report_int(&reply, path);
-    bson_destroy(&reply);
-    bson_destroy(command);
-    return (double)figure;
-}
-
-/* The clicks span two days. `retain` is chosen, to the hour, so that a purge removes the first. */
-char *layout_text(const char *database, const char *layout)
-{
-    return bson_strdup_printf(
-        "[collection clicks]\nnamespace = %s.clicks\ntime_field = ts\nretain = %dh\n%s", database,
-        (int)(24 + time(NULL) % 86400 / 3600), layout);
-}
-
-void export_contender(const contender_t *contender, const char *database)
-{
-    char *path = bson_strdup_printf("%s/bench.ini", getenv("SERVERS_FOLDER"));
-    char *text = layout_text(database, contender->layout);
-    const char *uri = getenv(contender->variable);
-    FILE *file = fopen(path, "we");
-    require(uri && file, path, NULL);
-    require(fputs(text, file) >= 0, path, NULL);
-    require(fclose(file) == 0, path, NULL);
-    setenv("APPSHARD_CONFIG", path, 1);
-    setenv("APPSHARD_URI", uri, 1);
-    bson_free(text);
+    const contender_id_t last = wants(bench, "others") ? MONGOS : BY_DAY;
+    const lineup_t lineup = lineup_through(bench, last, bench->clicks);
+    measure_steady_state(&lineup, "The steady state");
+    record_steady_targets(bench);
+    measure_finds(&lineup);
+    measure_writes(&lineup);
+    char *path = bson_strdup_printf("%s.svg", bench->output);
+    chart_write(&lineup, path);
     bson_free(path);
+    drop_all(&lineup);
 }
 
-void open_handles(contender_t *contender)
+/* These keep the headline's cache, and so show how a click's cost grows with the data. */
+static void run_smaller(const lineup_t *lineup)
 {
-    contender->plain = mongoc_client_get_collection(contender->client, DATABASE, "clicks");
-    contender->clicks =
-        contender->router
-            ? appshard_get_collection(contender->router, contender->client, DATABASE, "clicks")
-            : NULL;
+    char *work = bson_strdup_printf("The steady state of %s clicks, with the same cache",
+                                    figure_count(lineup->log.count).text);
+    measure_steady_state(lineup, work);
+    bson_free(work);
+    drop_all(lineup);
 }
 
-void close_handles(const contender_t *contender)
+static void run_parts(bench_t *bench, const char *program)
 {
-    mongoc_collection_destroy(contender->plain);
-    appshard_collection_destroy(contender->clicks);
-}
-
-static void connect_to(contender_t *contender)
-{
-    bson_error_t error;
-    contender->pool = connect_pool(getenv(contender->variable), "bench", &error);
-    require(contender->pool, contender->variable, &error);
-    contender->client = mongoc_client_pool_pop(contender->pool);
-    mongoc_write_concern_t *concern = mongoc_write_concern_new();
-    mongoc_write_concern_set_w(concern, 1);
-    mongoc_client_set_write_concern(contender->client, concern);
-    mongoc_write_concern_destroy(concern);
-    if (contender->layout) {
-        char *text = layout_text(DATABASE, contender->layout);
-        contender->router = appshard_new_from_text(text, &error);
-        require(contender->router, "the layout", &error);
-        bson_free(text);
+    const int64_t tenth = bench->clicks / 10;
+    contender_t *shipped = &bench->contenders[SHIPPED];
+    if (wants(bench, "routing")) {
+        measure_routing(shipped, program);
     }
-    open_handles(contender);
-    bson_t *command = BCON_NEW("buildInfo", BCON_INT32(1));
-    bson_t info;
-    require(mongoc_client_command_simple(contender->client, "admin", command, NULL, &info, &error),
-            "buildInfo", &error);
-    require(!report_int(&info, "debug"), "the server is a debug build", NULL);
-    bson_destroy(&info);
-    bson_destroy(command);
+    if (wants(bench, "growth")) {
+        const lineup_t lineup = lineup_through(bench, BY_DAY, tenth);
+        run_smaller(&lineup);
+    }
+    if (wants(bench, "time-series")) {
+        lineup_t lineup = lineup_through(bench, SHIPPED, BSON_MIN(tenth, MAX_TIME_SERIES_CLICKS));
+        lineup.contenders[lineup.count++] = &bench->contenders[TIME_SERIES];
+        run_smaller(&lineup);
+    }
+    if (wants(bench, "command")) {
+        measure_command(shipped, tenth);
+    }
+    if (wants(bench, "reshard")) {
+        measure_reshard(shipped, tenth);
+    }
+    if (wants(bench, "headline")) {
+        run_headline(bench);
+    }
+    if (wants(bench, "wide")) {
+        measure_wide_calls();
+    }
 }
 
 int main(int argc, char **argv)
 {
-    static bench_t bench = {
-        .contenders = {
-            [INDEXED] = {.title = "one collection, uid index (baseline)",
-                         .variable = "BENCH_INDEXED"},
-            [COVERING] = {.title = "one collection, covering index", .variable = "BENCH_COVERING"},
-            [MONGOS] = {.title = "mongos, hashed uid, two shards", .variable = "BENCH_MONGOS"},
-            [SHIPPED] = {.title = "buckets, as shipped",
-                         .variable = "BENCH_SHIPPED",
-                         .layout = QUERY_TABLE},
-            [TUNED] = {.title = "buckets, covering index",
-                       .variable = "BENCH_TUNED",
-                       .layout = QUERY_TABLE COVERING_INDEX},
-            [PERIODS] = {.title = "buckets, covering index, daily periods",
-                         .variable = "BENCH_PERIODS",
-                         .layout = "period = day\n" QUERY_TABLE COVERING_INDEX "period = day\n"},
-        }};
-    const int64_t clicks = argc == 3 ? strtoll(argv[1], NULL, 10) : 0;
-    require(clicks >= 10000, "usage: bench CLICKS RESULTS.json, with 10,000 clicks or more", NULL);
-    setvbuf(stdout, NULL, _IOLBF, 0);
     mongoc_init();
     log_to_standard_error();
-    bench.log = click_log_new(clicks);
-    bench.program = argv[0];
-    if (strcmp(argv[2], "--preloaded") == 0) {
-        connect_to(&bench.contenders[TUNED]);
-        measure_preloaded(&bench);
+    if (argc == 2 && strcmp(argv[1], "--preloaded") == 0) {
+        measure_preloaded_routing();
         return 0;
     }
-    for (contender_id_t id = 0; id < CONTENDERS; id++) {
-        connect_to(&bench.contenders[id]);
+    require(argc == 4, "usage: bench CLICKS OUTPUT PARTS", NULL);
+    static bench_t bench;
+    bench = (bench_t){.clicks = strtoll(argv[1], NULL, 10), .output = argv[2], .parts = argv[3]};
+    require(bench.clicks >= MIN_CLICKS, "CLICKS must be 300,000 or more", NULL);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    const int64_t cache_megabytes = bench.clicks * FULL_CACHE_MEGABYTES / FULL_CLICKS;
+    for (contender_id_t id = 0; id < CONTENDER_COUNT; id++) {
+        bench.contenders[id] = contender_connect(id);
+        contender_set_cache(&bench.contenders[id], cache_megabytes);
     }
-    printf("%s clicks, about ten for each uid; w:1; 1 GB of cache for each contender.\n",
-           figure_count(clicks).text);
-    measure_commands(&bench);
-    measure_loading(&bench);
-    measure_finds(&bench);
-    measure_verify(&bench);
-    measure_small_batches(&bench);
-    measure_purges(&bench);
+    printf("%s clicks over two days, about ten for each uid, and %" PRId64 " MB of cache.\n",
+           figure_count(bench.clicks).text, cache_megabytes);
+    run_parts(&bench, argv[0]);
     print_targets();
-    write_json(argv[2], clicks);
+    char *path = bson_strdup_printf("%s.json", bench.output);
+    write_json(path, bench.clicks);
+    bson_free(path);
     return 0;
 }
