@@ -3,7 +3,7 @@
 
 #include "terminal/terminal.h"
 
-enum { FINDS = 4000, TURN = 50, WARM_UIDS = 500, HOT_CLICKS = 5000 };
+enum { FINDS = 4000, TURN = 50, WARM_UIDS = 100, HOT_CLICKS = 5000 };
 
 #define HOT_UID "a visitor with many clicks"
 
