@@ -12,6 +12,7 @@
 #include "catalog/open_files.h"
 #include "catalog/provision.h"
 #include "catalog/record_update.h"
+#include "catalog/restart.h"
 #include "ddl/physical.h"
 #include "plan/schema.h"
 #include "server/retry.h"
@@ -235,10 +236,14 @@ status_t indexes_drop(call_t *call, const bson_t *command, const bson_t **reply)
     const bson_t *all;
     TRY(server_list_indexes(call, first, &all));
     const bson_t *visible = visible_indexes(arena, all);
+    if (call->before_ddl) {
+        visible = call->before_ddl;
+    }
     const bson_t *names = selected_names(arena, visible, &selector);
     if (!names) {
         return report_bad_selector(call, command, first, all, &selector, reply);
     }
+    call->before_ddl = arena_copy(&call->call_arena, visible);
     *reply = drop_reply(arena, visible, &selector);
     TRY(record_remove_indexes(call, names));
     const tables_t tables = tables_with(call, visible);
@@ -490,12 +495,18 @@ static status_t create_or_roll_back(call_t *call, index_creation_t *creation,
 {
     const int64_t collections = (int64_t)existing->names.count;
     TRY(open_files_check(call, collections, collections * bson_count_keys(creation->added)));
+    const catalog_t *planned = call->catalog;
     const status_t status =
         create_despite_rollbacks(call, creation, ddl_first(call, existing), reply);
-    if (status) {
-        time_limit_suspend(call);
-        status_ignore(roll_back(call, creation));
-        time_limit_resume(call);
+    if (!status) {
+        return STATUS_OK;
+    }
+    time_limit_suspend(call);
+    status_ignore(roll_back(call, creation));
+    time_limit_resume(call);
+    /* The rollback may have read the record of a switch, which the caller could then not notice. */
+    if (restart_is_due(call, status, planned, NULL)) {
+        return status_with_kind(call, status, FAILURE_LAYOUT_CHANGED);
     }
     return status;
 }
@@ -511,12 +522,19 @@ static const bson_t *creation_reply(arena_t *arena, const bson_t *server_reply,
     }
     bson_t *reply = DOC(arena, "numIndexesBefore", BCON_INT32((int32_t)bson_count_keys(before)),
                         "numIndexesAfter", BCON_INT32((int32_t)bson_count_keys(after)));
-    if (created_collection || doc_has(server_reply, "createdCollectionAutomatically")) {
+    const bool has_added = bson_count_keys(after) > bson_count_keys(before);
+    if (created_collection || has_added ||
+        doc_has(server_reply, "createdCollectionAutomatically")) {
         BSON_APPEND_BOOL(reply, "createdCollectionAutomatically", created_collection);
     }
     doc_append_except(
         reply, server_reply,
         NAMES("numIndexesBefore", "numIndexesAfter", "createdCollectionAutomatically"));
+    /* After a restart the server finds the indexes that this very call has made. */
+    if (has_added &&
+        doc_int(server_reply, "numIndexesAfter") == doc_int(server_reply, "numIndexesBefore")) {
+        return doc_except(arena, reply, NAMES("note"));
+    }
     return reply;
 }
 
@@ -532,8 +550,14 @@ status_t indexes_create(call_t *call, const bson_t *command, const bson_t **repl
     if (creates_collection) {
         TRY(ddl_make_first_partition(call));
     }
-    const bson_t *before;
-    TRY(indexes_read_visible(call, first, &before));
+    const bson_t *before = call->before_ddl;
+    if (!before) {
+        TRY(indexes_read_visible(call, first, &before));
+    }
+    /* A collection that a switch has just renamed looks as if it had no index at all. */
+    if (!bson_empty(before)) {
+        call->before_ddl = arena_copy(&call->call_arena, before);
+    }
     index_creation_t creation = plan_creation(call, command, before);
     TRY(create_or_roll_back(call, &creation, &existing, reply));
     const bson_t *after;

@@ -73,6 +73,10 @@ typedef struct call {
      * that reads the record again replaces the pointer, and the old catalog stays valid. */
     const struct catalog *catalog;
 
+    /* What a DDL command found before it changed anything. It answers by this after a restart, when
+     * the collections already show a part of its own work. It is NULL until then. */
+    const bson_t *before_ddl;
+
     int64_t retry_deadline; /* See server/retry.h. */
     time_limit_t time_limit;
     concern_error_t concern_error;

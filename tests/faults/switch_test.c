@@ -114,6 +114,23 @@ static void a_write_is_applied_once_wherever_the_switch_falls(void **state)
     print_message("  %zu switches\n", hook.switches);
 }
 
+static void an_index_command_answers_as_if_it_had_run_once(void **state)
+{
+    static const struct {
+        const char *name;
+        const char *fields;
+    } COMMANDS[] = {{"createIndexes", "'indexes': [{'key': {'v': 1}, 'name': 'v_1'}]"},
+                    {"dropIndexes", "'index': 'v_1'"}};
+    live_t *live = set_up(state);
+    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
+        before_nth_command(COMMANDS[i].name, 2, switch_now);
+        expect_done(expect_same(live, json("{'op': 'command', 'doc': {'%s': 'things', %s}}",
+                                           COMMANDS[i].name, COMMANDS[i].fields)));
+        assert_int_equal(hook.switches, i + 1);
+        expect_same(live, json("{'op': 'list_indexes'}"));
+    }
+}
+
 static void switch_and_fail_next_update(live_t *live)
 {
     switch_now(live);
@@ -181,6 +198,7 @@ static void a_merge_gets_one_try(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        ON_REPLICA_SET(an_index_command_answers_as_if_it_had_run_once),
         ON_STANDALONE(a_write_is_applied_once_wherever_the_switch_falls),
         ON_BOTH(an_update_of_many_that_may_have_begun_is_not_repeated),
         ON_STANDALONE(an_upsert_does_not_take_a_renamed_collection_for_an_empty_one),

@@ -363,12 +363,12 @@ static void documents_that_arrive_are_inserted_once_in_large_batches(void **stat
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
     insert_numbered(live, 20);
-    const interruption_t arrival = {.stop_at = "copying", .meanwhile = insert_arriving};
+    const interruption_t arrival = {.stop_at = "catching up", .meanwhile = insert_arriving};
     assert_ok(try_reshard(live, BY_XXH3, "{}", arrival), live->error);
     size_t commands = 0;
-    assert_in_range(count_copies(live, "insert", "documents", &commands), ARRIVING, ARRIVING + 1);
+    assert_int_equal(count_copies(live, "insert", "documents", &commands), ARRIVING);
     assert_int_equal(count_copies(live, "update", "updates", &commands), 0);
-    assert_in_range(commands, 3, 7);
+    assert_in_range(commands, 3, 6);
     assert_int_equal(count_of(live, "things_by_uid"), 20 + ARRIVING);
 }
 

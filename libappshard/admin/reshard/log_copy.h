@@ -4,8 +4,8 @@
 
 #include "admin/reshard/migration.h"
 
-/* Copies from the record's checkpoint on, and saves a new one after each batch. `is_followed` says
- * that a change stream is open, to which the copy leaves the documents that arrive meanwhile. */
-MUST_CHECK status_t log_copy_run(migration_t *migration, const job_t *job, bool is_followed);
+/* Copies from the record's checkpoint on, and saves a new one after each batch. It runs on into the
+ * documents that arrive meanwhile, but may miss any change; the audit finds those. */
+MUST_CHECK status_t log_copy_run(migration_t *migration, const job_t *job);
 
 #endif

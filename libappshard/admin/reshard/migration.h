@@ -1,8 +1,8 @@
 /* A migration is a move from the stored layout to another. It is what reshard and adopt share.
  *
- * The tables that differ are built beside the old ones, from the log. A change stream keeps them up
- * to date, and an audit proves them. Then the old collections are fenced, the last changes are
- * applied, and the record names the new tables.
+ * The tables that differ are built beside the old ones, from the log. From then on a change stream
+ * keeps them up to date, and an audit mends and proves them. Then the old collections are fenced,
+ * the last changes are applied, and the record names the new tables.
  *
  * phases.c runs those steps, and state.c stores how far they have come. catalog/restart.h tells how
  * other calls get across the switch. */

@@ -174,11 +174,13 @@ static status_t build_and_switch(runner_t *runner)
     migration_t *migration = runner->migration;
     TRY(undo_switch(migration)); /* An earlier run may have been killed within its switch. */
     TRY(migration_align_schema(migration, &runner->job));
-    TRY(change_applier_start(&runner->applier, migration));
     const reshard_phase_t phase = catalog_record(migration->call)->reshard.phase;
     if (phase == RESHARD_COPYING && migration->built.count > 0) {
-        TRY(log_copy_run(migration, &runner->job, runner->applier.stream != NULL));
+        TRY(log_copy_run(migration, &runner->job));
     }
+    /* A change stream makes the server examine every write to the database, which for the run's own
+     * copies would cost more than making them. So it starts only now, before the audit. */
+    TRY(change_applier_start(&runner->applier, migration));
     if (runner->applier.stream) {
         TRY(verify_copies(runner));
     }
