@@ -1,7 +1,9 @@
 #include "write/transaction.h"
 
 #include "catalog/cache.h"
+#include "catalog/cluster_placement.h"
 #include "catalog/restart.h"
+#include "read/collect.h"
 #include "server/driver_quirks.h"
 #include "server/retry.h"
 
@@ -161,8 +163,32 @@ status_t transaction_run(call_t *call, transaction_body_t body, void *context)
     return run(call, (transaction_t){.body = body, .context = context});
 }
 
+/* mongos takes its snapshot at the latest time that it has heard of, which may be before a write
+ * that another mongos has acknowledged. A reply from each shard that has a part of the log moves
+ * its clock past all such writes. The read looks for an id that no document has. */
+static status_t hear_from_shards(call_t *call)
+{
+    const arena_t mark = call->arena;
+    collection_set_t collections;
+    TRY(route_table(call, catalog_log(call), arena_doc(&call->arena), &collections));
+    collections.partitions = (partitions_t){0};
+    if (!cluster_placement_is_on(call)) {
+        collections.names.count = BSON_MIN(collections.names.count, (size_t)1);
+    }
+    bson_oid_t unused;
+    bson_oid_init(&unused, NULL);
+    collections.filter = DOC(&call->arena, "_id", BCON_OID(&unused));
+    docs_t none = {0};
+    TRY(collect_docs(call, &collections, NULL, REQUEST_PLAIN, &none));
+    arena_rewind(&call->arena, &mark);
+    return STATUS_OK;
+}
+
 status_t transaction_run_in_snapshot(call_t *call, transaction_body_t body, void *context)
 {
+    if (transaction_can_start(call) && catalog_deployment(call) == DEPLOYMENT_CLUSTER) {
+        TRY(hear_from_shards(call));
+    }
     return run(call, (transaction_t){.body = body, .context = context, .needs_snapshot = true});
 }
 

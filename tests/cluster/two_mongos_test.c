@@ -1,5 +1,5 @@
 /* The library's own transactions, for a client that may send each command to either mongos. */
-#include "support/live.h"
+#include "support/rival.h"
 
 enum { CALLS = 30, WRITE_CONFLICT = 112 };
 
@@ -83,9 +83,45 @@ static void a_failed_transaction_is_never_committed(void **state)
     expect_clean(live);
 }
 
+static side_t open_on_mongos(const live_t *live, const char *variable)
+{
+    live_t on_one = *live;
+    on_one.uri = getenv(variable);
+    side_t side = rival_open(&on_one, PLAIN_SPLIT);
+    side.database = live->database;
+    return side;
+}
+
+/* The two callers share no clock, and the second mongos has not heard of the first one's write. */
+static void a_snapshot_has_what_another_mongos_has_just_stored(void **state)
+{
+    static const char *const WRITES[] = {
+        "'op': 'update_many', 'doc': {'$set': {'v': 1}}",
+        "'op': 'update_one', 'doc': {'$set': {'uid': 'b'}}, 'opts': {'upsert': true}",
+    };
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    run_job(live, appshard_admin_init, "{}");
+    const side_t first = open_on_mongos(live, "TEST_CLUSTER");
+    const side_t second = open_on_mongos(live, "TEST_CLUSTER_SECOND_MONGOS");
+    for (size_t id = 0; id < CALLS; id++) {
+        expect_done(rival_step(
+            &first, json("{'op': 'insert_one', 'doc': {'_id': %zu, 'uid': %zu}}", id, id / 2)));
+        const bson_t *result = expect_done(rival_step(
+            &second, json("{%s, 'filter': {'_id': %zu}}", WRITES[id % COUNT_OF(WRITES)], id)));
+        assert_int_equal(number_at(result, "reply.matchedCount"), 1);
+    }
+    rival_close(&first);
+    rival_close(&second);
+    assert_int_equal(count_of(live, "things"), CALLS);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test_setup_teardown(
-        a_failed_transaction_is_never_committed, on_both_mongos, disconnect)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup_teardown(a_failed_transaction_is_never_committed, on_both_mongos,
+                                        disconnect),
+        cmocka_unit_test_setup_teardown(a_snapshot_has_what_another_mongos_has_just_stored,
+                                        on_both_mongos, disconnect)};
     return RUN_LIVE_TESTS(tests);
 }

@@ -96,12 +96,14 @@ static bool wait_for_server(const char *port, pid_t pid)
     return false;
 }
 
-static bool wait_for_primary(const char *port)
+static bool wait_for_primary(char *const *ports, int count)
 {
     const time_t start = time(NULL);
     while (time(NULL) - start < WAIT_TIMEOUT_SECONDS) {
-        if (ask_for_number(port, "hello", "isWritablePrimary")) {
-            return true;
+        for (int i = 0; i < count; i++) {
+            if (ask_for_number(ports[i], "hello", "isWritablePrimary")) {
+                return true;
+            }
         }
         usleep(POLL_MICROSECONDS);
     }
@@ -131,7 +133,7 @@ static bool initiate(const char *name, char *const *ports, int count)
         fprintf(stderr, "server-probe: %s\n", error.message);
         return false;
     }
-    if (!wait_for_primary(ports[0])) {
+    if (!wait_for_primary(ports, count)) {
         fputs("server-probe: no primary was elected\n", stderr);
         return false;
     }

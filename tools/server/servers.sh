@@ -46,7 +46,7 @@ start_replica_set() {
     "$probe" initiate "$name" "$port"
 }
 
-# start_three_nodes FOLDER: prints the URI. The first node starts as the primary.
+# start_three_nodes FOLDER: prints the URI.
 start_three_nodes() {
     local ports=() node hosts
     for node in 0 1 2; do
