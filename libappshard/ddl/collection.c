@@ -4,7 +4,7 @@
 #include "base/invariant.h"
 #include "catalog/inventory.h"
 #include "catalog/record_update.h"
-#include "ddl/indexes.h"
+#include "ddl/index_list.h"
 #include "ddl/physical.h"
 #include "plan/schema.h"
 

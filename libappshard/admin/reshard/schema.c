@@ -7,7 +7,7 @@
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "catalog/preflight.h"
-#include "ddl/indexes.h"
+#include "ddl/index_list.h"
 #include "plan/schema.h"
 #include "server/commands.h"
 

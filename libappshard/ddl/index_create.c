@@ -1,10 +1,8 @@
-/* The listIndexes, createIndexes and dropIndexes commands on a logical collection.
- *
- * Several processes may create one index at once, and one that fails must not take it from one that
+/* Several processes may create one index at once, and one that fails must not take it from one that
  * succeeds. The first removes the index from the record, and then drops it only if some collection
  * still lacks it. The second builds it on every collection, and then starts again if the record
  * lacks it. So where the two race, at least one of them sees the other's work. */
-#include "ddl/indexes.h"
+#include "ddl/index_create.h"
 
 #include "base/clock.h"
 #include "catalog/cluster_placement.h"
@@ -13,244 +11,13 @@
 #include "catalog/provision.h"
 #include "catalog/record_update.h"
 #include "catalog/restart.h"
+#include "ddl/index_drop.h"
+#include "ddl/index_list.h"
 #include "ddl/physical.h"
 #include "plan/schema.h"
 #include "server/retry.h"
 #include "server/time_limit.h"
 #include "write/recovery.h"
-
-/* ---- Arrays of index specifications ---- */
-
-/* Returns the indexes that the program sees, which are all but the layout's own. */
-static const bson_t *visible_indexes(arena_t *arena, const bson_t *indexes)
-{
-    list_t visible = list_new(arena);
-    DOC_EACH (element, indexes) {
-        if (!index_is_own(iter_doc(arena, &element))) {
-            list_add_iter(&visible, &element);
-        }
-    }
-    return visible.doc;
-}
-
-static const bson_t *index_names(arena_t *arena, const bson_t *indexes)
-{
-    list_t names = list_new(arena);
-    DOC_EACH (element, indexes) {
-        const char *name = doc_string(iter_doc(arena, &element), "name");
-        list_add_string(&names, name ? name : "");
-    }
-    return names.doc;
-}
-
-/* Returns those of `indexes` whose names `others` lacks. */
-static const bson_t *indexes_except(arena_t *arena, const bson_t *indexes, const bson_t *others)
-{
-    list_t rest = list_new(arena);
-    DOC_EACH (element, indexes) {
-        bson_iter_t name;
-        const bool has_name = doc_find(iter_doc(arena, &element), "name", &name);
-        if (!has_name || !index_find(arena, others, &name)) {
-            list_add_iter(&rest, &element);
-        }
-    }
-    return rest.doc;
-}
-
-/* Returns those of the program's indexes that the table's collections have. */
-static const bson_t *indexes_for(call_t *call, const table_t *table, const bson_t *indexes)
-{
-    return schema_callers_indexes(&call->arena, catalog_layout(call), table, indexes);
-}
-
-/* Returns the log, and then each query table that enforces one of the indexes. */
-static tables_t tables_with(call_t *call, const bson_t *indexes)
-{
-    const layout_t *layout = catalog_layout(call);
-    tables_t tables = {0};
-    VEC_EACH (t, layout->tables) {
-        const table_t *table = &layout->tables.items[t];
-        if (table_is_log(table) || !bson_empty(indexes_for(call, table, indexes))) {
-            VEC_PUSH(&call->arena, tables, table);
-        }
-    }
-    return tables;
-}
-
-/* ---- listIndexes ---- */
-
-status_t indexes_read_visible(call_t *call, const char *collection, const bson_t **indexes)
-{
-    const bson_t *all;
-    TRY(server_list_indexes(call, collection, &all));
-    *indexes = visible_indexes(&call->arena, all);
-    return STATUS_OK;
-}
-
-status_t indexes_list(call_t *call, const bson_t *command, const bson_t **reply)
-{
-    arena_t *arena = &call->arena;
-    collection_set_t existing;
-    TRY(ddl_existing(call, &existing));
-    /* A collection has at most 64 indexes. So once the caller's batch size is left out, all of them
-     * come in the first batch. */
-    const bson_t *unbatched = doc_except(arena, command, NAMES("cursor"));
-    const bson_t *listed;
-    TRY(run_read_command(call, command_on(arena, unbatched, ddl_first(call, &existing)), &listed));
-    const bson_t *visible = visible_indexes(arena, doc_child(arena, listed, "cursor.firstBatch"));
-    *reply = DOC(arena, "cursor", "{", "id", BCON_INT64(0), "ns",
-                 BCON_UTF8(call_namespace(call, call->target.name)), "firstBatch",
-                 BCON_ARRAY(visible), "}", "ok", BCON_DOUBLE(1));
-    return STATUS_OK;
-}
-
-/* ---- dropIndexes ---- */
-
-/* dropIndexes takes the name "*" for all indexes. */
-static bool is_star(const bson_iter_t *name)
-{
-    const char *text = iter_string(name);
-    return text && strcmp(text, "*") == 0;
-}
-
-static status_t drop_where_present(call_t *call, const char *collection, const bson_t *names)
-{
-    DOC_EACH (name, names) {
-        /* A failed createIndexes may have asked for this name. The server never makes such an
-         * index, and to drop it would drop all the others. */
-        if (is_star(&name)) {
-            continue;
-        }
-        const bson_t *command =
-            DOC(&call->arena, "dropIndexes", BCON_UTF8(collection), "index", BCON_ITER(&name));
-        status_t status = run_write_command(call, command, NULL);
-        status = status_tolerate(status, SERVER_INDEX_NOT_FOUND);
-        TRY(status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND));
-    }
-    return STATUS_OK;
-}
-
-/* Drops the indexes, and then makes all that the layout and the record ask for. A dropped index may
- * have taken the place of one of the layout's own, or another process may have recorded it anew. */
-static status_t drop_from_table(call_t *call, const table_t *table, const bson_t *names)
-{
-    collection_set_t existing;
-    TRY(inventory_of_table(call, table, &existing));
-    destinations_t destinations = {0};
-    VEC_EACH (i, existing.names) {
-        TRY(drop_where_present(call, existing.names.items[i], names));
-        VEC_PUSH(&call->arena, destinations,
-                 destination_of(call, existing.table, existing.partitions.items[i]));
-    }
-    return provision(call, destinations.items, destinations.count, PROVISION_REINDEX);
-}
-
-/* The log goes last, because a drop that is run again finds the index by listing the log's. */
-static status_t drop_from_tables(call_t *call, const tables_t *tables, const bson_t *names)
-{
-    for (size_t t = tables->count; t-- > 0;) {
-        TRY(drop_from_table(call, tables->items[t], names));
-    }
-    return record_lower_format(call);
-}
-
-/* Adds the names of the program's indexes that a name, a key pattern or "*" selects. Returns
- * whether the selector is valid: anything but "*" must select exactly one index. */
-static bool select_by_one(arena_t *arena, const bson_t *visible, const bson_iter_t *selector,
-                          list_t *names)
-{
-    const bool selects_all = is_star(selector);
-    const uint32_t count_before = names->count;
-    DOC_EACH (element, visible) {
-        const bson_t *index = iter_doc(arena, &element);
-        if (!index_is_callers(index)) {
-            continue;
-        }
-        if (selects_all || index_find(arena, DOC(arena, "0", BCON_DOCUMENT(index)), selector)) {
-            list_add_string(names, doc_string(index, "name"));
-        }
-    }
-    return selects_all || names->count == count_before + 1;
-}
-
-/* Returns the names that the command's `index` selects, or NULL if it is not valid. */
-static const bson_t *selected_names(arena_t *arena, const bson_t *visible,
-                                    const bson_iter_t *selector)
-{
-    list_t names = list_new(arena);
-    if (!BSON_ITER_HOLDS_ARRAY(selector)) {
-        const bool is_valid = select_by_one(arena, visible, selector, &names);
-        return is_valid ? names.doc : NULL;
-    }
-    ITER_EACH (name, selector) {
-        if (!iter_string(&name) || is_star(&name)) {
-            return NULL;
-        }
-        if (!select_by_one(arena, visible, &name, &names)) {
-            return NULL;
-        }
-    }
-    return names.doc;
-}
-
-/* Has the server say what is wrong with the selector. An index of the layout's own must look
- * absent, so in its place the server is asked for one that does not exist. */
-static status_t report_bad_selector(call_t *call, const bson_t *command, const char *first,
-                                    const bson_t *all, const bson_iter_t *selector,
-                                    const bson_t **reply)
-{
-    arena_t *arena = &call->arena;
-    const bool selects_own = index_is_own(index_find(arena, all, selector)) &&
-                             !index_find(arena, visible_indexes(arena, all), selector);
-    if (!selects_own) {
-        return run_write_command(call, command_on(arena, command, first), reply);
-    }
-    const bson_t *drop_absent = DOC(arena, "dropIndexes", BCON_UTF8(first), "index", "{",
-                                    "_appshard_none", BCON_INT32(1), "}");
-    return run_write_command(call, drop_absent, reply);
-}
-
-static const bson_t *drop_reply(arena_t *arena, const bson_t *before, const bson_iter_t *selector)
-{
-    bson_t *reply = DOC(arena, "nIndexesWas", BCON_INT32((int32_t)bson_count_keys(before)));
-    if (is_star(selector)) {
-        BSON_APPEND_UTF8(reply, "msg", "non-_id indexes dropped for collection");
-    }
-    BSON_APPEND_DOUBLE(reply, "ok", 1);
-    return reply;
-}
-
-status_t indexes_drop(call_t *call, const bson_t *command, const bson_t **reply)
-{
-    arena_t *arena = &call->arena;
-    TRY(ddl_begin(call, command));
-    collection_set_t existing;
-    TRY(ddl_existing(call, &existing));
-    const char *first = ddl_first(call, &existing);
-    bson_iter_t selector;
-    if (existing.names.count == 0 || !doc_find(command, "index", &selector)) {
-        /* Both are errors, which the server reports in its own words. */
-        return run_write_command(call, command_on(arena, command, first), reply);
-    }
-    TRY(catalog_register(call));
-    const bson_t *all;
-    TRY(server_list_indexes(call, first, &all));
-    const bson_t *visible = visible_indexes(arena, all);
-    if (call->before_ddl) {
-        visible = call->before_ddl;
-    }
-    const bson_t *names = selected_names(arena, visible, &selector);
-    if (!names) {
-        return report_bad_selector(call, command, first, all, &selector, reply);
-    }
-    call->before_ddl = arena_copy(&call->call_arena, visible);
-    *reply = drop_reply(arena, visible, &selector);
-    TRY(record_remove_indexes(call, names));
-    const tables_t tables = tables_with(call, visible);
-    return drop_from_tables(call, &tables, names);
-}
-
-/* ---- createIndexes ---- */
 
 typedef struct {
     const bson_t *command;
@@ -265,7 +32,7 @@ static status_t check_not_spread(call_t *call, const table_t *table, const bson_
     if (!cluster_placement_is_on(call) || cluster_placement_obstacle(call, table)) {
         return STATUS_OK;
     }
-    DOC_EACH (element, indexes_for(call, table, requested)) {
+    DOC_EACH (element, indexes_for_table(call, table, requested)) {
         const bson_t *index = iter_doc(&call->arena, &element);
         if (doc_flag(index, "unique") && index_is_callers(index)) {
             return status_refusal(call, APPSHARD_ERROR_REFUSED,
@@ -302,7 +69,7 @@ static index_creation_t plan_creation(call_t *call, const bson_t *command, const
     return (index_creation_t){.command = command,
                               .requested = requested,
                               .added = indexes_except(arena, requested, present),
-                              .tables = tables_with(call, requested)};
+                              .tables = indexes_tables(call, requested)};
 }
 
 /* The server allows no two indexes with the same keys. Returns the names of the layout's indexes
@@ -312,17 +79,18 @@ static const bson_t *replaced_names(call_t *call, const table_t *table, const bs
     arena_t *arena = &call->arena;
     const bson_t *own = schema_indexes(arena, catalog_layout(call), table, NULL);
     const bson_t *combined = schema_indexes(arena, catalog_layout(call), table, requested);
-    return index_names(arena, indexes_except(arena, own, combined));
+    return indexes_names(arena, indexes_except(arena, own, combined));
 }
 
 static status_t create_on(call_t *call, const index_creation_t *creation, const table_t *table,
                           const char *collection, const bson_t **reply)
 {
-    TRY(drop_where_present(call, collection, replaced_names(call, table, creation->requested)));
+    TRY(indexes_drop_where_present(call, collection,
+                                   replaced_names(call, table, creation->requested)));
     bson_t *command = command_on(&call->arena, creation->command, collection);
     if (!table_is_log(table)) {
         command = doc_except(&call->arena, command, NAMES("indexes"));
-        BSON_APPEND_ARRAY(command, "indexes", indexes_for(call, table, creation->requested));
+        BSON_APPEND_ARRAY(command, "indexes", indexes_for_table(call, table, creation->requested));
     }
     return run_write_command(call, command, reply);
 }
@@ -361,7 +129,7 @@ static status_t settle_rows(call_t *call, const index_creation_t *creation, cons
     }
     const bson_t *present;
     TRY(server_list_indexes(call, existing.names.items[0], &present));
-    const bson_t *constraints = indexes_for(call, table, creation->requested);
+    const bson_t *constraints = indexes_for_table(call, table, creation->requested);
     if (bson_empty(indexes_except(&call->arena, constraints, present))) {
         return STATUS_OK;
     }
@@ -441,7 +209,7 @@ static status_t find_unfinished_in(call_t *call, const table_t *table, const bso
     arena_t *arena = &call->arena;
     collection_set_t existing;
     TRY(inventory_of_table(call, table, &existing));
-    const bson_t *wanted = indexes_for(call, table, indexes);
+    const bson_t *wanted = indexes_for_table(call, table, indexes);
     const bson_t *finished = wanted;
     for (size_t i = 0; i < existing.names.count && !bson_empty(finished); i++) {
         /* With this option, an index that is being built is listed without a `name`. */
@@ -461,7 +229,7 @@ static status_t find_unfinished_in(call_t *call, const table_t *table, const bso
 
 static status_t find_unfinished(call_t *call, const bson_t *indexes, const bson_t **unfinished)
 {
-    const tables_t tables = tables_with(call, indexes);
+    const tables_t tables = indexes_tables(call, indexes);
     const bson_t *finished = indexes;
     VEC_EACH (t, tables) {
         const bson_t *lacking;
@@ -479,15 +247,15 @@ static status_t roll_back(call_t *call, const index_creation_t *creation)
     arena_t *arena = &call->arena;
     if (!creation->may_have_built) {
         /* Only the indexes that were replaced must come back. */
-        return drop_from_table(call, catalog_log(call), arena_doc(arena));
+        return indexes_drop_from_table(call, catalog_log(call), arena_doc(arena));
     }
     const bson_t *unfinished;
     TRY(find_unfinished(call, creation->added, &unfinished));
-    TRY(record_remove_indexes(call, index_names(arena, unfinished)));
+    TRY(record_remove_indexes(call, indexes_names(arena, unfinished)));
     /* Another process may have finished one just before it left the record. */
     TRY(find_unfinished(call, unfinished, &unfinished));
     TRY(record_new_indexes(call, indexes_except(arena, creation->added, unfinished)));
-    return drop_from_tables(call, &creation->tables, index_names(arena, unfinished));
+    return indexes_drop_from_tables(call, &creation->tables, indexes_names(arena, unfinished));
 }
 
 static status_t create_or_roll_back(call_t *call, index_creation_t *creation,
