@@ -33,6 +33,8 @@ struct appshard_writer {
     /* A thread holds this while it runs callbacks, and takes it before `mutex`. It is recursive,
      * because a callback may add a document again. */
     pthread_mutex_t telling;
+    bool is_telling; /* `telling` guards these two. */
+    bool has_more_to_tell;
 
     /* The mutex guards all that follows it. The static functions below need it to be held, unless
      * they say otherwise. */
@@ -316,10 +318,17 @@ static void init_recursive_mutex(pthread_mutex_t *mutex)
 static void tell_news(appshard_writer_t *writer)
 {
     pthread_mutex_lock(&writer->telling);
-    pthread_mutex_lock(&writer->mutex);
-    const news_t news = reports_take_news(&writer->reports);
-    pthread_mutex_unlock(&writer->mutex);
-    news_tell(news, &writer->callbacks);
+    writer->has_more_to_tell = true;
+    /* A call from within a callback leaves its news to the outer one, which has older news. */
+    while (writer->has_more_to_tell && !writer->is_telling) {
+        writer->has_more_to_tell = false;
+        pthread_mutex_lock(&writer->mutex);
+        const news_t news = reports_take_news(&writer->reports);
+        pthread_mutex_unlock(&writer->mutex);
+        writer->is_telling = true;
+        news_tell(news, &writer->callbacks);
+        writer->is_telling = false;
+    }
     pthread_mutex_unlock(&writer->telling);
 }
 

@@ -153,6 +153,18 @@ static const char *find_only_sort_feature(arena_t *arena, const operation_t *op)
     return doc_flag(op->opts, "returnKey") ? "a sort with returnKey" : NULL;
 }
 
+/* The parts of a sorted find add the sort's fields to each document, where `$$ROOT` would see them.
+ */
+static bool projects_whole_document(const bson_t *projection)
+{
+    if (!projection) {
+        return false;
+    }
+    const uint8_t *bytes = bson_get_data(projection);
+    return memmem(bytes, projection->len, "$$ROOT", sizeof "$$ROOT") ||
+           memmem(bytes, projection->len, "$$CURRENT", sizeof "$$CURRENT");
+}
+
 bool find_request_make(arena_t *arena, request_flags_t flags, read_request_t *request,
                        bson_error_t *error)
 {
@@ -168,9 +180,9 @@ bool find_request_make(arena_t *arena, request_flags_t flags, read_request_t *re
     }
     read_window(op->opts, request);
     const char *find_only = find_only_sort_feature(arena, op);
+    const bson_t *projection = doc_child(arena, op->opts, "projection");
     const bool output_needs_find =
-        projection_is_find_only(doc_child(arena, op->opts, "projection")) ||
-        doc_flag(op->opts, "showRecordId");
+        projection_is_find_only(projection) || doc_flag(op->opts, "showRecordId");
     const bool sorted = !doc_is_empty(doc_child(arena, op->opts, "sort"));
     const bool prefers_finds = find_only || output_needs_find || flags.in_transaction ||
                                doc_has(op->opts, "hint") || doc_flag(op->opts, "noCursorTimeout");
@@ -183,7 +195,8 @@ bool find_request_make(arena_t *arena, request_flags_t flags, read_request_t *re
     if (find_only) {
         return read_request_refuse(error, find_only, &request->collections, ", or drop the sort");
     }
-    if (!output_needs_find &&
+    const bool suits_parts = !output_needs_find && !(sorted && projects_whole_document(projection));
+    if (suits_parts &&
         read_request_choose_parts(arena, flags, doc_child(arena, op->opts, "sort"), request)) {
         return true;
     }

@@ -185,6 +185,22 @@ static bool surely_matches_nothing(const finder_t *finder, const bson_t *candida
     return doc_is_empty(candidates);
 }
 
+/* A split log may hold an id twice. A batch knows its documents by their ids, so it ends there. */
+static bool repeats_a_chosen_id(call_t *call, const finder_t *finder, const bson_t *doc)
+{
+    const choices_t *earlier = &finder->search->choices;
+    partition_t partition;
+    const bool has_place = place_stored(catalog_log(call), doc, &partition, NULL);
+    VEC_EACH (i, *earlier) {
+        const choice_t *chosen = &earlier->items[i];
+        if (chosen->doc && same_id(chosen->doc, doc) &&
+            (!has_place || partition_compare(&partition, &chosen->partition) != 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Returns whether the next statement has a choice. */
 static bool choose(call_t *call, const finder_t *finder, choice_t *choice)
 {
@@ -193,7 +209,11 @@ static bool choose(call_t *call, const finder_t *finder, choice_t *choice)
     const bson_t *candidates =
         doc_child(arena, finder->facets, arena_printf(arena, "f%zu", filter));
     DOC_EACH (candidate, candidates) {
-        if (take_candidate(call, finder, iter_doc(arena, &candidate), choice)) {
+        const bson_t *doc = iter_doc(arena, &candidate);
+        if (repeats_a_chosen_id(call, finder, doc)) {
+            return false;
+        }
+        if (take_candidate(call, finder, doc, choice)) {
             return true;
         }
     }

@@ -134,8 +134,12 @@ int64_t contender_oplog_bytes(const contender_t *contender)
 
 int64_t contender_disk_bytes(const contender_t *contender)
 {
-    return run_command(contender->client, contender->database, BCON_NEW("dbStats", BCON_INT32(1)),
-                       "totalSize");
+    /* The space that deletes have freed within the files is left out, since new clicks reuse it. */
+    bson_t *stats = BCON_NEW("dbStats", BCON_INT32(1), "freeStorage", BCON_INT32(1));
+    const int64_t total =
+        run_command(contender->client, contender->database, bson_copy(stats), "totalSize");
+    return total -
+           run_command(contender->client, contender->database, stats, "totalFreeStorageSize");
 }
 
 /* ---- The clicks ---- */

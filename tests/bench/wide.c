@@ -58,8 +58,8 @@ static void measure_calls(const store_t *store, pid_t server)
                  {"a count", count_all},
                  {"delete_one by _id", delete_by_id}};
     bson_t *by_id = BCON_NEW("_id", BCON_INT64(DOCUMENTS - 1));
-    /* The server keeps memory that it has freed, so each peak is set against the same start. */
     const double before = process_megabytes(server, "VmRSS:");
+    require(before > 0, "the server's memory", NULL);
     double most = 0;
     for (size_t i = 0; i < COUNT_OF(CALLS); i++) {
         bson_error_t error = {.message = "a wrong answer"};
@@ -77,6 +77,11 @@ void measure_wide_calls(void)
 {
     mongoc_client_t *client = mongoc_client_new(getenv("BENCH_WIDE"));
     require(client, "BENCH_WIDE", NULL);
+    /* Memory that the load had freed, and the server had kept, would hide what a call needs. */
+    run_command(
+        client, "admin",
+        BCON_NEW("setParameter", BCON_INT32(1), "tcmallocAggressiveMemoryDecommit", BCON_INT32(1)),
+        NULL);
     bson_error_t error;
     appshard_t *router = appshard_new_from_text(LAYOUT, &error);
     require(router, "the layout", &error);

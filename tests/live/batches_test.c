@@ -63,6 +63,19 @@ static void a_change_of_the_key_is_followed(void **state)
                                "'_id': 1", "'uid': 'u6'") "," INC("'_id': 1") "," INC(U1));
 }
 
+static void two_documents_with_one_id_are_both_deleted(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    expect_done(
+        step_through(live, json("{'op': 'insert_many', 'docs': [{'_id': 1, " U1 ", 'v': 1}, "
+                                "{'_id': 1, " U2 ", 'v': 2}]}")));
+    const bson_t *result = expect_done(step_through(
+        live, json("{'op': 'bulk', 'steps': [" DELETE("'v': 1") "," DELETE("'v': 2") "]}")));
+    assert_int_equal(number_at(result, "reply.nRemoved"), 2);
+    assert_int_equal(count_of(live, "things"), 0);
+}
+
 static void ordered_updates_of_many_uids_share_their_commands(void **state)
 {
     live_t *live = *state;
@@ -139,6 +152,7 @@ int main(void)
         ON_REPLICA_SET(a_statement_sees_what_the_earlier_ones_did),
         ON_REPLICA_SET(an_upsert_is_matched_by_the_next_one),
         ON_REPLICA_SET(a_change_of_the_key_is_followed),
+        ON_REPLICA_SET(two_documents_with_one_id_are_both_deleted),
         ON_REPLICA_SET(ordered_updates_of_many_uids_share_their_commands),
         ON_REPLICA_SET(a_batch_notices_a_change_since_its_search),
         ON_REPLICA_SET(a_batch_crosses_a_switch),

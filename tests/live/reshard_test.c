@@ -372,6 +372,25 @@ static void documents_that_arrive_are_inserted_once_in_large_batches(void **stat
     assert_int_equal(count_of(live, "things_by_uid"), 20 + ARRIVING);
 }
 
+/* The copy of the deleted document is still in the new log, and blocks that of its successor. */
+static void reuse_a_unique_value(live_t *live)
+{
+    expect_same(live, json("{'op': 'delete_one', 'filter': {'_id': 1}}"));
+    insert_all(live, "[{'_id': 100, 'uid': 'u1', 'v': 1}]");
+}
+
+static void changes_during_the_copy_are_mended_despite_a_unique_index(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, "key = uid\nbuckets = 1\n");
+    insert_numbered(live, 20);
+    expect_same(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': "
+                           "[{'key': {'uid': 1, 'v': 1}, 'name': 'u', 'unique': true}]}}"));
+    const interruption_t reuse = {.stop_at = "copying", .meanwhile = reuse_a_unique_value};
+    assert_ok(try_reshard(live, "key = uid\nbuckets = 2\n", "{}", reuse), live->error);
+    expect_same(live, json("{'op': 'find'}"));
+}
+
 static void note_falling_behind(mongoc_log_level_t level, const char *domain, const char *message,
                                 void *context)
 {
@@ -419,6 +438,7 @@ int main(void)
         ON_REPLICA_SET(what_would_be_lost_is_refused),
         ON_REPLICA_SET(an_absent_collection_is_not_taken_for_an_empty_one),
         ON_REPLICA_SET(documents_that_arrive_are_inserted_once_in_large_batches),
+        ON_REPLICA_SET(changes_during_the_copy_are_mended_despite_a_unique_index),
         ON_REPLICA_SET(a_reshard_that_falls_behind_says_so),
     };
     return RUN_LIVE_TESTS(tests);

@@ -70,6 +70,8 @@ static void no_find_count_or_write_names_them_all(void **state)
     for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
         expect_same_in_parts(live, STEPS[i]);
     }
+    expect_same(live, json("{'op': 'find', 'opts': {'sort': {'_id': 1}, 'projection': "
+                           "{'doc': '$$ROOT', 'size': {'$bsonSize': '$$CURRENT'}}}}"));
 }
 
 /* The documents are large, so that the merge takes several rounds. */

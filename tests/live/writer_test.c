@@ -375,6 +375,50 @@ static void a_poll_sends_and_reports_an_old_batch(void **state)
     appshard_writer_destroy(writer);
 }
 
+typedef struct {
+    appshard_writer_t *writer;
+    bool is_inside;
+    int nested_calls;
+    int stored;
+} retrier_t;
+
+static void add_again_and_flush(const bson_t *document, uint64_t tag, const bson_error_t *error,
+                                void *context)
+{
+    (void)document;
+    (void)error;
+    retrier_t *retrier = context;
+    retrier->is_inside = true;
+    assert_true(appshard_writer_add(retrier->writer, json("{'uid': 'again'}"), tag, NULL));
+    assert_true(appshard_writer_flush(retrier->writer, NULL, NULL));
+    retrier->is_inside = false;
+}
+
+static void count_nested(const uint64_t *tags, size_t count, const bson_error_t *warning,
+                         void *context)
+{
+    (void)tags;
+    (void)warning;
+    retrier_t *retrier = context;
+    retrier->nested_calls += retrier->is_inside;
+    retrier->stored += (int)count;
+}
+
+static void a_callback_that_adds_does_not_start_another(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    retrier_t retrier = {.writer = appshard_writer_new(live->things, NULL, NULL, NULL)};
+    appshard_writer_on_failure(retrier.writer, add_again_and_flush, &retrier);
+    appshard_writer_on_stored(retrier.writer, count_nested, &retrier);
+    assert_true(appshard_writer_add(retrier.writer, json("{'_id': 1, 'uid': 'a'}"), 0, NULL));
+    assert_true(appshard_writer_add(retrier.writer, json("{'_id': 1, 'uid': 'a'}"), 1, NULL));
+    assert_false(appshard_writer_flush(retrier.writer, NULL, NULL));
+    assert_int_equal(retrier.nested_calls, 0);
+    assert_int_equal(retrier.stored, 2);
+    appshard_writer_destroy(retrier.writer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -389,6 +433,7 @@ int main(void)
         ON_STANDALONE(another_threads_flush_does_not_hide_a_failure),
         ON_BOTH(a_document_is_reported_only_once_its_row_is_stored),
         ON_STANDALONE(a_poll_sends_and_reports_an_old_batch),
+        ON_STANDALONE(a_callback_that_adds_does_not_start_another),
     };
     return RUN_LIVE_TESTS(tests);
 }

@@ -181,6 +181,7 @@ static status_t read_events(change_applier_t *applier, int64_t heartbeat, event_
 {
     const int64_t fitting = MAX_BATCH_BYTES / (applier->migration->mean_document_bytes + 1) + 1;
     const int64_t batch_size = BSON_MIN(EVENT_BATCH_SIZE, fitting);
+    const uint32_t most_moved = batch->changed.moved_ids.count + MAX_MOVED_IDS;
     for (int64_t taken = 0; taken < batch_size && applier->heartbeat < heartbeat; taken++) {
         const bson_t *event;
         if (!mongoc_change_stream_next(applier->stream, &event)) {
@@ -188,7 +189,7 @@ static status_t read_events(change_applier_t *applier, int64_t heartbeat, event_
         }
         TRY(take_event(applier, event, batch));
         TRY(state_heartbeat_if_due(applier->migration));
-        if (batch->changed.moved_ids.count >= MAX_MOVED_IDS) {
+        if (batch->changed.moved_ids.count >= most_moved) {
             break;
         }
     }

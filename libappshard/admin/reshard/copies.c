@@ -46,12 +46,15 @@ static status_t route_copies(call_t *call, const table_t *table, const docs_t *d
     return provision(call, destinations->items, destinations->count, PROVISION_CACHED);
 }
 
-/* Sends inserts, or with SEND_UPDATES replacements. `duplicates` counts those that a unique index
- * has rejected. */
+/* Sends inserts, or with SEND_UPDATES replacements. Sets `rejected` to the documents whose copies
+ * a unique index has turned away. */
 static status_t send_copies(migration_t *migration, const destination_t *destination,
-                            const docs_t *docs, send_kind_t kind, int64_t *duplicates)
+                            const docs_t *docs, send_kind_t kind, docs_t *rejected)
 {
     call_t *call = migration->call;
+    const size_t count = destination->doc_indexes.count;
+    *rejected = (docs_t){.items = arena_alloc(&call->arena, count * sizeof(const bson_t *)),
+                         .capacity = count};
     const arena_t mark = call->arena;
     docs_t statements = {0};
     bson_t *buffer = arena_doc(&call->arena);
@@ -73,7 +76,13 @@ static status_t send_copies(migration_t *migration, const destination_t *destina
     }
     TRY(state_heartbeat_if_due(migration));
     TRY(send_statements(call, &send));
-    TRY(send_count_duplicates(call, &send, duplicates));
+    int64_t duplicates;
+    TRY(send_count_duplicates(call, &send, &duplicates));
+    for (size_t i = 0; duplicates > 0 && i < count; i++) {
+        if (send.receipts[i].write_error) {
+            rejected->items[rejected->count++] = docs->items[destination->doc_indexes.items[i]];
+        }
+    }
     arena_rewind(&call->arena, &mark);
     return STATUS_OK;
 }
@@ -84,8 +93,8 @@ status_t copies_insert(migration_t *migration, const docs_t *docs)
         destinations_t destinations = {0};
         TRY(route_copies(migration->call, migration->built.items[t], docs, &destinations));
         VEC_EACH (d, destinations) {
-            int64_t duplicates;
-            TRY(send_copies(migration, &destinations.items[d], docs, SEND_INSERTS, &duplicates));
+            docs_t rejected;
+            TRY(send_copies(migration, &destinations.items[d], docs, SEND_INSERTS, &rejected));
         }
     }
     return STATUS_OK;
@@ -151,28 +160,21 @@ static status_t remove_surplus_copies(migration_t *migration, const table_t *tab
 }
 
 /* When two documents swap a unique value, the old copy of each blocks the new copy of the other. So
- * after a duplicate key all copies of the batch are removed, to clear the way for a retry. */
-static status_t defer_copies(migration_t *migration, const destination_t *destination,
-                             const docs_t *docs, list_t *deferred_ids)
-{
-    list_t ids = list_new(&migration->call->arena);
-    VEC_EACH (i, destination->doc_indexes) {
-        const bson_value_t id = doc_value(docs->items[destination->doc_indexes.items[i]], "_id");
-        list_add_value(&ids, &id);
-    }
-    list_add_all(deferred_ids, ids.doc);
-    return delete_copies(migration, destination, &ids);
-}
-
+ * the old copy of a rejected document is removed, to clear the way for a retry. */
 static status_t replace_copies(migration_t *migration, const destination_t *destination,
                                const docs_t *docs, list_t *deferred_ids)
 {
-    int64_t duplicates = 0;
-    TRY(send_copies(migration, destination, docs, SEND_UPDATES, &duplicates));
-    if (duplicates == 0) {
+    docs_t rejected;
+    TRY(send_copies(migration, destination, docs, SEND_UPDATES, &rejected));
+    if (rejected.count == 0) {
         return STATUS_OK;
     }
-    return defer_copies(migration, destination, docs, deferred_ids);
+    list_t ids = list_new(&migration->call->arena);
+    VEC_EACH (i, rejected) {
+        list_add_field(&ids, rejected.items[i], "_id");
+    }
+    list_add_all(deferred_ids, ids.doc);
+    return delete_copies(migration, destination, &ids);
 }
 
 /* The server inserts a batch several times faster than it upserts one. So the copies of new
@@ -186,11 +188,11 @@ static status_t store_copies(migration_t *migration, const table_t *table, const
     destinations_t destinations = {0};
     TRY(route_copies(migration->call, table, docs, &destinations));
     VEC_EACH (d, destinations) {
-        int64_t duplicates = 0;
+        docs_t rejected = {0};
         if (are_new) {
-            TRY(send_copies(migration, &destinations.items[d], docs, SEND_INSERTS, &duplicates));
+            TRY(send_copies(migration, &destinations.items[d], docs, SEND_INSERTS, &rejected));
         }
-        if (!are_new || duplicates > 0) {
+        if (!are_new || rejected.count > 0) {
             TRY(replace_copies(migration, &destinations.items[d], docs, deferred_ids));
         }
     }
