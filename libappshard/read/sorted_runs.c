@@ -112,17 +112,18 @@ static status_t order_blocks(sorted_runs_t *runs)
 {
     call_t *call = runs->call;
     const bson_t *input = sort_input(runs);
-    if (bson_empty(input)) {
+    const size_t run_count = runs->runs.count;
+    if (run_count == 0 || bson_empty(input)) {
         return STATUS_OK;
     }
     const bson_t *reply;
     TRY(run_internal_read(call, call->target.database, sort_command(runs, input), &reply));
     DOC_EACH (element, doc_child(&call->arena, reply, "cursor.firstBatch")) {
         const size_t position = (size_t)doc_int(iter_doc(&call->arena, &element), POSITION_FIELD);
-        const size_t r = position % runs->runs.count;
+        const size_t r = position % run_count;
         VEC_PUSH(&runs->round, runs->order, r);
         const run_t *run = &runs->runs.items[r];
-        if (position / runs->runs.count + 1 == run->block.count && !run->is_drained) {
+        if (position / run_count + 1 == run->block.count && !run->is_drained) {
             break;
         }
     }

@@ -7,8 +7,8 @@
 
 typedef struct {
     stream_t stream;
-    bson_iter_t batch; /* The rest of the single batch, where the stream has no cursor. */
     bson_t *current;
+    bson_iter_t batch; /* The rest of the single batch, where the stream has no cursor. */
 } find_stream_t;
 
 static bool suits_single_batch(const call_t *call, const read_request_t *request)

@@ -13,8 +13,8 @@ enum { MAX_COLLECTIONS = 64 };
 
 typedef struct {
     stream_t stream;
-    bson_iter_t batch;
     bson_t *current;
+    bson_iter_t batch;
 } periods_stream_t;
 
 static status_t next(stream_t *stream, const bson_t **doc)

@@ -68,8 +68,8 @@ static status_t add_to_bulk_write(call_t *call, bulk_write_t *bulk,
     VEC_EACH (i, destination->doc_indexes) {
         const uint32_t position = destination->doc_indexes.items[i];
         const bson_t *doc = bulk->send->statements.items[position];
-        if (bulk->ops.count > 0 && (bulk->ops.doc->len + doc->len > MAX_COMMAND_BYTES ||
-                                    bulk->ops.count == MAX_COMMAND_STATEMENTS)) {
+        if (bulk->positions.count > 0 && (bulk->ops.doc->len + doc->len > MAX_COMMAND_BYTES ||
+                                          bulk->ops.count == MAX_COMMAND_STATEMENTS)) {
             TRY(flush_bulk_write(call, bulk));
         }
         if (bulk->has_stopped) {
@@ -94,7 +94,7 @@ status_t send_by_bulk_write(call_t *call, send_t *send, bool *has_stopped)
     for (size_t d = 0; d < send->destinations.count && !bulk.has_stopped; d++) {
         TRY(add_to_bulk_write(call, &bulk, &send->destinations.items[d]));
     }
-    if (!bulk.has_stopped) {
+    if (!bulk.has_stopped && bulk.positions.count > 0) {
         TRY(flush_bulk_write(call, &bulk));
     }
     *has_stopped = bulk.has_stopped;
