@@ -5,6 +5,7 @@
 #include "read/stream_variant.h"
 #include "server/commands.h"
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the stream must come first. */
 typedef struct {
     stream_t stream;
     bson_t *current;

@@ -11,6 +11,7 @@
 /* Beside more collections than this, a read of the record costs next to nothing. */
 enum { MAX_COLLECTIONS = 64 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the stream must come first. */
 typedef struct {
     stream_t stream;
     bson_t *current;
