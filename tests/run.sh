@@ -2,10 +2,13 @@
 # Runs tests one after another, each within a time limit. Its caller starts the servers.
 # Usage: run.sh WORD FOLDER...   the tests in those folders of tests/ whose path has the word
 #   TEST_TIMEOUT_SECONDS   the limit for each test
+#   TEST_CLAIMS            a folder in which each test is claimed first; see lanes.sh
 set -uo pipefail
 
 only=$1
 shift
+claims=${TEST_CLAIMS:-}
+unset TEST_CLAIMS
 bin=${BUILD:-build}/tests
 if [[ -n ${FAULTS_LONG:-} || -n ${RESHARD_CLICKS:-} ]]; then
     timeout_seconds=${TEST_TIMEOUT_SECONDS:-14400}
@@ -38,6 +41,8 @@ trap 'exit 143' TERM HUP
 run_test() {
     local name=$1 start=$SECONDS status=0
     [[ $name == *"$only"* ]] || return 0
+    local claim=$claims/${name//\//-}
+    [[ -z $claims ]] || mkdir "$claim" 2>/dev/null || return 0
     # timeout(1) leads a new process group. It runs in the background, so that a signal to this
     # script is handled at once.
     timeout --kill-after="$cleanup_timeout_seconds" "$timeout_seconds" "$2" >"$log" 2>&1 &
@@ -46,6 +51,7 @@ run_test() {
     local seconds=$((SECONDS - start))
     if [[ $status -eq 0 ]]; then
         passed=$((passed + 1))
+        [[ -z $claims ]] || touch "$claim/passed"
         echo "ok      $name ($seconds s)"
         grep -E 'PASSED|Skipped|^  [0-9]|^differential: .* calls' "$log" | sed 's/^/        /'
     else
@@ -76,5 +82,8 @@ for folder in "$@"; do
     done
 done
 
+if [[ -n $claims ]]; then
+    exit $((failed > 0))
+fi
 echo "$passed passed, $failed failed"
 [[ $failed -eq 0 && $passed -gt 0 ]]

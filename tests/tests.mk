@@ -72,6 +72,9 @@ $(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c) $(LINK_SET
 WITH_TEST_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) \
 	TEST_REPLICA_SET=replica-set TEST_STANDALONE=standalone --
 
+# A whole suite runs in two lanes, each on servers of its own.
+IN_LANES = $(if $(ONLY),,tests/lanes.sh)
+
 test-programs: $(TEST_PROGRAMS) $(PROBE)
 
 # The unit tests are among them, so `make test-sanitized` runs those too.
@@ -79,7 +82,7 @@ FOLDERS ?= unit live differential scripts
 
 test:
 	+@$(call prepare,test,test-programs)
-	@$(WITH_TEST_SERVERS) tests/run.sh '$(ONLY)' $(FOLDERS)
+	@$(IN_LANES) $(WITH_TEST_SERVERS) tests/run.sh '$(ONLY)' $(FOLDERS)
 
 test-unit:
 	+@$(call install_and_build,unit,$(UNIT_TESTS))
@@ -87,7 +90,7 @@ test-unit:
 
 test-faults:
 	+@$(call prepare,test,all $(FAULT_TESTS) $(DIFFERENTIAL))
-	@$(subst $(WITH_SERVERS),$(WITH_SERVERS) TEST_THREE_NODES=three-nodes,$(WITH_TEST_SERVERS)) tests/run.sh '$(ONLY)' faults
+	@$(IN_LANES) $(subst $(WITH_SERVERS),$(WITH_SERVERS) TEST_THREE_NODES=three-nodes,$(WITH_TEST_SERVERS)) tests/run.sh '$(ONLY)' faults
 
 test-releases:
 	+@$(call prepare,test,all $(SIDE_BY_SIDE))

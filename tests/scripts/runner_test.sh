@@ -26,3 +26,10 @@ wait_until 'the start of the test' test -s child
 kill $!
 expect 143 '' wait $!
 wait_until 'the end of the child' has_ended "$(cat child)"
+
+# Two lanes run each test once between them, and fail if either has a failure or nothing ran.
+lanes=${runner%/*}/lanes.sh
+expect 1 '1 passed, 2 failed' env TEST_TIMEOUT_SECONDS=2 "$lanes" "$runner" '' made
+expect_equal "$(grep -c '^ok ' "$work/output")" 1
+expect 0 '1 passed, 0 failed' "$lanes" "$runner" passing made
+expect 1 '0 passed' "$lanes" "$runner" absent made
