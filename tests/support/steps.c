@@ -400,10 +400,14 @@ static bool try_transaction(step_call_t *call)
 
 /* With RETRY_TRANSACTIONS set, a transaction that a reshard or a new collection has interrupted
  * starts again, as it would in a program. The time limit is that of the
- * driver's with_transaction. */
+ * driver's with_transaction.
+ *
+ * An unordered bulk goes on after a write error has aborted its transaction, and the server calls
+ * that transient too. It happens on every run, so it gets only a few. */
 static bool transaction(step_call_t *call)
 {
     const int64_t deadline = bson_get_monotonic_time() + INT64_C(120000000);
+    int aborted_runs = 0;
     for (;;) {
         const bool ok = try_transaction(call);
         const char *text = text_of("%s %s", json_text(call->result), ok ? "" : call->error.message);
@@ -411,7 +415,8 @@ static bool transaction(step_call_t *call)
                                (strstr(text, "resharded during the transaction") ||
                                 strstr(text, "TransientTransactionError") ||
                                 strstr(text, "Unable to acquire") || strstr(text, "lease retry"));
-        if (!transient || bson_get_monotonic_time() > deadline) {
+        aborted_runs += strstr(text, "has been aborted") != NULL;
+        if (!transient || aborted_runs > 10 || bson_get_monotonic_time() > deadline) {
             return ok;
         }
         bson_reinit(call->result);
