@@ -391,6 +391,34 @@ static void changes_during_the_copy_are_mended_despite_a_unique_index(void **sta
     expect_same(live, json("{'op': 'find'}"));
 }
 
+static void repeat_an_id(live_t *live)
+{
+    expect_done(step_through(live, json("{'op': 'insert_one', 'doc': {'_id': 1, 'uid': 'c'}}")));
+}
+
+static void insert_an_id_twice(live_t *live)
+{
+    expect_done(step_through(live, json("{'op': 'insert_many', 'docs': [{'_id': 2, 'uid': 'a'}, "
+                                        "{'_id': 2, 'uid': 'c'}]}")));
+}
+
+/* The buckets of 'a' and 'c' become one, which cannot hold an id twice. */
+static void an_id_that_is_repeated_after_the_audit_stops_the_switch(void **state)
+{
+    live_t *live = *state;
+    void (*const repeats[])(live_t *) = {repeat_an_id, insert_an_id_twice};
+    for (size_t i = 0; i < COUNT_OF(repeats); i++) {
+        use_layout(live, PLAIN_SPLIT);
+        expect_done(
+            step_through(live, json("{'op': 'insert_one', 'doc': {'_id': 1, 'uid': 'a'}}")));
+        const interruption_t repeat = {.stop_at = "catching up", .meanwhile = repeats[i]};
+        assert_null(try_reshard(live, "key = uid\nbuckets = 2\n", "{}", repeat));
+        assert_contains(live->error.message, "an id twice");
+        assert_int_equal(count_of(live, "things"), 2 + i);
+        expect_done(step_through(live, json("{'op': 'drop'}")));
+    }
+}
+
 static void note_falling_behind(mongoc_log_level_t level, const char *domain, const char *message,
                                 void *context)
 {
@@ -439,6 +467,7 @@ int main(void)
         ON_REPLICA_SET(an_absent_collection_is_not_taken_for_an_empty_one),
         ON_REPLICA_SET(documents_that_arrive_are_inserted_once_in_large_batches),
         ON_REPLICA_SET(changes_during_the_copy_are_mended_despite_a_unique_index),
+        ON_REPLICA_SET(an_id_that_is_repeated_after_the_audit_stops_the_switch),
         ON_REPLICA_SET(a_reshard_that_falls_behind_says_so),
     };
     return RUN_LIVE_TESTS(tests);

@@ -26,7 +26,7 @@ MUST_CHECK status_t change_applier_start(change_applier_t *applier, migration_t 
 MUST_CHECK status_t change_applier_advance_to(change_applier_t *applier, int64_t heartbeat);
 
 /* Applies all changes up to now, and tries the deferred ids a few more times. If the log is at
- * rest, an id that is still deferred afterwards has a real duplicate in the new log. */
+ * rest, an id that is still deferred afterwards has a real duplicate. */
 MUST_CHECK status_t change_applier_catch_up(change_applier_t *applier);
 
 #endif

@@ -177,31 +177,42 @@ static status_t replace_copies(migration_t *migration, const destination_t *dest
     return delete_copies(migration, destination, &ids);
 }
 
+/* What copies_sync() has found out so far. */
+typedef struct {
+    docs_t docs;        /* The changed documents that exist, each id once. */
+    list_t suspect_ids; /* These ids may belong to two documents of the log. */
+    list_t *deferred_ids;
+} sync_t;
+
 /* The server inserts a batch several times faster than it upserts one. So the copies of new
  * documents are inserted, and replaced only in a collection where one of them was there already. */
-static status_t store_copies(migration_t *migration, const table_t *table, const docs_t *docs,
-                             bool are_new, list_t *deferred_ids)
+static status_t store_copies(migration_t *migration, const table_t *table, bool are_new,
+                             sync_t *sync)
 {
-    if (docs->count == 0) {
+    if (sync->docs.count == 0) {
         return STATUS_OK;
     }
     destinations_t destinations = {0};
-    TRY(route_copies(migration->call, table, docs, &destinations));
+    TRY(route_copies(migration->call, table, &sync->docs, &destinations));
     VEC_EACH (d, destinations) {
+        const destination_t *destination = &destinations.items[d];
         docs_t rejected = {0};
         if (are_new) {
-            TRY(send_copies(migration, &destinations.items[d], docs, SEND_INSERTS, &rejected));
+            TRY(send_copies(migration, destination, &sync->docs, SEND_INSERTS, &rejected));
+        }
+        VEC_EACH (i, rejected) {
+            list_add_field(&sync->suspect_ids, rejected.items[i], "_id");
         }
         if (!are_new || rejected.count > 0) {
-            TRY(replace_copies(migration, &destinations.items[d], docs, deferred_ids));
+            TRY(replace_copies(migration, destination, &sync->docs, sync->deferred_ids));
         }
     }
     return STATUS_OK;
 }
 
-/* Sorts the lookups and fills them from the log. Appends each document that exists, once. */
+/* Sorts the lookups and fills them from the log. */
 static status_t read_changed_docs(const migration_t *migration, const id_lookups_t *lookups,
-                                  docs_t *docs)
+                                  sync_t *sync)
 {
     call_t *call = migration->call;
     const bson_t *projection = copies_projection(&call->arena, migration->log, &migration->built);
@@ -211,11 +222,36 @@ static status_t read_changed_docs(const migration_t *migration, const id_lookups
     } else {
         TRY(lookup_in_place(call, migration->log, lookups, projection));
     }
+    const id_lookup_t *taken = NULL;
     VEC_EACH (i, *lookups) {
         const id_lookup_t *lookup = &lookups->items[i];
-        const bool repeats = i > 0 && value_compare(&lookup->id, &lookups->items[i - 1].id) == 0;
-        if (lookup->doc && !repeats) {
-            VEC_PUSH(&call->arena, *docs, lookup->doc);
+        if (!lookup->doc) {
+            continue;
+        }
+        if (!taken || value_compare(&lookup->id, &taken->id) != 0) {
+            VEC_PUSH(&call->arena, sync->docs, lookup->doc);
+            taken = lookup;
+        } else if (strcmp(lookup->collection, taken->collection) != 0) {
+            list_add_value(&sync->suspect_ids, &lookup->id);
+        }
+    }
+    return STATUS_OK;
+}
+
+/* A split log can hold an id twice, and the copy of one such document may have just replaced or
+ * removed that of the other. A document that is being moved can look the same for a moment. So the
+ * id is deferred, and stops the switch only if it is still repeated when the log is at rest. */
+static status_t defer_repeated_ids(const migration_t *migration, const sync_t *sync)
+{
+    if (!table_is_partitioned(migration->log) || sync->suspect_ids.count == 0) {
+        return STATUS_OK;
+    }
+    id_lookups_t places = {0};
+    TRY(locate_ids(migration->call, migration->log, &sync->suspect_ids, &places));
+    lookups_sort(&places);
+    for (size_t i = 1; i < places.count; i++) {
+        if (value_compare(&places.items[i].id, &places.items[i - 1].id) == 0) {
+            list_add_value(sync->deferred_ids, &places.items[i].id);
         }
     }
     return STATUS_OK;
@@ -226,15 +262,18 @@ status_t copies_sync(migration_t *migration, const log_changes_t *changes, list_
     if (changes->docs.count == 0) {
         return STATUS_OK;
     }
-    const arena_t mark = migration->call->arena;
-    docs_t docs = {0};
-    TRY(read_changed_docs(migration, &changes->docs, &docs));
+    arena_t *arena = &migration->call->arena;
+    const arena_t mark = *arena;
+    sync_t sync = {.suspect_ids = list_new(arena), .deferred_ids = deferred_ids};
+    list_add_all(&sync.suspect_ids, changes->moved_ids.doc);
+    TRY(read_changed_docs(migration, &changes->docs, &sync));
     VEC_EACH (t, migration->built) {
         const table_t *table = migration->built.items[t];
         TRY(state_heartbeat_if_due(migration));
         TRY(remove_surplus_copies(migration, table, changes));
-        TRY(store_copies(migration, table, &docs, changes->are_inserts, deferred_ids));
+        TRY(store_copies(migration, table, changes->are_inserts, &sync));
     }
-    arena_rewind(&migration->call->arena, &mark);
+    TRY(defer_repeated_ids(migration, &sync));
+    arena_rewind(arena, &mark);
     return STATUS_OK;
 }

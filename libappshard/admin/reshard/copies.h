@@ -21,8 +21,8 @@ void log_changes_add(arena_t *arena, log_changes_t *changes, const bson_value_t 
 MUST_CHECK status_t copies_insert(migration_t *migration, const docs_t *docs);
 
 /* Makes the copies equal to what the log holds now, which uses the changes up. A unique index may
- * reject a copy until other copies are up to date. Such ids are added to `deferred_ids`, and have
- * no copy until the caller syncs them again. */
+ * reject a copy until other copies are up to date, and the log may hold an id twice. Such ids are
+ * added to `deferred_ids`, and may lack a copy until the caller syncs them again. */
 MUST_CHECK status_t copies_sync(migration_t *migration, const log_changes_t *changes,
                                 list_t *deferred_ids);
 

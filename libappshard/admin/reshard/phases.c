@@ -126,7 +126,8 @@ static status_t finish_behind_fences(runner_t *runner)
     if (runner->applier.deferred_ids.count > 0) {
         return status_refusal(
             migration->call, APPSHARD_ERROR_REFUSED,
-            "a unique index of the new layout turns documents away that the old one took");
+            "a unique index of the new layout turns documents away that the old one took, or the "
+            "log has an id twice; \"appshard verify\" lists such ids");
     }
     return STATUS_OK;
 }
