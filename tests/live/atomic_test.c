@@ -68,11 +68,13 @@ static void an_insert_is_three_commands(void **state)
 {
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
+    const char *expected = has_bulk_write(live)
+                               ? "bulkWrite, commitTransaction"
+                               : "insert things, insert things_by_uid_001, commitTransaction";
     insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
     commands_forget(live);
     expect_done(step_through(live, json("{'op': 'insert_one', 'doc': {'uid': 'a'}}")));
-    assert_string_equal(commands_sent(live),
-                        "insert things, insert things_by_uid_001, commitTransaction");
+    assert_string_equal(commands_sent(live), expected);
 }
 
 static void a_document_whose_row_no_index_takes_is_rejected_alone(void **state)

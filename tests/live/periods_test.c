@@ -53,9 +53,10 @@ static void a_purge_makes_the_present_period_and_the_next(void **state)
     assert_int_equal(count_sent(live, "create"), 0);
 
     use_layout(live, BOTH_BY_DAY);
+    const uint32_t commands = has_bulk_write(live) ? 6 : 7;
     commands_forget(live);
     expect_done(step_through(live, insert_step(1, hours_ago(-24))));
-    assert_int_equal(bson_count_keys(live->commands), 7);
+    assert_int_equal(bson_count_keys(live->commands), commands);
     assert_int_equal(count_sent(live, "findAndModify"), 1);
     assert_int_equal(count_sent(live, "create"), 0);
     expect_clean(live);
@@ -81,9 +82,10 @@ static void a_purge_keeps_the_digests_of_init(void **state)
     expect_done(step_through(live, insert_step(0, hours_ago(100))));
     assert_int_equal(purge_and_read(live, "documents"), 1);
     use_layout(live, SHIPPED);
+    const uint32_t commands = has_bulk_write(live) ? 5 : 6;
     commands_forget(live);
     expect_done(step_through(live, insert_step(1, hours_ago(0))));
-    assert_int_equal(bson_count_keys(live->commands), 6);
+    assert_int_equal(bson_count_keys(live->commands), commands);
 }
 
 static void a_purge_with_nothing_expired_reads_no_bucket(void **state)

@@ -50,13 +50,19 @@ static size_t recorded_periods(live_t *live, const char *unit)
     return periods ? bson_count_keys(periods) : 0;
 }
 
+/* The commands of a warm insert of one document with one row. */
+static const char *atomic_insert(live_t *live)
+{
+    return has_bulk_write(live) ? "bulkWrite commitTransaction" : "insert insert commitTransaction";
+}
+
 static void a_first_insert_lists_once(void **state)
 {
     live_t *live = *state;
     init_and_restart(live, SHIPPED, "{}");
-    assert_string_equal(insert_uids(live, 0, 1, 0),
-                        "find find listCollections insert insert commitTransaction");
-    assert_string_equal(insert_uids(live, 1, 1, 0), "insert insert commitTransaction");
+    const char *warm = atomic_insert(live);
+    assert_string_equal(insert_uids(live, 0, 1, 0), text_of("find find listCollections %s", warm));
+    assert_string_equal(insert_uids(live, 1, 1, 0), warm);
 }
 
 static void a_first_insert_into_a_plain_split_lists_once(void **state)
@@ -70,12 +76,12 @@ static void a_first_insert_into_a_plain_split_lists_once(void **state)
 static void a_first_batch_costs_its_collections_and_four(void **state)
 {
     live_t *live = *state;
-    const bool has_bulk_write = server_major_version(live) >= 8;
+    const bool is_one_command = has_bulk_write(live);
     init_and_restart(live, SHIPPED, "{}");
     assert_string_equal(
         insert_uids(live, 0, 1000, 0),
-        has_bulk_write
-            ? "find find listCollections insert bulkWrite commitTransaction"
+        is_one_command
+            ? "find find listCollections bulkWrite commitTransaction"
             : "find find listCollections insert insert insert insert insert commitTransaction");
 }
 
@@ -130,11 +136,11 @@ static void a_period_made_ahead_is_recorded_by_its_first_write(void **state)
     assert_int_equal(recorded_periods(live, "day"), 1);
 
     insert_uids(live, 0, 1, 0);
-    assert_string_equal(insert_uids(live, 0, 1, 24),
-                        "findAndModify listCollections insert insert commitTransaction");
+    const char *expected = text_of("findAndModify listCollections %s", atomic_insert(live));
+    assert_string_equal(insert_uids(live, 0, 1, 24), expected);
     use_layout(live, SHIPPED "period = day\n");
-    assert_string_equal(insert_uids(live, 0, 1, 48),
-                        "find find findAndModify listCollections insert insert commitTransaction");
+    const char *first = text_of("find find findAndModify listCollections %s", atomic_insert(live));
+    assert_string_equal(insert_uids(live, 0, 1, 48), first);
     assert_int_equal(recorded_periods(live, "day"), 3);
     assert_int_equal(count_of(live, "things"), 3);
     expect_clean(live);

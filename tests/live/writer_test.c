@@ -148,11 +148,12 @@ static void a_batch_over_many_buckets_is_one_command_on_mongodb_8(void **state)
     commands_forget(live);
     expect_done(step_through(live, json("{'op': 'insert_many', 'docs': %s}", docs)));
     const char *sent = commands_sent(live);
-    const char *rows = server_major_version(live) >= 8
-                           ? "bulkWrite"
-                           : "insert things_by_uid_000, insert things_by_uid_001, "
-                             "insert things_by_uid_002, insert things_by_uid_003";
-    const char *expected = text_of("insert things, %s, commitTransaction", rows);
+    const char *rows = has_bulk_write(live) ? "bulkWrite"
+                                            : "insert things_by_uid_000, insert things_by_uid_001, "
+                                              "insert things_by_uid_002, insert things_by_uid_003";
+    const char *expected = has_bulk_write(live)
+                               ? "bulkWrite, commitTransaction"
+                               : text_of("insert things, %s, commitTransaction", rows);
     if (is_standalone(live)) {
         expected = text_of("update appshard_layouts, insert things, %s, find appshard_layouts, "
                            "delete appshard_layouts",

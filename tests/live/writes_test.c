@@ -120,8 +120,9 @@ static void concerns_and_preferences_reach_the_server(void **state)
     commands_forget(live);
     assert_true(
         appshard_collection_insert_one(live->things, json("{'uid': 'a'}"), NULL, NULL, NULL));
-    assert_true(has(live->commands, "2.commitTransaction"));
-    assert_int_equal(number_at(live->commands, "2.writeConcern.wtimeout"), 4321);
+    const bson_t *commit = item(live->commands, bson_count_keys(live->commands) - 1);
+    assert_true(has(commit, "commitTransaction"));
+    assert_int_equal(number_at(commit, "writeConcern.wtimeout"), 4321);
     commands_forget(live);
     assert_true(appshard_collection_delete_many(live->things, json("{}"), NULL, NULL, NULL));
     const bson_t *last = item(live->commands, bson_count_keys(live->commands) - 1);

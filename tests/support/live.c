@@ -208,6 +208,11 @@ int64_t server_major_version(live_t *live)
     return number_at(command_around(live, "admin", json("{'buildInfo': 1}")), "versionArray.0");
 }
 
+bool has_bulk_write(live_t *live)
+{
+    return server_major_version(live) >= 8;
+}
+
 void commands_forget(live_t *live)
 {
     bson_reinit(live->commands);

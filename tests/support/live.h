@@ -75,6 +75,9 @@ void fail_next_commands(live_t *live, const char *name, int times, int code);
 /* The physical collections of the test's database, sorted, with spaces between them. */
 const char *collection_names(live_t *live);
 int64_t server_major_version(live_t *live);
+/* Whether an atomic insert sends its documents and rows as one bulkWrite, as it does from 8.0 on.
+ */
+bool has_bulk_write(live_t *live);
 
 void commands_forget(live_t *live);
 /* The commands since commands_forget(), such as "find things_001, getMore". */
