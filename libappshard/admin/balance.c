@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "catalog/cluster_placement.h"
 #include "catalog/inventory.h"
+#include "catalog/ownership.h"
 #include "catalog/record_update.h"
 #include "layout/names.h"
 
@@ -243,6 +244,7 @@ static status_t balance_job(const job_t *job)
 {
     call_t *call = job->call;
     TRY(catalog_refresh(call));
+    TRY(ownership_check_all(call));
     if (catalog_deployment(call) != DEPLOYMENT_CLUSTER) {
         return status_refusal(call, APPSHARD_ERROR_REFUSED,
                               "there are no shards to balance; point the URI at mongos");

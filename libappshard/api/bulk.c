@@ -149,7 +149,7 @@ uint32_t appshard_bulk_operation_execute(appshard_bulk_operation_t *bulk, bson_t
     }
     const target_t target =
         target_resolve(bulk->router, bulk->client, bulk->database, bulk->collection);
-    const uint32_t server_id = target.state
+    const uint32_t server_id = target.state || target.is_reserved
                                    ? execute_routed(bulk, &target, reply, error)
                                    : mongoc_bulk_operation_execute(bulk->plain, reply, error);
     target_release(&target);

@@ -89,6 +89,11 @@ bool collection_is_listed(const appshard_collection_t *collection)
     return collection->target.state != NULL;
 }
 
+bool collection_takes_writes(const appshard_collection_t *collection)
+{
+    return collection_is_listed(collection) || collection->target.is_reserved;
+}
+
 concerns_t collection_concerns(const appshard_collection_t *collection,
                                const mongoc_read_prefs_t *read_prefs)
 {

@@ -6,6 +6,7 @@
 #include "api/command_read.h"
 #include "api/command_routing.h"
 #include "api/command_write.h"
+#include "catalog/router.h"
 #include "ddl/collection.h"
 #include "ddl/index_create.h"
 #include "ddl/index_drop.h"
@@ -73,6 +74,16 @@ static status_t refuse_command(call_t *call, const bson_t *command, const bson_t
 
 static const command_handler_t REFUSAL = {"", refuse_command, CALL_READ, RESTART_NEVER};
 
+static status_t refuse_reserved(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    (void)reply;
+    const target_t *target = &call->target;
+    return target_refuse_reserved(
+        call, command_reserved_output(&call->arena, target->router, target->database, command));
+}
+
+static const command_handler_t RESERVED_REFUSAL = {"", refuse_reserved, CALL_READ, RESTART_NEVER};
+
 static bool is_well_formed_rename(const target_t *target, const bson_t *command)
 {
     return strcmp(doc_first_key(command), RENAME_COLLECTION.name) == 0 &&
@@ -86,6 +97,9 @@ const command_handler_t *command_handler_for(arena_t *arena, const target_t *tar
     const char *name = doc_first_key(command);
     if (strcmp(name, LIST_COLLECTIONS.name) == 0) {
         return &LIST_COLLECTIONS;
+    }
+    if (command_reserved_output(arena, target->router, target->database, command)) {
+        return &RESERVED_REFUSAL;
     }
     if (is_well_formed_rename(target, command)) {
         return &RENAME_COLLECTION;

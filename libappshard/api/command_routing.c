@@ -36,83 +36,106 @@ const char *command_collection(const bson_t *command)
     return first_string(doc_iter(command));
 }
 
-static bool is_listed(const appshard_t *router, const char *database, const char *name)
+static bool is_listed(const config_t *config, const char *database, const char *name)
 {
-    return name && config_lookup(&router->config, database, name).layout;
+    return config_lookup(config, database, name).layout != NULL;
 }
 
-static bool namespace_is_listed(arena_t *arena, const appshard_t *router, const char *namespace)
+/* A search of a command for a name that passes the test. */
+typedef struct {
+    arena_t *arena;
+    const config_t *config;
+    bool (*test)(const config_t *config, const char *database, const char *name);
+} search_t;
+
+/* These two return their last argument if it passes, and otherwise NULL. It may be NULL. */
+static const char *test_name(const search_t *search, const char *database, const char *name)
+{
+    return name && search->test(search->config, database, name) ? name : NULL;
+}
+
+static const char *test_namespace(const search_t *search, const char *namespace)
 {
     const char *dot = namespace ? strchr(namespace, '.') : NULL;
-    return dot && is_listed(router, path_root(arena, namespace), dot + 1);
-}
-
-/* Looks at the source of a view, and at the output of a clone or of mapReduce. */
-static const char *reference_by_name(const appshard_t *router, const char *database,
-                                     const bson_t *command)
-{
-    static const char *const PATHS[] = {"viewOn",      "toCollection", "out",
-                                        "out.replace", "out.merge",    "out.reduce"};
-    const char *output_database = doc_string(command, "out.db");
-    if (output_database) {
-        database = output_database;
-    }
-    for (size_t i = 0; i < COUNT_OF(PATHS); i++) {
-        const char *name = doc_string(command, PATHS[i]);
-        if (is_listed(router, database, name)) {
-            return name;
-        }
-    }
-    return NULL;
+    return dot && test_name(search, path_root(search->arena, namespace), dot + 1) ? namespace
+                                                                                  : NULL;
 }
 
 /* bulkWrite and applyOps each have an array of entries with a namespace. */
-static const char *reference_in_entries(arena_t *arena, const appshard_t *router,
-                                        const bson_t *command)
+static const char *find_in_entries(const search_t *search, const bson_t *command)
 {
     const char *name = doc_first_key(command);
     if (!name_in(name, NAMES("bulkWrite", "applyOps"))) {
         return NULL;
     }
     const char *entries = doc_has(command, "nsInfo") ? "nsInfo" : name;
-    DOC_EACH (entry, doc_child(arena, command, entries)) {
-        const char *namespace = doc_string(iter_doc(arena, &entry), "ns");
-        if (namespace_is_listed(arena, router, namespace)) {
-            return namespace;
+    DOC_EACH (entry, doc_child(search->arena, command, entries)) {
+        const char *found =
+            test_namespace(search, doc_string(iter_doc(search->arena, &entry), "ns"));
+        if (found) {
+            return found;
         }
     }
     return NULL;
 }
 
-/* The commands of "admin", and a few others, take a namespace where the rest take a name. */
-static const char *reference_by_namespace(arena_t *arena, const appshard_t *router,
-                                          const char *database, const bson_t *command)
+/* Looks at what a clone, a mapReduce, a bulkWrite or an applyOps writes to. */
+static const char *find_in_outputs(const search_t *search, const char *database,
+                                   const bson_t *command)
 {
-    const bool takes_namespace =
-        strcmp(database, "admin") == 0 ||
-        name_in(doc_first_key(command), NAMES("dataSize", "datasize", "splitVector"));
-    if (!takes_namespace) {
-        return NULL;
+    static const char *const PATHS[] = {"toCollection", "out", "out.replace", "out.merge",
+                                        "out.reduce"};
+    const char *output_database = doc_string(command, "out.db");
+    if (output_database) {
+        database = output_database;
     }
-    const char *first = command_collection(command);
-    if (namespace_is_listed(arena, router, first)) {
-        return first;
+    for (size_t i = 0; i < COUNT_OF(PATHS); i++) {
+        const char *found = test_name(search, database, doc_string(command, PATHS[i]));
+        if (found) {
+            return found;
+        }
     }
-    const char *to = doc_string(command, "to");
-    return namespace_is_listed(arena, router, to) ? to : NULL;
+    return find_in_entries(search, command);
+}
+
+/* Looks at a command that takes a namespace where most take a name, and perhaps another in `to`. */
+static const char *find_in_namespaces(const search_t *search, const bson_t *command)
+{
+    const char *first = test_namespace(search, command_collection(command));
+    return first ? first : test_namespace(search, doc_string(command, "to"));
 }
 
 const char *command_other_reference(arena_t *arena, const appshard_t *router, const char *database,
                                     const bson_t *command)
 {
-    const char *reference = reference_by_name(router, database, command);
+    const search_t search = {arena, &router->config, is_listed};
+    const char *reference = test_name(&search, database, doc_string(command, "viewOn"));
     if (!reference) {
-        reference = reference_in_entries(arena, router, command);
+        reference = find_in_outputs(&search, database, command);
     }
-    if (!reference) {
-        reference = reference_by_namespace(arena, router, database, command);
+    const bool takes_namespace =
+        strcmp(database, "admin") == 0 ||
+        name_in(doc_first_key(command), NAMES("dataSize", "datasize", "splitVector"));
+    if (!reference && takes_namespace) {
+        reference = find_in_namespaces(&search, command);
     }
     return reference;
+}
+
+const char *command_reserved_output(arena_t *arena, const appshard_t *router, const char *database,
+                                    const bson_t *command)
+{
+    const search_t search = {arena, &router->config, config_reserves};
+    const char *name = doc_first_key(command);
+    if (strcmp(name, "renameCollection") == 0) {
+        return find_in_namespaces(&search, command);
+    }
+    if (name_in(name, NAMES("insert", "update", "delete", "findAndModify", "findandmodify",
+                            "create", "drop", "createIndexes", "dropIndexes", "deleteIndexes",
+                            "collMod", "convertToCapped"))) {
+        return test_name(&search, database, command_collection(command));
+    }
+    return find_in_outputs(&search, database, command);
 }
 
 static bool database_has_layouts(const appshard_t *router, const char *database)
@@ -122,7 +145,8 @@ static bool database_has_layouts(const appshard_t *router, const char *database)
 
 bool command_is_routed(const appshard_t *router, const char *database, const bson_t *command)
 {
-    if (is_listed(router, database, command_collection(command))) {
+    const char *collection = command_collection(command);
+    if (collection && is_listed(&router->config, database, collection)) {
         return true;
     }
     if (strcmp(doc_first_key(command), "listCollections") == 0) {
@@ -132,6 +156,7 @@ bool command_is_routed(const appshard_t *router, const char *database, const bso
     const char *path = doc_has(command, "explain.pipeline") ? "explain.pipeline" : "pipeline";
     const bson_t *pipeline = doc_child(&arena, command, path);
     const bool is_routed = command_other_reference(&arena, router, database, command) ||
+                           command_reserved_output(&arena, router, database, command) ||
                            pipeline_names_logical(&router->config, database, pipeline);
     arena_free(&arena);
     return is_routed;

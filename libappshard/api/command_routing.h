@@ -17,4 +17,9 @@ const char *command_collection(const bson_t *command);
 const char *command_other_reference(arena_t *arena, const appshard_t *router, const char *database,
                                     const bson_t *command);
 
+/* Returns a name that the command would write to, and that config_reserves(); or NULL. It does not
+ * look into a pipeline. */
+const char *command_reserved_output(arena_t *arena, const appshard_t *router, const char *database,
+                                    const bson_t *command);
+
 #endif

@@ -3,6 +3,7 @@
 #include "api/collection.h"
 #include "catalog/cache.h"
 #include "server/driver_quirks.h"
+#include "write/write.h"
 
 #if MONGOC_CHECK_VERSION(1, 24, 0)
 
@@ -26,6 +27,7 @@ static const bson_t *as_specifications(call_t *call, const bson_t *listed)
 static status_t make_command(call_t *call, mongoc_index_model_t *const *models, size_t count,
                              const bson_t **command)
 {
+    TRY(write_check_target(call));
     TRY(catalog_refresh(call));
     const bson_t *listed;
     TRY(quirk_read_index_models(call, models, count, catalog_record(call)->options, &listed));
@@ -39,7 +41,7 @@ bool appshard_collection_create_indexes_with_opts(appshard_collection_t *collect
                                                   size_t n_models, const bson_t *opts,
                                                   bson_t *reply, bson_error_t *error)
 {
-    if (!collection_is_listed(collection)) {
+    if (!collection_takes_writes(collection)) {
         return mongoc_collection_create_indexes_with_opts(collection->plain, models, n_models, opts,
                                                           reply, error);
     }

@@ -9,7 +9,7 @@
 
 enum { MAX_COLLECTIONS_WITHOUT_LISTING = 8, ASIDE_DIGITS = 8 };
 
-status_t inventory_names(call_t *call, strings_t *names)
+static status_t list_names(call_t *call, bool with_views, strings_t *names)
 {
     arena_t *arena = &call->arena;
     const char *logical = call_logical(call);
@@ -22,9 +22,21 @@ status_t inventory_names(call_t *call, strings_t *names)
     docs_t entries = {0};
     TRY(server_list_collections(call, filter, true, &entries));
     VEC_EACH (i, entries) {
-        VEC_PUSH(arena, *names, doc_string(entries.items[i], "name"));
+        if (with_views || strcmp(doc_string(entries.items[i], "type"), "view") != 0) {
+            VEC_PUSH(arena, *names, doc_string(entries.items[i], "name"));
+        }
     }
     return STATUS_OK;
+}
+
+status_t inventory_names(call_t *call, strings_t *names)
+{
+    return list_names(call, true, names);
+}
+
+status_t inventory_collection_names(call_t *call, strings_t *names)
+{
+    return list_names(call, false, names);
 }
 
 static int compare_partitions(const void *left, const void *right)
@@ -169,8 +181,9 @@ strings_t inventory_leftovers(call_t *call, const strings_t *names, bool only_re
     return leftovers;
 }
 
-static bool has_partition(const partitions_t *sorted, const partition_t *partition)
+bool inventory_has(const collection_set_t *existing, const partition_t *partition)
 {
+    const partitions_t *sorted = &existing->partitions;
     return sorted->count > 0 &&
            bsearch(partition, sorted->items, sorted->count, sizeof *partition, compare_partitions);
 }
@@ -182,7 +195,7 @@ status_t inventory_narrow(call_t *call, collection_set_t *collections)
     TRY(inventory_of_table(call, table, &existing));
     partitions_t narrowed = {0};
     VEC_EACH (i, collections->partitions) {
-        if (has_partition(&existing.partitions, &collections->partitions.items[i])) {
+        if (inventory_has(&existing, &collections->partitions.items[i])) {
             VEC_PUSH(&call->arena, narrowed, collections->partitions.items[i]);
         }
     }

@@ -7,11 +7,15 @@
 
 /* Appends the names of all collections that start with the logical name. */
 MUST_CHECK status_t inventory_names(call_t *call, strings_t *names);
+/* The same without the views, such as fences. */
+MUST_CHECK status_t inventory_collection_names(call_t *call, strings_t *names);
 /* Returns a table's collections among those names, in the order of their partitions. */
 collection_set_t inventory_select(call_t *call, const table_t *table, const strings_t *names);
 /* Does both of the above. */
 MUST_CHECK status_t inventory_of_table(call_t *call, const table_t *table,
                                        collection_set_t *existing);
+/* Whether a set from inventory_select() has the partition. */
+bool inventory_has(const collection_set_t *existing, const partition_t *partition);
 
 /* A purge renames a collection aside before it drops it as empty; see admin/set_aside.h. The new
  * name tells only what it may hold, so that it means the same under any later layout. */

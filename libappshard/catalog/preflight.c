@@ -25,10 +25,11 @@ static status_t check_empty(call_t *call, const char *name)
     bool any;
     TRY(collection_has_documents(call, name, &any));
     if (any) {
-        return status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                              "%s already holds documents that are under no layout; run \"appshard "
-                              "adopt %s\" to take them over",
-                              call_namespace(call, name), call_logical_namespace(call));
+        return status_refusal(
+            call, APPSHARD_ERROR_LAYOUT,
+            "%s already holds documents that are under no layout; run \"appshard "
+            "adopt %s\" to take them over, or rename it if they are of another collection",
+            call_namespace(call, name), call_logical_namespace(call));
     }
     return STATUS_OK;
 }

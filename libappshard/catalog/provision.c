@@ -7,6 +7,7 @@
 
 #include "catalog/cluster_placement.h"
 #include "catalog/open_files.h"
+#include "catalog/ownership.h"
 #include "catalog/provisioned.h"
 #include "catalog/record_update.h"
 #include "plan/schema.h"
@@ -235,6 +236,7 @@ static bool all_exist(const destination_refs_t *destinations)
 static status_t make_from_catalog(call_t *call, const destination_refs_t *destinations)
 {
     TRY(destinations_read_uuids(call, destinations));
+    TRY(ownership_check_destinations(call, destinations));
     TRY(check_open_files(call, destinations));
     if (call->in_callers_transaction) {
         TRY(make_for_callers_transaction(call, destinations));

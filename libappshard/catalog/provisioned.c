@@ -171,6 +171,15 @@ static status_t compare_unlisted_with_digests(call_t *call, const destination_re
     return compare_with_digests(call, &batch);
 }
 
+status_t provisioned_read_digests(call_t *call, const destination_refs_t *wanted)
+{
+    if (!catalog_record(call)->digests || catalog_is_resharding(call)) {
+        return STATUS_OK;
+    }
+    const destination_refs_t firsts = destinations_one_per_period(call, wanted);
+    return compare_unlisted_with_digests(call, &firsts);
+}
+
 status_t provisioned_learn_from_digests(call_t *call, const destination_refs_t *wanted)
 {
     if (!record_exists(catalog_record(call)) || catalog_is_resharding(call)) {
@@ -189,8 +198,5 @@ status_t provisioned_learn_from_digests(call_t *call, const destination_refs_t *
         }
         TRY(status);
     }
-    if (!catalog_record(call)->digests) {
-        return STATUS_OK;
-    }
-    return compare_unlisted_with_digests(call, &firsts);
+    return provisioned_read_digests(call, &firsts);
 }

@@ -25,5 +25,7 @@ int64_t provisioned_digest(call_t *call, const destination_refs_t *period);
 /* Prepares a write to the destinations: records their periods, and remembers each whole period that
  * has its digest in the record. A process lists a period only once for this. */
 MUST_CHECK status_t provisioned_learn_from_digests(call_t *call, const destination_refs_t *wanted);
+/* The same for a read, which records nothing. */
+MUST_CHECK status_t provisioned_read_digests(call_t *call, const destination_refs_t *wanted);
 
 #endif

@@ -22,6 +22,7 @@ void state_forget_collections(collection_state_t *state)
 {
     map_clear(&state->provisioned, bson_free);
     map_clear(&state->listed_periods, NULL);
+    map_clear(&state->owned, NULL);
 }
 
 void catalog_invalidate(collection_state_t *state)
@@ -193,8 +194,19 @@ target_t target_resolve(appshard_t *router, mongoc_client_t *client, const char 
         target.state = hold_state(&target, &found);
         target.logical = target.state->logical;
         target.table = found.table;
+    } else {
+        target.is_reserved = config_reserves(&router->config, database, name);
     }
     return target;
+}
+
+status_t target_refuse_reserved(call_t *call, const char *name)
+{
+    return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                          "%s is a name that a layout of %s uses for its physical collections, and "
+                          "what is written there would be taken for the layout's; give your "
+                          "collection another name",
+                          name, call->target.router->config.path);
 }
 
 void target_retain(const target_t *target)

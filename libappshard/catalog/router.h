@@ -47,6 +47,7 @@ typedef struct collection_state {
     _Atomic int64_t counters[COUNTER_COUNT];
     map_t provisioned; /* What catalog/provisioned.c knows of each physical collection, by name. */
     map_t listed_periods; /* The set of periods that it has compared with the record's digests. */
+    map_t owned;          /* The set of names that catalog/ownership.c has checked. */
     intent_state_t intents;
     _Atomic bool has_met_arbiter; /* See restart_note_arbiter(). */
     int64_t scatter_warned_at;
@@ -79,6 +80,8 @@ target_t target_resolve(appshard_t *router, mongoc_client_t *client, const char 
                         const char *name);
 /* The target of a call on a database as a whole. It too needs target_release(). */
 target_t target_of_database(appshard_t *router, mongoc_client_t *client, const char *database);
+/* The refusal of a write to a name that config_reserves(). */
+RETURNS_FAILURE status_t target_refuse_reserved(call_t *call, const char *name);
 /* Adds a hold, for a copy of the target that may outlive the original. */
 void target_retain(const target_t *target);
 void target_release(const target_t *target);

@@ -50,11 +50,8 @@ static bool find_query_table(const layout_t *layout, const char *name, lookup_t 
     return false;
 }
 
-lookup_t config_lookup(const config_t *config, const char *database, const char *name)
+static lookup_t find_layout(const config_t *config, const char *database, const char *name)
 {
-    if (config->failure.domain != 0) {
-        return (lookup_t){&config->layouts.items[0], strlen(name), ""};
-    }
     lookup_t found = {0};
     VEC_EACH (i, config->layouts) {
         const layout_t *layout = &config->layouts.items[i];
@@ -68,10 +65,46 @@ lookup_t config_lookup(const config_t *config, const char *database, const char 
             found = (lookup_t){layout, strlen(name), ""};
         }
     }
-    /* A `*` must not capture the server's own collections, or the library's physical ones. */
-    const bool by_pattern = found.layout && strchr(found.layout->pattern, '*');
-    if (by_pattern && (strncmp(name, "system.", 7) == 0 || strchr(name, '$') ||
-                       name_ends_as_generation(name) || config_owns(config, database, name))) {
+    return found;
+}
+
+static bool is_by_wildcard(lookup_t found)
+{
+    return found.layout && found.table[0] == '\0' && strchr(found.layout->pattern, '*');
+}
+
+static bool is_servers_own(const char *name)
+{
+    return strncmp(name, "system.", strlen("system.")) == 0 || strchr(name, '$');
+}
+
+/* A `*` must not capture the library's physical collections. */
+static bool is_reserved(const config_t *config, const char *database, const char *name,
+                        lookup_t found)
+{
+    if (is_servers_own(name)) {
+        return false;
+    }
+    if (is_by_wildcard(found)) {
+        return name_ends_as_generation(name) || config_owns(config, database, name);
+    }
+    return !found.layout && config_owns(config, database, name);
+}
+
+bool config_reserves(const config_t *config, const char *database, const char *name)
+{
+    return config->failure.domain == 0 &&
+           is_reserved(config, database, name, find_layout(config, database, name));
+}
+
+lookup_t config_lookup(const config_t *config, const char *database, const char *name)
+{
+    if (config->failure.domain != 0) {
+        return (lookup_t){&config->layouts.items[0], strlen(name), ""};
+    }
+    const lookup_t found = find_layout(config, database, name);
+    if (is_by_wildcard(found) &&
+        (is_servers_own(name) || is_reserved(config, database, name, found))) {
         return (lookup_t){0};
     }
     return found;

@@ -16,5 +16,8 @@ typedef struct {
 lookup_t config_lookup(const config_t *config, const char *database, const char *name);
 /* Whether a collection is one that the library makes under a name that is not logical. */
 bool config_owns(const config_t *config, const char *database, const char *name);
+/* Whether the name is unlisted, and a layout could use it for a physical collection. A program may
+ * read such a collection, but what it wrote there would be taken for the layout's. */
+bool config_reserves(const config_t *config, const char *database, const char *name);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "base/invariant.h"
 #include "catalog/inventory.h"
+#include "catalog/ownership.h"
 #include "catalog/provision.h"
 #include "catalog/record_update.h"
 #include "plan/schema.h"
@@ -79,6 +80,7 @@ status_t ddl_begin(call_t *call, const bson_t *command)
     }
     TRY(write_check_target(call));
     TRY(catalog_refresh(call));
+    TRY(ownership_check_all(call));
     return settle_time_limit(call, command);
 }
 

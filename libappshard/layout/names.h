@@ -35,8 +35,11 @@ bool name_is_partition(const char *name, const char *logical, const table_t *tab
 bool name_starts_as_generation(const char *name);
 bool name_ends_as_generation(const char *name);
 
-/* Returns a regular expression that matches the names of the table's own generation. It checks only
- * the number of digits in a period and a bucket. */
+/* Returns a regular expression that matches just this text. */
+const char *regex_escape(arena_t *arena, const char *text);
+/* Returns one, without anchors or captures, for all that follows the generation in a name. */
+const char *partition_suffix_regex(arena_t *arena, const table_t *table);
+/* Returns one that matches exactly the names of the table's own generation. */
 const char *partition_names_regex(arena_t *arena, const char *logical, const table_t *table);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-static const char *escape_regex(arena_t *arena, const char *text)
+const char *regex_escape(arena_t *arena, const char *text)
 {
     char *quoted = arena_alloc(arena, 2 * strlen(text) + 1);
     for (char *to = quoted; *text; text++) {
@@ -15,12 +15,57 @@ static const char *escape_regex(arena_t *arena, const char *text)
     return quoted;
 }
 
-static size_t bucket_digits(arena_t *arena, const char *logical, const table_t *table,
-                            uint32_t bucket)
+static const char *bucket_text(arena_t *arena, const table_t *table, uint32_t bucket)
 {
     const partition_t partition = {.bucket = (uint16_t)bucket};
-    const char *name = partition_name(arena, logical, table, partition);
-    return strlen(strrchr(name, '_') + 1);
+    return strrchr(partition_name(arena, "", table, partition), '_') + 1;
+}
+
+/* A number is below the last bucket's if it starts as that one does, and then has a lower digit. */
+static const char *buckets_regex(arena_t *arena, const table_t *table)
+{
+    const char *last = bucket_text(arena, table, table_bucket_count(table) - 1);
+    const char *digit = table->suffix == SUFFIX_BINARY ? "[01]" : "[0-9]";
+    const int width = (int)strlen(last);
+    const bool widens = strlen(bucket_text(arena, table, 0)) < strlen(last);
+    const char *choices = widens ? arena_printf(arena, "%s|%s{%d}", last, digit, width - 1) : last;
+    for (int i = widens ? 1 : 0; i < width; i++) {
+        if (last[i] != '0') {
+            choices = arena_printf(arena, "%s|%.*s[0-%c]%s{%d}", choices, i, last, last[i] - 1,
+                                   digit, width - i - 1);
+        }
+    }
+    return choices;
+}
+
+static const char *periods_regex(arena_t *arena, const table_t *table)
+{
+    const char *leap_year =
+        "[0-9]{2}(?:0[48]|[2468][048]|[13579][26])|(?:[02468][048]|[13579][26])00";
+    const char *usual_day = "(?:0[1-9]|1[0-2])(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])(?:29|30)|"
+                            "(?:0[13578]|1[02])31";
+    return arena_printf(arena, "undated|(?:[0-9]{4}(?:%s)|(?:%s)0229)%s", usual_day, leap_year,
+                        table->period == PERIOD_HOUR ? "(?:[01][0-9]|2[0-3])" : "");
+}
+
+const char *partition_suffix_regex(arena_t *arena, const table_t *table)
+{
+    const char *pattern = "";
+    if (table->split_field) {
+        const char *values = "other";
+        VEC_EACH (i, table->split_values) {
+            values = arena_printf(arena, "%s|%s", values,
+                                  regex_escape(arena, table->split_values.items[i].label));
+        }
+        pattern = arena_printf(arena, "_(?:%s)", values);
+    }
+    if (table->period != PERIOD_NONE) {
+        pattern = arena_printf(arena, "%s_(?:%s)", pattern, periods_regex(arena, table));
+    }
+    if (table->key.count > 0) {
+        pattern = arena_printf(arena, "%s_(?:%s)", pattern, buckets_regex(arena, table));
+    }
+    return pattern;
 }
 
 const char *partition_names_regex(arena_t *arena, const char *logical, const table_t *table)
@@ -29,23 +74,6 @@ const char *partition_names_regex(arena_t *arena, const char *logical, const tab
     const table_t unsplit = {
         .name = table->name, .generation = table->generation, .state = table->state};
     const char *prefix = partition_name(arena, logical, &unsplit, (partition_t){0});
-    const char *pattern = arena_printf(arena, "^%s", escape_regex(arena, prefix));
-    if (table->split_field) {
-        const char *values = "other";
-        VEC_EACH (i, table->split_values) {
-            values = arena_printf(arena, "%s|%s", values,
-                                  escape_regex(arena, table->split_values.items[i].label));
-        }
-        pattern = arena_printf(arena, "%s_(%s)", pattern, values);
-    }
-    if (table->period != PERIOD_NONE) {
-        pattern = arena_printf(arena, "%s_(undated|[0-9]{%d})", pattern,
-                               table->period == PERIOD_HOUR ? 10 : 8);
-    }
-    if (table->key.count > 0) {
-        const size_t fewest = bucket_digits(arena, logical, table, 0);
-        const size_t most = bucket_digits(arena, logical, table, table_bucket_count(table) - 1);
-        pattern = arena_printf(arena, "%s_[0-9]{%zu,%zu}", pattern, fewest, most);
-    }
-    return arena_printf(arena, "%s$", pattern);
+    return arena_printf(arena, "^%s%s\\z", regex_escape(arena, prefix),
+                        partition_suffix_regex(arena, table));
 }

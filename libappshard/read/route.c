@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "catalog/cache.h"
 #include "catalog/cluster_placement.h"
+#include "catalog/ownership.h"
 #include "layout/names.h"
 #include "plan/explain.h"
 #include "plan/make_request.h"
@@ -39,6 +40,12 @@ static void warn_of_scatter(call_t *call, const read_plan_t *plan)
     }
 }
 
+/* Returns how many partitions of each period the plan reads. */
+static uint32_t plan_width(const read_plan_t *plan)
+{
+    return bitset_count(&plan->pruned.buckets) * bitset_count(&plan->pruned.values);
+}
+
 static counter_t routing_counter(const read_plan_t *plan)
 {
     if (!table_is_partitioned(plan->table)) {
@@ -47,8 +54,7 @@ static counter_t routing_counter(const read_plan_t *plan)
     if (read_plan_scatters(plan)) {
         return COUNTER_SCATTER;
     }
-    const uint32_t width = bitset_count(&plan->pruned.buckets) * bitset_count(&plan->pruned.values);
-    return width <= 1 ? COUNTER_TARGETED : COUNTER_MULTI_BUCKET;
+    return plan_width(plan) <= 1 ? COUNTER_TARGETED : COUNTER_MULTI_BUCKET;
 }
 
 static void count_plan(collection_state_t *state, const operation_t *op, const read_plan_t *plan)
@@ -98,6 +104,16 @@ collection_set_t route_known_collections(call_t *call, const read_plan_t *plan)
         .collated = plan->collated};
 }
 
+status_t route_check_ownership(call_t *call, const read_plan_t *plan,
+                               const collection_set_t *collections)
+{
+    /* Where the filter leaves one bucket, whatever matches there belongs there. */
+    if (plan_width(plan) <= 1) {
+        return STATUS_OK;
+    }
+    return ownership_check_set(call, collections);
+}
+
 status_t route_plan_collections(call_t *call, const read_plan_t *plan,
                                 collection_set_t *collections)
 {
@@ -107,7 +123,7 @@ status_t route_plan_collections(call_t *call, const read_plan_t *plan,
         TRY(catalog_refresh(call));
     }
     *collections = route_known_collections(call, plan);
-    return STATUS_OK;
+    return route_check_ownership(call, plan, collections);
 }
 
 status_t route_table(call_t *call, const table_t *table, const bson_t *filter,

@@ -16,6 +16,9 @@ void route_note_plan(call_t *call, const operation_t *op, const read_plan_t *pla
 
 /* Names the collections of the plan's own table, in the periods that the catalog knows. */
 collection_set_t route_known_collections(call_t *call, const read_plan_t *plan);
+/* Fails if one of those is not the layout's; see catalog/ownership.h. */
+MUST_CHECK status_t route_check_ownership(call_t *call, const read_plan_t *plan,
+                                          const collection_set_t *collections);
 /* The same, but it first reads the record again if the plan may reach a
  * period that is newer than the catalog. */
 MUST_CHECK status_t route_plan_collections(call_t *call, const read_plan_t *plan,

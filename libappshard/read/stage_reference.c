@@ -28,6 +28,16 @@ bool stage_reference_is_logical(const config_t *config, stage_reference_t refere
     return reference.name && config_lookup(config, reference.database, reference.name).layout;
 }
 
+const char *stage_reserved_output(const config_t *config, const char *database, const bson_t *stage)
+{
+    if (!name_in(doc_first_key(stage), NAMES("$out", "$merge"))) {
+        return NULL;
+    }
+    const stage_reference_t output = stage_reference(database, stage);
+    return output.name && config_reserves(config, output.database, output.name) ? output.name
+                                                                                : NULL;
+}
+
 static bool any_stage_names_logical(arena_t *arena, const config_t *config, const char *database,
                                     const bson_t *pipeline)
 {
@@ -47,7 +57,8 @@ bool stage_names_logical(arena_t *arena, const config_t *config, const char *dat
                  NAMES("$lookup", "$graphLookup", "$unionWith", "$out", "$merge", "$facet"))) {
         return false;
     }
-    if (stage_reference_is_logical(config, stage_reference(database, stage))) {
+    if (stage_reference_is_logical(config, stage_reference(database, stage)) ||
+        stage_reserved_output(config, database, stage)) {
         return true;
     }
     DOC_EACH (field, doc_child(arena, stage, name)) {

@@ -12,8 +12,12 @@ typedef struct {
 /* `database` is the one that the pipeline runs in. The result points into the arguments. */
 stage_reference_t stage_reference(const char *database, const bson_t *stage);
 bool stage_reference_is_logical(const config_t *config, stage_reference_t reference);
+/* Returns the name that a $out or a $merge writes to, if config_reserves() it; or NULL. */
+const char *stage_reserved_output(const config_t *config, const char *database,
+                                  const bson_t *stage);
 
-/* Whether the stage, or a pipeline within it at any depth, names a logical collection. */
+/* Whether the stage, or a pipeline within it at any depth, names a logical collection or has a
+ * reserved output. */
 bool stage_names_logical(arena_t *arena, const config_t *config, const char *database,
                          const bson_t *stage);
 /* The same for any stage of a pipeline. */

@@ -94,6 +94,7 @@ status_t stream_periods_try(call_t *call, const operation_t *op, const read_plan
     if (refused || request.strategy != READ_PIPELINE) {
         return STATUS_OK;
     }
+    TRY(route_check_ownership(call, plan, &collections));
     bson_iter_t batch;
     bool answered;
     TRY(single_batch_run(call, &request, command_for(call, &request), &batch, &answered));

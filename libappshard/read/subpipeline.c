@@ -189,6 +189,11 @@ static status_t rewrite_stage(const rewriter_t *rewriter, const bson_t *original
 {
     arena_t *arena = &rewriter->call->arena;
     const target_t *target = &rewriter->call->target;
+    const char *reserved =
+        stage_reserved_output(&target->router->config, target->database, original);
+    if (reserved) {
+        return target_refuse_reserved(rewriter->call, reserved);
+    }
     const char *name = doc_first_key(original);
     bson_t *argument = arena_doc(arena);
     TRY(rewrite_inner_pipelines(rewriter, original, argument));

@@ -15,6 +15,7 @@ typedef struct {
     struct collection_state *state; /* NULL where shard.ini does not list the name. */
     const char *logical;            /* The logical collection's name; NULL without `state`. */
     const char *table;              /* "", or the query table that was opened by its own name. */
+    bool is_reserved;               /* The name is unlisted, and a layout could use it. */
 } target_t;
 
 /* A member that is NULL stands for the client's default. */

@@ -10,6 +10,9 @@
 
 status_t write_check_target(call_t *call)
 {
+    if (call->target.is_reserved) {
+        return target_refuse_reserved(call, call->target.name);
+    }
     if (call->target.table[0] != '\0') {
         return status_refusal(call, APPSHARD_ERROR_REFUSED,
                               "%s is a query table, and read-only; write to %s", call->target.name,

@@ -10,6 +10,7 @@
 #include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
+#include "catalog/ownership.h"
 #include "ddl/physical.h"
 #include "layout/codec.h"
 
@@ -100,6 +101,7 @@ static status_t migrate(const job_t *job)
 static status_t reshard_job(const job_t *job)
 {
     TRY(catalog_refresh(job->call));
+    TRY(ownership_check_all(job->call));
     const bool abandons = doc_flag(job->opts, "abandon");
     const bool cleans_up = doc_flag(job->opts, "cleanUp");
     if (abandons && cleans_up) {

@@ -5,6 +5,7 @@
 #include "admin/verify/audit.h"
 #include "admin/verify/repair.h"
 #include "catalog/inventory.h"
+#include "catalog/ownership.h"
 #include "catalog/provision.h"
 #include "catalog/record_update.h"
 #include "plan/schema.h"
@@ -164,6 +165,9 @@ static status_t inspect(const job_t *job, repair_t *repair)
     inspection_t inspection = {.job = job, .repair = repair};
     audit_spec_t spec;
     TRY(catalog_refresh(call));
+    if (repair) {
+        TRY(ownership_check_all(call));
+    }
     TRY(specify_audit(&inspection, &spec));
     if (record_exists(catalog_record(call))) {
         TRY(check_schema(&inspection));
