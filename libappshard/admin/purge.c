@@ -11,6 +11,7 @@
 #include "admin/purge_periods.h"
 #include "admin/set_aside.h"
 #include "catalog/cache.h"
+#include "catalog/encryption.h"
 #include "catalog/ownership.h"
 
 /* A purge makes at most so many periods ahead, which serves a nightly purge of hours. */
@@ -104,6 +105,7 @@ static status_t purge_collection(purge_t *purge)
 static status_t purge_job(const job_t *job)
 {
     call_t *call = job->call;
+    TRY(encryption_check_job(call));
     TRY(catalog_refresh(call));
     TRY(ownership_check_all(call));
     purge_t purge = {.job = job, .call = call, .layout = catalog_layout(call)};

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "catalog/access.h"
+#include "catalog/encryption.h"
 #include "layout/codec.h"
 #include "plan/unique.h"
 #include "server/commands.h"
@@ -178,8 +179,9 @@ static bool was_checked_within(const catalog_t *catalog, int64_t seconds)
     return !clock_passed(checked_at + seconds * MICROSECONDS_PER_SECOND);
 }
 
-static status_t check_opened_table(call_t *call)
+static status_t check_usable(call_t *call)
 {
+    TRY(encryption_check_layout(call, catalog_layout(call)));
     if (layout_table(catalog_layout(call), call->target.table)) {
         return STATUS_OK;
     }
@@ -222,7 +224,7 @@ status_t catalog_install(call_t *call, const bson_t *stored, int64_t asked_at)
     }
     cache(state, catalog, asked_at);
     call->catalog = catalog;
-    TRY(check_opened_table(call));
+    TRY(check_usable(call));
     if (known && !access_changes_layout(call->kind) && !catalog_same_places(known, catalog)) {
         return layout_changed(call);
     }
@@ -235,6 +237,7 @@ status_t catalog_read_record(call_t *call, record_t *record)
 {
     arena_t *arena = &call->arena;
     TRY(router_check_config(call));
+    TRY(encryption_check_layout(call, call->target.state->configured));
     const bson_t *command =
         DOC(arena, "find", LAYOUTS_COLLECTION, "filter", "{", "_id", BCON_UTF8(call_logical(call)),
             "}", "singleBatch", BCON_BOOL(true), "readConcern", "{", "level", "local", "}");
@@ -423,7 +426,7 @@ status_t catalog_open(call_t *call)
     } else {
         TRY(catalog_refresh(call));
     }
-    TRY(check_opened_table(call));
+    TRY(check_usable(call));
     if (call->in_callers_transaction) {
         return check_snapshot_has_switch(call);
     }

@@ -1,5 +1,6 @@
 #include "plan/find_request.h"
 
+#include "base/error.h"
 #include "base/path.h"
 #include "plan/cover.h"
 #include "plan/filter.h"
@@ -134,6 +135,10 @@ static bool make_find_pipeline(arena_t *arena, request_flags_t flags, read_reque
         append_projection_barrier(arena, sort, &stages);
         list_add(&stages, DOC(arena, "$project", BCON_DOCUMENT(projection)));
     }
+    if (flags.sized) {
+        list_add(&stages,
+                 DOC(arena, "$set", "{", SENT_SIZE_FIELD, "{", "$bsonSize", "$$ROOT", "}", "}"));
+    }
     request->pipeline = stages.doc;
     request->pipeline_opts = find_pipeline_options(arena, request);
     return true;
@@ -171,7 +176,7 @@ bool find_request_make(arena_t *arena, request_flags_t flags, read_request_t *re
     const operation_t *op = request->op;
     request->find_opts = op->opts;
     if (request->collections.names.count == 1 && !flags.is_single_batch &&
-        !flags.with_sort_fields) {
+        !flags.with_sort_fields && !flags.sized) {
         request->strategy = READ_FIND;
         return true;
     }
@@ -186,7 +191,12 @@ bool find_request_make(arena_t *arena, request_flags_t flags, read_request_t *re
     const bool sorted = !doc_is_empty(doc_child(arena, op->opts, "sort"));
     const bool prefers_finds = find_only || output_needs_find || flags.in_transaction ||
                                doc_has(op->opts, "hint") || doc_flag(op->opts, "noCursorTimeout");
-    if (!sorted && prefers_finds) {
+    if (flags.sized && (find_only || output_needs_find)) {
+        return FAIL(error, APPSHARD_ERROR_REFUSED,
+                    "a write with $where cannot be checked for decrypted values; make it through a "
+                    "client without automatic decryption");
+    }
+    if (!sorted && prefers_finds && !flags.sized) {
         request->strategy = READ_CONCAT;
         request->find_opts =
             doc_except(arena, op->opts, NAMES("skip", "limit", "singleBatch", "exhaust"));

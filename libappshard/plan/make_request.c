@@ -8,11 +8,12 @@
 bool read_request_make(arena_t *arena, const operation_t *op, const collection_set_t *collections,
                        request_flags_t flags, read_request_t *request, bson_error_t *error)
 {
-    *request = (read_request_t){.collections = *collections, .op = op, .tagged = flags.tagged};
+    *request = (read_request_t){
+        .collections = *collections, .op = op, .tagged = flags.tagged, .sized = flags.sized};
     if (flags.index_may_cover && op->kind == OP_FIND) {
-        request->may_be_index_only = flags.is_single_batch
-                                         ? projection_for_branches(arena, op->opts) != NULL
-                                         : collections->names.count == 1 && !flags.tagged;
+        request->may_be_index_only =
+            flags.is_single_batch ? projection_for_branches(arena, op->opts) != NULL
+                                  : collections->names.count == 1 && !flags.tagged && !flags.sized;
         if (!request->may_be_index_only) {
             read_request_avoid_index_only(arena, request);
         }

@@ -9,6 +9,8 @@
 
 /* The field in which a part of a sorted find gives the top-level fields that the sort reads. */
 #define SORT_FIELDS_FIELD "_appshard_sort"
+/* The last field of a sized result, which has the size of the rest as the server sent it. */
+#define SENT_SIZE_FIELD "_appshard_sent_size"
 
 typedef enum {
     READ_FIND,     /* One find reads the only collection. */
@@ -31,6 +33,7 @@ typedef struct {
      */
     bool is_single_batch;
     bool with_sort_fields; /* Each result gets SORT_FIELDS_FIELD. */
+    bool sized;            /* Each result gets SENT_SIZE_FIELD, which only a pipeline can add. */
 } request_flags_t;
 
 typedef struct {
@@ -38,6 +41,7 @@ typedef struct {
     collection_set_t collections;
     const operation_t *op;
     bool tagged;             /* The caller asked for SOURCE_FIELD in each result. */
+    bool sized;              /* The stream must check and remove SENT_SIZE_FIELD. */
     const bson_t *find_opts; /* The options of each find that the strategy sends. */
     /* The server may answer from an index alone, which holds null for a missing field. So the
      * answer stands only if it has no null; otherwise ask again after

@@ -28,9 +28,9 @@ static bool rows_keep_ids_unique(arena_t *arena, const layout_t *layout)
     return false;
 }
 
-static bool cannot_keep_constraints(const write_setting_t *setting)
+static bool cannot_write_rows(const write_setting_t *setting)
 {
-    return setting->has_row_constraints && !setting->has_transactions;
+    return (setting->has_row_constraints || setting->client_decrypts) && !setting->has_transactions;
 }
 
 static write_atomicity_t choose_atomicity(const write_setting_t *setting, bool wants_transaction,
@@ -50,9 +50,9 @@ write_plan_t write_plan_for_insert(arena_t *arena, const layout_t *layout,
 {
     const bool has_rows = layout_has_query_tables(layout);
     const bool asks_for_atomic =
-        setting->insert_mode == INSERTS_ATOMIC ||
+        setting->insert_mode == INSERTS_ATOMIC || setting->client_decrypts ||
         (setting->insert_mode == INSERTS_AS_CONFIGURED && !layout->inserts_log_first);
-    if (cannot_keep_constraints(setting)) {
+    if (has_rows && cannot_write_rows(setting)) {
         return (write_plan_t){.strategy = WRITE_REFUSED};
     }
     write_plan_t plan = {.strategy = WRITE_INSERT};
@@ -326,7 +326,11 @@ write_plan_t write_plan_for_modification(arena_t *arena, const layout_t *layout,
     write_plan_t plan = {.strategy = WRITE_GUARDED};
     plan_effects(&planner, &plan);
     const bool writes_rows = is_upsert(op) || (plan.changes_rows && !operation_removes(op));
-    if (writes_rows && cannot_keep_constraints(setting)) {
+    /* The id that a find-and-modify has upserted comes in its reply, whose size is not known. */
+    const bool may_miss_row = setting->client_decrypts && op->kind == OP_FIND_AND_MODIFY &&
+                              is_upsert(op) && may_upsert_own_id(&planner);
+    if (layout_has_query_tables(layout) &&
+        ((writes_rows && cannot_write_rows(setting)) || may_miss_row)) {
         return (write_plan_t){.strategy = WRITE_REFUSED};
     }
     const bool in_one_partition = searches_one_partition(&planner, &plan.partition);

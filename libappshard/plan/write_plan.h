@@ -19,6 +19,7 @@ typedef struct {
     bool in_callers_transaction;
     bool is_resharding;
     bool has_row_constraints; /* See plan/unique.h. */
+    bool client_decrypts;     /* See catalog/encryption.h. */
     insert_mode_t insert_mode;
 } write_setting_t;
 
@@ -32,7 +33,8 @@ typedef enum {
     /* The same with the search and all updates in one transaction, so that no document can move
      * between them. If that is too large or meets a write error, WRITE_GUARDED takes over. */
     WRITE_GUARDED_IN_SNAPSHOT,
-    /* A row constraint cannot be kept without a transaction, so nothing is written. */
+    /* Nothing is written, because only a transaction could keep a row constraint, or take the write
+     * back if its values are read back decrypted. */
     WRITE_REFUSED,
 } write_strategy_t;
 

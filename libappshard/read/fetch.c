@@ -85,7 +85,7 @@ static status_t open_id_query(call_t *call, const fetch_t *fetch, stream_t **str
     TRY(route_plan_collections(call, &fetch->plan, &buckets));
     buckets.filter = id_query.filter;
     read_request_t request;
-    TRY(route_request(call, &id_query, &buckets, REQUEST_PLAIN, &request));
+    TRY(route_request(call, &id_query, &buckets, REQUEST_IDS, &request));
     *stream = stream_open_direct(call, &request, NULL);
     return STATUS_OK;
 }

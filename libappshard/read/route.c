@@ -4,6 +4,7 @@
 #include "base/lock.h"
 #include "catalog/cache.h"
 #include "catalog/cluster_placement.h"
+#include "catalog/encryption.h"
 #include "catalog/ownership.h"
 #include "layout/names.h"
 #include "plan/explain.h"
@@ -211,7 +212,9 @@ status_t route_request(call_t *call, const operation_t *op, const collection_set
         .in_transaction = call_in_transaction(call),
         .in_facet = use == REQUEST_IN_FACET,
         .tagged = use == REQUEST_TAGGED,
-        .allows_parts = use == REQUEST_PLAIN || use == REQUEST_TAGGED,
+        .allows_parts = use == REQUEST_PLAIN || use == REQUEST_TAGGED || use == REQUEST_IDS,
+        .sized = op->kind == OP_FIND && (call->kind == CALL_WRITE || use == REQUEST_IDS) &&
+                 encryption_is_on(call),
         .is_single_batch = use == REQUEST_SINGLE_BATCH,
         .index_may_cover = schema_index_may_cover(arena, catalog_layout(call), collections, op)};
     if (collections->is_window) {

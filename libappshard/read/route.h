@@ -33,6 +33,7 @@ typedef enum {
     REQUEST_SINGLE_BATCH, /* See request_flags_t. */
     REQUEST_ONE_COMMAND,  /* The request is sent or explained as it is, or becomes a stage. */
     REQUEST_IN_FACET,     /* The request becomes a stage inside a $facet. */
+    REQUEST_IDS,          /* The results go into the filter of another read. */
 } request_use_t;
 
 /* Builds what to ask of the server for a find or a pipeline on those collections. The request has

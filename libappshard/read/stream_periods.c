@@ -1,5 +1,6 @@
 #include "read/stream_periods.h"
 
+#include "catalog/encryption.h"
 #include "plan/cover.h"
 #include "read/route.h"
 #include "read/single_batch.h"
@@ -42,6 +43,10 @@ static bool is_suitable(const call_t *call, const operation_t *op, const read_pl
     const record_t *record = catalog_record(call);
     if (op->kind != OP_FIND || plan->table->period == PERIOD_NONE || !record_exists(record) ||
         record_is_resharding(record) || catalog_plan_input(call).default_collation) {
+        return false;
+    }
+    /* This stream does not check the sizes of its results. */
+    if (encryption_is_on(call)) {
         return false;
     }
     /* These filters need an index, which an absent collection lacks. */

@@ -1,4 +1,5 @@
 /* READ_PIPELINE: one aggregate, which is the caller's own or a find over several collections. */
+#include "catalog/encryption.h"
 #include "read/find.h"
 #include "read/stream_variant.h"
 #include "server/commands.h"
@@ -6,6 +7,7 @@
 typedef struct {
     stream_t stream;
     bool has_stepped;
+    bson_t *unsized; /* The last result of a sized request, without its size. */
 } pipeline_stream_t;
 
 static status_t start(stream_t *stream)
@@ -18,6 +20,23 @@ static status_t start(stream_t *stream)
     }
     stream->cursor = server_aggregate(call, request->collections.names.items[0], request->pipeline,
                                       request->pipeline_opts);
+    if (request->sized) {
+        ((pipeline_stream_t *)stream)->unsized = arena_doc(&call->arena);
+    }
+    return STATUS_OK;
+}
+
+/* Ciphertext is longer than its plaintext, so a result in which the driver has decrypted anything
+ * is shorter than the server says. */
+static status_t check_and_remove_size(pipeline_stream_t *pipeline, const bson_t **doc)
+{
+    const int64_t sent_size = doc_int(*doc, SENT_SIZE_FIELD);
+    bson_reinit(pipeline->unsized);
+    doc_append_except(pipeline->unsized, *doc, NAMES(SENT_SIZE_FIELD));
+    *doc = pipeline->unsized;
+    if (pipeline->unsized->len != sent_size) {
+        return encryption_refuse_copy(pipeline->stream.call);
+    }
     return STATUS_OK;
 }
 
@@ -31,6 +50,9 @@ static status_t next(stream_t *stream, const bson_t **doc)
      * the pipeline which stands for it. */
     if (is_first && status_is_from_server(status) && !call_in_transaction(stream->call)) {
         TRY(find_validate(stream->call, &stream->request));
+    }
+    if (*doc && stream->request.sized) {
+        return check_and_remove_size(pipeline, doc);
     }
     return status;
 }

@@ -68,6 +68,7 @@ typedef struct call {
     const bson_t *session;   /* {sessionId}, where the caller gave one. */
     const bson_t *server_id; /* {serverId}, where the caller or read/source.h chose one. */
     bool in_callers_transaction;
+    bool only_decrypts; /* The client has encryption, and is known not to encrypt by itself. */
     mongoc_client_session_t *own_transaction; /* Set while transaction_run() runs its body. */
 
     /* The layout's record as this call last read it, or NULL before catalog_open(). A function

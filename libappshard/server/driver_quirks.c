@@ -49,6 +49,26 @@ status_t quirk_parse_write_concern(call_t *call, const bson_t *opts,
     return STATUS_OK;
 }
 
+/* The driver has no public getter for this, but every version exports its private one. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+bool _mongoc_cse_is_enabled(mongoc_client_t *client);
+
+bool quirk_client_has_encryption(mongoc_client_t *client)
+{
+    return _mongoc_cse_is_enabled(client);
+}
+
+/* A client that encrypts rejects each command that it cannot analyse, and does not send it. */
+status_t quirk_client_encrypts(call_t *call, bool *encrypts)
+{
+    const arena_t mark = call->arena;
+    const status_t status = run_internal_read(
+        call, call->target.database, DOC(&call->arena, "connectionStatus", BCON_INT32(1)), NULL);
+    arena_rewind(&call->arena, &mark);
+    *encrypts = status && status->error.domain == MONGOC_ERROR_CLIENT_SIDE_ENCRYPTION;
+    return *encrypts ? STATUS_OK : status;
+}
+
 /* The client has no getter for its error API, and a raw command's write errors pass the driver
  * unseen. Only the domain of a failed command shows the API, so this sends one that must fail. */
 bson_error_t quirk_sample_server_error(call_t *call)

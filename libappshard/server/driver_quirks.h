@@ -27,6 +27,11 @@ MUST_CHECK status_t quirk_session_in_transaction(call_t *call, const bson_t *ses
 MUST_CHECK status_t quirk_parse_write_concern(call_t *call, const bson_t *opts,
                                               const mongoc_write_concern_t **concern);
 
+/* Whether automatic encryption or decryption is on for the client. It does no I/O. */
+bool quirk_client_has_encryption(mongoc_client_t *client);
+/* Tells of such a client whether it encrypts, or only decrypts. */
+MUST_CHECK status_t quirk_client_encrypts(call_t *call, bool *encrypts);
+
 /* Returns an error of the server's as this client reports it, for status_from_write_error(). */
 bson_error_t quirk_sample_server_error(call_t *call);
 

@@ -1,6 +1,7 @@
 #include "write/setting.h"
 
 #include "catalog/catalog.h"
+#include "catalog/encryption.h"
 
 write_setting_t write_setting_of(const call_t *call)
 {
@@ -8,11 +9,15 @@ write_setting_t write_setting_of(const call_t *call)
                              .has_transactions = call->catalog->server.has_transactions,
                              .in_callers_transaction = call->in_callers_transaction,
                              .is_resharding = catalog_is_resharding(call),
-                             .has_row_constraints = call->catalog->has_row_constraints};
+                             .has_row_constraints = call->catalog->has_row_constraints,
+                             .client_decrypts = encryption_is_on(call)};
 }
 
 status_t write_setting_refusal(call_t *call)
 {
+    if (encryption_is_on(call)) {
+        return encryption_refuse_copy(call);
+    }
     return status_refusal(call, APPSHARD_ERROR_REFUSED,
                           "a query table enforces a unique index of %s, which needs transactions; "
                           "use a replica set, or drop the index",

@@ -10,6 +10,7 @@
 #include "admin/reshard/state.h"
 #include "admin/reshard/takeover.h"
 #include "catalog/cache.h"
+#include "catalog/encryption.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
 
@@ -118,6 +119,7 @@ static status_t report_already_adopted(const job_t *job)
 static status_t adopt_job(const job_t *job)
 {
     call_t *call = job->call;
+    TRY(encryption_check_job(call));
     record_t record;
     TRY(catalog_read_record(call, &record));
     const bool is_under_way = record.lock == LOCK_ADOPT;

@@ -8,6 +8,7 @@
 #include "admin/reshard/takeover.h"
 #include "admin/sizes.h"
 #include "catalog/cache.h"
+#include "catalog/encryption.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
 #include "catalog/ownership.h"
@@ -100,6 +101,7 @@ static status_t migrate(const job_t *job)
 
 static status_t reshard_job(const job_t *job)
 {
+    TRY(encryption_check_job(job->call));
     TRY(catalog_refresh(job->call));
     TRY(ownership_check_all(job->call));
     const bool abandons = doc_flag(job->opts, "abandon");

@@ -4,6 +4,7 @@
 #include "admin/sizes.h"
 #include "admin/verify/audit.h"
 #include "admin/verify/repair.h"
+#include "catalog/encryption.h"
 #include "catalog/inventory.h"
 #include "catalog/ownership.h"
 #include "catalog/provision.h"
@@ -164,6 +165,7 @@ static status_t inspect(const job_t *job, repair_t *repair)
     call_t *call = job->call;
     inspection_t inspection = {.job = job, .repair = repair};
     audit_spec_t spec;
+    TRY(encryption_check_job(call));
     TRY(catalog_refresh(call));
     if (repair) {
         TRY(ownership_check_all(call));
