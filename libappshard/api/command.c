@@ -83,6 +83,28 @@ static const bson_t *with_concern_error(call_t *call, const bson_t *reply)
     return with_error;
 }
 
+static const bson_t *with_times(call_t *call, const bson_t *reply)
+{
+    if (bson_empty(call->times.fields) || !doc_has(reply, "ok")) {
+        return reply;
+    }
+    bson_t *timed = doc_except(&call->arena, reply, NAMES("$clusterTime", "operationTime"));
+    bson_concat(timed, call->times.fields);
+    return timed;
+}
+
+/* The driver words this error in its own way for a command. */
+static status_t concern_failure(call_t *call)
+{
+    const status_t failure = status_or_concern_error(call, STATUS_OK);
+    if (!failure) {
+        return STATUS_OK;
+    }
+    return status_as_driver(
+        call, failure->error.domain, failure->error.code,
+        arena_printf(&call->arena, "Write Concern error: %s", failure->error.message));
+}
+
 static target_t command_target(const command_t *command)
 {
     const char *collection = command_collection(command->body);
@@ -105,6 +127,7 @@ static bool run_with_concerns(const command_t *command, concerns_t concerns, bso
 
     call_t call;
     call_start(&call, &target, handler->kind, concerns);
+    call.times.fields = arena_doc(&call.call_arena);
     const bson_t *answer = NULL;
     status_t status = take_driver_fields(&call, whole_command);
     if (!status) {
@@ -117,10 +140,10 @@ static bool run_with_concerns(const command_t *command, concerns_t concerns, bso
         answer = with_concern_error(&call, answer);
     }
     /* Only the driver's write functions fail for a write concern error. */
-    if (HAS_FLAG(command->mode, COMMAND_WRITES)) {
-        status = status_or_concern_error(&call, status);
+    if (!status && HAS_FLAG(command->mode, COMMAND_WRITES)) {
+        status = concern_failure(&call);
     }
-    const bool succeeded = call_conclude(&call, status, answer, reply, error);
+    const bool succeeded = call_conclude(&call, status, with_times(&call, answer), reply, error);
     target_release(&target);
     arena_free(&arena);
     return succeeded;

@@ -79,7 +79,8 @@ static status_t answer_with_server_cursor(call_t *call, read_t *read, const bson
     if (request->strategy == READ_PIPELINE) {
         TRY(find_validate(call, request));
     }
-    const char *collection = request->collections.names.items[0];
+    const char *first = request->collections.names.items[0];
+    const char *collection = first[0] != '\0' ? first : "$cmd.aggregate";
     TRY(send_request(call, request, reply));
     const status_t status = check_reply(call, read, *reply, is_stale);
     const int64_t cursor_id = doc_int(*reply, "cursor.id");

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "catalog/router.h"
 #include "config/lookup.h"
+#include "read/change_stream.h"
 #include "read/stage_reference.h"
 
 /* The first value of these commands names a user, a role or a setting. Such a name may happen to be
@@ -155,7 +156,10 @@ bool command_is_routed(const appshard_t *router, const char *database, const bso
     arena_t arena = {0};
     const char *path = doc_has(command, "explain.pipeline") ? "explain.pipeline" : "pipeline";
     const bson_t *pipeline = doc_child(&arena, command, path);
-    const bool is_routed = command_other_reference(&arena, router, database, command) ||
+    const bool watches_layouts = !collection && pipeline_is_change_stream(pipeline) &&
+                                 change_stream_has_layouts(&router->config, database);
+    const bool is_routed = watches_layouts ||
+                           command_other_reference(&arena, router, database, command) ||
                            command_reserved_output(&arena, router, database, command) ||
                            pipeline_names_logical(&router->config, database, pipeline);
     arena_free(&arena);

@@ -137,10 +137,6 @@ static status_t open_stream(appshard_cursor_t *cursor)
     *read = (read_t){0};
     operation_t op = cursor->op;
     TRY(call_take_options(call, op.opts));
-    if (op.kind == OP_AGGREGATE && doc_has(op.body, "0.$changeStream")) {
-        return status_refusal(call, APPSHARD_ERROR_REFUSED,
-                              "$changeStream cannot be read through this cursor; use watch");
-    }
     if (call->session || call->server_id || op.kind == OP_AGGREGATE) {
         op.opts = options_for_server(&call->arena, op.opts);
     }

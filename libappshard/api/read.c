@@ -1,7 +1,9 @@
 /* The find and aggregate functions. They only make a cursor; cursor.c runs the read. */
+#include "api/call_end.h"
 #include "api/collection.h"
 #include "api/cursor.h"
 #include "read/stage_reference.h"
+#include "server/commands.h"
 
 appshard_cursor_t *appshard_collection_find_with_opts(appshard_collection_t *collection,
                                                       const bson_t *filter, const bson_t *opts,
@@ -16,6 +18,25 @@ appshard_cursor_t *appshard_collection_find_with_opts(appshard_collection_t *col
     return cursor_for_read(&collection->target, collection_concerns(collection, read_prefs), &op);
 }
 
+/* A change stream has no end, so the caller gets the driver's own cursor, which can run dry. */
+static appshard_cursor_t *change_stream_cursor(const target_t *target, concerns_t concerns,
+                                               const operation_t *op)
+{
+    call_t call;
+    call_start(&call, target, CALL_READ, concerns);
+    read_t read;
+    const status_t status = read_prepare(&call, op, REQUEST_ONE_COMMAND, &read);
+    appshard_cursor_t *cursor;
+    if (status) {
+        cursor = cursor_failed(&status->error, status->reply);
+    } else {
+        cursor = appshard_cursor_wrap(server_aggregate(
+            &call, read.request.collections.names.items[0], read.request.pipeline, op->opts));
+    }
+    call_end(&call, status);
+    return cursor;
+}
+
 /* Returns NULL where neither the target nor any stage names a logical collection. */
 static appshard_cursor_t *routed_aggregate(const target_t *target, concerns_t concerns,
                                            const bson_t *pipeline, const bson_t *opts)
@@ -23,9 +44,11 @@ static appshard_cursor_t *routed_aggregate(const target_t *target, concerns_t co
     arena_t arena = {0};
     const bson_t *stages = pipeline_stages(&arena, pipeline);
     appshard_cursor_t *cursor = NULL;
-    if (target->state ||
-        pipeline_names_logical(&target->router->config, target->database, stages)) {
-        const operation_t op = {.kind = OP_AGGREGATE, .body = stages, .opts = opts};
+    const operation_t op = {.kind = OP_AGGREGATE, .body = stages, .opts = opts};
+    if (read_is_change_stream(target, stages)) {
+        cursor = change_stream_cursor(target, concerns, &op);
+    } else if (target->state ||
+               pipeline_names_logical(&target->router->config, target->database, stages)) {
         cursor = cursor_for_read(target, concerns, &op);
     }
     arena_free(&arena);

@@ -200,3 +200,9 @@ const bson_t *record_unchanged_filter(arena_t *arena, const record_t *record)
     }
     return filter;
 }
+
+const bson_t *record_resharded_filter(arena_t *arena)
+{
+    return DOC(arena, "$or", "[", "{", "switches", "{", "$gt", BCON_INT32(0), "}", "}", "{",
+               "reshard", "{", "$exists", BCON_BOOL(true), "}", "}", "]");
+}

@@ -101,4 +101,7 @@ const bson_t *record_switch_filter(arena_t *arena, const record_t *record);
 /* This one matches for as long as the record is unlocked, and names the same collections. */
 const bson_t *record_unchanged_filter(arena_t *arena, const record_t *record);
 
+/* Matches each record that a reshard or an adoption has changed. */
+const bson_t *record_resharded_filter(arena_t *arena);
+
 #endif

@@ -405,6 +405,13 @@ appshard_cursor_t *appshard_database_aggregate(appshard_t *shard, mongoc_client_
                                                const bson_t *opts,
                                                const mongoc_read_prefs_t *read_prefs);
 
+/* These streams show each log under its logical name, and nothing else of a layout. */
+mongoc_change_stream_t *appshard_database_watch(appshard_t *shard, mongoc_client_t *client,
+                                                const mongoc_database_t *database,
+                                                const bson_t *pipeline, const bson_t *opts);
+mongoc_change_stream_t *appshard_client_watch(appshard_t *shard, mongoc_client_t *client,
+                                              const bson_t *pipeline, const bson_t *opts);
+
 /* ---- The streaming writer ----
  *
  * For a steady flow of new documents. It gathers them, and writes the log and each bucket in large

@@ -40,6 +40,15 @@ EXPORTED mongoc_database_t *mongoc_client_get_default_database(mongoc_client_t *
     return database_adopt(DRIVER(mongoc_client_get_default_database)(client), client);
 }
 
+EXPORTED mongoc_change_stream_t *mongoc_client_watch(mongoc_client_t *client,
+                                                     const bson_t *pipeline, const bson_t *opts)
+{
+    if (is_for_program()) {
+        return appshard_client_watch(preload_router(), client, pipeline, opts);
+    }
+    return WITHIN_DRIVER(DRIVER(mongoc_client_watch)(client, pipeline, opts));
+}
+
 static bool is_routed(const char *database, const bson_t *command)
 {
     return driver_depth == 0 && preload_router() &&

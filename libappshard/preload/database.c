@@ -109,6 +109,16 @@ EXPORTED mongoc_cursor_t *mongoc_database_aggregate(mongoc_database_t *db, const
                                                           pipeline, opts, read_prefs));
 }
 
+EXPORTED mongoc_change_stream_t *mongoc_database_watch(const mongoc_database_t *db,
+                                                       const bson_t *pipeline, const bson_t *opts)
+{
+    mongoc_client_t *client = wrapper_get(db);
+    if (client) {
+        return appshard_database_watch(preload_router(), client, db, pipeline, opts);
+    }
+    return WITHIN_DRIVER(DRIVER(mongoc_database_watch)(db, pipeline, opts));
+}
+
 /* Whether a listing of this database must show logical names in place of physical ones. */
 static bool lists_logical_names(mongoc_database_t *database)
 {

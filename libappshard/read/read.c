@@ -1,5 +1,7 @@
 #include "read/read.h"
 
+#include "plan/stages.h"
+#include "read/change_stream.h"
 #include "read/resolve.h"
 #include "read/source.h"
 #include "read/stream_periods.h"
@@ -17,18 +19,46 @@ static status_t prepare_planned(call_t *call, const operation_t *op, const read_
     return route_request(call, &rewritten, &collections, use, &read->request);
 }
 
+/* Returns the request for a pipeline on that one collection, which still lacks its stages. */
+static read_request_t request_as_given(arena_t *arena, const operation_t *op,
+                                       const char *collection)
+{
+    operation_t *own_op = arena_alloc(arena, sizeof *own_op);
+    *own_op = *op;
+    return (read_request_t){.strategy = READ_PIPELINE,
+                            .collections = collection_set_of_one(arena, NULL, collection, NULL),
+                            .op = own_op,
+                            .pipeline_opts = op->opts};
+}
+
 /* The pipeline runs where the caller sent it, and only its stages name logical collections. */
 static status_t prepare_unlisted(call_t *call, const operation_t *op, read_t *read)
 {
     TRY(source_choose_server(call));
-    operation_t *own_op = arena_alloc(&call->arena, sizeof *own_op);
-    *own_op = *op;
-    read->request = (read_request_t){
-        .strategy = READ_PIPELINE,
-        .collections = collection_set_of_one(&call->arena, NULL, call->target.name, NULL),
-        .op = own_op,
-        .pipeline_opts = op->opts};
+    read->request = request_as_given(&call->arena, op, call->target.name);
     return subpipeline_rewrite(call, op, &read->joins, &read->request.pipeline);
+}
+
+static status_t prepare_change_stream(call_t *call, const operation_t *op, read_t *read)
+{
+    arena_t *arena = &call->arena;
+    change_stream_t stream;
+    TRY(change_stream_plan(call, pipeline_stages_after(arena, op->body, 1), &stream));
+    list_t stages = list_new(arena);
+    list_add(&stages, pipeline_stage_at(arena, op->body, 0));
+    list_add_all(&stages, stream.stages);
+    read->request = request_as_given(arena, op, stream.collection);
+    read->request.pipeline = stages.doc;
+    return STATUS_OK;
+}
+
+bool read_is_change_stream(const target_t *target, const bson_t *pipeline)
+{
+    if (!pipeline_is_change_stream(pipeline)) {
+        return false;
+    }
+    return target->state || (target->name[0] == '\0' &&
+                             change_stream_has_layouts(&target->router->config, target->database));
 }
 
 static status_t confirm_before_merge(call_t *call, const operation_t *op, read_t *read)
@@ -45,6 +75,9 @@ static status_t confirm_before_merge(call_t *call, const operation_t *op, read_t
 status_t read_prepare(call_t *call, const operation_t *op, request_use_t use, read_t *read)
 {
     *read = (read_t){0};
+    if (read_is_change_stream(&call->target, op->body)) {
+        return prepare_change_stream(call, op, read);
+    }
     if (call->target.state) {
         read_plan_t plan;
         TRY(route_plan(call, op, &plan));

@@ -12,6 +12,9 @@ typedef struct {
     bool sends_merge; /* The request has a $merge stage, so it must not be sent twice. */
 } read_t;
 
+/* Whether the pipeline opens a change stream that the library must rewrite. It may be NULL. */
+bool read_is_change_stream(const target_t *target, const bson_t *pipeline);
+
 /* Plans the operation, resolves its collections and builds its request. The call may be on an
  * unlisted collection or a database, if a stage names a logical collection. After a failure `read`
  * is still fit for read_restart_after(). */

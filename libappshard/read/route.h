@@ -19,8 +19,8 @@ collection_set_t route_known_collections(call_t *call, const read_plan_t *plan);
 /* Fails if one of those is not the layout's; see catalog/ownership.h. */
 MUST_CHECK status_t route_check_ownership(call_t *call, const read_plan_t *plan,
                                           const collection_set_t *collections);
-/* The same, but it first reads the record again if the plan may reach a
- * period that is newer than the catalog. */
+/* Does both, but first reads the record again if the plan may reach a period that is newer than the
+ * catalog. */
 MUST_CHECK status_t route_plan_collections(call_t *call, const read_plan_t *plan,
                                            collection_set_t *collections);
 /* Names the collections of one table in which a filter can match, whatever `scatter` says. */

@@ -126,3 +126,15 @@ void call_note_concern_error(call_t *call, const bson_t *error, const bson_t *re
         root->concern_error.labels = doc_only(&root->call_arena, reply, NAMES("errorLabels"));
     }
 }
+
+void call_note_times(call_t *call, const bson_t *reply, bool is_of_write)
+{
+    reply_times_t *times = &call_root(call)->times;
+    if (!times->fields || (times->is_of_write && !is_of_write) ||
+        !doc_has(reply, "operationTime")) {
+        return;
+    }
+    bson_reinit(times->fields);
+    doc_append_only(times->fields, reply, NAMES("$clusterTime", "operationTime"));
+    times->is_of_write = is_of_write;
+}

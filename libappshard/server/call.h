@@ -47,6 +47,12 @@ typedef struct {
     const bson_t *labels; /* {errorLabels}, from the same reply. */
 } concern_error_t;
 
+/* What the server's replies have said of the time, for the reply to a raw command. */
+typedef struct {
+    bson_t *fields; /* `$clusterTime` and `operationTime`. It is NULL in a call that needs none. */
+    bool is_of_write;
+} reply_times_t;
+
 /* See server/time_limit.h. */
 typedef struct {
     int64_t deadline; /* 0 for a call without a limit. */
@@ -82,6 +88,7 @@ typedef struct call {
     int64_t retry_deadline; /* See server/retry.h. */
     time_limit_t time_limit;
     concern_error_t concern_error;
+    reply_times_t times;
 } call_t;
 
 /* The call borrows the target's names and the concerns. It must not be moved or copied. */
@@ -104,6 +111,8 @@ const char *call_logical_namespace(call_t *call);
 
 /* Keeps the error unless the call has one already. `error` and `reply` may be NULL. */
 void call_note_concern_error(call_t *call, const bson_t *error, const bson_t *reply);
+/* Keeps the times of the call's last write, or of its last read where it has written nothing. */
+void call_note_times(call_t *call, const bson_t *reply, bool is_of_write);
 /* Hands a write concern to the call, which destroys it at its end. */
 const mongoc_write_concern_t *call_own_write_concern(call_t *call, mongoc_write_concern_t *concern);
 

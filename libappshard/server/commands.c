@@ -93,6 +93,7 @@ static status_t take_response(call_t *call, const response_t *response, const bs
     if (reply) {
         *reply = response->reply;
     }
+    call_note_times(call, response->reply, false);
     if (doc_flag(response->reply, "ok") && doc_has(response->reply, "writeConcernError")) {
         call_note_concern_error(call, doc_child(&call->arena, response->reply, "writeConcernError"),
                                 response->reply);
@@ -160,6 +161,7 @@ status_t run_write_command_with(call_t *call, const char *database, durability_t
     response.ok = mongoc_collection_write_command_with_opts(
         command_handle(call, database, durability), command, options_with_session(call, NULL),
         response.reply, &response.error);
+    call_note_times(call, response.reply, true);
     return take_response(call, &response, reply);
 }
 

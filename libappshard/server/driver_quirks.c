@@ -131,13 +131,9 @@ const bson_t *quirk_failing_stage(arena_t *arena, const bson_t *condition, const
 
 /* No public function puts an error into the driver's change stream. But the server rejects a stage
  * that it does not know, and its error quotes the stage's name. */
-mongoc_change_stream_t *quirk_failed_change_stream(const mongoc_collection_t *collection,
-                                                   const char *message, const bson_t *opts)
+const bson_t *quirk_failed_change_stages(arena_t *arena, const char *message)
 {
-    bson_t *pipeline = BCON_NEW("0", "{", BCON_UTF8(message), "{", "}", "}");
-    mongoc_change_stream_t *stream = mongoc_collection_watch(collection, pipeline, opts);
-    bson_destroy(pipeline);
-    return stream;
+    return DOC(arena, "0", "{", BCON_UTF8(message), "{", "}", "}");
 }
 
 /* The getter gives an empty document both for an empty update and for none. Taking that for a

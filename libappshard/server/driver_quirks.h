@@ -44,9 +44,8 @@ void quirk_end_failed_transaction(call_t *call, status_t failure);
 /* Returns a pipeline stage that fails on the server with `message` in its error, for each document
  * that meets the condition. Without a condition it fails as soon as a read is prepared. */
 const bson_t *quirk_failing_stage(arena_t *arena, const bson_t *condition, const char *message);
-/* Returns a change stream on the collection that has failed with `message` in its error. */
-mongoc_change_stream_t *quirk_failed_change_stream(const mongoc_collection_t *collection,
-                                                   const char *message, const bson_t *opts);
+/* Returns stages with which a change stream fails at once, with `message` in its error. */
+const bson_t *quirk_failed_change_stages(arena_t *arena, const char *message);
 
 /* Returns the update of find-and-modify options, or NULL where they have none. */
 const bson_t *quirk_find_and_modify_update(arena_t *arena,

@@ -47,6 +47,15 @@ mongoc_bulk_operation_t *driver_create_bulk(mongoc_collection_t *collection, con
     return bulk;
 }
 
+mongoc_change_stream_t *driver_watch_client(mongoc_client_t *client, const bson_t *pipeline,
+                                            const bson_t *opts)
+{
+    is_opening = true;
+    mongoc_change_stream_t *stream = mongoc_client_watch(client, pipeline, opts);
+    is_opening = false;
+    return stream;
+}
+
 static void destroy_collection(void *collection)
 {
     mongoc_collection_destroy(collection);

@@ -15,12 +15,14 @@ typedef enum {
     DURABILITY_MAJORITY,
 } durability_t;
 
-/* The caller destroys these four. */
+/* The caller destroys these five. */
 mongoc_collection_t *driver_open_collection(mongoc_client_t *client, const char *database,
                                             const char *name);
 mongoc_database_t *driver_open_database(call_t *call); /* It has the call's concerns. */
 mongoc_bulk_operation_t *driver_new_bulk(bool ordered);
 mongoc_bulk_operation_t *driver_create_bulk(mongoc_collection_t *collection, const bson_t *opts);
+mongoc_change_stream_t *driver_watch_client(mongoc_client_t *client, const bson_t *pipeline,
+                                            const bson_t *opts);
 
 /* Returns a collection of the call's database with the call's concerns, in the call's arena. Writes
  * on it are always acknowledged, because each step depends on what the last one did. After

@@ -28,6 +28,10 @@ static arguments_t arguments_of(arena_t *arena, send_kind_t kind, const bson_t *
  * operation rejects one. So they cannot send the rarer fields of the command. */
 bool driver_write_can_send(call_t *call, const driver_write_t *write)
 {
+    /* Their replies lack the server's times, which a raw command must give. */
+    if (call_root(call)->times.fields) {
+        return false;
+    }
     if (write->kind == SEND_INSERTS ||
         (write->kind == SEND_DELETES && write->statements.count == 1)) {
         return true;

@@ -55,7 +55,9 @@ static status_t commit_once(call_t *call, mongoc_client_session_t *session)
 {
     bson_t *reply = arena_doc(&call->arena);
     bson_error_t error;
-    if (mongoc_client_session_commit_transaction(session, reply, &error)) {
+    const bool has_committed = mongoc_client_session_commit_transaction(session, reply, &error);
+    call_note_times(call, reply, true);
+    if (has_committed) {
         return STATUS_OK;
     }
     if (doc_flag(reply, "ok") && doc_has(reply, "writeConcernError")) {

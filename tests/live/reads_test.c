@@ -374,11 +374,6 @@ static void rare_spellings_of_a_read_give_the_same(void **state)
     assert_contains(json_text(live->commands), "{ \"$in\" : [ \"u1\" ] }");
     expect_same(live, json("{'op': 'command', 'doc': {'explain': {'count': 'other'}, "
                            "'pipeline': [{'$unionWith': 'things'}]}}"));
-    use_layout(live, PLAIN_SPLIT "[collection whole]\nnamespace = @.whole\n");
-    expect_refusal(
-        step_through(
-            live, json("{'op': 'aggregate', 'on': 'whole', 'pipeline': [{'$changeStream': {}}]}")),
-        APPSHARD_ERROR_REFUSED, "use watch");
 }
 
 int main(void)
