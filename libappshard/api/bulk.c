@@ -101,8 +101,10 @@ static uint32_t fail_unsent(const bson_error_t *cause, bson_t *reply, bson_error
 static uint32_t execute_routed(appshard_bulk_operation_t *bulk, const target_t *target,
                                bson_t *reply, bson_error_t *error)
 {
-    const concerns_t concerns = {.write_concern =
-                                     mongoc_bulk_operation_get_write_concern(bulk->plain)};
+    concerns_t concerns = {.write_concern = mongoc_bulk_operation_get_write_concern(bulk->plain)};
+    if (!concerns.write_concern) {
+        concerns.write_concern = mongoc_client_get_write_concern(bulk->client);
+    }
     call_t call;
     call_start(&call, target, CALL_WRITE, concerns);
     const write_request_t request = {.ops = bulk->ops.items,

@@ -3,6 +3,7 @@
 
 #include "plan/explain.h"
 #include "plan/parse.h"
+#include "plan/stages.h"
 #include "read/count_distinct.h"
 #include "read/read.h"
 #include "read/resolve.h"
@@ -62,6 +63,42 @@ static status_t explain_on_server(call_t *call, explanation_t *explanation, cons
     return run_command_without_concerns(call, explain, reply);
 }
 
+/* Adds up a figure over the `executionStats` of every collection that a pipeline reads. */
+static int64_t total_of(bson_iter_t fields, const char *figure)
+{
+    int64_t total = 0;
+    while (bson_iter_next(&fields)) {
+        bson_iter_t children = iter_children(&fields);
+        if (!iter_is(&fields, "executionStats")) {
+            total += total_of(children, figure);
+        } else if (bson_iter_find(&children, figure)) {
+            total += bson_iter_as_int64(&children);
+        }
+    }
+    return total;
+}
+
+/* The server explains a union as stages, and programs look for what it says of a find. They get the
+ * plan of the first collection, and the figures of all. */
+static void append_summary_of_union(arena_t *arena, const bson_t *server_reply, bson_t *reply)
+{
+    const bson_t *stages = doc_child(arena, server_reply, "stages");
+    const bson_t *first = doc_child(arena, stages, "0.$cursor");
+    doc_append_only(reply, first, NAMES("queryPlanner"));
+    if (!doc_has(first, "executionStats")) {
+        return;
+    }
+    const bson_t *last = pipeline_stage_at(arena, stages, bson_count_keys(stages) - 1);
+    bson_t *stats = doc_except(
+        arena, doc_child(arena, first, "executionStats"),
+        NAMES("nReturned", "executionTimeMillis", "totalKeysExamined", "totalDocsExamined"));
+    doc_append_count(stats, "nReturned", doc_int(last, "nReturned"));
+    doc_append_count(stats, "executionTimeMillis", doc_int(last, "executionTimeMillisEstimate"));
+    doc_append_count(stats, "totalKeysExamined", total_of(doc_iter(stages), "totalKeysExamined"));
+    doc_append_count(stats, "totalDocsExamined", total_of(doc_iter(stages), "totalDocsExamined"));
+    BSON_APPEND_DOCUMENT(reply, "executionStats", stats);
+}
+
 static const bson_t *with_plan_report(call_t *call, const explanation_t *explanation,
                                       const bson_t *server_reply)
 {
@@ -73,6 +110,9 @@ static const bson_t *with_plan_report(call_t *call, const explanation_t *explana
                      catalog_periods(call, plan->table), report);
     write_setting_report(call, explanation->op, plan, report);
     bson_t *reply = doc_except(arena, server_reply, NAMES("appshard"));
+    if (explanation->read.request.collections.names.count > 1) {
+        append_summary_of_union(arena, server_reply, reply);
+    }
     BSON_APPEND_DOCUMENT(reply, "appshard", report);
     return reply;
 }
@@ -82,6 +122,7 @@ static status_t explain_once(call_t *call, explanation_t *explanation, const bso
     if (!call->target.state) {
         return explain_on_server(call, explanation, reply);
     }
+    TRY(route_name_hint(call, &explanation->op));
     TRY(route_plan(call, explanation->op, &explanation->plan));
     TRY(explain_on_server(call, explanation, reply));
     *reply = with_plan_report(call, explanation, *reply);

@@ -283,6 +283,11 @@ static status_t next_within_time_limit(appshard_cursor_t *cursor, const bson_t *
     }
     const status_t status = next_of_read(cursor, doc);
     time_limit_pause(call);
+    /* The cursor's id is 0 from here on, and the program may end the session of any find left open.
+     */
+    if (!*doc && cursor->stream && stream_sends_many_finds(cursor->stream)) {
+        stream_close(cursor->stream);
+    }
     return status ? status_or_timeout(call, status) : STATUS_OK;
 }
 

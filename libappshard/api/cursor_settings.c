@@ -150,10 +150,16 @@ void appshard_cursor_get_host(appshard_cursor_t *cursor, mongoc_host_list_t *hos
     }
 }
 
+/* Programs take an id of 0 to mean that the cursor needs neither the server nor its session any
+ * more. So between two of its finds, a cursor has an id that stands for no cursor of the server's.
+ */
 int64_t appshard_cursor_get_id(const appshard_cursor_t *cursor)
 {
     const mongoc_cursor_t *reading = driver_cursor(cursor);
-    return reading ? mongoc_cursor_get_id(reading) : 0;
+    const int64_t id = reading ? mongoc_cursor_get_id(reading) : 0;
+    const bool goes_on =
+        cursor->state == CURSOR_OPEN && cursor->stream && stream_sends_many_finds(cursor->stream);
+    return id == 0 && goes_on ? INT64_MAX : id;
 }
 
 bool appshard_cursor_set_hint(appshard_cursor_t *cursor, uint32_t server_id)

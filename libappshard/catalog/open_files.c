@@ -9,10 +9,12 @@ enum {
     /* These are left for journals, sorts that spill to disk, and connections still to come. */
     RESERVED_FILES = 64,
     /* A collection has one file for its documents and one for the index on `_id`. */
-    FILES_OF_BARE_COLLECTION = 2,
-    /* The id of the startup warning that the limit is low. */
-    LOW_LIMIT_WARNING_ID = 22184
+    FILES_OF_BARE_COLLECTION = 2
 };
+
+/* The startup warning that the limit is low, and where it gives the limit. */
+static const char LOW_LIMIT_WARNING[] = "\"id\":22184,";
+static const char LIMIT_FIELD[] = "\"currentValue\":";
 
 /* Returns NULL after a failure. The check is a courtesy, and must not need any rights. */
 static const bson_t *ask_server(call_t *call, const bson_t *command)
@@ -28,14 +30,12 @@ static int64_t limit_in_startup_warnings(call_t *call)
     const bson_t *reply = ask_server(call, DOC(arena, "getLog", "startupWarnings"));
     int64_t limit = 0;
     DOC_EACH (line, doc_child(arena, reply, "log")) {
+        /* libbson 1.23 rejects the dates of the server's log, so the line is searched as text. */
         const char *text = iter_string(&line);
-        if (!text) {
-            continue;
-        }
-        const bson_t *warning =
-            arena_adopt(arena, bson_new_from_json((const uint8_t *)text, -1, NULL));
-        if (doc_int(warning, "id") == LOW_LIMIT_WARNING_ID) {
-            limit = doc_int(warning, "attr.currentValue");
+        const char *value =
+            text && strstr(text, LOW_LIMIT_WARNING) ? strstr(text, LIMIT_FIELD) : NULL;
+        if (value) {
+            limit = strtoll(value + strlen(LIMIT_FIELD), NULL, 10);
         }
     }
     return limit;
@@ -44,7 +44,9 @@ static int64_t limit_in_startup_warnings(call_t *call)
 static int64_t read_limit(call_t *call)
 {
     const bson_t *host = ask_server(call, DOC(&call->arena, "hostInfo", BCON_INT32(1)));
-    const int64_t limit = doc_int(host, "extra.maxOpenFiles");
+    /* MongoDB 6.0 has the field one level deeper. */
+    const int64_t limit =
+        BSON_MAX(doc_int(host, "extra.maxOpenFiles"), doc_int(host, "extra.extra.maxOpenFiles"));
     if (limit > 0) {
         return limit;
     }

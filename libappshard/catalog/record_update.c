@@ -246,6 +246,20 @@ status_t record_add_indexes(call_t *call, const bson_t *indexes)
                                               "format", BCON_INT32(format), "}"));
 }
 
+status_t record_change_index(call_t *call, const char *name, const bson_t *options)
+{
+    arena_t *arena = &call->arena;
+    bson_t *fields = arena_doc(arena);
+    DOC_EACH (option, options) {
+        bson_append_iter(fields, arena_printf(arena, "indexes.$.%s", bson_iter_key(&option)), -1,
+                         &option);
+    }
+    const bson_t *update =
+        DOC(arena, "$set", BCON_DOCUMENT(fields), "$inc", "{", "revision", BCON_INT64(1), "}");
+    return record_update_if(call, DOC(arena, "indexes.name", BCON_UTF8(name)), update,
+                            "has lost that index during the call");
+}
+
 status_t record_lower_format(call_t *call)
 {
     arena_t *arena = &call->arena;

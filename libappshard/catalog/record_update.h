@@ -49,6 +49,8 @@ MUST_CHECK status_t record_set_digests(call_t *call, const record_t *made_under,
 MUST_CHECK status_t record_set_options(call_t *call, const bson_t *options);
 /* Takes an array of specifications. */
 MUST_CHECK status_t record_add_indexes(call_t *call, const bson_t *indexes);
+/* Sets these options of the index with this name. */
+MUST_CHECK status_t record_change_index(call_t *call, const char *name, const bson_t *options);
 /* Takes an array of names. The indexes must then go from every collection, even where they are
  * taken back because their time ran out, so this suspends the time limit for the rest of the call.
  */

@@ -5,6 +5,7 @@
 #include "catalog/inventory.h"
 #include "catalog/record_update.h"
 #include "ddl/index_list.h"
+#include "ddl/index_modify.h"
 #include "ddl/physical.h"
 #include "plan/schema.h"
 
@@ -72,12 +73,15 @@ static status_t run_on_each(call_t *call, const bson_t *command, const bson_t **
 
 status_t ddl_modify(call_t *call, const bson_t *command, const bson_t **reply)
 {
+    if (doc_has(command, "index")) {
+        return index_modify(call, command, reply);
+    }
     const bson_t *changes = collection_options(&call->arena, command);
     const bson_t *unchangeable = doc_except(&call->arena, changes, CHANGEABLE_OPTIONS);
     if (!bson_empty(unchangeable)) {
         return status_refusal(call, APPSHARD_ERROR_REFUSED,
-                              "collMod cannot change \"%s\" under a layout; to change an index, "
-                              "drop it and create it again",
+                              "collMod cannot change \"%s\" under a layout; leave the "
+                              "collection out of shard.ini",
                               doc_first_key(unchangeable));
     }
     TRY(ddl_begin(call, command));

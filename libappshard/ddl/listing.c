@@ -92,9 +92,15 @@ status_t listing_run(call_t *call, const bson_t *command, const bson_t **reply)
 {
     arena_t *arena = &call->arena;
     docs_t physical = {0};
-    TRY(server_list_collections(call, arena_doc(arena), doc_flag(command, "nameOnly"), &physical));
-    const bson_t *records;
-    TRY(read_records(call, &records));
+    const bson_t *opts =
+        doc_only(arena, command, NAMES("nameOnly", "authorizedCollections", "comment"));
+    TRY(server_list_collections_with(call, opts, &physical));
+    const bson_t *records = NULL;
+    const status_t status = read_records(call, &records);
+    /* A user who may not read the records can use no logical collection, and is shown none. */
+    if (!status_is(status, FAILURE_UNAUTHORIZED)) {
+        TRY(status);
+    }
     const bson_t *entries = visible_entries(call, &physical, records);
     const bson_t *filter = doc_child(arena, command, "filter");
     if (!doc_is_empty(filter)) {

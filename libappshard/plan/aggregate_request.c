@@ -1,6 +1,7 @@
 #include "plan/aggregate_request.h"
 
 #include "base/error.h"
+#include "plan/cover.h"
 #include "plan/filter.h"
 #include "plan/pushdown.h"
 #include "plan/stages.h"
@@ -74,6 +75,10 @@ static bool plan_pushdown(arena_t *arena, const read_request_t *request, request
     }
     *pushdown = pipeline_pushdown(arena, rest);
     pushdown->scored = uses_meta;
+    /* Here the branches are read into arrays, which the server limits, and cannot prune itself. */
+    if ((flags.in_transaction || flags.in_facet) && !pushdown->counted) {
+        pushdown->pruning = pipeline_pruning(arena, rest);
+    }
     return pushdown_check_union(request, flags, pushdown->scored, error);
 }
 

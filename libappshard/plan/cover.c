@@ -4,6 +4,7 @@
 
 #include "base/doc.h"
 #include "base/path.h"
+#include "plan/filter.h"
 
 bool filter_is_random(const bson_t *filter)
 {
@@ -155,6 +156,42 @@ static bool pipeline_is_covered(arena_t *arena, const strings_t *fields, const b
         }
     }
     return false;
+}
+
+static void add_root(arena_t *arena, const char *path, strings_t *roots)
+{
+    if (path[0] != '\0' && path[0] != '$' && path[0] != '.') {
+        strings_add_once(arena, roots, path_root(arena, path));
+    }
+}
+
+/* Adds all that could name a top-level field: each key, and each text that starts with `$`. */
+static void add_mentioned_roots(arena_t *arena, const bson_iter_t *parent, strings_t *roots)
+{
+    ITER_EACH (child, parent) {
+        const char *text = iter_string(&child);
+        if (BSON_ITER_HOLDS_DOCUMENT(parent)) {
+            add_root(arena, bson_iter_key(&child), roots);
+        }
+        if (text && text[0] == '$') {
+            add_root(arena, text + 1, roots);
+        }
+        add_mentioned_roots(arena, &child, roots);
+    }
+}
+
+const bson_t *pipeline_pruning(arena_t *arena, const bson_t *pipeline)
+{
+    strings_t roots = {0};
+    VEC_PUSH(arena, roots, "_id");
+    DOC_EACH (stage, pipeline) {
+        add_mentioned_roots(arena, &stage, &roots);
+    }
+    if (!pipeline_is_covered(arena, &roots, pipeline)) {
+        return NULL;
+    }
+    return DOC(arena, "0", "{", "$match", BCON_DOCUMENT(filter_reading_documents(arena, NULL)), "}",
+               "1", "{", "$project", BCON_DOCUMENT(projection_of(arena, &roots)), "}");
 }
 
 bool rows_decide_matches(arena_t *arena, const strings_t *fields, const operation_t *op)

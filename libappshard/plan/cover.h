@@ -9,6 +9,10 @@
 /* Whether the read provably uses only those fields. In doubt, and for a write, it is false. */
 bool operation_is_covered(arena_t *arena, const strings_t *fields, const operation_t *op);
 
+/* Returns stages that drop each field which the pipeline does not read, or NULL where it may need
+ * whole documents. */
+const bson_t *pipeline_pruning(arena_t *arena, const bson_t *pipeline);
+
 /* Whether the rows alone tell which documents the operation's filter matches, and in what order. */
 bool rows_decide_matches(arena_t *arena, const strings_t *fields, const operation_t *op);
 

@@ -48,3 +48,13 @@ bool filter_add_fields(arena_t *arena, const bson_t *filter, strings_t *fields)
     }
     return true;
 }
+
+/* No document and no index has the field `_appshard_none`. A condition on it changes no answer, but
+ * the server must read each document to check it. */
+const bson_t *filter_reading_documents(arena_t *arena, const bson_t *filter)
+{
+    bson_t *reading = arena_doc(arena);
+    doc_append_all(reading, filter);
+    BCON_APPEND(reading, "_appshard_none", "{", "$exists", BCON_BOOL(false), "}");
+    return reading;
+}

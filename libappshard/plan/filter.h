@@ -18,4 +18,7 @@ const bson_t *pipeline_leading_match(arena_t *arena, const bson_t *pipeline, siz
  * a filter that has more than conditions on fields, such as `$expr`. */
 bool filter_add_fields(arena_t *arena, const bson_t *filter, strings_t *fields);
 
+/* Returns an equal filter for which the server reads each document, whatever its indexes hold. */
+const bson_t *filter_reading_documents(arena_t *arena, const bson_t *filter);
+
 #endif

@@ -5,15 +5,25 @@
 #include "plan/projection.h"
 #include "plan/stages.h"
 
+/* An answer from an index alone can be checked only where a wrong null reaches the result as one.
+ */
+static bool nulls_would_show(arena_t *arena, const read_request_t *request, request_flags_t flags)
+{
+    const bson_t *opts = request->op->opts;
+    if (flags.is_single_batch) {
+        return projection_for_branches(arena, opts) != NULL;
+    }
+    return request->collections.names.count == 1 && !flags.tagged && !flags.sized &&
+           projection_only_selects(doc_child(arena, opts, "projection"));
+}
+
 bool read_request_make(arena_t *arena, const operation_t *op, const collection_set_t *collections,
                        request_flags_t flags, read_request_t *request, bson_error_t *error)
 {
     *request = (read_request_t){
         .collections = *collections, .op = op, .tagged = flags.tagged, .sized = flags.sized};
     if (flags.index_may_cover && op->kind == OP_FIND) {
-        request->may_be_index_only =
-            flags.is_single_batch ? projection_for_branches(arena, op->opts) != NULL
-                                  : collections->names.count == 1 && !flags.tagged && !flags.sized;
+        request->may_be_index_only = nulls_would_show(arena, request, flags);
         if (!request->may_be_index_only) {
             read_request_avoid_index_only(arena, request);
         }

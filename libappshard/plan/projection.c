@@ -15,12 +15,8 @@ static bool has_positional_field(const bson_iter_t *field)
 
 bool projection_is_find_only(const bson_t *projection)
 {
-    DOC_EACH (field, projection) {
-        if (has_positional_field(&field)) {
-            return true;
-        }
-    }
-    return doc_mentions(projection, NAMES("$elemMatch", "$slice", "$meta"));
+    return projection_is_positional(projection) ||
+           doc_mentions(projection, NAMES("$elemMatch", "$slice", "$meta"));
 }
 
 static bool is_flag(const bson_iter_t *value)
@@ -48,6 +44,33 @@ bool projection_lists_what_it_keeps(const bson_t *projection)
         keeps_id = !excludes(&field);
     }
     return keeps_id;
+}
+
+static bool only_selects(bson_iter_t fields)
+{
+    while (bson_iter_next(&fields)) {
+        const bool is_nested =
+            BSON_ITER_HOLDS_DOCUMENT(&fields) && only_selects(iter_children(&fields));
+        if (bson_iter_key(&fields)[0] == '$' || (!is_flag(&fields) && !is_nested)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool projection_only_selects(const bson_t *projection)
+{
+    return only_selects(doc_iter(projection));
+}
+
+bool projection_is_positional(const bson_t *projection)
+{
+    DOC_EACH (field, projection) {
+        if (has_positional_field(&field)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool lists_top_level_fields(const bson_t *fields)

@@ -10,6 +10,7 @@ typedef struct {
     int64_t needed; /* Only this many documents of the sorted union are used. With 0, all are. */
     bool scored;    /* A later stage uses the text score. */
     const bson_t *projection; /* All that later stages read, where an index may hold that. */
+    const bson_t *pruning;    /* Stages that drop what no later one reads, or NULL. */
     bool counted;             /* Only the number of documents matters, and not their fields. */
 } pushdown_t;
 

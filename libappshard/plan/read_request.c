@@ -1,6 +1,7 @@
 #include "plan/read_request.h"
 
 #include "base/error.h"
+#include "plan/filter.h"
 #include "plan/stages.h"
 
 bson_t *shared_read_options(arena_t *arena, const bson_t *opts)
@@ -57,14 +58,9 @@ bool read_request_choose_parts(arena_t *arena, request_flags_t flags, const bson
     return true;
 }
 
-/* No document and no index has the field `_appshard_none`. A condition on it changes no answer, but
- * the server must read each document to check it. */
 void read_request_avoid_index_only(arena_t *arena, read_request_t *request)
 {
-    bson_t *filter = arena_doc(arena);
-    doc_append_all(filter, request->collections.filter);
-    BCON_APPEND(filter, "_appshard_none", "{", "$exists", BCON_BOOL(false), "}");
-    request->collections.filter = filter;
+    request->collections.filter = filter_reading_documents(arena, request->collections.filter);
     request->may_be_index_only = false;
 }
 

@@ -86,8 +86,8 @@ bool read_request_refuse(bson_error_t *error, const char *what, const collection
 bool read_request_choose_parts(arena_t *arena, request_flags_t flags, const bson_t *sort,
                                read_request_t *request);
 
-/* Changes the filter so that the server reads each document, whatever its indexes hold. A pipeline
- * that is built already does not change. */
+/* Gives the request a filter_reading_documents(). A pipeline that is built already does not change.
+ */
 void read_request_avoid_index_only(arena_t *arena, read_request_t *request);
 
 /* Returns the command that answers the request. Where the strategy sends several, it is the

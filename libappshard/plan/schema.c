@@ -65,6 +65,20 @@ const bson_t *index_find(arena_t *arena, const bson_t *indexes, const bson_iter_
     return NULL;
 }
 
+const bson_t *index_find_only(arena_t *arena, const bson_t *indexes,
+                              const bson_iter_t *name_or_keys)
+{
+    const bson_t *found = NULL;
+    DOC_EACH (element, indexes) {
+        const bson_t *index = index_find(arena, DOC(arena, "0", BCON_ITER(&element)), name_or_keys);
+        if (index && found) {
+            return NULL;
+        }
+        found = index ? index : found;
+    }
+    return found;
+}
+
 bool schema_check_options(const bson_t *options, bson_error_t *error)
 {
     DOC_EACH (option, options) {

@@ -1,14 +1,15 @@
 /* Each collection is one branch, which applies the filter and the tail.
  *
  * Normally the pipeline runs on the first collection, and adds each other one with `$unionWith`.
- * Where the server refuses that stage, and for a join, one dummy document runs a `$lookup` into
- * each collection instead, and the resulting arrays are unwound. */
+ * Where the server refuses that stage, and for a small join, one dummy document runs a `$lookup`
+ * into each collection instead, and the resulting arrays are unwound. Such an array holds 100 MB.
+ */
 #include "plan/union.h"
 
 #include "plan/condition.h"
 
-/* A server may allow as few as 200 stages in a pipeline, so branches nest in groups. */
-enum { MAX_BRANCHES_PER_GROUP = 64 };
+/* A server may allow as few as 50 stages in a pipeline, so branches nest in groups. */
+enum { MAX_BRANCHES_PER_GROUP = 32 };
 
 /* A command holds 16 MB, so the filters of all branches together are limited. Past the limit, the
  * filter is sent once, after the union. The server then copies the whole of it into each branch,
@@ -154,16 +155,64 @@ static size_t group_span(size_t count)
     return span;
 }
 
+/* A `$facet` yields one document whatever its input, and the limit keeps that input small. */
+void append_dummy_document(arena_t *arena, list_t *stages)
+{
+    list_add(stages, DOC(arena, "$limit", BCON_INT32(1)));
+    list_add(stages, DOC(arena, "$facet", "{", "seed", "[", "{", "$count", "n", "}", "]", "}"));
+}
+
+/* Appends stages that yield the one document from which the lookups run. */
+static void append_lookup_source(const builder_t *builder, list_t *stages)
+{
+    arena_t *arena = builder->arena;
+    if (builder->spec->in_facet) {
+        list_add(stages, DOC(arena, "$limit", BCON_INT32(1)));
+    } else {
+        append_dummy_document(arena, stages);
+    }
+    if (builder->spec->local_field) {
+        list_add(stages, DOC(arena, "$replaceWith", "{", "outer", "$$" OUTER_VARIABLE, "}"));
+    }
+}
+
+/* Returns the `$lookup` that reads one collection's branch into the field `as`. */
+static const bson_t *branch_lookup(const builder_t *builder, size_t index, const char *as)
+{
+    arena_t *arena = builder->arena;
+    const union_spec_t *spec = builder->spec;
+    bson_t *lookup =
+        DOC(arena, "from", BCON_UTF8(spec->collections->names.items[index]), "as", BCON_UTF8(as));
+    if (spec->local_field) {
+        BCON_APPEND(lookup, "localField",
+                    BCON_UTF8(arena_printf(arena, "outer.%s", spec->local_field)), "foreignField",
+                    BCON_UTF8(spec->foreign_field));
+    }
+    list_t branch = list_new(arena);
+    append_branch(builder, index, &branch);
+    BSON_APPEND_ARRAY(lookup, "pipeline", branch.doc);
+    return DOC(arena, "$lookup", BCON_DOCUMENT(lookup));
+}
+
+/* The server builds no array for a `$lookup` that is unwound at once. */
+static void append_joined_branch(const builder_t *builder, size_t index, list_t *stages)
+{
+    append_lookup_source(builder, stages);
+    list_add(stages, branch_lookup(builder, index, "match"));
+    list_add(stages, DOC(builder->arena, "$unwind", "$match"));
+    list_add(stages, DOC(builder->arena, "$replaceWith", "$match"));
+}
+
 /* Appends the union of the collections from `first` up to, but not including, `end`. */
 static void append_union(const builder_t *builder, size_t first, size_t end, list_t *stages)
 {
-    if (end - first == 1) {
+    if (builder->spec->local_field) {
+        append_joined_branch(builder, first, stages);
+    } else {
         append_branch(builder, first, stages);
-        return;
     }
-    const size_t span = group_span(end - first);
-    append_union(builder, first, first + span, stages);
-    for (size_t start = first + span; start < end; start += span) {
+    const size_t span = group_span(end - first - 1);
+    for (size_t start = first + 1; start < end; start += span) {
         const arena_t mark = *builder->arena;
         list_t group = list_new(builder->arena);
         append_union(builder, start, BSON_MIN(start + span, end), &group);
@@ -190,55 +239,28 @@ static void append_ordered_union(const builder_t *builder, list_t *stages)
                          "pipeline", BCON_ARRAY(rest.doc), "}"));
 }
 
-/* A `$facet` yields one document whatever its input, and the limit keeps that input small. */
-void append_dummy_document(arena_t *arena, list_t *stages)
-{
-    list_add(stages, DOC(arena, "$limit", BCON_INT32(1)));
-    list_add(stages, DOC(arena, "$facet", "{", "seed", "[", "{", "$count", "n", "}", "]", "}"));
-}
-
-/* Appends stages that yield the one document from which the lookups run. */
-static void append_lookup_source(const builder_t *builder, list_t *stages)
-{
-    arena_t *arena = builder->arena;
-    if (builder->spec->in_facet) {
-        list_add(stages, DOC(arena, "$limit", BCON_INT32(1)));
-    } else {
-        append_dummy_document(arena, stages);
-    }
-    if (builder->spec->local_field) {
-        list_add(stages, DOC(arena, "$replaceWith", "{", "outer", "$$" OUTER_VARIABLE, "}"));
-    }
-}
-
 /* Does what append_union() does, with a `$lookup` for each branch. */
 static void append_lookups(const builder_t *builder, size_t first, size_t end, list_t *stages)
 {
     arena_t *arena = builder->arena;
     const union_spec_t *spec = builder->spec;
     const size_t span = group_span(end - first);
-    const bool nests = span > 1;
     list_t arrays = list_new(arena);
     append_lookup_source(builder, stages);
     for (size_t start = first; start < end; start += span) {
-        /* A nested group needs a source document too; see union_start(). */
-        const char *from =
-            nests && spec->in_facet ? LAYOUTS_COLLECTION : spec->collections->names.items[start];
         const char *array_path = arena_printf(arena, "$from%zu", start);
-        bson_t *lookup = DOC(arena, "from", BCON_UTF8(from), "as", BCON_UTF8(array_path + 1));
-        list_t inner = list_new(arena);
-        if (nests) {
-            append_lookups(builder, start, BSON_MIN(start + span, end), &inner);
+        if (span > 1) {
+            list_t group = list_new(arena);
+            append_lookups(builder, start, BSON_MIN(start + span, end), &group);
+            /* A nested group needs a source document too; see union_start(). */
+            const char *from =
+                spec->in_facet ? LAYOUTS_COLLECTION : spec->collections->names.items[start];
+            list_add(stages,
+                     DOC(arena, "$lookup", "{", "from", BCON_UTF8(from), "as",
+                         BCON_UTF8(array_path + 1), "pipeline", BCON_ARRAY(group.doc), "}"));
         } else {
-            append_branch(builder, start, &inner);
+            list_add(stages, branch_lookup(builder, start, array_path + 1));
         }
-        if (!nests && spec->local_field) {
-            BCON_APPEND(lookup, "localField",
-                        BCON_UTF8(arena_printf(arena, "outer.%s", spec->local_field)),
-                        "foreignField", BCON_UTF8(spec->foreign_field));
-        }
-        BSON_APPEND_ARRAY(lookup, "pipeline", inner.doc);
-        list_add(stages, DOC(arena, "$lookup", BCON_DOCUMENT(lookup)));
         list_add_string(&arrays, array_path);
     }
     list_add(stages, DOC(arena, "$replaceWith", "{", "all", "{", "$concatArrays",
@@ -261,7 +283,8 @@ void union_append(arena_t *arena, const union_spec_t *spec, list_t *stages)
     const collection_set_t *collections = spec->collections;
     const builder_t builder = {arena, spec, branch_filters(arena, collections)};
     const bool union_is_refused = spec->in_transaction || spec->in_facet;
-    if (spec->local_field || (union_is_refused && collections->names.count > 1)) {
+    const bool is_small_join = spec->local_field && !spec->joins_many;
+    if (is_small_join || (union_is_refused && collections->names.count > 1)) {
         append_lookups(&builder, 0, collections->names.count, stages);
     } else if (spec->ordered > 1 && builder.filters) {
         append_ordered_union(&builder, stages);

@@ -11,14 +11,30 @@ bool index_is_unique(const bson_t *index)
     return doc_flag(index, "unique") || doc_flag(index, "prepareUnique");
 }
 
-/* Returns a field of the table's partition key that the index lacks, or NULL. */
+/* A hashed key field with a single bucket has no say in where a document lies. */
+static bool places_nothing(const table_t *table, const char *path)
+{
+    if ((table->split_field && strcmp(path, table->split_field) == 0) ||
+        (table->time_field && strcmp(path, table->time_field) == 0)) {
+        return false;
+    }
+    VEC_EACH (i, table->counts) {
+        if (strcmp(path, table->key.items[i]) == 0) {
+            return table->counts.items[i] == 1;
+        }
+    }
+    return false;
+}
+
+/* Returns a field that places the table's documents and that the index lacks, or NULL. */
 static const char *key_field_not_indexed(arena_t *arena, const table_t *table, const bson_t *index)
 {
     const bson_t *keys = doc_child(arena, index, "key");
     const strings_t paths = table_partition_key(arena, table);
     VEC_EACH (i, paths) {
         bson_iter_t field;
-        if (!keys || !bson_iter_init_find(&field, keys, paths.items[i])) {
+        const bool is_indexed = keys && bson_iter_init_find(&field, keys, paths.items[i]);
+        if (!is_indexed && !places_nothing(table, paths.items[i])) {
             return paths.items[i];
         }
     }

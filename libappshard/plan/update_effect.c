@@ -5,6 +5,7 @@
 #include "base/doc.h"
 #include "base/path.h"
 #include "layout/order.h"
+#include "plan/bit_expression.h"
 #include "plan/condition.h"
 
 update_form_t update_form(const bson_t *update)
@@ -267,24 +268,16 @@ static void add_rename(arena_t *arena, list_t *stages, const char *from, const c
     list_add(stages, DOC(arena, "$unset", BCON_UTF8(from)));
 }
 
-static const char *bit_expression(const bson_iter_t *operation)
-{
-    if (iter_is(operation, "and")) {
-        return "$bitAnd";
-    }
-    return iter_is(operation, "or") ? "$bitOr" : "$bitXor";
-}
-
 static void add_bit_operations(arena_t *arena, list_t *stages, const bson_iter_t *field)
 {
     const char *old = arena_printf(arena, "$%s", bson_iter_key(field));
     ITER_EACH (operation, field) {
-        const char *expression = bit_expression(&operation);
+        const bson_t *result =
+            bit_expression(arena, bson_iter_key(&operation), old, bson_iter_as_int64(&operation));
         add_set(arena, stages, bson_iter_key(field),
                 DOC(arena, "$cond", "[", "{", "$in", "[", "{", "$type", BCON_UTF8(old), "}", "[",
-                    "int", "long", "missing", "]", "]", "}", "{", expression, "[", "{", "$ifNull",
-                    "[", BCON_UTF8(old), BCON_INT32(0), "]", "}", "{", "$literal",
-                    BCON_ITER(&operation), "}", "]", "}", BCON_UTF8(old), "]"));
+                    "int", "long", "missing", "]", "]", "}", BCON_DOCUMENT(result), BCON_UTF8(old),
+                    "]"));
     }
 }
 

@@ -168,6 +168,7 @@ static status_t answer_from(call_t *call, const operation_t *op, collection_set_
 status_t count_distinct_run(call_t *call, const operation_t *op, const bson_t **reply)
 {
     read_plan_t plan;
+    TRY(route_name_hint(call, &op));
     TRY(route_plan(call, op, &plan));
     collection_set_t collections;
     TRY(resolve_collections(call, op, &plan, &collections));

@@ -80,6 +80,7 @@ status_t read_prepare(call_t *call, const operation_t *op, request_use_t use, re
     }
     if (call->target.state) {
         read_plan_t plan;
+        TRY(route_name_hint(call, &op));
         TRY(route_plan(call, op, &plan));
         TRY(prepare_planned(call, op, &plan, use, read));
     } else {
@@ -92,6 +93,7 @@ static status_t open_find(call_t *call, const operation_t *op, read_t *read, str
 {
     *read = (read_t){0};
     read_plan_t plan;
+    TRY(route_name_hint(call, &op));
     TRY(route_plan(call, op, &plan));
     if (plan.access != ACCESS_FETCH) {
         TRY(stream_periods_try(call, op, &plan, stream));

@@ -151,6 +151,34 @@ const bson_t *route_hinted_index(call_t *call, const operation_t *op, const tabl
     return index_find(arena, indexes.doc, &hint);
 }
 
+status_t route_name_hint(call_t *call, const operation_t **op)
+{
+    arena_t *arena = &call->arena;
+    bson_iter_t hint;
+    if (!doc_find((*op)->opts, "hint", &hint) || !BSON_ITER_HOLDS_DOCUMENT(&hint)) {
+        return STATUS_OK;
+    }
+    TRY(catalog_open(call));
+    const table_t *table = catalog_plan_input(call).opened;
+    if (!index_find(arena, schema_indexes(arena, catalog_layout(call), table, NULL), &hint)) {
+        return STATUS_OK;
+    }
+    /* Another process may have made the program's index. */
+    TRY(catalog_confirm(call));
+    const bson_t *programs =
+        schema_callers_indexes(arena, catalog_layout(call), table, catalog_record(call)->indexes);
+    const bson_t *index = index_find_only(arena, programs, &hint);
+    if (index) {
+        bson_t *opts = doc_except(arena, (*op)->opts, NAMES("hint"));
+        BSON_APPEND_UTF8(opts, "hint", doc_string(index, "name"));
+        operation_t *named = arena_alloc(arena, sizeof *named);
+        *named = **op;
+        named->opts = opts;
+        *op = named;
+    }
+    return STATUS_OK;
+}
+
 /* A union takes its default collation from its first collection, and that one may be absent. So a
  * read of several collections names the default collation itself. */
 static const bson_t *with_default_collation(call_t *call, const bson_t *opts)

@@ -45,6 +45,10 @@ MUST_CHECK status_t route_request(call_t *call, const operation_t *op,
 /* Refuses one pipeline over more collections than `max_union`, and warns of a large one. */
 MUST_CHECK status_t route_check_union(call_t *call, const collection_set_t *collections);
 
+/* One of the layout's indexes may have the key pattern of one of the program's, and the server
+ * rejects a hint that fits both. This replaces such an operation with one that names the program's
+ * index. */
+MUST_CHECK status_t route_name_hint(call_t *call, const operation_t **op);
 /* Returns the index that the operation hints, if every collection of the table has it; or NULL. */
 const bson_t *route_hinted_index(call_t *call, const operation_t *op, const table_t *table);
 

@@ -55,15 +55,24 @@ stream_t *stream_open_whole(call_t *call, const read_request_t *request, const j
     return stream_new(call, variant_for(request->strategy), request, joins);
 }
 
+static const stream_t *reader_of(const stream_t *stream)
+{
+    return stream->inner ? stream->inner : stream;
+}
+
 mongoc_cursor_t *stream_cursor(const stream_t *stream)
 {
-    return stream->inner ? stream->inner->cursor : stream->cursor;
+    return reader_of(stream)->cursor;
+}
+
+bool stream_sends_many_finds(const stream_t *stream)
+{
+    return reader_of(stream)->variant->sends_many_finds;
 }
 
 bool stream_has_read_all(const stream_t *stream)
 {
-    const stream_t *reader = stream->inner ? stream->inner : stream;
-    return !reader->variant->sends_many_finds && !reader->has_more_batches;
+    return !stream_sends_many_finds(stream) && !reader_of(stream)->has_more_batches;
 }
 
 bool request_proves_presence(const read_request_t *request, const joins_t *joins)

@@ -25,6 +25,8 @@ void stream_close(stream_t *stream);
 
 /* After the first document: whether the client has all the rest, so that no later step can fail. */
 bool stream_has_read_all(const stream_t *stream);
+/* Whether the stream reads its collections with one command after another. */
+bool stream_sends_many_finds(const stream_t *stream);
 /* Returns the driver's cursor that is being read, or NULL. */
 mongoc_cursor_t *stream_cursor(const stream_t *stream);
 

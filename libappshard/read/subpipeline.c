@@ -1,5 +1,7 @@
 #include "read/subpipeline.h"
 
+#include "plan/cover.h"
+#include "plan/stages.h"
 #include "read/resolve.h"
 #include "server/commands.h"
 
@@ -16,6 +18,7 @@ typedef struct {
     const bson_t *argument;
     operation_t op; /* The stage's own pipeline, as an aggregate on the inner collection. */
     bool in_facet;
+    bool is_unwound; /* A `$unwind` follows it. */
 } stage_t;
 
 static bool is_lookup(const stage_t *stage)
@@ -30,13 +33,17 @@ static bool has_join_fields(const stage_t *stage)
 
 /* The server applies localField and foreignField only to the first collection of a union. So the
  * outer document goes in as a variable, and is joined to each collection in turn. */
-static void append_join(arena_t *arena, const stage_t *stage, const collection_set_t *collections,
+static void append_join(call_t *inner, const stage_t *stage, const collection_set_t *collections,
                         bson_t *result)
 {
+    arena_t *arena = &inner->arena;
     collection_set_t unfiltered = *collections;
     unfiltered.filter = NULL;
     const union_spec_t spec = {.collections = &unfiltered,
+                               .tail = pipeline_pruning(arena, stage->op.body),
+                               .in_transaction = call_in_transaction(inner),
                                .in_facet = stage->in_facet,
+                               .joins_many = stage->op.body || stage->is_unwound,
                                .local_field = doc_string(stage->argument, "localField"),
                                .foreign_field = doc_string(stage->argument, "foreignField")};
     list_t stages = list_new(arena);
@@ -48,6 +55,25 @@ static void append_join(arena_t *arena, const stage_t *stage, const collection_s
     BCON_APPEND(result, "let", BCON_DOCUMENT(variables), "pipeline", BCON_ARRAY(stages.doc));
     doc_append_except(result, stage->argument,
                       NAMES("from", "let", "pipeline", "localField", "foreignField"));
+}
+
+/* The server could answer the stage's pipeline from one of the layout's indexes, which has null for
+ * a missing field. */
+static void append_join_to_one(call_t *inner, const stage_t *stage, const table_t *table,
+                               bson_t *result)
+{
+    arena_t *arena = &inner->arena;
+    if (!stage->op.body || table_indexes(arena, catalog_layout(inner), table).count == 0) {
+        doc_append_except(result, stage->argument, NAMES("from"));
+        return;
+    }
+    list_t stages = list_new(arena);
+    size_t matches;
+    const bson_t *filter = pipeline_leading_match(arena, stage->op.body, &matches);
+    list_add(&stages, DOC(arena, "$match", BCON_DOCUMENT(filter_reading_documents(arena, filter))));
+    list_add_all(&stages, pipeline_stages_after(arena, stage->op.body, matches));
+    BSON_APPEND_ARRAY(result, "pipeline", stages.doc);
+    doc_append_except(result, stage->argument, NAMES("from", "pipeline"));
 }
 
 /* This serves a stage that matches on fields outside its pipeline. The planner does not see those
@@ -69,7 +95,7 @@ static status_t rewrite_join(call_t *inner, const stage_t *stage, bson_t *result
     TRY(route_plan_collections(inner, &plan, &collections));
     BSON_APPEND_UTF8(result, "from", union_start(&collections, stage->in_facet));
     if (collections.names.count == 1) {
-        doc_append_except(result, stage->argument, NAMES("from"));
+        append_join_to_one(inner, stage, collections.table, result);
         return STATUS_OK;
     }
     if (!is_lookup(stage)) {
@@ -79,7 +105,7 @@ static status_t rewrite_join(call_t *inner, const stage_t *stage, bson_t *result
             inner->target.name, collections.names.count);
     }
     TRY(route_check_union(inner, &collections));
-    append_join(arena, stage, &collections, result);
+    append_join(inner, stage, &collections, result);
     return STATUS_OK;
 }
 
@@ -185,7 +211,8 @@ static status_t rewrite_inner_pipelines(const rewriter_t *rewriter, const bson_t
     return STATUS_OK;
 }
 
-static status_t rewrite_stage(const rewriter_t *rewriter, const bson_t *original, list_t *stages)
+static status_t rewrite_stage(const rewriter_t *rewriter, const bson_t *original,
+                              const bson_t *following, list_t *stages)
 {
     arena_t *arena = &rewriter->call->arena;
     const target_t *target = &rewriter->call->target;
@@ -204,7 +231,8 @@ static status_t rewrite_stage(const rewriter_t *rewriter, const bson_t *original
                                .op = {.kind = OP_AGGREGATE,
                                       .body = doc_child(arena, argument, "pipeline"),
                                       .opts = rewriter->opts},
-                               .in_facet = rewriter->in_facet};
+                               .in_facet = rewriter->in_facet,
+                               .is_unwound = doc_has(following, "$unwind")};
         argument = arena_doc(arena);
         TRY(rewrite_reference(rewriter, &stage, reference, argument));
     }
@@ -223,7 +251,8 @@ static status_t rewrite_pipeline(const rewriter_t *rewriter, const bson_t *pipel
     DOC_EACH (element, pipeline) {
         const bson_t *stage = iter_doc(arena, &element);
         if (stage_names_logical(arena, &target->router->config, target->database, stage)) {
-            TRY(rewrite_stage(rewriter, stage, &stages));
+            const bson_t *following = pipeline_stage_at(arena, pipeline, stages.count + 1);
+            TRY(rewrite_stage(rewriter, stage, following, &stages));
         } else {
             list_add_iter(&stages, &element);
         }

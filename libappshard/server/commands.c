@@ -234,9 +234,16 @@ status_t run_idempotent_write(call_t *call, durability_t durability, const bson_
 status_t server_list_collections(call_t *call, const bson_t *filter, bool names_only,
                                  docs_t *entries)
 {
+    const bson_t *opts =
+        DOC(&call->arena, "filter", BCON_DOCUMENT(filter), "nameOnly", BCON_BOOL(names_only));
+    return server_list_collections_with(call, opts, entries);
+}
+
+status_t server_list_collections_with(call_t *call, const bson_t *opts, docs_t *entries)
+{
     arena_t *arena = &call->arena;
-    const bson_t *command = DOC(arena, "listCollections", BCON_INT32(1), "filter",
-                                BCON_DOCUMENT(filter), "nameOnly", BCON_BOOL(names_only));
+    bson_t *command = DOC(arena, "listCollections", BCON_INT32(1));
+    bson_concat(command, opts);
     const bson_t *reply;
     TRY(run_internal_read(call, call->target.database, command, &reply));
     if (doc_int(reply, "cursor.id") != 0) {

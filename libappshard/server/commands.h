@@ -43,6 +43,8 @@ MUST_CHECK status_t run_idempotent_write(call_t *call, durability_t durability,
 /* Appends the entries that listCollections gives for the filter. */
 MUST_CHECK status_t server_list_collections(call_t *call, const bson_t *filter, bool names_only,
                                             docs_t *entries);
+/* The same with any fields of that command. */
+MUST_CHECK status_t server_list_collections_with(call_t *call, const bson_t *opts, docs_t *entries);
 /* Sets `indexes` to the array of all index specifications of one physical collection. */
 MUST_CHECK status_t server_list_indexes(call_t *call, const char *name, const bson_t **indexes);
 MUST_CHECK status_t collection_has_documents(call_t *call, const char *name, bool *any);

@@ -218,6 +218,7 @@ status_t modify_run(call_t *call, const operation_t *op, const bson_t *command_o
                     statement_result_t *result)
 {
     read_plan_t search;
+    TRY(route_name_hint(call, &op));
     TRY(route_plan(call, op, &search));
     modification_t modification = modification_describe(call, op, command_opts, &search);
     /* The server rejects $expr in the filter of an upsert. The steps below send the statement

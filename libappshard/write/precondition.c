@@ -1,8 +1,13 @@
 #include "write/precondition.h"
 
 #include "catalog/catalog.h"
+#include "layout/names.h"
 #include "plan/cover.h"
+#include "plan/projection.h"
 #include "plan/update_effect.h"
+
+/* The server limits the length of a regular expression. */
+enum { MAX_REGEX_TEXT_BYTES = 4096 };
 
 /* With the partition keys in it, an equal guard proves where the document's rows are. With the sort
  * fields in it, an equal guard proves that the document has kept its place in the order. The values
@@ -71,6 +76,49 @@ const bson_t *precondition_ids(call_t *call, const operation_t *op, const bson_t
     return and_still_matching(call, op, DOC(&call->arena, "_id", "{", "$in", BCON_ARRAY(ids), "}"));
 }
 
+/* Adds a condition that the field has the value, or is missing for a value of no type. Unlike
+ * `$eq`, a regular expression ignores the collation. */
+static void add_exact_condition(arena_t *arena, const char *path, bson_value_t value,
+                                list_t *conditions)
+{
+    bson_t *condition = arena_doc(arena);
+    if (value.value_type == BSON_TYPE_EOD) {
+        BSON_APPEND_BOOL(condition, "$exists", false);
+    } else if (value.value_type == BSON_TYPE_NULL || value.value_type == BSON_TYPE_UNDEFINED) {
+        BSON_APPEND_INT32(condition, "$type", (int32_t)value.value_type);
+    } else {
+        BSON_APPEND_VALUE(condition, "$eq", &value);
+    }
+    const bool is_short_text = value.value_type == BSON_TYPE_UTF8 &&
+                               value.value.v_utf8.len <= MAX_REGEX_TEXT_BYTES &&
+                               strlen(value.value.v_utf8.str) == value.value.v_utf8.len;
+    if (is_short_text) {
+        BSON_APPEND_UTF8(
+            condition, "$regex",
+            arena_printf(arena, "\\A%s\\z", regex_escape(arena, value.value.v_utf8.str)));
+    }
+    list_add(conditions, DOC(arena, BCON_UTF8(path), BCON_DOCUMENT(condition)));
+}
+
+/* The server refuses `$expr` beside a positional projection, so this spells the guard of one
+ * document as conditions. It leaves out arrays, on which a condition would choose the projected
+ * element. */
+static void append_guard_as_conditions(arena_t *arena, const bson_t *guard, const bson_t *doc,
+                                       bson_t *filter)
+{
+    const bson_t *values = doc_child(arena, doc, GUARD_FIELD ".1");
+    list_t conditions = list_new(arena);
+    DOC_EACH (field, doc_child(arena, guard, "$concatArrays.0.1")) {
+        const bson_value_t value = doc_value(values, bson_iter_key(&field));
+        if (!iter_is(&field, "id") && value.value_type != BSON_TYPE_ARRAY) {
+            add_exact_condition(arena, iter_string(&field) + 1, value, &conditions);
+        }
+    }
+    if (conditions.count > 0) {
+        BSON_APPEND_ARRAY(filter, "$and", conditions.doc);
+    }
+}
+
 const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const bson_t *guard,
                                      const docs_t *found)
 {
@@ -90,7 +138,9 @@ const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const 
     } else {
         filter = DOC(arena, "_id", "{", "$in", BCON_ARRAY(ids.doc), "}");
     }
-    if (guard) {
+    if (guard && projection_is_positional(doc_child(arena, op->opts, "fields"))) {
+        append_guard_as_conditions(arena, guard, found->items[0], filter);
+    } else if (guard) {
         BCON_APPEND(filter, "$expr", "{", "$in", "[", BCON_DOCUMENT(guard), "{", "$literal",
                     BCON_ARRAY(guards.doc), "}", "]", "}");
     }

@@ -201,7 +201,9 @@ static const char *projection(void)
     return PICK("{'uid': 1, 'v': 1}", "{'uid': 1, 'v': 1}", "{'v': 1, '_id': 0}", "{'_id': 1}",
                 "{'big': 0}", "{'_id': 0}", "{}", "{'kind': 1}", "{'sub.k': 1, 'w': 1}",
                 "{'x': '$v', 'big': 1}", "{'tags': {'$slice': 1}}",
-                "{'tags': {'$elemMatch': {'b': 2}}, '_id': 0}", "{'v': 1, 'big': 0}");
+                "{'tags': {'$elemMatch': {'b': 2}}, '_id': 0}", "{'v': 1, 'big': 0}",
+                "{'_id': 0, 'x': {'$type': '$v'}}", "{'_id': 0, 'x': [{'y': '$v'}], 'uid': 1}",
+                "{'_id': 0, 'x': {'$eq': ['$uid', null]}}");
 }
 
 static const char *skip_and_limit(void)
@@ -220,7 +222,8 @@ static const char *find_options(bool sorted, bool windowed)
         parts = text_of("%s'batchSize': 2, ", parts);
     }
     if (chance(6)) {
-        parts = text_of("%s'hint': %s, ", parts, PICK("'_id_'", "{'_id': 1}", "'v_1'", "'absent'"));
+        parts = text_of("%s'hint': %s, ", parts,
+                        PICK("'_id_'", "{'_id': 1}", "'v_1'", "{'w': 1}", "'absent'"));
     }
     if (windowed) {
         parts = text_of("%s%s", parts, skip_and_limit());
@@ -252,6 +255,13 @@ static const char *pipeline(void)
              "{'$lookup': {'from': 'things', 'let': {'u': '$uid'}, "
              "'pipeline': [{'$match': {'$expr': {'$eq': ['$uid', '$$u']}}}, {'$count': 'n'}], "
              "'as': 'j'}}",
+             "{'$lookup': {'from': 'things', 'localField': 'uid', 'foreignField': 'uid', "
+             "'pipeline': "
+             "[{'$project': {'_id': 0, 'v': 1}}], 'as': 'j'}}, {'$unwind': '$j'}, {'$project': "
+             "{'j': 1}}",
+             "{'$lookup': {'from': 'things', 'localField': 'absent', 'foreignField': 'uid', 'as': "
+             "'j'}}, "
+             "{'$project': {'n': {'$size': '$j'}}}",
              "{'$bad': 1}"));
 }
 
@@ -380,8 +390,49 @@ static const char *change_step(void)
     }
 }
 
+/* The filter asks for an element of the array, which the projection then keeps. */
+static const char *positional_step(void)
+{
+    const char *where = text_of("{%s'tags.b': {'$gte': 0}}", maybe_field(60, "uid"));
+    const char *order = sort();
+    if (chance(50)) {
+        return text_of(
+            "{'op': 'find', 'filter': %s, 'opts': {'projection': {'tags.$': 1}, 'sort': %s}}",
+            where, order);
+    }
+    return text_of(
+        "{'op': 'find_and_modify', 'filter': %s, 'doc': {'$set': {'tags.$.c': 1, 'v': %s}}, "
+        "'opts': {'fields': {'tags.$': 1}, 'sort': %s}}",
+        where, small_number(), order);
+}
+
+/* The id may be taken by a document that the rest of the filter does not match. */
+static const char *upsert_by_id_step(void)
+{
+    const unsigned id = random_below(next_id + 1);
+    const char *also = maybe_field(50, "w");
+    return text_of("{'op': 'update_one', 'filter': {%s'_id': %u}, 'doc': {'$inc': {'big': 1}, "
+                   "'$setOnInsert': {'uid': %s}}, 'opts': {'upsert': true}}",
+                   also, id, key_value());
+}
+
+/* The program's index has the key pattern of the layout's own, and leaves documents out. */
+static void add_hint_by_key_pattern(bson_t *history)
+{
+    push(history, json("{'op': 'drop_index', 'name': 'uid_1'}"));
+    push(history, json("%s", raw_step("'createIndexes': 'things', 'indexes': [{'key': {'uid': 1}, "
+                                      "'name': 'some', 'sparse': true}], ")));
+    const char *op = PICK("'op': 'find'", "'op': 'update_many', 'doc': {'$inc': {'big': 1}}");
+    push(history, json("{%s, 'filter': {'uid': %s}, 'opts': {'hint': {'uid': 1}}}", op,
+                       PICK("'a'", "'b'", "7")));
+    push(history, json("{'op': 'drop_index', 'name': 'some'}"));
+}
+
 static const char *find_and_modify_step(void)
 {
+    if (chance(15)) {
+        return positional_step();
+    }
     const bool upserts = !must_be_deterministic && chance(20);
     const char *opts = "";
     const char *doc = chance(20) ? document_with(NULL) : update(true, &opts);
@@ -539,6 +590,9 @@ static const char *any_step(void)
     if (roll < 58) {
         return insert_step();
     }
+    if (roll < 60) {
+        return upsert_by_id_step();
+    }
     if (roll < 79) {
         return change_step();
     }
@@ -580,6 +634,8 @@ bson_t *generate_history(uint64_t seed, size_t length, bool with_transactions)
             push(history, json("%s", insert_step()));
         } else if (in_transaction) {
             push(history, json("%s", transaction_step()));
+        } else if (chance(1)) {
+            add_hint_by_key_pattern(history);
         } else {
             push(history, json("%s", any_step()));
         }

@@ -1,15 +1,20 @@
-/* tests/data/same-answer.jsonl: each step must give the recorded answer, and the live oracle's. */
+/* tests/data/same-answer.jsonl and layouts.jsonl: each step must give the recorded answer, and the
+ * live oracle's. */
 #include "support/live.h"
 #include "support/results.h"
 
+static const char *replace_all(const char *text, const char *old, const char *new)
+{
+    for (const char *at = strstr(text, old); at; at = strstr(text, old)) {
+        text = text_of("%.*s%s%s", (int)(at - text), text, new, at + strlen(old));
+    }
+    return text;
+}
+
 static const bson_t *case_of(const char *line)
 {
-    for (const char *placeholder = strstr(line, "$coll\""); placeholder;
-         placeholder = strstr(line, "$coll\"")) {
-        line = text_of("%.*s" STEP_COLLECTION "%s", (int)(placeholder - line), line,
-                       placeholder + strlen("$coll"));
-    }
-    return json_verbatim(line);
+    line = replace_all(line, "$coll\"", STEP_COLLECTION "\"");
+    return json_verbatim(replace_all(line, "$coll_", STEP_COLLECTION "_"));
 }
 
 /* A recorded reply leaves out what varies, so it is compared field by field. */
@@ -18,7 +23,7 @@ static void expect_recorded(const bson_t *step, const bson_t *result)
     const bson_t *expect = part(step, "expect");
     bson_t *recorded = blank();
     bson_t *actual = blank();
-    bson_copy_to_excluding_noinit(expect, recorded, "reply", NULL);
+    bson_copy_to_excluding_noinit(expect, recorded, "reply", "domain", NULL);
     bson_copy_to_excluding_noinit(result, actual, "reply", "domain", NULL);
     bson_t *reply = blank();
     bson_iter_t field;
@@ -85,8 +90,27 @@ static void log_and_query_table(void **state)
     run_cases(*state, "[query things.by_uid]\nkey = uid\nfields = uid, v\n", true);
 }
 
+static void each_case_in_a_layout_of_its_own(void **state)
+{
+    live_t *live = *state;
+    size_t cases = 0;
+    char *position;
+    for (const char *line = strtok_r(read_whole_file("tests/data/layouts.jsonl"), "\n", &position);
+         line; line = strtok_r(NULL, "\n", &position)) {
+        const bson_t *test_case = case_of(line);
+        /* use_layout() writes the first section's heading and namespace itself. */
+        const char *keys = strchr(strstr(string_at(test_case, "ini"), "namespace"), '\n');
+        use_layout(live, replace_all(keys, "{c}", STEP_COLLECTION));
+        run_case(live, test_case, true);
+        expect_same(live, json("{'op': 'delete_many', 'on': 'things_o'}"));
+        cases++;
+    }
+    assert_int_equal(cases, 7);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {ON_BOTH(the_plain_split), ON_BOTH(log_and_query_table)};
+    const struct CMUnitTest tests[] = {ON_BOTH(the_plain_split), ON_BOTH(log_and_query_table),
+                                       ON_REPLICA_SET(each_case_in_a_layout_of_its_own)};
     return RUN_LIVE_TESTS(tests);
 }
