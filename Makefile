@@ -65,10 +65,12 @@ QUIET = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo "  $(1
 
 $(BUILD)/obj/libappshard/%.o: PART_CFLAGS = -Ilibappshard -fPIC -fvisibility=hidden
 $(BUILD)/obj/tools/%.o $(BUILD)/obj/demo/%.o: PART_CFLAGS = -Itools
+# This file needs a tail call under any CFLAGS; its first comment says why.
+$(BUILD)/obj/libappshard/preload/dlopen.o: LAST_CFLAGS = -O2 -foptimize-sibling-calls -fno-sanitize=all
 
 $(BUILD)/obj/%.o: %.c $(COMPILE_SETTINGS) | packages-present
 	@mkdir -p $(@D)
-	$(call QUIET,CC) $(CC) $(BASE_CFLAGS) $(PART_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(call QUIET,CC) $(CC) $(BASE_CFLAGS) $(PART_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LAST_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(SHARED).$(VERSION): $(LIBRARY_OBJECTS) libappshard/exports.map $(LINK_SETTINGS)
 	@mkdir -p $(@D)

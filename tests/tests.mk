@@ -65,7 +65,7 @@ $(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c) $(LINK_SET
 	$(call link,-shared $(DRIVER_LIBS))
 
 .PHONY: test test-unit test-programs test-faults test-releases test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured coverage fuzz bench format
-.PHONY: test-concurrent test-write-mutants
+.PHONY: test-concurrent test-write-mutants test-php
 .PHONY: library-objects lint lint-format lint-shell lint-layers lint-tidy
 
 # The tests never see a user's server or configuration.
@@ -91,6 +91,10 @@ test-unit:
 test-faults:
 	+@$(call prepare,test,all $(FAULT_TESTS) $(DIFFERENTIAL))
 	@$(IN_LANES) $(subst $(WITH_SERVERS),$(WITH_SERVERS) TEST_THREE_NODES=three-nodes,$(WITH_TEST_SERVERS)) tests/run.sh '$(ONLY)' faults
+
+test-php:
+	+@$(call prepare,php,all)
+	@$(WITH_TEST_SERVERS) tests/run.sh '$(ONLY)' php
 
 test-releases:
 	+@$(call prepare,test,all $(SIDE_BY_SIDE))

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that a job lacks, and says which.
-# Usage: install-packages.sh build|unit|test|lint|coverage|download|fuzz ...
+# Usage: install-packages.sh build|unit|test|php|lint|coverage|download|fuzz ...
 # With NO_INSTALL=1 it installs nothing, and fails if a package is missing.
 set -euo pipefail
 
@@ -46,6 +46,12 @@ for job in "$@"; do
         need openssl command -v openssl
         need groff-base command -v groff
         need busybox command -v busybox
+        ;;
+    php)
+        need php-cli command -v php
+        need php-mongodb php --ri mongodb
+        need php-fpm compgen -G '/usr/sbin/php-fpm*'
+        need libfcgi-bin command -v cgi-fcgi
         ;;
     lint)
         need clang-format command -v clang-format

@@ -42,6 +42,8 @@ extern _Thread_local unsigned driver_depth;
 /* Returns the router for $APPSHARD_CONFIG. Where that is not set it returns NULL, and all calls
  * pass through. The first call logs a warning if the variable is not set or the file is bad. */
 appshard_t *preload_router(void);
+/* Whether that router exists. This logs nothing. */
+bool preload_is_configured(void);
 
 /* Sets the error for something that cannot be done on a logical collection, and returns false. If
  * the configuration did not load, it reports that error instead. */

@@ -57,6 +57,11 @@ appshard_t *preload_router(void)
     return router;
 }
 
+bool preload_is_configured(void)
+{
+    return router != NULL;
+}
+
 bool preload_refuse(bson_error_t *error, const char *what, const char *name, const char *way_out)
 {
     if (error && load_error.domain != 0) {

@@ -1,4 +1,5 @@
-/* A program without the driver: host PLUGIN URI. It loads, runs and unloads the plugin twice. */
+/* A program without the driver: host PLUGIN URI [deep]. It loads, runs and unloads the plugin
+ * twice. With "deep" it loads it as PHP does, with RTLD_DEEPBIND. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
@@ -6,8 +7,8 @@
 int main(int argc, char **argv)
 {
     int failures = 0;
-    for (int round = 0; argc == 3 && round < 2; round++) {
-        void *plugin = dlopen(argv[1], RTLD_NOW | RTLD_LOCAL);
+    for (int round = 0; argc >= 3 && round < 2; round++) {
+        void *plugin = dlopen(argv[1], RTLD_NOW | (argc > 3 ? RTLD_DEEPBIND : RTLD_LOCAL));
         const void *address = plugin ? dlsym(plugin, "plugin_run") : NULL;
         if (!address) {
             fprintf(stderr, "%s\n", dlerror());

@@ -29,7 +29,7 @@ names '^mongoc_(collection|cursor|bulk_operation|database|client)_|^mongoc_[a-z_
 [[ $(wc -l <"$work/to-route") -gt 120 ]] || fail "the driver's headers were not read"
 exported libappshard-mongoc.so | comm -23 "$work/to-route" - | { grep -vxEf <(grep '^[^#]' tests/data/left-to-the-driver.txt) || [[ $? -eq 1 ]]; } |
     expect_none 'neither preloaded nor in left-to-the-driver.txt'
-exported libappshard-mongoc.so | comm -13 <(names .) - | expect_none 'preloaded, but not in the driver'
+exported libappshard-mongoc.so | grep -vx dlopen | comm -13 <(names .) - | expect_none 'preloaded, but not in the driver'
 
 # The manual must give a state for each collection, cursor and bulk function. Unless that state is
 # "driver", the library must export a function of the same name with its own prefix.

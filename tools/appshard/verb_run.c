@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <link.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -112,6 +113,15 @@ static void exec_with_environment(char *const *arguments, const char *config, co
     if (setenv("LD_PRELOAD", preload, 1) != 0) {
         return;
     }
+    /* Each process that loads the driver makes a file for its counters, named by its id, and one
+     * that execs another leaves the file in that one's way. So they go without, and this one
+     * removes its. */
+    if (setenv("MONGOC_DISABLE_SHM", "1", 1) != 0) {
+        return;
+    }
+    char counters[32];
+    bson_snprintf(counters, sizeof counters, "/mongoc-%d", (int)getpid());
+    (void)shm_unlink(counters);
     execvp(arguments[0], arguments);
 }
 

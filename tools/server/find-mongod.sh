@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints the path of a mongod, and installs one first if there is none.
 #   MONGOD           use this one
-#   MONGODB_VERSION  7.0 or 8.0, in place of the one on PATH
+#   MONGODB_VERSION  6.0, 7.0 or 8.0, in place of the one on PATH
 #   MONGODB_MIRROR   where MongoDB's own tarballs are
 #   NO_INSTALL       fail rather than install one
 set -euo pipefail
@@ -31,8 +31,9 @@ install_from_conda() {
 tarball_name() {
     local release system machine
     case $version in
-    7.0) release=7.0.14 ;;
-    8.0) release=8.0.4 ;;
+    6.0) release=6.0.27 ;;
+    7.0) release=7.0.37 ;;
+    8.0) release=8.0.26 ;;
     *) fail "No tarball is known for MongoDB $version; put a mongod on PATH." ;;
     esac
     machine=$(uname -m)
@@ -44,6 +45,8 @@ tarball_name() {
     ubuntu* | debian1[2-9]-aarch64) system=ubuntu2204 ;;
     *) fail "No tarball of MongoDB is known for $system on $machine; put a mongod or micromamba on PATH." ;;
     esac
+    # MongoDB 6.0 has no build for Debian 12, which runs that for Ubuntu 22.04.
+    [[ $version-$system != 6.0-debian12 ]] || system=ubuntu2204
     echo "mongodb-linux-$machine-$system-$release.tgz"
 }
 
