@@ -20,7 +20,8 @@ replace_line 'fields = v' 'fields = v, tags'
 replace_line 'split_values = web, app, 1' 'split_values = app'
 
 # keep_resharding URI SECTION: a history may drop the collection or repeat an id, which fails the
-# reshard that is under way. That one is abandoned.
+# reshard that is under way. That one is abandoned. Without the clean-up, the retired collections of a
+# long run would use up the server's open files.
 keep_resharding() {
     local layout=0
     while [[ ! -e $work/done ]]; do
@@ -28,6 +29,7 @@ keep_resharding() {
         if ! appshard --uri "$1" --config "$work/$layout.ini" reshard "$2" --json; then
             appshard --uri "$1" --config "$work/0.ini" reshard "$2" --abandon || sleep 0.2
         fi
+        appshard --uri "$1" --config "$work/0.ini" reshard "$2" --clean-up || true
     done >>"$work/reshards" 2>&1
 }
 
