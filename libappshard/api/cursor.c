@@ -120,10 +120,13 @@ static status_t check_arguments(appshard_cursor_t *cursor)
     }
     cursor->state = CURSOR_CHECKED;
     call_t *call = &cursor->call;
+    bson_error_t error;
+    if (!operation_check_depth(&cursor->op, MAX_DEPTH_FOR_DRIVER, &error)) {
+        return status_from_error(call, &error, NULL);
+    }
     const arena_t mark = call->arena;
     mongoc_cursor_t *probe = mongoc_collection_find_with_opts(
         driver_collection(call, call->target.name), cursor->op.filter, cursor->op.opts, NULL);
-    bson_error_t error;
     const bool is_rejected = mongoc_cursor_error(probe, &error);
     mongoc_cursor_destroy(probe);
     arena_rewind(&call->arena, &mark);

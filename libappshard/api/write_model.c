@@ -4,8 +4,18 @@
 #include "base/doc.h"
 #include "server/handles.h"
 
+static bool check_depth(const write_model_t *model, bson_error_t *error)
+{
+    const operation_t parts = {
+        .filter = model->selector, .body = model->document, .opts = model->opts};
+    return operation_check_depth(&parts, MAX_DEPTH_FOR_DRIVER, error);
+}
+
 bool write_model_add(mongoc_bulk_operation_t *bulk, const write_model_t *model, bson_error_t *error)
 {
+    if (!check_depth(model, error)) {
+        return false;
+    }
     switch (model->kind) {
     case MODEL_INSERT:
         return mongoc_bulk_operation_insert_with_opts(bulk, model->document, model->opts, error);
@@ -33,7 +43,7 @@ static bool is_plainly_valid_insert(const write_model_t *model)
 {
     const unsigned flags =
         (unsigned)BSON_VALIDATE_UTF8 | BSON_VALIDATE_UTF8_ALLOW_NULL | BSON_VALIDATE_EMPTY_KEYS;
-    return model->kind == MODEL_INSERT && doc_is_empty(model->opts) &&
+    return model->kind == MODEL_INSERT && doc_is_empty(model->opts) && check_depth(model, NULL) &&
            bson_validate(model->document, (bson_validate_flags_t)flags, NULL);
 }
 

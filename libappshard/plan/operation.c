@@ -2,6 +2,8 @@
 #include "plan/operation.h"
 
 #include "base/doc.h"
+#include "base/error.h"
+#include "plan/filter.h"
 
 bool operation_is_multi(const operation_t *op)
 {
@@ -15,4 +17,16 @@ bool operation_removes(const operation_t *op)
 {
     return op->kind == OP_DELETE ||
            (op->kind == OP_FIND_AND_MODIFY && doc_flag(op->opts, "remove"));
+}
+
+bool operation_check_depth(const operation_t *op, size_t depth, bson_error_t *error)
+{
+    if (doc_deeper_than(op->filter, depth) || doc_deeper_than(op->body, depth) ||
+        doc_deeper_than(op->opts, depth)) {
+        return FAIL(
+            error, APPSHARD_ERROR_LIMIT,
+            "the call nests deeper than %d levels, which MongoDB does not take either; flatten it",
+            MAX_FILTER_DEPTH);
+    }
+    return true;
 }

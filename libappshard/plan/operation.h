@@ -32,4 +32,10 @@ bool operation_is_multi(const operation_t *op);
 /* Whether it is a delete, or a find-and-modify that removes. */
 bool operation_removes(const operation_t *op);
 
+/* libbson checks a document by recursion, and overruns the stack long past this depth. */
+enum { MAX_DEPTH_FOR_DRIVER = 1000 };
+
+/* Fails with a refusal if a part of the operation nests more than `depth` levels. */
+bool operation_check_depth(const operation_t *op, size_t depth, bson_error_t *error);
+
 #endif

@@ -150,13 +150,8 @@ static bool check_scatter(const read_plan_t *plan, bson_error_t *error)
  * else. */
 static bool check_limits(const operation_t *op, bson_error_t *error)
 {
-    if (doc_deeper_than(op->filter, MAX_FILTER_DEPTH) ||
-        doc_deeper_than(op->body, MAX_FILTER_DEPTH) ||
-        doc_deeper_than(op->opts, MAX_FILTER_DEPTH)) {
-        return FAIL(
-            error, APPSHARD_ERROR_LIMIT,
-            "the call nests deeper than %d levels, which MongoDB does not take either; flatten it",
-            MAX_FILTER_DEPTH);
+    if (!operation_check_depth(op, MAX_FILTER_DEPTH, error)) {
+        return false;
     }
     if (op->filter && op->filter->len > MAX_FILTER_BYTES) {
         return FAIL(error, APPSHARD_ERROR_LIMIT,

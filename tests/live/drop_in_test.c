@@ -233,6 +233,47 @@ static void a_bit_operation_moves_a_document_to_its_bucket(void **state)
     expect_clean(live);
 }
 
+/* Returns {a: {a: ...}}, written byte by byte, since libbson's own builders recurse. */
+static const bson_t *nested(uint32_t levels)
+{
+    enum { HEADER_BYTES = 7, LEVEL_BYTES = 8, EMPTY_BYTES = 5 };
+    const uint32_t size = EMPTY_BYTES + levels * LEVEL_BYTES;
+    uint8_t *bytes = bson_malloc0(size);
+    for (size_t level = 0; level <= levels; level++) {
+        const uint32_t length = BSON_UINT32_TO_LE(size - (uint32_t)level * LEVEL_BYTES);
+        uint8_t *header = bytes + level * HEADER_BYTES;
+        memcpy(header, &length, sizeof length);
+        if (level < levels) {
+            memcpy(header + sizeof length, "\3a", 3);
+        }
+    }
+    const bson_t *doc = keep(bson_new_from_data(bytes, size));
+    bson_free(bytes);
+    return doc;
+}
+
+static void a_very_deep_argument_is_refused_before_the_driver_sees_it(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    const bson_t *deep = nested(20000);
+    bson_error_t errors[4];
+    appshard_cursor_t *cursor = appshard_collection_find_with_opts(live->things, deep, NULL, NULL);
+    assert_true(appshard_cursor_error(cursor, &errors[0]));
+    appshard_cursor_destroy(cursor);
+    cursor = appshard_collection_find_with_opts(live->things, deep, NULL, NULL);
+    const bson_t *doc;
+    assert_false(appshard_cursor_next(cursor, &doc));
+    assert_true(appshard_cursor_error(cursor, &errors[1]));
+    appshard_cursor_destroy(cursor);
+    assert_false(appshard_collection_insert_one(live->things, deep, NULL, NULL, &errors[2]));
+    assert_false(
+        appshard_collection_replace_one(live->things, blank(), deep, NULL, NULL, &errors[3]));
+    for (size_t i = 0; i < COUNT_OF(errors); i++) {
+        assert_contains(errors[i].message, "deeper than 200 levels");
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -246,6 +287,7 @@ int main(void)
         ON_STANDALONE(a_key_field_with_one_bucket_need_not_be_in_a_unique_index),
         ON_REPLICA_SET(a_transaction_groups_more_than_a_lookup_can_hold),
         ON_REPLICA_SET(no_pipeline_of_a_union_has_over_40_stages),
+        ON_STANDALONE(a_very_deep_argument_is_refused_before_the_driver_sees_it),
         ON_REPLICA_SET(a_bit_operation_moves_a_document_to_its_bucket),
     };
     return RUN_LIVE_TESTS(tests);

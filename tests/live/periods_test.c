@@ -142,8 +142,8 @@ static void set_fail_point(const char *mode)
 
 static void race_before_command(live_t *live, const char *name)
 {
-    (void)name;
-    if (race.position == 0 && !strstr(commands_sent(live), "2999")) {
+    const char *last = strrchr(commands_sent(live), ',');
+    if (race.position == 0 && (strcmp(name, "find") != 0 || !last || !strstr(last, "2999"))) {
         return;
     }
     race.position++;

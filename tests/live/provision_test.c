@@ -95,7 +95,7 @@ static void a_collection_that_a_late_write_made_is_mended(void **state)
     assert_contains(indexes_of(live, "things_000"), "appshard_uid_1");
     /* The period is not listed whole a second time. */
     assert_string_equal(insert_uids(live, 1, 1, 0),
-                        "find listCollections createIndexes find insert");
+                        "find listCollections aggregate createIndexes find insert");
 }
 
 static void a_new_index_of_the_configuration_is_made(void **state)

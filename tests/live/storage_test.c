@@ -78,6 +78,7 @@ static void the_plain_split_sends_one_command_for_each_call(void **state)
 {
     live_t *live = *state;
     use_layout(live, "key = uid\n");
+    run_job(live, appshard_admin_init, "{}");
     insert_all(live, "[{'_id': 1, 'uid': 'a'}, {'_id': 2, 'uid': 'b'}]");
     assert_json(stored_in(live, "things_097"), "[{'_id': 1, 'uid': 'a'}]");
     commands_forget(live);

@@ -127,6 +127,7 @@ static void a_change_during_a_move_is_kept(void **state)
 {
     live_t *live = *state;
     use_layout(live, PLAIN_SPLIT);
+    run_job(live, appshard_admin_init, "{}");
     insert_numbered(live, 1);
     expect_done(step_around(
         live,
