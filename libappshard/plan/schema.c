@@ -244,13 +244,22 @@ const bson_t *schema_options(arena_t *arena, const table_t *table, const bson_t 
     return doc_only(arena, options, NAMES("collation"));
 }
 
+static const bson_t *engine_options(arena_t *arena, const char *configuration)
+{
+    return DOC(arena, "wiredTiger", "{", "configString", BCON_UTF8(configuration), "}");
+}
+
 const bson_t *schema_tuning(arena_t *arena, const table_t *table)
 {
     if (table_is_log(table)) {
         return NULL;
     }
     /* The rows of one key lie far apart, so each row that is not in the server's cache costs the
-     * read of a whole page. Small pages make that cheaper. */
-    return DOC(arena, "storageEngine", "{", "wiredTiger", "{", "configString", "leaf_page_max=4KB",
-               "}", "}");
+     * read of a whole page. Each new row also lands on another page of the key's index, which the
+     * server then writes whole. Small pages make both cheaper. */
+    const bson_t *of_rows = engine_options(arena, "leaf_page_max=4KB");
+    const bson_t *of_indexes = engine_options(
+        arena, "allocation_size=512,leaf_page_max=2KB,leaf_key_max=1KB,block_compressor=snappy");
+    return DOC(arena, "storageEngine", BCON_DOCUMENT(of_rows), "indexOptionDefaults", "{",
+               "storageEngine", BCON_DOCUMENT(of_indexes), "}");
 }

@@ -279,6 +279,17 @@ static void query_tables_have_small_pages_where_the_server_allows(void **state)
              "cursor.firstBatch");
     assert_int_equal(bson_count_keys(tuned), 1);
     assert_string_equal(string_at(tuned, "0.name"), "things_by_uid_001");
+    const bson_t *stats =
+        command_around(live, live->database, json("{'collStats': 'things_by_uid_001'}"));
+    assert_contains(string_at(stats, "indexDetails.appshard_uid_1.creationString"),
+                    "leaf_page_max=2KB");
+    /* A key may be longer than a page. */
+    const bson_t *long_key = json("{'uid': '%09000d'}", 1);
+    expect_done(
+        step_through(live, keep(BCON_NEW("op", "insert_one", "doc", BCON_DOCUMENT(long_key)))));
+    const bson_t *count =
+        keep(BCON_NEW("op", "count_documents", "filter", BCON_DOCUMENT(long_key)));
+    assert_int_equal(number_at(step_through(live, count), "count"), 1);
     expect_clean(live);
 }
 
