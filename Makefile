@@ -70,7 +70,7 @@ $(BUILD)/obj/libappshard/preload/dlopen.o: LAST_CFLAGS = -O2 -foptimize-sibling-
 
 $(BUILD)/obj/%.o: %.c $(COMPILE_SETTINGS) | packages-present
 	@mkdir -p $(@D)
-	$(call QUIET,CC) $(CC) $(BASE_CFLAGS) $(PART_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LAST_CFLAGS) -MMD -MP -c -o $@ $<
+	$(call QUIET,CC) $(CC) $(BASE_CFLAGS) $(PART_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP $(LAST_CFLAGS) -c -o $@ $<
 
 $(SHARED).$(VERSION): $(LIBRARY_OBJECTS) libappshard/exports.map $(LINK_SETTINGS)
 	@mkdir -p $(@D)

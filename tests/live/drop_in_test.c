@@ -191,7 +191,9 @@ static size_t longest_pipeline(const bson_t *doc)
         const bson_t *child = part(doc, bson_iter_key(&field));
         const bool is_pipeline = child && strcmp(bson_iter_key(&field), "pipeline") == 0;
         const size_t within = child ? longest_pipeline(child) : 0;
-        longest = BSON_MAX(longest, BSON_MAX(within, is_pipeline ? bson_count_keys(child) : 0));
+        const size_t own = is_pipeline ? bson_count_keys(child) : 0;
+        longest = BSON_MAX(longest, within);
+        longest = BSON_MAX(longest, own);
     }
     return longest;
 }

@@ -8,7 +8,9 @@ static const char *const BOTH_LAYOUTS[] = {PLAIN_SPLIT, LOG_AND_QUERY};
 static void start_afresh(live_t *live, const char *layout)
 {
     if (live->shard) {
-        expect_same(live, json("{'op': 'drop'}"));
+        /* The oracle may have no collection, and MongoDB 6.0 calls its drop an error. */
+        step_on_oracle(live, json("{'op': 'drop'}"));
+        expect_done(step_through(live, json("{'op': 'drop'}")));
     }
     use_layout(live, layout);
 }
