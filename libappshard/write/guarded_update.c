@@ -1,5 +1,6 @@
 #include "write/guarded_update.h"
 
+#include "catalog/cluster_placement.h"
 #include "catalog/restart.h"
 #include "layout/order.h"
 #include "plan/update_effect.h"
@@ -139,15 +140,39 @@ static bool may_move_any(call_t *call, const modification_t *modification, const
     return false;
 }
 
+/* Before MongoDB 8.0, mongos cannot route a write of one document by an id that holds text, if the
+ * write has a collation. It does send a write of many, which the guard keeps to that document. */
+static status_t make_routable(call_t *call, const bson_t *found, statement_t *statement)
+{
+    const operation_t *op = statement->op;
+    const bson_type_t id_type = doc_value(found, "_id").value_type;
+    const bool id_may_hold_text = id_type == BSON_TYPE_UTF8 || id_type == BSON_TYPE_DOCUMENT;
+    if (!id_may_hold_text || !doc_has_collation(op->opts) || operation_is_multi(op) ||
+        call->catalog->server.is_8_or_later || !cluster_placement_is_on(call) ||
+        cluster_placement_obstacle(call, catalog_log(call))) {
+        return STATUS_OK;
+    }
+    if (op->kind == OP_FIND_AND_MODIFY ||
+        (op->kind == OP_UPDATE && update_form(op->body) == UPDATE_REPLACEMENT)) {
+        return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                              "before MongoDB 8.0, a cluster cannot replace or find-and-modify a "
+                              "document with a text id under a collation; find its _id first, and "
+                              "write by that without the collation");
+    }
+    statement->as_many = true;
+    return STATUS_OK;
+}
+
 static status_t update_documents(call_t *call, attempt_t *attempt, const docs_t *found)
 {
     const modification_t *modification = attempt->modification;
-    const statement_t statement = {
+    statement_t statement = {
         .op = modification->op,
         .command_opts = modification->command_opts,
         .collection = attempt->collection,
         .filter = precondition_unchanged(call, modification->op, modification->guard, found),
         .by_id = true};
+    TRY(make_routable(call, found->items[0], &statement));
     aftermath_t aftermath = {.may_move = may_move_any(call, modification, found),
                              .changes_rows = modification->plan.changes_rows};
     VEC_EACH (i, *found) {

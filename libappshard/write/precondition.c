@@ -104,13 +104,16 @@ static void add_exact_condition(arena_t *arena, const char *path, bson_value_t v
  * document as conditions. It leaves out arrays, on which a condition would choose the projected
  * element. */
 static void append_guard_as_conditions(arena_t *arena, const bson_t *guard, const bson_t *doc,
-                                       bson_t *filter)
+                                       bool is_collated, bson_t *filter)
 {
     const bson_t *values = doc_child(arena, doc, GUARD_FIELD ".1");
     list_t conditions = list_new(arena);
     DOC_EACH (field, doc_child(arena, guard, "$concatArrays.0.1")) {
         const bson_value_t value = doc_value(values, bson_iter_key(&field));
-        if (!iter_is(&field, "id") && value.value_type != BSON_TYPE_ARRAY) {
+        /* The filter has the id already, but a collation can make that match another text. */
+        const bool is_implied =
+            iter_is(&field, "id") && (!is_collated || value.value_type != BSON_TYPE_UTF8);
+        if (!is_implied && value.value_type != BSON_TYPE_ARRAY) {
             add_exact_condition(arena, iter_string(&field) + 1, value, &conditions);
         }
     }
@@ -139,7 +142,8 @@ const bson_t *precondition_unchanged(call_t *call, const operation_t *op, const 
         filter = DOC(arena, "_id", "{", "$in", BCON_ARRAY(ids.doc), "}");
     }
     if (guard && projection_is_positional(doc_child(arena, op->opts, "fields"))) {
-        append_guard_as_conditions(arena, guard, found->items[0], filter);
+        append_guard_as_conditions(arena, guard, found->items[0], doc_has_collation(op->opts),
+                                   filter);
     } else if (guard) {
         BCON_APPEND(filter, "$expr", "{", "$in", "[", BCON_DOCUMENT(guard), "{", "$literal",
                     BCON_ARRAY(guards.doc), "}", "]", "}");

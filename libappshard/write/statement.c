@@ -17,6 +17,14 @@ static bson_t *statement_options(call_t *call, const statement_t *statement)
 {
     bson_t *opts = doc_except(&call->arena, statement->op->opts,
                               statement->by_id ? NAMES("upsert", "hint", "sort") : NAMES("upsert"));
+    if (statement->as_many) {
+        opts = doc_except(&call->arena, opts, NAMES("multi", "limit"));
+        if (statement->op->kind == OP_UPDATE) {
+            BSON_APPEND_BOOL(opts, "multi", true);
+        } else {
+            BSON_APPEND_INT32(opts, "limit", 0);
+        }
+    }
     if (statement->upsert) {
         BSON_APPEND_BOOL(opts, "upsert", true);
     }

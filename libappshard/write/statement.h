@@ -24,6 +24,7 @@ typedef struct {
     const bson_t *filter; /* It replaces the operation's own. */
     bool upsert;
     bool by_id; /* The filter names the documents, so the operation's hint and sort are left out. */
+    bool as_many; /* The filter matches one document at most, and is sent as a write of many. */
     /* Where this is set, the statement fails unless the collection still has its UUID. */
     const destination_t *expected;
 } statement_t;

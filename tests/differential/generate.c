@@ -409,7 +409,8 @@ static const char *positional_step(void)
 /* The id may be taken by a document that the rest of the filter does not match. */
 static const char *upsert_by_id_step(void)
 {
-    const unsigned id = random_below(next_id + 1);
+    /* An id that is yet to be given would come again in an insert. */
+    const unsigned id = next_id > 0 ? random_below(next_id) : next_id++;
     const char *also = maybe_field(50, "w");
     return text_of("{'op': 'update_one', 'filter': {%s'_id': %u}, 'doc': {'$inc': {'big': 1}, "
                    "'$setOnInsert': {'uid': %s}}, 'opts': {'upsert': true}}",
