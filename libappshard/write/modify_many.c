@@ -183,7 +183,11 @@ static status_t modify_batch_across_switch(call_t *call, modification_t *modific
         if (!status || progress->result->is_incomplete) {
             return status;
         }
-        TRY(restart_after(call, &progress->restarts, status, planned));
+        if (!restart_is_due(call, status, planned, NULL)) {
+            progress->result->is_rejected = status->is_write_error;
+            return status;
+        }
+        TRY(restart_call(call, &progress->restarts, status));
     }
     return modify_after_switch(call, modification, batch, progress);
 }

@@ -13,6 +13,7 @@ typedef struct {
     const bson_t *reply;      /* The reply of a find-and-modify. */
     /* An update of many was killed midway, and the server did not tell what it had changed. */
     bool is_incomplete;
+    bool is_rejected; /* The failure is the statement's own, whatever switch came before it. */
 } statement_result_t;
 
 void statement_result_add(statement_result_t *total, const statement_result_t *part);

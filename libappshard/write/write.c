@@ -72,8 +72,8 @@ static status_t modify_across_switch(call_t *call, const operation_t *op,
     for (;;) {
         const catalog_t *planned = call->catalog;
         const status_t status = modify_run(call, op, command_opts, done);
-        if (!status) {
-            return STATUS_OK;
+        if (!status || done->is_rejected) {
+            return status;
         }
         TRY(restart_after(call, &retry, status, planned));
         if (!may_start_again(op, done)) {

@@ -162,6 +162,20 @@ static void an_update_of_many_that_may_have_begun_is_not_repeated(void **state)
         0);
 }
 
+static void an_update_of_many_keeps_its_own_error_across_a_switch(void **state)
+{
+    live_t *live = set_up(state);
+    /* This document is in the last bucket, which the update reaches after the switch. */
+    expect_same(live,
+                json("{'op': 'update_one', 'filter': {'_id': 2}, 'doc': {'$set': {'v': 'x'}}}"));
+    start_unfinished_reshard(live);
+    const bson_t *update = json("{'op': 'update_many', 'doc': {'$inc': {'v': 1}}}");
+    before_nth_command("update", 2, switch_now);
+    assert_int_equal(number_at(step_through(live, update), "code"),
+                     number_at(step_on_oracle(live, update), "code"));
+    assert_int_equal(hook.switches, 1);
+}
+
 /* Recreates the instant in a switch when a collection is renamed and its fence is not yet there. */
 static void rename_bucket_away(live_t *live)
 {
@@ -202,6 +216,7 @@ int main(void)
         ON_STANDALONE(a_write_is_applied_once_wherever_the_switch_falls),
         ON_BOTH(an_update_of_many_that_may_have_begun_is_not_repeated),
         ON_STANDALONE(an_upsert_does_not_take_a_renamed_collection_for_an_empty_one),
+        ON_STANDALONE(an_update_of_many_keeps_its_own_error_across_a_switch),
         ON_REPLICA_SET(a_merge_gets_one_try),
     };
     live_begin();
