@@ -96,8 +96,7 @@ static status_t take_samples(call_t *call, sample_t *samples, size_t count)
     return STATUS_OK;
 }
 
-/* One of the program's indexes on the key may have replaced the layout's own. That explains
- * documents without the key, but not misplaced ones. */
+/* Any index on the key explains documents without the key, but not misplaced ones. */
 static bool indexes_vouch(arena_t *arena, const sample_t *sample, const bson_t *indexes)
 {
     const bool is_mostly_misplaced = 2 * sample->misplaced > sample->documents;
@@ -113,10 +112,19 @@ static bool indexes_vouch(arena_t *arena, const sample_t *sample, const bson_t *
     return false;
 }
 
+/* Only the index on the key tells the layout's keyless documents from a stranger's. A change to the
+ * program's indexes may leave a bucket without that one, so from then on they are no evidence. */
+static size_t count_suspicious(const call_t *call, const sample_t *sample)
+{
+    const bool has_had_no_change =
+        catalog_record(call)->revision == 1 && sample->destination->table->generation == 1;
+    return sample->misplaced + (has_had_no_change ? sample->keyless : 0);
+}
+
 static status_t judge(call_t *call, const sample_t *sample)
 {
     const char *name = sample->destination->name;
-    if (2 * (sample->misplaced + sample->keyless) > sample->documents) {
+    if (2 * count_suspicious(call, sample) > sample->documents) {
         const bson_t *indexes;
         TRY(server_list_indexes(call, name, &indexes));
         if (!indexes_vouch(&call->arena, sample, indexes)) {

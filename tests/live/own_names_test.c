@@ -140,8 +140,11 @@ static void a_bucket_is_known_by_its_documents_or_its_index(void **state)
     expect_done(expect_same(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', "
                                        "'indexes': [{'key': {'uid': 1}, 'name': 'mine'}]}}")));
     command_around(live, live->database, json("{'dropIndexes': 'things_001', 'index': '*'}"));
+    command_around(live, live->database, json("{'dropIndexes': 'things_000', 'index': '*'}"));
     use_layout(live, PLAIN_SPLIT);
     expect_done(expect_same(live, json("{'op': 'find'}")));
+    run_job(live, appshard_admin_repair, "{}");
+    expect_clean(live);
 }
 
 static void after_init_the_check_is_one_listing_for_each_process(void **state)
