@@ -89,7 +89,7 @@ bool collection_is_listed(const appshard_collection_t *collection)
     return collection->target.state != NULL;
 }
 
-bool collection_takes_writes(const appshard_collection_t *collection)
+bool collection_intercepts_writes(const appshard_collection_t *collection)
 {
     return collection_is_listed(collection) || collection->target.is_reserved;
 }

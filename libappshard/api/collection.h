@@ -15,7 +15,7 @@ struct appshard_collection {
 bool collection_is_listed(const appshard_collection_t *collection);
 /* Whether a write must come to the library: to be routed, or to be refused for its reserved name.
  */
-bool collection_takes_writes(const appshard_collection_t *collection);
+bool collection_intercepts_writes(const appshard_collection_t *collection);
 
 /* These return concerns that are borrowed from the handle. `read_prefs`, unless it is NULL, takes
  * the place of the handle's own. */

@@ -153,7 +153,7 @@ bool appshard_collection_insert_bulk(appshard_collection_t *collection, mongoc_i
                                      const mongoc_write_concern_t *write_concern,
                                      bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_insert_bulk(collection->plain, flags, documents, n_documents,
                                              write_concern, error);
     }
@@ -204,7 +204,7 @@ bool appshard_collection_delete(appshard_collection_t *collection, mongoc_delete
 
 const bson_t *appshard_collection_get_last_error(const appshard_collection_t *collection)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_get_last_error(collection->plain);
     }
     return collection->last_error;

@@ -79,7 +79,7 @@ bool appshard_collection_create_index_with_opts(appshard_collection_t *collectio
     }
     char *name = opt->name ? bson_strdup(opt->name) : mongoc_collection_keys_to_index_string(keys);
     /* The driver rejects keys that give no name before any I/O, so it is left to say so. */
-    if (!name || !collection_takes_writes(collection)) {
+    if (!name || !collection_intercepts_writes(collection)) {
         bson_free(name);
         return mongoc_collection_create_index_with_opts(collection->plain, keys, opt, opts, reply,
                                                         error);

@@ -62,7 +62,7 @@ bool appshard_collection_find_and_modify_with_opts(appshard_collection_t *collec
                                                    const mongoc_find_and_modify_opts_t *opts,
                                                    bson_t *reply, bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_find_and_modify_with_opts(collection->plain, query, opts, reply,
                                                            error);
     }
@@ -89,7 +89,7 @@ bool appshard_collection_find_and_modify(appshard_collection_t *collection, cons
                                          const bson_t *fields, bool remove, bool upsert,
                                          bool return_new, bson_t *reply, bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_find_and_modify(collection->plain, query, sort, update, fields,
                                                  remove, upsert, return_new, reply, error);
     }

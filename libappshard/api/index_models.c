@@ -41,7 +41,7 @@ bool appshard_collection_create_indexes_with_opts(appshard_collection_t *collect
                                                   size_t n_models, const bson_t *opts,
                                                   bson_t *reply, bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_create_indexes_with_opts(collection->plain, models, n_models, opts,
                                                           reply, error);
     }

@@ -8,7 +8,7 @@
 bool appshard_collection_drop_with_opts(appshard_collection_t *collection, const bson_t *opts,
                                         bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_drop_with_opts(collection->plain, opts, error);
     }
     bson_t *command = BCON_NEW("drop", BCON_UTF8(collection->target.name));

@@ -18,7 +18,8 @@ appshard_cursor_t *appshard_collection_find_with_opts(appshard_collection_t *col
     return cursor_for_read(&collection->target, collection_concerns(collection, read_prefs), &op);
 }
 
-/* A change stream has no end, so the caller gets the driver's own cursor, which can run dry. */
+/* A change stream may have an empty batch without having ended. Only the driver's own cursor
+ * returns from one, so the caller gets that. */
 static appshard_cursor_t *change_stream_cursor(const target_t *target, concerns_t concerns,
                                                const operation_t *op)
 {

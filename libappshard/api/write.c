@@ -9,7 +9,7 @@
 bool appshard_collection_insert_one(appshard_collection_t *collection, const bson_t *document,
                                     const bson_t *opts, bson_t *reply, bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_insert_one(collection->plain, document, opts, reply, error);
     }
     arena_t arena = {0};
@@ -37,7 +37,7 @@ bool appshard_collection_insert_many(appshard_collection_t *collection, const bs
                                      size_t n_documents, const bson_t *opts, bson_t *reply,
                                      bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_insert_many(collection->plain, documents, n_documents, opts, reply,
                                              error);
     }
@@ -53,7 +53,7 @@ bool appshard_collection_update_one(appshard_collection_t *collection, const bso
                                     const bson_t *update, const bson_t *opts, bson_t *reply,
                                     bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_update_one(collection->plain, selector, update, opts, reply,
                                             error);
     }
@@ -70,7 +70,7 @@ bool appshard_collection_update_many(appshard_collection_t *collection, const bs
                                      const bson_t *update, const bson_t *opts, bson_t *reply,
                                      bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_update_many(collection->plain, selector, update, opts, reply,
                                              error);
     }
@@ -87,7 +87,7 @@ bool appshard_collection_replace_one(appshard_collection_t *collection, const bs
                                      const bson_t *replacement, const bson_t *opts, bson_t *reply,
                                      bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_replace_one(collection->plain, selector, replacement, opts, reply,
                                              error);
     }
@@ -103,7 +103,7 @@ bool appshard_collection_replace_one(appshard_collection_t *collection, const bs
 bool appshard_collection_delete_one(appshard_collection_t *collection, const bson_t *selector,
                                     const bson_t *opts, bson_t *reply, bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_delete_one(collection->plain, selector, opts, reply, error);
     }
     const typed_write_t write = {.kind = MODEL_DELETE_ONE,
@@ -117,7 +117,7 @@ bool appshard_collection_delete_one(appshard_collection_t *collection, const bso
 bool appshard_collection_delete_many(appshard_collection_t *collection, const bson_t *selector,
                                      const bson_t *opts, bson_t *reply, bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_delete_many(collection->plain, selector, opts, reply, error);
     }
     const typed_write_t write = {.kind = MODEL_DELETE_MANY,
@@ -132,7 +132,7 @@ bool appshard_collection_insert(appshard_collection_t *collection, mongoc_insert
                                 const bson_t *document, const mongoc_write_concern_t *write_concern,
                                 bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_insert(collection->plain, flags, document, write_concern, error);
     }
     bson_t opts = BSON_INITIALIZER;
@@ -153,7 +153,7 @@ bool appshard_collection_update(appshard_collection_t *collection, mongoc_update
                                 const bson_t *selector, const bson_t *update,
                                 const mongoc_write_concern_t *write_concern, bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_update(collection->plain, flags, selector, update, write_concern,
                                         error);
     }
@@ -185,7 +185,7 @@ bool appshard_collection_remove(appshard_collection_t *collection, mongoc_remove
                                 const bson_t *selector, const mongoc_write_concern_t *write_concern,
                                 bson_error_t *error)
 {
-    if (!collection_takes_writes(collection)) {
+    if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_remove(collection->plain, flags, selector, write_concern, error);
     }
     const write_model_kind_t kind =

@@ -9,8 +9,8 @@
 #include "catalog/destination.h"
 #include "plan/collection_set.h"
 
-/* Each of these fails with a refusal that names the first stranger. A process checks a collection
- * once, and asks the server nothing where it has checked or provisioned all of them. */
+/* Each of these fails with a refusal that names the first stranger. A process samples a collection
+ * once, and never one that it has provisioned. */
 
 /* Checks the destinations that have a UUID. */
 MUST_CHECK status_t ownership_check_destinations(call_t *call,

@@ -42,7 +42,7 @@ static const bson_t *selected_index(call_t *call, const bson_t *command)
     if (bson_count_keys(selectors) != 1 || !bson_iter_next(&selector)) {
         return NULL;
     }
-    return index_find_only(&call->arena, catalog_record(call)->indexes, &selector);
+    return index_find_unambiguous(&call->arena, catalog_record(call)->indexes, &selector);
 }
 
 /* Returns the command for one collection, with the index selected by this name. */

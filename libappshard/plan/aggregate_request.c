@@ -75,9 +75,10 @@ static bool plan_pushdown(arena_t *arena, const read_request_t *request, request
     }
     *pushdown = pipeline_pushdown(arena, rest);
     pushdown->scored = uses_meta;
-    /* Here the branches are read into arrays, which the server limits, and cannot prune itself. */
+    /* Here each branch is read into an array of limited size, and the server does not drop the
+     * unused fields by itself. */
     if ((flags.in_transaction || flags.in_facet) && !pushdown->counted) {
-        pushdown->pruning = pipeline_pruning(arena, rest);
+        pushdown->early_projection = pipeline_early_projection(arena, rest);
     }
     return pushdown_check_union(request, flags, pushdown->scored, error);
 }

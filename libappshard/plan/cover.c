@@ -180,7 +180,7 @@ static void add_mentioned_roots(arena_t *arena, const bson_iter_t *parent, strin
     }
 }
 
-const bson_t *pipeline_pruning(arena_t *arena, const bson_t *pipeline)
+const bson_t *pipeline_early_projection(arena_t *arena, const bson_t *pipeline)
 {
     strings_t roots = {0};
     VEC_PUSH(arena, roots, "_id");

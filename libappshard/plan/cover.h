@@ -11,7 +11,7 @@ bool operation_is_covered(arena_t *arena, const strings_t *fields, const operati
 
 /* Returns stages that drop each field which the pipeline does not read, or NULL where it may need
  * whole documents. */
-const bson_t *pipeline_pruning(arena_t *arena, const bson_t *pipeline);
+const bson_t *pipeline_early_projection(arena_t *arena, const bson_t *pipeline);
 
 /* Whether the rows alone tell which documents the operation's filter matches, and in what order. */
 bool rows_decide_matches(arena_t *arena, const strings_t *fields, const operation_t *op);

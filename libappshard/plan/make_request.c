@@ -5,8 +5,8 @@
 #include "plan/projection.h"
 #include "plan/stages.h"
 
-/* An answer from an index alone can be checked only where a wrong null reaches the result as one.
- */
+/* An index holds null for a missing field. Returns whether such a null would reach the result
+ * unchanged, where the reader can see it and ask again. */
 static bool nulls_would_show(arena_t *arena, const read_request_t *request, request_flags_t flags)
 {
     const bson_t *opts = request->op->opts;

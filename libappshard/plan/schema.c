@@ -65,8 +65,8 @@ const bson_t *index_find(arena_t *arena, const bson_t *indexes, const bson_iter_
     return NULL;
 }
 
-const bson_t *index_find_only(arena_t *arena, const bson_t *indexes,
-                              const bson_iter_t *name_or_keys)
+const bson_t *index_find_unambiguous(arena_t *arena, const bson_t *indexes,
+                                     const bson_iter_t *name_or_keys)
 {
     const bson_t *found = NULL;
     DOC_EACH (element, indexes) {

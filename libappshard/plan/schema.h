@@ -22,8 +22,8 @@ bool index_is_complete(arena_t *arena, const bson_t *index);
 /* Returns the index of the array that has this name or key pattern, or NULL. */
 const bson_t *index_find(arena_t *arena, const bson_t *indexes, const bson_iter_t *name_or_keys);
 /* The same, but it returns NULL where several have it. */
-const bson_t *index_find_only(arena_t *arena, const bson_t *indexes,
-                              const bson_iter_t *name_or_keys);
+const bson_t *index_find_unambiguous(arena_t *arena, const bson_t *indexes,
+                                     const bson_iter_t *name_or_keys);
 
 /* Whether one of the table's own indexes may hold all that the read needs. */
 bool schema_index_may_cover(arena_t *arena, const layout_t *layout,

@@ -23,8 +23,8 @@ typedef struct {
     /* With both set, each collection gives only what joins the document in OUTER_VARIABLE. */
     const char *local_field;
     const char *foreign_field;
-    bool joins_many; /* On a plain collection, the matches of one outer document would have no
-                        limit. */
+    /* The join has a pipeline or is unwound, so its matches need not fit in one array. */
+    bool joins_many;
 } union_spec_t;
 
 /* Returns the collection that the stages of union_append() must run on. */

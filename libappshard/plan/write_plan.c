@@ -326,7 +326,8 @@ write_plan_t write_plan_for_modification(arena_t *arena, const layout_t *layout,
     write_plan_t plan = {.strategy = WRITE_GUARDED};
     plan_effects(&planner, &plan);
     const bool writes_rows = is_upsert(op) || (plan.changes_rows && !operation_removes(op));
-    /* The id that a find-and-modify has upserted comes in its reply, whose size is not known. */
+    /* The rows of an upsert are found by the id in its reply, and nothing shows whether the driver
+     * has decrypted that id. */
     const bool may_miss_row = setting->client_decrypts && op->kind == OP_FIND_AND_MODIFY &&
                               is_upsert(op) && may_upsert_own_id(&planner);
     if (layout_has_query_tables(layout) &&

@@ -167,7 +167,7 @@ status_t route_name_hint(call_t *call, const operation_t **op)
     TRY(catalog_confirm(call));
     const bson_t *programs =
         schema_callers_indexes(arena, catalog_layout(call), table, catalog_record(call)->indexes);
-    const bson_t *index = index_find_only(arena, programs, &hint);
+    const bson_t *index = index_find_unambiguous(arena, programs, &hint);
     if (index) {
         bson_t *opts = doc_except(arena, (*op)->opts, NAMES("hint"));
         BSON_APPEND_UTF8(opts, "hint", doc_string(index, "name"));

@@ -40,7 +40,7 @@ static void append_join(call_t *inner, const stage_t *stage, const collection_se
     collection_set_t unfiltered = *collections;
     unfiltered.filter = NULL;
     const union_spec_t spec = {.collections = &unfiltered,
-                               .tail = pipeline_pruning(arena, stage->op.body),
+                               .tail = pipeline_early_projection(arena, stage->op.body),
                                .in_transaction = call_in_transaction(inner),
                                .in_facet = stage->in_facet,
                                .joins_many = stage->op.body || stage->is_unwound,

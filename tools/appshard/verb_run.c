@@ -113,9 +113,9 @@ static void exec_with_environment(char *const *arguments, const char *config, co
     if (setenv("LD_PRELOAD", preload, 1) != 0) {
         return;
     }
-    /* Each process that loads the driver makes a file for its counters, named by its id, and one
-     * that execs another leaves the file in that one's way. So they go without, and this one
-     * removes its. */
+    /* The driver keeps its counters in a shared-memory file that is named by the process id. After
+     * an exec, the next program would find that file and warn. So the program runs without those
+     * counters, and this process removes its own file. */
     if (setenv("MONGOC_DISABLE_SHM", "1", 1) != 0) {
         return;
     }
