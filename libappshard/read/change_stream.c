@@ -65,6 +65,16 @@ static const bson_t *match_either(arena_t *arena, const bson_t *one, const bson_
                "operationType", "invalidate", "}", "]", "}");
 }
 
+/* Returns the expression for the target of a rename, without the suffix of the first partition. */
+static const bson_t *logical_target(arena_t *arena, const char *suffix)
+{
+    const char *regex = arena_printf(arena, "^(.+)%s$", regex_escape(arena, suffix));
+    return DOC(arena, "$let", "{", "vars", "{", "match", "{", "$regexFind", "{", "input",
+               "$to.coll", "regex", BCON_UTF8(regex), "}", "}", "}", "in", "{", "$cond", "[",
+               "$$match", "{", "db", "$to.db", "coll", "{", "$first", "$$match.captures", "}", "}",
+               "$to", "]", "}", "}");
+}
+
 static status_t append_for_collection(call_t *call, change_stream_t *stream, list_t *stages)
 {
     arena_t *arena = &call->arena;
@@ -86,6 +96,8 @@ static status_t append_for_collection(call_t *call, change_stream_t *stream, lis
     list_add(stages, DOC(arena, "$set", "{", "ns", "{", "$cond", "[", "$ns", "{", "db", "$ns.db",
                          "coll", "{", "$literal", BCON_UTF8(call->target.name), "}", "}",
                          "$$REMOVE", "]", "}", "}"));
+    const bson_t *target = logical_target(arena, first + strlen(call_logical(call)));
+    list_add(stages, DOC(arena, "$set", "{", "to", BCON_DOCUMENT(target), "}"));
     return STATUS_OK;
 }
 

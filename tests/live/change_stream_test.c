@@ -106,6 +106,20 @@ static void a_databases_and_a_clients_stream_show_logical_names_and_no_rows(void
                         "insert things; update things; delete things; drop things; ");
 }
 
+static void a_collections_stream_shows_its_rename_under_the_logical_name(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, "[collection rooms]\nnamespace = @.room*\nkey = uid\nbuckets = 4\n");
+    insert_into(live, "room_a", "{'_id': 1, 'uid': 'a'}");
+    appshard_collection_t *room =
+        appshard_get_collection(live->shard, live->client, live->database, "room_a");
+    mongoc_change_stream_t *stream = appshard_collection_watch(room, blank(), opts());
+    rename_in(live, live->database, "room_a", "room_b");
+    insert_into(live, "room_a", "{'_id': 'end'}");
+    assert_string_equal(events_of(stream), "rename room_a to room_b; ");
+    appshard_collection_destroy(room);
+}
+
 static const char *events_of_cursor(appshard_cursor_t *cursor)
 {
     const char *events = "";
@@ -209,6 +223,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_REPLICA_SET(a_databases_and_a_clients_stream_show_logical_names_and_no_rows),
+        ON_REPLICA_SET(a_collections_stream_shows_its_rename_under_the_logical_name),
         ON_REPLICA_SET(a_raw_change_stream_is_watch),
         ON_REPLICA_SET(a_reshard_ends_a_stream_whatever_it_filters_and_a_new_one_goes_on),
     };
