@@ -3,6 +3,7 @@
 #include "costs.h"
 #include "ladder.h"
 #include "terminal/connect.h"
+#include "terminal/json.h"
 #include "terminal/report.h"
 #include "verdict.h"
 
@@ -49,7 +50,7 @@ static bool show_one_visitor(demo_t *demo, appshard_collection_t *clicks)
         const bson_t *row;
         while (appshard_cursor_next(cursor, &row)) {
             printf("  ");
-            report_print_json(row);
+            json_print_relaxed(row);
         }
         ok = !appshard_cursor_error(cursor, &demo->error);
         appshard_cursor_destroy(cursor);

@@ -35,10 +35,10 @@ endef
 $(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/json.c demo/clicks.c) $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))
 
-$(LIVE_TESTS) $(CLUSTER_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/support/live.c tests/support/rival.c tests/support/work.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
+$(LIVE_TESTS) $(CLUSTER_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/support/live.c tests/support/migration.c tests/support/rival.c tests/support/work.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
 
-$(FAULT_TESTS) $(SIDE_BY_SIDE): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/faults/ledger.c tests/support/live.c tests/support/rival.c demo/clicks.c) \
+$(FAULT_TESTS) $(SIDE_BY_SIDE): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/faults/ledger.c tests/support/live.c tests/support/migration.c tests/support/rival.c demo/clicks.c) \
 		$(STEP_OBJECTS) $(LIBRARY_STEPS) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
 
@@ -181,7 +181,7 @@ $(TEST_BIN)/bench: $(call objects,tests/bench/*.c $(patsubst %,demo/%.c,clicks s
 
 bench:
 	+@$(call prepare,,all $(TEST_BIN)/bench)
-	@SERVER_TTL_SECONDS=1 $(WITH_SERVERS) $(BENCH_SERVERS) -- $(TEST_BIN)/bench $(or $(CLICKS),600000) $(BUILD)/bench '$(ONLY)'
+	@$(WITH_SERVERS) $(BENCH_SERVERS) -- $(TEST_BIN)/bench $(or $(CLICKS),600000) $(BUILD)/bench '$(ONLY)'
 
 C_SOURCES = $(shell find libappshard demo tools tests -name '*.c')
 C_FILES = $(C_SOURCES) $(shell find libappshard demo tools tests -name '*.h')

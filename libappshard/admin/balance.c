@@ -244,6 +244,7 @@ static status_t balance_job(const job_t *job)
 {
     call_t *call = job->call;
     TRY(catalog_refresh(call));
+    TRY(catalog_check_adopted(call, "a balance"));
     TRY(ownership_check_all(call));
     if (catalog_deployment(call) != DEPLOYMENT_CLUSTER) {
         return status_refusal(call, APPSHARD_ERROR_REFUSED,

@@ -2,6 +2,7 @@
 #include "admin/by_id.h"
 
 #include "layout/order.h"
+#include "plan/filter.h"
 #include "read/collect.h"
 #include "read/id_index.h"
 #include "write/sender.h"
@@ -65,12 +66,13 @@ static list_t selected_ids(arena_t *arena, const selection_t *selection)
 
 /* Sets the `doc` of lookups that all name one collection. */
 static status_t read_group(call_t *call, const table_t *table, const selection_t *group,
-                           const bson_t *projection)
+                           const bson_t *condition, const bson_t *projection)
 {
     arena_t *arena = &call->arena;
     const list_t ids = selected_ids(arena, group);
-    const collection_set_t collections = collection_set_of_one(
-        arena, table, group->items[0]->collection, filter_by_ids(arena, &ids));
+    const bson_t *filter = filter_and(arena, condition, filter_by_ids(arena, &ids));
+    const collection_set_t collections =
+        collection_set_of_one(arena, table, group->items[0]->collection, filter);
     bson_t *opts = DOC(arena, "batchSize", BCON_INT64((int64_t)group->count + 1));
     if (projection) {
         BSON_APPEND_DOCUMENT(opts, "projection", projection);
@@ -92,8 +94,8 @@ static int compare_collections(const void *left, const void *right)
     return strcmp(a->collection, b->collection);
 }
 
-status_t lookup_in_place(call_t *call, const table_t *table, const id_lookups_t *lookups,
-                         const bson_t *projection)
+status_t lookup_matching(call_t *call, const table_t *table, const id_lookups_t *lookups,
+                         const bson_t *condition, const bson_t *projection)
 {
     selection_t pending = {0};
     VEC_EACH (i, *lookups) {
@@ -111,9 +113,15 @@ status_t lookup_in_place(call_t *call, const table_t *table, const id_lookups_t 
             end++;
         }
         const selection_t group = {.items = pending.items + first, .count = end - first};
-        TRY(read_group(call, table, &group, projection));
+        TRY(read_group(call, table, &group, condition, projection));
     }
     return STATUS_OK;
+}
+
+status_t lookup_in_place(call_t *call, const table_t *table, const id_lookups_t *lookups,
+                         const bson_t *projection)
+{
+    return lookup_matching(call, table, lookups, NULL, projection);
 }
 
 status_t lookup_anywhere(call_t *call, const table_t *table, const id_lookups_t *lookups,

@@ -22,7 +22,11 @@ const id_lookup_t *lookups_find(const id_lookups_t *sorted, const bson_value_t *
  * whole documents, and otherwise lists the fields that it keeps. */
 MUST_CHECK status_t lookup_in_place(call_t *call, const table_t *table, const id_lookups_t *lookups,
                                     const bson_t *projection);
-/* The same, but it then searches the whole table for the documents that it has not found. */
+/* The same, but it finds only the documents that match the condition too. */
+MUST_CHECK status_t lookup_matching(call_t *call, const table_t *table, const id_lookups_t *lookups,
+                                    const bson_t *condition, const bson_t *projection);
+/* Does what lookup_in_place() does, and then searches the whole table for the documents that it has
+ * not found. */
 MUST_CHECK status_t lookup_anywhere(call_t *call, const table_t *table, const id_lookups_t *lookups,
                                     const bson_t *projection);
 

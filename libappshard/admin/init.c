@@ -6,11 +6,33 @@
 #include "catalog/cluster_placement.h"
 #include "catalog/open_files.h"
 #include "catalog/record_update.h"
+#include "catalog/view.h"
+
+/* The record tells every writer whether to keep a view, whatever its own shard.ini says. */
+static status_t apply_view_setting(call_t *call)
+{
+    const bool wants_view = view_is_wanted(call);
+    if (wants_view == catalog_record(call)->has_view) {
+        return STATUS_OK;
+    }
+    if (wants_view) {
+        return record_set_view(call, true);
+    }
+    /* The view goes first, since nobody would keep it complete afterwards. A writer may make it
+     * again before the record has changed. */
+    TRY(view_remove(call));
+    TRY(record_set_view(call, false));
+    TRY(view_remove(call));
+    return record_lower_format(call);
+}
 
 static status_t init_job(const job_t *job)
 {
     call_t *call = job->call;
+    TRY(catalog_refresh(call));
+    TRY(catalog_check_adopted(call, "init"));
     TRY(catalog_register(call));
+    TRY(apply_view_setting(call));
     TRY(open_files_check_layout(call, catalog_layout(call)));
     const bool on_cluster = catalog_deployment(call) == DEPLOYMENT_CLUSTER;
     if (on_cluster) {
@@ -21,6 +43,7 @@ static status_t init_job(const job_t *job)
     const ahead_t ahead = {{[PERIOD_HOUR] = count, [PERIOD_DAY] = count}};
     made_collections_t made;
     TRY(make_tables(job, &tables, ahead, &made));
+    TRY(view_sync(call));
     doc_append_count(job->report, "collections", made.collections);
     doc_append_count(job->report, "created", made.created);
     if (on_cluster) {

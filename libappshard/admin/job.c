@@ -30,6 +30,9 @@ static bool option_has_valid_value(const bson_iter_t *option)
     if (iter_is(option, "since")) {
         return BSON_ITER_HOLDS_DATE_TIME(option);
     }
+    if (iter_is(option, "filter")) {
+        return BSON_ITER_HOLDS_DOCUMENT(option);
+    }
     return BSON_ITER_HOLDS_BOOL(option);
 }
 

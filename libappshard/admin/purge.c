@@ -6,13 +6,16 @@
  *
  * As the one job that runs regularly, it also looks after the periods that are still to come. */
 #include "admin/far_periods.h"
+#include "admin/last_run.h"
 #include "admin/make_tables.h"
 #include "admin/purge_batches.h"
 #include "admin/purge_periods.h"
+#include "admin/retired.h"
 #include "admin/set_aside.h"
 #include "catalog/cache.h"
 #include "catalog/encryption.h"
 #include "catalog/ownership.h"
+#include "catalog/view.h"
 
 /* A purge makes at most so many periods ahead, which serves a nightly purge of hours. */
 enum { MAX_PERIODS_AHEAD = 24 };
@@ -99,7 +102,9 @@ static status_t purge_collection(purge_t *purge)
     /* A document that cannot be put back must not keep the expired ones from going. */
     const status_t put_back = set_aside_finish_all(purge->call);
     TRY(remove_expired(purge));
-    return put_back;
+    TRY(view_sync(purge->call));
+    TRY(put_back);
+    return last_run_note(purge->call, "purge", NULL);
 }
 
 static status_t purge_job(const job_t *job)
@@ -107,6 +112,7 @@ static status_t purge_job(const job_t *job)
     call_t *call = job->call;
     TRY(encryption_check_job(call));
     TRY(catalog_refresh(call));
+    TRY(catalog_check_adopted(call, "a purge"));
     TRY(ownership_check_all(call));
     purge_t purge = {.job = job, .call = call, .layout = catalog_layout(call)};
     if (purge.layout->retain_seconds == 0) {
@@ -118,7 +124,11 @@ static status_t purge_job(const job_t *job)
     const status_t status = purge_collection(&purge);
     doc_append_count(job->report, "documents", purge.documents);
     doc_append_count(job->report, "collections", purge.collections);
-    return status;
+    TRY(status);
+    int64_t holding;
+    TRY(retired_count_holding(call, purge.expired, &holding));
+    doc_append_count(job->report, "retired_holding", holding);
+    return STATUS_OK;
 }
 
 bool appshard_admin_purge(appshard_collection_t *collection, const bson_t *opts,

@@ -2,10 +2,11 @@
 
 #include "admin/make_tables.h"
 #include "admin/purge_batches.h"
-#include "admin/scan.h"
+#include "base/clock.h"
 #include "catalog/record_update.h"
 #include "ddl/physical.h"
 #include "write/query_rows.h"
+#include "write/resync.h"
 #include "write/sender.h"
 
 static status_t drop_expired_collections(purge_t *purge, const table_t *table)
@@ -37,9 +38,13 @@ static status_t delete_expired_rows(const purge_t *purge, const table_t *table)
     VEC_EACH (i, affected.names) {
         TRY(job_progress(purge->job, "deleting rows", (int64_t)i, (int64_t)affected.names.count));
         const destination_t destination = {.name = affected.names.items[i]};
+        const int64_t start = bson_get_monotonic_time();
         int64_t deleted;
         TRY(send_delete_many(purge->call, &destination, purge->expired, DURABILITY_CALLERS,
                              &deleted));
+        /* A delete keeps one of the server's cores busy, so the service gets it for as long again.
+         */
+        clock_sleep_milliseconds((bson_get_monotonic_time() - start) / 1000);
         job_pace(purge->job, (size_t)deleted);
     }
     return STATUS_OK;
@@ -71,7 +76,7 @@ static status_t remove_late_rows(const purge_t *purge)
         collection_set_t affected;
         TRY(expiry_list_affected(purge, &purge->layout->tables.items[t], &affected));
         VEC_EACH (i, affected.names) {
-            TRY(scan_and_sync_rows(call, affected.names.items[i], purge->expired));
+            TRY(resync_matches(call, affected.names.items[i], purge->expired));
         }
     }
     return STATUS_OK;

@@ -1,12 +1,13 @@
 #include "admin/set_aside.h"
 
 #include "admin/by_id.h"
-#include "admin/scan.h"
 #include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "ddl/physical.h"
+#include "read/scan.h"
 #include "write/move.h"
 #include "write/query_rows.h"
+#include "write/resync.h"
 #include "write/transaction.h"
 
 typedef struct {
@@ -90,7 +91,7 @@ static status_t put_back_and_drop(call_t *call, const char *aside, aside_kind_t 
     if (kind == ASIDE_DOCUMENTS) {
         TRY(put_back_documents(call, aside));
     } else {
-        TRY(scan_and_sync_rows(call, aside, NULL));
+        TRY(resync_matches(call, aside, NULL));
     }
     return drop_physical(call, aside);
 }

@@ -3,7 +3,6 @@
 
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
-#include "layout/names.h"
 #include "server/commands.h"
 
 status_t sizes_add(call_t *call, const char *name, sizes_t *sums)
@@ -33,10 +32,8 @@ status_t sizes_add_all(call_t *call, const strings_t *names, sizes_t *sums)
 status_t sizes_count_unrouted(call_t *call, int64_t *documents)
 {
     sizes_t sums = {0};
-    partition_t partition;
-    const char *logical = call_logical(call);
-    if (!name_is_partition(logical, logical, catalog_log(call), &partition)) {
-        TRY(sizes_add(call, logical, &sums));
+    if (!table_has_logical_name(catalog_log(call))) {
+        TRY(sizes_add(call, call_logical(call), &sums));
     }
     strings_t names = {0};
     TRY(inventory_names(call, &names));

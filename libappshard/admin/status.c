@@ -1,11 +1,17 @@
 /* The status job. It reports the size of each table, and the state of the layout and the server. */
 #include "admin/balance.h"
 #include "admin/job.h"
+#include "admin/last_run.h"
+#include "admin/oldest.h"
+#include "admin/retired.h"
 #include "admin/sizes.h"
 #include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
+#include "catalog/view.h"
+#include "ddl/index_list.h"
 #include "layout/names.h"
+#include "plan/ttl.h"
 #include "write/recovery.h"
 
 /* Appends the documents of each bucket, and the skew: the fullest bucket over the mean. */
@@ -71,10 +77,43 @@ static status_t report_tables(const job_t *job)
         without_rows = BSON_MAX(without_rows, documents[0] - documents[i]);
     }
     BSON_APPEND_BOOL(job->report, "recorded", record_exists(catalog_record(call)));
+    BSON_APPEND_BOOL(job->report, "plain", layout->is_plain);
     BSON_APPEND_ARRAY(job->report, "tables", entries.doc);
     doc_append_count(job->report, "unplaced_documents", unrouted);
     doc_append_count(job->report, "documents_without_rows", without_rows);
     return STATUS_OK;
+}
+
+/* A switch puts fences in the way of these reads, and the report must not fail for that. */
+static status_t report_contents(const job_t *job)
+{
+    call_t *call = job->call;
+    status_t status = oldest_report(call, job->report);
+    const bool has_view = catalog_record(call)->has_view;
+    bool is_complete = false;
+    if (!status && has_view) {
+        status = view_is_complete(call, &is_complete);
+    }
+    if (has_view || (record_exists(catalog_record(call)) && view_is_wanted(call))) {
+        BSON_APPEND_BOOL(job->report, "view_complete", is_complete);
+    }
+    return catalog_is_resharding(call) && status_is_rejection(status) ? STATUS_OK : status;
+}
+
+static status_t report_upkeep(const job_t *job)
+{
+    call_t *call = job->call;
+    const layout_t *layout = catalog_layout(call);
+    if (layout->retain_seconds > 0) {
+        doc_append_count(job->report, "retain_seconds", layout->retain_seconds);
+    }
+    const bson_t *ttls = layout->is_plain ? NULL : catalog_record(call)->indexes;
+    BSON_APPEND_ARRAY(job->report, "ttl_indexes",
+                      indexes_names(&call->arena, ttl_indexes(&call->arena, ttls)));
+    bson_t *retired = arena_doc(&call->arena);
+    TRY(retired_report(call, retired));
+    BSON_APPEND_DOCUMENT(job->report, "retired", retired);
+    return last_run_report(call, job->report);
 }
 
 static void report_server(const job_t *job)
@@ -99,6 +138,7 @@ static void report_reshards(const job_t *job)
     }
     if (record_is_resharding(record)) {
         bson_t *reshard = arena_doc(&job->call->arena);
+        BSON_APPEND_UTF8(reshard, "job", record_migration_word(record));
         BSON_APPEND_UTF8(reshard, "phase", reshard_phase_word(record->reshard.phase));
         doc_append_count(reshard, "copied", record->reshard.checkpoint.documents);
         BSON_APPEND_DOCUMENT(job->report, "reshard", reshard);
@@ -118,6 +158,8 @@ static status_t status_job(const job_t *job)
     int64_t unfinished;
     TRY(recovery_count_unfinished(job->call, &unfinished));
     doc_append_count(job->report, "unfinished_documents", unfinished);
+    TRY(report_contents(job));
+    TRY(report_upkeep(job));
     report_server(job);
     report_reshards(job);
     if (catalog_deployment(job->call) != DEPLOYMENT_CLUSTER) {

@@ -1,6 +1,7 @@
 /* The analysis judges how evenly candidate keys would distribute a collection. sample.c keeps a
  * random sample of the documents, measure.c works out the figures of each candidate, verdict.c puts
- * them into words, and report.c assembles the report. */
+ * them into words, and report.c assembles the report. Given the program's queries, which queries.c
+ * reads, proposal.c adds a whole layout. */
 #ifndef APPSHARD_ANALYSIS_ANALYSIS_H
 #define APPSHARD_ANALYSIS_ANALYSIS_H
 
@@ -21,6 +22,23 @@ typedef struct {
     size_t first_field; /* The index of its first path in the array of a sampled document. */
 } candidate_t;
 
+/* What a layout needs to know of one of the program's queries. */
+typedef struct {
+    strings_t equalities; /* The paths that its filter compares with one value, or with a list. */
+    strings_t sorted;     /* The top-level fields of its sort. */
+    strings_t matched;    /* Those of its filter. */
+    strings_t returned;   /* Those of its projection. */
+    bool needs_document;  /* It has no such projection, or a filter that rows cannot decide. */
+} query_t;
+
+/* What the added documents show of one top-level field. */
+typedef struct {
+    const char *name;
+    int64_t bytes;
+    int64_t dates;
+    bool is_nested; /* It is an array or a document in some. */
+} field_summary_t;
+
 struct appshard_analysis {
     arena_t arena;
     VEC(candidate_t) candidates;
@@ -34,6 +52,14 @@ struct appshard_analysis {
     uint64_t draws; /* The count of random numbers so far, which is the generator's state. */
     docs_t filters;
     size_t filter_bytes;
+
+    VEC(query_t) queries;
+    const char *retain; /* As shard.ini spells it, or NULL. */
+    int64_t retain_seconds;
+    const char *time_field; /* The caller's choice, or NULL. */
+    VEC(field_summary_t) fields;
+    int64_t summarized; /* The documents in `fields`, and their bytes. */
+    int64_t summarized_bytes;
 };
 
 /* One document's key. */
@@ -85,6 +111,19 @@ findings_t measure_candidate(arena_t *arena, const appshard_analysis_t *analysis
 void append_verdict(arena_t *arena, const appshard_analysis_t *analysis,
                     const candidate_t *candidate, const findings_t *findings, const char *namespace,
                     bson_t *entry);
+
+bool analysis_read_options(appshard_analysis_t *analysis, const bson_t *opts, bson_error_t *error);
+
+/* Whether shard.ini can have the path in a list just as it is. */
+bool path_is_plain(const char *path);
+/* Adds a find, or another command that has a filter, which may be an entry of the profiler. */
+bool queries_add(appshard_analysis_t *analysis, const bson_t *query, bson_error_t *error);
+/* Returns the paths of all equalities but `_id`, with the most frequent first. */
+strings_t queries_equalities(arena_t *arena, const appshard_analysis_t *analysis);
+
+/* Returns the report's `proposal`. `keys` are the report's entries for the candidates. */
+const bson_t *propose_layout(arena_t *arena, const appshard_analysis_t *analysis,
+                             const bson_t *keys, int64_t documents, const char *namespace);
 
 /* Returns a value, or the values of a compound key, as shard.ini takes them for `bounds`. */
 const char *values_as_json(arena_t *arena, const bson_value_t *values, size_t count);

@@ -73,6 +73,7 @@ void appshard_analysis_report(appshard_analysis_t *analysis, int64_t documents,
     }
     const int64_t sampled = (int64_t)analysis->sample.count;
     documents = BSON_MAX(documents, analysis->offered);
+    const char *namespace = name_space ? name_space : "DATABASE.NAME";
     arena_t arena = {0};
     list_t keys = list_new(&arena);
     if (sampled > 0) {
@@ -82,12 +83,16 @@ void appshard_analysis_report(appshard_analysis_t *analysis, int64_t documents,
     for (size_t i = 0; sampled > 0 && i < analysis->candidates.count; i++) {
         const arena_t mark = arena;
         list_add(&keys, describe_candidate(&arena, analysis, &analysis->candidates.items[i],
-                                           documents, name_space ? name_space : "DATABASE.NAME"));
+                                           documents, namespace));
         arena_rewind(&arena, &mark);
     }
     bson_init(reply);
     BCON_APPEND(reply, "documents", BCON_INT64(documents), "sampled", BCON_INT64(sampled),
                 "estimated", BCON_BOOL(sampled < documents), "filters",
                 BCON_INT64((int64_t)analysis->filters.count), "keys", BCON_ARRAY(keys.doc));
+    if (sampled > 0 && analysis->queries.count > 0) {
+        BSON_APPEND_DOCUMENT(reply, "proposal",
+                             propose_layout(&arena, analysis, keys.doc, documents, namespace));
+    }
     arena_free(&arena);
 }

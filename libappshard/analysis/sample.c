@@ -1,87 +1,21 @@
-/* Holds an analysis's input: its candidate keys, a reservoir sample of documents, and filters. */
+/* Holds an analysis's input: a reservoir sample of documents, a summary of their fields, and
+ * filters. */
 #include "analysis/analysis.h"
 
 #include "base/error.h"
-#include "config/config.h"
 #include "plan/filter.h"
 #include <xxhash.h>
 
 enum {
-    DEFAULT_BUCKETS = 256,
-    DEFAULT_SAMPLE = 100000,
-    MAX_SAMPLE = 200000,
-    MAX_CANDIDATES = 16,
+    MAX_SUMMARIZED_FIELDS = 256,
     MAX_SAMPLE_BYTES = 40 << 20,
     MAX_SAMPLED_FILTER_BYTES = 16 << 20
 };
 
-static void add_candidate(appshard_analysis_t *analysis, const char *text, const strings_t *paths,
-                          size_t first_field)
-{
-    arena_t *arena = &analysis->arena;
-    candidate_t candidate = {.text = arena_printf(arena, "%s", text), .first_field = first_field};
-    VEC_EACH (i, *paths) {
-        VEC_PUSH(arena, candidate.paths, arena_printf(arena, "%s", paths->items[i]));
-    }
-    VEC_PUSH(arena, analysis->candidates, candidate);
-}
-
-/* `reason` may be NULL. */
-static bool refuse_candidate(const char *reason, bson_error_t *error)
-{
-    return FAIL(error, APPSHARD_ERROR_REFUSED, "%s",
-                reason ? reason : "a key is one line of field names, such as \"region, uid\"");
-}
-
-/* The key is parsed as part of a small shard.ini, so that the section which the report proposes is
- * sure to load. */
-static bool read_candidate(appshard_analysis_t *analysis, const char *text, size_t first_field,
-                           bson_error_t *error)
-{
-    if (!text || strpbrk(text, "\r\n")) {
-        return refuse_candidate(NULL, error);
-    }
-    const char *ini =
-        arena_printf(&analysis->arena, "[collection c]\nnamespace = d.c\nkey = %s", text);
-    config_t config = {0};
-    bson_error_t cause;
-    if (!config_parse(&config, "", (const uint8_t *)ini, strlen(ini), &cause)) {
-        config_free(&config);
-        return refuse_candidate(strstr(cause.message, "key: "), error);
-    }
-    add_candidate(analysis, text, &layout_log(&config.layouts.items[0])->key, first_field);
-    config_free(&config);
-    return true;
-}
-
-static bool read_options(appshard_analysis_t *analysis, const bson_t *opts, bson_error_t *error)
-{
-    const int64_t buckets = doc_has(opts, "buckets") ? doc_int(opts, "buckets") : DEFAULT_BUCKETS;
-    const int64_t sample = doc_has(opts, "sample") ? doc_int(opts, "sample") : DEFAULT_SAMPLE;
-    const bson_t *keys = doc_child(&analysis->arena, opts, "keys");
-    if (buckets < 2 || buckets > MAX_BUCKETS || sample < 1 || sample > MAX_SAMPLE ||
-        doc_is_empty(keys) || bson_count_keys(keys) > MAX_CANDIDATES ||
-        !bson_empty(doc_except(&analysis->arena, opts, NAMES("keys", "buckets", "sample")))) {
-        return FAIL(error, APPSHARD_ERROR_REFUSED,
-                    "an analysis takes 1 to %d keys, 2 to %d buckets, and a sample of 1 to %d",
-                    MAX_CANDIDATES, MAX_BUCKETS, MAX_SAMPLE);
-    }
-    analysis->buckets = (uint32_t)buckets;
-    analysis->capacity = (size_t)sample;
-    size_t fields = 0;
-    DOC_EACH (key, keys) {
-        if (!read_candidate(analysis, iter_string(&key), fields, error)) {
-            return false;
-        }
-        fields += analysis->candidates.items[analysis->candidates.count - 1].paths.count;
-    }
-    return true;
-}
-
 appshard_analysis_t *appshard_analysis_new(const bson_t *opts, bson_error_t *error)
 {
     appshard_analysis_t *analysis = bson_malloc0(sizeof *analysis);
-    if (!read_options(analysis, opts, error)) {
+    if (!analysis_read_options(analysis, opts, error)) {
         appshard_analysis_destroy(analysis);
         return NULL;
     }
@@ -164,10 +98,45 @@ static void shrink_to_memory_limit(appshard_analysis_t *analysis)
     }
 }
 
+static field_summary_t *find_or_add_summary(appshard_analysis_t *analysis, const char *name)
+{
+    VEC_EACH (i, analysis->fields) {
+        if (strcmp(analysis->fields.items[i].name, name) == 0) {
+            return &analysis->fields.items[i];
+        }
+    }
+    if (analysis->fields.count == MAX_SUMMARIZED_FIELDS) {
+        return NULL;
+    }
+    const field_summary_t summary = {.name = arena_printf(&analysis->arena, "%s", name)};
+    VEC_PUSH(&analysis->arena, analysis->fields, summary);
+    return &analysis->fields.items[analysis->fields.count - 1];
+}
+
+static void summarize_fields(appshard_analysis_t *analysis, const bson_t *document)
+{
+    analysis->summarized++;
+    analysis->summarized_bytes += document->len;
+    DOC_EACH (field, document) {
+        field_summary_t *summary = find_or_add_summary(analysis, bson_iter_key(&field));
+        if (!summary) {
+            continue;
+        }
+        bson_iter_t next = field;
+        const uint32_t end = bson_iter_next(&next) ? bson_iter_offset(&next) : document->len;
+        summary->bytes += end - bson_iter_offset(&field);
+        summary->dates += BSON_ITER_HOLDS_DATE_TIME(&field) ? 1 : 0;
+        summary->is_nested |= BSON_ITER_HOLDS_ARRAY(&field) || BSON_ITER_HOLDS_DOCUMENT(&field);
+    }
+}
+
 void appshard_analysis_add(appshard_analysis_t *analysis, const bson_t *document)
 {
     if (analysis->next_slot >= analysis->capacity) {
         return;
+    }
+    if (analysis->queries.count > 0) {
+        summarize_fields(analysis, document);
     }
     const sampled_doc_t doc = extract_key_values(analysis, document);
     analysis->sample_bytes += doc.length;

@@ -4,6 +4,8 @@
 #include "api/call_end.h"
 #include "api/command_handlers.h"
 #include "api/command_routing.h"
+#include "api/write_execute.h"
+#include "ddl/physical.h"
 #include "read/read.h"
 #include "server/call_options.h"
 #include "server/time_limit.h"
@@ -20,12 +22,24 @@ static status_t take_driver_fields(call_t *call, const bson_t *whole_command)
     return call_take_options(call, whole_command);
 }
 
+static status_t run_once(call_t *call, const command_handler_t *handler, const bson_t *command,
+                         const bson_t **reply)
+{
+    if (handler->changes_schema) {
+        TRY(catalog_open(call));
+        if (catalog_is_plain(call)) {
+            return ddl_run_on_plain(call, command, reply);
+        }
+    }
+    return handler->run(call, command, reply);
+}
+
 static status_t run_handler(call_t *call, const command_handler_t *handler, const bson_t *command,
                             const bson_t **reply)
 {
     retry_t retry = {0};
     for (;;) {
-        const status_t status = handler->run(call, command, reply);
+        const status_t status = run_once(call, handler, command, reply);
         if (!status || handler->restart != RESTART_WHOLE_COMMAND) {
             return status;
         }
@@ -105,6 +119,15 @@ static status_t concern_failure(call_t *call)
         arena_printf(&call->arena, "Write Concern error: %s", failure->error.message));
 }
 
+/* The driver reads no reply to an unacknowledged command, unless the write concern stands in the
+ * command itself, where it does not look. A failure of the driver or the library is still told. */
+static bool gets_no_reply(const call_t *call, const command_t *command, status_t status)
+{
+    const bool is_servers_answer = !status || status_is_from_server(status);
+    return call->kind == CALL_WRITE && !write_is_acknowledged(call) &&
+           !doc_has(command->body, "writeConcern") && is_servers_answer;
+}
+
 static target_t command_target(const command_t *command)
 {
     const char *collection = command_collection(command->body);
@@ -133,7 +156,10 @@ static bool run_with_concerns(const command_t *command, concerns_t concerns, bso
     if (!status) {
         status = run_within_time_limit(&call, handler, for_server, &answer);
     }
-    if (status) {
+    if (gets_no_reply(&call, command, status)) {
+        status = STATUS_OK;
+        answer = arena_doc(&call.arena);
+    } else if (status) {
         answer = failure_reply(&call.arena, status);
         status = as_command_failure(&call, status);
     } else {

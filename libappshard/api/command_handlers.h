@@ -17,6 +17,8 @@ typedef struct {
     status_t (*run)(call_t *call, const bson_t *command, const bson_t **reply);
     call_kind_t kind;
     restart_policy_t restart;
+    /* The command changes indexes or options, which a plain collection keeps by itself. */
+    bool changes_schema;
 } command_handler_t;
 
 /* Never returns NULL: a command with no meaning over a layout gets a handler that refuses it. */

@@ -57,6 +57,42 @@ static const bson_t *describe_zone(arena_t *arena, const layout_t *layout, const
                BCON_ARRAY(list_of_strings(arena, &zone->shards)));
 }
 
+/* A purge drops a period once all of it has expired, and makes the next one ahead of time. */
+static int64_t periods_at_full_retention(const layout_t *layout, const table_t *table)
+{
+    if (table->period == PERIOD_NONE || layout->retain_seconds == 0) {
+        return 1;
+    }
+    const int64_t seconds = period_start(table->period, 1) / 1000;
+    return (layout->retain_seconds + seconds - 1) / seconds + 2;
+}
+
+static const bson_t *describe_needs(arena_t *arena, const layout_t *layout)
+{
+    int64_t collections = 0;
+    int64_t indexes = 0;
+    VEC_EACH (i, layout->tables) {
+        const table_t *table = &layout->tables.items[i];
+        const int64_t of_table =
+            periods_at_full_retention(layout, table) * (int64_t)table_collections_per_period(table);
+        collections += of_table;
+        indexes += of_table * (1 + (int64_t)table_indexes(arena, layout, table).count);
+    }
+    bson_t *needs = arena_doc(arena);
+    doc_append_count(needs, "collections", collections);
+    doc_append_count(needs, "indexes", indexes);
+    doc_append_count(needs, "open_files", collections + indexes);
+    BSON_APPEND_BOOL(needs, "grows",
+                     layout_longest_period(layout) != PERIOD_NONE && layout->retain_seconds == 0);
+    if (layout_has_view(layout)) {
+        const table_t *log = layout_log(layout);
+        doc_append_count(needs, "in_view",
+                         periods_at_full_retention(layout, log) *
+                             (int64_t)table_collections_per_period(log));
+    }
+    return needs;
+}
+
 static const bson_t *describe_layout(arena_t *arena, const layout_t *layout)
 {
     bson_t *entry = DOC(arena, "section", BCON_UTF8(layout->section), "database",
@@ -67,6 +103,9 @@ static const bson_t *describe_layout(arena_t *arena, const layout_t *layout)
     if (layout->retain_seconds > 0) {
         doc_append_count(entry, "retain_hours", layout->retain_seconds / SECONDS_PER_HOUR);
     }
+    BSON_APPEND_BOOL(entry, "view", layout_has_view(layout));
+    doc_append_count(entry, "max_union", layout_max_union(layout));
+    BSON_APPEND_DOCUMENT(entry, "needs", describe_needs(arena, layout));
     list_t tables = list_new(arena);
     VEC_EACH (i, layout->tables) {
         list_add(&tables, describe_table(arena, layout, &layout->tables.items[i]));

@@ -6,7 +6,7 @@
 #include "server/time_limit.h"
 #include "write/write.h"
 
-static bool is_acknowledged(const call_t *call)
+bool write_is_acknowledged(const call_t *call)
 {
     return call->in_callers_transaction ||
            mongoc_write_concern_is_acknowledged(call->concerns.write_concern);
@@ -36,7 +36,7 @@ static const char *write_concern_problem(const call_t *call, const write_request
     if (concern && !mongoc_write_concern_is_valid(concern)) {
         return "The write concern is invalid.";
     }
-    return is_acknowledged(call) ? NULL : unacknowledged_problem(call, request);
+    return write_is_acknowledged(call) ? NULL : unacknowledged_problem(call, request);
 }
 
 static status_t check_and_write(call_t *call, const write_request_t *request,
@@ -75,7 +75,7 @@ status_t write_execute(call_t *call, const write_request_t *request, reply_form_
 {
     write_result_t result = write_result_new(call);
     const status_t status = check_and_write(call, request, &result);
-    if (!is_acknowledged(call)) {
+    if (!write_is_acknowledged(call)) {
         *reply = arena_doc(&call->arena);
         return unacknowledged_status(call, status, &result, form);
     }

@@ -18,7 +18,7 @@ static const access_rules_t RULES[] = {
     [CALL_RENAME] = {.writes = true, .own_lock = LOCK_RENAME},
     [CALL_RENAME_TARGET] = {.writes = true, .own_lock = LOCK_RENAME, .changes_layout = true},
     [CALL_RESHARD] = {.own_lock = LOCK_RESHARD, .changes_layout = true},
-    [CALL_ADOPT] = {.own_lock = LOCK_ADOPT, .changes_layout = true},
+    [CALL_ADOPT] = {.own_lock = LOCK_RESHARD, .changes_layout = true},
 };
 
 record_lock_t access_blocking_lock(call_kind_t kind, const record_t *record)
@@ -26,7 +26,8 @@ record_lock_t access_blocking_lock(call_kind_t kind, const record_t *record)
     const access_rules_t *rules = &RULES[kind];
     const bool is_held = rules->writes && record->reshard.phase == RESHARD_HOLDING;
     const record_lock_t lock = is_held ? LOCK_RESHARD : record->lock;
-    if (rules->ignores_locks || lock == rules->own_lock) {
+    const bool is_own = lock == rules->own_lock || (kind == CALL_ADOPT && lock == LOCK_ADOPT);
+    if (rules->ignores_locks || is_own) {
         return LOCK_NONE;
     }
     return lock;

@@ -13,6 +13,8 @@ enum {
     /* A process that only reads would never notice that the collection was dropped and made again,
      * perhaps with another collation. So no cached record is used for longer than this. */
     MAX_CACHE_SECONDS = 30,
+    /* An adoption may have to wait until no process trusts the plain layout. */
+    MAX_PLAIN_CACHE_SECONDS = 2,
     LOCK_TIMEOUT_SECONDS = 20,
     LOCK_POLL_MILLISECONDS = 20,
     /* No snapshot is expected to be read for longer than this after a switch. By default the server
@@ -50,7 +52,8 @@ static bool is_configured(call_t *call, const bson_t *tables)
  * stored layout also if its own is one that was replaced, or the one that is being built. */
 static bool fits_config(call_t *call, const catalog_t *catalog)
 {
-    if (!layout_difference(&call->arena, &catalog->layout, call->target.state->configured)) {
+    if (catalog->layout.is_plain ||
+        !layout_difference(&call->arena, &catalog->layout, call->target.state->configured)) {
         return true;
     }
     VEC_EACH (i, catalog->record.earlier) {
@@ -80,6 +83,26 @@ status_t catalog_check_fits_config(call_t *call)
     return check_fits_config(call, call->catalog);
 }
 
+status_t catalog_check_adopted(call_t *call, const char *what)
+{
+    if (!catalog_is_plain(call)) {
+        return STATUS_OK;
+    }
+    const char *name = call_logical_namespace(call);
+    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                          "%s is one plain collection, whose documents are under no layout; run "
+                          "\"appshard adopt %s\" before %s",
+                          name, name, what);
+}
+
+static bool decode_tables(const call_t *call, catalog_t *catalog, const bson_t *tables,
+                          bool is_plain, layout_t *layout)
+{
+    const layout_t *configured = call->target.state->configured;
+    const layout_t settings = is_plain ? layout_plain(&catalog->arena, configured) : *configured;
+    return tables_decode(&catalog->arena, tables, &settings, layout);
+}
+
 static status_t decode_layout(call_t *call, catalog_t *catalog)
 {
     const record_t *record = &catalog->record;
@@ -89,12 +112,13 @@ static status_t decode_layout(call_t *call, catalog_t *catalog)
                               ", and this version knows only formats up to %d; upgrade libappshard",
                               call_logical_namespace(call), record->format, NEWEST_FORMAT);
     }
-    if (record->is_damaged || !tables_decode(&catalog->arena, record->tables,
-                                             call->target.state->configured, &catalog->layout)) {
+    if (record->is_damaged ||
+        !decode_tables(call, catalog, record->tables, record->is_plain, &catalog->layout)) {
         return catalog_damaged_record(call);
     }
+    catalog->layout.wants_view = record->has_view;
     if (record_is_resharding(record) &&
-        !tables_decode(&catalog->arena, record->reshard.to, call->target.state->configured,
+        !decode_tables(call, catalog, record->reshard.to, record->reshard.is_unsplit,
                        &catalog->next_layout)) {
         return catalog_damaged_record(call);
     }
@@ -107,7 +131,7 @@ static status_t decode_layout(call_t *call, catalog_t *catalog)
     return check_fits_config(call, catalog);
 }
 
-static status_t fill_catalog(call_t *call, const bson_t *stored, catalog_t *catalog)
+static status_t fill_catalog(call_t *call, const bson_t *stored, bool is_plain, catalog_t *catalog)
 {
     catalog->record = record_decode(&catalog->arena, arena_copy(&catalog->arena, stored));
     catalog->layout = *call->target.state->configured;
@@ -119,10 +143,14 @@ static status_t fill_catalog(call_t *call, const bson_t *stored, catalog_t *cata
             catalog->server.has_transactions = false;
         }
     }
-    if (!stored) {
-        return STATUS_OK;
+    if (stored) {
+        return decode_layout(call, catalog);
     }
-    return decode_layout(call, catalog);
+    if (is_plain) {
+        catalog->layout = layout_plain(&catalog->arena, call->target.state->configured);
+        catalog->fits_config = true;
+    }
+    return STATUS_OK;
 }
 
 /* ---- The process's cache ---- */
@@ -138,8 +166,8 @@ static void hold_until_call_ends(call_t *call, catalog_t *catalog)
     arena_own(&call->call_arena, catalog, release_catalog);
 }
 
-/* Only a catalog that fits the configuration is cached. That leaves out the absence of a record,
- * which any process may end at any moment. */
+/* Only a catalog that fits the configuration is cached. That leaves out an empty collection
+ * without a record, to which any process may give one at any moment. */
 static void cache(collection_state_t *state, catalog_t *catalog, int64_t asked_at)
 {
     global_lock();
@@ -171,12 +199,47 @@ static const catalog_t *retain_cached(call_t *call)
     return catalog;
 }
 
-static bool was_checked_within(const catalog_t *catalog, int64_t seconds)
+static int64_t last_checked(const catalog_t *catalog)
 {
     global_lock();
     const int64_t checked_at = catalog->checked_at;
     global_unlock();
-    return !clock_passed(checked_at + seconds * MICROSECONDS_PER_SECOND);
+    return checked_at;
+}
+
+int64_t catalog_trust_seconds(bool is_plain)
+{
+    return is_plain ? MAX_PLAIN_CACHE_SECONDS : MAX_CACHE_SECONDS;
+}
+
+static int64_t trusted_until(const catalog_t *catalog)
+{
+    const int64_t seconds = catalog_trust_seconds(catalog->layout.is_plain);
+    return last_checked(catalog) + seconds * MICROSECONDS_PER_SECOND;
+}
+
+int64_t catalog_trusted_until(const call_t *call)
+{
+    return trusted_until(call->catalog);
+}
+
+bool catalog_is_trusted(const call_t *call)
+{
+    return !clock_passed(trusted_until(call->catalog));
+}
+
+static void warn_if_unadopted(call_t *call)
+{
+    const bool is_unadopted = catalog_is_plain(call) && catalog_record(call)->earlier.count == 0;
+    const bool is_programs_call = call->kind == CALL_READ || call->kind == CALL_WRITE;
+    if (!is_unadopted || !is_programs_call ||
+        atomic_exchange(&call->target.state->has_warned_unadopted, true)) {
+        return;
+    }
+    const char *name = call_logical_namespace(call);
+    mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard",
+               "%s is used as the plain collection that it is, until you run \"appshard adopt %s\"",
+               name, name);
 }
 
 static status_t check_usable(call_t *call)
@@ -203,7 +266,8 @@ static bool shows_only_own_progress(call_t *call, const bson_t *stored)
            record_differs_only_in_progress(&call->arena, &record, catalog_record(call));
 }
 
-status_t catalog_install(call_t *call, const bson_t *stored, int64_t asked_at)
+/* `is_plain` counts only where there is no record. */
+static status_t install(call_t *call, const bson_t *stored, bool is_plain, int64_t asked_at)
 {
     collection_state_t *state = call->target.state;
     const catalog_t *known = call->catalog;
@@ -217,18 +281,24 @@ status_t catalog_install(call_t *call, const bson_t *stored, int64_t asked_at)
     catalog_t *catalog = bson_malloc0(sizeof *catalog);
     catalog->references = 1;
     hold_until_call_ends(call, catalog);
-    const status_t status = fill_catalog(call, stored, catalog);
+    const status_t status = fill_catalog(call, stored, is_plain, catalog);
     if (status) {
         catalog_invalidate(state);
         return status;
     }
     cache(state, catalog, asked_at);
     call->catalog = catalog;
+    warn_if_unadopted(call);
     TRY(check_usable(call));
     if (known && !access_changes_layout(call->kind) && !catalog_same_places(known, catalog)) {
         return layout_changed(call);
     }
     return STATUS_OK;
+}
+
+status_t catalog_install(call_t *call, const bson_t *stored, int64_t asked_at)
+{
+    return install(call, stored, false, asked_at);
 }
 
 /* ---- Reading the record ---- */
@@ -250,14 +320,17 @@ status_t catalog_read_record(call_t *call, record_t *record)
 static status_t lock_timed_out(call_t *call, record_lock_t lock, const record_t *record)
 {
     const char *operation = lock == LOCK_UNKNOWN ? record->lock_word : record_lock_word(lock);
+    if (lock == LOCK_RESHARD) {
+        operation = record_migration_word(record);
+    }
     return status_refusal(call, APPSHARD_ERROR_LAYOUT,
                           "\"%s\" has not finished on %s; if it was interrupted, run it again",
                           operation, call_logical_namespace(call));
 }
 
 /* Waits until no lock stands in the call's way. A reshard may hold writes for a long time, so each
- * of its heartbeats starts the timeout anew. An adoption holds its lock from start to end, and is
- * not waited for. */
+ * of its heartbeats starts the timeout anew. The adoption of a log that was split by hand holds
+ * its lock from start to end, and is not waited for. */
 static status_t read_unlocked_record(call_t *call, record_t *record, int64_t *asked_at)
 {
     int64_t deadline = 0;
@@ -288,22 +361,26 @@ static status_t read_unlocked_record(call_t *call, record_t *record, int64_t *as
 }
 
 /* The preflight check may have found documents that another process has just written, under a
- * record that it has just stored. So a refusal stands only if there is still no record. */
+ * record that it has just stored. So what it says of them stands only if there is still no record.
+ */
 static status_t install_without_record(call_t *call, existing_schema_t *schema, int64_t asked_at)
 {
-    const status_t refusal = preflight_check(call, schema);
-    if (!refusal) {
-        return catalog_install(call, NULL, asked_at);
+    bool is_plain = false;
+    const status_t refusal = preflight_check(call, schema, &is_plain);
+    if (!refusal && !is_plain) {
+        return install(call, NULL, false, asked_at);
     }
-    if (!status_is_ours(refusal)) {
+    if (refusal && !status_is_ours(refusal)) {
         return refusal;
     }
     record_t record;
     const status_t reread = read_unlocked_record(call, &record, &asked_at);
-    if (reread || !record_exists(&record)) {
-        return refusal;
+    if (!reread && record_exists(&record)) {
+        return install(call, record.stored, false, asked_at);
     }
-    return catalog_install(call, record.stored, asked_at);
+    TRY(refusal);
+    TRY(reread);
+    return install(call, NULL, true, asked_at);
 }
 
 status_t catalog_refresh_with_schema(call_t *call, existing_schema_t *schema)
@@ -412,7 +489,7 @@ static status_t check_snapshot_has_switch(call_t *call)
 static bool may_use_cached(const catalog_t *cached)
 {
     return cached && access_blocking_lock(CALL_WRITE, &cached->record) == LOCK_NONE &&
-           was_checked_within(cached, MAX_CACHE_SECONDS);
+           !clock_passed(trusted_until(cached));
 }
 
 status_t catalog_open(call_t *call)
@@ -452,7 +529,11 @@ status_t catalog_confirm(call_t *call)
     if (!call->catalog || access_changes_layout(call->kind)) {
         return STATUS_OK;
     }
-    if (!catalog_is_resharding(call) && was_checked_within(call->catalog, CATALOG_LEASE_SECONDS)) {
+    /* A plain collection without a record may have become empty, and then got any layout. */
+    const bool has_lease = record_exists(catalog_record(call)) || !catalog_is_plain(call);
+    const int64_t lease_ends_at =
+        last_checked(call->catalog) + CATALOG_LEASE_SECONDS * MICROSECONDS_PER_SECOND;
+    if (has_lease && !catalog_is_resharding(call) && !clock_passed(lease_ends_at)) {
         return STATUS_OK;
     }
     return catalog_refresh(call);

@@ -14,9 +14,15 @@ enum {
     CATALOG_LEASE_END_MILLISECONDS = CATALOG_LEASE_SECONDS * 1000 + 500
 };
 
+/* Returns for how long after reading a record a process may plan calls under it. */
+int64_t catalog_trust_seconds(bool is_plain);
+/* Returns the moment at which that time ends for the call's record. */
+int64_t catalog_trusted_until(const call_t *call);
+bool catalog_is_trusted(const call_t *call);
+
 /* Gives the call a catalog if it has none, without I/O where the record was read lately. It fails
- * where the stored layout is not the configured one, and where the collection holds documents from
- * before any layout. */
+ * where the stored layout is not the configured one, and where buckets hold documents from before
+ * any layout. */
 MUST_CHECK status_t catalog_open(call_t *call);
 
 /* Reads the record, waiting while another operation has locked it, and replaces the call's catalog.
@@ -37,6 +43,9 @@ MUST_CHECK status_t catalog_install(call_t *call, const bson_t *stored, int64_t 
 /* Fails unless the call's catalog fits shard.ini. Only a call that changes the layout needs this,
  * because any other gets the same failure when it reads the record. */
 MUST_CHECK status_t catalog_check_fits_config(call_t *call);
+
+/* Fails if the call's layout is the plain one. `what` names the refused work in the message. */
+MUST_CHECK status_t catalog_check_adopted(call_t *call, const char *what);
 
 /* Whether a snapshot from before the catalog's last switch may still be in use. */
 bool catalog_switch_is_recent(const call_t *call);
@@ -61,7 +70,8 @@ void joins_add(joins_t *joins, const call_t *nested);
 
 /* The server reads an absent collection as an empty one. So after an answer that may have come from
  * one, this fails with FAILURE_LAYOUT_CHANGED if the layout is no longer the call's. It reads the
- * record only once the lease has run out, or during a reshard. */
+ * record only once the lease has run out, during a reshard, or for a plain collection without one.
+ */
 MUST_CHECK status_t catalog_confirm(call_t *call);
 /* The same for the call's collection and each joined one. `joins` may be NULL. */
 MUST_CHECK status_t catalog_confirm_all(call_t *call, const joins_t *joins);

@@ -31,10 +31,11 @@ bool catalog_same_places(const catalog_t *earlier, const catalog_t *later)
     if (earlier == later) {
         return true;
     }
-    if (earlier->record.switches != later->record.switches) {
+    if (earlier->record.switches != later->record.switches ||
+        earlier->layout.is_plain != later->layout.is_plain) {
         return false;
     }
-    /* The first record stores the configured layout, which a call without a record uses too. */
+    /* The first record stores the layout that a call without a record uses. */
     if (!record_exists(&earlier->record) || !record_exists(&later->record)) {
         return true;
     }
@@ -78,6 +79,11 @@ deployment_t catalog_deployment(const call_t *call)
 bool catalog_is_resharding(const call_t *call)
 {
     return record_is_resharding(catalog_record(call));
+}
+
+bool catalog_is_plain(const call_t *call)
+{
+    return catalog_layout(call)->is_plain;
 }
 
 plan_input_t catalog_plan_input(const call_t *call)

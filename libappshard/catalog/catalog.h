@@ -13,7 +13,9 @@ typedef struct catalog {
     arena_t arena;
     capabilities_t server;
     record_t record;
-    layout_t layout;          /* The stored layout, or the configured one where no record exists. */
+    /* The stored layout. Without a record it is the configured one, or the plain one if the logical
+     * name has documents already. */
+    layout_t layout;
     layout_t next_layout;     /* The layout that a reshard is building, if one is. */
     bool has_row_constraints; /* See plan/unique.h. */
     bool fits_config;         /* shard.ini gives this layout, an earlier one or the next one. */
@@ -42,6 +44,7 @@ const table_t *catalog_log(const call_t *call);
 const record_t *catalog_record(const call_t *call);
 deployment_t catalog_deployment(const call_t *call);
 bool catalog_is_resharding(const call_t *call);
+bool catalog_is_plain(const call_t *call);
 plan_input_t catalog_plan_input(const call_t *call);
 const periods_t *catalog_periods(const call_t *call, const table_t *table);
 /* This is always true of a table without periods. */

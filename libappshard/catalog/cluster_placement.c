@@ -23,6 +23,9 @@ status_t cluster_placement_turn_on(call_t *call)
 
 const char *cluster_placement_obstacle(call_t *call, const table_t *table)
 {
+    if (catalog_layout_of(call, table)->is_plain) {
+        return "it is a plain collection";
+    }
     if (catalog_plan_input(call).default_collation) {
         return "a shard key cannot have its collation";
     }

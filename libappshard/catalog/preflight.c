@@ -8,16 +8,10 @@
 #include "server/capabilities.h"
 #include "server/commands.h"
 
-static bool layout_would_take(const call_t *call, const char *name)
+static bool table_would_take(const call_t *call, const table_t *table, const char *name)
 {
-    const layout_t *layout = call->target.state->configured;
-    VEC_EACH (i, layout->tables) {
-        partition_t partition;
-        if (name_is_partition(name, call_logical(call), &layout->tables.items[i], &partition)) {
-            return true;
-        }
-    }
-    return strcmp(name, call_logical(call)) == 0;
+    partition_t partition;
+    return name_is_partition(name, call_logical(call), table, &partition);
 }
 
 static status_t check_empty(call_t *call, const char *name)
@@ -63,8 +57,7 @@ status_t preflight_check_index(call_t *call, const layout_t *layout, const bson_
         table->name);
 }
 
-status_t preflight_read_schema(call_t *call, const char *name, const layout_t *layout,
-                               existing_schema_t *schema)
+status_t preflight_read_schema(call_t *call, const char *name, existing_schema_t *schema)
 {
     arena_t *arena = &call->arena;
     *schema = empty_schema(arena);
@@ -74,37 +67,65 @@ status_t preflight_read_schema(call_t *call, const char *name, const layout_t *l
         return STATUS_OK;
     }
     schema->options = doc_child(arena, entries.items[0], "options");
-    bson_error_t error;
-    if (!schema_check_options(schema->options, &error)) {
-        return status_from_error(call, &error, NULL);
-    }
-    const bson_t *all;
-    TRY(server_list_indexes(call, name, &all));
+    const bson_t *all = NULL;
+    const status_t listed = server_list_indexes(call, name, &all);
+    TRY(status_tolerate(listed, SERVER_COMMAND_NOT_SUPPORTED_ON_VIEW));
     list_t programs = list_new(arena);
     DOC_EACH (element, all) {
-        const bson_t *index = iter_doc(arena, &element);
-        if (!index_is_callers(index)) {
-            continue;
+        if (index_is_callers(iter_doc(arena, &element))) {
+            list_add_iter(&programs, &element);
         }
-        TRY(preflight_check_index(call, layout, schema->options, index));
-        list_add(&programs, index);
     }
     schema->indexes = programs.doc;
     return STATUS_OK;
 }
 
-status_t preflight_check(call_t *call, existing_schema_t *schema)
+static status_t check_schema(call_t *call, const existing_schema_t *schema)
 {
-    strings_t names = {0};
-    TRY(inventory_names(call, &names));
-    VEC_EACH (i, names) {
-        if (layout_would_take(call, names.items[i])) {
-            TRY(check_empty(call, names.items[i]));
+    bson_error_t error;
+    if (!schema_check_options(schema->options, &error)) {
+        return status_from_error(call, &error, NULL);
+    }
+    DOC_EACH (element, schema->indexes) {
+        TRY(preflight_check_index(call, call->target.state->configured, schema->options,
+                                  iter_doc(&call->arena, &element)));
+    }
+    return STATUS_OK;
+}
+
+static status_t check_table_is_empty(call_t *call, const table_t *table, const strings_t *names)
+{
+    VEC_EACH (i, *names) {
+        if (table_would_take(call, table, names->items[i])) {
+            TRY(check_empty(call, names->items[i]));
         }
     }
-    if (!strings_contain(&names, call_logical(call))) {
-        *schema = empty_schema(&call->arena);
+    return STATUS_OK;
+}
+
+status_t preflight_check(call_t *call, existing_schema_t *schema, bool *is_plain)
+{
+    const layout_t *layout = call->target.state->configured;
+    const char *logical = call_logical(call);
+    *schema = empty_schema(&call->arena);
+    *is_plain = false;
+    strings_t names = {0};
+    TRY(inventory_names(call, &names));
+    if (table_is_partitioned(layout_log(layout))) {
+        TRY(check_table_is_empty(call, layout_log(layout), &names));
+    }
+    const bool is_name_taken = strings_contain(&names, logical);
+    if (is_name_taken) {
+        TRY(collection_has_documents(call, logical, is_plain));
+    }
+    if (*is_plain) {
         return STATUS_OK;
     }
-    return preflight_read_schema(call, call_logical(call), call->target.state->configured, schema);
+    for (size_t t = 1; t < layout->tables.count; t++) {
+        TRY(check_table_is_empty(call, &layout->tables.items[t], &names));
+    }
+    if (is_name_taken) {
+        TRY(preflight_read_schema(call, logical, schema));
+    }
+    return check_schema(call, schema);
 }

@@ -16,13 +16,13 @@ typedef struct {
 MUST_CHECK status_t preflight_check_index(call_t *call, const layout_t *layout,
                                           const bson_t *options, const bson_t *index);
 
-/* Fails if documents are stored under any name that the layout would take. Otherwise it gives the
- * schema of the empty collection under the logical name, or an empty schema. */
-MUST_CHECK status_t preflight_check(call_t *call, existing_schema_t *schema);
+/* Sets `is_plain` if documents are stored under the logical name, and `schema` is then empty.
+ * Otherwise it gives the schema of an empty collection of that name, and fails if the layout cannot
+ * carry that. It also fails if a table that was split by hand has the documents. */
+MUST_CHECK status_t preflight_check(call_t *call, existing_schema_t *schema, bool *is_plain);
 
-/* Reads one collection's schema, which is empty if the collection is absent. It fails if the layout
- * cannot carry one of the indexes or options. */
-MUST_CHECK status_t preflight_read_schema(call_t *call, const char *name, const layout_t *layout,
+/* Reads one collection's schema, which is empty if the collection is absent. */
+MUST_CHECK status_t preflight_read_schema(call_t *call, const char *name,
                                           existing_schema_t *schema);
 
 #endif

@@ -10,6 +10,7 @@
 #include "catalog/ownership.h"
 #include "catalog/provisioned.h"
 #include "catalog/record_update.h"
+#include "catalog/view.h"
 #include "plan/schema.h"
 #include "server/driver_quirks.h"
 #include "server/time_limit.h"
@@ -123,11 +124,13 @@ static status_t make_collection(call_t *call, const destination_t *destination, 
 {
     const table_t *table = destination->table;
     const record_t *record = catalog_record(call);
+    const bool is_plain = catalog_is_plain(call) && table->state != TABLE_BUILDING;
+    const bson_t *options = is_plain ? NULL : record->options;
+    const bson_t *indexes = is_plain ? NULL : record->indexes;
     const definition_t definition = {
         .destination = destination,
-        .options = schema_options(&call->arena, table, record->options),
-        .indexes =
-            schema_indexes(&call->arena, catalog_layout_of(call, table), table, record->indexes)};
+        .options = schema_options(&call->arena, table, options),
+        .indexes = schema_indexes(&call->arena, catalog_layout_of(call, table), table, indexes)};
     /* An index build on an existing collection waits for open transactions, this one included. */
     if (destination->has_uuid && call_in_transaction(call)) {
         return STATUS_OK;
@@ -259,6 +262,16 @@ static status_t record_periods(call_t *call, const destination_refs_t *destinati
     return STATUS_OK;
 }
 
+static bool has_log_collection(const destination_refs_t *destinations)
+{
+    VEC_EACH (i, *destinations) {
+        if (table_is_log(destinations->items[i]->table)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static status_t make_until_record_agrees(call_t *call, const destination_refs_t *destinations,
                                          provision_mode_t mode)
 {
@@ -270,6 +283,9 @@ static status_t make_until_record_agrees(call_t *call, const destination_refs_t 
             TRY(record_periods(call, destinations));
         }
         TRY(make_from_catalog(call, destinations));
+        if (has_log_collection(destinations)) {
+            TRY(view_sync(call));
+        }
         TRY(catalog_register(call));
         if (catalog_same_revision(used, call->catalog)) {
             provisioned_remember(call, destinations);

@@ -24,6 +24,14 @@ const char *reshard_phase_word(reshard_phase_t phase)
     return PHASE_WORDS[phase];
 }
 
+const char *record_migration_word(const record_t *record)
+{
+    if (record->is_plain || record->lock == LOCK_ADOPT) {
+        return "adopt";
+    }
+    return record->reshard.is_unsplit ? "unsplit" : "reshard";
+}
+
 static record_lock_t decode_lock(const char *word)
 {
     if (!word) {
@@ -58,7 +66,11 @@ static reshard_state_t decode_reshard(arena_t *arena, const bson_t *stored)
                                             .last_id = doc_child(arena, stored, "copied.last"),
                                             .documents = doc_int(stored, "copied.documents")},
                              .schema = doc_child(arena, stored, "schema"),
-                             .found_rows = doc_flag(stored, "found_rows")};
+                             .found_rows = doc_flag(stored, "found_rows"),
+                             .is_unsplit = doc_flag(stored, "unsplit"),
+                             .is_gated = doc_flag(stored, "gated"),
+                             .goes_home = doc_flag(stored, "home"),
+                             .is_moving_home = doc_flag(stored, "moving_home")};
 }
 
 static int compare_periods(const void *left, const void *right)
@@ -95,6 +107,9 @@ record_t record_decode(arena_t *arena, const bson_t *stored)
                        .revision = doc_int(stored, "revision"),
                        .switches = doc_int(stored, "switches"),
                        .misses = doc_int(stored, "misses"),
+                       .gated_switch = doc_int(stored, "gated_switch"),
+                       .is_plain = doc_flag(stored, "plain"),
+                       .has_view = doc_flag(stored, "view"),
                        .tables = doc_child(arena, stored, "tables"),
                        .indexes = doc_child(arena, stored, "indexes"),
                        .options = doc_child(arena, stored, "options"),
@@ -123,6 +138,11 @@ record_t record_decode(arena_t *arena, const bson_t *stored)
     const bool has_unknown_phase = doc_has(stored, "reshard") && !record_is_resharding(&record);
     record.is_damaged = record.format < 1 || has_unknown_phase;
     return record;
+}
+
+const char *record_periods_path(arena_t *arena, period_unit_t unit)
+{
+    return arena_printf(arena, "periods.%s", PERIOD_WORDS[unit]);
 }
 
 bool record_exists(const record_t *record)
@@ -199,6 +219,19 @@ const bson_t *record_unchanged_filter(arena_t *arena, const record_t *record)
         BSON_APPEND_DOCUMENT(filter, "switches", absent);
     }
     return filter;
+}
+
+const bson_t *record_other_period_filter(arena_t *arena, const char *logical, period_unit_t unit,
+                                         const periods_t *known)
+{
+    list_t labels = list_new(arena);
+    VEC_EACH (i, *known) {
+        char label[PERIOD_LABEL_BYTES];
+        period_label(unit, known->items[i], label);
+        list_add_string(&labels, label);
+    }
+    return DOC(arena, "_id", BCON_UTF8(logical), BCON_UTF8(record_periods_path(arena, unit)), "{",
+               "$elemMatch", "{", "$nin", BCON_ARRAY(labels.doc), "}", "}");
 }
 
 const bson_t *record_resharded_filter(arena_t *arena)

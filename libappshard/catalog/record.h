@@ -44,6 +44,10 @@ typedef struct {
     copy_checkpoint_t checkpoint;
     const bson_t *schema; /* The record_schema() that the new tables were made with, or NULL. */
     bool found_rows;      /* An adoption found documents in the query tables when it began. */
+    bool is_unsplit;      /* `to` is the plain layout. */
+    bool is_gated;        /* See catalog/gate.h. */
+    bool goes_home;       /* The switch gives the new log the logical name. */
+    bool is_moving_home;  /* It may have done so. */
 } reshard_state_t;
 
 /* A zeroed record stands for the absence of one. */
@@ -58,8 +62,11 @@ typedef struct {
     /* It rises when a writer finds no row, and at a switch. A large insert that sees it change
      * reads the log again; see write/new_rows.c. */
     int64_t misses;
-    int64_t switched_at; /* The last switch, in milliseconds since 1970; 0 if there was none. */
+    int64_t switched_at;  /* The last switch, in milliseconds since 1970; 0 if there was none. */
+    int64_t gated_switch; /* The value of `switches` at the last lock of a gated switch, or 0. */
 
+    bool is_plain;        /* `tables` are the plain layout; see layout_plain(). */
+    bool has_view;        /* See catalog/view.h. */
     const bson_t *tables; /* The encoded tables that are in use. */
     docs_t earlier;       /* The encoded tables of each layout that a reshard has replaced. */
     const bson_t
@@ -82,6 +89,10 @@ record_t record_decode(arena_t *arena, const bson_t *stored);
 /* The stored words. Neither LOCK_NONE, LOCK_UNKNOWN nor RESHARD_NONE has one. */
 const char *record_lock_word(record_lock_t lock);
 const char *reshard_phase_word(reshard_phase_t phase);
+/* Returns the verb that goes on with the record's run: "adopt", "unsplit" or "reshard". */
+const char *record_migration_word(const record_t *record);
+/* Returns the path of the array that lists the periods of this unit. */
+const char *record_periods_path(arena_t *arena, period_unit_t unit);
 
 bool record_exists(const record_t *record);
 bool record_is_resharding(const record_t *record);
@@ -101,6 +112,9 @@ const bson_t *record_switch_filter(arena_t *arena, const record_t *record);
 /* This one matches for as long as the record is unlocked, and names the same collections. */
 const bson_t *record_unchanged_filter(arena_t *arena, const record_t *record);
 
+/* Matches the collection's record if it has a period that is not among the known ones. */
+const bson_t *record_other_period_filter(arena_t *arena, const char *logical, period_unit_t unit,
+                                         const periods_t *known);
 /* Matches each record that a reshard or an adoption has changed. */
 const bson_t *record_resharded_filter(arena_t *arena);
 

@@ -1,6 +1,7 @@
 #include "catalog/record_update.h"
 
 #include "catalog/open_files.h"
+#include "catalog/view.h"
 #include "layout/codec.h"
 #include "plan/schema.h"
 #include "server/time_limit.h"
@@ -9,30 +10,21 @@
 #define NOT_IDLE                                                                                   \
     "is being resharded, renamed or dropped by another process; wait for it, or stop it"
 
-/* A replica set rolls its oplog back from the end, so the caller's later write cannot survive
- * without a write of metadata, and that one need not wait. The shards of a cluster roll back apart.
- */
-static durability_t metadata_durability(const call_t *call)
-{
-    const bool on_cluster = call->catalog && catalog_deployment(call) == DEPLOYMENT_CLUSTER;
-    return on_cluster ? DURABILITY_MAJORITY : DURABILITY_PRIMARY;
-}
-
-status_t metadata_write(call_t *call, const bson_t *command, const bson_t **reply)
-{
-    return run_idempotent_write(call, metadata_durability(call), command, reply);
-}
-
-status_t record_insert(call_t *call, const existing_schema_t *schema, const bson_t *fields)
+status_t record_insert(call_t *call, const layout_t *layout, const existing_schema_t *schema,
+                       const bson_t *fields)
 {
     arena_t *arena = &call->arena;
     bson_oid_t epoch;
     bson_oid_init(&epoch, NULL);
-    const int32_t format = schema_format(arena, call->target.state->configured, schema->indexes);
+    const int32_t format = schema_format(arena, layout, schema->indexes);
     bson_t *record = DOC(arena, "_id", BCON_UTF8(call_logical(call)), "format", BCON_INT32(format),
                          "epoch", BCON_OID(&epoch), "revision", BCON_INT64(1));
-    if (!doc_has(fields, "tables")) {
-        BSON_APPEND_ARRAY(record, "tables", tables_encode(arena, call->target.state->configured));
+    BSON_APPEND_ARRAY(record, "tables", tables_encode(arena, layout));
+    if (layout->is_plain) {
+        BSON_APPEND_BOOL(record, "plain", true);
+    }
+    if (layout_has_view(layout)) {
+        BSON_APPEND_BOOL(record, "view", true);
     }
     doc_append_all(record, fields);
     BCON_APPEND(record, "indexes", BCON_ARRAY(schema->indexes), "options",
@@ -67,7 +59,8 @@ status_t catalog_register(call_t *call)
     retry_t retry = {0};
     while (!record_exists(catalog_record(call))) {
         TRY(open_files_check_layout(call, catalog_layout(call)));
-        TRY(status_tolerate(record_insert(call, &schema, NULL), SERVER_DUPLICATE_KEY));
+        const status_t inserted = record_insert(call, catalog_layout(call), &schema, NULL);
+        TRY(status_tolerate(inserted, SERVER_DUPLICATE_KEY));
         /* This reads the record that this process stored, or that another stored first. */
         TRY(catalog_refresh_with_schema(call, &schema));
         if (!record_exists(catalog_record(call))) {
@@ -77,7 +70,7 @@ status_t catalog_register(call_t *call)
     return STATUS_OK;
 }
 
-/* The collection's intents, locks and rejections are of no use without its record. */
+/* The collection's other documents, such as its intents, are of no use without its record. */
 static status_t remove_companions(call_t *call)
 {
     const bson_t *command =
@@ -156,15 +149,15 @@ status_t record_update_if_idle(call_t *call, const bson_t *update)
 }
 
 /* A new revision makes every process check each physical collection again before it writes. */
-static status_t update_with_new_revision(call_t *call, bson_t *update)
+static const bson_t *with_new_revision(bson_t *update)
 {
     BCON_APPEND(update, "$inc", "{", "revision", BCON_INT64(1), "}");
-    return record_update(call, update);
+    return update;
 }
 
-static const char *periods_path(arena_t *arena, period_unit_t unit)
+static status_t update_with_new_revision(call_t *call, bson_t *update)
 {
-    return arena_printf(arena, "periods.%s", PERIOD_WORDS[unit]);
+    return record_update(call, with_new_revision(update));
 }
 
 static status_t add_period_if(call_t *call, const bson_t *condition, const table_t *table,
@@ -175,10 +168,12 @@ static status_t add_period_if(call_t *call, const bson_t *condition, const table
     }
     char label[PERIOD_LABEL_BYTES];
     period_label(table->period, period, label);
-    const char *path = periods_path(&call->arena, table->period);
+    const char *path = record_periods_path(&call->arena, table->period);
     const bson_t *update =
         DOC(&call->arena, "$addToSet", "{", BCON_UTF8(path), BCON_UTF8(label), "}");
-    return record_update_if(call, condition, update, DROPPED_MEANWHILE);
+    TRY(view_prepare_period(call, table->period, period));
+    TRY(record_update_if(call, condition, update, DROPPED_MEANWHILE));
+    return view_sync(call);
 }
 
 status_t record_add_period(call_t *call, const table_t *table, int32_t period)
@@ -208,7 +203,7 @@ status_t record_remove_periods_before(call_t *call, int64_t cutoff)
     for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_DAY; unit++) {
         char label[PERIOD_LABEL_BYTES];
         period_label(unit, period_of(unit, cutoff), label);
-        BCON_APPEND(expired, BCON_UTF8(periods_path(&call->arena, unit)), "{", "$lt",
+        BCON_APPEND(expired, BCON_UTF8(record_periods_path(&call->arena, unit)), "{", "$lt",
                     BCON_UTF8(label), "}");
     }
     return pull_periods(call, expired);
@@ -218,7 +213,7 @@ status_t record_remove_period(call_t *call, period_unit_t unit, int32_t period)
 {
     char label[PERIOD_LABEL_BYTES];
     period_label(unit, period, label);
-    const char *path = periods_path(&call->arena, unit);
+    const char *path = record_periods_path(&call->arena, unit);
     return pull_periods(call, DOC(&call->arena, BCON_UTF8(path), BCON_UTF8(label)));
 }
 
@@ -254,10 +249,12 @@ status_t record_change_index(call_t *call, const char *name, const bson_t *optio
         bson_append_iter(fields, arena_printf(arena, "indexes.$.%s", bson_iter_key(&option)), -1,
                          &option);
     }
-    const bson_t *update =
-        DOC(arena, "$set", BCON_DOCUMENT(fields), "$inc", "{", "revision", BCON_INT64(1), "}");
-    return record_update_if(call, DOC(arena, "indexes.name", BCON_UTF8(name)), update,
-                            "has lost that index during the call");
+    const int32_t format =
+        schema_format(arena, catalog_layout(call), DOC(arena, "0", BCON_DOCUMENT(options)));
+    bson_t *update =
+        DOC(arena, "$set", BCON_DOCUMENT(fields), "$max", "{", "format", BCON_INT32(format), "}");
+    return record_update_if(call, DOC(arena, "indexes.name", BCON_UTF8(name)),
+                            with_new_revision(update), "has lost that index during the call");
 }
 
 status_t record_lower_format(call_t *call)
@@ -265,11 +262,13 @@ status_t record_lower_format(call_t *call)
     arena_t *arena = &call->arena;
     const record_t *record = catalog_record(call);
     const int32_t format = schema_format(arena, catalog_layout(call), record->indexes);
-    if (format >= record->format) {
+    /* A run that is under way may need the newer format, and sets the right one at its end. */
+    if (format >= record->format || record_is_resharding(record)) {
         return STATUS_OK;
     }
     /* Whoever has changed the record meanwhile may need the newer format, so it then stays. */
-    const bson_t *unchanged = doc_only(arena, record->stored, NAMES("_id", "epoch", "revision"));
+    bson_t *unchanged = doc_only(arena, record->stored, NAMES("_id", "epoch", "revision"));
+    BSON_APPEND_NULL(unchanged, "reshard");
     const bson_t *update = DOC(arena, "$set", "{", "format", BCON_INT32(format), "}");
     const bson_t *command = DOC(arena, "findAndModify", LAYOUTS_COLLECTION, "query",
                                 BCON_DOCUMENT(unchanged), "update", BCON_DOCUMENT(update));
@@ -281,6 +280,17 @@ status_t record_remove_indexes(call_t *call, const bson_t *names)
     time_limit_suspend(call);
     return update_with_new_revision(call, DOC(&call->arena, "$pull", "{", "indexes", "{", "name",
                                               "{", "$in", BCON_ARRAY(names), "}", "}", "}"));
+}
+
+status_t record_set_view(call_t *call, bool has_view)
+{
+    arena_t *arena = &call->arena;
+    bson_t *update = DOC(arena, "$unset", "{", "view", "", "}");
+    if (has_view) {
+        update = DOC(arena, "$set", "{", "view", BCON_BOOL(true), "}", "$max", "{", "format",
+                     BCON_INT32(SECOND_FORMAT), "}");
+    }
+    return record_update_if_idle(call, with_new_revision(update));
 }
 
 status_t record_count_miss(call_t *call)
@@ -329,7 +339,11 @@ status_t record_copy_for_rename(call_t *call, const record_t *source)
     const bson_t *may_lock = DOC(arena, "$or", "[", BCON_DOCUMENT(idle_condition(call)),
                                  BCON_DOCUMENT(rename_lock(call, source->rename)), "]");
     const bson_t *fields = doc_except(arena, source->stored, NAMES("_id", "epoch", "revision"));
-    return record_update_if(call, may_lock, DOC(arena, "$set", BCON_DOCUMENT(fields)), NOT_IDLE);
+    bson_t *update = DOC(arena, "$set", BCON_DOCUMENT(fields));
+    if (!source->has_view) {
+        BCON_APPEND(update, "$unset", "{", "view", "", "}");
+    }
+    return record_update_if(call, may_lock, update, NOT_IDLE);
 }
 
 status_t record_pass_lock_to_drop(call_t *call)

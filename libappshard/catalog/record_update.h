@@ -4,24 +4,19 @@
 #define APPSHARD_CATALOG_RECORD_UPDATE_H
 
 #include "catalog/cache.h"
-#include "server/commands.h"
+#include "catalog/metadata_write.h"
 #include "server/retry.h"
-
-/* Runs a write on the library's own documents or on a collection's definition, outside the caller's
- * session. The command must be safe to repeat, because an election or a broken connection makes
- * this send it again. The caller checks the reply for write errors. */
-MUST_CHECK status_t metadata_write(call_t *call, const bson_t *command, const bson_t **reply);
 
 /* For a loop whose last round a rival's change to the record has made stale. It fails unless
  * retry_allowed() grants another round. */
 MUST_CHECK status_t record_retry_after_change(call_t *call, retry_t *retry);
 
-/* Reads the record anew, and first stores the configured layout if no record exists. */
+/* Reads the record anew, and first stores the call's layout if no record exists. */
 MUST_CHECK status_t catalog_register(call_t *call);
-/* Stores a first record with these further fields, which may be NULL and may replace `tables`. It
- * fails with SERVER_DUPLICATE_KEY if a record exists. The call's catalog stays as it is. */
-MUST_CHECK status_t record_insert(call_t *call, const existing_schema_t *schema,
-                                  const bson_t *fields);
+/* Stores a first record for the layout, with these further fields, which may be NULL. It fails with
+ * SERVER_DUPLICATE_KEY if a record exists. The call's catalog stays as it is. */
+MUST_CHECK status_t record_insert(call_t *call, const layout_t *layout,
+                                  const existing_schema_t *schema, const bson_t *fields);
 /* Deletes the record, under the caller's write concern. The call's catalog stays as it is. */
 MUST_CHECK status_t record_remove(call_t *call);
 /* The same, but a record that does not match the condition stays. */
@@ -58,6 +53,8 @@ MUST_CHECK status_t record_remove_indexes(call_t *call, const bson_t *names);
 /* Returns the record to an older format if it no longer needs its own. The call's catalog stays as
  * it is. */
 MUST_CHECK status_t record_lower_format(call_t *call);
+/* It is refused if the record is locked or has a reshard. */
+MUST_CHECK status_t record_set_view(call_t *call, bool has_view);
 MUST_CHECK status_t record_count_miss(call_t *call);
 MUST_CHECK status_t record_turn_on_cluster_placement(call_t *call);
 

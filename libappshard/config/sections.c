@@ -84,15 +84,29 @@ static bool set_max_union(const setting_t *setting, draft_t *draft)
     return read_count(setting, &draft->layout->max_union);
 }
 
-static bool set_atomic_inserts(const setting_t *setting, draft_t *draft)
+static bool read_yes_or_no(const setting_t *setting, bool *is_yes)
 {
-    enum { YES, NO };
     int answer;
     if (!read_word(setting, NAMES("yes", "no"), &answer)) {
         return false;
     }
-    draft->layout->inserts_log_first = answer == NO;
+    *is_yes = answer == 0;
     return true;
+}
+
+static bool set_atomic_inserts(const setting_t *setting, draft_t *draft)
+{
+    bool is_atomic;
+    if (!read_yes_or_no(setting, &is_atomic)) {
+        return false;
+    }
+    draft->layout->inserts_log_first = !is_atomic;
+    return true;
+}
+
+static bool set_view(const setting_t *setting, draft_t *draft)
+{
+    return read_yes_or_no(setting, &draft->layout->wants_view);
 }
 
 static bool set_retain(const setting_t *setting, draft_t *draft)
@@ -235,6 +249,7 @@ static const key_rule_t KEYS[] = {
     {"retain", set_retain, IN_COLLECTION, false, "time_field"},
     {"atomic_inserts", set_atomic_inserts, IN_COLLECTION, false, NULL},
     {"max_union", set_max_union, IN_COLLECTION, false, NULL},
+    {"view", set_view, IN_COLLECTION, false, NULL},
     {"fields", set_fields, IN_QUERY, false, NULL},
     {"serves", set_serves, IN_QUERY, false, NULL},
     {"key", set_key, IN_TABLES, false, NULL},

@@ -15,6 +15,7 @@
 #include "ddl/index_list.h"
 #include "ddl/physical.h"
 #include "plan/schema.h"
+#include "plan/unique.h"
 #include "server/retry.h"
 #include "server/time_limit.h"
 #include "write/recovery.h"
@@ -72,21 +73,11 @@ static index_creation_t plan_creation(call_t *call, const bson_t *command, const
                               .tables = indexes_tables(call, requested)};
 }
 
-/* The server allows no two indexes with the same keys. Returns the names of the layout's indexes
- * that must go, because a requested one has their keys. */
-static const bson_t *replaced_names(call_t *call, const table_t *table, const bson_t *requested)
-{
-    arena_t *arena = &call->arena;
-    const bson_t *own = schema_indexes(arena, catalog_layout(call), table, NULL);
-    const bson_t *combined = schema_indexes(arena, catalog_layout(call), table, requested);
-    return indexes_names(arena, indexes_except(arena, own, combined));
-}
-
 static status_t create_on(call_t *call, const index_creation_t *creation, const table_t *table,
                           const char *collection, const bson_t **reply)
 {
     TRY(indexes_drop_where_present(call, collection,
-                                   replaced_names(call, table, creation->requested)));
+                                   indexes_replaced_names(call, table, creation->requested)));
     bson_t *command = command_on(&call->arena, creation->command, collection);
     if (!table_is_log(table)) {
         command = doc_except(&call->arena, command, NAMES("indexes"));
@@ -129,7 +120,8 @@ static status_t settle_rows(call_t *call, const index_creation_t *creation, cons
     }
     const bson_t *present;
     TRY(server_list_indexes(call, existing.names.items[0], &present));
-    const bson_t *constraints = indexes_for_table(call, table, creation->requested);
+    const bson_t *constraints =
+        row_constraints_of(&call->arena, catalog_layout(call), table, creation->requested);
     if (bson_empty(indexes_except(&call->arena, constraints, present))) {
         return STATUS_OK;
     }

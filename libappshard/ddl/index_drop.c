@@ -5,6 +5,7 @@
 #include "catalog/record_update.h"
 #include "ddl/index_list.h"
 #include "ddl/physical.h"
+#include "ddl/ttl_end.h"
 #include "plan/schema.h"
 
 /* dropIndexes takes the name "*" for all indexes. */
@@ -29,6 +30,22 @@ status_t indexes_drop_where_present(call_t *call, const char *collection, const 
         TRY(status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND));
     }
     return STATUS_OK;
+}
+
+/* A cluster needs the hashed index of a shard key for as long as the collection exists. */
+status_t indexes_drop_own(call_t *call, const char *collection)
+{
+    arena_t *arena = &call->arena;
+    const bson_t *all = NULL;
+    TRY(status_tolerate(server_list_indexes(call, collection, &all), SERVER_NAMESPACE_NOT_FOUND));
+    list_t names = list_new(arena);
+    DOC_EACH (element, all) {
+        const bson_t *index = iter_doc(arena, &element);
+        if (index_is_own(index) && !doc_string(index, "key._id")) {
+            list_add_string(&names, doc_string(index, "name"));
+        }
+    }
+    return indexes_drop_where_present(call, collection, names.doc);
 }
 
 status_t indexes_drop_from_table(call_t *call, const table_t *table, const bson_t *names)
@@ -145,5 +162,6 @@ status_t indexes_drop(call_t *call, const bson_t *command, const bson_t **reply)
     *reply = drop_reply(arena, visible, &selector);
     TRY(record_remove_indexes(call, names));
     const tables_t tables = indexes_tables(call, visible);
-    return indexes_drop_from_tables(call, &tables, names);
+    TRY(indexes_drop_from_tables(call, &tables, names));
+    return ttl_end_sync_rows(call, indexes_except(arena, visible, catalog_record(call)->indexes));
 }

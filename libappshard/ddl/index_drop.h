@@ -17,4 +17,7 @@ MUST_CHECK status_t indexes_drop_from_table(call_t *call, const table_t *table,
 MUST_CHECK status_t indexes_drop_from_tables(call_t *call, const tables_t *tables,
                                              const bson_t *names);
 
+/* Drops the layout's own indexes from a collection that has left its layout. */
+MUST_CHECK status_t indexes_drop_own(call_t *call, const char *collection);
+
 #endif

@@ -45,6 +45,14 @@ const bson_t *indexes_for_table(call_t *call, const table_t *table, const bson_t
     return schema_callers_indexes(&call->arena, catalog_layout(call), table, indexes);
 }
 
+const bson_t *indexes_replaced_names(call_t *call, const table_t *table, const bson_t *indexes)
+{
+    arena_t *arena = &call->arena;
+    const bson_t *own = schema_indexes(arena, catalog_layout(call), table, NULL);
+    const bson_t *combined = schema_indexes(arena, catalog_layout(call), table, indexes);
+    return indexes_names(arena, indexes_except(arena, own, combined));
+}
+
 tables_t indexes_tables(call_t *call, const bson_t *indexes)
 {
     const layout_t *layout = catalog_layout(call);

@@ -22,4 +22,8 @@ const bson_t *indexes_for_table(call_t *call, const table_t *table, const bson_t
 /* Returns the log, and then each query table that enforces one of the indexes. */
 tables_t indexes_tables(call_t *call, const bson_t *indexes);
 
+/* The server allows no two indexes with the same keys. Returns the names of the layout's indexes
+ * that must go from the table, because one of these has their keys. */
+const bson_t *indexes_replaced_names(call_t *call, const table_t *table, const bson_t *indexes);
+
 #endif

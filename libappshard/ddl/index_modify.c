@@ -2,9 +2,12 @@
 
 #include "catalog/inventory.h"
 #include "catalog/record_update.h"
+#include "ddl/index_drop.h"
 #include "ddl/index_list.h"
 #include "ddl/physical.h"
+#include "ddl/ttl_end.h"
 #include "plan/schema.h"
+#include "plan/ttl.h"
 
 #define INDEX_SELECTORS NAMES("name", "keyPattern")
 
@@ -84,6 +87,27 @@ static status_t modify_in_table(call_t *call, const bson_t *command, const table
     return STATUS_OK;
 }
 
+/* An index that gains a TTL is new to most query tables, and is made there from the record. */
+static status_t modify_everywhere(call_t *call, const bson_t *command, const bson_t *index,
+                                  const bson_t *changed)
+{
+    const bson_t *before = DOC(&call->arena, "0", BCON_DOCUMENT(index));
+    const bson_t *after = DOC(&call->arena, "0", BCON_DOCUMENT(changed));
+    const tables_t tables = indexes_tables(call, after);
+    VEC_EACH (t, tables) {
+        const table_t *table = tables.items[t];
+        if (bson_empty(indexes_for_table(call, table, before))) {
+            TRY(indexes_drop_from_table(call, table, indexes_replaced_names(call, table, after)));
+        } else {
+            TRY(modify_in_table(call, command, table, doc_string(index, "name")));
+        }
+    }
+    if (doc_int(changed, "expireAfterSeconds") > doc_int(index, "expireAfterSeconds")) {
+        return ttl_end_sync_rows(call, before);
+    }
+    return STATUS_OK;
+}
+
 /* The server validates the change on one collection before it is recorded. The others are listed
  * only after that, since any later one is made from the record. */
 status_t index_modify(call_t *call, const bson_t *command, const bson_t **reply)
@@ -101,13 +125,9 @@ status_t index_modify(call_t *call, const bson_t *command, const bson_t **reply)
     const char *name = doc_string(index, "name");
     const bson_t *changes = doc_except(arena, doc_child(arena, command, "index"), INDEX_SELECTORS);
     bson_t *changed = doc_except(arena, index, NAMES("expireAfterSeconds"));
-    doc_append_only(changed, changes, NAMES("expireAfterSeconds"));
+    doc_append_only(changed, index_has_ttl(changes) ? changes : index, NAMES("expireAfterSeconds"));
     TRY(preflight_check_index(call, catalog_layout(call), catalog_record(call)->options, changed));
     TRY(run_write_command(call, command_by_name(arena, command, first, name), reply));
     TRY(record_change_index(call, name, changes));
-    const tables_t tables = indexes_tables(call, DOC(arena, "0", BCON_DOCUMENT(index)));
-    VEC_EACH (t, tables) {
-        TRY(modify_in_table(call, command, tables.items[t], name));
-    }
-    return STATUS_OK;
+    return modify_everywhere(call, command, index, changed);
 }

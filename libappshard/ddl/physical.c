@@ -84,6 +84,18 @@ status_t ddl_begin(call_t *call, const bson_t *command)
     return settle_time_limit(call, command);
 }
 
+/* An adoption reads the schema for the last time under its lock, so a command that has come later
+ * must start again under the new layout. */
+status_t ddl_run_on_plain(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    TRY(catalog_refresh(call));
+    TRY(run_write_command(call, command, reply));
+    time_limit_suspend(call);
+    const status_t status = catalog_refresh(call);
+    time_limit_resume(call);
+    return status;
+}
+
 status_t ddl_existing(call_t *call, collection_set_t *existing)
 {
     TRY(catalog_open(call));

@@ -8,6 +8,8 @@
 /* Checks that the call may change the collection, and reads the record anew. A call with a time
  * limit waits here for the collections' locks, and fails before it has changed anything. */
 MUST_CHECK status_t ddl_begin(call_t *call, const bson_t *command);
+/* Sends the command to the plain collection as it is. */
+MUST_CHECK status_t ddl_run_on_plain(call_t *call, const bson_t *command, const bson_t **reply);
 /* Lists the existing collections of the table that the call has opened. */
 MUST_CHECK status_t ddl_existing(call_t *call, collection_set_t *existing);
 /* Returns the first of them. If there is none, it returns a name that the server finds absent. */

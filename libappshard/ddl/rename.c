@@ -11,11 +11,12 @@
 #include "base/path.h"
 #include "catalog/inventory.h"
 #include "catalog/record_update.h"
+#include "catalog/view.h"
 #include "ddl/collection.h"
+#include "ddl/index_drop.h"
 #include "ddl/physical.h"
 #include "layout/codec.h"
 #include "layout/names.h"
-#include "plan/schema.h"
 #include "write/recovery.h"
 
 typedef struct {
@@ -99,22 +100,6 @@ static status_t lock_source(rename_t *rename)
 
 /* ---- From a layout to a plain collection ---- */
 
-static status_t drop_own_indexes(call_t *plain)
-{
-    arena_t *arena = &plain->arena;
-    const bson_t *indexes;
-    TRY(server_list_indexes(plain, plain->target.name, &indexes));
-    DOC_EACH (element, indexes) {
-        const bson_t *index = iter_doc(arena, &element);
-        if (index_is_own(index)) {
-            const bson_t *command = DOC(arena, "dropIndexes", BCON_UTF8(plain->target.name),
-                                        "index", BCON_UTF8(doc_string(index, "name")));
-            TRY(run_write_command(plain, command, NULL));
-        }
-    }
-    return STATUS_OK;
-}
-
 static status_t leave_layout(rename_t *rename, const collection_set_t *source)
 {
     call_t *from = &rename->from;
@@ -134,7 +119,7 @@ static status_t leave_layout(rename_t *rename, const collection_set_t *source)
         }
         TRY(status);
     }
-    TRY(drop_own_indexes(&rename->to));
+    TRY(indexes_drop_own(&rename->to, rename->to.target.name));
     TRY(record_pass_lock_to_drop(from));
     return drop_side(from);
 }
@@ -154,7 +139,10 @@ static status_t unlock_target(rename_t *rename)
 {
     call_t step;
     start_step(&step, &rename->to, CALL_RENAME_TARGET);
-    const status_t status = record_unlock_after_rename(&step);
+    status_t status = record_unlock_after_rename(&step);
+    if (!status) {
+        status = view_sync(&step);
+    }
     call_finish(&step);
     return status;
 }
@@ -189,6 +177,9 @@ static status_t check_target_is_free(rename_t *rename, const collection_set_t *s
 static status_t lock_target(rename_t *rename)
 {
     call_t *to = &rename->to;
+    if (catalog_is_plain(to) && !is_locked(to)) {
+        TRY(catalog_register(to));
+    }
     if (record_exists(catalog_record(to)) && !is_locked(to)) {
         /* This fails if another rename has taken the target since it was read. The drop alone would
          * wait for that rename, and then drop its result. */
@@ -205,6 +196,8 @@ static status_t lock_both_sides(rename_t *rename)
     call_t *from = &rename->from;
     /* Intents name physical collections, and would not follow them. */
     TRY(recovery_run(from));
+    /* A change stream shows the first partition's rename as that of the whole collection. */
+    TRY(ddl_make_first_partition(from));
     TRY(lock_source(rename));
     const status_t status = lock_target(rename);
     if (status) {
@@ -235,6 +228,9 @@ static status_t move_and_unlock(rename_t *rename)
         TRY(rename_table(rename, &layout->tables.items[t], &names));
     }
     TRY(drop_leftovers(from, &names, false));
+    if (catalog_record(from)->has_view) {
+        TRY(drop_physical(from, call_logical(from)));
+    }
     TRY(unlock_target(rename));
     return record_remove(from);
 }

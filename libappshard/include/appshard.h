@@ -477,7 +477,10 @@ void appshard_writer_destroy(appshard_writer_t *writer);
 typedef struct appshard_analysis appshard_analysis_t;
 
 /* `opts` has `keys`, an array of candidates as shard.ini spells them, and may have `buckets` (256)
- * and `sample` (100000). Returns NULL with APPSHARD_ERROR_REFUSED for a bad one. */
+ * and `sample` (100000). With `queries`, an array of {filter, sort, projection} or of the
+ * profiler's entries, `keys` may be left out, and the report proposes a whole layout. That uses
+ * `retain`, such as "2d", and `timeField`, if given. Returns NULL with APPSHARD_ERROR_REFUSED for a
+ * bad one. */
 appshard_analysis_t *appshard_analysis_new(const bson_t *opts, bson_error_t *error);
 
 /* Counts one more document, and says whether the sample wants it. If so, give it to _add(). */
@@ -551,15 +554,31 @@ bool appshard_admin_repair(appshard_collection_t *collection, const bson_t *opts
                            const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
 
 /* Takes the stored layout to the configured one. Takes dryRun and rate; or one of `abandon`, to
- * give up a run that has not switched, and `cleanUp`, to drop the old data of those that have. */
+ * give up a run that has not switched, and `cleanUp`, to drop the old data of those that have.
+ * With `renameLog`, a new query table may move the log to another name, which takes it from other
+ * clients, but needs no wait and lets processes of the first release go on. A refusal's reply lists
+ * all causes as `blockers`. */
 bool appshard_admin_reshard(appshard_collection_t *collection, const bson_t *opts,
                             const appshard_progress_t *progress, bson_t *reply,
                             bson_error_t *error);
 
 /* Puts documents that are under no layout under the configured one. Takes dryRun, rate, abandon,
- * and `move`, to move documents that were split by hand and lie in the wrong collection. */
+ * cleanUp, and `move`, to move documents that were split by hand and lie in the wrong collection.
+ */
 bool appshard_admin_adopt(appshard_collection_t *collection, const bson_t *opts,
                           const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
+
+/* Leaves one plain collection under the logical name, which calls then use as it is. Takes dryRun,
+ * rate, abandon and cleanUp. */
+bool appshard_admin_unsplit(appshard_collection_t *collection, const bson_t *opts,
+                            const appshard_progress_t *progress, bson_t *reply,
+                            bson_error_t *error);
+
+/* The old data that the three jobs above keep until a clean-up: {collections, disk_bytes, holding}.
+ * `holding` counts the collections that may have a match of `filter`, a document. */
+bool appshard_admin_retired(appshard_collection_t *collection, const bson_t *opts,
+                            const appshard_progress_t *progress, bson_t *reply,
+                            bson_error_t *error);
 
 /* On a sharded cluster, moves each physical collection to the shard that it belongs on. Takes
  * dryRun. */

@@ -6,11 +6,7 @@
 
 /* A record has the oldest format that serves it, so that older releases work on it where they can.
  */
-enum {
-    FIRST_FORMAT = 1,
-    FORMAT_WITH_ROW_CONSTRAINTS = 2,
-    NEWEST_FORMAT = FORMAT_WITH_ROW_CONSTRAINTS
-};
+enum { FIRST_FORMAT = 1, SECOND_FORMAT = 2, NEWEST_FORMAT = SECOND_FORMAT };
 
 /* Returns all that decides where a table puts a document. It leaves out the table's policy,
  * generation and state. */

@@ -57,6 +57,11 @@ bool layout_has_query_tables(const layout_t *layout)
     return layout->tables.count > 1;
 }
 
+bool layout_has_view(const layout_t *layout)
+{
+    return layout->wants_view && table_is_partitioned(layout_log(layout));
+}
+
 uint32_t layout_max_union(const layout_t *layout)
 {
     return layout->max_union > 0 ? layout->max_union : DEFAULT_MAX_UNION;
@@ -116,6 +121,12 @@ bool table_is_log(const table_t *table)
 bool table_is_partitioned(const table_t *table)
 {
     return table->key.count > 0 || table->split_field || table->period != PERIOD_NONE;
+}
+
+bool table_has_logical_name(const table_t *table)
+{
+    return table_is_log(table) && !table_is_partitioned(table) && table->generation == 1 &&
+           table->state != TABLE_RETIRED;
 }
 
 uint32_t table_bucket_count(const table_t *table)
@@ -202,4 +213,16 @@ layout_t layout_copy(arena_t *arena, const layout_t *layout)
     copy.tables.items = arena_alloc(arena, size);
     memcpy(copy.tables.items, layout->tables.items, size);
     return copy;
+}
+
+layout_t layout_plain(arena_t *arena, const layout_t *configured)
+{
+    layout_t plain = {.section = configured->section,
+                      .database = configured->database,
+                      .pattern = configured->pattern,
+                      .time_field = configured->time_field,
+                      .is_plain = true};
+    const table_t log = {.name = "", .generation = 1};
+    VEC_PUSH(arena, plain.tables, log);
+    return plain;
 }

@@ -108,6 +108,8 @@ typedef struct {
     int64_t retain_seconds; /* A purge removes older documents. With 0, all are kept. */
     bool inserts_log_first; /* `atomic_inserts = no`: an insert does without a transaction. */
     uint32_t max_union;     /* It is 0 for the default; see layout_max_union(). */
+    bool wants_view;        /* `view = yes`, or what the record says; see layout_has_view(). */
+    bool is_plain;          /* See layout_plain(). */
     VEC(table_t) tables;    /* The log table, and then the query tables in order of name. */
     VEC(zone_t) zones;      /* A partition belongs to the first zone that it fits. */
 } layout_t;
@@ -120,6 +122,8 @@ const table_t *layout_log(const layout_t *layout);
 /* Returns the table of that name, or NULL. The log table's name is "". */
 const table_t *layout_table(const layout_t *layout, const char *name);
 bool layout_has_query_tables(const layout_t *layout);
+/* Whether a view of the log has the logical name. A log that is not split has that name itself. */
+bool layout_has_view(const layout_t *layout);
 /* Returns the most collections that one pipeline may name. */
 uint32_t layout_max_union(const layout_t *layout);
 period_unit_t layout_longest_period(const layout_t *layout);
@@ -134,6 +138,8 @@ bson_t *partition_key_projection(arena_t *arena, const layout_t *layout);
 bool table_is_log(const table_t *table);
 /* Whether the table has a key, a split field or a period. */
 bool table_is_partitioned(const table_t *table);
+/* Whether the table is one collection, and that has the logical name. */
+bool table_has_logical_name(const table_t *table);
 /* Returns 1 for a table without a key. */
 uint32_t table_bucket_count(const table_t *table);
 /* Counts `other` too, so it returns 1 for a table without a split field. */
@@ -152,5 +158,10 @@ bool table_has_time_index(const layout_t *layout, const table_t *table);
 /* Returns a copy with its own array of tables, so that their generation and state may be changed.
  * All else is shared with the original. */
 layout_t layout_copy(arena_t *arena, const layout_t *layout);
+
+/* Returns the plain layout, which a collection has before its adoption and after `unsplit`: one
+ * collection under the logical name, to which the library adds nothing. Any client may change its
+ * indexes and options, so those in its record do not count. */
+layout_t layout_plain(arena_t *arena, const layout_t *configured);
 
 #endif

@@ -6,6 +6,7 @@
 #include "layout/codec.h"
 #include "layout/order.h"
 #include "plan/condition.h"
+#include "plan/ttl.h"
 #include "plan/unique.h"
 
 bool index_is_own(const bson_t *index)
@@ -172,10 +173,8 @@ bool schema_check_index(arena_t *arena, const layout_t *layout, const bson_t *op
     if (!index_is_callers(index)) {
         return true;
     }
-    if (doc_has(index, "expireAfterSeconds") && layout_has_query_tables(layout)) {
-        return FAIL(error, APPSHARD_ERROR_REFUSED,
-                    "a TTL index would delete documents and leave their query rows; use retain in "
-                    "shard.ini and \"appshard purge\"");
+    if (index_has_ttl(index) && !ttl_check(arena, layout, index, error)) {
+        return false;
     }
     if (index_is_unique(index)) {
         return unique_check(arena, layout, options, index, error);
@@ -212,7 +211,20 @@ static const char *own_index_name(arena_t *arena, const bson_t *keys)
 const bson_t *schema_callers_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
                                      const bson_t *callers)
 {
-    return table_is_log(table) ? callers : row_constraints_of(arena, layout, table, callers);
+    if (table_is_log(table)) {
+        return callers;
+    }
+    list_t indexes = list_new(arena);
+    DOC_EACH (element, callers) {
+        const bson_t *index = iter_doc(arena, &element);
+        const table_t *enforcing = row_constraint_table(arena, layout, index);
+        if (enforcing && strcmp(enforcing->name, table->name) == 0) {
+            list_add(&indexes, index);
+        } else if (index_has_ttl(index)) {
+            list_add(&indexes, doc_except(arena, index, NAMES("unique", "prepareUnique")));
+        }
+    }
+    return indexes.doc;
 }
 
 const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
@@ -233,7 +245,13 @@ const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table
 
 int32_t schema_format(arena_t *arena, const layout_t *layout, const bson_t *callers)
 {
-    return has_row_constraints(arena, layout, callers) ? FORMAT_WITH_ROW_CONSTRAINTS : FIRST_FORMAT;
+    const bool rows_expire =
+        layout_has_query_tables(layout) && !bson_empty(ttl_indexes(arena, callers));
+    if (layout->is_plain || layout_has_view(layout) || rows_expire ||
+        has_row_constraints(arena, layout, callers)) {
+        return SECOND_FORMAT;
+    }
+    return FIRST_FORMAT;
 }
 
 const bson_t *schema_options(arena_t *arena, const table_t *table, const bson_t *options)
@@ -256,10 +274,11 @@ const bson_t *schema_tuning(arena_t *arena, const table_t *table)
     }
     /* The rows of one key lie far apart, so each row that is not in the server's cache costs the
      * read of a whole page. Each new row also lands on another page of the key's index, which the
-     * server then writes whole. Small pages make both cheaper. */
+     * server then writes whole. Small pages make both cheaper. To compress those of
+     * an index would save a tenth of the bytes written, and cost as much in CPU. */
     const bson_t *of_rows = engine_options(arena, "leaf_page_max=4KB");
-    const bson_t *of_indexes = engine_options(
-        arena, "allocation_size=512,leaf_page_max=2KB,leaf_key_max=1KB,block_compressor=snappy");
+    const bson_t *of_indexes =
+        engine_options(arena, "allocation_size=512,leaf_page_max=2KB,leaf_key_max=1KB");
     return DOC(arena, "storageEngine", BCON_DOCUMENT(of_rows), "indexOptionDefaults", "{",
                "storageEngine", BCON_DOCUMENT(of_indexes), "}");
 }

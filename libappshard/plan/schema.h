@@ -36,7 +36,7 @@ bool schema_check_index(arena_t *arena, const layout_t *layout, const bson_t *op
                         const bson_t *index, bson_error_t *error);
 
 /* Returns those of the caller's indexes that a table's collections have: all of them on the log,
- * and on a query table its row constraints. See unique.h. */
+ * and on a query table its row constraints and those with a TTL. See unique.h and ttl.h. */
 const bson_t *schema_callers_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
                                      const bson_t *callers);
 /* Returns the array of all indexes for a table's collections: the layout's own, and those of the
@@ -44,7 +44,8 @@ const bson_t *schema_callers_indexes(arena_t *arena, const layout_t *layout, con
  * layout's. */
 const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
                              const bson_t *callers);
-/* Returns the oldest storage format whose readers keep the caller's indexes under this layout. */
+/* Returns the oldest storage format whose writers keep this layout and the caller's indexes right.
+ */
 int32_t schema_format(arena_t *arena, const layout_t *layout, const bson_t *callers);
 /* Returns the collection options for a table. The log gets the caller's. A query table gets only
  * the collation, since it must compare text as the log does. */

@@ -4,7 +4,7 @@
 
 #include "base/doc.h"
 #include "base/error.h"
-#include "plan/filter.h"
+#include "plan/index_fields.h"
 
 bool index_is_unique(const bson_t *index)
 {
@@ -41,29 +41,6 @@ static const char *key_field_not_indexed(arena_t *arena, const table_t *table, c
     return NULL;
 }
 
-/* Returns the top-level fields that decide a document's entries in the index. */
-static strings_t indexed_fields(arena_t *arena, const bson_t *index)
-{
-    strings_t fields = {0};
-    /* A key pattern names its fields as a filter does, and a partial filter has only conditions. */
-    (void)filter_add_fields(arena, doc_child(arena, index, "key"), &fields);
-    (void)filter_add_fields(arena, doc_child(arena, index, "partialFilterExpression"), &fields);
-    return fields;
-}
-
-/* Returns a field that the index reads and the query table's rows lack, or NULL. */
-static const char *indexed_field_not_copied(arena_t *arena, const table_t *table,
-                                            const bson_t *index)
-{
-    const strings_t fields = indexed_fields(arena, index);
-    VEC_EACH (i, fields) {
-        if (!strings_contain(&table->fields, fields.items[i])) {
-            return fields.items[i];
-        }
-    }
-    return NULL;
-}
-
 const table_t *row_constraint_table(arena_t *arena, const layout_t *layout, const bson_t *index)
 {
     if (!index_is_unique(index) || !key_field_not_indexed(arena, layout_log(layout), index)) {
@@ -72,7 +49,7 @@ const table_t *row_constraint_table(arena_t *arena, const layout_t *layout, cons
     for (size_t t = 1; t < layout->tables.count; t++) {
         const table_t *table = &layout->tables.items[t];
         if (!key_field_not_indexed(arena, table, index) &&
-            !indexed_field_not_copied(arena, table, index)) {
+            !index_field_not_copied(arena, table, index)) {
             return table;
         }
     }
@@ -120,7 +97,7 @@ static const char *enforcing_section(arena_t *arena, const layout_t *layout, con
     if (!is_collated) {
         section = arena_printf(arena, "%s\nkey = %s", section, key);
     }
-    const strings_t fields = indexed_fields(arena, index);
+    const strings_t fields = index_fields(arena, index);
     VEC_EACH (i, fields) {
         section =
             arena_printf(arena, "%s%s%s", section, i == 0 ? "\nfields = " : ", ", fields.items[i]);

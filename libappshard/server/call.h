@@ -36,7 +36,7 @@ typedef enum {
     CALL_DROP,
     CALL_RENAME,
     CALL_RENAME_TARGET, /* The part of a rename that gives the new name the old name's record. */
-    CALL_RESHARD,
+    CALL_RESHARD,       /* A reshard or an unsplit. */
     CALL_ADOPT,
 } call_kind_t;
 

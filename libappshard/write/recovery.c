@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/lock.h"
 #include "catalog/catalog.h"
+#include "catalog/gate.h"
 #include "server/commands.h"
 #include "write/intent.h"
 #include "write/query_rows.h"
@@ -123,6 +124,8 @@ static status_t for_each_work(call_t *call, int32_t min_age, work_handler_t hand
 static status_t finish_work(call_t *call, work_t *work, void *context)
 {
     (void)context;
+    /* An intent may be for a query table that a switch has added since the record was read. */
+    TRY(gate_confirm(call));
     /* A writer that gave up may have missed a row without reporting it; see new_rows.c. */
     if (work->has_abandoned) {
         TRY(query_rows_report_miss(call));

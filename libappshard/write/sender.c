@@ -1,6 +1,7 @@
 #include "write/sender.h"
 
 #include "catalog/catalog.h"
+#include "catalog/gate.h"
 #include "server/driver_quirks.h"
 #include "write/send_bulk_write.h"
 #include "write/send_command.h"
@@ -111,12 +112,8 @@ static bool suits_bulk_write(const call_t *call, const send_t *send)
            send->destinations.count > 1 && !driver_would_retry;
 }
 
-status_t send_statements(call_t *call, send_t *send)
+static status_t send_in_fewest_commands(call_t *call, send_t *send)
 {
-    send->receipts = arena_alloc(&call->arena, send->statements.count * sizeof(receipt_t));
-    send->affected = 0;
-    send->upserted = 0;
-    send->modified = 0;
     if (suits_bulk_write(call, send)) {
         bool has_stopped = false;
         TRY(send_by_bulk_write(call, send, &has_stopped));
@@ -125,6 +122,21 @@ status_t send_statements(call_t *call, send_t *send)
         }
     }
     return send_by_collection(call, send);
+}
+
+status_t send_statements(call_t *call, send_t *send)
+{
+    send->receipts = arena_alloc(&call->arena, send->statements.count * sizeof(receipt_t));
+    send->affected = 0;
+    send->upserted = 0;
+    send->modified = 0;
+    if (send->destinations.count == 0) {
+        return STATUS_OK;
+    }
+    /* A send that has collections of the log begins with them. */
+    gate_pass_t pass;
+    TRY(gate_enter(call, send->destinations.items[0].name, &pass));
+    return gate_leave(call, &pass, send_in_fewest_commands(call, send));
 }
 
 /* ---- For the sender's users ---- */

@@ -5,7 +5,10 @@
 
 write_setting_t write_setting_of(const call_t *call)
 {
-    return (write_setting_t){.on_cluster = catalog_deployment(call) == DEPLOYMENT_CLUSTER,
+    /* The program's statements suit whatever shard key its own plain collection has. */
+    const bool on_cluster =
+        catalog_deployment(call) == DEPLOYMENT_CLUSTER && !catalog_is_plain(call);
+    return (write_setting_t){.on_cluster = on_cluster,
                              .has_transactions = call->catalog->server.has_transactions,
                              .in_callers_transaction = call->in_callers_transaction,
                              .is_resharding = catalog_is_resharding(call),

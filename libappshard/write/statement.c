@@ -1,5 +1,6 @@
 #include "write/statement.h"
 
+#include "catalog/gate.h"
 #include "catalog/late_write.h"
 #include "plan/update_effect.h"
 #include "write/sender.h"
@@ -69,7 +70,10 @@ static status_t send_find_and_modify(call_t *call, const statement_t *statement,
                                      statement_result_t *result)
 {
     const bson_t *reply;
-    TRY(run_write_command(call, statement_command(call, statement), &reply));
+    gate_pass_t pass;
+    TRY(gate_enter(call, statement->collection, &pass));
+    const status_t written = run_write_command(call, statement_command(call, statement), &reply);
+    TRY(gate_leave(call, &pass, written));
     result->upserted_id = doc_value(reply, "lastErrorObject.upserted");
     if (result->upserted_id.value_type == BSON_TYPE_EOD) {
         result->matched += doc_int(reply, "lastErrorObject.n");

@@ -2,6 +2,7 @@
 
 #include "catalog/cache.h"
 #include "catalog/cluster_placement.h"
+#include "catalog/gate.h"
 #include "catalog/restart.h"
 #include "read/collect.h"
 #include "server/driver_quirks.h"
@@ -79,27 +80,30 @@ static status_t commit(call_t *call, mongoc_client_session_t *session)
     }
 }
 
-static status_t run_once(call_t *call, const transaction_t *transaction)
+static status_t run_once(call_t *call, const transaction_t *transaction, bool *reached_commit)
 {
     TRY(begin(call, transaction));
     call->own_transaction = transaction->session;
     status_t status = transaction->body(call, transaction->context);
-    /* From here on the transaction's locks keep a switch from renaming what it has written. But a
-     * switch may have begun before, so the layout is confirmed ahead of the commit. */
-    if (!status && catalog_is_resharding(call)) {
-        status = catalog_confirm(call);
+    /* From here on the transaction's locks hold a switch up. But a switch may have begun before, so
+     * the layout is confirmed ahead of the commit. */
+    if (!status) {
+        status = gate_confirm(call);
     }
     if (status) {
         quirk_end_failed_transaction(call, status);
     }
     call->own_transaction = NULL;
     TRY(status);
+    *reached_commit = true;
     return commit(call, transaction->session);
 }
 
 /* Returns STATUS_OK if the transaction should run again, and otherwise the failure to report. */
-static status_t prepare_retry(call_t *call, retry_t *retry, status_t failure)
+static status_t prepare_retry(call_t *call, retry_t *retry, status_t failure, bool reached_commit)
 {
+    /* After a broken connection the driver commits again by itself, and only that answer shows. */
+    const bool lost_commit = reached_commit && status_has_code(failure, SERVER_NO_SUCH_TRANSACTION);
     retry_cause_t cause = RETRY_TRANSACTION;
     if (status_has_code(failure, SERVER_COLLECTION_UUID_MISMATCH)) {
         /* A collection was dropped. With nothing remembered, the next run makes it again. */
@@ -107,7 +111,7 @@ static status_t prepare_retry(call_t *call, retry_t *retry, status_t failure)
         TRY(catalog_refresh(call));
     } else if (!status_may_retry_transaction(failure) || status_is(failure, FAILURE_UNREACHABLE)) {
         return failure;
-    } else if (status_is(failure, FAILURE_OUTCOME_UNKNOWN)) {
+    } else if (status_is(failure, FAILURE_OUTCOME_UNKNOWN) || lost_commit) {
         cause = RETRY_NETWORK;
     } else if (status_has_code(failure, SERVER_WRITE_CONFLICT)) {
         cause = RETRY_WRITE_CONFLICT;
@@ -123,11 +127,12 @@ static status_t run_until_committed(call_t *call, const transaction_t *transacti
     retry_t retry = {0};
     for (;;) {
         const arena_t mark = call->arena;
-        const status_t status = run_once(call, transaction);
+        bool reached_commit = false;
+        const status_t status = run_once(call, transaction, &reached_commit);
         if (!status) {
             return STATUS_OK;
         }
-        TRY(prepare_retry(call, &retry, status));
+        TRY(prepare_retry(call, &retry, status, reached_commit));
         arena_rewind(&call->arena, &mark);
     }
 }

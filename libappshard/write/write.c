@@ -1,6 +1,8 @@
 #include "write/write.h"
 
 #include "base/invariant.h"
+#include "catalog/gate.h"
+#include "catalog/record_update.h"
 #include "catalog/restart.h"
 #include "server/time_limit.h"
 #include "write/batch.h"
@@ -158,8 +160,19 @@ static status_t run_next(call_t *call, const write_request_t *request, size_t *n
     return insert_run(call, request, first, *next, result);
 }
 
-/* Only a step in the caller's transaction can meet a switch here. The caller must then run its
- * transaction again. */
+/* A writer of a plain collection stores a record that says so. Otherwise a process that found the
+ * collection empty would give it the configured layout, and the two would write apart. */
+static status_t open_for_write(call_t *call)
+{
+    TRY(catalog_open(call));
+    if (catalog_is_plain(call) && !record_exists(catalog_record(call))) {
+        return catalog_register(call);
+    }
+    return STATUS_OK;
+}
+
+/* For a step that need not be repeated under the new layout. A transaction of the caller's must
+ * run again. */
 static status_t restart_if_switched(call_t *call, status_t status)
 {
     if (!status) {
@@ -174,7 +187,7 @@ status_t write_run(call_t *call, const write_request_t *request, write_result_t 
     INVARIANT(call->kind == CALL_WRITE);
     *result = write_result_new(call);
     TRY(write_check_target(call));
-    TRY(restart_if_switched(call, catalog_open(call)));
+    TRY(restart_if_switched(call, open_for_write(call)));
     TRY(recovery_run_if_due(call));
     TRY(check_inserts(call, request));
     /* An error ends a transaction, whatever the order of the batch. */
@@ -194,10 +207,10 @@ status_t write_run(call_t *call, const write_request_t *request, write_result_t 
             return STATUS_OK;
         }
     }
-    /* From here on the transaction's locks keep a switch from renaming what it has written. But a
-     * switch may have begun before, so the layout is confirmed before the caller can commit. */
-    if (call->in_callers_transaction && catalog_is_resharding(call)) {
-        return restart_if_switched(call, catalog_confirm(call));
+    /* From here on the transaction's locks hold a switch up. But a switch may have begun before, so
+     * the layout is confirmed before the caller can commit. */
+    if (call->in_callers_transaction) {
+        return restart_if_switched(call, gate_confirm(call));
     }
     return STATUS_OK;
 }

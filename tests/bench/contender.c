@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 #define SHIPPED_LAYOUT                                                                             \
-    "period = day\n[query clicks.by_uid]\nkey = uid\nfields = uid, ts, channel, ad_id\n"           \
+    "period = day\nview = yes\n[query clicks.by_uid]\nkey = uid\nfields = uid, ts, channel, "      \
+    "ad_id\n"                                                                                      \
     "index = uid, ts, channel, ad_id, _id\n"
 
 enum { NEVER_SECONDS = 1000000000, EXPIRY_POLL_MICROSECONDS = 250000, LAST_CLICKS = 50 };

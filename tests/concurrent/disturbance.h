@@ -29,6 +29,9 @@ extern const disturbance_t DROPPED_CONNECTIONS;
 extern const disturbance_t WRITE_CONCERN_ERRORS;
 extern const disturbance_t FAILING_COLLECTION;
 
+/* migration.c */
+extern const disturbance_t MIGRATION;
+
 /* lag.c */
 extern const disturbance_t LAGGING_SECONDARY;
 

@@ -10,7 +10,8 @@ enum {
     MAX_PENDING_MILLISECONDS = 1000,
     /* The library gives up a call after 120 seconds without progress. */
     STALL_TIMEOUT_MILLISECONDS = 150000,
-    MAX_GROUP_SIZE = 6
+    MAX_GROUP_SIZE = 6,
+    MAX_HITS_BEFORE_GATE = 2
 };
 
 /* The disturbances of a group take turns. One that is listed twice comes twice as often. */
@@ -18,6 +19,7 @@ static const disturbance_t *const GROUPS[][MAX_GROUP_SIZE] = {
     {&KILL, &PAUSE, &KILL},
     {&COMMAND_ERRORS, &FAILING_COLLECTION, &WRITE_CONCERN_ERRORS, &DROPPED_CONNECTIONS},
     {&LAGGING_SECONDARY},
+    {&MIGRATION},
 };
 
 enum { GROUP_COUNT = COUNT_OF(GROUPS), MAX_DISTURBANCES = GROUP_COUNT * MAX_GROUP_SIZE };
@@ -94,11 +96,24 @@ static void wait_for_pending(const schedule_t *schedule)
     }
 }
 
+/* A gated switch waits ten seconds for each writer that could not sign off, so the disturbances
+ * that cause those must stop at last. */
+static bool would_starve_migration(const schedule_t *schedule, const score_t *score)
+{
+    const disturbance_t *disturbance = score->disturbance;
+    const bool is_harmless =
+        disturbance == &PAUSE || disturbance == &LAGGING_SECONDARY || disturbance == &MIGRATION;
+    const target_t *target = schedule->history->target;
+    return !is_harmless && target->is_adopted && !target->is_unsplit &&
+           score->hits >= MAX_HITS_BEFORE_GATE;
+}
+
 static void begin_disturbances(schedule_t *schedule)
 {
     for (size_t group = 0; group < GROUP_COUNT; group++) {
         const disturbance_t *next = GROUPS[group][schedule->turns[group]++ % group_size(group)];
-        schedule->active[group] = score_of(schedule, next) ? next : NULL;
+        const score_t *score = score_of(schedule, next);
+        schedule->active[group] = score && !would_starve_migration(schedule, score) ? next : NULL;
         if (schedule->active[group]) {
             next->begin(schedule->history, &schedule->random);
         }

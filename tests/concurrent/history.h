@@ -52,6 +52,7 @@ typedef struct {
     shared_int_t fail_point_edges;
     shared_int_t lagging_port; /* That of the secondary that is held back, or 0. */
     shared_int_t lagging_reads;
+    int migration_steps; /* Those of migration.c that have ended. */
 
     _Atomic bool has_violation;
     char invariant[80]; /* The first that was violated. */

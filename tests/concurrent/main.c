@@ -6,7 +6,7 @@
 #include "concurrent/workload.h"
 
 /* A history may take this many steps beyond a multiple of its size, to become conclusive. */
-enum { SPARE_STEPS = 5000, MAX_STEPS_PER_CONCLUSIVE_STEP = 10 };
+enum { SPARE_STEPS = 5000, STEPS_BESIDE_MIGRATION = 15000, MAX_STEPS_PER_CONCLUSIVE_STEP = 10 };
 
 typedef struct {
     const char *config;
@@ -40,6 +40,9 @@ static bool run_history(const deployment_t *deployment, const target_t *target, 
     history->target = target;
     history->seed = seed;
     history->max_steps = steps * MAX_STEPS_PER_CONCLUSIVE_STEP + SPARE_STEPS;
+    if (target->is_adopted) {
+        history->max_steps += STEPS_BESIDE_MIGRATION;
+    }
     workloads_make_ledgers(history);
     /* Under an even seed, the workers also race to make the physical collections. */
     target_reset(target, deployment, seed % 2 == 1);

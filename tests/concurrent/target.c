@@ -31,8 +31,11 @@ static target_t describe_layout(const char *config, const deployment_t *deployme
 {
     target_t target = {.config = config, .upsert_lock_lapses = !deployment->has_transactions};
     bson_strncpy(target.name, string_at(layout, "database"), sizeof target.name);
+    target.is_unsplit = strcmp(target.name, "moves_out") == 0;
+    target.is_adopted = target.is_unsplit || strcmp(target.name, "moves_in") == 0;
     const char *log_key = string_at(layout, "tables.0.key.0");
-    if (log_key && !deployment->has_transactions) {
+    /* No workload changes a name in any case. */
+    if (log_key && strcmp(log_key, "name") != 0 && !deployment->has_transactions) {
         bson_strncpy(target.fixed_field, log_key, sizeof target.fixed_field);
     }
     target.commits_shard_by_shard = has(layout, "tables.1") && deployment->is_cluster;
@@ -110,6 +113,11 @@ void target_reset(const target_t *target, const deployment_t *deployment, bool i
     must_run(deployment->client, target->name, json("{'dropDatabase': 1}"));
     if (!target->config) {
         make_plain_collection(target, deployment);
+    } else if (target->is_adopted) {
+        make_plain_collection(target, deployment);
+        must_run(deployment->client, target->name,
+                 json("{'insert': '%s', 'documents': [{'name': 'first', 'uid': 'first', 'v': 0}]}",
+                      STEP_COLLECTION));
     } else if (in_advance) {
         make_tables(target, deployment);
     }

@@ -13,6 +13,8 @@ enum {
     MAX_DELAY_MILLISECONDS = 12,
     /* Without this rest, a lasting fail point would use up the history's steps. */
     REST_AFTER_FAILURE_MILLISECONDS = 10,
+    /* A migration takes many seconds, and the steps must last until its end. */
+    REST_BESIDE_MIGRATION_MILLISECONDS = 20,
     /* The library gives up a call after 120 seconds without progress. */
     STOP_TIMEOUT_MILLISECONDS = 150000
 };
@@ -122,6 +124,9 @@ static void take_steps(history_t *history, worker_t *worker)
         json_release();
         if (history->failed_calls != failures) {
             sleep_milliseconds(REST_AFTER_FAILURE_MILLISECONDS);
+        }
+        if (history->target->is_adopted) {
+            sleep_milliseconds(REST_BESIDE_MIGRATION_MILLISECONDS);
         }
     }
     target_close(&caller.side);

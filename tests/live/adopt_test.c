@@ -1,11 +1,5 @@
 /* Adopting collections that were filled without the library. */
-#include "support/live.h"
-
-static void on_both_without_library(live_t *live, const char *step)
-{
-    expect_done(step_around(live, json("%s", step)));
-    expect_done(step_on_oracle(live, json("%s", step)));
-}
+#include "support/migration.h"
 
 static void make_plain(live_t *live)
 {
@@ -19,13 +13,6 @@ static void make_plain(live_t *live)
               "'uid': 'B', 'v': 10}, {'_id': 3}], 'opts': {'bypassDocumentValidation': true}}");
 }
 
-static bool stop_at(const char *step, int64_t done, int64_t total, void *context)
-{
-    (void)done;
-    (void)total;
-    return strcmp(step, context) != 0;
-}
-
 static void adopt_plain(live_t *live, const char *layout)
 {
     make_plain(live);
@@ -33,17 +20,15 @@ static void adopt_plain(live_t *live, const char *layout)
     assert_int_equal(
         number_at(run_job(live, appshard_admin_adopt, "{'dryRun': true}"), "documents"), 3);
     assert_string_equal(collection_names(live), "things");
-    for (int round = 0; round < 2; round++) {
-        assert_false(appshard_admin_adopt(
-            live->things, NULL, &(appshard_progress_t){stop_at, "copying"}, NULL, &live->error));
-        assert_int_equal(live->error.code, APPSHARD_ERROR_STOPPED);
-        expect_refusal(step_through(live, json("{'op': 'find'}")), APPSHARD_ERROR_LAYOUT,
-                       "\"adopt\" has not finished");
-        if (round == 0) {
-            run_job(live, appshard_admin_adopt, "{'abandon': true}");
-            assert_string_equal(collection_names(live), "appshard_layouts things");
-        }
-    }
+    const interruption_t stop = {.stop_at = "copying"};
+    assert_null(try_job(live, appshard_admin_adopt, layout, "{}", stop));
+    assert_int_equal(live->error.code, APPSHARD_ERROR_STOPPED);
+    expect_same(live, json("{'op': 'find'}"));
+    run_job(live, appshard_admin_adopt, "{'abandon': true}");
+    assert_string_equal(collection_names(live), "appshard_layouts things");
+    assert_null(try_job(live, appshard_admin_adopt, layout, "{}", stop));
+    assert_false(appshard_admin_reshard(live->things, NULL, NULL, NULL, &live->error));
+    assert_contains(live->error.message, "\"adopt\" has not finished");
     run_job(live, appshard_admin_adopt, "{}");
     expect_clean(live);
     expect_same(live, json("{'op': 'find'}"));
@@ -88,14 +73,18 @@ static void buckets_that_were_split_by_hand_are_checked(void **state)
     for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
         expect_done(step_around(live, json("%s", STEPS[i])));
     }
-    use_layout(live, PLAIN_SPLIT "[query things.by_v]\nkey = v\nbuckets = 2\nfields = v\n");
+    const char *layout = PLAIN_SPLIT "[query things.by_v]\nkey = v\nbuckets = 2\nfields = v\n";
+    use_layout(live, layout);
+    expect_refusal(step_through(live, json("{'op': 'find'}")), APPSHARD_ERROR_LAYOUT,
+                   "already holds documents");
     assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
     assert_contains(live->error.message, "1 documents do not lie where");
     assert_string_equal(collection_names(live), "things_001 things_002");
-    assert_false(appshard_admin_adopt(live->things, json("{'move': true}"),
-                                      &(appshard_progress_t){stop_at, "comparing"}, NULL,
-                                      &live->error));
+    assert_null(try_job(live, appshard_admin_adopt, layout, "{'move': true}",
+                        (interruption_t){.stop_at = "comparing"}));
     assert_int_equal(live->error.code, APPSHARD_ERROR_STOPPED);
+    expect_refusal(step_through(live, json("{'op': 'find'}")), APPSHARD_ERROR_LAYOUT,
+                   "\"adopt\" has not finished");
     assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
     assert_contains(live->error.message, "1 documents do not lie where");
     run_job(live, appshard_admin_adopt, "{'move': true}");
@@ -151,6 +140,71 @@ static void what_a_layout_cannot_carry_is_refused_up_front(void **state)
     assert_string_equal(collection_names(live), "things");
 }
 
+static void the_dry_run_names_every_blocker(void **state)
+{
+    live_t *live = *state;
+    on_both_without_library(
+        live, "{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': [{'key': {'v': 1}, "
+              "'name': 'one_v', 'unique': true}, {'key': {'at': 1}, 'name': 'expiry', "
+              "'expireAfterSeconds': 9}]}}");
+    on_both_without_library(live, "{'op': 'insert_one', 'doc': {'_id': 7, 'uid': [1]}}");
+    on_both_without_library(live, "{'op': 'insert_one', 'on': 'things_old1', 'doc': {'_id': 1}}");
+    use_layout(live, PLAIN_SPLIT "[query things.by_w]\nkey = w\nbuckets = 2\nfields = w\n");
+    bson_t *report = blank();
+    assert_false(
+        appshard_admin_adopt(live->things, json("{'dryRun': true}"), NULL, report, &live->error));
+    static const char *const BLOCKERS[] = {
+        "the index one_v: a unique index without", "the index expiry: a TTL index needs \"at\"",
+        "needs the name things_old1", "has an array in a placing field"};
+    assert_int_equal(bson_count_keys(part(report, "blockers")), COUNT_OF(BLOCKERS));
+    for (size_t i = 0; i < COUNT_OF(BLOCKERS); i++) {
+        assert_contains(string_at(report, text_of("blockers.%zu", i)), BLOCKERS[i]);
+    }
+    assert_string_equal(collection_names(live), "things things_old1");
+}
+
+static void adopt_under_stale_routers(live_t *live, const char *layout)
+{
+    on_both_without_library(live, "{'op': 'insert_one', 'doc': {'_id': 'first', 'uid': 'u1'}}");
+    use_layout(live, layout);
+    insert_numbered(live, 20);
+    migrate_under_stale_routers(live, appshard_admin_adopt, layout, layout, "{}");
+}
+
+static void running_programs_follow_into_buckets(void **state)
+{
+    adopt_under_stale_routers(*state, PLAIN_SPLIT "view = yes\n");
+    expect_same_around(*state, "{'op': 'find'}");
+}
+
+static void running_programs_follow_to_a_query_table(void **state)
+{
+    adopt_under_stale_routers(*state, LOG_AND_QUERY);
+    expect_same_around(*state, "{'op': 'find'}");
+}
+
+static void change_schema_by_either_way(live_t *live)
+{
+    on_both_without_library(live, "{'op': 'command', 'doc': {'dropIndexes': 'things', 'index': "
+                                  "'by_v'}}");
+    on_both_without_library(live, "{'op': 'command', 'doc': {'collMod': 'things', 'validator': "
+                                  "{'v': {'$lt': 30}}}}");
+    expect_done(expect_same(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', "
+                                       "'indexes': [{'key': {'w': 1}, 'name': 'by_w'}]}}")));
+}
+
+static void the_schema_at_the_switch_is_carried_over(void **state)
+{
+    live_t *live = *state;
+    make_plain(live);
+    use_layout(live, PLAIN_SPLIT);
+    const interruption_t change = {"catching up", change_schema_by_either_way};
+    assert_ok(try_job(live, appshard_admin_adopt, PLAIN_SPLIT, "{}", change), live->error);
+    expect_same(live, json("{'op': 'list_indexes'}"));
+    expect_done(expect_same(live, json("{'op': 'insert_one', 'doc': {'_id': 4, 'v': 20}}")));
+    expect_clean(live);
+}
+
 static void a_collection_of_the_users_is_never_taken_for_old_data(void **state)
 {
     live_t *live = *state;
@@ -177,6 +231,10 @@ int main(void)
         ON_BOTH(a_bucket_past_the_last_is_not_left_out),
         ON_BOTH(rows_that_were_made_by_hand_are_repaired),
         ON_STANDALONE(what_a_layout_cannot_carry_is_refused_up_front),
+        ON_STANDALONE(the_dry_run_names_every_blocker),
+        ON_REPLICA_SET(running_programs_follow_into_buckets),
+        ON_REPLICA_SET(running_programs_follow_to_a_query_table),
+        ON_REPLICA_SET(the_schema_at_the_switch_is_carried_over),
         ON_STANDALONE(a_collection_of_the_users_is_never_taken_for_old_data),
     };
     return RUN_LIVE_TESTS(tests);

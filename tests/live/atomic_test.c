@@ -263,6 +263,23 @@ static void a_callers_transaction_does_not_wait_for_its_own_read_either(void **s
     expect_clean(live);
 }
 
+/* The server gives this answer to the driver's second commit when the first lost its connection. */
+static void a_commit_that_keeps_getting_lost_fails_the_call_soon(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
+    command_around(live, "admin",
+                   json("{'configureFailPoint': 'failCommand', 'mode': {'times': 6}, 'data': "
+                        "{'failCommands': ['commitTransaction'], 'errorCode': 251}}"));
+    const bson_t *inserted = step_through(live, json("{'op': 'insert_one', 'doc': {'uid': 'a'}}"));
+    assert_int_equal(number_at(inserted, "code"), 251);
+    assert_int_equal(count_of(live, "things"), 1);
+    /* The fail point has left the transactions open. */
+    (void)mongoc_client_command_simple(live->client, "admin", json("{'killAllSessions': []}"), NULL,
+                                       NULL, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -271,6 +288,7 @@ int main(void)
         ON_REPLICA_SET(a_killed_insert_stores_all_or_nothing),
         ON_REPLICA_SET(a_visible_document_can_be_changed_by_its_key),
         ON_REPLICA_SET(an_insert_is_three_commands),
+        ON_REPLICA_SET(a_commit_that_keeps_getting_lost_fails_the_call_soon),
         ON_BOTH(a_document_whose_row_no_index_takes_is_rejected_alone),
         ON_BOTH(rejections_keep_the_rest_of_a_batch),
         ON_BOTH(a_row_without_a_document_does_not_reject_an_insert),

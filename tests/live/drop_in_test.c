@@ -84,6 +84,32 @@ static void a_commands_write_concern_error_has_the_drivers_words(void **state)
     assert_string_equal(string_at(step_through(live, step), "message"), expected);
 }
 
+static void an_unacknowledged_command_has_an_empty_reply(void **state)
+{
+    static const char *const COMMANDS[] = {
+        "{'findAndModify': 'things', 'query': {'uid': 'a'}, 'update': {'$inc': {'v': 1}}}",
+        "{'findAndModify': 'things', 'query': {'uid': 'a'}, 'update': {'$inc': {'uid': 1}}}",
+        "{'insert': 'things', 'documents': [{'_id': 2, 'uid': 'b'}]}",
+    };
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
+    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
+        const bson_t *command = json("%s", COMMANDS[i]);
+        const bson_t *opts = json("{'writeConcern': {'w': 0}}");
+        bson_t *expected = blank();
+        assert_ok(mongoc_client_write_command_with_opts(live->client, live->oracle_database,
+                                                        command, opts, expected, &live->error),
+                  live->error);
+        assert_json(expected, "{}");
+        bson_t *reply = blank();
+        assert_ok(appshard_collection_write_command_with_opts(live->things, command, opts, reply,
+                                                              &live->error),
+                  live->error);
+        assert_json(reply, "{}");
+    }
+}
+
 static void the_explanation_of_a_union_has_a_plan_and_totals(void **state)
 {
     live_t *live = *state;
@@ -283,6 +309,7 @@ int main(void)
         ON_REPLICA_SET(raw_replies_have_the_servers_time),
         ON_STANDALONE(a_bulk_takes_the_clients_write_concern),
         ON_REPLICA_SET(a_commands_write_concern_error_has_the_drivers_words),
+        ON_STANDALONE(an_unacknowledged_command_has_an_empty_reply),
         ON_STANDALONE(the_explanation_of_a_union_has_a_plan_and_totals),
         ON_STANDALONE(coll_mod_changes_an_index_in_every_collection),
         ON_STANDALONE(a_listing_passes_on_authorized_collections),

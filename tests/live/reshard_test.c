@@ -1,116 +1,26 @@
 /* Resharding. The test's own router keeps the old layout throughout, as a running program would. */
-#include "support/live.h"
+#include "support/migration.h"
 
 #define BY_XXH3 "[query things.by_uid]\nkey = uid\nhash = xxh3\nbuckets = 3\nfields = uid, v\n"
 
-/* When the reshard first reports the step `stop_at`, the test calls `meanwhile` and lets it go on.
- * Without a `meanwhile`, the test stops the reshard there. */
-typedef struct {
-    const char *stop_at;
-    void (*meanwhile)(live_t *live);
-    live_t *live;
-    bool reached;
-} interruption_t;
-
-static bool interrupt_at_step(const char *step, int64_t done, int64_t total, void *context)
-{
-    (void)done;
-    (void)total;
-    interruption_t *interruption = context;
-    if (!interruption->stop_at || interruption->reached ||
-        strcmp(step, interruption->stop_at) != 0) {
-        return true;
-    }
-    interruption->reached = true;
-    if (interruption->meanwhile) {
-        interruption->meanwhile(interruption->live);
-    }
-    return interruption->meanwhile != NULL;
-}
-
-/* Reshards through a new router, as another process would. Returns NULL on failure. */
 static const bson_t *try_reshard(live_t *live, const char *layout, const char *opts,
                                  interruption_t interruption)
 {
-    appshard_t *router = shard_with(live, layout);
-    appshard_collection_t *things =
-        appshard_get_collection(router, live->client, live->database, STEP_COLLECTION);
-    bson_t *reply = blank();
-    interruption.live = live;
-    const bool ok = appshard_admin_reshard(things, json("%s", opts),
-                                           &(appshard_progress_t){interrupt_at_step, &interruption},
-                                           reply, &live->error);
-    appshard_collection_destroy(things);
-    appshard_destroy(router);
-    assert_true(interruption.reached || !interruption.stop_at);
-    return ok ? reply : NULL;
+    return try_job(live, appshard_admin_reshard, layout, opts, interruption);
 }
 
 static const bson_t *reshard(live_t *live, const char *layout, const char *opts)
 {
-    const bson_t *reply = try_reshard(live, layout, opts, (interruption_t){0});
-    assert_ok(reply, live->error);
-    return reply;
+    return run_elsewhere(live, appshard_admin_reshard, layout, opts);
 }
 
-static void change_things(live_t *live)
-{
-    expect_same(live, json("{'op': 'update_many', 'filter': {'_id': {'$lt': 4}}, "
-                           "'doc': {'$inc': {'v': 1, 'w': 1}}}"));
-    expect_same(live, json("{'op': 'find_and_modify', 'filter': {'_id': {'$gt': 5}}, "
-                           "'opts': {'sort': {'_id': 1}}}"));
-    expect_same(live, json("{'op': 'update_one', 'filter': {'_id': 99, 'uid': 'u1'}, "
-                           "'doc': {'$inc': {'v': 1}}, 'opts': {'upsert': true}}"));
-}
-
-static const char *const FIRST_CALLS[] = {
-    "{'op': 'find', 'filter': {'uid': 'u1'}, 'opts': {'projection': {'v': 1}}}",
-    "{'op': 'find', 'filter': {'uid': 'u2'}}",
-    "{'op': 'count_documents'}",
-    "{'op': 'command', 'doc': {'distinct': 'things', 'key': 'v'}}",
-    "{'op': 'aggregate', 'on': 'other', 'pipeline': [{'$unionWith': 'things'}]}",
-    "{'op': 'insert_one', 'doc': {'_id': 100, 'uid': 'u1', 'v': 1, 'w': 1}}",
-    "{'op': 'insert_many', 'docs': [{'_id': 101, 'uid': 'u1'}, {'_id': 102, 'uid': 'u2'}]}",
-    "{'op': 'update_one', 'filter': {'_id': 1}, 'doc': {'$inc': {'w': 5}}}",
-    "{'op': 'update_many', 'doc': {'$inc': {'v': 1}}}",
-    "{'op': 'update_one', 'filter': {'_id': 103, 'uid': 'u3'}, 'doc': {'$set': {'v': 1}}, "
-    "'opts': {'upsert': true}}",
-    "{'op': 'delete_many', 'filter': {'uid': 'u0'}}",
-    "{'op': 'list_indexes'}",
-};
-
-/* Each of FIRST_CALLS gets a router of its own, which has cached the old layout and makes no other
- * call after the switch. */
 static void reshard_under_stale_routers(live_t *live, const char *from, const char *to,
                                         const char *a_new_name)
 {
-    appshard_t *stale_routers[COUNT_OF(FIRST_CALLS)];
     use_layout(live, from);
     insert_numbered(live, 20);
-    appshard_t *own = live->shard;
-    for (size_t i = 0; i < COUNT_OF(stale_routers); i++) {
-        stale_routers[i] = shard_with(live, from);
-        live->shard = stale_routers[i];
-        expect_same(live, json("{'op': 'insert_many', 'docs': [{'_id': 'a%zu', 'uid': 'u1'}, "
-                               "{'_id': 'b%zu', 'uid': 'u2'}]}",
-                               i, i));
-    }
-    live->shard = own;
-    assert_ok(try_reshard(live, to, "{}",
-                          (interruption_t){.stop_at = "catching up", .meanwhile = change_things}),
-              live->error);
+    migrate_under_stale_routers(live, appshard_admin_reshard, from, to, "{'renameLog': true}");
     assert_contains(collection_names(live), a_new_name);
-    reshard(live, to, "{'cleanUp': true}");
-    assert_null(strstr(collection_names(live), "_old"));
-    for (size_t i = 0; i < COUNT_OF(stale_routers); i++) {
-        live->shard = stale_routers[i];
-        expect_done(expect_same(live, json("%s", FIRST_CALLS[i])));
-        appshard_destroy(stale_routers[i]);
-    }
-    live->shard = own;
-    expect_same(live, json("{'op': 'find'}"));
-    use_layout(live, to);
-    expect_clean(live);
     expect_done(step_through(live, json("{'op': 'drop'}")));
     assert_string_equal(collection_names(live), "appshard_layouts system.views");
 }
@@ -323,10 +233,13 @@ static void an_absent_collection_is_not_taken_for_an_empty_one(void **state)
     for (int bucket = 0; bucket < 4; bucket++) {
         command_around(live, live->database, json("{'drop': 'things_00%d'}", bucket));
     }
-    static const size_t CALLS[] = {1, 2, 4, 8};
+    static const char *const CALLS[] = {
+        "{'op': 'find', 'filter': {'uid': 'u2'}}", "{'op': 'count_documents'}",
+        "{'op': 'aggregate', 'on': 'other', 'pipeline': [{'$unionWith': 'things'}]}",
+        "{'op': 'update_many', 'doc': {'$inc': {'v': 1}}}"};
     for (size_t i = 0; i < COUNT_OF(stale_routers); i++) {
         live->shard = stale_routers[i];
-        expect_done(expect_same(live, json("%s", FIRST_CALLS[CALLS[i]])));
+        expect_done(expect_same(live, json("%s", CALLS[i])));
         appshard_destroy(stale_routers[i]);
     }
     live->shard = own;

@@ -137,11 +137,11 @@ static void another_layout_never_looks_empty(void **state)
     expect_done(expect_same(live, json("{'op': 'find', 'filter': {'uid': 'a'}}")));
 }
 
-static void a_layout_over_documents_is_an_error(void **state)
+static void a_layout_over_tables_made_by_hand_is_an_error(void **state)
 {
     live_t *live = *state;
-    static const char *const CASES[][2] = {
-        {PLAIN_SPLIT, "things"}, {PLAIN_SPLIT, "things_002"}, {LOG_AND_QUERY, "things"}};
+    static const char *const CASES[][2] = {{PLAIN_SPLIT, "things_002"},
+                                           {LOG_AND_QUERY, "things_by_uid_002"}};
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         use_layout(live, CASES[i][0]);
         expect_done(step_through(live, json("{'op': 'find'}")));
@@ -314,7 +314,7 @@ int main(void)
         ON_STANDALONE(a_query_table_opens_read_only),
         ON_STANDALONE(an_unlisted_collection_passes_through),
         ON_STANDALONE(another_layout_never_looks_empty),
-        ON_STANDALONE(a_layout_over_documents_is_an_error),
+        ON_STANDALONE(a_layout_over_tables_made_by_hand_is_an_error),
         ON_STANDALONE(a_newer_format_is_refused),
         ON_BOTH(a_drop_leaves_nothing_and_frees_the_layout),
         ON_BOTH(a_write_after_a_drop_elsewhere_brings_the_indexes_back),

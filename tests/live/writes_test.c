@@ -230,11 +230,6 @@ static void an_index_from_another_process_reaches_later_buckets(void **state)
         step_through(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', "
                                 "'indexes': [{'key': {'v': 1}, 'name': 'v', 'unique': true}]}}")),
         APPSHARD_ERROR_REFUSED, "without \"uid\"");
-    start_afresh(live, LOG_AND_QUERY);
-    expect_refusal(
-        step_through(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': "
-                                "[{'key': {'v': 1}, 'name': 'v', 'expireAfterSeconds': 1}]}}")),
-        APPSHARD_ERROR_REFUSED, "TTL");
 }
 
 static void a_rename_takes_every_table_along(void **state)

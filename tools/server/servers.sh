@@ -34,7 +34,7 @@ start_mongod() {
     start_process "$folder" "$port" "${mongod:?}" --dbpath "$folder/data" \
         --wiredTigerCacheSizeGB "${SERVER_CACHE_GB:-1}" \
         --setParameter transactionLifetimeLimitSeconds="${SERVER_TRANSACTION_SECONDS:-60}" \
-        --setParameter ttlMonitorSleepSecs="${SERVER_TTL_SECONDS:-60}" \
+        --setParameter ttlMonitorSleepSecs=1 \
         --setParameter minSnapshotHistoryWindowInSeconds=5 "$@"
 }
 

@@ -16,6 +16,12 @@ status_t adopt_check_present_rows(const migration_t *migration, int64_t *rows)
         int64_t count = 0;
         TRY(inventory_of_table(call, migration->built.items[t], &existing));
         TRY(sizes_count_checking_zero(call, &existing.names, &count));
+        if (count > 0 && table_is_log(migration->built.items[t])) {
+            return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                                  "programs use the plain collection, but %s or another bucket has "
+                                  "documents too; move those into it, or rename the buckets",
+                                  existing.names.items[0]);
+        }
         if (count > 0 && migration->documents == 0) {
             return status_refusal(
                 call, APPSHARD_ERROR_REFUSED,

@@ -2,6 +2,7 @@
 #include "admin/reshard/adopt_source.h"
 
 #include "admin/sizes.h"
+#include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "catalog/router.h"
 #include "server/commands.h"
@@ -58,7 +59,7 @@ static status_t read_log_schema(call_t *call, const collection_set_t *log,
     *schema = (existing_schema_t){.indexes = indexes.doc, .options = arena_doc(arena)};
     VEC_EACH (i, log->names) {
         existing_schema_t own;
-        TRY(preflight_read_schema(call, log->names.items[i], call->target.state->configured, &own));
+        TRY(preflight_read_schema(call, log->names.items[i], &own));
         if (i > 0 && !bson_equal(own.options, schema->options)) {
             return status_refusal(call, APPSHARD_ERROR_REFUSED,
                                   "%s and %s have different options, such as a collation or a "
@@ -80,20 +81,21 @@ static status_t read_log_schema(call_t *call, const collection_set_t *log,
 status_t adopt_find_source(call_t *call, layout_t *source, existing_schema_t *schema)
 {
     const layout_t *configured = call->target.state->configured;
-    table_t *log = arena_alloc(&call->call_arena, sizeof *log);
-    *log = *layout_log(configured);
+    *source = layout_copy(&call->call_arena, configured);
+    source->tables.count = 1;
+    source->wants_view = false;
     collection_set_t existing;
     int64_t documents = 0;
-    TRY(list_and_count(call, log, &existing, &documents));
-    if (documents == 0) {
-        *log = (table_t){.name = "", .generation = 1}; /* The plain collection. */
-        TRY(list_and_count(call, log, &existing, &documents));
+    /* With a record, programs are using the plain collection. */
+    if (table_is_partitioned(layout_log(source)) && !record_exists(catalog_record(call))) {
+        TRY(list_and_count(call, layout_log(source), &existing, &documents));
     }
-    if (documents == 0 || table_is_partitioned(log)) {
+    if (documents == 0) {
+        *source = layout_plain(&call->call_arena, configured);
+        TRY(list_and_count(call, layout_log(source), &existing, &documents));
+    }
+    if (documents == 0 || !source->is_plain) {
         TRY(check_no_bucket_is_left_out(call, &existing));
     }
-    *source = *configured;
-    source->tables.items = log;
-    source->tables.count = 1;
     return read_log_schema(call, &existing, schema);
 }

@@ -5,12 +5,12 @@
 
 #include "admin/reshard/owned.h"
 #include "admin/reshard/state.h"
-#include "admin/scan.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "catalog/late_write.h"
+#include "catalog/view.h"
 #include "ddl/physical.h"
-#include "server/driver_quirks.h"
+#include "read/scan.h"
 #include "server/retry.h"
 #include "write/sender.h"
 
@@ -83,10 +83,7 @@ static status_t create_view(const fence_t *fence)
 {
     call_t *call = fence->migration->call;
     TRY(state_heartbeat_if_due(fence->migration));
-    const bson_t *stage = quirk_failing_stage(
-        &call->arena, NULL, "appshard: this collection has moved; use it through libappshard");
-    const bson_t *command = DOC(&call->arena, "create", BCON_UTF8(fence->name), "viewOn",
-                                LAYOUTS_COLLECTION, "pipeline", "[", BCON_DOCUMENT(stage), "]");
+    const bson_t *command = fence_command(call, fence->name);
     return run_write_command_with(call, call->target.database, fence->migration->durability,
                                   command, NULL);
 }
@@ -122,6 +119,14 @@ static status_t lower_fence(fence_t *fence)
     }
 }
 
+static fence_t fence_between(migration_t *migration, const char *name, const char *renamed)
+{
+    return (fence_t){.migration = migration,
+                     .name = name,
+                     .renamed = renamed,
+                     .late = arena_printf(&migration->call->arena, "%s.appshard_late", name)};
+}
+
 /* Acts on each collection that the switch renames, and that exists under its name in `present`. The
  * log comes first, so that a writer meets a fence before it has written anything. */
 static status_t for_each_fence(migration_t *migration, const layout_t *present,
@@ -140,10 +145,9 @@ static status_t for_each_fence(migration_t *migration, const layout_t *present,
         const partitions_t existing =
             inventory_select(call, &present->tables.items[t], &names).partitions;
         VEC_EACH (i, existing) {
-            fence_t fence = {.migration = migration};
-            fence.name = catalog_partition_name(call, before, existing.items[i]);
-            fence.renamed = catalog_partition_name(call, after, existing.items[i]);
-            fence.late = arena_printf(&call->arena, "%s.appshard_late", fence.name);
+            fence_t fence =
+                fence_between(migration, catalog_partition_name(call, before, existing.items[i]),
+                              catalog_partition_name(call, after, existing.items[i]));
             /* An earlier run may have been killed in the midst of a rescue. */
             if (strings_contain(&names, fence.late)) {
                 TRY(rescue_late_documents(&fence));
@@ -165,4 +169,52 @@ status_t fences_lower(migration_t *migration)
 {
     migration->log = layout_log(&migration->from);
     return for_each_fence(migration, &migration->renamed, lower_fence);
+}
+
+/* ---- The logical name, which is as a fence in front of the new log ---- */
+
+typedef enum { LOG_ABSENT, LOG_AWAY, LOG_HOME } whereabouts_t;
+
+static status_t find_new_log(migration_t *migration, fence_t *fence, whereabouts_t *where)
+{
+    call_t *call = migration->call;
+    const char *name = catalog_partition_name(call, layout_log(&migration->to), (partition_t){0});
+    *fence = fence_between(migration, call_logical(call), name);
+    strings_t names = {0};
+    TRY(inventory_collection_names(call, &names));
+    *where = LOG_AWAY;
+    if (!strings_contain(&names, name)) {
+        *where = strings_contain(&names, fence->name) ? LOG_HOME : LOG_ABSENT;
+    }
+    /* An earlier run may have been killed in the midst of a rescue. */
+    if (strings_contain(&names, fence->late)) {
+        fence_t rescue = *fence;
+        rescue.renamed = *where == LOG_HOME ? fence->name : fence->renamed;
+        return rescue_late_documents(&rescue);
+    }
+    return STATUS_OK;
+}
+
+status_t fence_move_log_home(migration_t *migration)
+{
+    fence_t fence;
+    whereabouts_t where;
+    TRY(find_new_log(migration, &fence, &where));
+    TRY(state_note_moving_home(migration));
+    /* A log that was never written to has no collection. */
+    return where == LOG_AWAY ? lower_fence(&fence) : free_name(&fence);
+}
+
+status_t fence_move_log_back(migration_t *migration)
+{
+    if (!catalog_record(migration->call)->reshard.is_moving_home) {
+        return STATUS_OK;
+    }
+    fence_t fence;
+    whereabouts_t where;
+    TRY(find_new_log(migration, &fence, &where));
+    if (where == LOG_HOME) {
+        return raise_fence(&fence);
+    }
+    return status_tolerate(create_view(&fence), SERVER_NAMESPACE_EXISTS);
 }

@@ -4,12 +4,18 @@
 #include "catalog/catalog.h"
 #include "plan/unique.h"
 
-migration_t migration_new(const job_t *job, bool is_adoption)
+migration_t migration_new(const job_t *job, migration_kind_t kind)
 {
-    return (migration_t){.job = job,
-                         .call = job->call,
-                         .is_adoption = is_adoption,
-                         .durability = DURABILITY_CALLERS};
+    return (migration_t){
+        .job = job, .call = job->call, .kind = kind, .durability = DURABILITY_CALLERS};
+}
+
+const char *migration_word(const migration_t *migration)
+{
+    static const char *const WORDS[] = {[MIGRATION_RESHARD] = "reshard",
+                                        [MIGRATION_ADOPTION] = "adopt",
+                                        [MIGRATION_UNSPLIT] = "unsplit"};
+    return WORDS[migration->kind];
 }
 
 void migration_derive(migration_t *migration)

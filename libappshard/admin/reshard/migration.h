@@ -1,4 +1,5 @@
-/* A migration is a move from the stored layout to another. It is what reshard and adopt share.
+/* A migration is a move from the stored layout to another. A reshard goes to the configured layout,
+ * an adoption does so from the plain one, and an unsplit goes to the plain one.
  *
  * The tables that differ are built beside the old ones, from the log. From then on a change stream
  * keeps them up to date, and an audit mends and proves them. Then the old collections are fenced,
@@ -13,15 +14,23 @@
 #include "layout/layout.h"
 #include "server/handles.h"
 
+typedef enum { MIGRATION_RESHARD, MIGRATION_ADOPTION, MIGRATION_UNSPLIT } migration_kind_t;
+
 typedef struct {
     const job_t *job;
     call_t *call;
-    bool is_adoption;
+    migration_kind_t kind;
+    /* Calls are refused on a log that was split by hand, so its adoption holds the lock throughout.
+     */
+    bool is_locked_throughout;
+    bool has_made_record; /* No process can trust a record from before the run. */
     /* For the writes to the new tables, the fences and the changes of indexes and options. */
     durability_t durability;
 
     layout_t from;
     layout_t to;
+    bool is_gated;  /* Writers of `from` would meet no fence; see catalog/gate.h. */
+    bool goes_home; /* The switch ends by giving the log of `to` the logical name. */
 
     /* migration_derive() sets these three. */
     layout_t renamed;   /* `from`, under the names that the switch gives its collections. */
@@ -39,7 +48,9 @@ typedef struct {
 } migration_t;
 
 /* Returns a migration that has no layouts yet. */
-migration_t migration_new(const job_t *job, bool is_adoption);
+migration_t migration_new(const job_t *job, migration_kind_t kind);
+/* Returns the verb of the command that runs it. */
+const char *migration_word(const migration_t *migration);
 
 /* Sets what follows from `from` and `to`. It lasts as long as the call. */
 void migration_derive(migration_t *migration);

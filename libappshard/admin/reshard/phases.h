@@ -9,4 +9,8 @@
  * back in use and to release the run, which stays in the record to be resumed. */
 MUST_CHECK status_t phases_run(migration_t *migration);
 
+/* The last step of a run, which gives the tables in use the view and the indexes that their layout
+ * wants. A run may be killed before it, so a job that finds nothing to move takes it again. */
+MUST_CHECK status_t phases_finish(const job_t *job);
+
 #endif

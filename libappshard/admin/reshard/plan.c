@@ -2,6 +2,7 @@
 #include "admin/reshard/plan.h"
 
 #include "admin/reshard/state.h"
+#include "admin/sizes.h"
 #include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "layout/codec.h"
@@ -13,7 +14,7 @@ uint32_t migration_first_generation(const migration_t *migration, const char *ta
 {
     int64_t last = state_last_earlier_generation(migration->call, table_name);
     const table_t *present = layout_table(&migration->from, table_name);
-    if (present && !migration->is_adoption) {
+    if (present && migration->kind != MIGRATION_ADOPTION) {
         last = BSON_MAX(last, (int64_t)present->generation);
     }
     return (uint32_t)last + 1;
@@ -42,11 +43,57 @@ static bool old_writers_meet_a_fence(const migration_t *migration)
     return false;
 }
 
+static layout_t wanted_layout(const migration_t *migration)
+{
+    call_t *call = migration->call;
+    const layout_t *configured = call->target.state->configured;
+    if (migration->kind == MIGRATION_UNSPLIT) {
+        return layout_plain(&call->call_arena, configured);
+    }
+    return layout_copy(&call->call_arena, configured);
+}
+
+/* An unsplit log belongs under the logical name, where other clients look for it. */
+static bool must_go_home(const migration_t *migration, const table_t *log)
+{
+    return !table_is_partitioned(log) && !table_has_logical_name(log) &&
+           !doc_flag(migration->job->opts, "renameLog");
+}
+
+bool migration_is_needed(const migration_t *migration)
+{
+    call_t *call = migration->call;
+    const bool has_layout = record_exists(catalog_record(call)) && !catalog_is_plain(call);
+    if (migration->kind != MIGRATION_RESHARD) {
+        return has_layout == (migration->kind == MIGRATION_UNSPLIT);
+    }
+    return layout_difference(&call->arena, catalog_layout(call), call->target.state->configured) ||
+           must_go_home(migration, catalog_log(call));
+}
+
+/* Renaming a log to its next generation copies nothing, and fences every old writer. But it would
+ * fail other clients that read the log, or a view of it, so such a log is gated instead. */
+static void plan_kept_log(migration_t *migration, table_t *log)
+{
+    bool builds_any = false;
+    VEC_EACH (i, migration->to.tables) {
+        builds_any |= migration->to.tables.items[i].state == TABLE_BUILDING;
+    }
+    const bool must_stop_writers =
+        builds_any && !migration->is_locked_throughout && !old_writers_meet_a_fence(migration);
+    const bool is_read_by_others = table_has_logical_name(log) || layout_has_view(&migration->from);
+    migration->is_gated =
+        must_stop_writers && is_read_by_others && !doc_flag(migration->job->opts, "renameLog");
+    if ((must_stop_writers && !migration->is_gated) || must_go_home(migration, log)) {
+        log->generation = migration_first_generation(migration, log->name);
+    }
+}
+
 void migration_plan_new(migration_t *migration, const layout_t *from)
 {
     call_t *call = migration->call;
     migration->from = *from;
-    migration->to = layout_copy(&call->call_arena, call->target.state->configured);
+    migration->to = wanted_layout(migration);
     VEC_EACH (i, migration->to.tables) {
         table_t *table = &migration->to.tables.items[i];
         const table_t *present = layout_table(&migration->from, table->name);
@@ -59,28 +106,29 @@ void migration_plan_new(migration_t *migration, const layout_t *from)
             table->generation = migration_first_generation(migration, table->name);
         }
     }
-    /* Renaming the log to its next generation copies nothing, and fences every old writer. */
     table_t *log = &migration->to.tables.items[0];
-    if (!migration->is_adoption && log->state == TABLE_READY &&
-        !old_writers_meet_a_fence(migration)) {
-        log->generation = migration_first_generation(migration, log->name);
+    if (log->state == TABLE_READY) {
+        plan_kept_log(migration, log);
     }
+    migration->goes_home = must_go_home(migration, log);
     migration_derive(migration);
 }
 
 status_t migration_plan_resumed(migration_t *migration)
 {
     call_t *call = migration->call;
-    const layout_t *configured = call->target.state->configured;
-    const reshard_state_t *stored = &catalog_record(call)->reshard;
-    if (!tables_decode(&call->call_arena, stored->from, configured, &migration->from)) {
+    const record_t *record = catalog_record(call);
+    const reshard_state_t *stored = &record->reshard;
+    const layout_t wanted = wanted_layout(migration);
+    if (!tables_decode(&call->call_arena, stored->from, catalog_layout(call), &migration->from) ||
+        !tables_decode(&call->call_arena, stored->to, &wanted, &migration->to)) {
         return catalog_damaged_record(call);
     }
-    if (!tables_decode(&call->call_arena, stored->to, configured, &migration->to)) {
-        return catalog_damaged_record(call);
-    }
+    migration->is_locked_throughout = record->lock == LOCK_ADOPT;
+    migration->is_gated = stored->is_gated;
+    migration->goes_home = stored->goes_home;
     migration_derive(migration);
-    const char *difference = layout_difference(&call->arena, &migration->to, configured);
+    const char *difference = layout_difference(&call->arena, &migration->to, &wanted);
     if (difference && !doc_flag(migration->job->opts, "abandon")) {
         return status_refusal(call, APPSHARD_ERROR_REFUSED,
                               "an unfinished run is taking %s to another layout than this one "
@@ -123,8 +171,28 @@ status_t migration_check_renamed_names(const migration_t *migration)
         collection_set_t existing;
         TRY(inventory_of_table(migration->call, &migration->renamed.tables.items[t], &existing));
         if (existing.names.count > 0) {
-            return refuse_taken_name(migration->call, existing.names.items[0]);
+            return status_refusal(
+                migration->call, APPSHARD_ERROR_REFUSED,
+                "this run needs the name %s, which another collection has; rename "
+                "or drop that, with --clean-up if an earlier run has left it",
+                existing.names.items[0]);
         }
+    }
+    return STATUS_OK;
+}
+
+status_t migration_check_none_unrouted(const migration_t *migration)
+{
+    call_t *call = migration->call;
+    int64_t unrouted = 0;
+    if (migration->goes_home) {
+        TRY(sizes_count_unrouted(call, &unrouted));
+    }
+    if (unrouted > 0) {
+        return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                              "%" PRId64 " documents of %s went around the library, and this run "
+                              "needs that name; run \"appshard repair\" first",
+                              unrouted, call_logical_namespace(call));
     }
     return STATUS_OK;
 }

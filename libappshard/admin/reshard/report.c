@@ -4,6 +4,7 @@
 #include "admin/sizes.h"
 #include "admin/verify/table_copy.h"
 #include "catalog/catalog.h"
+#include "catalog/gate.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
 #include "read/collect.h"
@@ -17,12 +18,21 @@ static const char *generation_title(call_t *call, const table_t *table)
     return catalog_partition_name(call, &unsplit, (partition_t){0});
 }
 
+/* Returns the title that a table of the new layout has after the switch. */
+static const char *final_title(const migration_t *migration, const table_t *table)
+{
+    if (migration->goes_home && table_is_log(table)) {
+        return call_logical(migration->call);
+    }
+    return generation_title(migration->call, table);
+}
+
 static void report_tables(const migration_t *migration)
 {
     call_t *call = migration->call;
     list_t built = list_new(&call->arena);
     VEC_EACH (i, migration->built) {
-        list_add_string(&built, generation_title(call, migration->built.items[i]));
+        list_add_string(&built, final_title(migration, migration->built.items[i]));
     }
     list_t retired = list_new(&call->arena);
     VEC_EACH (i, migration->renamed.tables) {
@@ -35,11 +45,42 @@ static void report_tables(const migration_t *migration)
     BSON_APPEND_ARRAY(report, "built", built.doc);
     BSON_APPEND_ARRAY(report, "retired", retired.doc);
     BSON_APPEND_BOOL(report, "holds_writes",
-                     !migration->is_adoption && catalog_deployment(call) == DEPLOYMENT_STANDALONE);
+                     !migration->is_locked_throughout && migration->built.count > 0 &&
+                         catalog_deployment(call) == DEPLOYMENT_STANDALONE);
     const table_t *renamed_log = layout_log(&migration->renamed);
     if (renamed_log->generation != layout_log(&migration->from)->generation) {
-        BSON_APPEND_UTF8(report, "log_renamed_to", generation_title(call, renamed_log));
+        BSON_APPEND_UTF8(report, "log_renamed_to", final_title(migration, renamed_log));
     }
+    if (migration->is_gated) {
+        doc_append_count(report, "min_seconds",
+                         gate_wait_milliseconds(migration->from.is_plain) / 1000);
+    }
+}
+
+static bool has_index_starting_with(call_t *call, const char *path)
+{
+    DOC_EACH (element, catalog_record(call)->indexes) {
+        const bson_t *keys = doc_child(&call->arena, iter_doc(&call->arena, &element), "key");
+        if (strcmp(doc_first_key(keys), path) == 0) {
+            return true;
+        }
+    }
+    return strcmp(path, "_id") == 0;
+}
+
+/* The layout's own indexes go with it, and finds by these fields would then read every document. */
+static void report_unindexed_keys(const migration_t *migration)
+{
+    call_t *call = migration->call;
+    strings_t paths = {0};
+    VEC_EACH (t, migration->from.tables) {
+        const strings_t *key = &migration->from.tables.items[t].key;
+        if (key->count > 0 && !has_index_starting_with(call, key->items[0])) {
+            strings_add_once(&call->arena, &paths, key->items[0]);
+        }
+    }
+    BSON_APPEND_ARRAY(migration->job->report, "unindexed_keys",
+                      list_of_strings(&call->arena, &paths));
 }
 
 /* Takes the first documents of one collection after another, until the sample is large enough. */
@@ -106,6 +147,9 @@ status_t report_migration(migration_t *migration)
 {
     call_t *call = migration->call;
     report_tables(migration);
+    if (migration->kind == MIGRATION_UNSPLIT) {
+        report_unindexed_keys(migration);
+    }
 
     /* A run that was killed while it held writes has left the documents under the retired names. */
     const table_t *log = migration->log;

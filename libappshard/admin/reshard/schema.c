@@ -11,14 +11,74 @@
 #include "plan/schema.h"
 #include "server/commands.h"
 
-status_t migration_check_schema(const migration_t *migration)
+static status_t check_option(call_t *call, const bson_iter_t *option)
+{
+    bson_t *alone = arena_doc(&call->arena);
+    doc_append_iter(alone, option);
+    bson_error_t error;
+    if (!schema_check_options(alone, &error)) {
+        return status_from_error(call, &error, NULL);
+    }
+    return STATUS_OK;
+}
+
+static status_t check_index(const migration_t *migration, const bson_t *options,
+                            const bson_t *index)
 {
     call_t *call = migration->call;
-    const record_t *record = catalog_record(call);
-    DOC_EACH (element, record->indexes) {
-        const bson_t *index = iter_doc(&call->arena, &element);
-        TRY(preflight_check_index(call, &migration->to, record->options, index));
+    const status_t status = preflight_check_index(call, &migration->to, options, index);
+    if (!status_is_ours(status)) {
+        return status;
     }
+    return status_refusal(call, APPSHARD_ERROR_REFUSED, "the index %s: %s",
+                          doc_string(index, "name"), status->error.message + strlen(ERROR_PREFIX));
+}
+
+status_t migration_check_schema(const migration_t *migration, const existing_schema_t *schema,
+                                blockers_t *blockers)
+{
+    call_t *call = migration->call;
+    DOC_EACH (option, schema->options) {
+        TRY(blockers_note(blockers, check_option(call, &option)));
+    }
+    DOC_EACH (element, schema->indexes) {
+        const bson_t *index = iter_doc(&call->arena, &element);
+        TRY(blockers_note(blockers, check_index(migration, schema->options, index)));
+    }
+    return STATUS_OK;
+}
+
+existing_schema_t migration_recorded_schema(const migration_t *migration)
+{
+    const record_t *record = catalog_record(migration->call);
+    return (existing_schema_t){.indexes = record->indexes, .options = record->options};
+}
+
+status_t migration_record_plain_schema(migration_t *migration)
+{
+    call_t *call = migration->call;
+    if (!migration->from.is_plain) {
+        return STATUS_OK;
+    }
+    const arena_t mark = call->arena;
+    existing_schema_t schema;
+    TRY(preflight_read_schema(call, call_logical(call), &schema));
+    const existing_schema_t recorded = migration_recorded_schema(migration);
+    if (!bson_equal(schema.indexes, recorded.indexes) ||
+        !bson_equal(schema.options, recorded.options)) {
+        TRY(state_save_plain_schema(migration, &schema));
+    }
+    arena_rewind(&call->arena, &mark);
+    return STATUS_OK;
+}
+
+static status_t check_recorded_schema(const migration_t *migration)
+{
+    call_t *call = migration->call;
+    const existing_schema_t schema = migration_recorded_schema(migration);
+    blockers_t blockers = {.call = call};
+    TRY(migration_check_schema(migration, &schema, &blockers));
+    TRY(blockers_conclude(&blockers, migration->job));
     VEC_EACH (i, migration->to.tables) {
         const table_t *table = &migration->to.tables.items[i];
         if (table->state == TABLE_READY && !migration_keeps_constraints(migration, table)) {
@@ -73,7 +133,8 @@ static status_t reset_table(migration_t *migration, const table_t *table)
 
 status_t migration_align_schema(migration_t *migration, const job_t *job)
 {
-    TRY(migration_check_schema(migration));
+    TRY(migration_record_plain_schema(migration));
+    TRY(check_recorded_schema(migration));
     if (migration_schema_is_aligned(migration)) {
         return STATUS_OK;
     }

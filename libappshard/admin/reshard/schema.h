@@ -3,10 +3,17 @@
 #ifndef APPSHARD_ADMIN_RESHARD_SCHEMA_H
 #define APPSHARD_ADMIN_RESHARD_SCHEMA_H
 
+#include "admin/reshard/blockers.h"
 #include "admin/reshard/migration.h"
+#include "catalog/preflight.h"
 
-/* Fails if the new layout cannot carry one of the record's indexes. It does no I/O. */
-MUST_CHECK status_t migration_check_schema(const migration_t *migration);
+/* Notes each option and index that the new layout cannot carry. */
+MUST_CHECK status_t migration_check_schema(const migration_t *migration,
+                                           const existing_schema_t *schema, blockers_t *blockers);
+existing_schema_t migration_recorded_schema(const migration_t *migration);
+/* In an adoption of a plain collection, gives the record the schema that this has now. No switch
+ * may have renamed it. */
+MUST_CHECK status_t migration_record_plain_schema(migration_t *migration);
 
 /* Makes the collections of the new tables, or brings them up to the record's schema if that has
  * changed. It reports progress to `job`. */

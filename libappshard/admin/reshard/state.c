@@ -1,4 +1,4 @@
-/* The state machine of a reshard or an adoption, as updates of the record.
+/* The state machine of a migration, as updates of the record.
  *
  *   Transition        From                 To          Other calls then
  *   ----------------  -------------------  ----------  ----------------------------------------
@@ -9,11 +9,11 @@
  *   commit_switch     switching, holding   no run      use the new layout
  *   cancel_switch     switching            verifying   go on
  *   reset_copying     copying, verifying   copying     go on
- *   abandon_reshard   copying              no run      go on
+ *   abandon           copying              no run      go on
  *
  * A run that builds no table locks straight from copying. A run that takes a switch back locks
- * again first, from switching or holding. An adoption keeps the record locked from its beginning to
- * its commit, so other calls fail throughout, and it is abandoned by removing the record.
+ * again first, from switching or holding. The adoption of a log that was split by hand keeps the
+ * record locked from its beginning to its commit, and is abandoned by removing the record.
  *
  * A run has one owner. Every update by the owner raises the heartbeat, and it makes one at least
  * every second. That tells waiting calls and a second run that it is alive. */
@@ -45,10 +45,9 @@ typedef struct {
     bool ends_run; /* The update removes the run's state, and so cannot raise its heartbeat. */
 } owner_update_t;
 
-/* The word that names the job, both as the record's lock and in its history. */
-static const char *job_word(const migration_t *migration)
+static const char *lock_word(const migration_t *migration)
 {
-    return record_lock_word(migration->is_adoption ? LOCK_ADOPT : LOCK_RESHARD);
+    return record_lock_word(migration->is_locked_throughout ? LOCK_ADOPT : LOCK_RESHARD);
 }
 
 static const bson_t *history_entry(arena_t *arena, const char *job, const char *step)
@@ -88,7 +87,7 @@ static const bson_t *update_operators(const migration_t *migration, const owner_
     bson_t *push = arena_doc(arena);
     doc_append_all(push, update->push);
     if (update->history_step) {
-        doc_append_all(push, history_push(arena, job_word(migration), update->history_step));
+        doc_append_all(push, history_push(arena, migration_word(migration), update->history_step));
     }
     bson_t *operators = DOC(arena, "$set", BCON_DOCUMENT(set), "$push", BCON_DOCUMENT(push));
     if (update->unset) {
@@ -121,48 +120,76 @@ static status_t update_as_owner(migration_t *migration, const owner_update_t *up
 
 /* ---- Becoming the owner of a run ---- */
 
-/* Makes this process the owner of a new run, and appends that run's state. */
-static void append_new_run(migration_t *migration, bson_t *state)
+static void append_if_true(bson_t *doc, const char *name, bool value)
+{
+    if (value) {
+        BSON_APPEND_BOOL(doc, name, true);
+    }
+}
+
+/* Makes this process the owner of a new run, and returns that run's state. */
+static const bson_t *new_run(migration_t *migration, bool found_rows)
 {
     arena_t *arena = &migration->call->arena;
+    bson_t *state = arena_doc(arena);
     bson_oid_init(&migration->owner, NULL);
     BSON_APPEND_ARRAY(state, "from", tables_encode(arena, &migration->from));
     BSON_APPEND_ARRAY(state, "tables", tables_encode(arena, &migration->to));
     BSON_APPEND_UTF8(state, "phase", reshard_phase_word(RESHARD_COPYING));
     BSON_APPEND_OID(state, "owner", &migration->owner);
     BSON_APPEND_INT64(state, "beat", 0);
+    append_if_true(state, "found_rows", found_rows);
+    append_if_true(state, "unsplit", migration->to.is_plain);
+    append_if_true(state, "gated", migration->is_gated);
+    append_if_true(state, "home", migration->goes_home);
+    return state;
 }
 
-status_t state_begin_reshard(migration_t *migration)
+/* The first release would write past a gate, and take an unsplit for a reshard. */
+static int32_t format_of_run(const migration_t *migration)
+{
+    return migration->is_gated || migration->to.is_plain ? SECOND_FORMAT : FIRST_FORMAT;
+}
+
+static status_t begin_with_first_record(migration_t *migration, const existing_schema_t *schema,
+                                        const bson_t *run)
 {
     call_t *call = migration->call;
     arena_t *arena = &call->arena;
-    bson_t *state = arena_doc(arena);
-    append_new_run(migration, state);
-    const bson_t *update = DOC(arena, "$set", "{", "reshard", BCON_DOCUMENT(state), "}", "$push",
-                               BCON_DOCUMENT(history_push(arena, job_word(migration), "started")));
-    return record_update_if_idle(call, update);
-}
-
-status_t state_begin_adoption(migration_t *migration, const existing_schema_t *schema,
-                              bool found_rows)
-{
-    call_t *call = migration->call;
-    arena_t *arena = &call->arena;
-    bson_t *state = DOC(arena, "found_rows", BCON_BOOL(found_rows));
-    append_new_run(migration, state);
-    const bson_t *started = history_entry(arena, job_word(migration), "started");
-    const bson_t *fields = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->from)),
-                               "busy", BCON_UTF8(job_word(migration)), "reshard",
-                               BCON_DOCUMENT(state), "history", "[", BCON_DOCUMENT(started), "]");
-    const status_t status = record_insert(call, schema, fields);
-    if (status_has_code(status, SERVER_DUPLICATE_KEY)) {
-        return status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                              "%s is being adopted by another process; wait for it, or stop it",
-                              call_logical_namespace(call));
+    const bson_t *started = history_entry(arena, migration_word(migration), "started");
+    bson_t *fields =
+        DOC(arena, "reshard", BCON_DOCUMENT(run), "history", "[", BCON_DOCUMENT(started), "]");
+    if (migration->is_locked_throughout) {
+        BSON_APPEND_UTF8(fields, "busy", lock_word(migration));
     }
-    TRY(status);
+    TRY(record_insert(call, &migration->from, schema, fields));
+    migration->has_made_record = true;
     return catalog_refresh(call);
+}
+
+status_t state_begin(migration_t *migration, const existing_schema_t *schema, bool found_rows)
+{
+    call_t *call = migration->call;
+    arena_t *arena = &call->arena;
+    const bson_t *run = new_run(migration, found_rows);
+    if (!record_exists(catalog_record(call))) {
+        const status_t status = begin_with_first_record(migration, schema, run);
+        if (!status_has_code(status, SERVER_DUPLICATE_KEY)) {
+            return status;
+        }
+        /* A program's first write may have recorded the plain layout during the checks. */
+        TRY(catalog_refresh(call));
+        if (!catalog_is_plain(call) || !migration->from.is_plain) {
+            return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                                  "%s is being adopted by another process; wait for it, or stop it",
+                                  call_logical_namespace(call));
+        }
+    }
+    const bson_t *update =
+        DOC(arena, "$set", "{", "reshard", BCON_DOCUMENT(run), "}", "$max", "{", "format",
+            BCON_INT32(format_of_run(migration)), "}", "$push",
+            BCON_DOCUMENT(history_push(arena, migration_word(migration), "started")));
+    return record_update_if_idle(call, update);
 }
 
 /* Returns when the heartbeat has risen, or has stood still for so long that its owner is dead. */
@@ -241,6 +268,24 @@ status_t state_save_schema(migration_t *migration, const bson_t *schema)
     return update_as_owner(migration, &update);
 }
 
+status_t state_save_plain_schema(migration_t *migration, const existing_schema_t *schema)
+{
+    arena_t *arena = &migration->call->arena;
+    const owner_update_t update = {.set = DOC(arena, "indexes", BCON_ARRAY(schema->indexes),
+                                              "options", BCON_DOCUMENT(schema->options)),
+                                   .inc = DOC(arena, "revision", BCON_INT64(1))};
+    return update_as_owner(migration, &update);
+}
+
+status_t state_note_moving_home(migration_t *migration)
+{
+    /* The first release could not take this step back. */
+    const owner_update_t update = {.set =
+                                       DOC(&migration->call->arena, "reshard.moving_home",
+                                           BCON_BOOL(true), "format", BCON_INT32(SECOND_FORMAT))};
+    return update_as_owner(migration, &update);
+}
+
 status_t state_save_tables(migration_t *migration)
 {
     arena_t *arena = &migration->call->arena;
@@ -276,8 +321,11 @@ status_t state_reset_copying(migration_t *migration)
 status_t state_lock_for_switch(migration_t *migration)
 {
     arena_t *arena = &migration->call->arena;
-    bson_t *set = DOC(arena, "busy", BCON_UTF8(job_word(migration)));
+    bson_t *set = DOC(arena, "busy", BCON_UTF8(lock_word(migration)));
     doc_append_all(set, phase_field(arena, RESHARD_SWITCHING));
+    if (migration->is_gated) {
+        BSON_APPEND_INT64(set, "gated_switch", catalog_record(migration->call)->switches + 1);
+    }
     const owner_update_t update = {.set = set, .inc = switch_counters(arena)};
     const status_t status = update_as_owner(migration, &update);
     /* A write that read the record just before the lock gets a moment to finish. */
@@ -285,7 +333,8 @@ status_t state_lock_for_switch(migration_t *migration)
     return status;
 }
 
-/* Names the tables that other calls are to use, and lets them in unless this is an adoption. */
+/* Names the tables that other calls are to use, and lets them in unless the run is locked
+ * throughout. */
 static status_t unlock_with_tables(migration_t *migration, const layout_t *in_use,
                                    reshard_phase_t phase, const char *step)
 {
@@ -293,9 +342,11 @@ static status_t unlock_with_tables(migration_t *migration, const layout_t *in_us
     bson_t *set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, in_use)));
     doc_append_all(set, phase_field(arena, phase));
     owner_update_t update = {.set = set, .inc = switch_counters(arena), .history_step = step};
-    if (!migration->is_adoption) {
-        update.unset = DOC(arena, "busy", "");
+    bson_t *unset = DOC(arena, "reshard.moving_home", "");
+    if (!migration->is_locked_throughout) {
+        BSON_APPEND_UTF8(unset, "busy", "");
     }
+    update.unset = unset;
     return update_as_owner(migration, &update);
 }
 
@@ -309,11 +360,19 @@ status_t state_cancel_switch(migration_t *migration)
     return unlock_with_tables(migration, &migration->from, RESHARD_VERIFYING, "switch taken back");
 }
 
+static void set_or_unset(bson_t *set, bson_t *unset, const char *flag, bool value)
+{
+    append_if_true(value ? set : unset, flag, true);
+}
+
 status_t state_commit_switch(migration_t *migration)
 {
     arena_t *arena = &migration->call->arena;
     VEC_EACH (i, migration->to.tables) {
         migration->to.tables.items[i].state = TABLE_READY;
+    }
+    if (migration->goes_home) {
+        migration->to.tables.items[0].generation = 1;
     }
     /* A clean-up drops only retired tables, so the replaced layout must say which those are. */
     const layout_t earlier = layout_copy(arena, &migration->from);
@@ -322,29 +381,34 @@ status_t state_commit_switch(migration_t *migration)
     }
     const int32_t format =
         schema_format(arena, &migration->to, catalog_record(migration->call)->indexes);
-    owner_update_t update = {.history_step = "switched", .ends_run = true};
-    update.set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->to)), "format",
-                     BCON_INT32(format), "switched_at", BCON_DATE_TIME(clock_wall_milliseconds()));
-    update.unset = DOC(arena, "reshard", "", "busy", "");
+    bson_t *set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->to)), "format",
+                      BCON_INT32(format), "switched_at", BCON_DATE_TIME(clock_wall_milliseconds()));
+    bson_t *unset = DOC(arena, "reshard", "", "busy", "");
+    set_or_unset(set, unset, "plain", migration->to.is_plain);
+    set_or_unset(set, unset, "view", layout_has_view(&migration->to));
+    if (migration->to.is_plain) {
+        BSON_APPEND_UTF8(unset, "spread", "");
+    }
+    owner_update_t update = {
+        .set = set, .unset = unset, .history_step = "switched", .ends_run = true};
     update.inc = switch_counters(arena);
     update.push = DOC(arena, "earlier", BCON_ARRAY(tables_encode(arena, &earlier)));
     return update_as_owner(migration, &update);
 }
 
-status_t state_abandon_reshard(migration_t *migration)
+status_t state_abandon(migration_t *migration)
 {
-    arena_t *arena = &migration->call->arena;
+    call_t *call = migration->call;
+    arena_t *arena = &call->arena;
+    if (migration->is_locked_throughout) {
+        TRY(state_heartbeat(migration));
+        return record_remove_if(call, DOC(arena, "reshard.owner", BCON_OID(&migration->owner)));
+    }
     owner_update_t update = {.history_step = "abandoned", .ends_run = true};
     update.unset = DOC(arena, "reshard", "");
     update.inc = DOC(arena, "revision", BCON_INT64(1));
-    return update_as_owner(migration, &update);
-}
-
-status_t state_abandon_adoption(migration_t *migration)
-{
-    call_t *call = migration->call;
-    TRY(state_heartbeat(migration));
-    return record_remove_if(call, DOC(&call->arena, "reshard.owner", BCON_OID(&migration->owner)));
+    TRY(update_as_owner(migration, &update));
+    return record_lower_format(call);
 }
 
 /* ---- Outside a run ---- */
@@ -360,9 +424,10 @@ status_t state_await_write_concern(call_t *call)
     return run_write_command(call, command, NULL);
 }
 
-status_t state_note_clean_up(call_t *call)
+status_t state_note_clean_up(const migration_t *migration)
 {
-    const bson_t *push = history_push(&call->arena, record_lock_word(LOCK_RESHARD), "cleaned up");
+    call_t *call = migration->call;
+    const bson_t *push = history_push(&call->arena, migration_word(migration), "cleaned up");
     return record_update(call, DOC(&call->arena, "$push", BCON_DOCUMENT(push)));
 }
 

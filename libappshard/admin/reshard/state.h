@@ -14,12 +14,11 @@ extern const char STATE_HEARTBEAT_PATH[];
 
 /* ---- Becoming the owner of a run ---- */
 
-/* Fails if another run, a rename or a drop has begun since the call read the record. */
-MUST_CHECK status_t state_begin_reshard(migration_t *migration);
-/* Stores the collection's first record, and fails if another process has done so. `found_rows` says
- * that the query tables had documents already. */
-MUST_CHECK status_t state_begin_adoption(migration_t *migration, const existing_schema_t *schema,
-                                         bool found_rows);
+/* Fails if another run, a rename or a drop has begun since the call read the record. Where there is
+ * no record, it stores one with the schema. `found_rows` says that the query tables had documents
+ * already. */
+MUST_CHECK status_t state_begin(migration_t *migration, const existing_schema_t *schema,
+                                bool found_rows);
 /* Takes over the run that is in the record. If that has an owner, this watches its heartbeat for
  * some seconds, and fails if it rises. */
 MUST_CHECK status_t state_claim(migration_t *migration);
@@ -35,6 +34,11 @@ MUST_CHECK status_t state_save_checkpoint(migration_t *migration,
                                           const copy_checkpoint_t *checkpoint);
 /* Stores the record_schema() that the new tables now have. */
 MUST_CHECK status_t state_save_schema(migration_t *migration, const bson_t *schema);
+/* Stores the indexes and options that a plain collection has, for the new tables to get. */
+MUST_CHECK status_t state_save_plain_schema(migration_t *migration,
+                                            const existing_schema_t *schema);
+/* Must come before the new log is given the logical name. */
+MUST_CHECK status_t state_note_moving_home(migration_t *migration);
 /* Stores the tables of `to`, after their generations have changed. */
 MUST_CHECK status_t state_save_tables(migration_t *migration);
 /* Gives the run up, so that the next process can claim it without waiting. */
@@ -53,17 +57,15 @@ MUST_CHECK status_t state_hold_writes(migration_t *migration);
 MUST_CHECK status_t state_cancel_switch(migration_t *migration);
 /* Marks the tables of `to` as ready, puts them in use, and ends the run. */
 MUST_CHECK status_t state_commit_switch(migration_t *migration);
-/* Ends a reshard that has not switched. */
-MUST_CHECK status_t state_abandon_reshard(migration_t *migration);
-/* Ends an adoption that has not switched, by removing the record. */
-MUST_CHECK status_t state_abandon_adoption(migration_t *migration);
+/* Ends a run that has not switched. */
+MUST_CHECK status_t state_abandon(migration_t *migration);
 
 /* ---- Outside a run ---- */
 
 /* Waits until the updates above have the caller's write concern. */
 MUST_CHECK status_t state_await_write_concern(call_t *call);
 /* Adds the clean-up of retired collections to the history. */
-MUST_CHECK status_t state_note_clean_up(call_t *call);
+MUST_CHECK status_t state_note_clean_up(const migration_t *migration);
 /* Returns the highest generation of the named table in the layouts that were replaced, or 0. */
 int64_t state_last_earlier_generation(call_t *call, const char *table_name);
 

@@ -75,7 +75,7 @@ status_t takeover_to_resume(migration_t *migration)
     }
     /* Other calls may be waiting for a switch that the former owner began. */
     TRY(undo_switch(migration));
-    if (migration->is_adoption) {
+    if (migration->kind == MIGRATION_ADOPTION) {
         return drop_new_tables(migration);
     }
     return move_new_tables(migration);

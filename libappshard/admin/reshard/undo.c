@@ -6,6 +6,7 @@
 #include "admin/reshard/state.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
+#include "catalog/view.h"
 
 status_t undo_switch(migration_t *migration)
 {
@@ -15,7 +16,11 @@ status_t undo_switch(migration_t *migration)
     }
     /* While writes are held, readers use the renamed collections, so they must be locked out. */
     TRY(state_lock_for_switch(migration));
+    TRY(fence_move_log_back(migration));
     TRY(fences_lower(migration));
+    if (layout_has_view(&migration->from)) {
+        TRY(view_show(migration->call, layout_log(&migration->from)));
+    }
     return state_cancel_switch(migration);
 }
 

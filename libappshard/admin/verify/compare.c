@@ -6,13 +6,13 @@
  * ids share a slot, and writers are at work, so most of those suspects may be innocent. */
 #include "admin/verify/compare.h"
 
-#include "admin/scan.h"
 #include "admin/sizes.h"
 #include "admin/verify/table_copy.h"
 #include "base/path.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "layout/hash.h"
+#include "read/scan.h"
 
 #include <xxhash.h>
 

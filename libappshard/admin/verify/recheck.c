@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "catalog/catalog.h"
 #include "layout/order.h"
+#include "plan/ttl.h"
 
 enum {
     RECHECK_BATCH_SIZE = 10000,
@@ -212,6 +213,43 @@ static status_t confirm_faults(const recheck_t *recheck, const suspect_list_t *l
     return STATUS_OK;
 }
 
+/* Returns the collection that still has the document or its row, where a TTL index may have taken
+ * the other; or NULL. */
+static const char *surviving_collection(const fault_t *fault)
+{
+    if (fault->kind == FAULT_MISSING_ROW) {
+        return fault->log_collection;
+    }
+    return fault->kind == FAULT_ORPHANED_ROW ? fault->collection : NULL;
+}
+
+/* The server deletes an expired document and its rows one after another; see plan/ttl.h. */
+static status_t forgive_expired(const recheck_t *recheck, const table_t *copy, faults_t *faults)
+{
+    call_t *call = recheck->call;
+    const bson_t *expired =
+        ttl_expired_filter(&call->arena, catalog_record(call)->indexes, clock_wall_milliseconds());
+    if (!expired || !copy) {
+        return STATUS_OK;
+    }
+    id_lookups_t survivors = {0};
+    VEC_EACH (i, *faults) {
+        const id_lookup_t lookup = {.id = faults->items[i].id,
+                                    .collection = surviving_collection(&faults->items[i])};
+        VEC_PUSH(&call->arena, survivors, lookup);
+    }
+    const bson_t *is_current = DOC(&call->arena, "$nor", "[", BCON_DOCUMENT(expired), "]");
+    TRY(lookup_matching(call, copy, &survivors, is_current, NULL));
+    size_t kept = 0;
+    VEC_EACH (i, *faults) {
+        if (!surviving_collection(&faults->items[i]) || survivors.items[i].doc) {
+            faults->items[kept++] = faults->items[i];
+        }
+    }
+    faults->count = kept;
+    return STATUS_OK;
+}
+
 static void keep_repeated_ids(recheck_t *recheck, const faults_t *faults)
 {
     arena_t *arena = &recheck->repeated_ids_arena;
@@ -237,6 +275,7 @@ static status_t recheck_batch(recheck_t *recheck, const suspect_list_t *list,
     const audit_spec_t *spec = recheck->spec;
     faults_t faults;
     TRY(find_faults(recheck, list, suspects, &faults));
+    TRY(forgive_expired(recheck, list->copy, &faults));
     TRY(confirm_faults(recheck, list, &faults));
     if (faults.count == 0) {
         return STATUS_OK;

@@ -2,9 +2,10 @@
 #include "admin/verify/repair.h"
 
 #include "admin/by_id.h"
-#include "admin/scan.h"
 #include "catalog/catalog.h"
+#include "catalog/inventory.h"
 #include "layout/names.h"
+#include "read/scan.h"
 #include "write/move.h"
 #include "write/query_rows.h"
 #include "write/transaction.h"
@@ -131,8 +132,10 @@ static status_t move_unrouted_batch(const docs_t *docs, void *context)
 status_t repair_unrouted(repair_t *repair)
 {
     call_t *call = repair->job->call;
-    partition_t partition;
-    if (name_is_partition(call_logical(call), call_logical(call), catalog_log(call), &partition)) {
+    strings_t collections = {0};
+    TRY(inventory_collection_names(call, &collections));
+    if (table_has_logical_name(catalog_log(call)) ||
+        !strings_contain(&collections, call_logical(call))) {
         return STATUS_OK;
     }
     const bson_t *projection = partition_key_projection(&call->arena, catalog_layout(call));

@@ -1,5 +1,6 @@
 /* The verify and repair jobs. Both check the indexes, look for unrouted documents and run an audit.
  * Repair also puts right what it finds. */
+#include "admin/last_run.h"
 #include "admin/set_aside.h"
 #include "admin/sizes.h"
 #include "admin/verify/audit.h"
@@ -9,6 +10,7 @@
 #include "catalog/ownership.h"
 #include "catalog/provision.h"
 #include "catalog/record_update.h"
+#include "catalog/view.h"
 #include "plan/schema.h"
 #include "server/commands.h"
 
@@ -171,7 +173,7 @@ static status_t inspect(const job_t *job, repair_t *repair)
         TRY(ownership_check_all(call));
     }
     TRY(specify_audit(&inspection, &spec));
-    if (record_exists(catalog_record(call))) {
+    if (record_exists(catalog_record(call)) && !catalog_is_plain(call)) {
         TRY(check_schema(&inspection));
     }
     TRY(sizes_count_unrouted(call, &inspection.unrouted));
@@ -183,7 +185,10 @@ static status_t inspect(const job_t *job, repair_t *repair)
     }
     TRY(audit_run(&spec, &inspection.audit));
     report_findings(&inspection);
-    return STATUS_OK;
+    if (repair) {
+        TRY(view_sync(call));
+    }
+    return last_run_note(call, "verify", doc_only(&call->arena, job->report, NAMES("clean")));
 }
 
 static status_t verify_job(const job_t *job)

@@ -1,12 +1,9 @@
 /* Feeds the documents of a cursor to a visitor. */
-#include "admin/scan.h"
+#include "read/scan.h"
 
-#include "catalog/catalog.h"
-#include "catalog/destination.h"
 #include "server/commands.h"
-#include "write/query_rows.h"
 
-enum { SCAN_BATCH_SIZE = 50000, SYNC_BATCH_SIZE = 10000, MAX_BATCH_BYTES = 8 << 20 };
+enum { SCAN_BATCH_SIZE = 50000, MAX_BATCH_BYTES = 8 << 20 };
 
 /* The server closes a cursor that is idle for long, and a paced job could take longer than that
  * over a batch of the server's default size. So the cursor asks for one batch of the job's at a
@@ -86,25 +83,4 @@ status_t scan_batches(call_t *call, const char *name, const bson_t *filter, cons
     const status_t status = visit_batches(call, cursor, batch_size, visit, context);
     mongoc_cursor_destroy(cursor);
     return status;
-}
-
-static status_t sync_rows_with_log(const docs_t *rows, void *context)
-{
-    call_t *call = context;
-    const table_t *log = catalog_log(call);
-    dirty_docs_t dirty = {0};
-    VEC_EACH (i, *rows) {
-        partition_t partition;
-        (void)place_stored(log, rows->items[i], &partition, NULL);
-        const dirty_doc_t dirty_doc = {.id = doc_value(rows->items[i], "_id"),
-                                       .log_collection = destination_of(call, log, partition).name,
-                                       .before = rows->items[i]};
-        VEC_PUSH(&call->arena, dirty, dirty_doc);
-    }
-    return query_rows_sync(call, &dirty, NULL);
-}
-
-status_t scan_and_sync_rows(call_t *call, const char *name, const bson_t *filter)
-{
-    return scan_batches(call, name, filter, NULL, SYNC_BATCH_SIZE, sync_rows_with_log, call);
 }

@@ -2,8 +2,8 @@
  *
  * The call's arena is rewound after each visit, so a visitor must keep what it needs elsewhere. A
  * visitor's failure ends the scan. `filter` and `opts` are those of a find, and may be NULL. */
-#ifndef APPSHARD_ADMIN_SCAN_H
-#define APPSHARD_ADMIN_SCAN_H
+#ifndef APPSHARD_READ_SCAN_H
+#define APPSHARD_READ_SCAN_H
 
 #include "server/status.h"
 
@@ -17,8 +17,5 @@ MUST_CHECK status_t scan_each(call_t *call, const char *name, const bson_t *filt
 MUST_CHECK status_t scan_batches(call_t *call, const char *name, const bson_t *filter,
                                  const bson_t *opts, size_t batch_size, batch_visitor_t visit,
                                  void *context);
-
-/* Reads rows, and brings all rows of their documents up to the log. */
-MUST_CHECK status_t scan_and_sync_rows(call_t *call, const char *name, const bson_t *filter);
 
 #endif

@@ -1,0 +1,95 @@
+#include "admin/reshard/runner.h"
+
+#include "admin/reshard/copies.h"
+#include "admin/reshard/state.h"
+#include "admin/verify/audit.h"
+#include "base/clock.h"
+#include "catalog/cache.h"
+#include "catalog/gate.h"
+#include "plan/ttl.h"
+
+/* Keeps the run alive and the new tables current during a long step. The newest heartbeat may not
+ * be in the change stream yet, so this stops at the one before, and seldom has to wait. */
+static status_t keep_up(void *context)
+{
+    runner_t *runner = context;
+    TRY(state_heartbeat_if_due(runner->migration));
+    return change_applier_advance_to(&runner->applier, runner->migration->heartbeat - 1);
+}
+
+/* See catalog/restart.h and catalog/gate.h. The run is in the record by now. */
+static int64_t milliseconds_until_leases_end(const migration_t *migration)
+{
+    if (migration->has_made_record || migration->is_locked_throughout) {
+        return 0;
+    }
+    int64_t wait = CATALOG_LEASE_END_MILLISECONDS;
+    if (migration->is_gated) {
+        wait = gate_wait_milliseconds(migration->from.is_plain);
+    }
+    /* A process from before the last switch may also write to the logical name, and meet no fence.
+     */
+    const bool ends_unfenced = migration->is_gated || migration->goes_home;
+    if (ends_unfenced && layout_has_query_tables(&migration->to)) {
+        const int64_t since_switch =
+            clock_wall_milliseconds() - catalog_record(migration->call)->switched_at;
+        wait = BSON_MAX(wait, gate_wait_milliseconds(false) - BSON_MAX(since_switch, 0));
+    }
+    return wait;
+}
+
+void runner_init(runner_t *runner, migration_t *migration)
+{
+    *runner = (runner_t){.migration = migration};
+    runner->job = job_with_hook(migration->job, keep_up, runner);
+    runner->leases_end_at =
+        bson_get_monotonic_time() + milliseconds_until_leases_end(migration) * 1000;
+}
+
+static status_t repair_copies(const faults_t *faults, const fault_tally_t *tally, void *context)
+{
+    (void)tally;
+    runner_t *runner = context;
+    call_t *call = runner->migration->call;
+    log_changes_t changes = log_changes_new(&call->arena);
+    VEC_EACH (i, *faults) {
+        const fault_t *fault = &faults->items[i];
+        if (fault->kind == FAULT_REPEATED_ID) {
+            return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                                  "the log has an id twice, once in %s, and one of the two would "
+                                  "be lost; \"appshard verify\" lists them",
+                                  fault->collection);
+        }
+        log_changes_add(&call->arena, &changes, &fault->id, fault->log_collection,
+                        fault_is_surplus_row(fault));
+    }
+    runner->repaired += (int64_t)faults->count;
+    return copies_sync(runner->migration, &changes, &runner->applier.deferred_ids);
+}
+
+status_t runner_verify(runner_t *runner)
+{
+    migration_t *migration = runner->migration;
+    const audit_spec_t spec = {.job = &runner->job,
+                               .log = migration->log,
+                               .copies = migration->built,
+                               .repair = repair_copies,
+                               .repair_context = runner};
+    audit_result_t result;
+    runner->audited_ttls =
+        ttl_indexes(&migration->call->call_arena, catalog_record(migration->call)->indexes);
+    TRY(change_applier_catch_up(&runner->applier));
+    TRY(audit_run(&spec, &result));
+    return state_add_history(migration, "verified");
+}
+
+status_t runner_verify_if_ttl_has_changed(runner_t *runner)
+{
+    call_t *call = runner->migration->call;
+    if (doc_is_empty(runner->audited_ttls) ||
+        bson_equal(runner->audited_ttls,
+                   ttl_indexes(&call->arena, catalog_record(call)->indexes))) {
+        return STATUS_OK;
+    }
+    return runner_verify(runner);
+}

@@ -1,0 +1,17 @@
+#include "catalog/metadata_write.h"
+
+#include "catalog/catalog.h"
+
+/* A replica set rolls its oplog back from the end, so the caller's later write cannot survive
+ * without a write of metadata, and that one need not wait. The shards of a cluster roll back apart.
+ */
+durability_t metadata_durability(const call_t *call)
+{
+    const bool on_cluster = call->catalog && catalog_deployment(call) == DEPLOYMENT_CLUSTER;
+    return on_cluster ? DURABILITY_MAJORITY : DURABILITY_PRIMARY;
+}
+
+status_t metadata_write(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    return run_idempotent_write(call, metadata_durability(call), command, reply);
+}

@@ -1,0 +1,14 @@
+/* Writes that are the library's own business, and not a part of the caller's. */
+#ifndef APPSHARD_CATALOG_METADATA_WRITE_H
+#define APPSHARD_CATALOG_METADATA_WRITE_H
+
+#include "server/commands.h"
+
+durability_t metadata_durability(const call_t *call);
+
+/* Runs a write on the library's own documents or on a collection's definition, outside the caller's
+ * session. The command must be safe to repeat, because an election or a broken connection makes
+ * this send it again. The caller checks the reply for write errors. */
+MUST_CHECK status_t metadata_write(call_t *call, const bson_t *command, const bson_t **reply);
+
+#endif

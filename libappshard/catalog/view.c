@@ -1,0 +1,304 @@
+#include "catalog/view.h"
+
+#include "catalog/cache.h"
+#include "catalog/destination.h"
+#include "catalog/inventory.h"
+#include "catalog/metadata_write.h"
+#include "layout/names.h"
+#include "plan/union.h"
+#include "server/driver_quirks.h"
+#include "server/retry.h"
+
+/* ---- What the view should be ---- */
+
+bool view_is_wanted(const call_t *call)
+{
+    return call->target.state->configured->wants_view && table_is_partitioned(catalog_log(call));
+}
+
+static const bson_t *failing_view(arena_t *arena, const char *message)
+{
+    return DOC(arena, "viewOn", LAYOUTS_COLLECTION, "pipeline", "[",
+               BCON_DOCUMENT(quirk_failing_stage(arena, NULL, message)), "]");
+}
+
+/* A view's collation cannot change, so a fence has the one that the view of the log would need. */
+static const bson_t *create_command(call_t *call, const char *name, const bson_t *definition)
+{
+    bson_t *command = DOC(&call->arena, "create", BCON_UTF8(name));
+    doc_append_all(command, definition);
+    doc_append_only(command, catalog_record(call)->options, NAMES("collation"));
+    return command;
+}
+
+const bson_t *fence_command(call_t *call, const char *name)
+{
+    const char *message = ERROR_PREFIX "this collection has moved; use it through libappshard";
+    return create_command(call, name, failing_view(&call->arena, message));
+}
+
+static void insert_in_order(arena_t *arena, periods_t *periods, int32_t period)
+{
+    size_t position = 0;
+    while (position < periods->count && periods->items[position] < period) {
+        position++;
+    }
+    if (position < periods->count && periods->items[position] == period) {
+        return;
+    }
+    VEC_PUSH(arena, *periods, period);
+    memmove(&periods->items[position + 1], &periods->items[position],
+            (periods->count - 1 - position) * sizeof period);
+    periods->items[position] = period;
+}
+
+/* A period that was made ahead is in the view already, so its first writer need not change that. */
+static status_t add_known_periods(call_t *call, const table_t *log, periods_t *periods)
+{
+    if (log->period != PERIOD_NONE) {
+        collection_set_t existing;
+        TRY(inventory_of_table(call, log, &existing));
+        VEC_EACH (i, existing.partitions) {
+            insert_in_order(&call->arena, periods, existing.partitions.items[i].period);
+        }
+        const periods_t *recorded = catalog_periods(call, log);
+        VEC_EACH (i, *recorded) {
+            insert_in_order(&call->arena, periods, recorded->items[i]);
+        }
+    }
+    if (periods->count == 0) {
+        VEC_PUSH(&call->arena, *periods, first_partition(log).period);
+    }
+    return STATUS_OK;
+}
+
+/* The server would merge the failing stage with the filter before it and with a reader's, and test
+ * them in any order. It moves none of them past a `$limit`. */
+static const bson_t *check_of_periods(call_t *call, const table_t *log, const periods_t *periods)
+{
+    arena_t *arena = &call->arena;
+    const bson_t *is_behind =
+        record_other_period_filter(arena, call_logical(call), log->period, periods);
+    const bson_t *failure = quirk_failing_stage(
+        arena, DOC(arena, "$toBool", "$_id"),
+        ERROR_PREFIX "this view lacks a period; run appshard init as a user who may use collMod");
+    const bson_t *limit = DOC(arena, "$limit", BCON_INT32(1));
+    return DOC(arena, "$unionWith", "{", "coll", LAYOUTS_COLLECTION, "pipeline", "[", "{", "$match",
+               BCON_DOCUMENT(is_behind), "}", BCON_DOCUMENT(limit), BCON_DOCUMENT(failure),
+               BCON_DOCUMENT(limit), "]", "}");
+}
+
+/* Returns {viewOn, pipeline}. */
+static const bson_t *definition_of(call_t *call, const table_t *log, const periods_t *periods)
+{
+    arena_t *arena = &call->arena;
+    const uint32_t most = layout_max_union(call->target.state->configured);
+    if (periods->count * table_collections_per_period(log) > most) {
+        return failing_view(arena, ERROR_PREFIX "this view would name more collections than "
+                                                "max_union; raise that, or purge");
+    }
+    collection_set_t collections = {.table = log};
+    VEC_EACH (p, *periods) {
+        const partitions_t partitions = partitions_of_period(arena, log, periods->items[p]);
+        VEC_EACH (i, partitions) {
+            VEC_PUSH(arena, collections.names,
+                     catalog_partition_name(call, log, partitions.items[i]));
+        }
+    }
+    list_t stages = list_new(arena);
+    union_append(arena, &(union_spec_t){.collections = &collections}, &stages);
+    if (log->period != PERIOD_NONE) {
+        list_add(&stages, check_of_periods(call, log, periods));
+    }
+    return DOC(arena, "viewOn", BCON_UTF8(collections.names.items[0]), "pipeline",
+               BCON_ARRAY(stages.doc));
+}
+
+/* ---- Changing it ---- */
+
+/* Sets `entry` to what the server lists under the logical name, or to NULL. */
+static status_t read_entry(call_t *call, const bson_t **entry)
+{
+    const bson_t *filter = DOC(&call->arena, "name", BCON_UTF8(call_logical(call)));
+    docs_t entries = {0};
+    TRY(server_list_collections(call, filter, false, &entries));
+    *entry = entries.count > 0 ? entries.items[0] : NULL;
+    return STATUS_OK;
+}
+
+static bool is_view(const bson_t *entry)
+{
+    return doc_has(entry, "options.viewOn");
+}
+
+static bool has_definition(arena_t *arena, const bson_t *entry, const bson_t *definition)
+{
+    const bson_t *options = doc_child(arena, entry, "options");
+    return bson_equal(doc_only(arena, options, NAMES("viewOn", "pipeline")), definition);
+}
+
+static status_t drop(call_t *call, const char *name)
+{
+    const status_t status = metadata_write(call, DOC(&call->arena, "drop", BCON_UTF8(name)), NULL);
+    return status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND);
+}
+
+/* An empty collection may have the name from before the layout. Another client could write to it at
+ * any moment, so it is dropped only once a rename has put it out of reach. What has arrived by then
+ * stays aside, for a repair to put in place. */
+static status_t free_name_if_empty(call_t *call, const bson_t *entry, bool *is_free)
+{
+    const char *logical = call_logical(call);
+    bool has_documents;
+    TRY(collection_has_documents(call, logical, &has_documents));
+    TRY(catalog_refresh(call));
+    *is_free = !has_documents && layout_has_view(catalog_layout(call));
+    if (!*is_free) {
+        return STATUS_OK;
+    }
+    const char *aside = inventory_new_aside_name(call, ASIDE_DOCUMENTS);
+    bson_t *rename = DOC(&call->arena, "renameCollection", BCON_UTF8(call_namespace(call, logical)),
+                         "to", BCON_UTF8(call_namespace(call, aside)));
+    destination_t listed = {.name = logical};
+    destination_take_uuid(&listed, entry);
+    destination_expect_uuid(&listed, rename);
+    TRY(run_internal_read(call, "admin", rename, NULL));
+    TRY(collection_has_documents(call, aside, &has_documents));
+    return has_documents ? STATUS_OK : drop(call, aside);
+}
+
+static status_t define(call_t *call, const bson_t *definition, bool *has_changed)
+{
+    arena_t *arena = &call->arena;
+    const char *logical = call_logical(call);
+    const bson_t *entry;
+    TRY(read_entry(call, &entry));
+    const bool collates_alike = doc_has_collation(doc_child(arena, entry, "options")) ==
+                                doc_has_collation(catalog_record(call)->options);
+    *has_changed = !collates_alike || !has_definition(arena, entry, definition);
+    if (!*has_changed) {
+        return STATUS_OK;
+    }
+    if (is_view(entry) && collates_alike) {
+        bson_t *modify = DOC(arena, "collMod", BCON_UTF8(logical));
+        doc_append_all(modify, definition);
+        return metadata_write(call, modify, NULL);
+    }
+    if (is_view(entry)) {
+        TRY(drop(call, logical));
+    } else if (entry) {
+        TRY(free_name_if_empty(call, entry, has_changed));
+    }
+    if (!*has_changed) {
+        return STATUS_OK;
+    }
+    return metadata_write(call, create_command(call, logical, definition), NULL);
+}
+
+/* `periods` are those that the view must have beside the known ones. A step that a rival has made
+ * fail counts as a change, so that the caller looks again. */
+static status_t show_periods(call_t *call, const table_t *log, periods_t periods, bool *has_changed)
+{
+    const arena_t mark = call->arena;
+    TRY(add_known_periods(call, log, &periods));
+    const status_t status = define(call, definition_of(call, log, &periods), has_changed);
+    arena_rewind(&call->arena, &mark);
+    if (status_has_code(status, SERVER_NAMESPACE_EXISTS) ||
+        status_has_code(status, SERVER_NAMESPACE_NOT_FOUND) ||
+        status_is(status, FAILURE_COLLECTION_LOST)) {
+        *has_changed = true;
+        return STATUS_OK;
+    }
+    if (!status_is(status, FAILURE_UNAUTHORIZED)) {
+        return status;
+    }
+    *has_changed = false;
+    if (!atomic_exchange(&call->target.state->has_warned_of_view, true)) {
+        mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard",
+                   "this user may not change the view %s, whose readers may now get an error; "
+                   "grant collMod, or run \"appshard init\" as a user who has it",
+                   call_logical_namespace(call));
+    }
+    return STATUS_OK;
+}
+
+status_t view_show(call_t *call, const table_t *log)
+{
+    bool has_changed;
+    return show_periods(call, log, (periods_t){0}, &has_changed);
+}
+
+/* Whoever holds the lock decides what the view shows. */
+static bool is_ours_to_keep(const call_t *call)
+{
+    const record_t *record = catalog_record(call);
+    return record->has_view && record->lock == LOCK_NONE;
+}
+
+status_t view_prepare_period(call_t *call, period_unit_t unit, int32_t period)
+{
+    if (!is_ours_to_keep(call) || unit != catalog_log(call)->period) {
+        return STATUS_OK;
+    }
+    /* A catalog from before a switch would turn the view to collections that are out of use. */
+    TRY(catalog_refresh(call));
+    if (!is_ours_to_keep(call)) {
+        return STATUS_OK;
+    }
+    periods_t periods = {0};
+    VEC_PUSH(&call->arena, periods, period);
+    bool has_changed;
+    return show_periods(call, catalog_log(call), periods, &has_changed);
+}
+
+/* A change may have undone a later one of another process, so each is followed by another look at
+ * the record, even where that shows a switch. */
+status_t view_sync(call_t *call)
+{
+    status_t switched = STATUS_OK;
+    retry_t retry = {0};
+    while (is_ours_to_keep(call)) {
+        bool has_changed = false;
+        TRY(show_periods(call, catalog_log(call), (periods_t){0}, &has_changed));
+        if (!has_changed || !retry_allowed(call, &retry, RETRY_IDEMPOTENT_STEP)) {
+            break;
+        }
+        const status_t status = catalog_refresh(call);
+        if (status && !status_is(status, FAILURE_LAYOUT_CHANGED)) {
+            return status;
+        }
+        switched = status ? status : switched;
+    }
+    return switched;
+}
+
+status_t view_is_complete(call_t *call, bool *is_complete)
+{
+    const bson_t *entry;
+    TRY(read_entry(call, &entry));
+    *is_complete = false;
+    if (!is_view(entry)) {
+        return STATUS_OK;
+    }
+    /* The view tells by itself, and a find by id costs each collection one key at most. */
+    const bson_t *find = DOC(&call->arena, "find", BCON_UTF8(call_logical(call)), "filter", "{",
+                             "_id", BCON_MINKEY, "}");
+    const status_t status = run_internal_read(call, call->target.database, find, NULL);
+    *is_complete = !status;
+    return status_is_rejection(status) ? STATUS_OK : status;
+}
+
+status_t view_remove(call_t *call)
+{
+    const bson_t *entry;
+    TRY(read_entry(call, &entry));
+    if (!is_view(entry)) {
+        return STATUS_OK;
+    }
+    TRY(drop(call, call_logical(call)));
+    if (catalog_record(call)->switches == 0) {
+        return STATUS_OK;
+    }
+    const status_t status = metadata_write(call, fence_command(call, call_logical(call)), NULL);
+    return status_tolerate(status, SERVER_NAMESPACE_EXISTS);
+}

@@ -1,0 +1,147 @@
+/* Switches that leave the log under its name, beside writers that are held up. */
+#include "support/migration.h"
+#include "support/rival.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+enum { HOLD_MILLISECONDS = 7000 };
+
+static const char *const WRITES[] = {
+    "{'op': 'insert_one', 'doc': {'_id': 100, 'uid': 'u1', 'v': 1}}",
+    "{'op': 'update_one', 'filter': {'_id': 1}, 'doc': {'$inc': {'v': 5}}}",
+    "{'op': 'update_many', 'filter': {'_id': {'$in': [2, 3]}}, 'doc': {'$set': {'uid': 'x'}}}",
+    "{'op': 'find_and_modify', 'filter': {'_id': 4}, 'doc': {'$inc': {'v': 5}}}",
+    "{'op': 'delete_one', 'filter': {'_id': 5}}",
+    "{'op': 'update_one', 'filter': {'_id': 101}, 'doc': {'$set': {'v': 1}}, "
+    "'opts': {'upsert': true}}",
+};
+
+/* A writer that stops just before it sends its write to the log. */
+typedef struct {
+    side_t side;
+    const char *write;
+    pthread_t thread;
+    atomic_bool is_held;
+    char result[512];
+} held_writer_t;
+
+static held_writer_t writers[COUNT_OF(WRITES)];
+
+static void hold_first_write(const mongoc_apm_command_started_t *event)
+{
+    held_writer_t *writer = mongoc_apm_command_started_get_context(event);
+    const char *name = mongoc_apm_command_started_get_command_name(event);
+    const char *collection = string_at(mongoc_apm_command_started_get_command(event), name);
+    if (strstr("insert update delete findAndModify", name) && strcmp(name, "find") != 0 &&
+        strcmp(collection, STEP_COLLECTION) == 0 && !atomic_exchange(&writer->is_held, true)) {
+        usleep(HOLD_MILLISECONDS * 1000);
+    }
+}
+
+static void *run_writer(void *argument)
+{
+    held_writer_t *writer = argument;
+    const bson_t *result = rival_step(&writer->side, json("%s", writer->write));
+    bson_strncpy(writer->result, number_at(result, "ok") ? "ok" : json_text(result),
+                 sizeof writer->result);
+    json_release();
+    return NULL;
+}
+
+static void start_writers(live_t *live)
+{
+    for (size_t i = 0; i < COUNT_OF(writers); i++) {
+        held_writer_t *writer = &writers[i];
+        *writer = (held_writer_t){.side = rival_open(live, LOG_AND_QUERY), .write = WRITES[i]};
+        mongoc_apm_callbacks_t *callbacks = mongoc_apm_callbacks_new();
+        mongoc_apm_set_command_started_cb(callbacks, hold_first_write);
+        mongoc_client_set_apm_callbacks(writer->side.client, callbacks, writer);
+        mongoc_apm_callbacks_destroy(callbacks);
+        assert_int_equal(pthread_create(&writer->thread, NULL, run_writer, writer), 0);
+        while (!writer->is_held) {
+            usleep(1000);
+        }
+    }
+}
+
+static void join_writers(live_t *live)
+{
+    for (size_t i = 0; i < COUNT_OF(writers); i++) {
+        pthread_join(writers[i].thread, NULL);
+        rival_close(&writers[i].side);
+        expect_done(step_on_oracle(live, json("%s", WRITES[i])));
+    }
+}
+
+static void fill_plain(live_t *live)
+{
+    on_both_without_library(live, "{'op': 'insert_one', 'doc': {'_id': 'first'}}");
+    use_layout(live, LOG_AND_QUERY);
+    insert_numbered(live, 20);
+}
+
+/* They are held for longer than the run waits for processes to notice it. */
+static void the_switch_waits_for_writers_that_know_of_it(void **state)
+{
+    live_t *live = *state;
+    fill_plain(live);
+    const interruption_t start = {"catching up", start_writers};
+    assert_ok(try_job(live, appshard_admin_adopt, LOG_AND_QUERY, "{}", start), live->error);
+    join_writers(live);
+    for (size_t i = 0; i < COUNT_OF(writers); i++) {
+        assert_string_equal(writers[i].result, "ok");
+    }
+    expect_clean(live);
+    expect_same(live, json("{'op': 'find'}"));
+}
+
+static void a_writer_that_is_held_up_for_the_whole_run_is_told(void **state)
+{
+    live_t *live = *state;
+    fill_plain(live);
+    start_writers(live);
+    run_job(live, appshard_admin_adopt, "{}");
+    join_writers(live);
+    for (size_t i = 0; i < COUNT_OF(writers); i++) {
+        assert_contains(writers[i].result, "appshard repair");
+    }
+    assert_false(number_at(run_job(live, appshard_admin_verify, "{}"), "clean"));
+}
+
+static mongoc_client_t *outsider;
+
+static void read_the_log(live_t *live, const char *command)
+{
+    const side_t side = {run_on_driver, outsider, live->database, NULL, NULL};
+    const bson_t *found = run_on_driver(&side, json("{'op': 'find', 'filter': {'_id': 1}}"));
+    if (!has(found, "docs.0")) {
+        fail_msg("before %s: %s", command, json_text(found));
+    }
+}
+
+static void other_clients_read_the_log_while_it_gets_a_query_table(void **state)
+{
+    live_t *live = *state;
+    const char *to = LOG_AND_QUERY "[query things.by_w]\nkey = w\nbuckets = 2\nfields = w\n";
+    use_layout(live, LOG_AND_QUERY);
+    insert_numbered(live, 20);
+    outsider = mongoc_client_new(live->uri);
+    live->before_command = read_the_log;
+    migrate_under_stale_routers(live, appshard_admin_reshard, LOG_AND_QUERY, to, "{}");
+    live->before_command = NULL;
+    mongoc_client_destroy(outsider);
+    assert_null(strstr(collection_names(live), "_g2"));
+    assert_int_equal(number_at(stored_record(live), "format"), 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        ON_BOTH(the_switch_waits_for_writers_that_know_of_it),
+        ON_REPLICA_SET(a_writer_that_is_held_up_for_the_whole_run_is_told),
+        ON_REPLICA_SET(other_clients_read_the_log_while_it_gets_a_query_table),
+    };
+    return RUN_LIVE_TESTS(tests);
+}
