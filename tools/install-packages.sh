@@ -46,6 +46,7 @@ for job in "$@"; do
         need openssl command -v openssl
         need groff-base command -v groff
         need busybox command -v busybox
+        need python3-pymongo /usr/bin/python3 -c 'import pymongo'
         ;;
     php)
         need php-cli command -v php

@@ -59,6 +59,13 @@ configure() {
     export APPSHARD_CONFIG=$work/shard.ini
 }
 
+# extract_examples PAGE FOLDER: writes each fenced block of the page to a file, named by its line and
+# with its language as the extension.
+extract_examples() {
+    awk -v folder="$2" '/^```/ { kind = kind ? "" : substr($0, 4) " "; file = sprintf("%s/block%04d.%s", folder, NR, substr($0, 4)); next }
+        kind { print >file }' "$1"
+}
+
 # rows_in_their_charsum_buckets URI DATABASE TABLE KEY: counts the rows that are in the right one of
 # 256 buckets. It works out each key's char-sum itself, without the library.
 rows_in_their_charsum_buckets() {

@@ -135,6 +135,18 @@ static void write_key(FILE *page, const bson_t *report, const bson_t *key)
     }
 }
 
+static void write_proposal(FILE *page, const bson_t *report)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *buffer = open_memstream(&text, &length);
+    BSON_ASSERT(buffer);
+    analysis_write_proposal(buffer, report);
+    fclose(buffer);
+    write_escaped(page, "<h2>The proposed shard.ini</h2><pre>", text, "</pre>\n");
+    free(text);
+}
+
 void analysis_write_html(FILE *page, const char *title, const bson_t *report)
 {
     char *summary = analysis_summary(report);
@@ -143,6 +155,9 @@ void analysis_write_html(FILE *page, const char *title, const bson_t *report)
     write_escaped(page, "<h1>Keys for ", title, "</h1>");
     write_escaped(page, "<p>", summary, "\n");
     bson_free(summary);
+    if (report_has(report, "proposal")) {
+        write_proposal(page, report);
+    }
     bson_t key;
     for (size_t i = 0; report_item(report, "keys", i, &key); i++) {
         write_key(page, report, &key);

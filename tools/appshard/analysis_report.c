@@ -154,6 +154,45 @@ static void print_verdicts(const bson_t *report)
     }
 }
 
+static void write_comments(FILE *to, const bson_t *proposal, const char *path)
+{
+    const char *text;
+    for (size_t i = 0; (text = report_text_item(proposal, path, i)); i++) {
+        fprintf(to, "# %s\n", text);
+    }
+}
+
+void analysis_write_proposal(FILE *to, const bson_t *report)
+{
+    bson_t proposal;
+    report_child(report, "proposal", &proposal);
+    fprintf(to, "# Of %s queries, a query table would serve %s, and answer %s alone.\n",
+            figure_count(report_int(&proposal, "queries")).text,
+            figure_count(report_int(&proposal, "targeted")).text,
+            figure_count(report_int(&proposal, "covered")).text);
+    write_comments(to, &proposal, "notes");
+    if (report_has(&proposal, "one_collection_because.0")) {
+        fputs("#\n# One indexed collection is the better choice for this data.\n", to);
+        write_comments(to, &proposal, "one_collection_because");
+        bson_t keys;
+        for (size_t i = 0; report_item(&proposal, "plain_indexes", i, &keys); i++) {
+            char *json = bson_as_relaxed_extended_json(&keys, NULL);
+            fprintf(to, "# Give it the index %s.\n", json);
+            bson_free(json);
+        }
+        fputs(report_has(&proposal, "ini") ? "# If you split all the same, use this layout.\n" : "",
+              to);
+    }
+    if (report_has(&proposal, "ini")) {
+        fprintf(to, "\n%s", report_text(&proposal, "ini"));
+    }
+}
+
+void analysis_print_proposal(const bson_t *report)
+{
+    analysis_write_proposal(stdout, report);
+}
+
 void analysis_print(const bson_t *report)
 {
     char *summary = analysis_summary(report);
@@ -166,5 +205,9 @@ void analysis_print(const bson_t *report)
     const bool has_several_keys = report_has(report, "keys.1");
     if (has_several_keys) {
         print_verdicts(report);
+    }
+    if (report_has(report, "proposal")) {
+        putchar('\n');
+        analysis_print_proposal(report);
     }
 }

@@ -12,8 +12,12 @@ char *analysis_summary(const bson_t *report);
 /* Passes each statistic of `key`, which is an element of the report's keys, to `show`. */
 void analysis_facts(const bson_t *report, const bson_t *key, fact_fn show, void *context);
 
-/* Prints the report to standard output. */
+/* Writes the proposed layout as a shard.ini, with what there is to say of it as comments. */
+void analysis_write_proposal(FILE *to, const bson_t *report);
+
+/* These print the whole report, or only that proposal, to standard output. */
 void analysis_print(const bson_t *report);
+void analysis_print_proposal(const bson_t *report);
 /* Writes the report as one page that loads nothing else. The caller checks `page` for errors. */
 void analysis_write_html(FILE *page, const char *title, const bson_t *report);
 

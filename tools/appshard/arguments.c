@@ -24,6 +24,24 @@ exit_code_t cli_append_json(cli_t *cli, bson_t *doc, const char *key, const char
     return EXIT_OK;
 }
 
+exit_code_t cli_open_with_filter(cli_t *cli, bson_t *filter)
+{
+    bson_init(filter);
+    const char *given = cli->arguments[1];
+    const bool looks_like_file_name = given && !strchr(given, '{') && strchr(given, '.');
+    if (looks_like_file_name) {
+        return cli_fail(cli, EXIT_USAGE,
+                        "\"%s\" is no filter; to write a file, put > before its name", given);
+    }
+    bson_t holder = BSON_INITIALIZER;
+    const exit_code_t code = cli_append_json(cli, &holder, "filter", "the filter", given);
+    bson_t parsed;
+    report_child(&holder, "filter", &parsed);
+    bson_concat(filter, &parsed);
+    bson_destroy(&holder);
+    return code == EXIT_OK ? cli_open(cli) : code;
+}
+
 static exit_code_t fail_as_no_array(cli_t *cli, const char *what, const char *problem)
 {
     return cli_fail(cli, EXIT_INPUT, "%s: %s; write JSON such as '[{\"$limit\": 1}]'", what,

@@ -5,9 +5,6 @@
 
 #include <unistd.h>
 
-/* The collection that holds the record of each layout; see docs/storage.md. */
-static const char LAYOUTS_COLLECTION[] = "appshard_layouts";
-
 /* A configuration must have a section. This one lists nothing that a user would name, so under it
  * every call goes straight to the driver. */
 static const char PASS_THROUGH_CONFIG[] = "[collection none]\nnamespace = admin.appshard_none";
@@ -135,58 +132,6 @@ exit_code_t cli_open(cli_t *cli)
     return open_named(cli, cli->arguments[0]);
 }
 
-/* The name of the logical collection that is open, for bson_free(). It differs from cli->name where
- * that names a query table. The counters have an entry for each logical collection that the router
- * has opened, and the caller has opened only one. */
-static char *logical_name(const cli_t *cli)
-{
-    bson_t counters;
-    appshard_get_counters(cli->router, &counters);
-    const char *dot = strchr(report_text(&counters, "collections.0.namespace"), '.');
-    char *name = bson_strdup(dot ? dot + 1 : cli->name);
-    bson_destroy(&counters);
-    return name;
-}
-
-/* Whether the server answers that no layout is recorded for the open collection. */
-static bool lacks_record(const cli_t *cli)
-{
-    char *name = logical_name(cli);
-    bson_t *command =
-        BCON_NEW("find", BCON_UTF8(LAYOUTS_COLLECTION), "filter", "{", "_id", BCON_UTF8(name), "}");
-    bson_t reply;
-    const bool answered =
-        mongoc_client_command_simple(cli->client, cli->database, command, NULL, &reply, NULL);
-    const bool lacks = answered && !report_has(&reply, "cursor.firstBatch.0");
-    bson_destroy(&reply);
-    bson_destroy(command);
-    bson_free(name);
-    return lacks;
-}
-
-/* A read fails with APPSHARD_ERROR_LAYOUT when what is stored does not fit shard.ini. If there is a
- * record, the misfit is the record's. If there is none, it can only be that the collection holds
- * documents that are under no layout. */
-static bool awaits_adoption(const cli_t *cli)
-{
-    bson_error_t error;
-    const int64_t count =
-        appshard_collection_estimated_document_count(cli->collection, NULL, NULL, NULL, &error);
-    if (count >= 0 || error.domain != APPSHARD_ERROR_DOMAIN ||
-        error.code != APPSHARD_ERROR_LAYOUT) {
-        return false;
-    }
-    return lacks_record(cli);
-}
-
-static void reopen_as_plain_collection(cli_t *cli)
-{
-    appshard_t *pass_through = appshard_new_from_text(PASS_THROUGH_CONFIG, NULL);
-    appshard_collection_destroy(cli->collection);
-    cli->collection = appshard_get_collection(pass_through, cli->client, cli->database, cli->name);
-    appshard_destroy(pass_through);
-}
-
 exit_code_t cli_open_any(cli_t *cli)
 {
     const char *given = cli->arguments[0];
@@ -196,7 +141,7 @@ exit_code_t cli_open_any(cli_t *cli)
     }
     const bool has_config =
         cli->options[OPTION_CONFIG] || getenv("APPSHARD_CONFIG") || access("shard.ini", F_OK) == 0;
-    if (!has_config) {
+    if (!has_config && !cli->router) {
         cli->router = appshard_new_from_text(PASS_THROUGH_CONFIG, NULL);
     }
     const exit_code_t code = cli_connect(cli);
@@ -205,9 +150,6 @@ exit_code_t cli_open_any(cli_t *cli)
     }
     set_namespace(cli, given, (size_t)(dot - given), dot + 1);
     cli->collection = appshard_get_collection(cli->router, cli->client, cli->database, cli->name);
-    if (awaits_adoption(cli)) {
-        reopen_as_plain_collection(cli);
-    }
     return EXIT_OK;
 }
 

@@ -45,6 +45,12 @@ typedef enum {
     OPTION_ABANDON,
     OPTION_CLEAN_UP,
     OPTION_MOVE,
+    OPTION_RENAME_LOG,
+    OPTION_YES,
+    OPTION_QUERIES,
+    OPTION_PROFILE,
+    OPTION_RETAIN,
+    OPTION_TIME_FIELD,
     OPTION_FILTERS,
     OPTION_HTML,
     OPTION_BUCKETS,
@@ -92,7 +98,8 @@ typedef struct {
 
 extern const verb_t VERB_CHECK, VERB_INIT, VERB_EXPLAIN, VERB_IMPORT, VERB_FIND, VERB_STATUS,
     VERB_RUN, VERB_PURGE, VERB_VERIFY, VERB_REPAIR, VERB_ADOPT, VERB_RESHARD, VERB_BALANCE,
-    VERB_ANALYZE, VERB_EXPORT;
+    VERB_ANALYZE, VERB_EXPORT, VERB_UNSPLIT, VERB_COUNT, VERB_AGGREGATE, VERB_DELETE, VERB_DROP,
+    VERB_COMMAND;
 
 /* The option's name, without its dashes. */
 const char *option_name(option_t option);
@@ -115,6 +122,8 @@ typedef void (*print_fn)(const bson_t *reply);
  * the error instead. It destroys the reply in either case. */
 exit_code_t cli_report(cli_t *cli, bool ok, bson_t *reply, const bson_error_t *error,
                        print_fn print);
+/* Tells of the old copies that the reply of a delete or a purge has counted, if there are any. */
+void print_retired_warning(const bson_t *reply);
 
 /* ---- The configuration, the server and the collection (cli.c) ----
  *
@@ -130,8 +139,7 @@ exit_code_t cli_resolve(cli_t *cli, const char *collection);
 exit_code_t cli_connect(cli_t *cli);
 /* Opens the listed collection that the first argument names. */
 exit_code_t cli_open(cli_t *cli);
-/* Like cli_open(), but a namespace need not be listed, and then needs no shard.ini. A listed
- * namespace that has yet to be adopted is opened as the plain collection that it is. */
+/* Like cli_open(), but a namespace need not be listed, and then needs no shard.ini. */
 exit_code_t cli_open_any(cli_t *cli);
 /* Opens the collection that the first argument names, or without one each section's in turn, and
  * runs `body` on it. It goes on past EXIT_FAULTS, and stops at any other failure. */
@@ -145,6 +153,9 @@ void cli_close(cli_t *cli);
 /* Appends a JSON object, or nothing if `json` is NULL. */
 exit_code_t cli_append_json(cli_t *cli, bson_t *doc, const char *key, const char *what,
                             const char *json);
+/* Reads the filter that follows the collection, and opens that. Without one the filter is empty.
+ * The caller destroys `filter`, after a failure too. */
+exit_code_t cli_open_with_filter(cli_t *cli, bson_t *filter);
 /* Appends a JSON array. `json` must not be NULL. */
 exit_code_t cli_append_json_array(cli_t *cli, bson_t *doc, const char *key, const char *what,
                                   const char *json);

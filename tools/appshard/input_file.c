@@ -110,3 +110,33 @@ exit_code_t input_fail(cli_t *cli, const input_file_t *input, uint64_t number, c
     return cli_fail(cli, EXIT_INPUT, "%s: %s %" PRIu64 ": %s", input->name, input->reader.unit,
                     number, problem);
 }
+
+static exit_code_t visit_records(cli_t *cli, input_file_t *input, record_fn visit, void *context)
+{
+    input_record_t record;
+    for (uint64_t count = 1; reader_next(&input->reader, &record); count++) {
+        input_show_progress(cli, input, "reading", count);
+        const exit_code_t code = visit(cli, input, &record, context);
+        if (code != EXIT_OK) {
+            return code;
+        }
+    }
+    const source_t *source = &input->reader.source;
+    if (source_has_failed(source)) {
+        return input_fail(cli, input, source->line, source->error.message);
+    }
+    return EXIT_OK;
+}
+
+exit_code_t input_read_each(cli_t *cli, const char *path, bool with_options, record_fn visit,
+                            void *context)
+{
+    input_file_t input;
+    exit_code_t code = input_open(cli, path, with_options, &input);
+    if (code != EXIT_OK) {
+        return code;
+    }
+    code = visit_records(cli, &input, visit, context);
+    input_close(cli, &input);
+    return code;
+}

@@ -30,6 +30,14 @@ exit_code_t input_open(cli_t *cli, const char *path, bool with_options, input_fi
 /* Prints any warning that the reader still has, and closes the file. */
 void input_close(cli_t *cli, input_file_t *input);
 
+/* Gets a record that has not been parsed yet. A failure ends the reading. */
+typedef exit_code_t (*record_fn)(cli_t *cli, input_file_t *input, input_record_t *record,
+                                 void *context);
+
+/* Opens the file as input_open() does, passes each record to `visit`, and closes it. */
+exit_code_t input_read_each(cli_t *cli, const char *path, bool with_options, record_fn visit,
+                            void *context);
+
 /* Redraws the progress line now and then. `records` counts from 1. */
 void input_show_progress(cli_t *cli, const input_file_t *input, const char *step, uint64_t records);
 

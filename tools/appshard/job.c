@@ -20,7 +20,8 @@ static void append_flags(const cli_t *cli, bson_t *opts)
     } FLAGS[] = {{OPTION_DRY_RUN, "dryRun"},
                  {OPTION_ABANDON, "abandon"},
                  {OPTION_CLEAN_UP, "cleanUp"},
-                 {OPTION_MOVE, "move"}};
+                 {OPTION_MOVE, "move"},
+                 {OPTION_RENAME_LOG, "renameLog"}};
     for (size_t i = 0; i < sizeof FLAGS / sizeof FLAGS[0]; i++) {
         if (cli->options[FLAGS[i].option]) {
             BSON_APPEND_BOOL(opts, FLAGS[i].name, true);

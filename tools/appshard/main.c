@@ -4,31 +4,53 @@
 
 #include <errno.h>
 
-static const verb_t *const VERBS[] = {&VERB_CHECK,   &VERB_INIT,    &VERB_IMPORT,  &VERB_EXPORT,
-                                      &VERB_FIND,    &VERB_EXPLAIN, &VERB_ANALYZE, &VERB_STATUS,
-                                      &VERB_PURGE,   &VERB_VERIFY,  &VERB_REPAIR,  &VERB_ADOPT,
-                                      &VERB_RESHARD, &VERB_BALANCE, &VERB_RUN,     NULL};
+static const verb_t *const VERBS[] = {
+    &VERB_CHECK,     &VERB_INIT,    &VERB_IMPORT, &VERB_EXPORT,  &VERB_FIND,    &VERB_COUNT,
+    &VERB_AGGREGATE, &VERB_DELETE,  &VERB_DROP,   &VERB_COMMAND, &VERB_EXPLAIN, &VERB_ANALYZE,
+    &VERB_STATUS,    &VERB_PURGE,   &VERB_VERIFY, &VERB_REPAIR,  &VERB_ADOPT,   &VERB_RESHARD,
+    &VERB_UNSPLIT,   &VERB_BALANCE, &VERB_RUN,    NULL};
 
 static const struct {
     const char *name;
     bool has_value;
 } OPTIONS[OPTION_COUNT] = {
-    [OPTION_CONFIG] = {"config", true},      [OPTION_URI] = {"uri", true},
-    [OPTION_JSON] = {"json", false},         [OPTION_HELP] = {"help", false},
-    [OPTION_VERSION] = {"version", false},   [OPTION_PROJECTION] = {"projection", true},
-    [OPTION_SORT] = {"sort", true},          [OPTION_SKIP] = {"skip", true},
-    [OPTION_LIMIT] = {"limit", true},        [OPTION_PIPELINE] = {"pipeline", true},
-    [OPTION_UPDATE] = {"update", true},      [OPTION_DELETE] = {"delete", false},
-    [OPTION_RUN] = {"run", false},           [OPTION_PROMETHEUS] = {"prometheus", false},
-    [OPTION_DRY_RUN] = {"dry-run", false},   [OPTION_RATE] = {"rate", true},
-    [OPTION_SINCE] = {"since", true},        [OPTION_ABANDON] = {"abandon", false},
-    [OPTION_CLEAN_UP] = {"clean-up", false}, [OPTION_MOVE] = {"move", false},
-    [OPTION_FILTERS] = {"filters", true},    [OPTION_HTML] = {"html", true},
-    [OPTION_BUCKETS] = {"buckets", true},    [OPTION_SAMPLE] = {"sample", true},
-    [OPTION_FORMAT] = {"format", true},      [OPTION_REJECTS] = {"rejects", true},
-    [OPTION_DATES] = {"dates", true},        [OPTION_TEXT] = {"text", true},
-    [OPTION_ENCODING] = {"encoding", true},  [OPTION_SKIP_LINES] = {"skip-lines", true},
+    [OPTION_CONFIG] = {"config", true},
+    [OPTION_URI] = {"uri", true},
+    [OPTION_JSON] = {"json", false},
+    [OPTION_HELP] = {"help", false},
+    [OPTION_VERSION] = {"version", false},
+    [OPTION_PROJECTION] = {"projection", true},
+    [OPTION_SORT] = {"sort", true},
+    [OPTION_SKIP] = {"skip", true},
+    [OPTION_LIMIT] = {"limit", true},
+    [OPTION_PIPELINE] = {"pipeline", true},
+    [OPTION_UPDATE] = {"update", true},
+    [OPTION_DELETE] = {"delete", false},
+    [OPTION_RUN] = {"run", false},
+    [OPTION_PROMETHEUS] = {"prometheus", false},
+    [OPTION_DRY_RUN] = {"dry-run", false},
+    [OPTION_RATE] = {"rate", true},
+    [OPTION_SINCE] = {"since", true},
+    [OPTION_ABANDON] = {"abandon", false},
+    [OPTION_CLEAN_UP] = {"clean-up", false},
+    [OPTION_MOVE] = {"move", false},
+    [OPTION_FILTERS] = {"filters", true},
+    [OPTION_HTML] = {"html", true},
+    [OPTION_BUCKETS] = {"buckets", true},
+    [OPTION_SAMPLE] = {"sample", true},
+    [OPTION_FORMAT] = {"format", true},
+    [OPTION_REJECTS] = {"rejects", true},
+    [OPTION_DATES] = {"dates", true},
+    [OPTION_TEXT] = {"text", true},
+    [OPTION_ENCODING] = {"encoding", true},
+    [OPTION_SKIP_LINES] = {"skip-lines", true},
     [OPTION_AHEAD] = {"ahead", true},
+    [OPTION_RENAME_LOG] = {"rename-log", false},
+    [OPTION_YES] = {"yes", false},
+    [OPTION_QUERIES] = {"queries", true},
+    [OPTION_PROFILE] = {"profile", false},
+    [OPTION_RETAIN] = {"retain", true},
+    [OPTION_TIME_FIELD] = {"time-field", true},
 };
 
 static const uint64_t COMMON_OPTIONS =
@@ -45,7 +67,7 @@ static void print_help(FILE *to)
           "Looks after the collections that shard.ini splits.\n\n",
           to);
     for (const verb_t *const *verb = VERBS; *verb; verb++) {
-        fprintf(to, "  %-8s %s\n", (*verb)->name, (*verb)->summary);
+        fprintf(to, "  %-9s %s\n", (*verb)->name, (*verb)->summary);
     }
     fputs(
         "\nCOLLECTION is a section's name or a namespace. \"appshard VERB --help\" tells more.\n\n"

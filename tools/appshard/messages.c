@@ -1,6 +1,8 @@
 /* Prints the command's notices, errors and reports, and chooses the exit code of an error. */
 #include "appshard/cli.h"
 
+#include "terminal/json.h"
+
 static const char PREFIX[] = "appshard: ";
 
 /* A message may quote an argument, and the user may have given a URI in its place. So this removes
@@ -88,11 +90,31 @@ static exit_code_t print_reply(cli_t *cli, const bson_t *reply, print_fn print)
         print(reply);
         return EXIT_OK;
     }
-    if (!report_print_json(reply)) {
+    if (!json_print_relaxed(reply)) {
         return cli_fail(cli, EXIT_SERVER,
                         "the report has text that is not UTF-8; run it without --json");
     }
     return EXIT_OK;
+}
+
+static exit_code_t fail_with_blockers(cli_t *cli, const bson_t *reply, const bson_error_t *error)
+{
+    cli_notice(cli, "these stand in the way, and nothing was changed:");
+    const char *blocker;
+    for (size_t i = 0; (blocker = report_text_item(reply, "blockers", i)); i++) {
+        cli_notice(cli, "%zu. %s", i + 1, blocker);
+    }
+    return exit_code_of(error);
+}
+
+void print_retired_warning(const bson_t *reply)
+{
+    if (report_int(reply, "retired_holding") > 0) {
+        printf("Retired collections that may still hold such documents: %s. To drop them, run:\n"
+               "  appshard reshard %s --clean-up\n",
+               figure_count(report_int(reply, "retired_holding")).text,
+               report_text(reply, "namespace"));
+    }
 }
 
 exit_code_t cli_report(cli_t *cli, bool ok, bson_t *reply, const bson_error_t *error,
@@ -102,6 +124,8 @@ exit_code_t cli_report(cli_t *cli, bool ok, bson_t *reply, const bson_error_t *e
     exit_code_t code;
     if (ok) {
         code = print_reply(cli, reply, print);
+    } else if (report_has(reply, "blockers.1")) {
+        code = fail_with_blockers(cli, reply, error);
     } else {
         code = cli_fail_with(cli, error);
     }

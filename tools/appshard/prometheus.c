@@ -26,6 +26,17 @@ static const metric_t METRICS[] = {
      "How far a query table's count is below the log's."},
     {"unfinished_documents", NULL, NULL, "unfinished_documents",
      "Documents whose rows a writer has not finished."},
+    {"oldest_document_age_seconds", NULL, NULL, "oldest.age_seconds",
+     "The age of the oldest document, or of its period."},
+    {"retain_seconds", NULL, NULL, "retain_seconds", "For how long shard.ini keeps a document."},
+    {"last_purge_timestamp_seconds", NULL, NULL, "last_purge.at", "When the last purge ended."},
+    {"last_verify_timestamp_seconds", NULL, NULL, "last_verify.at",
+     "When the last verify or repair ended."},
+    {"last_verify_clean", NULL, NULL, "last_verify.clean", "1 if that left no fault."},
+    {"retired_collections", NULL, NULL, "retired.collections",
+     "Old collections that await a clean-up."},
+    {"retired_bytes", NULL, NULL, "retired.disk_bytes", "Their bytes on disk, with indexes."},
+    {"view_complete", NULL, NULL, "view_complete", "1 if the view shows every document."},
     {"server_connections", NULL, NULL, "server.connections", "The server's connections."},
     {"server_open_files", NULL, NULL, "server.open_files", "Open files that the server may need."},
     {"server_open_files_limit", NULL, NULL, "server.open_files_limit",
@@ -56,6 +67,18 @@ static void print_label(const char *before, const char *name, const char *value)
     putchar('"');
 }
 
+/* Prometheus has a time as seconds since 1970. */
+static double sample_value(const bson_t *entry, const char *path)
+{
+    bson_iter_t root;
+    bson_iter_t value;
+    if (bson_iter_init(&root, entry) && bson_iter_find_descendant(&root, path, &value) &&
+        BSON_ITER_HOLDS_DATE_TIME(&value)) {
+        return (double)bson_iter_time_t(&value);
+    }
+    return report_double(entry, path);
+}
+
 /* Prints the metric's HELP and TYPE lines too, before its first sample. */
 static void print_sample(const metric_t *metric, const bson_t *status, const bson_t *entry,
                          bool *has_header)
@@ -73,7 +96,7 @@ static void print_sample(const metric_t *metric, const bson_t *status, const bso
     if (metric->label) {
         print_label(",", metric->label, report_text(entry, "name"));
     }
-    printf("} %.15g\n", report_double(entry, metric->path));
+    printf("} %.15g\n", sample_value(entry, metric->path));
 }
 
 static void print_metric(const metric_t *metric)

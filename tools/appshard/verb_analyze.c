@@ -2,6 +2,7 @@
 #include "appshard/input_file.h"
 
 #include "appshard/analysis_report.h"
+#include "appshard/queries.h"
 #include "terminal/report.h"
 
 #include <errno.h>
@@ -53,6 +54,9 @@ static exit_code_t start_analysis(analyze_t *job)
         code = cli_append_count(cli, &opts, "sample", OPTION_SAMPLE);
     }
     if (code == EXIT_OK) {
+        code = queries_append_options(cli, &opts);
+    }
+    if (code == EXIT_OK) {
         code = create_analysis(job, &opts);
     }
     bson_destroy(&opts);
@@ -61,63 +65,33 @@ static exit_code_t start_analysis(analyze_t *job)
 
 /* Parsing is the costly part of reading, so only the documents that the sample wants are parsed. A
  * record that is already known to be bad fails whether it is wanted or not. */
-static exit_code_t add_document(analyze_t *job, input_file_t *input, input_record_t *record)
+static exit_code_t add_document(cli_t *cli, input_file_t *input, input_record_t *record,
+                                void *analysis)
 {
     if (record->problem) {
-        return input_fail(job->cli, input, record->number, record->problem);
+        return input_fail(cli, input, record->number, record->problem);
     }
-    if (!appshard_analysis_offer(job->analysis)) {
+    if (!appshard_analysis_offer(analysis)) {
         return EXIT_OK;
     }
     if (!reader_parse(&input->reader, record)) {
-        return input_fail(job->cli, input, record->number, record->problem);
+        return input_fail(cli, input, record->number, record->problem);
     }
-    appshard_analysis_add(job->analysis, record->doc);
+    appshard_analysis_add(analysis, record->doc);
     return EXIT_OK;
 }
 
-static exit_code_t add_filter(analyze_t *job, input_file_t *input, input_record_t *record)
+static exit_code_t add_filter(cli_t *cli, input_file_t *input, input_record_t *record,
+                              void *analysis)
 {
     if (!reader_parse(&input->reader, record)) {
-        return input_fail(job->cli, input, record->number, record->problem);
+        return input_fail(cli, input, record->number, record->problem);
     }
     bson_error_t error;
-    if (!appshard_analysis_add_filter(job->analysis, record->doc, &error)) {
-        return input_fail(job->cli, input, record->number, error_text(&error));
+    if (!appshard_analysis_add_filter(analysis, record->doc, &error)) {
+        return input_fail(cli, input, record->number, error_text(&error));
     }
     return EXIT_OK;
-}
-
-typedef exit_code_t (*add_fn)(analyze_t *job, input_file_t *input, input_record_t *record);
-
-static exit_code_t add_records(analyze_t *job, input_file_t *input, add_fn add)
-{
-    input_record_t record;
-    for (uint64_t count = 1; reader_next(&input->reader, &record); count++) {
-        input_show_progress(job->cli, input, "reading", count);
-        const exit_code_t code = add(job, input, &record);
-        if (code != EXIT_OK) {
-            return code;
-        }
-    }
-    const source_t *source = &input->reader.source;
-    if (source_has_failed(source)) {
-        return input_fail(job->cli, input, source->line, source->error.message);
-    }
-    return EXIT_OK;
-}
-
-/* `with_options` is that of input_open(). */
-static exit_code_t read_file(analyze_t *job, const char *path, bool with_options, add_fn add)
-{
-    input_file_t input;
-    exit_code_t code = input_open(job->cli, path, with_options, &input);
-    if (code != EXIT_OK) {
-        return code;
-    }
-    code = add_records(job, &input, add);
-    input_close(job->cli, &input);
-    return code;
 }
 
 static bool is_split(const cli_t *cli)
@@ -208,7 +182,7 @@ static exit_code_t read_documents(analyze_t *job)
 {
     const char *source = job->cli->arguments[0];
     if (names_a_file(source)) {
-        return read_file(job, source, true, add_document);
+        return input_read_each(job->cli, source, true, add_document, job->analysis);
     }
     return read_collection(job);
 }
@@ -249,7 +223,9 @@ static exit_code_t report_analysis(const analyze_t *job)
         return cli_fail(cli, EXIT_INPUT, "%s has no documents", cli->arguments[0]);
     }
     if (!cli->options[OPTION_HTML]) {
-        return cli_report(cli, true, &report, NULL, analysis_print);
+        const bool has_keys = cli->argument_count > 1;
+        return cli_report(cli, true, &report, NULL,
+                          has_keys ? analysis_print : analysis_print_proposal);
     }
     const exit_code_t code = write_page(cli, &report);
     bson_destroy(&report);
@@ -264,18 +240,39 @@ static bool is_same_file(const char *left, const char *right)
            a.st_ino == b.st_ino;
 }
 
-static exit_code_t analyze(cli_t *cli)
+static exit_code_t check_usage(cli_t *cli)
 {
-    const char *page = cli->options[OPTION_HTML];
-    if (page && (cli->options[OPTION_JSON] || is_same_file(page, cli->arguments[0]) ||
-                 is_same_file(page, cli->options[OPTION_FILTERS]))) {
+    const char *const *options = cli->options;
+    const char *page = options[OPTION_HTML];
+    if (page && (options[OPTION_JSON] || is_same_file(page, cli->arguments[0]) ||
+                 is_same_file(page, options[OPTION_FILTERS]) ||
+                 is_same_file(page, options[OPTION_QUERIES]))) {
         return cli_fail(cli, EXIT_USAGE,
                         "--html takes a file of its own, and does not go with --json");
     }
+    const bool has_queries = options[OPTION_QUERIES] || options[OPTION_PROFILE];
+    if (!has_queries && cli->argument_count < 2) {
+        return cli_fail(cli, EXIT_USAGE,
+                        "give keys to judge, or --queries or --profile for a whole layout");
+    }
+    if (!has_queries && (options[OPTION_RETAIN] || options[OPTION_TIME_FIELD])) {
+        return cli_fail(cli, EXIT_USAGE, "--retain and --time-field need --queries or --profile");
+    }
+    if (options[OPTION_PROFILE] && names_a_file(cli->arguments[0])) {
+        return cli_fail(cli, EXIT_USAGE, "--profile needs a collection, and not a file");
+    }
+    return EXIT_OK;
+}
+
+static exit_code_t analyze(cli_t *cli)
+{
     analyze_t job = {.cli = cli};
-    exit_code_t code = start_analysis(&job);
+    exit_code_t code = check_usage(cli);
+    if (code == EXIT_OK) {
+        code = start_analysis(&job);
+    }
     if (code == EXIT_OK && cli->options[OPTION_FILTERS]) {
-        code = read_file(&job, cli->options[OPTION_FILTERS], false, add_filter);
+        code = input_read_each(cli, cli->options[OPTION_FILTERS], false, add_filter, job.analysis);
     }
     if (code == EXIT_OK) {
         code = read_documents(&job);
@@ -290,22 +287,28 @@ static exit_code_t analyze(cli_t *cli)
 
 const verb_t VERB_ANALYZE = {
     .name = "analyze",
-    .arguments = "FILE|COLLECTION KEY...",
-    .summary = "tell how well each candidate key would spread the data",
-    .help = "Samples a file, which needs no server, or any collection, listed or not. For each key "
-            "it shows\n"
-            "the values, the spread under char-sum, xxh3 and ranges, a verdict and the section for "
-            "shard.ini.\n"
-            "A compound key is one argument, such as 'region, uid'.\n\n"
-            "  --filters FILE   JSON Lines of the program's filters; adds the share that would be "
-            "targeted\n"
+    .arguments = "FILE|COLLECTION [KEY...]",
+    .summary = "propose a layout, or tell how well each key would spread the data",
+    .help = "Samples a file, which needs no server, or any collection, listed or not. From the "
+            "program's\n"
+            "queries it proposes a whole shard.ini. For each KEY it shows the values, the spread "
+            "under\n"
+            "char-sum, xxh3 and ranges, and a verdict. A compound key is one argument: 'region, "
+            "uid'.\n\n"
+            "  --queries FILE   JSON Lines of {filter, sort, projection}, one for each query\n"
+            "  --profile        take the queries from the server's profiler\n"
+            "  --retain TIME    how long documents are kept, such as 2d\n"
+            "  --time-field F   the date by which they expire, where there are several\n"
+            "  --filters FILE   JSON Lines of filters; adds the share that each KEY would target\n"
             "  --buckets N      256 by default\n"
             "  --sample N       100000 by default\n"
             "  --html FILE      the report as one page\n" INPUT_HELP "\n"
-            "Example:\n  appshard analyze clicks.jsonl uid ad_id 'country, uid'\n",
+            "Examples:\n  appshard analyze clicklog.clicks --queries queries.jsonl --retain 2d\n"
+            "  appshard analyze clicks.jsonl uid ad_id 'country, uid'\n",
     .options = INPUT_OPTIONS | TAKES(OPTION_FILTERS) | TAKES(OPTION_BUCKETS) |
-               TAKES(OPTION_SAMPLE) | TAKES(OPTION_HTML),
-    .min_arguments = 2,
+               TAKES(OPTION_SAMPLE) | TAKES(OPTION_HTML) | TAKES(OPTION_QUERIES) |
+               TAKES(OPTION_PROFILE) | TAKES(OPTION_RETAIN) | TAKES(OPTION_TIME_FIELD),
+    .min_arguments = 1,
     .max_arguments = INT_MAX,
     .run = analyze,
 };

@@ -80,6 +80,50 @@ static void print_table(const bson_t *table)
     print_indexes(table);
 }
 
+/* A limit of a server or a host on one of the figures under `needs`. */
+typedef struct {
+    const char *figure;
+    int64_t limit;
+    const char *what;
+} limit_t;
+
+/* Each collection and each index is one open file. */
+static const limit_t LIMITS[] = {
+    {"collections", 500, "the 500 collections that Atlas allows a free cluster"},
+    {"open_files", 1024, "the 1,024 open files that many systems give a process; raise ulimit -n"},
+    {"open_files", 5000, "the 5,000 collections and indexes that Atlas advises for M10"},
+    {"open_files", 10000, "the 10,000 collections and indexes that Atlas advises for M20 and M30"},
+    {"open_files", 64000, "the 64,000 open files that MongoDB's packages give the server"},
+    {"open_files", 100000, "the 100,000 collections and indexes that Atlas advises for any tier"},
+};
+
+static void print_needs(const bson_t *section)
+{
+    bson_t needs;
+    report_child(section, "needs", &needs);
+    const bool grows = report_int(&needs, "grows");
+    printf("  %s: %s collections, %s indexes and %s open files%s\n",
+           report_has(section, "retain_hours") ? "at full retention" : "in all",
+           figure_count(report_int(&needs, "collections")).text,
+           figure_count(report_int(&needs, "indexes")).text,
+           figure_count(report_int(&needs, "open_files")).text,
+           strchr(report_text(section, "name"), '*') ? ", for each name" : "");
+    if (grows) {
+        puts("  Warning: that is for one period. Without retain, each new period adds to it.");
+    }
+    for (size_t i = 0; i < sizeof LIMITS / sizeof LIMITS[0]; i++) {
+        if (report_int(&needs, LIMITS[i].figure) > LIMITS[i].limit) {
+            printf("  Warning: that passes %s.\n", LIMITS[i].what);
+        }
+    }
+    if (report_int(&needs, "in_view") > report_int(section, "max_union")) {
+        printf("  Warning: the view would name %s collections, and fails above max_union, which is "
+               "%s.\n",
+               figure_count(report_int(&needs, "in_view")).text,
+               figure_count(report_int(section, "max_union")).text);
+    }
+}
+
 static void print_layouts(const bson_t *description)
 {
     bson_t section;
@@ -91,7 +135,7 @@ static void print_layouts(const bson_t *description)
             printf(", kept for %" PRId64 " hours by %s", report_int(&section, "retain_hours"),
                    report_text(&section, "time_field"));
         }
-        putchar('\n');
+        puts(report_int(&section, "view") ? ", with a view" : "");
         for (size_t t = 0; report_item(&section, "tables", t, &table); t++) {
             print_table(&table);
         }
@@ -101,6 +145,7 @@ static void print_layouts(const bson_t *description)
             print_list(&zone, "shards", ", ");
             putchar('\n');
         }
+        print_needs(&section);
     }
 }
 
@@ -124,7 +169,8 @@ const verb_t VERB_CHECK = {
     .summary = "check shard.ini, and show the layouts that it gives",
     .help =
         "Checks shard.ini, and that it has COLLECTION, and shows each table with its defaults.\n"
-        "It needs no server.\n\n"
+        "It tells how many collections, indexes and open files each layout needs. It needs no "
+        "server.\n\n"
         "Example:\n  appshard --config /etc/clicks/shard.ini check\n",
     .min_arguments = 0,
     .max_arguments = 1,

@@ -6,6 +6,7 @@
 #include "appshard/input_file.h"
 
 #include "appshard/interrupt.h"
+#include "terminal/json.h"
 #include "terminal/report.h"
 
 #include <errno.h>
@@ -278,7 +279,7 @@ static void print_totals(const import_t *import, int64_t stored, exit_code_t cod
         if (import->stopped_at > 0) {
             BSON_APPEND_INT64(report, "stopped_at", (int64_t)import->stopped_at);
         }
-        report_print_json(report);
+        json_print_relaxed(report);
         bson_destroy(report);
     } else if (code == EXIT_OK) {
         printf("Stored %s documents in %s.%s.\n", figure_count(stored).text, cli->database,

@@ -20,6 +20,7 @@ static void print_purged(const bson_t *reply)
         printf("Collections made for the coming periods: %s.\n",
                figure_count(report_int(reply, "created")).text);
     }
+    print_retired_warning(reply);
 }
 
 static exit_code_t purge(cli_t *cli)

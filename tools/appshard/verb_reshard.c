@@ -1,15 +1,23 @@
-/* appshard adopt and appshard reshard, whose reports have the same fields. */
+/* appshard adopt, reshard and unsplit, whose reports have the same fields. */
 #include "appshard/cli.h"
 
 #include "terminal/report.h"
 
 static void print_names(const bson_t *reply, const char *path, const char *label)
 {
-    bson_t names;
-    bson_iter_t name;
-    report_child(reply, path, &names);
-    for (bson_iter_init(&name, &names); bson_iter_next(&name);) {
-        printf("  %-10s %s\n", label, bson_iter_utf8(&name, NULL));
+    const char *name;
+    for (size_t i = 0; (name = report_text_item(reply, path, i)); i++) {
+        printf("  %-10s %s\n", label, name);
+    }
+}
+
+static void print_unindexed_keys(const bson_t *reply)
+{
+    const char *key;
+    for (size_t i = 0; (key = report_text_item(reply, "unindexed_keys", i)); i++) {
+        printf("Warning: no index of the program's starts with %s. Create one, or a find by it "
+               "reads every document.\n",
+               key);
     }
 }
 
@@ -24,6 +32,11 @@ static void print_resources_needed(const bson_t *reply)
     puts(report_int(reply, "holds_writes")
              ? "\nOn this standalone server, writes would wait while the copy is verified."
              : "");
+    if (report_has(reply, "min_seconds")) {
+        printf("It would take %" PRId64
+               " seconds at least, so that every program has noticed it.\n",
+               report_int(reply, "min_seconds"));
+    }
 }
 
 /* Prints what a switch to the new layout did, or in a dry run what it would do. */
@@ -31,8 +44,10 @@ static void print_switch(const bson_t *reply)
 {
     const char *namespace = report_text(reply, "namespace");
     const bool dry_run = report_int(reply, "dry_run");
-    printf("%s: %s documents %s under the new layout.\n", namespace,
-           figure_count(report_int(reply, "documents")).text, dry_run ? "would come" : "are");
+    const bool is_unsplit = report_has(reply, "unindexed_keys");
+    printf("%s: %s documents %s %s.\n", namespace,
+           figure_count(report_int(reply, "documents")).text, dry_run ? "would come" : "are",
+           is_unsplit ? "in one plain collection" : "under the new layout");
     print_names(reply, "built", dry_run ? "build" : "built");
     print_names(reply, "retired", dry_run ? "retire" : "retired");
     if (report_has(reply, "log_renamed_to")) {
@@ -47,13 +62,15 @@ static void print_switch(const bson_t *reply)
         printf("  %-10s %s rows that were made by hand, removing any without a log document\n",
                dry_run ? "mend" : "mended", figure_count(report_int(reply, "present_rows")).text);
     }
+    print_unindexed_keys(reply);
     if (dry_run) {
         print_resources_needed(reply);
         return;
     }
     printf("The switch took %s.\n", figure_seconds(report_double(reply, "switch_seconds")).text);
     if (report_has(reply, "retired.0")) {
-        printf("The old data stays until you run: appshard reshard %s --clean-up\n", namespace);
+        printf("The old data stays until you run: appshard %s %s --clean-up\n",
+               is_unsplit ? "unsplit" : "reshard", namespace);
     }
 }
 
@@ -92,7 +109,7 @@ static bool is_standalone(const cli_t *cli)
     return standalone;
 }
 
-static exit_code_t reshard(cli_t *cli)
+static exit_code_t migrate(cli_t *cli, job_fn job)
 {
     const exit_code_t code = cli_open(cli);
     if (code != EXIT_OK) {
@@ -103,28 +120,34 @@ static exit_code_t reshard(cli_t *cli)
                    "this is a standalone server, so writes will wait while the copy is verified; "
                    "reads go on");
     }
-    return cli_run_job(cli, appshard_admin_reshard, print_outcome);
+    return cli_run_job(cli, job, print_outcome);
+}
+
+static exit_code_t reshard(cli_t *cli)
+{
+    return migrate(cli, appshard_admin_reshard);
 }
 
 static exit_code_t adopt(cli_t *cli)
 {
-    const exit_code_t code = cli_open(cli);
-    if (code != EXIT_OK) {
-        return code;
+    if (!cli->options[OPTION_ABANDON] && !cli->options[OPTION_CLEAN_UP]) {
+        cli_notice(cli, "programs that use the library can go on; stop every writer that does not");
     }
-    if (!cli->options[OPTION_ABANDON]) {
-        cli_notice(cli,
-                   "stop every writer that does not use the library before adopting, and start it "
-                   "again only through the library");
-    }
-    return cli_run_job(cli, appshard_admin_adopt, print_outcome);
+    return migrate(cli, appshard_admin_adopt);
+}
+
+static exit_code_t unsplit(cli_t *cli)
+{
+    return migrate(cli, appshard_admin_unsplit);
 }
 
 #define SHARED_HELP                                                                                \
-    "  --dry-run   only tell the documents, the disk and the open files needed\n"                  \
-    "  --rate N    copy at most N documents a second\n"                                            \
-    "  --abandon   give up a run that has not switched, and drop what it built\n"
-#define SHARED_OPTIONS (TAKES(OPTION_DRY_RUN) | TAKES(OPTION_RATE) | TAKES(OPTION_ABANDON))
+    "  --dry-run     only tell what stands in the way, and the disk and open files needed\n"       \
+    "  --rate N      copy at most N documents a second\n"                                          \
+    "  --abandon     give up a run that has not switched, and drop what it built\n"                \
+    "  --clean-up    drop the old data of the runs that are done\n"
+#define SHARED_OPTIONS                                                                             \
+    (TAKES(OPTION_DRY_RUN) | TAKES(OPTION_RATE) | TAKES(OPTION_ABANDON) | TAKES(OPTION_CLEAN_UP))
 
 const verb_t VERB_ADOPT = {
     .name = "adopt",
@@ -132,8 +155,9 @@ const verb_t VERB_ADOPT = {
     .summary = "put an existing collection under its layout",
     .help = "Takes over a plain collection, or buckets that were split by hand, with their "
             "indexes, validator\n"
-            "and collation. Stop its writers first. After a kill, run it again.\n\n" SHARED_HELP
-            "  --move      move documents that lie in the wrong bucket, in place of refusing\n\n"
+            "and collation. Programs that use the library go on meanwhile. After a kill, run it "
+            "again.\n\n" SHARED_HELP
+            "  --move        move documents that lie in the wrong bucket, in place of refusing\n\n"
             "Example:\n  appshard adopt clicks --dry-run\n",
     .options = SHARED_OPTIONS | TAKES(OPTION_MOVE),
     .min_arguments = 1,
@@ -149,10 +173,25 @@ const verb_t VERB_RESHARD = {
             "write.\n"
             "Those that still have the earlier shard.ini follow by themselves. After a kill, run "
             "it again.\n\n" SHARED_HELP
-            "  --clean-up  drop the old data of the reshards and the adoption that are done\n\n"
+            "  --rename-log  add a query table at once, by giving the log another name\n\n"
             "Example:\n  appshard reshard clicks --rate 20000\n",
-    .options = SHARED_OPTIONS | TAKES(OPTION_CLEAN_UP),
+    .options = SHARED_OPTIONS | TAKES(OPTION_RENAME_LOG),
     .min_arguments = 1,
     .max_arguments = 1,
     .run = reshard,
+};
+
+const verb_t VERB_UNSPLIT = {
+    .name = "unsplit",
+    .arguments = "COLLECTION",
+    .summary = "go back to one plain collection",
+    .help =
+        "Leaves one collection under the logical name, with the program's indexes, validator and\n"
+        "collation. Programs go on meanwhile, and afterwards work with or without the library.\n"
+        "After a kill, run it again.\n\n" SHARED_HELP
+        "\nExample:\n  appshard unsplit clicks --dry-run\n",
+    .options = SHARED_OPTIONS,
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = unsplit,
 };

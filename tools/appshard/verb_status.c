@@ -28,6 +28,59 @@ static void print_warnings(const bson_t *status)
     }
 }
 
+static void print_last_run(const bson_t *status, const char *path, const char *job)
+{
+    bson_t run;
+    if (report_child(status, path, &run)) {
+        const bool found_faults = report_has(&run, "clean") && !report_int(&run, "clean");
+        printf("The last %s ended at %s%s.\n", job, report_date(&run, "at").text,
+               found_faults ? ", and found faults" : "");
+    } else {
+        printf("No %s has run.\n", job);
+    }
+}
+
+static void print_upkeep(const bson_t *status)
+{
+    const char *namespace = report_text(status, "namespace");
+    putchar('\n');
+    if (report_has(status, "oldest")) {
+        printf("The oldest document is from %s%s, %.1f hours ago.\n",
+               report_date(status, "oldest.at").text,
+               report_int(status, "oldest.exact") ? "" : " or later in that period",
+               report_double(status, "oldest.age_seconds") / 3600);
+    }
+    if (report_has(status, "retain_seconds")) {
+        print_last_run(status, "last_purge", "purge");
+    }
+    print_last_run(status, "last_verify", "verify");
+    if (report_int(status, "retired.collections") > 0) {
+        printf("Retired collections: %s, with %s. No delete or purge reaches them. To drop them, "
+               "run:\n  appshard reshard %s --clean-up\n",
+               figure_count(report_int(status, "retired.collections")).text,
+               figure_bytes(report_int(status, "retired.disk_bytes")).text, namespace);
+    }
+    if (report_has(status, "ttl_indexes.0")) {
+        printf("The TTL index %s deletes each document and each row by itself. With period and "
+               "retain\nin shard.ini, \"appshard purge\" does that far more cheaply, and the index "
+               "can go.\n",
+               report_text(status, "ttl_indexes.0"));
+    }
+    if (report_has(status, "view_complete") && !report_int(status, "view_complete")) {
+        printf("Warning: the view %s is absent or fails. Run \"appshard init\" as a user who may "
+               "use\ncollMod, and see that max_union allows for all collections of the log.\n",
+               namespace);
+    }
+}
+
+static const char *state_in_words(const bson_t *status)
+{
+    if (report_int(status, "plain")) {
+        return " (one plain collection, until \"appshard adopt\")";
+    }
+    return report_int(status, "recorded") ? "" : " (nothing is stored yet)";
+}
+
 static void print_history(const bson_t *status)
 {
     bson_t entry;
@@ -36,8 +89,8 @@ static void print_history(const bson_t *status)
                report_text(&entry, "job"), report_text(&entry, "step"));
     }
     if (report_has(status, "reshard")) {
-        printf("A run has not finished. It was last %s, with %s documents copied.\n",
-               report_text(status, "reshard.phase"),
+        printf("A run of %s has not finished. It was last %s, with %s documents copied.\n",
+               report_text(status, "reshard.job"), report_text(status, "reshard.phase"),
                figure_count(report_int(status, "reshard.copied")).text);
     }
 }
@@ -45,8 +98,7 @@ static void print_history(const bson_t *status)
 static void print_status(const bson_t *status)
 {
     bson_t table;
-    printf("%s%s\n\n", report_text(status, "namespace"),
-           report_int(status, "recorded") ? "" : " (nothing is stored yet)");
+    printf("%s%s\n\n", report_text(status, "namespace"), state_in_words(status));
     printf("  %-28s %11s %13s %10s %10s %10s\n", "table", "collections", "documents", "data",
            "on disk", "indexes");
     for (size_t i = 0; report_item(status, "tables", i, &table); i++) {
@@ -70,6 +122,7 @@ static void print_status(const bson_t *status)
                figure_count(report_int(status, "server.open_files_limit")).text);
     }
     print_shards(status);
+    print_upkeep(status);
     print_history(status);
     print_warnings(status);
 }
@@ -96,12 +149,11 @@ const verb_t VERB_STATUS = {
     .name = "status",
     .arguments = "[COLLECTION]",
     .summary = "show documents and bytes for each table, and the buckets' spread",
-    .help =
-        "Shows documents and bytes for each table, a histogram of its buckets, and any documents "
-        "that\n"
-        "went around the library. The figures are the server's own counts; no document is read.\n\n"
-        "  --prometheus  the figures in Prometheus's text format\n\n"
-        "Example:\n  appshard status clicks --json\n",
+    .help = "Shows the server's counts for each table, a histogram of its buckets, the oldest "
+            "document,\n"
+            "the last purge and verify, retired collections, and what went around the library.\n\n"
+            "  --prometheus  the figures in Prometheus's text format\n\n"
+            "Example:\n  appshard status clicks --json\n",
     .options = TAKES(OPTION_PROMETHEUS),
     .min_arguments = 0,
     .max_arguments = 1,

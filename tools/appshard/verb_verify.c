@@ -1,6 +1,7 @@
 /* appshard verify and appshard repair, which print the same list of faults. */
 #include "appshard/cli.h"
 
+#include "terminal/json.h"
 #include "terminal/report.h"
 
 /* The kinds of fault, each with the field of the report that counts it. */
@@ -45,7 +46,7 @@ static bool print_faults(const bson_t *reply)
     bson_t example;
     for (size_t i = 0; report_item(reply, "examples", i, &example); i++) {
         fputs(i == 0 ? "For example:\n  " : "  ", stdout);
-        report_print_json(&example);
+        json_print_relaxed(&example);
     }
     if (!has_faults) {
         puts("No faults.");

@@ -55,15 +55,12 @@ bool report_item(const bson_t *report, const char *path, size_t index, bson_t *i
     return found;
 }
 
-bool report_print_json(const bson_t *report)
+const char *report_text_item(const bson_t *report, const char *path, size_t index)
 {
-    char *json = bson_as_relaxed_extended_json(report, NULL);
-    if (!json) {
-        return false;
-    }
-    puts(json);
-    bson_free(json);
-    return true;
+    char *item = bson_strdup_printf("%s.%zu", path, index);
+    const char *text = report_has(report, item) ? report_text(report, item) : NULL;
+    bson_free(item);
+    return text;
 }
 
 void report_chart(const bson_t *report, const char *path)

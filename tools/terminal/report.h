@@ -17,10 +17,9 @@ double report_double(const bson_t *report, const char *path);
 bool report_child(const bson_t *report, const char *path, bson_t *part);
 /* Does the same for one element of the array at the path. */
 bool report_item(const bson_t *report, const char *path, size_t index, bson_t *item);
+/* Returns the string at that position of the array at the path, or NULL past its end. */
+const char *report_text_item(const bson_t *report, const char *path, size_t index);
 
-/* Prints one line of relaxed Extended JSON. If the document is not valid UTF-8, it prints nothing
- * and returns false. */
-bool report_print_json(const bson_t *report);
 /* Draws the array of counts at the path with chart_buckets(). */
 void report_chart(const bson_t *report, const char *path);
 
