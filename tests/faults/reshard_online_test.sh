@@ -8,15 +8,7 @@ configure "$(cat shard.ini)"
 fill "${RESHARD_CLICKS:-20000}"
 start_load "${RESHARD_CALLS:-600}"
 sed -i 's/hash = charsum/hash = xxh3/' "$APPSHARD_CONFIG"
-started=$SECONDS
-appshard reshard clicks --json >"$work/report" &
-resharder=$!
-while peak=$(awk '/VmHWM/ { print int($2 / 1024) }' "/proc/$resharder/status" 2>/dev/null) && [[ -n $peak ]]; do
-    peak_megabytes=$peak
-    sleep 0.2
-done
-wait "$resharder" || fail 'the reshard failed'
-echo "  $clicks clicks in $((SECONDS - started)) s and $peak_megabytes MB; $(grep -oE '"switch_seconds" : [0-9.]{1,5}' "$work/report")"
+run_and_measure reshard
 sleep 1
 stop_load
 expect 0 'dropped 256 old collections' appshard reshard clicks --clean-up

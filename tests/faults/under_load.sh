@@ -28,6 +28,19 @@ start_load() {
     done
 }
 
+# run_and_measure VERB: runs the job on the clicks, prints its figures, and sets peak_megabytes.
+run_and_measure() {
+    local started=$SECONDS job peak
+    appshard "$1" clicks --json >"$work/report" &
+    job=$!
+    while peak=$(awk '/VmHWM/ { print int($2 / 1024) }' "/proc/$job/status" 2>/dev/null) && [[ -n $peak ]]; do
+        peak_megabytes=$peak
+        sleep 0.2
+    done
+    wait "$job" || fail "$1 failed"
+    echo "  $clicks clicks in $((SECONDS - started)) s and $peak_megabytes MB; $(grep -oE '"switch_seconds" : [0-9.]{1,5}' "$work/report")"
+}
+
 stop_load() {
     local status=0
     kill "$load"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The manual's examples. Page by page and in order, each ini block becomes shard.ini, each C block
 # compiles, and each sh block runs. Those marked bash need a machine of their own, and do not.
+# The steps of moving.md need a service beside them, so tests/faults/moving_test.sh runs those.
 # shellcheck source=tests/scripts/check.sh
 . tests/scripts/check.sh
 
@@ -14,8 +15,7 @@ for page in README.md docs/*.md; do
     folder=$work/$(basename "$page" .md)
     mkdir "$folder"
     cp shard.ini "$folder"
-    awk -v folder="$folder" '/^```/ { kind = kind ? "" : substr($0, 4) " "; file = sprintf("%s/block%04d.%s", folder, NR, substr($0, 4)); next }
-        kind { print >file }' "$page"
+    extract_examples "$page" "$folder"
     for block in "$folder"/block*; do
         case $block in
         *.ini)
@@ -23,6 +23,7 @@ for page in README.md docs/*.md; do
             expect 0 '' appshard --config "$block" check
             ;;
         *.c) expect 0 '' cc -std=c11 -Wall -Werror -fsyntax-only -I"$top/libappshard/include" "${flags[@]}" "$block" ;;
+        */moving/*.sh) continue ;;
         *.sh) expect 0 '' env -C "$folder" bash -euo pipefail "$block" ;;
         *) continue ;;
         esac
