@@ -222,6 +222,25 @@ static void a_collection_of_the_users_is_never_taken_for_old_data(void **state)
     assert_json(stored_in(live, "things_old1"), "[{'_id': 1, 'uid': 'a', 'v': 1}]");
 }
 
+static void remove_validator(live_t *live)
+{
+    expect_done(expect_same(
+        live, json("{'op': 'command', 'doc': {'collMod': 'things', 'validator': {}}}")));
+}
+
+static void a_validator_that_is_removed_meanwhile_stays_removed(void **state)
+{
+    live_t *live = *state;
+    on_both_without_library(
+        live, "{'op': 'command', 'doc': {'create': 'things', 'validator': {'v': {'$gt': 0}}}}");
+    on_both_without_library(live, "{'op': 'insert_one', 'doc': {'_id': 1, 'uid': 'a', 'v': 1}}");
+    use_layout(live, PLAIN_SPLIT);
+    const interruption_t removal = {"copying", remove_validator};
+    assert_ok(try_job(live, appshard_admin_adopt, PLAIN_SPLIT, "{}", removal), live->error);
+    insert_all(live, "[{'_id': 2, 'uid': 'a', 'v': -1}]");
+    expect_same(live, json("{'op': 'find'}"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -236,6 +255,7 @@ int main(void)
         ON_REPLICA_SET(running_programs_follow_to_a_query_table),
         ON_REPLICA_SET(the_schema_at_the_switch_is_carried_over),
         ON_STANDALONE(a_collection_of_the_users_is_never_taken_for_old_data),
+        ON_REPLICA_SET(a_validator_that_is_removed_meanwhile_stays_removed),
     };
     return RUN_LIVE_TESTS(tests);
 }

@@ -146,6 +146,65 @@ static void a_document_whose_row_has_expired_can_be_renewed(void **state)
     expect_left(live, 4);
 }
 
+#define TWO_BUCKETS "key = uid\nbuckets = 2\n"
+
+static side_t outsider;
+
+/* The new log has the TTL index until the run drops it there, and the monitor may use it so long.
+ */
+static void expire_in_new_log(live_t *live, const char *command)
+{
+    if (strcmp(command, "dropIndexes") != 0) {
+        return;
+    }
+    live->before_command = NULL;
+    const bson_t *expiry =
+        json("{'op': 'delete_one', 'on': 'things_g2_001', 'filter': {'_id': 1}}");
+    assert_int_equal(number_at(run_on_driver(&outsider, expiry), "reply.deletedCount"), 1);
+}
+
+static void drop_the_ttl(live_t *live)
+{
+    expect_done(expect_same(
+        live, json("{'op': 'command', 'doc': {'dropIndexes': 'things', 'index': 'expiry'}}")));
+    live->before_command = expire_in_new_log;
+}
+
+static void a_ttl_that_ends_during_a_reshard_takes_no_document_along(void **state)
+{
+    live_t *live = *state;
+    set_monitor(live, false);
+    use_layout(live, PLAIN_SPLIT);
+    expect_done(expect_same(live, json(HOUR_TTL)));
+    expect_done(expect_same(live, json("%s", old_and_new())));
+    outsider = (side_t){run_on_driver, mongoc_client_new(live->uri), live->database, NULL, NULL};
+    const interruption_t ending = {"copying", drop_the_ttl};
+    assert_ok(try_job(live, appshard_admin_reshard, TWO_BUCKETS, "{}", ending), live->error);
+    assert_null(live->before_command);
+    mongoc_client_destroy(outsider.client);
+    expect_same(live, json("{'op': 'find'}"));
+}
+
+static void write_behind_the_copy(live_t *live)
+{
+    expect_same(
+        live, json("{'op': 'insert_one', 'doc': {'_id': 0, 'uid': 'a', 'ts': %s}}", hours_ago(0)));
+    expect_same(live, json("{'op': 'delete_one', 'filter': {'_id': 1}}"));
+}
+
+static void a_reshard_keeps_the_writes_to_documents_that_soon_expire(void **state)
+{
+    live_t *live = *state;
+    set_monitor(live, false);
+    use_layout(live, PLAIN_SPLIT);
+    expect_done(expect_same(live, json(TTL_INDEX(", 'expireAfterSeconds': 30"))));
+    expect_same(
+        live, json("{'op': 'insert_one', 'doc': {'_id': 1, 'uid': 'a', 'ts': %s}}", hours_ago(0)));
+    const interruption_t writes = {"copying", write_behind_the_copy};
+    assert_ok(try_job(live, appshard_admin_reshard, TWO_BUCKETS, "{}", writes), live->error);
+    expect_same(live, json("{'op': 'find'}"));
+}
+
 static int leave_monitor_on(void **state)
 {
     set_monitor(*state, true);
@@ -161,6 +220,8 @@ int main(void)
         ON_STANDALONE(a_table_without_the_field_is_named),
         ON_BOTH(a_half_done_expiry_is_no_fault_and_ends_with_the_ttl),
         ON_BOTH(a_document_whose_row_has_expired_can_be_renewed),
+        ON_REPLICA_SET(a_ttl_that_ends_during_a_reshard_takes_no_document_along),
+        ON_REPLICA_SET(a_reshard_keeps_the_writes_to_documents_that_soon_expire),
     };
     for (size_t i = 0; i < COUNT_OF(tests); i++) {
         tests[i].teardown_func = leave_monitor_on;

@@ -67,6 +67,13 @@ static status_t repair_copies(const faults_t *faults, const fault_tally_t *tally
     return copies_sync(runner->migration, &changes, &runner->applier.deferred_ids);
 }
 
+/* The new tables keep an index that the program has dropped until their schema is next aligned. */
+static const bson_t *ttls_of_new_tables(call_t *call)
+{
+    const bson_t *schema = catalog_record(call)->reshard.schema;
+    return ttl_indexes(&call->arena, doc_child(&call->arena, schema, "indexes"));
+}
+
 status_t runner_verify(runner_t *runner)
 {
     migration_t *migration = runner->migration;
@@ -77,7 +84,7 @@ status_t runner_verify(runner_t *runner)
                                .repair_context = runner};
     audit_result_t result;
     runner->audited_ttls =
-        ttl_indexes(&migration->call->call_arena, catalog_record(migration->call)->indexes);
+        arena_copy(&migration->call->call_arena, ttls_of_new_tables(migration->call));
     TRY(change_applier_catch_up(&runner->applier));
     TRY(audit_run(&spec, &result));
     return state_add_history(migration, "verified");
@@ -86,9 +93,14 @@ status_t runner_verify(runner_t *runner)
 status_t runner_verify_if_ttl_has_changed(runner_t *runner)
 {
     call_t *call = runner->migration->call;
-    if (doc_is_empty(runner->audited_ttls) ||
-        bson_equal(runner->audited_ttls,
-                   ttl_indexes(&call->arena, catalog_record(call)->indexes))) {
+    const bson_t *ttls = ttls_of_new_tables(call);
+    if (!runner->audited_ttls || bson_equal(runner->audited_ttls, ttls)) {
+        return STATUS_OK;
+    }
+    /* A first TTL has removed nothing that the log will not lose too, but it may end in its turn.
+     */
+    if (bson_empty(runner->audited_ttls)) {
+        runner->audited_ttls = arena_copy(&call->call_arena, ttls);
         return STATUS_OK;
     }
     return runner_verify(runner);

@@ -10,7 +10,7 @@ typedef struct {
     change_applier_t applier;
     int64_t leases_end_at; /* After this moment no process trusts a record from before the run. */
     int64_t repaired;      /* The faults that audits have found in the new tables. */
-    const bson_t *audited_ttls; /* The program's TTL indexes when the last audit began. */
+    const bson_t *audited_ttls; /* The new tables' TTL indexes since an audit, or NULL. */
 } runner_t;
 
 /* The runner must not be moved afterwards. */

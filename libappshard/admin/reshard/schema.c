@@ -98,6 +98,22 @@ bool migration_schema_is_aligned(const migration_t *migration)
            bson_equal(record_schema(&migration->call->arena, record), record->reshard.schema);
 }
 
+/* The server lists neither of these options once it is turned off, so the record then lacks it. */
+static void append_removed_options(call_t *call, const table_t *table, bson_t *modify)
+{
+    arena_t *arena = &call->arena;
+    const bson_t *aligned = doc_child(arena, catalog_record(call)->reshard.schema, "options");
+    const bson_t *earlier = schema_options(arena, table, aligned);
+    const bson_t *turned_off = DOC(arena, "validator", "{", "}", "changeStreamPreAndPostImages",
+                                   "{", "enabled", BCON_BOOL(false), "}");
+    DOC_EACH (option, turned_off) {
+        const char *name = bson_iter_key(&option);
+        if (doc_has(earlier, name) && !doc_has(modify, name)) {
+            doc_append_iter(modify, &option);
+        }
+    }
+}
+
 /* Drops all of the program's indexes, and sets the record's options. make_tables() then builds the
  * indexes that the record has. */
 static status_t reset_collection(migration_t *migration, const table_t *table, const char *name)
@@ -118,6 +134,7 @@ static status_t reset_collection(migration_t *migration, const table_t *table, c
     bson_t *modify = DOC(arena, "collMod", BCON_UTF8(name));
     doc_append_only(modify, schema_options(arena, table, catalog_record(call)->options),
                     CHANGEABLE_OPTIONS);
+    append_removed_options(call, table, modify);
     return owned_command(migration, name, modify);
 }
 

@@ -223,13 +223,15 @@ static const char *surviving_collection(const fault_t *fault)
     return fault->kind == FAULT_ORPHANED_ROW ? fault->collection : NULL;
 }
 
-/* The server deletes an expired document and its rows one after another; see plan/ttl.h. */
+/* The server deletes an expired document and its rows one after another; see plan/ttl.h. A table
+ * that is being built gets no such benefit of the doubt, because only this audit brings it the
+ * writes that were made during its copy. */
 static status_t forgive_expired(const recheck_t *recheck, const table_t *copy, faults_t *faults)
 {
     call_t *call = recheck->call;
     const bson_t *expired =
         ttl_expired_filter(&call->arena, catalog_record(call)->indexes, clock_wall_milliseconds());
-    if (!expired || !copy) {
+    if (!expired || !copy || copy->state == TABLE_BUILDING) {
         return STATUS_OK;
     }
     id_lookups_t survivors = {0};
