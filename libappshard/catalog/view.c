@@ -235,6 +235,24 @@ static bool is_ours_to_keep(const call_t *call)
     return record->has_view && record->lock == LOCK_NONE;
 }
 
+/* A drop or a rename may have passed the view before it was made. It would then stay without a
+ * record, and the name could not be used again. */
+static status_t show_unless_dropped(call_t *call, periods_t periods, bool *has_changed)
+{
+    TRY(show_periods(call, catalog_log(call), periods, has_changed));
+    if (!*has_changed) {
+        return STATUS_OK;
+    }
+    record_t record;
+    TRY(catalog_read_record(call, &record));
+    if (record_exists(&record) && record.lock != LOCK_DROP && record.lock != LOCK_RENAME) {
+        return STATUS_OK;
+    }
+    const bson_t *entry;
+    TRY(read_entry(call, &entry));
+    return is_view(entry) ? drop(call, call_logical(call)) : STATUS_OK;
+}
+
 status_t view_prepare_period(call_t *call, period_unit_t unit, int32_t period)
 {
     if (!is_ours_to_keep(call) || unit != catalog_log(call)->period) {
@@ -248,7 +266,7 @@ status_t view_prepare_period(call_t *call, period_unit_t unit, int32_t period)
     periods_t periods = {0};
     VEC_PUSH(&call->arena, periods, period);
     bool has_changed;
-    return show_periods(call, catalog_log(call), periods, &has_changed);
+    return show_unless_dropped(call, periods, &has_changed);
 }
 
 /* A change may have undone a later one of another process, so each is followed by another look at
@@ -259,7 +277,7 @@ status_t view_sync(call_t *call)
     retry_t retry = {0};
     while (is_ours_to_keep(call)) {
         bool has_changed = false;
-        TRY(show_periods(call, catalog_log(call), (periods_t){0}, &has_changed));
+        TRY(show_unless_dropped(call, (periods_t){0}, &has_changed));
         if (!has_changed || !retry_allowed(call, &retry, RETRY_IDEMPOTENT_STEP)) {
             break;
         }

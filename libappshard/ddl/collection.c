@@ -126,14 +126,14 @@ static status_t drop_collections(call_t *call, const char *first)
 {
     strings_t names = {0};
     TRY(inventory_names(call, &names));
-    TRY(drop_tables_except(call, &names, first));
-    TRY(drop_leftovers(call, &names, false));
-    TRY(drop_first_partition(call, &names, first));
+    /* A view goes first, so that it never shows a part of the log. */
     const char *logical = call_logical(call);
     if (strings_contain(&names, logical) && strcmp(first, logical) != 0) {
-        return drop_physical(call, logical);
+        TRY(drop_physical(call, logical));
     }
-    return STATUS_OK;
+    TRY(drop_tables_except(call, &names, first));
+    TRY(drop_leftovers(call, &names, false));
+    return drop_first_partition(call, &names, first);
 }
 
 /* The drop's lock is kept in the record, so collections without a record get one first. */

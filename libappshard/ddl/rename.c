@@ -221,6 +221,10 @@ static status_t rename_table(rename_t *rename, const table_t *table, const strin
 static status_t move_and_unlock(rename_t *rename)
 {
     call_t *from = &rename->from;
+    /* A view goes first, so that it never shows a part of the log. */
+    if (catalog_record(from)->has_view) {
+        TRY(drop_physical(from, call_logical(from)));
+    }
     const layout_t *layout = catalog_layout(from);
     strings_t names = {0};
     TRY(inventory_names(from, &names));
@@ -228,9 +232,6 @@ static status_t move_and_unlock(rename_t *rename)
         TRY(rename_table(rename, &layout->tables.items[t], &names));
     }
     TRY(drop_leftovers(from, &names, false));
-    if (catalog_record(from)->has_view) {
-        TRY(drop_physical(from, call_logical(from)));
-    }
     TRY(unlock_target(rename));
     return record_remove(from);
 }

@@ -167,6 +167,58 @@ static void a_rename_takes_it_along(void **state)
     assert_null(strstr(collection_names(live), "things"));
 }
 
+static void read_all_or_nothing(live_t *live, const char *command)
+{
+    (void)live;
+    const bson_t *counted = run_on_driver(&reader, json("{'op': 'count_documents'}"));
+    if (number_at(counted, "count") != 0 && number_at(counted, "count") != 20) {
+        fail_msg("before %s: %s", command, json_text(counted));
+    }
+}
+
+static void it_shows_no_part_of_a_log_that_is_being_dropped_or_renamed(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT "view = yes\n[collection other]\nnamespace = @.other\n" PLAIN_SPLIT
+                                 "view = yes\n");
+    reader = (side_t){run_on_driver, mongoc_client_new(live->uri), live->database, NULL, NULL};
+    insert_numbered(live, 20);
+    live->before_command = read_all_or_nothing;
+    expect_same(live, json("{'op': 'drop'}"));
+    live->before_command = NULL;
+    insert_numbered(live, 20);
+    live->before_command = read_all_or_nothing;
+    assert_ok(
+        appshard_collection_rename(live->things, live->database, "other", false, &live->error),
+        live->error);
+    live->before_command = NULL;
+    mongoc_client_destroy(reader.client);
+}
+
+static void drop_before_view_is_made(live_t *live, const char *command)
+{
+    if (strcmp(command, "create") != 0) {
+        return;
+    }
+    live->before_command = NULL;
+    const side_t rival = rival_open(live, WITH_VIEW);
+    expect_done(rival_step(&rival, json("{'op': 'drop'}")));
+    rival_close(&rival);
+}
+
+static void a_drop_beside_a_first_write_leaves_the_collection_usable(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, WITH_VIEW);
+    live->before_command = drop_before_view_is_made;
+    (void)step_through(live, json("{'op': 'insert_one', 'doc': {'ts': %s}}", hours_ago(0)));
+    assert_null(live->before_command);
+    expect_done(step_through(live, json("{'op': 'delete_many'}")));
+    insert_aged(live, 1, 0);
+    expect_same(live, json("{'op': 'find'}"));
+    expect_same_around(live, "{'op': 'find'}");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -178,6 +230,8 @@ int main(void)
         ON_BOTH(writers_that_race_to_new_periods_leave_it_complete),
         ON_REPLICA_SET(it_is_complete_before_each_command_of_a_reshard),
         ON_STANDALONE(a_rename_takes_it_along),
+        ON_STANDALONE(it_shows_no_part_of_a_log_that_is_being_dropped_or_renamed),
+        ON_STANDALONE(a_drop_beside_a_first_write_leaves_the_collection_usable),
     };
     return RUN_LIVE_TESTS(tests);
 }
