@@ -42,18 +42,14 @@ static status_t any_has_documents(call_t *call, const destination_refs_t *collec
     return STATUS_OK;
 }
 
-/* No listing shows a collection that an open transaction has made, so this waits for those. Only on
- * a replica set does a transaction make one. */
+/* No listing shows a collection that an open transaction has made, so this waits for those. */
 static status_t await_transactions(call_t *call, const far_period_t *far)
 {
-    if (catalog_deployment(call) != DEPLOYMENT_REPLICA_SET) {
-        return STATUS_OK;
-    }
     VEC_EACH (t, far->tables) {
         const destination_refs_t all =
             destinations_of_period(call, far->tables.items[t], far->period);
         VEC_EACH (i, all) {
-            TRY(await_exclusive_lock(call, all.items[i]->name));
+            TRY(await_making_transactions(call, all.items[i]->name));
         }
     }
     return STATUS_OK;

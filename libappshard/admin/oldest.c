@@ -59,7 +59,7 @@ static status_t search_period(call_t *call, const collection_set_t *log, int32_t
     }
     int64_t documents;
     TRY(sizes_count_checking_zero(call, &names, &documents));
-    if (documents == 0) {
+    if (names.count == 0 || documents == 0) {
         return STATUS_OK;
     }
     bool is_cheap = documents <= MAX_SCANNED_DOCUMENTS;

@@ -85,7 +85,7 @@ static status_t retired_job(const job_t *job)
 {
     call_t *call = job->call;
     const bson_t *filter = doc_child(&call->arena, job->opts, "filter");
-    int64_t holding;
+    int64_t holding = 0;
     TRY(catalog_refresh(call));
     TRY(retired_report(call, job->report));
     TRY(retired_count_holding(call, filter ? filter : arena_doc(&call->arena), &holding));

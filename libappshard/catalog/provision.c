@@ -194,6 +194,30 @@ static status_t make_beside_callers_transaction(call_t *call, const destination_
     }
 }
 
+static bool all_exist(const destination_refs_t *destinations)
+{
+    VEC_EACH (i, *destinations) {
+        if (!destinations->items[i]->has_uuid) {
+            return false;
+        }
+    }
+    return true;
+}
+
+const char *provision_lock_name(call_t *call)
+{
+    return arena_printf(&call->arena, "%s.appshard_making", call_logical(call));
+}
+
+static status_t lock_if_any_is_absent(call_t *call, const destination_refs_t *destinations)
+{
+    if (all_exist(destinations)) {
+        return STATUS_OK;
+    }
+    const bson_t *find = DOC(&call->arena, "find", BCON_UTF8(provision_lock_name(call)));
+    return run_read_command(call, find, NULL);
+}
+
 static bool transaction_can_make(call_t *call, const table_t *table)
 {
     return catalog_deployment(call) == DEPLOYMENT_REPLICA_SET &&
@@ -218,22 +242,13 @@ static status_t make_for_callers_transaction(call_t *call, const destination_ref
     if (outside.count > 0) {
         TRY(make_beside_callers_transaction(call, &outside));
     }
+    TRY(lock_if_any_is_absent(call, &inside));
     const status_t status = make_each(call, &inside, IN_CALLERS_TRANSACTION);
     if (!status_has_code(status, SERVER_INVALID_OPTIONS)) {
         return status;
     }
     TRY(make_beside_callers_transaction(call, &inside));
     return status_with_transient_label(call, status);
-}
-
-static bool all_exist(const destination_refs_t *destinations)
-{
-    VEC_EACH (i, *destinations) {
-        if (!destinations->items[i]->has_uuid) {
-            return false;
-        }
-    }
-    return true;
 }
 
 static status_t make_from_catalog(call_t *call, const destination_refs_t *destinations)

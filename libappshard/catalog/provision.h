@@ -20,4 +20,9 @@ typedef enum {
 MUST_CHECK status_t provision(call_t *call, destination_t *destinations, size_t count,
                               provision_mode_t mode);
 
+/* No listing shows a collection that an open transaction has made. So such a transaction first
+ * reads this collection, which never exists, and whoever must wait for it can wait for that lock.
+ */
+const char *provision_lock_name(call_t *call);
+
 #endif

@@ -10,15 +10,40 @@
 #include "server/time_limit.h"
 #include "write/write.h"
 
-/* No command only takes a collection's exclusive lock. But dropIndexes takes it before it looks for
- * the index, and no index can have an empty name. */
+/* No command only takes a collection's exclusive lock. So each wait is a command that takes it, and
+ * that the server must then reject. */
+static status_t as_wait(status_t status)
+{
+    const bool has_waited =
+        status_is_rejection(status) && !status_has_code(status, SERVER_MAX_TIME_MS_EXPIRED);
+    return has_waited ? STATUS_OK : status;
+}
+
+/* No index can have an empty name. */
 status_t await_exclusive_lock(call_t *call, const char *name)
 {
     const arena_t mark = call->arena;
     const bson_t *command = DOC(&call->arena, "dropIndexes", BCON_UTF8(name), "index", "");
     const status_t status = run_internal_write(call, DURABILITY_PRIMARY, command, NULL);
     arena_rewind(&call->arena, &mark);
-    return status_has_code(status, SERVER_MAX_TIME_MS_EXPIRED) ? status : STATUS_OK;
+    return as_wait(status);
+}
+
+/* dropIndexes does not wait where the collection is absent. A rename does, and no collection has
+ * the UUID of zeros that this one expects. */
+status_t await_making_transactions(call_t *call, const char *name)
+{
+    if (catalog_deployment(call) != DEPLOYMENT_REPLICA_SET) {
+        return STATUS_OK;
+    }
+    const arena_t mark = call->arena;
+    const char *namespace = call_namespace(call, name);
+    bson_t *command = DOC(&call->arena, "renameCollection", BCON_UTF8(namespace), "to",
+                          BCON_UTF8(arena_printf(&call->arena, "%s_", namespace)));
+    destination_expect_uuid(&(destination_t){.name = name, .has_uuid = true}, command);
+    const status_t status = run_internal_read(call, "admin", command, NULL);
+    arena_rewind(&call->arena, &mark);
+    return as_wait(status);
 }
 
 static status_t await_exclusive_locks(call_t *call)
@@ -29,7 +54,9 @@ static status_t await_exclusive_locks(call_t *call)
     VEC_EACH (t, layout->tables) {
         const collection_set_t existing = inventory_select(call, &layout->tables.items[t], &names);
         VEC_EACH (i, existing.names) {
-            TRY(await_exclusive_lock(call, existing.names.items[i]));
+            const status_t status = await_exclusive_lock(call, existing.names.items[i]);
+            /* The command itself may need no right to drop indexes. */
+            TRY(status_tolerate(status, SERVER_UNAUTHORIZED));
         }
     }
     return STATUS_OK;

@@ -19,8 +19,11 @@ MUST_CHECK status_t ddl_make_first_partition(call_t *call);
 /* Returns a copy of the command that names another collection. */
 bson_t *command_on(arena_t *arena, const bson_t *command, const char *collection);
 
-/* Waits for the open transactions that have used the collection, whether or not it exists. */
+/* Waits for the open transactions that have used the collection, if it exists. */
 MUST_CHECK status_t await_exclusive_lock(call_t *call, const char *name);
+/* The same for one that may be absent, as it seems while a transaction is making it. Only on a
+ * replica set does a transaction make one, so elsewhere this does nothing. */
+MUST_CHECK status_t await_making_transactions(call_t *call, const char *name);
 /* Drops one collection or view, if it exists. */
 MUST_CHECK status_t drop_physical(call_t *call, const char *name);
 /* Drops what inventory_leftovers() gives. */

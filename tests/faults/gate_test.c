@@ -136,12 +136,55 @@ static void other_clients_read_the_log_while_it_gets_a_query_table(void **state)
     assert_int_equal(number_at(stored_record(live), "format"), 1);
 }
 
+static void a_wait_for_transactions_that_is_cut_short_stops_the_switch(void **state)
+{
+    live_t *live = *state;
+    fill_plain(live);
+    command_around(live, "admin",
+                   json("{'configureFailPoint': 'failCommand', 'mode': {'times': 1}, 'data': "
+                        "{'failCommands': ['dropIndexes'], 'errorCode': 11601}}"));
+    assert_null(try_job(live, appshard_admin_adopt, LOG_AND_QUERY, "{}", (interruption_t){0}));
+    run_job(live, appshard_admin_adopt, "{}");
+    expect_clean(live);
+}
+
+static void start_committing(live_t *live)
+{
+    (void)live;
+    writers[0].thread = rival_commit_later(&writers[0].side);
+}
+
+/* No listing shows a collection until the transaction that makes it has committed. */
+static void the_switch_waits_for_a_transaction_that_makes_a_bucket(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
+    side_t *side = &writers[0].side;
+    *side = rival_open(live, PLAIN_SPLIT);
+    side->session = mongoc_client_start_session(side->client, NULL, NULL);
+    assert_true(mongoc_client_session_start_transaction(side->session, NULL, NULL));
+    const bson_t *insert = json("{'op': 'insert_one', 'doc': {'_id': 2, 'uid': 'b'}}");
+    expect_done(rival_step(side, insert));
+    expect_done(step_on_oracle(live, insert));
+    const interruption_t commit = {"catching up", start_committing};
+    assert_ok(try_job(live, appshard_admin_reshard, "key = uid\nbuckets = 2\n", "{}", commit),
+              live->error);
+    pthread_join(writers[0].thread, NULL);
+    mongoc_client_session_destroy(side->session);
+    side->session = NULL;
+    rival_close(side);
+    expect_same(live, json("{'op': 'find'}"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_BOTH(the_switch_waits_for_writers_that_know_of_it),
         ON_REPLICA_SET(a_writer_that_is_held_up_for_the_whole_run_is_told),
         ON_REPLICA_SET(other_clients_read_the_log_while_it_gets_a_query_table),
+        ON_REPLICA_SET(a_wait_for_transactions_that_is_cut_short_stops_the_switch),
+        ON_REPLICA_SET(the_switch_waits_for_a_transaction_that_makes_a_bucket),
     };
     return RUN_LIVE_TESTS(tests);
 }

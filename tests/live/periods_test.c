@@ -266,14 +266,6 @@ static void a_purge_records_a_period_that_hides_documents(void **state)
     assert_int_equal(count_of(live, "things"), 1);
 }
 
-static void commit_before_the_wait(live_t *live, const char *name)
-{
-    if (strcmp(name, "dropIndexes") == 0) {
-        live->before_command = NULL;
-        assert_true(mongoc_client_session_commit_transaction(race.writer.session, NULL, NULL));
-    }
-}
-
 /* No listing shows a collection that an open transaction has made. */
 static void a_period_that_an_open_transaction_makes_stays_recorded(void **state)
 {
@@ -283,8 +275,10 @@ static void a_period_that_an_open_transaction_makes_stays_recorded(void **state)
     race.writer.session = mongoc_client_start_session(race.writer.client, NULL, NULL);
     assert_true(mongoc_client_session_start_transaction(race.writer.session, NULL, NULL));
     expect_done(rival_step(&race.writer, insert_step(1, FAR_OFF)));
-    live->before_command = commit_before_the_wait;
-    assert_int_equal(purge_and_read(live, "empty_periods"), 0);
+    const pthread_t committer = rival_commit_later(&race.writer);
+    const int64_t removed = purge_and_read(live, "empty_periods");
+    pthread_join(committer, NULL);
+    assert_int_equal(removed, 0);
     assert_int_equal(count_of(live, "things"), 1);
     mongoc_client_session_destroy(race.writer.session);
     rival_close(&race.writer);

@@ -24,6 +24,20 @@ const bson_t *rival_step(const side_t *rival, const bson_t *step)
     return run_on_library(rival, step);
 }
 
+static void *commit_after_a_while(void *session)
+{
+    sleep(5);
+    BSON_ASSERT(mongoc_client_session_commit_transaction(session, NULL, NULL));
+    return NULL;
+}
+
+pthread_t rival_commit_later(const side_t *rival)
+{
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, commit_after_a_while, rival->session), 0);
+    return thread;
+}
+
 static void count_down_to_death(const mongoc_apm_command_started_t *event)
 {
     int *remaining = mongoc_apm_command_started_get_context(event);

@@ -4,10 +4,15 @@
 
 #include "support/live.h"
 
+#include <pthread.h>
+
 /* It has the test's database and this layout. Close it with rival_close(). */
 side_t rival_open(const live_t *live, const char *layout);
 void rival_close(const side_t *rival);
 const bson_t *rival_step(const side_t *rival, const bson_t *step);
+/* Commits the rival's transaction in a thread, for pthread_join(), late enough that a job which
+ * does not wait for it has ended. */
+pthread_t rival_commit_later(const side_t *rival);
 
 /* Runs `work` in a child process that ends without warning just before its command number
  * `position`. Returns false if the work ended first. */

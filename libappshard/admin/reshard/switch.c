@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "catalog/gate.h"
 #include "catalog/inventory.h"
+#include "catalog/provision.h"
 #include "catalog/record_update.h"
 #include "catalog/view.h"
 #include "ddl/physical.h"
@@ -151,6 +152,7 @@ static status_t lock_when_ready(runner_t *runner, int64_t *locked_at)
         TRY(prepare_switch(runner));
         *locked_at = bson_get_monotonic_time();
         TRY(state_lock_for_switch(migration));
+        TRY(await_making_transactions(migration->call, provision_lock_name(migration->call)));
         bool is_drained;
         TRY(drain_gate(migration, &is_drained));
         TRY(migration_record_plain_schema(migration));
