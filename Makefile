@@ -42,7 +42,8 @@ LIBRARY_OBJECTS := $(call objects,$(LAYERS:%=libappshard/%/*.c))
 PRELOAD_OBJECTS := $(call objects,libappshard/preload/*.c $(patsubst %,libappshard/base/%.c,arena doc error lock map))
 TERMINAL_OBJECTS := $(call objects,tools/terminal/*.c)
 INPUT_OBJECTS := $(call objects,tools/input/*.c)
-COMMAND_OBJECTS := $(call objects,tools/appshard/*.c) $(INPUT_OBJECTS)
+INPUT_LIBS := -lcsv -lyajl -lz -lresolv
+COMMAND_OBJECTS := $(call objects,tools/appshard/*.c libappshard/base/encoding.c) $(INPUT_OBJECTS)
 DEMO_OBJECTS := $(call objects,demo/*.c)
 
 SHARED := $(BUILD)/lib/libappshard.so
@@ -65,6 +66,7 @@ QUIET = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo "  $(1
 
 $(BUILD)/obj/libappshard/%.o: PART_CFLAGS = -Ilibappshard -fPIC -fvisibility=hidden
 $(BUILD)/obj/tools/%.o $(BUILD)/obj/demo/%.o: PART_CFLAGS = -Itools
+$(BUILD)/obj/tools/input/reader.o: PART_CFLAGS = -Itools -Ilibappshard
 # This file needs a tail call under any CFLAGS; its first comment says why.
 $(BUILD)/obj/libappshard/preload/dlopen.o: LAST_CFLAGS = -O2 -foptimize-sibling-calls -fno-sanitize=all
 
@@ -97,7 +99,7 @@ $(STATIC): $(LIBRARY_OBJECTS)
 
 $(BUILD)/bin/appshard: $(COMMAND_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	@mkdir -p $(@D)
-	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_SHARED) -lcsv -ldl -lm
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_SHARED) $(INPUT_LIBS) -ldl -lm
 
 $(BUILD)/bin/clicklog: $(DEMO_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	@mkdir -p $(@D)

@@ -133,7 +133,7 @@ FUZZERS ?= config import planner
 $(BUILD)/obj/tests/fuzz/%.o: PART_CFLAGS = -Ilibappshard -Itools
 $(TEST_BIN)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(INPUT_OBJECTS) \
 		$(call objects,$(patsubst %,libappshard/%/*.c,base layout config plan)) $(LINK_SETTINGS)
-	$(call link,-fsanitize=fuzzer -lcsv $(PACKAGE_LIBS))
+	$(call link,-fsanitize=fuzzer $(INPUT_LIBS) $(PACKAGE_LIBS))
 
 fuzz:
 	+@tools/install-packages.sh build fuzz && $(MAKE) -s -j$(shell nproc) $(FUZZERS:%=fuzz-%) CC=clang WERROR= \

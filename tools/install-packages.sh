@@ -34,6 +34,8 @@ for job in "$@"; do
         need libinih-dev pkg-config --exists inih
         need libxxhash-dev pkg-config --exists libxxhash
         need libcsv-dev has_header csv.h
+        need libyajl-dev has_header yajl/yajl_parse.h
+        need zlib1g-dev has_header zlib.h
         ;;
     unit)
         need libcmocka-dev pkg-config --exists cmocka
@@ -46,6 +48,7 @@ for job in "$@"; do
         need openssl command -v openssl
         need groff-base command -v groff
         need busybox command -v busybox
+        need jq command -v jq
         need python3-pymongo /usr/bin/python3 -c 'import pymongo'
         ;;
     php)

@@ -84,6 +84,20 @@ const char *appshard_get_time_field(const appshard_t *shard, const char *databas
     return layout ? layout->time_field : NULL;
 }
 
+const char *appshard_get_key_field(const appshard_t *shard, const char *database,
+                                   const char *collection, size_t index)
+{
+    const layout_t *layout = config_lookup(&shard->config, database, collection).layout;
+    for (size_t t = 0; layout && t < layout->tables.count; t++) {
+        const strings_t *key = &layout->tables.items[t].key;
+        if (index < key->count) {
+            return key->items[index];
+        }
+        index -= key->count;
+    }
+    return NULL;
+}
+
 bool collection_is_listed(const appshard_collection_t *collection)
 {
     return collection->target.state != NULL;

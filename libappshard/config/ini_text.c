@@ -1,28 +1,13 @@
 /* Undoes what editors and web pages do to a text file. */
 #include "config/ini_text.h"
 
+#include "base/encoding.h"
 #include "base/error.h"
 
 #include <iconv.h>
 
-/* A configuration starts with a byte-order mark or with an ASCII character, and in UTF-16 either
- * one shows the byte order. Returns the encoding's name for iconv, or NULL if it is not UTF-16. */
-static const char *detect_utf16(const uint8_t *bytes, size_t length)
-{
-    if (length < 2) {
-        return NULL;
-    }
-    if ((bytes[0] == 0xFF && bytes[1] == 0xFE) || (bytes[0] != 0 && bytes[1] == 0)) {
-        return "UTF-16LE";
-    }
-    if ((bytes[0] == 0xFE && bytes[1] == 0xFF) || (bytes[0] == 0 && bytes[1] != 0)) {
-        return "UTF-16BE";
-    }
-    return NULL;
-}
-
 /* Changes `length` from that of the input to that of the result. Returns NULL for bad input. */
-static char *from_utf16(arena_t *arena, const char *encoding, const uint8_t *bytes, size_t *length)
+static char *to_utf8(arena_t *arena, const char *encoding, const uint8_t *bytes, size_t *length)
 {
     iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1) {
@@ -62,10 +47,10 @@ static void unify_white_space(char *text)
 char *ini_text_decode(arena_t *arena, const char *path, const uint8_t *bytes, size_t length,
                       bson_error_t *error)
 {
-    const char *encoding = detect_utf16(bytes, length);
+    const char *encoding = encoding_by_first_bytes((const char *)bytes, length);
     char *text;
     if (encoding) {
-        text = from_utf16(arena, encoding, bytes, &length);
+        text = to_utf8(arena, encoding, bytes, &length);
     } else {
         text = arena_strndup(arena, (const char *)bytes, length);
     }

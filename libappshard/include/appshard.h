@@ -79,6 +79,10 @@ bool appshard_is_listed(const appshard_t *shard, const char *database, const cha
 /* The time_field of a listed collection, or NULL. The shard owns it. */
 const char *appshard_get_time_field(const appshard_t *shard, const char *database,
                                     const char *collection);
+/* The key fields of a listed collection's tables, one for each `index` from 0, and then NULL. A
+ * field comes once for each table that has it. The shard owns them. */
+const char *appshard_get_key_field(const appshard_t *shard, const char *database,
+                                   const char *collection, size_t index);
 
 /* The layouts with their defaults filled in, as `appshard check --json` prints them. No I/O. */
 void appshard_describe(const appshard_t *shard, bson_t *reply);

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: fuzz.sh TARGET SECONDS. It starts from the project's own samples, and from the inputs in
 # tests/fuzz/found/TARGET, each of which once failed.
+# shellcheck disable=SC2016 # the dollar signs are Extended JSON's
 set -euo pipefail
 
 target=$1
@@ -15,6 +16,8 @@ import)
     cp tests/data/every-type.jsonl "$corpus"
     printf 'id;a.ts;n;a.b\r\n007;2026-12-25T08:00+01:00;1.5;"x""\ny"\r\n' >"$corpus/csv"
     printf '[{"ts": 1798185600}, {"a": {"ts": "2026-12-25"}}]' | tee "$corpus/array" | iconv -t UTF-16 >"$corpus/utf-16"
+    gzip <"$corpus/csv" >"$corpus/gzip"
+    printf '{"a": [NaN, "\\ud83d\\ude00", {"$regex": "a", "$options": "i"}]}\n' >"$corpus/words"
     printf '\x14\0\0\0\x03a\0\x0C\0\0\0\x10b\0\x01\0\0\0\0\0' >"$corpus/bson"
     ;;
 planner)

@@ -42,35 +42,17 @@ exit_code_t cli_open_with_filter(cli_t *cli, bson_t *filter)
     return code == EXIT_OK ? cli_open(cli) : code;
 }
 
-static exit_code_t fail_as_no_array(cli_t *cli, const char *what, const char *problem)
-{
-    return cli_fail(cli, EXIT_INPUT, "%s: %s; write JSON such as '[{\"$limit\": 1}]'", what,
-                    problem);
-}
-
 exit_code_t cli_append_json_array(cli_t *cli, bson_t *doc, const char *key, const char *what,
                                   const char *json)
 {
-    /* The parser reads only objects, so the text is parsed as the value of a field. */
-    char *wrapped = bson_strdup_printf("{\"array\": %s}", json);
-    bson_t holder;
-    bson_error_t error;
-    const bool parsed = json_text_parse(wrapped, strlen(wrapped), &holder, &error);
-    bson_free(wrapped);
-    if (!parsed) {
-        return fail_as_no_array(cli, what, error.message);
-    }
-    /* Text such as `[], "more": 1` parses too, and gives the holder a second field. */
-    const bool is_one_array = json[strspn(json, " \t\r\n")] == '[' && bson_count_keys(&holder) == 1;
     bson_t array;
-    bool appended = false;
-    if (is_one_array && report_child(&holder, "array", &array)) {
-        appended = BSON_APPEND_ARRAY(doc, key, &array);
+    bson_error_t error;
+    if (!json_text_parse_array(json, strlen(json), &array, &error)) {
+        return cli_fail(cli, EXIT_INPUT, "%s: %s; write JSON such as '[{\"$limit\": 1}]'", what,
+                        error.message);
     }
-    bson_destroy(&holder);
-    if (!appended) {
-        return fail_as_no_array(cli, what, "not one JSON array");
-    }
+    BSON_APPEND_ARRAY(doc, key, &array);
+    bson_destroy(&array);
     return EXIT_OK;
 }
 

@@ -4,6 +4,7 @@
 #include "terminal/report.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <strings.h>
 #include <sys/stat.h>
 
@@ -18,34 +19,68 @@ static bool is_format(const char *word)
 /* The format that a file's extension gives, or NULL to leave it to the first bytes. */
 static const char *format_by_extension(const char *path)
 {
-    const char *extension = path ? strrchr(path, '.') : NULL;
-    if (!extension) {
-        return NULL;
+    static const struct {
+        const char *pattern;
+        const char *format;
+    } EXTENSIONS[] = {{"*.@(json|jsonl|ndjson)?(.gz)", "json"}, {"*.bson?(.gz)", "bson"}};
+    for (size_t i = 0; path && i < sizeof EXTENSIONS / sizeof EXTENSIONS[0]; i++) {
+        if (fnmatch(EXTENSIONS[i].pattern, path, FNM_CASEFOLD | FNM_EXTMATCH) == 0) {
+            return EXTENSIONS[i].format;
+        }
     }
-    if (strcasecmp(extension, ".json") == 0 || strcasecmp(extension, ".jsonl") == 0 ||
-        strcasecmp(extension, ".ndjson") == 0) {
-        return "json";
+    return NULL;
+}
+
+static exit_code_t read_quotes(cli_t *cli, quotes_t *quotes)
+{
+    const char *word = cli->options[OPTION_QUOTES];
+    if (!word) {
+        *quotes = QUOTES_CHECKED;
+    } else if (strcmp(word, "standard") == 0) {
+        *quotes = QUOTES_STANDARD;
+    } else if (strcmp(word, "literal") == 0) {
+        *quotes = QUOTES_LITERAL;
+    } else {
+        return cli_fail(cli, EXIT_USAGE, "--quotes takes standard or literal");
     }
-    return strcasecmp(extension, ".bson") == 0 ? "bson" : NULL;
+    return EXIT_OK;
+}
+
+static exit_code_t check_options(cli_t *cli, const reader_options_t *options)
+{
+    if (options->format && !is_format(options->format)) {
+        return cli_fail(cli, EXIT_USAGE, "--format takes json, bson, csv or tsv");
+    }
+    if (options->date_format && !options->date_fields) {
+        return cli_fail(cli, EXIT_USAGE, "--date-format needs --dates, which names the fields");
+    }
+    if (options->date_format && strstr(options->date_format, "%Z")) {
+        return cli_fail(cli, EXIT_USAGE,
+                        "strptime ignores the zone that %%Z reads; write UTC or GMT itself in "
+                        "--date-format, or use %%z for an offset");
+    }
+    return EXIT_OK;
 }
 
 static exit_code_t read_options(cli_t *cli, const char *path, reader_options_t *options)
 {
     const char *format = cli->options[OPTION_FORMAT];
     bson_t holder = BSON_INITIALIZER;
-    const exit_code_t code = cli_append_count(cli, &holder, "lines", OPTION_SKIP_LINES);
+    exit_code_t code = cli_append_count(cli, &holder, "lines", OPTION_SKIP_LINES);
     *options = (reader_options_t){
         .format = format ? format : format_by_extension(path),
         .encoding = cli->options[OPTION_ENCODING],
         .text_fields = cli->options[OPTION_TEXT],
         .date_fields = cli->options[OPTION_DATES],
+        .date_format = cli->options[OPTION_DATE_FORMAT],
+        .columns = cli->options[OPTION_COLUMNS],
         .skipped_lines = report_int(&holder, "lines"),
     };
     bson_destroy(&holder);
-    if (format && !is_format(format)) {
-        return cli_fail(cli, EXIT_USAGE, "--format takes json, bson, csv or tsv");
+    if (code == EXIT_OK) {
+        code = read_quotes(cli, &options->quotes);
     }
-    return code;
+    return code == EXIT_OK ? check_options(cli, options) : code;
 }
 
 static int64_t regular_file_size(FILE *file)

@@ -7,10 +7,15 @@
 
 #define INPUT_OPTIONS                                                                              \
     (TAKES(OPTION_FORMAT) | TAKES(OPTION_ENCODING) | TAKES(OPTION_DATES) | TAKES(OPTION_TEXT) |    \
-     TAKES(OPTION_SKIP_LINES))
+     TAKES(OPTION_SKIP_LINES) | TAKES(OPTION_DATE_FORMAT) | TAKES(OPTION_COLUMNS) |                \
+     TAKES(OPTION_QUOTES))
 
 #define INPUT_HELP                                                                                 \
-    "  --dates FIELDS   read these as dates, from ISO text or seconds since 1970\n"                \
+    "  --dates FIELDS   read these as dates, from ISO text, or seconds or milliseconds since "     \
+    "1970\n"                                                                                       \
+    "  --date-format F  read them by this format of strptime, such as %d/%m/%Y\n"                  \
+    "  --columns NAMES  name the columns of a table without a header\n"                            \
+    "  --quotes HOW     standard or literal, where a table's quotes leave a doubt\n"               \
     "  --text FIELDS    keep these CSV columns as text\n"                                          \
     "  --skip-lines N   pass a title above the header\n"                                           \
     "  --encoding NAME  for text that is neither UTF-8 nor UTF-16\n"                               \

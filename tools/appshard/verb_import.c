@@ -32,8 +32,10 @@ typedef struct {
     cli_t *cli;
     input_file_t input;
     appshard_writer_t *writer;
-    const char *time_field; /* NULL if the layout has none, and once it has been warned about */
-    FILE *rejects;          /* NULL without --rejects */
+    const char *time_field;   /* NULL if the layout has none, and once it has been warned about */
+    const char **unseen_keys; /* the key fields that no document has had so far */
+    size_t unseen_count;
+    FILE *rejects; /* NULL without --rejects */
     int64_t rejected;
 
     uint64_t stopped_at; /* the number of the earliest record that stopped the import, or 0 */
@@ -179,6 +181,42 @@ static void warn_of_undated(import_t *import, const input_record_t *record)
     import->time_field = NULL;
 }
 
+static void list_keys(import_t *import)
+{
+    const cli_t *cli = import->cli;
+    const char *key;
+    for (size_t i = 0; (key = appshard_get_key_field(cli->router, cli->database, cli->name, i));
+         i++) {
+        /* A document without an id is given one. */
+        if (strcmp(key, "_id") != 0) {
+            const size_t size = (import->unseen_count + 1) * sizeof key;
+            import->unseen_keys = bson_realloc((void *)import->unseen_keys, size);
+            import->unseen_keys[import->unseen_count++] = key;
+        }
+    }
+}
+
+static void note_keys_of(import_t *import, const bson_t *doc)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < import->unseen_count; i++) {
+        if (!report_has(doc, import->unseen_keys[i])) {
+            import->unseen_keys[kept++] = import->unseen_keys[i];
+        }
+    }
+    import->unseen_count = kept;
+}
+
+static void warn_of_unseen_keys(const import_t *import)
+{
+    for (size_t i = 0; i < import->unseen_count; i++) {
+        cli_notice(import->cli,
+                   "warning: %s: no document has the key \"%s\", so no find by that key gives "
+                   "them; check how the file spells it",
+                   import->input.name, import->unseen_keys[i]);
+    }
+}
+
 static void warn_if_type_differs(const import_t *import, const bson_iter_t *field,
                                  const bson_t *stored)
 {
@@ -244,6 +282,7 @@ static void add_record(import_t *import, input_record_t *record, bool is_first)
     }
     if (appshard_writer_add(import->writer, record->doc, record->number, &error)) {
         warn_of_undated(import, record);
+        note_keys_of(import, record->doc);
     } else if (error.code == APPSHARD_ERROR_STOPPED) {
         stop_at(import, record->number, &error, false);
     } else {
@@ -327,7 +366,11 @@ static exit_code_t finish_import(import_t *import)
     const bson_error_t *flush_error = flushed || is_document_error(&error) ? NULL : &error;
     progress_clear(&import->cli->progress);
     const exit_code_t code = report_failure(import, flush_error);
-    print_totals(import, report_int(&totals, "insertedCount"), code);
+    const int64_t stored = report_int(&totals, "insertedCount");
+    if (stored > 0) {
+        warn_of_unseen_keys(import);
+    }
+    print_totals(import, stored, code);
     bson_destroy(&totals);
     return code;
 }
@@ -361,10 +404,12 @@ static exit_code_t import_records(import_t *import)
     }
     import->time_field = appshard_get_time_field(cli->router, cli->database, cli->name);
     appshard_writer_on_failure(import->writer, on_write_failure, import);
+    list_keys(import);
     interrupt_catch();
     add_records(import);
     const exit_code_t code = finish_import(import);
     appshard_writer_destroy(import->writer);
+    bson_free((void *)import->unseen_keys);
     return code;
 }
 
@@ -395,12 +440,12 @@ const verb_t VERB_IMPORT = {
     .summary = "store the documents of a JSON, BSON, CSV or TSV file",
     .help =
         "Streams FILE or standard input into every table: JSON Lines, a JSON array, the output of\n"
-        "mongoexport or mongodump, or CSV or TSV with a header. It stops at the first bad line, "
-        "and tells\n"
-        "its number and how much was stored.\n\n"
+        "mongoexport or mongodump, or CSV or TSV, each also in gzip. It stops at the first bad "
+        "line,\n"
+        "and tells its number and how much was stored.\n\n"
         "  --rejects FILE   go on past bad lines, and write them there\n" INPUT_HELP "\n"
-        "Examples:\n  appshard import clicks clicks.csv --dates ts\n  gunzip -c clicks.jsonl.gz | "
-        "appshard import clicks\n",
+        "Examples:\n  appshard import clicks clicks.csv --dates ts\n  appshard import clicks "
+        "clicks.jsonl.gz\n",
     .options = INPUT_OPTIONS | TAKES(OPTION_REJECTS),
     .min_arguments = 1,
     .max_arguments = 2,

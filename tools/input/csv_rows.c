@@ -1,10 +1,12 @@
 /* Feeds the source to libcsv line by line, and gathers the cells of each row. */
 #include "input/csv_rows.h"
 
-#include "input/reader.h"
-
 #include <csv.h>
 #include <strings.h>
+
+#define LITERAL_HINT "; if the file's quotes are plain text, give --quotes literal"
+
+enum { NEVER_IN_UTF8 = 0xFF };
 
 /* What libcsv's callbacks are given. */
 typedef struct {
@@ -88,7 +90,7 @@ static bool parse_row(source_t *source, struct csv_parser *parser, row_t *row)
     /* The file ends without a line end. Adding one completes the row, unless a quote is open. */
     (void)csv_parse(parser, "\n", 1, add_cell, end_row, &parsing);
     if (!parsing.complete) {
-        row->problem = "a quote is not closed";
+        row->problem = "a quote is not closed" LITERAL_HINT;
     }
     return row->length > 0;
 }
@@ -131,13 +133,36 @@ static bool swallows_rows(const row_t *row, char separator)
     return !is_well_formed;
 }
 
+/* Two stray quotes can also make a well-formed cell of the rows between them. Each line of such a
+ * row would be a whole row by itself. Two such lines of CSV may well be one text with commas. */
+static bool may_be_several_rows(const row_t *row, const dialect_t *dialect)
+{
+    if (dialect->quotes != QUOTES_CHECKED || dialect->width < 2 || !spans_lines(row)) {
+        return false;
+    }
+    source_t lines = source_of_text(row->text, row->length);
+    size_t count = 0;
+    for (size_t length; (length = source_line_length(&lines)) > 0; count++) {
+        size_t width = 1;
+        for (size_t i = 0; i < length; i++) {
+            width += lines.next[i] == dialect->separator ? 1 : 0;
+        }
+        if (width != dialect->width) {
+            return false;
+        }
+        source_take(&lines, length);
+    }
+    return dialect->separator == '\t' || count > 2;
+}
+
 /* Reads the next row, blank or not. The row must be freed also after false. */
-static bool read_any_row(source_t *source, char separator, row_t *row)
+static bool read_any_row(source_t *source, const dialect_t *dialect, row_t *row)
 {
     struct csv_parser parser;
     *row = (row_t){.line = source->line};
     (void)csv_init(&parser, CSV_REPALL_NL);
-    csv_set_delim(&parser, (unsigned char)separator);
+    csv_set_delim(&parser, (unsigned char)dialect->separator);
+    csv_set_quote(&parser, dialect->quotes == QUOTES_LITERAL ? NEVER_IN_UTF8 : '"');
     csv_set_space_func(&parser, is_plain_space);
     const bool found = parse_row(source, &parser, row);
     csv_free(&parser);
@@ -150,9 +175,9 @@ static bool is_blank(const row_t *row)
     return row->count == 0 || strcmp(row->cells[0], "\x1A") == 0;
 }
 
-bool row_read(source_t *source, char separator, row_t *row)
+bool row_read(source_t *source, const dialect_t *dialect, row_t *row)
 {
-    while (read_any_row(source, separator, row)) {
+    while (read_any_row(source, dialect, row)) {
         if (row->problem) {
             return true;
         }
@@ -160,8 +185,12 @@ bool row_read(source_t *source, char separator, row_t *row)
             row_free(row);
             continue;
         }
-        if (swallows_rows(row, separator)) {
-            row->problem = "a quote is not closed, or is not doubled within a quoted cell";
+        if (swallows_rows(row, dialect->separator)) {
+            row->problem =
+                "a quote is not closed, or is not doubled within a quoted cell" LITERAL_HINT;
+        } else if (may_be_several_rows(row, dialect)) {
+            row->problem = "a quote makes one cell of lines that look like rows; if that is meant, "
+                           "give --quotes standard" LITERAL_HINT;
         }
         return true;
     }

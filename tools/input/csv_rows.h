@@ -2,9 +2,15 @@
 #ifndef APPSHARD_INPUT_CSV_ROWS_H
 #define APPSHARD_INPUT_CSV_ROWS_H
 
-#include "input/source.h"
+#include "input/reader.h"
 
 enum { MAX_COLUMNS = 10000 };
+
+typedef struct {
+    char separator;
+    quotes_t quotes;
+    size_t width; /* of the header, or 0 until that is read */
+} dialect_t;
 
 typedef struct {
     uint64_t line; /* on which it starts */
@@ -18,7 +24,7 @@ typedef struct {
 
 /* Reads the next row that is not blank, for row_free(). At the end, and where the source fails, it
  * returns false and leaves the row zeroed. */
-bool row_read(source_t *source, char separator, row_t *row);
+bool row_read(source_t *source, const dialect_t *dialect, row_t *row);
 /* Leaves the row zeroed, and takes a zeroed one. */
 void row_free(row_t *row);
 

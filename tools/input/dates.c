@@ -1,5 +1,4 @@
-/* Parses ISO dates, seconds since 1970 and ages. Each take_ function moves `*text` past what it
- * has read. */
+/* Parses dates with strptime(), and reads numbers since 1970 and ages. */
 #include "input/dates.h"
 
 #include <ctype.h>
@@ -8,165 +7,126 @@
 #include <string.h>
 #include <time.h>
 
-enum { MAX_AGE_AMOUNT = 1000000 };
+enum {
+    MAX_AGE_AMOUNT = 1000000,
+    SECONDS_PER_DAY = 24 * 60 * 60,
+    TM_YEAR_BASE = 1900,
+    MIN_FORMATTED_YEAR = 1000, /* %Y also takes "26", and gives the year 26 for it. */
+};
 
-/* As seconds this is the year 5138, and as milliseconds it is 1973. */
-static const double MAX_SECONDS = 1e11;
+/* Below these lie days and minutes that are written as digits, such as 20261225 and 202612250800.
+ * They stand for 1973 and 1980, and the upper limit for 2200. */
+static const double MIN_SECONDS = 1e8;
+static const double MIN_MILLISECONDS = 315532800e3;
+static const double MAX_SECONDS = 7258118400;
 
-/* Takes exactly this many digits. */
-static bool take_number(const char **text, int digits, int max, int *number)
+typedef struct {
+    const char *rest; /* the text that is not yet parsed */
+    struct tm time;
+    int thousandths;
+    bool has_zone;
+} date_t;
+
+static bool take(date_t *date, const char *format)
 {
-    *number = 0;
-    for (int i = 0; i < digits; i++, ++*text) {
-        if (!isdigit((unsigned char)**text)) {
-            return false;
-        }
-        *number = *number * 10 + (**text - '0');
+    struct tm time = date->time;
+    const char *rest = strptime(date->rest, format, &time);
+    if (rest) {
+        date->rest = rest;
+        date->time = time;
     }
-    return *number <= max;
+    return rest != NULL;
 }
 
-static bool take_one_of(const char **text, const char *characters)
+static bool is_at_end(const date_t *date)
 {
-    if (**text == '\0' || !strchr(characters, **text)) {
+    return date->rest[strspn(date->rest, " ")] == '\0';
+}
+
+/* strptime() has no conversion for a fraction of a second. */
+static void take_fraction(date_t *date)
+{
+    if (*date->rest != '.' && *date->rest != ',') {
+        return;
+    }
+    date->rest++;
+    for (int weight = 100; isdigit((unsigned char)*date->rest); weight /= 10) {
+        date->thousandths += (*date->rest - '0') * weight;
+        date->rest++;
+    }
+}
+
+static bool take_time(date_t *date)
+{
+    if (!take(date, "T%H:%M") && !take(date, "t%H:%M") && !take(date, " %H:%M")) {
         return false;
     }
-    (*text)++;
+    if (take(date, ":%S")) {
+        take_fraction(date);
+    }
+    date->has_zone =
+        take(date, " %z") || take(date, " z") || take(date, " UTC") || take(date, " GMT");
     return true;
 }
 
-/* Takes one of the separators, and then two digits. */
-static bool take_next_part(const char **text, const char *separators, int max, int *number)
+/* timegm() moves a day that does not exist into another month, which is how it is detected. A leap
+ * second could change the month too, so the seconds are added afterwards. */
+static bool to_milliseconds(const date_t *date, int64_t *milliseconds)
 {
-    if (!take_one_of(text, separators)) {
+    const struct tm *given = &date->time;
+    if (!is_at_end(date) || given->tm_sec > 60 || labs(given->tm_gmtoff) >= SECONDS_PER_DAY) {
         return false;
     }
-    return take_number(text, 2, max, number);
+    struct tm minute = *given;
+    minute.tm_sec = 0;
+    const int64_t seconds = (int64_t)timegm(&minute) + given->tm_sec - given->tm_gmtoff;
+    *milliseconds = seconds * 1000 + date->thousandths;
+    return minute.tm_mon == given->tm_mon;
 }
 
-/* Leaves the year and the month as they are written, not as struct tm counts them. */
-static bool take_date(const char **text, struct tm *time)
+static bool parse_iso(const char *text, date_t *date)
 {
-    if (!take_number(text, 4, 9999, &time->tm_year)) {
+    *date = (date_t){.rest = text + strspn(text, " ")};
+    if (strspn(date->rest, "0123456789") != strlen("2026")) {
         return false;
     }
-    if (!take_next_part(text, "-/", 12, &time->tm_mon)) {
+    if (!take(date, "%Y-%m-%d") && !take(date, "%Y/%m/%d")) {
         return false;
     }
-    return take_next_part(text, "-/", 31, &time->tm_mday);
-}
-
-/* Takes all digits of a fraction of a second, and returns the first three as thousandths. */
-static int take_fraction(const char **text)
-{
-    int thousandths = 0;
-    for (int weight = 100; isdigit((unsigned char)**text); weight /= 10) {
-        thousandths += (**text - '0') * weight;
-        (*text)++;
-    }
-    return thousandths;
-}
-
-/* Takes H:MM or HH:MM, then any seconds, and then any fraction. */
-static bool take_time(const char **text, struct tm *time, int *thousandths)
-{
-    const int hour_digits = isdigit((unsigned char)(*text)[0]) && (*text)[1] == ':' ? 1 : 2;
-    if (!take_number(text, hour_digits, 23, &time->tm_hour)) {
-        return false;
-    }
-    if (!take_next_part(text, ":", 59, &time->tm_min)) {
-        return false;
-    }
-    if (**text == ':' && !take_next_part(text, ":", 60, &time->tm_sec)) {
-        return false;
-    }
-    if (take_one_of(text, ".,")) {
-        *thousandths = take_fraction(text);
-    }
-    return true;
-}
-
-/* Takes UTC, GMT, Z, or an offset such as +02, +0200 or +02:00, if one is there. */
-static bool take_zone(const char **text, int *offset_minutes)
-{
-    (void)take_one_of(text, " ");
-    if (strcmp(*text, "UTC") == 0 || strcmp(*text, "GMT") == 0) {
-        *text += 3;
-        return true;
-    }
-    if (take_one_of(text, "Zz")) {
-        return true;
-    }
-    const int sign = **text == '-' ? -1 : 1;
-    if (!take_one_of(text, "+-")) {
-        return true;
-    }
-    int hours;
-    if (!take_number(text, 2, 23, &hours)) {
-        return false;
-    }
-    int minutes = 0;
-    if (**text != '\0') {
-        (void)take_one_of(text, ":");
-        if (!take_number(text, 2, 59, &minutes)) {
-            return false;
-        }
-    }
-    *offset_minutes = sign * (hours * 60 + minutes);
-    return true;
-}
-
-static bool is_blank(const char *text)
-{
-    return text[strspn(text, " ")] == '\0';
-}
-
-static bool parse_iso(const char *text, struct tm *time, int *thousandths, int *offset_minutes)
-{
-    text += strspn(text, " ");
-    if (!take_date(&text, time)) {
-        return false;
-    }
-    if (is_blank(text)) {
-        return true;
-    }
-    if (!take_one_of(&text, "Tt ")) {
-        return false;
-    }
-    if (!take_time(&text, time, thousandths)) {
-        return false;
-    }
-    if (!take_zone(&text, offset_minutes)) {
-        return false;
-    }
-    return is_blank(text);
+    return is_at_end(date) || (!isdigit((unsigned char)*date->rest) && take_time(date));
 }
 
 bool date_from_iso(const char *text, int64_t *milliseconds)
 {
-    struct tm time = {0};
-    int thousandths = 0;
-    int offset_minutes = 0;
-    if (!parse_iso(text, &time, &thousandths, &offset_minutes)) {
-        return false;
-    }
-    time.tm_year -= 1900;
-    time.tm_mon -= 1;
-    /* timegm() moves a day that does not exist into another month, which is how it is detected. A
-     * leap second could change the month too, so the seconds are added afterwards. */
-    const int month = time.tm_mon;
-    const int second = time.tm_sec;
-    time.tm_sec = 0;
-    const int64_t seconds = (int64_t)timegm(&time) + second - (int64_t)offset_minutes * 60;
-    *milliseconds = seconds * 1000 + thousandths;
-    return time.tm_mon == month;
+    date_t date;
+    return parse_iso(text, &date) && to_milliseconds(&date, milliseconds);
 }
 
-bool date_from_seconds(double seconds, int64_t *milliseconds)
+bool date_from_zoned_iso(const char *text, int64_t *milliseconds)
 {
-    const bool plausible = fabs(seconds) < MAX_SECONDS;
-    *milliseconds = plausible ? llround(seconds * 1000) : 0;
-    return plausible;
+    date_t date;
+    return parse_iso(text, &date) && date.has_zone && to_milliseconds(&date, milliseconds);
+}
+
+bool date_from_format(const char *text, const char *format, int64_t *milliseconds)
+{
+    /* What the format does not set keeps a value that no date has. */
+    date_t date = {.rest = text, .time = {.tm_year = -TM_YEAR_BASE, .tm_mon = -1}};
+    if (!take(&date, format) || date.time.tm_year + TM_YEAR_BASE < MIN_FORMATTED_YEAR) {
+        return false;
+    }
+    return to_milliseconds(&date, milliseconds);
+}
+
+bool date_from_number(double number, int64_t *milliseconds)
+{
+    const bool is_seconds = number >= MIN_SECONDS && number < MAX_SECONDS;
+    const bool is_milliseconds = number >= MIN_MILLISECONDS && number < MAX_SECONDS * 1000;
+    if (!is_seconds && !is_milliseconds) {
+        return false;
+    }
+    *milliseconds = llround(is_seconds ? number * 1000 : number);
+    return true;
 }
 
 /* The seconds in a unit of age, or 0 for what is no such unit. */
@@ -178,7 +138,7 @@ static int unit_seconds(const char *unit)
     if (strcmp(unit, "h") == 0) {
         return 60 * 60;
     }
-    return strcmp(unit, "d") == 0 ? 24 * 60 * 60 : 0;
+    return strcmp(unit, "d") == 0 ? SECONDS_PER_DAY : 0;
 }
 
 bool date_from_age(const char *text, int64_t *milliseconds)

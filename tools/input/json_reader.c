@@ -1,121 +1,167 @@
-/* Reads JSON Lines, and objects that span lines, either in one array or one after another. */
+/* Reads JSON objects, in arrays or one after another, however they are spread over lines.
+ *
+ * Only the parser can tell where an object ends, so a record is parsed as it is found. */
 #include "input/reader.h"
 
 #include "input/json_text.h"
 
 #include <ctype.h>
 
-static void take_record(source_t *source, input_record_t *record, size_t length)
+#define CTRL_Z '\x1A' /* DOS programs end a file with it. */
+
+typedef struct {
+    bson_t *doc;     /* of the record that was found last */
+    bool has_arrays; /* the file starts with one */
+    bool in_array;
+    bool spans_lines; /* the objects are not one to a line, so a line is not a record */
+} json_t;
+
+static bool is_line_end(char character)
 {
-    *record = (input_record_t){.number = source->line, .text = source->next, .length = length};
-    source_take(source, length);
+    return character == '\n' || character == '\r';
 }
 
-static bool parse_object(reader_t *reader, input_record_t *record)
-{
-    bson_t doc;
-    bson_error_t error;
-    if (!json_text_parse(record->text, record->length, &doc, &error)) {
-        const bool is_utf8 = bson_utf8_validate(record->text, record->length, true);
-        return record_fail(reader, record, "%s", is_utf8 ? error.message : NOT_UTF8);
-    }
-    bson_concat(reader->doc, &doc);
-    bson_destroy(&doc);
-    return true;
-}
-
-/* Takes any spaces, and the Ctrl-Z with which DOS programs end a file. Returns the character after
- * them without taking it, or EOF. */
+/* Takes any spaces, and returns the character after them without taking it, or EOF. */
 static int skip_space(source_t *source)
 {
     while (source_has(source, 1) &&
-           (isspace((unsigned char)source->next[0]) || source->next[0] == '\x1A')) {
+           (isspace((unsigned char)source->next[0]) || source->next[0] == CTRL_Z)) {
         source_take(source, 1);
     }
     return source->available > 0 ? (unsigned char)source->next[0] : EOF;
 }
 
-static bool next_line(reader_t *reader, input_record_t *record)
+/* Returns the first character from this offset on that is no space, or '\n' if the line has none.
+ */
+static char next_in_line(source_t *source, size_t at)
+{
+    for (; at < MAX_RECORD_BYTES && source_has(source, at + 1); at++) {
+        const char character = source->next[at];
+        if (is_line_end(character)) {
+            break;
+        }
+        if (!isspace((unsigned char)character) && character != CTRL_Z) {
+            return character;
+        }
+    }
+    return '\n';
+}
+
+/* Finds the end of an object that is no JSON by its braces, so that reading can go on after it.
+ * Returns 0 if there is none. */
+static size_t length_by_braces(source_t *source)
+{
+    size_t depth = 0;
+    bool in_string = false;
+    for (size_t at = 0; at < MAX_RECORD_BYTES && source_has(source, at + 1); at++) {
+        const char character = source->next[at];
+        if (in_string && character == '\\') {
+            at++;
+        } else if (character == '"') {
+            in_string = !in_string;
+        } else if (!in_string && character == '{') {
+            depth++;
+        } else if (!in_string && character == '}' && --depth == 0) {
+            return at + 1;
+        }
+    }
+    return 0;
+}
+
+static bool take_record(reader_t *reader, input_record_t *record, size_t length,
+                        const char *problem)
 {
     source_t *source = &reader->source;
-    if (skip_space(source) == EOF) {
-        return false;
-    }
-    const size_t length = source_line_length(source);
     if (length == 0) {
-        return false;
+        return source_fail(source, "%s", problem);
     }
-    take_record(source, record, length);
+    *record = (input_record_t){.number = source->line, .text = source->next, .length = length};
+    source_take(source, length);
+    if (problem) {
+        (void)record_fail(reader, record, "%s", problem);
+    }
     return true;
 }
 
 static bool next_object(reader_t *reader, input_record_t *record)
 {
     source_t *source = &reader->source;
-    const int first = skip_space(source);
-    if (first == EOF) {
-        return false;
+    json_t *json = reader->state;
+    const bool is_line = !json->spans_lines;
+    bson_reinit(json->doc);
+    const json_value_t value = json_parse_next(source, json->doc);
+    if (value.outcome == JSON_MALFORMED) {
+        const size_t length = is_line ? source_line_length(source) : length_by_braces(source);
+        return take_record(reader, record, length, value.error.message);
     }
-    if (first != '{') {
-        return source_fail(source, "expected a JSON object");
+    const bool is_in_one_line =
+        !memchr(source->next, '\n', value.length) && !memchr(source->next, '\r', value.length);
+    if (is_line && is_in_one_line && !strchr("\n{", next_in_line(source, value.length))) {
+        return take_record(reader, record, source_line_length(source),
+                           "text follows the JSON object");
     }
-    json_scan_t scan = {0};
-    while (!json_scan_object(&scan, source->next, source->available)) {
-        if (source->available > MAX_RECORD_BYTES) {
-            return source_fail(source, "the JSON object does not end within 32 MB");
-        }
-        if (!source_has(source, source->available + 1)) {
-            return source_fail(source, "the JSON object does not end");
-        }
-    }
-    take_record(source, record, scan.at);
-    return true;
+    json->spans_lines = json->spans_lines || !is_in_one_line;
+    const char *problem = value.outcome == JSON_PARSED ? NULL : value.error.message;
+    return take_record(reader, record, value.length, problem);
 }
 
-/* A missing comma or a trailing one leaves no doubt about the documents, so it is accepted. A
- * missing closing bracket may mean that documents are lost, so it is an error. */
-static bool next_in_array(reader_t *reader, input_record_t *record)
+/* Takes the brackets and commas before the next element, and returns its first character or EOF. A
+ * missing comma or a trailing one leaves no doubt about the documents, so it is accepted. */
+static int skip_to_element(source_t *source, json_t *json)
 {
-    source_t *source = &reader->source;
-    if (skip_space(source) == ',') {
+    for (;;) {
+        const int first = skip_space(source);
+        const bool opens = !json->in_array && first == '[';
+        const bool closes = json->in_array && first == ']';
+        if (!opens && !closes && !(json->in_array && first == ',')) {
+            return first;
+        }
+        json->in_array = !closes;
         source_take(source, 1);
     }
-    const int first = skip_space(source);
-    if (first == EOF) {
-        return source_fail(source, "the JSON array does not end; the file may be cut short");
-    }
-    if (first != ']') {
-        return next_object(reader, record);
-    }
-    source_take(source, 1);
-    reader->next = NULL;
-    if (skip_space(source) != EOF) {
-        return source_fail(source, "text follows the JSON array");
-    }
-    return false;
 }
 
-/* Whether the first character has its line to itself, as the brace of pretty-printed JSON has. */
-static bool first_character_stands_alone(source_t *source)
+static bool next_record(reader_t *reader, input_record_t *record)
 {
-    size_t at = 1;
-    while (source_has(source, at + 1) && at < MAX_RECORD_BYTES &&
-           (source->next[at] == ' ' || source->next[at] == '\t')) {
-        at++;
+    source_t *source = &reader->source;
+    json_t *json = reader->state;
+    /* Among lines of objects, a line that starts with a bracket is a bad one, such as "[WARN]". */
+    const int first = json->has_arrays ? skip_to_element(source, json) : skip_space(source);
+    if (first == EOF) {
+        return json->in_array &&
+               source_fail(source, "the JSON array does not end; the file may be cut short");
     }
-    return source->available > at && (source->next[at] == '\n' || source->next[at] == '\r');
+    if (first == '{') {
+        return next_object(reader, record);
+    }
+    if (json->spans_lines) {
+        return source_fail(source, "expected a JSON object");
+    }
+    return take_record(reader, record, source_line_length(source), "not a JSON object");
+}
+
+static bool give_document(reader_t *reader, input_record_t *record)
+{
+    (void)record;
+    const json_t *json = reader->state;
+    return bson_concat(reader->doc, json->doc);
+}
+
+static void close_json(reader_t *reader)
+{
+    json_t *json = reader->state;
+    bson_destroy(json->doc);
+    bson_free(json);
 }
 
 void json_reader_open(reader_t *reader)
 {
-    source_t *source = &reader->source;
-    reader->parse = parse_object;
-    if (skip_space(source) == '[') {
-        source_take(source, 1);
-        reader->next = next_in_array;
-    } else if (first_character_stands_alone(source)) {
-        reader->next = next_object;
-    } else {
-        reader->next = next_line;
-    }
+    json_t *json = bson_malloc0(sizeof *json);
+    json->doc = bson_new();
+    json->has_arrays = skip_space(&reader->source) == '[';
+    json->spans_lines = json->has_arrays || next_in_line(&reader->source, 1) == '\n';
+    reader->state = json;
+    reader->next = next_record;
+    reader->parse = give_document;
+    reader->close = close_json;
 }

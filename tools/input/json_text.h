@@ -1,22 +1,27 @@
-/* Finds and parses one JSON object in a piece of text. */
+/* Parses one JSON object or array, with the types of Extended JSON, into BSON. */
 #ifndef APPSHARD_INPUT_JSON_TEXT_H
 #define APPSHARD_INPUT_JSON_TEXT_H
 
-#include <bson/bson.h>
+#include "input/source.h"
 
-/* Parses exactly one object of Extended JSON. libbson alone would read an array as an object, and
- * ignore whatever follows the first. `doc` is initialised only on success. */
-bool json_text_parse(const char *text, size_t length, bson_t *doc, bson_error_t *error);
+typedef enum {
+    JSON_PARSED,
+    JSON_UNSTORABLE, /* it is JSON and its end is known, but a value in it is bad */
+    JSON_MALFORMED,  /* it is no JSON, so its end is not known */
+} json_outcome_t;
 
-/* The state of a search for an object's end. It starts zeroed, at an opening brace. */
 typedef struct {
-    size_t at;    /* the offset of the next byte to look at */
-    size_t depth; /* how many braces are open */
-    bool in_string;
-} json_scan_t;
+    json_outcome_t outcome;
+    size_t length;      /* of the value's text, unless it is malformed */
+    bson_error_t error; /* unless it is parsed */
+} json_value_t;
 
-/* Returns true with `at` just past the closing brace. After false, it can be called again with the
- * same text made longer. It checks nothing but braces and quotes. */
-bool json_scan_object(json_scan_t *scan, const char *text, size_t length);
+/* Parses the value whose brace or bracket is the source's next byte into the empty `doc`. It reads
+ * as far as it needs, and takes nothing. */
+json_value_t json_parse_next(source_t *source, bson_t *doc);
+
+/* Each parses a text that is exactly one such value. `doc` is initialised only on success. */
+bool json_text_parse(const char *text, size_t length, bson_t *doc, bson_error_t *error);
+bool json_text_parse_array(const char *text, size_t length, bson_t *doc, bson_error_t *error);
 
 #endif

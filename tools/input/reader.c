@@ -1,16 +1,18 @@
-/* What the formats share: detects a file's format and encoding, and turns the fields that --dates
- * names into dates. */
+/* What the formats share: detects a file's format and encoding. */
 #include "input/reader.h"
 
-#include "input/dates.h"
+#include "base/encoding.h"
+#include "input/date_fields.h"
 
 #include <ctype.h>
 #include <strings.h>
 
+#define GZIP_SIGNATURE "\x1F\x8B\x08"
+
 enum {
-    SIGNATURE_BYTES = 8,       /* enough to tell BSON, an archive or an encoding */
+    SIGNATURE_BYTES = 10,      /* enough to tell BSON, an archive or an encoding */
     MAX_BLANK_BYTES = 1 << 20, /* how far to look for the first character that is not a space */
-    MAX_PATH_BYTES = 1024,
+    TAR_SIGNATURE_OFFSET = 257,
 };
 
 bool record_fail(reader_t *reader, input_record_t *record, const char *format, ...)
@@ -25,8 +27,7 @@ bool record_fail(reader_t *reader, input_record_t *record, const char *format, .
     return false;
 }
 
-/* Whether the list has the name. With `or_below`, a path under that name counts too. */
-static bool comma_list_matches(const char *list, const char *name, size_t length, bool or_below)
+bool comma_list_matches(const char *list, const char *name, size_t length, bool or_below)
 {
     while (list && *list) {
         list += strspn(list, " ");
@@ -49,52 +50,57 @@ bool comma_list_has(const char *list, const char *name, size_t length)
     return comma_list_matches(list, name, length, false);
 }
 
-static bool starts_with(const source_t *source, const char *bytes, size_t length)
+static bool has_at(const source_t *source, size_t offset, const char *bytes)
 {
-    return source->available >= length && memcmp(source->next, bytes, length) == 0;
+    return source->available >= offset + strlen(bytes) &&
+           memcmp(source->next + offset, bytes, strlen(bytes)) == 0;
 }
 
-/* BSON starts with a little-endian length, whose highest byte is 0 or 1 below 32 MB. A type and the
- * first byte of a name follow. UTF-16 text can look the same, so its byte order mark rules BSON
- * out. */
+/* BSON starts with a length, which can look like the start of any other kind of file. A type and a
+ * name follow it, and in a dump that name is `_id`. */
+static bool starts_with_id(const source_t *source)
+{
+    return has_at(source, 5, "_id");
+}
+
+/* The length's highest byte is 0 or 1 below 32 MB. */
 static bool looks_like_bson(const source_t *source)
 {
     const uint8_t *bytes = (const uint8_t *)source->next;
+    const bool may_be_text =
+        encoding_by_first_bytes(source->next, source->available) && !starts_with_id(source);
     return source->available >= 6 && bytes[3] <= 1 && bytes[4] >= 1 &&
-           bytes[4] <= BSON_TYPE_DECIMAL128 && bytes[5] != 0 && !starts_with(source, "\xFF\xFE", 2);
+           bytes[4] <= BSON_TYPE_DECIMAL128 && bytes[5] != 0 && !may_be_text;
 }
 
-/* Tells the encoding by a byte order mark. Without one, UTF-16 shows in the NUL bytes of two ASCII
- * characters. Returns NULL for anything else, which is taken as UTF-8. */
-static const char *encoding_by_first_bytes(const source_t *source)
+static bool check_not_packed(source_t *source)
 {
-    const char *bytes = source->next;
-    if (starts_with(source, "\xFF\xFE\0\0", 4)) {
-        return "UTF-32";
+    static const struct {
+        size_t offset;
+        const char *signature;
+        const char *problem;
+    } PACKED[] = {
+        {0, GZIP_SIGNATURE, "a file that gzip has packed twice; pipe it through gunzip -c"},
+        {0, "PK\3\4", "a zip file or a workbook; unpack it, or save the sheet as CSV"},
+        {0, "\xD0\xCF\x11\xE0", "a workbook; save the sheet as CSV"},
+        {4, "1AY&SY", "a bzip2 file; pipe it through bunzip2 -c"},
+        {0, "\3757zXZ", "an xz file; pipe it through xz -dc"},
+        {0, "\x28\xB5\x2F\xFD", "a zstd file; pipe it through zstd -dc"},
+        {0, "\x04\x22\x4D\x18", "an lz4 file; pipe it through lz4 -dc"},
+        {0, "7z\xBC\xAF", "a 7z archive; unpack it"},
+        {0, "Rar!\x1A", "a RAR archive; unpack it"},
+        {0, "PAR1\x15", "a Parquet file; convert it to JSON Lines or CSV"},
+        {0, "\x6D\xE2\x99\x81",
+         "an archive of mongodump's; dump without --archive, and give the .bson file"},
+    };
+    for (size_t i = 0; i < sizeof PACKED / sizeof PACKED[0]; i++) {
+        if (has_at(source, PACKED[i].offset, PACKED[i].signature)) {
+            return source_fail(source, "this is %s", PACKED[i].problem);
+        }
     }
-    if (starts_with(source, "\xFF\xFE", 2) ||
-        (source->available >= 4 && bytes[0] && !bytes[1] && bytes[2] && !bytes[3])) {
-        return "UTF-16LE";
-    }
-    if (starts_with(source, "\xFE\xFF", 2) ||
-        (source->available >= 4 && !bytes[0] && bytes[1] && !bytes[2] && bytes[3])) {
-        return "UTF-16BE";
-    }
-    return NULL;
-}
-
-static bool check_not_archive(source_t *source)
-{
-    if (starts_with(source, "\x1F\x8B\x08", 3)) {
-        return source_fail(source, "the file is compressed; pipe it through gunzip -c");
-    }
-    if (starts_with(source, "PK\3\4", 4) || starts_with(source, "\xD0\xCF\x11\xE0", 4)) {
-        return source_fail(source,
-                           "this is a zip file or a workbook; unpack it, or save the sheet as CSV");
-    }
-    if (starts_with(source, "\x6D\xE2\x99\x81", 4)) {
-        return source_fail(source, "this is an archive of mongodump's; dump without --archive, and "
-                                   "give the .bson file");
+    /* A text may have this word too, but not after a NUL. */
+    if (has_at(source, TAR_SIGNATURE_OFFSET, "ustar") && !source->next[TAR_SIGNATURE_OFFSET - 1]) {
+        return source_fail(source, "this is a tar archive; unpack it");
     }
     return true;
 }
@@ -119,7 +125,7 @@ static bool format_is(const reader_t *reader, const char *format)
 /* After conversion, the byte order mark of any encoding is that of UTF-8. */
 static void skip_byte_order_marks(source_t *source)
 {
-    while (source_has(source, 3) && starts_with(source, "\xEF\xBB\xBF", 3)) {
+    while (source_has(source, 3) && has_at(source, 0, "\xEF\xBB\xBF")) {
         source_take(source, 3);
     }
 }
@@ -134,15 +140,18 @@ static void skip_lines(source_t *source, int64_t count)
 static void open_text(reader_t *reader)
 {
     source_t *source = &reader->source;
-    const char *encoding =
-        reader->options.encoding ? reader->options.encoding : encoding_by_first_bytes(source);
+    const char *encoding = reader->options.encoding;
+    if (!encoding) {
+        encoding = encoding_by_first_bytes(source->next, source->available);
+    }
     if (encoding && !source_convert_from(source, encoding)) {
         return;
     }
     skip_byte_order_marks(source);
     skip_lines(source, reader->options.skipped_lines);
     const char first = first_visible(source);
-    if (format_is(reader, "json") || (!reader->options.format && (first == '{' || first == '['))) {
+    const bool may_be_json = !reader->options.format && !reader->options.columns;
+    if (format_is(reader, "json") || (may_be_json && (first == '{' || first == '['))) {
         json_reader_open(reader);
     } else {
         csv_reader_open(reader, format_is(reader, "tsv") ? '\t' : '\0');
@@ -154,111 +163,15 @@ void reader_open(reader_t *reader, FILE *file, const reader_options_t *options)
     *reader = (reader_t){
         .source = source_new(file), .options = *options, .unit = "line", .doc = bson_new()};
     (void)source_has(&reader->source, SIGNATURE_BYTES);
+    if (has_at(&reader->source, 0, GZIP_SIGNATURE) && !starts_with_id(&reader->source)) {
+        source_inflate(&reader->source);
+        (void)source_has(&reader->source, SIGNATURE_BYTES);
+    }
     if (format_is(reader, "bson") || (!options->format && looks_like_bson(&reader->source))) {
         dump_reader_open(reader);
-    } else if (check_not_archive(&reader->source)) {
+    } else if (check_not_packed(&reader->source)) {
         open_text(reader);
     }
-}
-
-/* Whether the text is more than eight digits, with perhaps a fraction. */
-static bool is_seconds_text(const char *text)
-{
-    const size_t digits = strspn(text, "0123456789");
-    const char *rest = text + digits;
-    if (*rest == '.') {
-        rest += 1 + strspn(rest + 1, "0123456789");
-    }
-    return digits > 8 && *rest == '\0';
-}
-
-/* Reads ISO text, or seconds since 1970 as a number or as text. Eight digits could also be a day,
- * as in 20261225, so they are refused. */
-static bool read_date(const bson_iter_t *field, int64_t *time)
-{
-    if (BSON_ITER_HOLDS_NUMBER(field)) {
-        const double seconds = bson_iter_as_double(field);
-        if (seconds >= 1e7 && seconds < 1e8) {
-            return false;
-        }
-        return date_from_seconds(seconds, time);
-    }
-    if (!BSON_ITER_HOLDS_UTF8(field)) {
-        return false;
-    }
-    const char *text = bson_iter_utf8(field, NULL);
-    if (is_seconds_text(text)) {
-        return date_from_seconds(strtod(text, NULL), time);
-    }
-    return date_from_iso(text, time);
-}
-
-static bool append_as_date(reader_t *reader, input_record_t *record, const bson_iter_t *field,
-                           const char *path, bson_t *to)
-{
-    int64_t time;
-    if (!read_date(field, &time)) {
-        const char *value = BSON_ITER_HOLDS_UTF8(field)
-                                ? bson_iter_utf8(field, NULL)
-                                : "an unlikely number of seconds, or of another type";
-        return record_fail(reader, record,
-                           "\"%s\" is %.60s; a date must be ISO text such as "
-                           "2026-12-25T08:00:00Z, or seconds since 1970",
-                           path, value);
-    }
-    BSON_APPEND_DATE_TIME(to, bson_iter_key(field), time);
-    return true;
-}
-
-/* Copies the iterator's fields into `to`, with those that --dates names as dates. `prefix` is the
- * dotted path of their parent, with a final dot; at the top it is empty. */
-static bool append_with_dates(reader_t *reader, input_record_t *record, bson_iter_t *field,
-                              const char *prefix, bson_t *to)
-{
-    const char *date_fields = reader->options.date_fields;
-    while (bson_iter_next(field)) {
-        char path[MAX_PATH_BYTES];
-        /* One byte is kept free for the dot that makes the path a prefix. */
-        bson_snprintf(path, sizeof path - 1, "%s%s", prefix, bson_iter_key(field));
-        const size_t length = strlen(path);
-        const bool needs_conversion = comma_list_has(date_fields, path, length) &&
-                                      !BSON_ITER_HOLDS_DATE_TIME(field) &&
-                                      !BSON_ITER_HOLDS_NULL(field);
-        const bool holds_dates =
-            BSON_ITER_HOLDS_DOCUMENT(field) && comma_list_matches(date_fields, path, length, true);
-        bson_iter_t inner;
-        if (needs_conversion) {
-            if (!append_as_date(reader, record, field, path, to)) {
-                return false;
-            }
-        } else if (holds_dates && bson_iter_recurse(field, &inner)) {
-            bson_t child;
-            memcpy(path + length, ".", 2);
-            BSON_APPEND_DOCUMENT_BEGIN(to, bson_iter_key(field), &child);
-            const bool converted = append_with_dates(reader, record, &inner, path, &child);
-            const bool ended = bson_append_document_end(to, &child);
-            if (!converted || !ended) {
-                return false;
-            }
-        } else {
-            bson_append_iter(to, NULL, 0, field);
-        }
-    }
-    return true;
-}
-
-/* Replaces the reader's document with a copy in which the fields of --dates are dates. */
-static bool convert_dates(reader_t *reader, input_record_t *record)
-{
-    bson_iter_t fields;
-    if (!reader->options.date_fields || !bson_iter_init(&fields, reader->doc)) {
-        return true;
-    }
-    bson_t *converted = bson_new();
-    const bool ok = append_with_dates(reader, record, &fields, "", converted);
-    bson_destroy(reader->doc);
-    reader->doc = converted;
-    return ok;
 }
 
 bool reader_next(reader_t *reader, input_record_t *record)
@@ -280,7 +193,7 @@ bool reader_parse(reader_t *reader, input_record_t *record)
     if (!reader->parse(reader, record)) {
         return false;
     }
-    if (!convert_dates(reader, record)) {
+    if (!date_fields_convert(reader, record)) {
         return false;
     }
     record->doc = reader->doc;

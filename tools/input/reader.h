@@ -1,6 +1,6 @@
 /* Reads the documents of a file, one at a time and in bounded memory, whatever its format.
  *
- * Finding a record and parsing it are separate steps, so that a caller can skip records cheaply. A
+ * Finding a record and parsing it are separate steps, so that a caller can skip records. A
  * bad record has a `problem`, and reading can go on after it. A bad file fails the reader's source,
  * which ends the reading. */
 #ifndef APPSHARD_INPUT_READER_H
@@ -8,13 +8,23 @@
 
 #include "input/source.h"
 
+/* What a quote at the start of a table's cell means. */
+typedef enum {
+    QUOTES_CHECKED,  /* It opens a quoted cell, which is refused if it seems to swallow rows. */
+    QUOTES_STANDARD, /* It opens a quoted cell. */
+    QUOTES_LITERAL,  /* It is text. */
+} quotes_t;
+
 /* Each string may be NULL, and must last as long as the reader. */
 typedef struct {
     const char *format;      /* json, bson, csv or tsv; otherwise told from the first bytes */
     const char *encoding;    /* as iconv names it; otherwise told from the first bytes */
     const char *text_fields; /* the CSV columns that stay text, with commas between them */
     const char *date_fields; /* the dotted paths to read as dates, with commas between them */
-    int64_t skipped_lines;   /* how many lines to ignore at the start of a text file */
+    const char *date_format; /* how those are written, for strptime() */
+    const char *columns;     /* the names for a table without a header, with commas between them */
+    quotes_t quotes;
+    int64_t skipped_lines; /* how many lines to ignore at the start of a text file */
 } reader_options_t;
 
 /* One document of the file. The reader owns what it points to, until the next record is read. */
@@ -67,6 +77,8 @@ bool record_fail(reader_t *reader, input_record_t *record, const char *format, .
 
 /* Whether a list such as "a, b.c" has this name. A NULL list has none. */
 bool comma_list_has(const char *list, const char *name, size_t length);
+/* The same, but with `or_below` a path under that name counts too. */
+bool comma_list_matches(const char *list, const char *name, size_t length, bool or_below);
 
 #define NOT_UTF8                                                                                   \
     "the text is not UTF-8; save it as that, or name its encoding, as in --encoding windows-1252"

@@ -1,4 +1,4 @@
-/* Buffers a file, converts its encoding and counts its lines. */
+/* Buffers a file, decompresses it, converts its encoding and counts its lines. */
 #include "input/source.h"
 
 #include <errno.h>
@@ -6,6 +6,7 @@
 
 enum {
     CHUNK_BYTES = 1 << 16,
+    GZIP_WRAPPER_BITS = 16, /* what zlib adds to the window size to mean gzip */
     MAX_GROWTH = 4, /* the room in UTF-8 that is set aside for each byte of another encoding */
 };
 
@@ -16,8 +17,18 @@ source_t source_new(FILE *file)
         .file = file, .buffer = buffer, .capacity = CHUNK_BYTES, .next = buffer, .line = 1};
 }
 
+source_t source_of_text(const char *text, size_t length)
+{
+    return (source_t){.next = text, .available = length, .ended = true, .line = 1};
+}
+
 void source_free(source_t *source)
 {
+    if (source->inflater) {
+        inflateEnd(source->inflater);
+    }
+    bson_free(source->inflater);
+    bson_free(source->packed);
     if (source->converts) {
         iconv_close(source->converter);
     }
@@ -60,7 +71,7 @@ static char *make_room(source_t *source, size_t room)
 
 /* fread() would wait for a whole chunk, and so hold back the documents of a slow pipe. read()
  * returns what is there, so it is used for every stream that has a descriptor. */
-static size_t read_chunk(source_t *source, char *to)
+static size_t read_file(source_t *source, char *to)
 {
     const int descriptor = fileno(source->file);
     ssize_t count;
@@ -76,6 +87,51 @@ static size_t read_chunk(source_t *source, char *to)
     source->ended = count == 0;
     source->bytes_read += count;
     return (size_t)count;
+}
+
+/* Returns 0 also where it has only taken input. */
+static size_t read_inflated(source_t *source, char *to)
+{
+    z_stream *stream = source->inflater;
+    stream->next_out = (Bytef *)to;
+    stream->avail_out = CHUNK_BYTES;
+    if (!source->is_in_member && stream->avail_in > 0) {
+        inflateReset(stream);
+    }
+    const int result = inflate(stream, Z_NO_FLUSH);
+    if (result == Z_OK || result == Z_STREAM_END) {
+        source->is_in_member = result == Z_OK;
+    } else if (result != Z_BUF_ERROR) {
+        (void)source_fail(source, "the gzip file is damaged: %s", stream->msg ? stream->msg : "");
+    }
+    const size_t count = CHUNK_BYTES - stream->avail_out;
+    if (count == 0 && stream->avail_in == 0 && !source->ended) {
+        stream->next_in = (Bytef *)source->packed;
+        stream->avail_in = (uInt)read_file(source, source->packed);
+        if (source->ended && source->is_in_member) {
+            (void)source_fail(source, "the gzip file is cut short");
+        }
+    }
+    return count;
+}
+
+static size_t read_chunk(source_t *source, char *to)
+{
+    return source->inflater ? read_inflated(source, to) : read_file(source, to);
+}
+
+void source_inflate(source_t *source)
+{
+    source->packed = bson_malloc(BSON_MAX(source->available, (size_t)CHUNK_BYTES));
+    memcpy(source->packed, source->next, source->available);
+    source->inflater = bson_malloc0(sizeof *source->inflater);
+    source->inflater->next_in = (Bytef *)source->packed;
+    source->inflater->avail_in = (uInt)source->available;
+    source->available = 0;
+    source->ended = source_has_failed(source);
+    if (inflateInit2(source->inflater, MAX_WBITS + GZIP_WRAPPER_BITS) != Z_OK) {
+        (void)source_fail(source, "there is no memory to decompress the file");
+    }
 }
 
 /* Converts as much of `raw` as it can. A chunk may end within a character, which iconv() reports
