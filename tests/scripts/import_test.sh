@@ -96,6 +96,7 @@ gives "$two" '[{"id": "00123", "n": 1}]\n[]\n[{"id": "é", "n": 25e-1}]'
 gives '{"a":{"$numberDecimal":"-20000000000000000000"}, "b":9223372036854775807}' '{"a": -20000000000000000000, "b": 9223372036854775807}'
 gives '{"a":"😀 NaN", "b":[ {"$numberDouble":"NaN"}, {"$numberDouble":"-Infinity"} ]}' '{"a": "\\ud83d\\ude00 NaN", "b": [NaN,-Infinity]}'
 gives '{"a":{"$type":"App.Click", "x":1}}' '{"a": {"$type": "App.Click", "x": 1}}'
+gives '{"a":{"$regex":"x"}}' '{"a": {"$regex": "x"}}'
 gives "$day" '{"ts": {"$date": "2026-12-25T16:00:00+08:00"}}'
 expect_equal "$(appshard count c '{"ts": {"$type": "date"}}')" 1
 gives "$day" '{"ts": {"$date": 1798185600000}}'

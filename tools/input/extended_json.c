@@ -197,8 +197,7 @@ static bool append_regex(const field_t *field)
 static bool append_legacy_regex(const field_t *field)
 {
     const bson_t *object = field->object;
-    const char *options = bson_has_field(object, "$options") ? text_in(object, "$options") : "";
-    return append_pattern(field, text_in(object, "$regex"), options);
+    return append_pattern(field, text_in(object, "$regex"), text_in(object, "$options"));
 }
 
 static bool unsigned_in(const bson_t *object, const char *key, uint32_t *value)
@@ -297,7 +296,6 @@ static const form_t FORMS[] = {
     {"$uuid", NULL, append_uuid, MALFORMED("$uuid", "\"01234567-89ab-cdef-0123-456789abcdef\"")},
     {"$regularExpression", NULL, append_regex,
      MALFORMED("$regularExpression", "{\"pattern\": \"^a\", \"options\": \"i\"}")},
-    {"$regex", NULL, append_legacy_regex, NULL},
     {"$regex", "$options", append_legacy_regex, NULL},
     {"$timestamp", NULL, append_timestamp, MALFORMED("$timestamp", "{\"t\": 1, \"i\": 2}")},
     {"$code", NULL, append_code, MALFORMED("$code", "\"f()\"")},

@@ -10,7 +10,7 @@
 
 enum { ESCAPE_BYTES = sizeof "\\uD83D" - 1 };
 
-/* Python writes these words for the doubles that JSON lacks, and mongoimport reads them. */
+/* Python writes these words for the doubles that JSON lacks. */
 static const struct {
     const char *word;
     const char *json;
