@@ -4,8 +4,13 @@
 . tests/scripts/check.sh
 export LC_ALL=C
 
+# versioned LIBRARY: prints each function that it exports, with its version if it has one.
+versioned() {
+    nm -D --defined-only "$BUILD/lib/$1" | awk '$2 == "T" { sub(/@+/, " ", $3); print $3 }' | sort
+}
+
 exported() {
-    nm -D --defined-only "$BUILD/lib/$1" | awk '$2 == "T" { print $3 }' | sort
+    versioned "$1" | cut -d ' ' -f 1
 }
 
 # Each declaration of the driver's on one line.
@@ -29,7 +34,7 @@ names '^mongoc_(collection|cursor|bulk_operation|database|client)_|^mongoc_[a-z_
 [[ $(wc -l <"$work/to-route") -gt 120 ]] || fail "the driver's headers were not read"
 exported libappshard-mongoc.so | comm -23 "$work/to-route" - | { grep -vxEf <(grep '^[^#]' tests/data/left-to-the-driver.txt) || [[ $? -eq 1 ]]; } |
     expect_none 'neither preloaded nor in left-to-the-driver.txt'
-exported libappshard-mongoc.so | grep -vx dlopen | comm -13 <(names .) - | expect_none 'preloaded, but not in the driver'
+versioned libappshard-mongoc.so | grep -vx dlopen | comm -13 <(names .) - | expect_none 'preloaded, but not in the driver'
 
 # The manual must give a state for each collection, cursor and bulk function. Unless that state is
 # "driver", the library must export a function of the same name with its own prefix.
@@ -44,10 +49,10 @@ in_rows <"$work/rows" | comm -23 "$work/calls" - | expect_none 'not in docs/func
 grep -v '| driver' "$work/rows" | in_rows | comm -12 "$work/calls" - | sed 's/^mongoc_/appshard_/' |
     comm -23 - <(exported libappshard.so) | expect_none 'in docs/functions.md, but not in the library'
 
-# A name that was released must stay. The exception is a function that mirrors one of the driver's,
+# A name and its version must stay. The exception is a function that mirrors one of the driver's,
 # when this version of the driver does not have that one.
-exported libappshard.so | grep -v '^appshard_preload_' | comm -23 - tests/data/symbols.txt | expect_none 'exported, but not in symbols.txt'
-exported libappshard.so | comm -13 - tests/data/symbols.txt | while read -r name; do
+versioned libappshard.so | grep -v ' APPSHARD_PRIVATE$' | comm -23 - tests/data/symbols.txt | expect_none 'exported, but not in symbols.txt'
+versioned libappshard.so | comm -13 - tests/data/symbols.txt | while read -r name _; do
     if [[ ! $name =~ ^appshard_(collection|cursor|bulk_operation)_ ]] || grep -qx "mongoc_${name#appshard_}" "$work/calls" ||
         [[ $name =~ _(wrap|set_shard|server_id)$ ]]; then
         echo "$name"
