@@ -17,7 +17,7 @@
     "  --columns NAMES  name the columns of a table without a header\n"                            \
     "  --quotes HOW     standard or literal, where a table's quotes leave a doubt\n"               \
     "  --text FIELDS    keep these CSV columns as text\n"                                          \
-    "  --skip-lines N   pass a title above the header\n"                                           \
+    "  --skip-lines N   ignore the first lines, such as a title\n"                                 \
     "  --encoding NAME  for text that is neither UTF-8 nor UTF-16\n"                               \
     "  --format NAME    json, bson, csv or tsv, where the first bytes do not tell\n"
 

@@ -153,12 +153,12 @@ bool header_check_is_header(source_t *source, const csv_sample_t *sample)
     if (below_title) {
         return source_fail(source,
                            "this line is neither JSON nor a header of the rows below it; if it is "
-                           "a title, pass it with --skip-lines %" PRIu64,
+                           "a title, skip it with --skip-lines %" PRIu64,
                            below_title->line - 1);
     }
     if (is_comment(sample)) {
         return source_fail(source,
-                           "this line looks like a comment; pass it with --skip-lines %" PRIu64
+                           "this line looks like a comment; skip it with --skip-lines %" PRIu64
                            ", and if no header follows, name the columns with --columns a,b,c",
                            header->line);
     }
@@ -211,7 +211,7 @@ static bool check_name(source_t *source, const row_t *header, size_t column)
     const char *name = header->cells[column];
     if (name[0] == '\0') {
         return source_fail(source,
-                           "column %zu has no name; if this line is a title, pass it with "
+                           "column %zu has no name; if this line is a title, skip it with "
                            "--skip-lines %" PRIu64 ", and if it is the header, add --columns a,b,c",
                            column + 1, header->line);
     }
