@@ -222,6 +222,25 @@ static void a_collection_of_the_users_is_never_taken_for_old_data(void **state)
     assert_json(stored_in(live, "things_old1"), "[{'_id': 1, 'uid': 'a', 'v': 1}]");
 }
 
+static int64_t keys_examined(live_t *live)
+{
+    const bson_t *status = command_around(live, "admin", json("{'serverStatus': 1}"));
+    return number_at(status, "metrics.queryExecutor.scanned");
+}
+
+static void the_search_for_arrays_reads_the_collection_in_its_order(void **state)
+{
+    live_t *live = *state;
+    on_both_without_library(live, "{'op': 'command', 'doc': {'createIndexes': 'things', 'indexes': "
+                                  "[{'key': {'uid': 1}, 'name': 'by_uid'}]}}");
+    on_both_without_library(live, "{'op': 'insert_one', 'doc': {'_id': 'first'}}");
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 200);
+    const int64_t before = keys_examined(live);
+    run_job(live, appshard_admin_adopt, "{'dryRun': true}");
+    assert_in_range(keys_examined(live) - before, 0, 20);
+}
+
 static void remove_validator(live_t *live)
 {
     expect_done(expect_same(
@@ -255,6 +274,7 @@ int main(void)
         ON_REPLICA_SET(running_programs_follow_to_a_query_table),
         ON_REPLICA_SET(the_schema_at_the_switch_is_carried_over),
         ON_STANDALONE(a_collection_of_the_users_is_never_taken_for_old_data),
+        ON_STANDALONE(the_search_for_arrays_reads_the_collection_in_its_order),
         ON_REPLICA_SET(a_validator_that_is_removed_meanwhile_stays_removed),
     };
     return RUN_LIVE_TESTS(tests);

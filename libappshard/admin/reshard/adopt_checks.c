@@ -58,8 +58,9 @@ status_t adopt_check_no_arrays(const migration_t *migration)
         return STATUS_OK;
     }
     const bson_t *filter = DOC(arena, "$or", BCON_ARRAY(conditions.doc));
-    const bson_t *opts =
-        DOC(arena, "projection", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT32(1));
+    /* No index can tell an array, but the server would walk one, and fetch each document by it. */
+    const bson_t *opts = DOC(arena, "projection", "{", "_id", BCON_INT32(1), "}", "limit",
+                             BCON_INT32(1), "hint", "{", "$natural", BCON_INT32(1), "}");
     collection_set_t existing;
     TRY(inventory_of_table(call, migration->log, &existing));
     VEC_EACH (i, existing.names) {
