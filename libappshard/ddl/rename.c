@@ -197,7 +197,9 @@ static status_t lock_both_sides(rename_t *rename)
     /* Intents name physical collections, and would not follow them. */
     TRY(recovery_run(from));
     /* A change stream shows the first partition's rename as that of the whole collection. */
-    TRY(ddl_make_first_partition(from));
+    if (catalog_deployment(from) != DEPLOYMENT_STANDALONE) {
+        TRY(ddl_make_first_partition(from));
+    }
     TRY(lock_source(rename));
     const status_t status = lock_target(rename);
     if (status) {

@@ -237,7 +237,7 @@ static void a_rename_takes_every_table_along(void **state)
     live_t *live = *state;
     use_layout(live, PLAIN_SPLIT "[collection old]\nnamespace = @.old*\n" PLAIN_SPLIT
                                  "[collection wide]\nnamespace = @.wide\nkey = uid\n");
-    insert_all(live, "[{'_id': 1, 'uid': 'a'}, {'_id': 2, 'uid': 'b'}]");
+    insert_all(live, "[{'_id': 1, 'uid': 'd'}, {'_id': 2, 'uid': 'b'}]");
     expect_done(
         step_through(live, json("{'op': 'insert_one', 'on': 'old1', 'doc': {'uid': 'c'}}")));
     assert_false(appshard_collection_rename(live->things, NULL, "wide", false, &live->error));
@@ -247,7 +247,7 @@ static void a_rename_takes_every_table_along(void **state)
     assert_ok(appshard_collection_rename(live->things, NULL, "old1", true, &live->error),
               live->error);
     assert_string_equal(appshard_collection_get_name(live->things), "old1");
-    assert_string_equal(collection_names(live), "appshard_layouts old1_001 old1_002");
+    assert_string_equal(collection_names(live), "appshard_layouts old1_000 old1_002");
     assert_int_equal(
         appshard_collection_count_documents(live->things, json("{}"), NULL, NULL, NULL, NULL), 2);
     assert_int_equal(
