@@ -36,7 +36,7 @@ expect_equal "$(appshard find c_by_uid '{"n": 2}')" '{ "_id" : 2, "uid" : "a", "
 
 # Each bad line stops the import just before itself.
 stored=2
-for bad in '{"uid": ' '[1]' '{"a": 1} {"a": 2}' '{"uid": [1]}' '{"_id": 1}'; do
+for bad in '{"uid": ' '[1]' '{"a": 1} and text' '{"uid": [1]}' '{"_id": 1}'; do
     expect 4 'standard input: line 2:' appshard import c <<<$'{"uid": "b"}\n'"$bad"$'\n{"uid": "c"}'
     grep -q 'stored 1 documents' "$work/output" || fail "no count for $bad"
     stored=$((stored + 1))

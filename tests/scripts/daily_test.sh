@@ -28,7 +28,7 @@ expect 0 'are under the new layout' appshard adopt c
 
 expect_equal "$(appshard count c) $(appshard count c '{"uid": "a"}' --json)" '3 { "count" : 2 }'
 expect_equal "$(appshard aggregate c '[{"$group": {"_id": 0, "mean": {"$avg": "$n"}}}]')" '{ "_id" : 0, "mean" : 2.3333333333333335 }'
-expect 4 'the pipeline: not one JSON array' appshard aggregate c '{"$limit": 1}'
+expect 4 'the pipeline: not a JSON array' appshard aggregate c '{"$limit": 1}'
 expect 0 '"name" : "_id_"' appshard command c '{"listIndexes": "c"}'
 expect 1 'has a write error' appshard command c '{"update": "c", "updates": [{"q": {}, "u": {"$nope": {}}}]}'
 
