@@ -8,7 +8,7 @@
 #include <ctype.h>
 #include <strings.h>
 
-enum { ESCAPE_BYTES = sizeof "\\uD83D" - 1 };
+enum { ESCAPE_BYTES = sizeof "\\uD83D" - 1, LONG_RECORD_BYTES = 1 << 20 };
 
 /* Python writes these words for the doubles that JSON lacks. */
 static const struct {
@@ -144,13 +144,24 @@ static json_value_t completed(const parsing_t *parsing)
     return (json_value_t){.outcome = JSON_PARSED, .length = parsing->at};
 }
 
+/* yajl reads an unfinished string from its start with each piece that it is fed. So the pieces of a
+ * long record grow, while a short one never waits for more of a slow pipe than it needs. */
+static bool read_ahead(const parsing_t *parsing)
+{
+    source_t *source = parsing->source;
+    if (parsing->at == source->available && parsing->at >= LONG_RECORD_BYTES) {
+        (void)source_has(source, BSON_MIN(2 * parsing->at, (size_t)MAX_RECORD_BYTES + 1));
+    }
+    return source_has(source, parsing->at + 1);
+}
+
 static json_value_t run_parser(parsing_t *parsing, bool (*feed_more)(parsing_t *))
 {
     do {
         if (parsing->at > MAX_RECORD_BYTES) {
             return failure(JSON_MALFORMED, 0, "the JSON object does not end within 32 MB");
         }
-        if (!source_has(parsing->source, parsing->at + 1)) {
+        if (!read_ahead(parsing)) {
             return failure(JSON_MALFORMED, 0, "the JSON object does not end");
         }
     } while (feed_more(parsing));
