@@ -202,7 +202,11 @@ static void drop_before_view_is_made(live_t *live, const char *command)
     }
     live->before_command = NULL;
     const side_t rival = rival_open(live, WITH_VIEW);
-    expect_done(rival_step(&rival, json("{'op': 'drop'}")));
+    const bson_t *result = rival_step(&rival, json("{'op': 'drop'}"));
+    /* Before 7.0 the drop of a collection that does not exist yet is an error. */
+    if (!number_at(result, "ok")) {
+        assert_contains(json_text(result), "ns not found");
+    }
     rival_close(&rival);
 }
 
