@@ -12,6 +12,7 @@
 #include "catalog/record_update.h"
 #include "catalog/view.h"
 #include "plan/schema.h"
+#include "plan/unique.h"
 #include "server/driver_quirks.h"
 #include "server/time_limit.h"
 
@@ -120,17 +121,44 @@ static status_t make_in_callers_transaction(call_t *call, const definition_t *de
 
 typedef enum { OUTSIDE_TRANSACTION, IN_CALLERS_TRANSACTION } where_t;
 
-static status_t make_collection(call_t *call, const destination_t *destination, where_t where)
+bool provision_defers_indexes(const table_t *table)
 {
+    return table->state == TABLE_BUILDING && table_is_log(table) &&
+           table_collections_per_period(table) == 1;
+}
+
+static const bson_t *only_unique(arena_t *arena, const bson_t *indexes)
+{
+    list_t unique = list_new(arena);
+    DOC_EACH (element, indexes) {
+        const bson_t *index = iter_doc(arena, &element);
+        if (index_is_unique(index)) {
+            list_add(&unique, index);
+        }
+    }
+    return unique.doc;
+}
+
+static definition_t definition_of(call_t *call, const destination_t *destination)
+{
+    arena_t *arena = &call->arena;
     const table_t *table = destination->table;
     const record_t *record = catalog_record(call);
     const bool is_plain = catalog_is_plain(call) && table->state != TABLE_BUILDING;
     const bson_t *options = is_plain ? NULL : record->options;
-    const bson_t *indexes = is_plain ? NULL : record->indexes;
-    const definition_t definition = {
-        .destination = destination,
-        .options = schema_options(&call->arena, table, options),
-        .indexes = schema_indexes(&call->arena, catalog_layout_of(call, table), table, indexes)};
+    const bson_t *callers = is_plain ? NULL : record->indexes;
+    const bson_t *indexes = schema_indexes(arena, catalog_layout_of(call, table), table, callers);
+    if (record->reshard.phase == RESHARD_COPYING && provision_defers_indexes(table)) {
+        indexes = only_unique(arena, indexes);
+    }
+    return (definition_t){.destination = destination,
+                          .options = schema_options(arena, table, options),
+                          .indexes = indexes};
+}
+
+static status_t make_collection(call_t *call, const destination_t *destination, where_t where)
+{
+    const definition_t definition = definition_of(call, destination);
     /* An index build on an existing collection waits for open transactions, this one included. */
     if (destination->has_uuid && call_in_transaction(call)) {
         return STATUS_OK;

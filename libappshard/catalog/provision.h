@@ -25,4 +25,9 @@ MUST_CHECK status_t provision(call_t *call, destination_t *destinations, size_t 
  */
 const char *provision_lock_name(call_t *call);
 
+/* Whether the table gets only its unique indexes while a migration copies into it. The server
+ * builds an index on a large collection many times faster than it keeps one up during the inserts.
+ * On each of hundreds of small collections a build of its own would cost more than it saves. */
+bool provision_defers_indexes(const table_t *table);
+
 #endif

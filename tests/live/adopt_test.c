@@ -260,6 +260,32 @@ static void a_validator_that_is_removed_meanwhile_stays_removed(void **state)
     expect_same(live, json("{'op': 'find'}"));
 }
 
+#define LOG_BY_DAY "time_field = ts\nperiod = day\n"
+
+static bool new_log_has_index(live_t *live, const char *name)
+{
+    const bson_t *reply =
+        command_around(live, live->database, json("{'listIndexes': 'things_undated'}"));
+    return strstr(json_text(reply), name) != NULL;
+}
+
+static void a_large_log_gets_its_indexes_after_the_copy(void **state)
+{
+    live_t *live = *state;
+    make_plain(live);
+    use_layout(live, LOG_BY_DAY);
+    const interruption_t before_build = {.stop_at = "building indexes"};
+    assert_null(try_job(live, appshard_admin_adopt, LOG_BY_DAY, "{}", before_build));
+    assert_int_equal(bson_count_keys(stored_in(live, "things_undated")), 3);
+    assert_false(new_log_has_index(live, "by_v"));
+    const interruption_t before_switch = {.stop_at = "catching up"};
+    assert_null(try_job(live, appshard_admin_adopt, LOG_BY_DAY, "{}", before_switch));
+    assert_true(new_log_has_index(live, "by_v"));
+    run_job(live, appshard_admin_adopt, "{}");
+    expect_same(live, json("{'op': 'list_indexes'}"));
+    expect_clean(live);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -276,6 +302,7 @@ int main(void)
         ON_STANDALONE(a_collection_of_the_users_is_never_taken_for_old_data),
         ON_STANDALONE(the_search_for_arrays_reads_the_collection_in_its_order),
         ON_REPLICA_SET(a_validator_that_is_removed_meanwhile_stays_removed),
+        ON_BOTH(a_large_log_gets_its_indexes_after_the_copy),
     };
     return RUN_LIVE_TESTS(tests);
 }

@@ -20,6 +20,7 @@ static status_t build_and_switch(runner_t *runner)
     if (phase == RESHARD_COPYING && migration->built.count > 0) {
         TRY(log_copy_run(migration, &runner->job));
     }
+    TRY(migration_build_deferred_indexes(migration, &runner->job));
     /* A change stream makes the server examine every write to the database, which for the run's own
      * copies would cost more than making them. So it starts only now, before the audit. */
     TRY(change_applier_start(&runner->applier, migration));

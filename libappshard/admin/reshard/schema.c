@@ -7,6 +7,7 @@
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "catalog/preflight.h"
+#include "catalog/provision.h"
 #include "ddl/index_list.h"
 #include "plan/schema.h"
 #include "server/commands.h"
@@ -165,4 +166,22 @@ status_t migration_align_schema(migration_t *migration, const job_t *job)
     made_collections_t made;
     TRY(make_tables(job, &migration->built, (ahead_t){0}, &made));
     return state_save_schema(migration, schema);
+}
+
+status_t migration_build_deferred_indexes(migration_t *migration, const job_t *job)
+{
+    call_t *call = migration->call;
+    const table_t *log = layout_log(&migration->to);
+    if (!provision_defers_indexes(log)) {
+        return STATUS_OK;
+    }
+    collection_set_t existing;
+    TRY(inventory_of_table(call, log, &existing));
+    const int64_t total = (int64_t)existing.partitions.count;
+    VEC_EACH (i, existing.partitions) {
+        TRY(job_progress(job, "building indexes", (int64_t)i, total));
+        destination_t destination = destination_of(call, log, existing.partitions.items[i]);
+        TRY(provision(call, &destination, 1, PROVISION_REINDEX));
+    }
+    return STATUS_OK;
 }

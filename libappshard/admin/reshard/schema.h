@@ -19,6 +19,9 @@ MUST_CHECK status_t migration_record_plain_schema(migration_t *migration);
  * changed. It reports progress to `job`. */
 MUST_CHECK status_t migration_align_schema(migration_t *migration, const job_t *job);
 
+/* Builds the indexes that the new log did without during the copy. It can be run again. */
+MUST_CHECK status_t migration_build_deferred_indexes(migration_t *migration, const job_t *job);
+
 /* Whether the new tables have the schema of the record, as the call last read it. */
 bool migration_schema_is_aligned(const migration_t *migration);
 
