@@ -4,8 +4,6 @@
 #include "base/lock.h"
 #include "catalog/access.h"
 #include "catalog/encryption.h"
-#include "layout/codec.h"
-#include "plan/unique.h"
 #include "server/commands.h"
 #include "server/retry.h"
 
@@ -17,9 +15,6 @@ enum {
     MAX_PLAIN_CACHE_SECONDS = 2,
     LOCK_TIMEOUT_SECONDS = 20,
     LOCK_POLL_MILLISECONDS = 20,
-    /* No snapshot is expected to be read for longer than this after a switch. By default the server
-     * keeps one for half as long. */
-    MAX_SNAPSHOT_AGE_MILLISECONDS = 600000
 };
 
 static status_t layout_changed(call_t *call)
@@ -28,129 +23,6 @@ static status_t layout_changed(call_t *call)
         status_refusal(call, APPSHARD_ERROR_LAYOUT, "%s was resharded during the call; call again",
                        call_logical_namespace(call));
     return status_with_kind(call, status, FAILURE_LAYOUT_CHANGED);
-}
-
-status_t catalog_damaged_record(call_t *call)
-{
-    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                          "the record of %s in " LAYOUTS_COLLECTION
-                          " is damaged; restore it from a backup",
-                          call_logical_namespace(call));
-}
-
-/* ---- From a record to a catalog ---- */
-
-static bool is_configured(call_t *call, const bson_t *tables)
-{
-    const layout_t *configured = call->target.state->configured;
-    layout_t layout;
-    return tables_decode(&call->arena, tables, configured, &layout) &&
-           !layout_difference(&call->arena, &layout, configured);
-}
-
-/* Programs get their new shard.ini at some time before or after a reshard. So a process uses the
- * stored layout also if its own is one that was replaced, or the one that is being built. */
-static bool fits_config(call_t *call, const catalog_t *catalog)
-{
-    if (catalog->layout.is_plain ||
-        !layout_difference(&call->arena, &catalog->layout, call->target.state->configured)) {
-        return true;
-    }
-    VEC_EACH (i, catalog->record.earlier) {
-        if (is_configured(call, catalog->record.earlier.items[i])) {
-            return true;
-        }
-    }
-    return is_configured(call, catalog->record.reshard.to);
-}
-
-static status_t check_fits_config(call_t *call, const catalog_t *catalog)
-{
-    if (catalog->fits_config || !record_exists(&catalog->record)) {
-        return STATUS_OK;
-    }
-    const char *name = call_logical_namespace(call);
-    const char *difference =
-        layout_difference(&call->arena, &catalog->layout, call->target.state->configured);
-    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                          "%s is stored under another layout than %s gives (%s); restore the file, "
-                          "or run \"appshard reshard %s\" to move the data",
-                          name, call->target.router->config.path, difference, name);
-}
-
-status_t catalog_check_fits_config(call_t *call)
-{
-    return check_fits_config(call, call->catalog);
-}
-
-status_t catalog_check_adopted(call_t *call, const char *what)
-{
-    if (!catalog_is_plain(call)) {
-        return STATUS_OK;
-    }
-    const char *name = call_logical_namespace(call);
-    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                          "%s is one plain collection, whose documents are under no layout; run "
-                          "\"appshard adopt %s\" before %s",
-                          name, name, what);
-}
-
-static bool decode_tables(const call_t *call, catalog_t *catalog, const bson_t *tables,
-                          bool is_plain, layout_t *layout)
-{
-    const layout_t *configured = call->target.state->configured;
-    const layout_t settings = is_plain ? layout_plain(&catalog->arena, configured) : *configured;
-    return tables_decode(&catalog->arena, tables, &settings, layout);
-}
-
-static status_t decode_layout(call_t *call, catalog_t *catalog)
-{
-    const record_t *record = &catalog->record;
-    if (record->format > NEWEST_FORMAT) {
-        return status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                              "%s is stored in format %" PRId64
-                              ", and this version knows only formats up to %d; upgrade libappshard",
-                              call_logical_namespace(call), record->format, NEWEST_FORMAT);
-    }
-    if (record->is_damaged ||
-        !decode_tables(call, catalog, record->tables, record->is_plain, &catalog->layout)) {
-        return catalog_damaged_record(call);
-    }
-    catalog->layout.wants_view = record->has_view;
-    if (record_is_resharding(record) &&
-        !decode_tables(call, catalog, record->reshard.to, record->reshard.is_unsplit,
-                       &catalog->next_layout)) {
-        return catalog_damaged_record(call);
-    }
-    catalog->has_row_constraints =
-        has_row_constraints(&call->arena, &catalog->layout, record->indexes);
-    catalog->fits_config = fits_config(call, catalog);
-    if (access_changes_layout(call->kind)) {
-        return STATUS_OK;
-    }
-    return check_fits_config(call, catalog);
-}
-
-static status_t fill_catalog(call_t *call, const bson_t *stored, bool is_plain, catalog_t *catalog)
-{
-    catalog->record = record_decode(&catalog->arena, arena_copy(&catalog->arena, stored));
-    catalog->layout = *call->target.state->configured;
-    if (call->catalog) {
-        catalog->server = call->catalog->server;
-    } else {
-        TRY(capabilities_read(call, &catalog->server));
-        if (call->target.state->has_met_arbiter) {
-            catalog->server.has_transactions = false;
-        }
-    }
-    if (stored) {
-        return decode_layout(call, catalog);
-    }
-    if (is_plain) {
-        catalog->layout = layout_plain(&catalog->arena, call->target.state->configured);
-        catalog->fits_config = true;
-    }
-    return STATUS_OK;
 }
 
 /* ---- The process's cache ---- */
@@ -281,7 +153,7 @@ static status_t install(call_t *call, const bson_t *stored, bool is_plain, int64
     catalog_t *catalog = bson_malloc0(sizeof *catalog);
     catalog->references = 1;
     hold_until_call_ends(call, catalog);
-    const status_t status = fill_catalog(call, stored, is_plain, catalog);
+    const status_t status = catalog_decode(call, stored, is_plain, catalog);
     if (status) {
         catalog_invalidate(state);
         return status;
@@ -422,51 +294,7 @@ status_t catalog_reopen(call_t *call)
     return status;
 }
 
-/* ---- Reads that may see a moment before the last switch ---- */
-
-bool catalog_switch_is_recent(const call_t *call)
-{
-    const record_t *record = catalog_record(call);
-    /* A reshard that is under way may have switched to the retired names or back, and the record
-     * has no time for that. */
-    if (record->switches > 0 && record_is_resharding(record)) {
-        return true;
-    }
-    return clock_wall_milliseconds() - record->switched_at <= MAX_SNAPSHOT_AGE_MILLISECONDS;
-}
-
-status_t catalog_switch_is_visible(call_t *call, const bson_t *opts, bool *is_visible)
-{
-    const arena_t mark = call->arena;
-    const bson_t *filter = record_switch_filter(&call->arena, catalog_record(call));
-    bson_t *command =
-        DOC(&call->arena, "find", LAYOUTS_COLLECTION, "filter", BCON_DOCUMENT(filter));
-    doc_append_only(command, opts, NAMES("readConcern"));
-    const bson_t *reply;
-    TRY(run_read_command(call, command, &reply));
-    *is_visible = doc_has(reply, "cursor.firstBatch.0");
-    arena_rewind(&call->arena, &mark);
-    return STATUS_OK;
-}
-
-bool catalog_member_has_switch(const call_t *call, const char *address)
-{
-    global_lock();
-    const bool has_switch = strings_contain(&call->catalog->members, address);
-    global_unlock();
-    return has_switch;
-}
-
-void catalog_note_member_has_switch(call_t *call, const char *address)
-{
-    catalog_t *catalog = (catalog_t *)call->catalog;
-    global_lock();
-    if (!strings_contain(&catalog->members, address)) {
-        const char *copy = arena_strndup(&catalog->arena, address, strlen(address));
-        VEC_PUSH(&catalog->arena, catalog->members, copy);
-    }
-    global_unlock();
-}
+/* ---- Opening ---- */
 
 /* A transaction that began before a switch sees the new tables as they were then, half built. So
  * the transaction's own snapshot of the record must show the switch too. */
@@ -482,8 +310,6 @@ static status_t check_snapshot_has_switch(call_t *call)
     }
     return STATUS_OK;
 }
-
-/* ---- Opening ---- */
 
 /* A record that makes some calls wait is about to change, so each call reads it for itself. */
 static bool may_use_cached(const catalog_t *cached)

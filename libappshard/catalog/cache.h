@@ -3,6 +3,8 @@
 #define APPSHARD_CATALOG_CACHE_H
 
 #include "catalog/catalog.h"
+#include "catalog/decode.h"
+#include "catalog/last_switch.h"
 #include "catalog/preflight.h"
 #include "catalog/router.h"
 
@@ -40,21 +42,6 @@ MUST_CHECK status_t catalog_read_record(call_t *call, record_t *record);
 /* Makes the call's catalog from a stored record, or from NULL for none, which the server gave in
  * answer to a command sent at `asked_at`. It fails as catalog_refresh() does. */
 MUST_CHECK status_t catalog_install(call_t *call, const bson_t *stored, int64_t asked_at);
-/* Fails unless the call's catalog fits shard.ini. Only a call that changes the layout needs this,
- * because any other gets the same failure when it reads the record. */
-MUST_CHECK status_t catalog_check_fits_config(call_t *call);
-
-/* Fails if the call's layout is the plain one. `what` names the refused work in the message. */
-MUST_CHECK status_t catalog_check_adopted(call_t *call, const char *what);
-
-/* Whether a snapshot from before the catalog's last switch may still be in use. */
-bool catalog_switch_is_recent(const call_t *call);
-/* Asks whether the record shows that switch to the caller's own reads: in its session, on its
- * server, and under the read concern of `opts`, which may be NULL. */
-MUST_CHECK status_t catalog_switch_is_visible(call_t *call, const bson_t *opts, bool *is_visible);
-/* The catalog remembers, by address, the members of a replica set that have shown that switch. */
-bool catalog_member_has_switch(const call_t *call, const char *address);
-void catalog_note_member_has_switch(call_t *call, const char *address);
 
 /* Another logical collection that a stage of a pipeline reads, and the catalog that it was planned
  * under. */
@@ -79,8 +66,5 @@ MUST_CHECK status_t catalog_confirm_all(call_t *call, const joins_t *joins);
 /* Reads the record, and fails if the collection was dropped, renamed or resharded since the call
  * got its catalog. */
 MUST_CHECK status_t catalog_check_not_dropped(call_t *call);
-
-/* The refusal for a record that cannot be decoded. */
-RETURNS_FAILURE status_t catalog_damaged_record(call_t *call);
 
 #endif
