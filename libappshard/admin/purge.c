@@ -56,7 +56,7 @@ static status_t make_ahead(const purge_t *purge, ahead_t ahead)
         return status;
     }
     mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard", "not all coming periods of %s were made: %s",
-               call_logical_namespace(purge->call), status->error.message + strlen(ERROR_PREFIX));
+               call_logical_namespace(purge->call), status_reason(status));
     return STATUS_OK;
 }
 

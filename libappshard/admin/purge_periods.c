@@ -4,7 +4,6 @@
 #include "admin/purge_batches.h"
 #include "base/clock.h"
 #include "catalog/record_update.h"
-#include "ddl/physical.h"
 #include "write/query_rows.h"
 #include "write/resync.h"
 #include "write/sender.h"

@@ -49,9 +49,9 @@ static status_t add_holding(call_t *call, const table_t *table, const strings_t 
         const bson_t *command =
             DOC(arena, "find", BCON_UTF8(existing.names.items[i]), "filter", BCON_DOCUMENT(filter),
                 "projection", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT32(1));
-        const bson_t *reply;
-        TRY(run_internal_read(call, call->target.database, command, &reply));
-        if (doc_has(reply, "cursor.firstBatch.0")) {
+        bool has_match;
+        TRY(run_internal_find_any(call, command, &has_match));
+        if (has_match) {
             strings_add_once(arena, holding, existing.names.items[i]);
         }
     }

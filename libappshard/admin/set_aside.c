@@ -1,9 +1,10 @@
 #include "admin/set_aside.h"
 
 #include "admin/by_id.h"
-#include "catalog/cache.h"
+#include "catalog/catalog.h"
 #include "catalog/inventory.h"
-#include "ddl/physical.h"
+#include "catalog/metadata_write.h"
+#include "catalog/router.h"
 #include "read/scan.h"
 #include "write/move.h"
 #include "write/query_rows.h"
@@ -107,9 +108,7 @@ status_t set_aside_drop_if_empty(call_t *call, const destination_t *collection, 
     }
     const aside_kind_t kind = table_is_log(collection->table) ? ASIDE_DOCUMENTS : ASIDE_ROWS;
     const char *aside = inventory_new_aside_name(call, kind);
-    const bson_t *command =
-        DOC(&call->arena, "renameCollection", BCON_UTF8(call_namespace(call, collection->name)),
-            "to", BCON_UTF8(call_namespace(call, aside)));
+    const bson_t *command = rename_command(call, collection->name, aside);
     const status_t renamed =
         run_write_command_with(call, "admin", DURABILITY_PRIMARY, command, NULL);
     TRY(status_tolerate(renamed, SERVER_NAMESPACE_NOT_FOUND));

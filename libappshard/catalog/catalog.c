@@ -109,3 +109,9 @@ const char *catalog_partition_name(call_t *call, const table_t *table, partition
 {
     return partition_name(&call->arena, call_logical(call), table, partition);
 }
+
+bool catalog_table_has_name(const call_t *call, const table_t *table, const char *name)
+{
+    partition_t partition;
+    return name_is_partition(name, call_logical(call), table, &partition);
+}

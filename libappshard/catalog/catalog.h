@@ -51,5 +51,7 @@ const periods_t *catalog_periods(const call_t *call, const table_t *table);
 bool catalog_has_period(const call_t *call, const table_t *table, int32_t period);
 /* Returns the name of a physical collection, in the call's arena. */
 const char *catalog_partition_name(call_t *call, const table_t *table, partition_t partition);
+/* Whether the name is that of one of the table's partitions. The call needs no catalog for this. */
+bool catalog_table_has_name(const call_t *call, const table_t *table, const char *name);
 
 #endif

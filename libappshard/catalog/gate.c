@@ -4,7 +4,6 @@
 #include "catalog/access.h"
 #include "catalog/cache.h"
 #include "catalog/metadata_write.h"
-#include "layout/names.h"
 #include "server/time_limit.h"
 
 enum {
@@ -65,9 +64,7 @@ status_t gate_has_writers(call_t *call, int32_t milliseconds, bool *any)
     const bson_t *command =
         DOC(&call->arena, "find", LAYOUTS_COLLECTION, "filter", BCON_DOCUMENT(filter), "limit",
             BCON_INT32(1), "readConcern", "{", "level", "local", "}");
-    const bson_t *reply;
-    TRY(run_internal_read(call, call->target.database, command, &reply));
-    *any = doc_has(reply, "cursor.firstBatch.0");
+    TRY(run_internal_find_any(call, command, any));
     arena_rewind(&call->arena, &mark);
     return STATUS_OK;
 }
@@ -100,11 +97,10 @@ static status_t register_writer(call_t *call, gate_pass_t *pass)
     return catalog_refresh(call);
 }
 
-static bool needs_gate(call_t *call, const char *collection)
+static bool needs_gate(const call_t *call, const char *collection)
 {
-    partition_t partition;
     return !call_in_transaction(call) && !access_changes_layout(call->kind) &&
-           name_is_partition(collection, call_logical(call), catalog_log(call), &partition);
+           catalog_table_has_name(call, catalog_log(call), collection);
 }
 
 status_t gate_enter(call_t *call, const char *collection, gate_pass_t *pass)

@@ -112,17 +112,11 @@ strings_t inventory_aside(call_t *call, const strings_t *names, aside_kind_t kin
     return aside;
 }
 
-static bool table_has_name(const call_t *call, const table_t *table, const char *name)
-{
-    partition_t partition;
-    return name_is_partition(name, call_logical(call), table, &partition);
-}
-
 static bool is_in_use(const call_t *call, const char *name)
 {
     const layout_t *layout = catalog_layout(call);
     VEC_EACH (i, layout->tables) {
-        if (table_has_name(call, &layout->tables.items[i], name)) {
+        if (catalog_table_has_name(call, &layout->tables.items[i], name)) {
             return true;
         }
     }
@@ -136,11 +130,11 @@ static bool is_leftover_of(const call_t *call, const layout_t *other, const char
 {
     VEC_EACH (i, other->tables) {
         table_t table = other->tables.items[i];
-        if (table.state == TABLE_RETIRED && table_has_name(call, &table, name)) {
+        if (table.state == TABLE_RETIRED && catalog_table_has_name(call, &table, name)) {
             return true;
         }
         table.state = TABLE_READY;
-        if (!only_retired && table_has_name(call, &table, name)) {
+        if (!only_retired && catalog_table_has_name(call, &table, name)) {
             return true;
         }
     }

@@ -1,6 +1,7 @@
 #include "catalog/late_write.h"
 
-#include "catalog/record_update.h"
+#include "catalog/cache.h"
+#include "catalog/metadata_write.h"
 #include "server/time_limit.h"
 
 static bson_t *rejection_filter(call_t *call, const bson_value_t *id)
@@ -36,9 +37,9 @@ static status_t check_not_rejected(call_t *call, const bson_value_t *id)
     BCON_APPEND(filter, "switches", "{", "$gt", BCON_INT64(switches_before), "}");
     const bson_t *command = DOC(&call->arena, "find", LAYOUTS_COLLECTION, "filter",
                                 BCON_DOCUMENT(filter), "readConcern", "{", "level", "local", "}");
-    const bson_t *reply;
-    TRY(run_internal_read(call, call->target.database, command, &reply));
-    if (doc_has(reply, "cursor.firstBatch.0")) {
+    bool is_rejected;
+    TRY(run_internal_find_any(call, command, &is_rejected));
+    if (is_rejected) {
         return status_refusal(call, APPSHARD_ERROR_LAYOUT,
                               "it raced with a reshard's switch, and met a duplicate key or the "
                               "validator; read the document, and write again if need be");
@@ -58,11 +59,7 @@ status_t late_write_confirm(call_t *call, const bson_value_t *id)
     if (!status) {
         return STATUS_OK;
     }
-    const char *cause = status->error.message;
-    if (status_is_ours(status)) {
-        cause += strlen(ERROR_PREFIX);
-    }
     return status_refusal(call, APPSHARD_ERROR_LAYOUT,
                           "an upsert on %s may not have been applied: %s",
-                          call_logical_namespace(call), cause);
+                          call_logical_namespace(call), status_reason(status));
 }

@@ -15,3 +15,11 @@ status_t metadata_write(call_t *call, const bson_t *command, const bson_t **repl
 {
     return run_idempotent_write(call, metadata_durability(call), command, reply);
 }
+
+status_t drop_physical(call_t *call, const char *name)
+{
+    const arena_t mark = call->arena;
+    const status_t status = metadata_write(call, DOC(&call->arena, "drop", BCON_UTF8(name)), NULL);
+    arena_rewind(&call->arena, &mark);
+    return status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND);
+}

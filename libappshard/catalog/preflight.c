@@ -1,18 +1,12 @@
 #include "catalog/preflight.h"
 
+#include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "catalog/router.h"
-#include "layout/names.h"
 #include "plan/schema.h"
 #include "plan/unique.h"
 #include "server/capabilities.h"
 #include "server/commands.h"
-
-static bool table_would_take(const call_t *call, const table_t *table, const char *name)
-{
-    partition_t partition;
-    return name_is_partition(name, call_logical(call), table, &partition);
-}
 
 static status_t check_empty(call_t *call, const char *name)
 {
@@ -31,6 +25,15 @@ static status_t check_empty(call_t *call, const char *name)
 static existing_schema_t empty_schema(arena_t *arena)
 {
     return (existing_schema_t){.indexes = arena_doc(arena), .options = arena_doc(arena)};
+}
+
+status_t preflight_check_options(call_t *call, const bson_t *options)
+{
+    bson_error_t error;
+    if (!schema_check_options(options, &error)) {
+        return status_from_error(call, &error, NULL);
+    }
+    return STATUS_OK;
 }
 
 status_t preflight_check_index(call_t *call, const layout_t *layout, const bson_t *options,
@@ -61,12 +64,12 @@ status_t preflight_read_schema(call_t *call, const char *name, existing_schema_t
 {
     arena_t *arena = &call->arena;
     *schema = empty_schema(arena);
-    docs_t entries = {0};
-    TRY(server_list_collections(call, DOC(arena, "name", BCON_UTF8(name)), false, &entries));
-    if (entries.count == 0) {
+    const bson_t *entry;
+    TRY(server_collection_entry(call, name, false, &entry));
+    if (!entry) {
         return STATUS_OK;
     }
-    schema->options = doc_child(arena, entries.items[0], "options");
+    schema->options = doc_child(arena, entry, "options");
     const bson_t *all = NULL;
     const status_t listed = server_list_indexes(call, name, &all);
     TRY(status_tolerate(listed, SERVER_COMMAND_NOT_SUPPORTED_ON_VIEW));
@@ -82,10 +85,7 @@ status_t preflight_read_schema(call_t *call, const char *name, existing_schema_t
 
 static status_t check_schema(call_t *call, const existing_schema_t *schema)
 {
-    bson_error_t error;
-    if (!schema_check_options(schema->options, &error)) {
-        return status_from_error(call, &error, NULL);
-    }
+    TRY(preflight_check_options(call, schema->options));
     DOC_EACH (element, schema->indexes) {
         TRY(preflight_check_index(call, call->target.state->configured, schema->options,
                                   iter_doc(&call->arena, &element)));
@@ -96,7 +96,7 @@ static status_t check_schema(call_t *call, const existing_schema_t *schema)
 static status_t check_table_is_empty(call_t *call, const table_t *table, const strings_t *names)
 {
     VEC_EACH (i, *names) {
-        if (table_would_take(call, table, names->items[i])) {
+        if (catalog_table_has_name(call, table, names->items[i])) {
             TRY(check_empty(call, names->items[i]));
         }
     }

@@ -11,6 +11,8 @@ typedef struct {
     const bson_t *options;
 } existing_schema_t;
 
+/* Fails with a refusal unless a layout can carry these options of `create`. */
+MUST_CHECK status_t preflight_check_options(call_t *call, const bson_t *options);
 /* Fails with a refusal unless the layout can carry one of the program's indexes on this deployment.
  * `options` are those of the collection. */
 MUST_CHECK status_t preflight_check_index(call_t *call, const layout_t *layout,

@@ -116,16 +116,6 @@ static const bson_t *definition_of(call_t *call, const table_t *log, const perio
 
 /* ---- Changing it ---- */
 
-/* Sets `entry` to what the server lists under the logical name, or to NULL. */
-static status_t read_entry(call_t *call, const bson_t **entry)
-{
-    const bson_t *filter = DOC(&call->arena, "name", BCON_UTF8(call_logical(call)));
-    docs_t entries = {0};
-    TRY(server_list_collections(call, filter, false, &entries));
-    *entry = entries.count > 0 ? entries.items[0] : NULL;
-    return STATUS_OK;
-}
-
 static bool is_view(const bson_t *entry)
 {
     return doc_has(entry, "options.viewOn");
@@ -135,12 +125,6 @@ static bool has_definition(arena_t *arena, const bson_t *entry, const bson_t *de
 {
     const bson_t *options = doc_child(arena, entry, "options");
     return bson_equal(doc_only(arena, options, NAMES("viewOn", "pipeline")), definition);
-}
-
-static status_t drop(call_t *call, const char *name)
-{
-    const status_t status = metadata_write(call, DOC(&call->arena, "drop", BCON_UTF8(name)), NULL);
-    return status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND);
 }
 
 /* An empty collection may have the name from before the layout. Another client could write to it at
@@ -157,14 +141,16 @@ static status_t free_name_if_empty(call_t *call, const bson_t *entry, bool *is_f
         return STATUS_OK;
     }
     const char *aside = inventory_new_aside_name(call, ASIDE_DOCUMENTS);
-    bson_t *rename = DOC(&call->arena, "renameCollection", BCON_UTF8(call_namespace(call, logical)),
-                         "to", BCON_UTF8(call_namespace(call, aside)));
+    bson_t *rename = rename_command(call, logical, aside);
     destination_t listed = {.name = logical};
     destination_take_uuid(&listed, entry);
     destination_expect_uuid(&listed, rename);
     TRY(run_internal_read(call, "admin", rename, NULL));
     TRY(collection_has_documents(call, aside, &has_documents));
-    return has_documents ? STATUS_OK : drop(call, aside);
+    if (has_documents) {
+        return STATUS_OK;
+    }
+    return drop_physical(call, aside);
 }
 
 static status_t define(call_t *call, const bson_t *definition, bool *has_changed)
@@ -172,7 +158,7 @@ static status_t define(call_t *call, const bson_t *definition, bool *has_changed
     arena_t *arena = &call->arena;
     const char *logical = call_logical(call);
     const bson_t *entry;
-    TRY(read_entry(call, &entry));
+    TRY(server_collection_entry(call, logical, false, &entry));
     const bool collates_alike = doc_has_collation(doc_child(arena, entry, "options")) ==
                                 doc_has_collation(catalog_record(call)->options);
     *has_changed = !collates_alike || !has_definition(arena, entry, definition);
@@ -185,7 +171,7 @@ static status_t define(call_t *call, const bson_t *definition, bool *has_changed
         return metadata_write(call, modify, NULL);
     }
     if (is_view(entry)) {
-        TRY(drop(call, logical));
+        TRY(drop_physical(call, logical));
     } else if (entry) {
         TRY(free_name_if_empty(call, entry, has_changed));
     }
@@ -249,8 +235,11 @@ static status_t show_unless_dropped(call_t *call, periods_t periods, bool *has_c
         return STATUS_OK;
     }
     const bson_t *entry;
-    TRY(read_entry(call, &entry));
-    return is_view(entry) ? drop(call, call_logical(call)) : STATUS_OK;
+    TRY(server_collection_entry(call, call_logical(call), false, &entry));
+    if (!is_view(entry)) {
+        return STATUS_OK;
+    }
+    return drop_physical(call, call_logical(call));
 }
 
 status_t view_prepare_period(call_t *call, period_unit_t unit, int32_t period)
@@ -293,7 +282,7 @@ status_t view_sync(call_t *call)
 status_t view_is_complete(call_t *call, bool *is_complete)
 {
     const bson_t *entry;
-    TRY(read_entry(call, &entry));
+    TRY(server_collection_entry(call, call_logical(call), false, &entry));
     *is_complete = false;
     if (!is_view(entry)) {
         return STATUS_OK;
@@ -309,11 +298,11 @@ status_t view_is_complete(call_t *call, bool *is_complete)
 status_t view_remove(call_t *call)
 {
     const bson_t *entry;
-    TRY(read_entry(call, &entry));
+    TRY(server_collection_entry(call, call_logical(call), false, &entry));
     if (!is_view(entry)) {
         return STATUS_OK;
     }
-    TRY(drop(call, call_logical(call)));
+    TRY(drop_physical(call, call_logical(call)));
     if (catalog_record(call)->switches == 0) {
         return STATUS_OK;
     }

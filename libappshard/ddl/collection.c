@@ -23,20 +23,11 @@ static status_t run_on_first(call_t *call, const bson_t *command, const collecti
                              reply);
 }
 
-static status_t check_options(call_t *call, const bson_t *options)
-{
-    bson_error_t error;
-    if (!schema_check_options(options, &error)) {
-        return status_from_error(call, &error, NULL);
-    }
-    return STATUS_OK;
-}
-
 status_t ddl_create(call_t *call, const bson_t *command, const bson_t **reply)
 {
     const bson_t *options = collection_options(&call->arena, command);
     TRY(ddl_begin(call, command));
-    TRY(check_options(call, options));
+    TRY(preflight_check_options(call, options));
     TRY(catalog_register(call));
     collection_set_t existing;
     TRY(ddl_existing(call, &existing));

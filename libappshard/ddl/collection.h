@@ -2,7 +2,6 @@
 #ifndef APPSHARD_DDL_COLLECTION_H
 #define APPSHARD_DDL_COLLECTION_H
 
-#include "plan/collection_set.h"
 #include "server/status.h"
 
 MUST_CHECK status_t ddl_create(call_t *call, const bson_t *command, const bson_t **reply);

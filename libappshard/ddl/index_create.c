@@ -8,7 +8,6 @@
 #include "catalog/cluster_placement.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
-#include "catalog/provision.h"
 #include "catalog/record_update.h"
 #include "catalog/restart.h"
 #include "ddl/index_drop.h"

@@ -108,8 +108,7 @@ static const bson_t *selected_names(arena_t *arena, const bson_t *visible,
     return names.doc;
 }
 
-/* Has the server say what is wrong with the selector. An index of the layout's own must look
- * absent, so in its place the server is asked for one that does not exist. */
+/* Has the server say what is wrong with the selector. */
 static status_t report_bad_selector(call_t *call, const bson_t *command, const char *first,
                                     const bson_t *all, const bson_iter_t *selector,
                                     const bson_t **reply)
@@ -120,8 +119,8 @@ static status_t report_bad_selector(call_t *call, const bson_t *command, const c
     if (!selects_own) {
         return run_write_command(call, command_on(arena, command, first), reply);
     }
-    const bson_t *drop_absent = DOC(arena, "dropIndexes", BCON_UTF8(first), "index", "{",
-                                    "_appshard_none", BCON_INT32(1), "}");
+    const bson_t *drop_absent =
+        DOC(arena, "dropIndexes", BCON_UTF8(first), "index", "{", ABSENT_INDEX, BCON_INT32(1), "}");
     return run_write_command(call, drop_absent, reply);
 }
 

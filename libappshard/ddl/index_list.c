@@ -1,7 +1,6 @@
 #include "ddl/index_list.h"
 
 #include "catalog/catalog.h"
-#include "catalog/inventory.h"
 #include "ddl/physical.h"
 #include "plan/schema.h"
 #include "server/commands.h"

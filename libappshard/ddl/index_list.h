@@ -6,6 +6,10 @@
 #include "layout/layout.h"
 #include "server/status.h"
 
+/* The layout's own indexes must look absent. So where a command selects one, the server is asked
+ * for this one instead, and answers with its own error. */
+#define ABSENT_INDEX "_appshard_none"
+
 MUST_CHECK status_t indexes_list(call_t *call, const bson_t *command, const bson_t **reply);
 
 /* Sets `indexes` to the array of one physical collection's indexes, without the layout's own. */

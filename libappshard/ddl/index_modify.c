@@ -59,8 +59,7 @@ static const bson_t *command_by_name(arena_t *arena, const bson_t *command, cons
     return physical;
 }
 
-/* The server says what is wrong. One of the layout's own indexes must look absent, so the server is
- * asked for one that does not exist. */
+/* Has the server say what is wrong with the selector. */
 static status_t report_no_index(call_t *call, const bson_t *command, const char *first,
                                 const bson_t **reply)
 {
@@ -68,7 +67,7 @@ static status_t report_no_index(call_t *call, const bson_t *command, const char 
     const bson_t *own = schema_indexes(arena, catalog_layout(call), catalog_log(call), NULL);
     DOC_EACH (selector, doc_only(arena, doc_child(arena, command, "index"), INDEX_SELECTORS)) {
         if (index_find(arena, own, &selector)) {
-            return run_write_command(call, command_by_name(arena, command, first, "_appshard_none"),
+            return run_write_command(call, command_by_name(arena, command, first, ABSENT_INDEX),
                                      reply);
         }
     }

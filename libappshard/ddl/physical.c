@@ -2,10 +2,11 @@
 #include "ddl/physical.h"
 
 #include "base/invariant.h"
+#include "catalog/cache.h"
 #include "catalog/inventory.h"
+#include "catalog/metadata_write.h"
 #include "catalog/ownership.h"
 #include "catalog/provision.h"
-#include "catalog/record_update.h"
 #include "plan/schema.h"
 #include "server/time_limit.h"
 #include "write/write.h"
@@ -150,14 +151,6 @@ bson_t *command_on(arena_t *arena, const bson_t *command, const char *collection
     bson_t *copy = DOC(arena, BCON_UTF8(name), BCON_UTF8(collection));
     doc_append_except(copy, command, NAMES(name));
     return copy;
-}
-
-status_t drop_physical(call_t *call, const char *name)
-{
-    const arena_t mark = call->arena;
-    const status_t status = metadata_write(call, DOC(&call->arena, "drop", BCON_UTF8(name)), NULL);
-    arena_rewind(&call->arena, &mark);
-    return status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND);
 }
 
 status_t drop_leftovers(call_t *call, const strings_t *names, bool only_retired)

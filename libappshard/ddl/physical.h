@@ -24,8 +24,6 @@ MUST_CHECK status_t await_exclusive_lock(call_t *call, const char *name);
 /* The same for one that may be absent, as it seems while a transaction is making it. Only on a
  * replica set does a transaction make one, so elsewhere this does nothing. */
 MUST_CHECK status_t await_making_transactions(call_t *call, const char *name);
-/* Drops one collection or view, if it exists. */
-MUST_CHECK status_t drop_physical(call_t *call, const char *name);
 /* Drops what inventory_leftovers() gives. */
 MUST_CHECK status_t drop_leftovers(call_t *call, const strings_t *names, bool only_retired);
 

@@ -20,6 +20,12 @@ bson_t *options_with_session(call_t *call, const bson_t *opts)
     return all;
 }
 
+bson_t *rename_command(call_t *call, const char *name, const char *new_name)
+{
+    return DOC(&call->arena, "renameCollection", BCON_UTF8(call_namespace(call, name)), "to",
+               BCON_UTF8(call_namespace(call, new_name)));
+}
+
 /* A read also goes to the server that the caller chose, unless a transaction has chosen one. */
 static const bson_t *read_options(call_t *call, const bson_t *opts)
 {
@@ -191,6 +197,14 @@ status_t run_internal_read(call_t *call, const char *database, const bson_t *com
     return take_response(call, &response, reply);
 }
 
+status_t run_internal_find_any(call_t *call, const bson_t *find, bool *any)
+{
+    const bson_t *reply;
+    TRY(run_internal_read(call, call->target.database, find, &reply));
+    *any = doc_has(reply, "cursor.firstBatch.0");
+    return STATUS_OK;
+}
+
 /* A write can meet an election in three places, and each has its own field of the reply. */
 static bool write_is_worth_retrying(const response_t *response)
 {
@@ -257,6 +271,16 @@ status_t server_list_collections_with(call_t *call, const bson_t *opts, docs_t *
     return STATUS_OK;
 }
 
+status_t server_collection_entry(call_t *call, const char *name, bool names_only,
+                                 const bson_t **entry)
+{
+    const bson_t *filter = DOC(&call->arena, "name", BCON_UTF8(name));
+    docs_t entries = {0};
+    TRY(server_list_collections(call, filter, names_only, &entries));
+    *entry = entries.count > 0 ? entries.items[0] : NULL;
+    return STATUS_OK;
+}
+
 status_t server_list_indexes(call_t *call, const char *name, const bson_t **indexes)
 {
     /* A collection has at most 64 indexes, so all come in the first batch. */
@@ -271,8 +295,5 @@ status_t collection_has_documents(call_t *call, const char *name, bool *any)
 {
     const bson_t *command = DOC(&call->arena, "find", BCON_UTF8(name), "projection", "{", "_id",
                                 BCON_INT32(1), "}", "limit", BCON_INT32(1));
-    const bson_t *reply;
-    TRY(run_internal_read(call, call->target.database, command, &reply));
-    *any = doc_has(reply, "cursor.firstBatch.0");
-    return STATUS_OK;
+    return run_internal_find_any(call, command, any);
 }

@@ -11,6 +11,9 @@
  * `maxTimeMS` among them becomes the time that is left. */
 bson_t *options_with_session(call_t *call, const bson_t *opts);
 
+/* Returns the command, for "admin", that renames a collection within the call's database. */
+bson_t *rename_command(call_t *call, const char *name, const char *new_name);
+
 /* ---- On the caller's behalf: in its session or transaction, and under its concerns ---- */
 
 /* The caller destroys these cursors. An aggregate without a name runs on the database. */
@@ -34,6 +37,8 @@ MUST_CHECK status_t run_write_command_with(call_t *call, const char *database,
 
 MUST_CHECK status_t run_internal_read(call_t *call, const char *database, const bson_t *command,
                                       const bson_t **reply);
+/* Runs a find command in the call's database, and sets `any` if it has a match. */
+MUST_CHECK status_t run_internal_find_any(call_t *call, const bson_t *find, bool *any);
 MUST_CHECK status_t run_internal_write(call_t *call, durability_t durability, const bson_t *command,
                                        const bson_t **reply);
 /* The same for a command that is safe to repeat. The driver does not know that it is, so this
@@ -45,6 +50,9 @@ MUST_CHECK status_t server_list_collections(call_t *call, const bson_t *filter, 
                                             docs_t *entries);
 /* The same with any fields of that command. */
 MUST_CHECK status_t server_list_collections_with(call_t *call, const bson_t *opts, docs_t *entries);
+/* Sets `entry` to the entry of one collection or view, or to NULL if the name is free. */
+MUST_CHECK status_t server_collection_entry(call_t *call, const char *name, bool names_only,
+                                            const bson_t **entry);
 /* Sets `indexes` to the array of all index specifications of one physical collection. */
 MUST_CHECK status_t server_list_indexes(call_t *call, const char *name, const bson_t **indexes);
 MUST_CHECK status_t collection_has_documents(call_t *call, const char *name, bool *any);

@@ -274,6 +274,12 @@ bool status_may_retry_commit(status_t status)
     return status && has_label(status->reply, "UnknownTransactionCommitResult");
 }
 
+const char *status_reason(status_t failure)
+{
+    const size_t prefix_length = status_is_ours(failure) ? strlen(ERROR_PREFIX) : 0;
+    return failure->error.message + prefix_length;
+}
+
 status_t status_tolerate(status_t status, int64_t server_code)
 {
     return status_has_code(status, server_code) ? STATUS_OK : status;

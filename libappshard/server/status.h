@@ -107,6 +107,9 @@ bool status_is_rejection(status_t status);
 bool status_may_retry_transaction(status_t status);
 /* Whether the failure is labelled UnknownTransactionCommitResult. */
 bool status_may_retry_commit(status_t status);
+/* Returns a failure's message without ERROR_PREFIX, for quoting in another message. */
+const char *status_reason(status_t failure);
+
 /* Whether the driver would send a retryable write again after an error with this code. */
 bool code_is_retryable(int64_t server_code);
 /* The kind of failure that a write error with this code is. */

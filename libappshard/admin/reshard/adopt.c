@@ -5,7 +5,6 @@
 #include "admin/reshard/adopt_source.h"
 #include "admin/reshard/plan.h"
 #include "admin/reshard/state.h"
-#include "catalog/catalog.h"
 #include "catalog/inventory.h"
 
 status_t adopt_plan(migration_t *migration, existing_schema_t *schema)

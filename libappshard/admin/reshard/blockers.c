@@ -16,7 +16,7 @@ status_t blockers_conclude(const blockers_t *blockers, const job_t *job)
     }
     list_t texts = list_new(&blockers->call->arena);
     VEC_EACH (i, blockers->refusals) {
-        list_add_string(&texts, blockers->refusals.items[i]->error.message + strlen(ERROR_PREFIX));
+        list_add_string(&texts, status_reason(blockers->refusals.items[i]));
     }
     BSON_APPEND_ARRAY(job->report, "blockers", texts.doc);
     return blockers->refusals.items[0];

@@ -8,8 +8,8 @@
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "catalog/late_write.h"
+#include "catalog/metadata_write.h"
 #include "catalog/view.h"
-#include "ddl/physical.h"
 #include "read/scan.h"
 #include "server/retry.h"
 #include "write/sender.h"
@@ -28,9 +28,7 @@ static status_t rename_collection(migration_t *migration, const char *name, cons
 {
     call_t *call = migration->call;
     TRY(state_heartbeat_if_due(migration));
-    const bson_t *command =
-        DOC(&call->arena, "renameCollection", BCON_UTF8(call_namespace(call, name)), "to",
-            BCON_UTF8(call_namespace(call, new_name)));
+    const bson_t *command = rename_command(call, name, new_name);
     return run_write_command_with(call, "admin", migration->durability, command, NULL);
 }
 
@@ -65,13 +63,12 @@ static status_t rescue_late_documents(fence_t *fence)
 static status_t free_name(fence_t *fence)
 {
     call_t *call = fence->migration->call;
-    const bson_t *filter = DOC(&call->arena, "name", BCON_UTF8(fence->name));
-    docs_t entries = {0};
-    TRY(server_list_collections(call, filter, true, &entries));
-    if (entries.count == 0) {
+    const bson_t *entry;
+    TRY(server_collection_entry(call, fence->name, true, &entry));
+    if (!entry) {
         return STATUS_OK;
     }
-    if (strcmp(doc_string(entries.items[0], "type"), "view") == 0) {
+    if (strcmp(doc_string(entry, "type"), "view") == 0) {
         TRY(state_heartbeat_if_due(fence->migration));
         return drop_physical(call, fence->name);
     }

@@ -8,11 +8,9 @@ static status_t read_uuid(call_t *call, const char *name, destination_t *destina
 {
     const arena_t mark = call->arena;
     *destination = (destination_t){.name = name};
-    docs_t entries = {0};
-    TRY(server_list_collections(call, DOC(&call->arena, "name", BCON_UTF8(name)), false, &entries));
-    if (entries.count > 0) {
-        destination_take_uuid(destination, entries.items[0]);
-    }
+    const bson_t *entry;
+    TRY(server_collection_entry(call, name, false, &entry));
+    destination_take_uuid(destination, entry);
     arena_rewind(&call->arena, &mark);
     return STATUS_OK;
 }
@@ -48,9 +46,6 @@ status_t owned_drop(migration_t *migration, const char *name)
 
 status_t owned_rename(migration_t *migration, const char *name, const char *new_name)
 {
-    call_t *call = migration->call;
-    const bson_t *command =
-        DOC(&call->arena, "renameCollection", BCON_UTF8(call_namespace(call, name)), "to",
-            BCON_UTF8(call_namespace(call, new_name)));
+    const bson_t *command = rename_command(migration->call, name, new_name);
     return run_if_present(migration, "admin", name, command);
 }

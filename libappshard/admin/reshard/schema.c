@@ -10,17 +10,12 @@
 #include "catalog/provision.h"
 #include "ddl/index_list.h"
 #include "plan/schema.h"
-#include "server/commands.h"
 
 static status_t check_option(call_t *call, const bson_iter_t *option)
 {
     bson_t *alone = arena_doc(&call->arena);
     doc_append_iter(alone, option);
-    bson_error_t error;
-    if (!schema_check_options(alone, &error)) {
-        return status_from_error(call, &error, NULL);
-    }
-    return STATUS_OK;
+    return preflight_check_options(call, alone);
 }
 
 static status_t check_index(const migration_t *migration, const bson_t *options,
@@ -32,7 +27,7 @@ static status_t check_index(const migration_t *migration, const bson_t *options,
         return status;
     }
     return status_refusal(call, APPSHARD_ERROR_REFUSED, "the index %s: %s",
-                          doc_string(index, "name"), status->error.message + strlen(ERROR_PREFIX));
+                          doc_string(index, "name"), status_reason(status));
 }
 
 status_t migration_check_schema(const migration_t *migration, const existing_schema_t *schema,

@@ -88,17 +88,6 @@ static status_t check_repeated_ids(const recheck_t *recheck, const suspects_t *s
     return STATUS_OK;
 }
 
-static bool every_copy_can_place(const tables_t *copies, const bson_t *doc)
-{
-    VEC_EACH (t, *copies) {
-        partition_t partition;
-        if (!place_stored(copies->items[t], doc, &partition, NULL)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static status_t check_placements(const recheck_t *recheck, const suspects_t *suspects,
                                  faults_t *faults)
 {
@@ -113,7 +102,7 @@ static status_t check_placements(const recheck_t *recheck, const suspects_t *sus
             continue;
         }
         const char *right = right_collection(call, spec->log, doc);
-        if (!right || !every_copy_can_place(&spec->copies, doc)) {
+        if (!right || !every_table_can_place(&spec->copies, doc)) {
             add_fault(&call->arena, faults, FAULT_UNPLACEABLE_DOCUMENT, suspect);
         } else if (strcmp(right, suspect->collection) != 0) {
             add_fault(&call->arena, faults, FAULT_MISPLACED_DOCUMENT, suspect);

@@ -2,9 +2,9 @@
 #include "admin/verify/repair.h"
 
 #include "admin/by_id.h"
+#include "admin/verify/table_copy.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
-#include "layout/names.h"
 #include "read/scan.h"
 #include "write/move.h"
 #include "write/query_rows.h"
@@ -100,24 +100,13 @@ typedef struct {
     int64_t seen;
 } unrouted_scan_t;
 
-static bool every_table_can_place(const layout_t *layout, const bson_t *doc)
-{
-    VEC_EACH (t, layout->tables) {
-        partition_t partition;
-        if (!place_stored(&layout->tables.items[t], doc, &partition, NULL)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static status_t move_unrouted_batch(const docs_t *docs, void *context)
 {
     unrouted_scan_t *scan = context;
     const job_t *job = scan->repair->job;
-    const layout_t *layout = catalog_layout(job->call);
+    const tables_t tables = layout_tables_from(&job->call->arena, catalog_layout(job->call), 0);
     VEC_EACH (i, *docs) {
-        if (every_table_can_place(layout, docs->items[i])) {
+        if (every_table_can_place(&tables, docs->items[i])) {
             const bson_value_t id = doc_value(docs->items[i], "_id");
             TRY(move_document(scan->repair, &id, call_logical(job->call)));
         } else {

@@ -34,3 +34,14 @@ const bson_t *copies_projection(arena_t *arena, const table_t *log, const tables
     }
     return projection_of(arena, &fields);
 }
+
+bool every_table_can_place(const tables_t *tables, const bson_t *doc)
+{
+    VEC_EACH (t, *tables) {
+        partition_t partition;
+        if (!place_stored(tables->items[t], doc, &partition, NULL)) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -12,4 +12,7 @@ const bson_t *copy_of(const table_t *table, const bson_t *doc, bson_t *buffer);
  * copies, or NULL if that takes all of it. */
 const bson_t *copies_projection(arena_t *arena, const table_t *log, const tables_t *copies);
 
+/* Whether each of the tables has a partition for the document. */
+bool every_table_can_place(const tables_t *tables, const bson_t *doc);
+
 #endif
