@@ -67,6 +67,11 @@ bool iter_is(const bson_iter_t *iter, const char *key)
     return own[0] == key[0] && strcmp(own, key) == 0;
 }
 
+bool iter_holds_flag(const bson_iter_t *iter)
+{
+    return BSON_ITER_HOLDS_NUMBER(iter) || BSON_ITER_HOLDS_BOOL(iter);
+}
+
 const bson_t *iter_doc(arena_t *arena, const bson_iter_t *iter)
 {
     if (!holds_fields(iter)) {

@@ -24,6 +24,8 @@ bson_iter_t iter_children_at(const bson_t *doc, const char *path);
 
 /* Whether the field under the iterator has this name. */
 bool iter_is(const bson_iter_t *iter, const char *key);
+/* Whether the value is a number or a boolean, which a projection reads as "keep" or "drop". */
+bool iter_holds_flag(const bson_iter_t *iter);
 /* Returns the document or array under the iterator, or NULL for any other value. */
 const bson_t *iter_doc(arena_t *arena, const bson_iter_t *iter);
 /* Returns the text under the iterator, or NULL for any other value. */

@@ -1,7 +1,6 @@
 /* A spool keeps its first megabyte of documents in memory, and the rest in a temporary file. */
 #include "base/spool.h"
 
-#include "base/doc.h"
 #include "base/error.h"
 
 #include <errno.h>

@@ -1,7 +1,6 @@
 /* Turns the sections of shard.ini into layouts, and checks them against each other. */
 #include "config/config.h"
 
-#include "base/doc.h"
 #include "config/collisions.h"
 #include "config/ini_text.h"
 #include "config/sections.h"

@@ -3,7 +3,6 @@
 
 #include "base/doc.h"
 #include "layout/names.h"
-#include "layout/number.h"
 #include "layout/order.h"
 
 #include <ctype.h>

@@ -102,15 +102,26 @@ strings_t layout_copied_fields(arena_t *arena, const layout_t *layout)
     return all;
 }
 
+static bson_t *id_and_roots_projection(arena_t *arena, const strings_t *paths)
+{
+    strings_t fields = {0};
+    VEC_PUSH(arena, fields, "_id");
+    VEC_EACH (i, *paths) {
+        strings_add_once(arena, &fields, path_root(arena, paths->items[i]));
+    }
+    return projection_of(arena, &fields);
+}
+
 bson_t *partition_key_projection(arena_t *arena, const layout_t *layout)
 {
     const strings_t paths = layout_partition_keys(arena, layout);
-    strings_t fields = {0};
-    VEC_PUSH(arena, fields, "_id");
-    VEC_EACH (i, paths) {
-        strings_add_once(arena, &fields, path_root(arena, paths.items[i]));
-    }
-    return projection_of(arena, &fields);
+    return id_and_roots_projection(arena, &paths);
+}
+
+bson_t *table_partition_key_projection(arena_t *arena, const table_t *table)
+{
+    const strings_t paths = table_partition_key(arena, table);
+    return id_and_roots_projection(arena, &paths);
 }
 
 bool table_is_log(const table_t *table)

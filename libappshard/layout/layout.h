@@ -134,6 +134,8 @@ strings_t layout_copied_fields(arena_t *arena, const layout_t *layout);
 
 /* Returns the projection that keeps `_id` and the partition key of every table. */
 bson_t *partition_key_projection(arena_t *arena, const layout_t *layout);
+/* Returns the projection that keeps `_id` and the partition key of this table alone. */
+bson_t *table_partition_key_projection(arena_t *arena, const table_t *table);
 
 bool table_is_log(const table_t *table);
 /* Whether the table has a key, a split field or a period. */

@@ -52,7 +52,7 @@ const char *partition_suffix_regex(arena_t *arena, const table_t *table)
 {
     const char *pattern = "";
     if (table->split_field) {
-        const char *values = "other";
+        const char *values = value_label(table, table->split_values.count);
         VEC_EACH (i, table->split_values) {
             values = arena_printf(arena, "%s|%s", values,
                                   regex_escape(arena, table->split_values.items[i].label));

@@ -80,16 +80,11 @@ static bool sort_is_covered(const strings_t *fields, const bson_t *sort)
     return true;
 }
 
-static bool is_flag(const bson_iter_t *value)
-{
-    return BSON_ITER_HOLDS_NUMBER(value) || BSON_ITER_HOLDS_BOOL(value);
-}
-
 /* Whether a projection's value only keeps its field, or parts of it. */
 static bool is_inclusion(const bson_iter_t *value)
 {
     if (!BSON_ITER_HOLDS_DOCUMENT(value)) {
-        return is_flag(value) && bson_iter_as_bool(value);
+        return iter_holds_flag(value) && bson_iter_as_bool(value);
     }
     bool has_child = false;
     ITER_EACH (child, value) {
@@ -120,7 +115,7 @@ static bool projection_is_covered(const strings_t *fields, const bson_t *project
 {
     bool lists_a_field = false;
     DOC_EACH (field, projection) {
-        if (iter_is(&field, "_id") && is_flag(&field) && !bson_iter_as_bool(&field)) {
+        if (iter_is(&field, "_id") && iter_holds_flag(&field) && !bson_iter_as_bool(&field)) {
             continue;
         }
         if (!projected_field_is_covered(fields, &field)) {

@@ -4,8 +4,6 @@
 
 #include "plan/operation.h"
 
-#include "base/arena.h"
-
 /* Whether the read provably uses only those fields. In doubt, and for a write, it is false. */
 bool operation_is_covered(arena_t *arena, const strings_t *fields, const operation_t *op);
 

@@ -64,8 +64,7 @@ static const char *ways_to_target(arena_t *arena, const plan_input_t *input,
 static const char *advice(arena_t *arena, const plan_input_t *input, const operation_t *op,
                           const read_plan_t *plan)
 {
-    const bool is_read = op->kind < OP_INSERT;
-    if (plan->access == ACCESS_FETCH && is_read) {
+    if (plan->access == ACCESS_FETCH && operation_is_read(op)) {
         return arena_printf(arena,
                             "use only the fields of query table %s, in the filter, the sort and "
                             "a projection, and the log is not read",

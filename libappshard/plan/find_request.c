@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "plan/cover.h"
-#include "plan/filter.h"
 #include "plan/projection.h"
 #include "plan/pushdown.h"
 

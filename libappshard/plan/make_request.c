@@ -37,8 +37,7 @@ bool read_request_make(arena_t *arena, const operation_t *op, const collection_s
 bool read_request_for_part(arena_t *arena, const read_request_t *whole, size_t index,
                            int64_t needed, read_request_t *part, bson_error_t *error)
 {
-    operation_t *op = arena_alloc(arena, sizeof *op);
-    *op = *whole->op;
+    operation_t *op = operation_copy(arena, whole->op);
     bson_t *opts = doc_except(arena, op->opts, NAMES("skip", "limit", "singleBatch", "cursor"));
     op->opts = opts;
     if (op->kind == OP_AGGREGATE) {

@@ -1,9 +1,21 @@
-/* Reads what a write does from its options. */
+/* Answers questions about an operation, from its kind and its options. */
 #include "plan/operation.h"
 
 #include "base/doc.h"
 #include "base/error.h"
 #include "plan/filter.h"
+
+operation_t *operation_copy(arena_t *arena, const operation_t *op)
+{
+    operation_t *copy = arena_alloc(arena, sizeof *copy);
+    *copy = *op;
+    return copy;
+}
+
+bool operation_is_read(const operation_t *op)
+{
+    return op->kind < OP_INSERT;
+}
 
 bool operation_is_multi(const operation_t *op)
 {

@@ -3,7 +3,7 @@
 #ifndef APPSHARD_PLAN_OPERATION_H
 #define APPSHARD_PLAN_OPERATION_H
 
-#include <bson/bson.h>
+#include "base/arena.h"
 
 /* Code compares these by order: the reads come first, and the writes with a filter last. */
 typedef enum {
@@ -27,6 +27,10 @@ typedef struct {
     const bson_t *opts;
 } operation_t;
 
+/* Returns a copy that lives in the arena. It borrows the same documents. */
+operation_t *operation_copy(arena_t *arena, const operation_t *op);
+
+bool operation_is_read(const operation_t *op);
 /* Whether it is an update or a delete of every match. */
 bool operation_is_multi(const operation_t *op);
 /* Whether it is a delete, or a find-and-modify that removes. */

@@ -19,18 +19,13 @@ bool projection_is_find_only(const bson_t *projection)
            doc_mentions(projection, NAMES("$elemMatch", "$slice", "$meta"));
 }
 
-static bool is_flag(const bson_iter_t *value)
-{
-    return BSON_ITER_HOLDS_NUMBER(value) || BSON_ITER_HOLDS_BOOL(value);
-}
-
 static bool excludes(const bson_iter_t *field)
 {
     bson_iter_t child = iter_children(field);
     if (BSON_ITER_HOLDS_DOCUMENT(field) && bson_iter_next(&child)) {
         return bson_iter_key(&child)[0] != '$' && excludes(&child);
     }
-    return is_flag(field) && !bson_iter_as_bool(field);
+    return iter_holds_flag(field) && !bson_iter_as_bool(field);
 }
 
 /* The server takes no mix of the two kinds, except that `_id` may differ from the other fields. */
@@ -51,7 +46,7 @@ static bool only_selects(bson_iter_t fields)
     while (bson_iter_next(&fields)) {
         const bool is_nested =
             BSON_ITER_HOLDS_DOCUMENT(&fields) && only_selects(iter_children(&fields));
-        if (bson_iter_key(&fields)[0] == '$' || (!is_flag(&fields) && !is_nested)) {
+        if (bson_iter_key(&fields)[0] == '$' || (!iter_holds_flag(&fields) && !is_nested)) {
             return false;
         }
     }
@@ -76,7 +71,7 @@ bool projection_is_positional(const bson_t *projection)
 static bool lists_top_level_fields(const bson_t *fields)
 {
     DOC_EACH (field, fields) {
-        if (!is_flag(&field) || strpbrk(bson_iter_key(&field), "$.")) {
+        if (!iter_holds_flag(&field) || strpbrk(bson_iter_key(&field), "$.")) {
             return false;
         }
     }

@@ -247,6 +247,11 @@ bool pruned_within_periods(const prune_result_t *pruned, const periods_t *period
     return present == wanted;
 }
 
+uint32_t pruned_partitions_per_period(const prune_result_t *pruned)
+{
+    return bitset_count(&pruned->buckets) * bitset_count(&pruned->values);
+}
+
 bool pruned_has_every_bucket(const table_t *table, const prune_result_t *pruned)
 {
     const uint32_t count = table_bucket_count(table);

@@ -33,6 +33,8 @@ partitions_t pruned_partitions(arena_t *arena, const table_t *table, const prune
                                const periods_t *periods);
 /* Whether every kept period is among these, so that a newer list of periods would add nothing. */
 bool pruned_within_periods(const prune_result_t *pruned, const periods_t *periods);
+/* Returns how many partitions of each period are kept. */
+uint32_t pruned_partitions_per_period(const prune_result_t *pruned);
 /* Whether the table has several buckets, and all of them are kept. */
 bool pruned_has_every_bucket(const table_t *table, const prune_result_t *pruned);
 

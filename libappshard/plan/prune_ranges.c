@@ -4,7 +4,6 @@
 #include "plan/prune_ranges.h"
 
 #include "layout/order.h"
-#include "layout/placement.h"
 
 /* An edge is a place between keys: just before, or just after, all keys that start with the prefix.
  * With `whole_rank`, the prefix's last value stands for every value of its kind. */

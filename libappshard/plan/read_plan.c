@@ -47,11 +47,6 @@ static bool filter_fixes_id(arena_t *arena, const read_plan_t *plan)
     return false;
 }
 
-static uint32_t collections_per_period(const read_plan_t *plan)
-{
-    return bitset_count(&plan->pruned.buckets) * bitset_count(&plan->pruned.values);
-}
-
 /* A plan that has its table's key beats one that has not. Next, a covered plan beats the others.
  * Between plans with the same access, the one with fewer collections wins. */
 static bool is_better(const read_plan_t *plan, const read_plan_t *best)
@@ -63,7 +58,8 @@ static bool is_better(const read_plan_t *plan, const read_plan_t *best)
         return plan->access == ACCESS_COVERED ||
                (plan->access == ACCESS_FETCH && !best->pruned.keyed);
     }
-    return collections_per_period(plan) < collections_per_period(best);
+    return pruned_partitions_per_period(&plan->pruned) <
+           pruned_partitions_per_period(&best->pruned);
 }
 
 /* A fetch reads the query table and then the log. That pays only if the filter has the query

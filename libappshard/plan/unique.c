@@ -1,10 +1,10 @@
 #include "plan/unique.h"
 
-#include <ctype.h>
-
 #include "base/doc.h"
 #include "base/error.h"
 #include "plan/index_fields.h"
+
+#include <ctype.h>
 
 bool index_is_unique(const bson_t *index)
 {

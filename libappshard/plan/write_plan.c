@@ -145,8 +145,7 @@ static bool stays_in(const planner_t *planner, bool may_move, partition_t partit
 static bool searches_one_partition(const planner_t *planner, partition_t *partition)
 {
     const prune_result_t *pruned = &planner->search->pruned;
-    if (planner->search->access != ACCESS_DIRECT ||
-        bitset_count(&pruned->buckets) * bitset_count(&pruned->values) > 1) {
+    if (planner->search->access != ACCESS_DIRECT || pruned_partitions_per_period(pruned) > 1) {
         return false;
     }
     const table_t *log = layout_log(planner->layout);

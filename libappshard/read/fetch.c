@@ -1,6 +1,5 @@
 #include "read/fetch.h"
 
-#include "base/path.h"
 #include "catalog/catalog.h"
 #include "catalog/destination.h"
 #include "layout/order.h"
@@ -45,14 +44,9 @@ static operation_t id_query_of(call_t *call, const fetch_t *fetch)
 {
     arena_t *arena = &call->arena;
     /* Every row has the log's partition key, which tells where its document is. */
-    const strings_t paths = table_partition_key(arena, catalog_log(call));
-    strings_t fields = {0};
-    VEC_PUSH(arena, fields, "_id");
-    VEC_EACH (i, paths) {
-        strings_add_once(arena, &fields, path_root(arena, paths.items[i]));
-    }
+    const bson_t *projection = table_partition_key_projection(arena, catalog_log(call));
     bson_t *opts = shared_read_options(arena, fetch->op.opts);
-    BSON_APPEND_DOCUMENT(opts, "projection", projection_of(arena, &fields));
+    BSON_APPEND_DOCUMENT(opts, "projection", projection);
     const bson_t *filter = fetch->plan.filter;
     if (fetch->has_window) {
         doc_append_only(opts, fetch->op.opts, NAMES("sort", "skip", "limit"));

@@ -23,11 +23,9 @@ static status_t prepare_planned(call_t *call, const operation_t *op, const read_
 static read_request_t request_as_given(arena_t *arena, const operation_t *op,
                                        const char *collection)
 {
-    operation_t *own_op = arena_alloc(arena, sizeof *own_op);
-    *own_op = *op;
     return (read_request_t){.strategy = READ_PIPELINE,
                             .collections = collection_set_of_one(arena, NULL, collection, NULL),
-                            .op = own_op,
+                            .op = operation_copy(arena, op),
                             .pipeline_opts = op->opts};
 }
 

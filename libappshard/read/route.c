@@ -41,12 +41,6 @@ static void warn_of_scatter(call_t *call, const read_plan_t *plan)
     }
 }
 
-/* Returns how many partitions of each period the plan reads. */
-static uint32_t plan_width(const read_plan_t *plan)
-{
-    return bitset_count(&plan->pruned.buckets) * bitset_count(&plan->pruned.values);
-}
-
 static counter_t routing_counter(const read_plan_t *plan)
 {
     if (!table_is_partitioned(plan->table)) {
@@ -55,14 +49,14 @@ static counter_t routing_counter(const read_plan_t *plan)
     if (read_plan_scatters(plan)) {
         return COUNTER_SCATTER;
     }
-    return plan_width(plan) <= 1 ? COUNTER_TARGETED : COUNTER_MULTI_BUCKET;
+    return pruned_partitions_per_period(&plan->pruned) <= 1 ? COUNTER_TARGETED
+                                                            : COUNTER_MULTI_BUCKET;
 }
 
 static void count_plan(collection_state_t *state, const operation_t *op, const read_plan_t *plan)
 {
     counter_add(state, routing_counter(plan), 1);
-    const bool is_read = op->kind < OP_INSERT;
-    if (is_read && plan->access != ACCESS_DIRECT) {
+    if (operation_is_read(op) && plan->access != ACCESS_DIRECT) {
         counter_add(state, plan->access == ACCESS_COVERED ? COUNTER_COVERED : COUNTER_FETCHED, 1);
     }
 }
@@ -109,7 +103,7 @@ status_t route_check_ownership(call_t *call, const read_plan_t *plan,
                                const collection_set_t *collections)
 {
     /* Where the filter leaves one bucket, whatever matches there belongs there. */
-    if (plan_width(plan) <= 1) {
+    if (pruned_partitions_per_period(&plan->pruned) <= 1) {
         return STATUS_OK;
     }
     return ownership_check_set(call, collections);
@@ -171,8 +165,7 @@ status_t route_name_hint(call_t *call, const operation_t **op)
     if (index) {
         bson_t *opts = doc_except(arena, (*op)->opts, NAMES("hint"));
         BSON_APPEND_UTF8(opts, "hint", doc_string(index, "name"));
-        operation_t *named = arena_alloc(arena, sizeof *named);
-        *named = **op;
+        operation_t *named = operation_copy(arena, *op);
         named->opts = opts;
         *op = named;
     }
@@ -234,8 +227,7 @@ status_t route_request(call_t *call, const operation_t *op, const collection_set
                        request_use_t use, read_request_t *request)
 {
     arena_t *arena = &call->arena;
-    operation_t *own_op = arena_alloc(arena, sizeof *own_op);
-    *own_op = *op;
+    operation_t *own_op = operation_copy(arena, op);
     request_flags_t flags = {
         .in_transaction = call_in_transaction(call),
         .in_facet = use == REQUEST_IN_FACET,

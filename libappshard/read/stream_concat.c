@@ -14,9 +14,7 @@ static status_t start(stream_t *stream)
 {
     concat_stream_t *concat = (concat_stream_t *)stream;
     const read_request_t *request = &stream->request;
-    if (request->limit > 0 && request->limit < INT64_MAX - request->skip) {
-        concat->end = request->skip + request->limit;
-    }
+    concat->end = read_request_needed(request);
     if (request->malformed) {
         return find_validate(stream->call, request);
     }

@@ -72,7 +72,7 @@ static const bson_t *command_for(call_t *call, const read_request_t *request)
 
 static bool ends_with_marker(bson_iter_t batch)
 {
-    bson_iter_t last = iter_children_at(NULL, "");
+    bson_iter_t last = doc_iter(NULL);
     while (bson_iter_next(&batch)) {
         last = iter_children(&batch);
     }
