@@ -26,7 +26,7 @@ const bson_t *update_preview(arena_t *arena, const bson_t *update, const strings
                              bool inserting);
 
 /* Returns the seed of an upsert: the equalities of its filter, from which the server starts the new
- * document. */
+ * document. This and seed_stages() are in upsert_seed.c. */
 assignments_t upsert_seed(arena_t *arena, const bson_t *filter);
 /* Returns stages that turn an empty document into the seed. */
 const bson_t *seed_stages(arena_t *arena, const assignments_t *seed);
