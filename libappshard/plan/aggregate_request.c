@@ -97,7 +97,7 @@ bool aggregate_request_make(arena_t *arena, request_flags_t flags, read_request_
     const bool may_use_index =
         matches > 0 || name_in(doc_first_key(first_stage),
                                NAMES("$sort", "$group", "$project", "$set", "$addFields"));
-    if (flags.index_may_cover && may_use_index && !pipeline_pushdown(arena, rest).counted) {
+    if (flags.may_have_covering_index && may_use_index && !pipeline_pushdown(arena, rest).counted) {
         read_request_avoid_index_only(arena, request);
     }
     if (needs_parts(&request->collections, 0) && read_count_window(arena, rest, request) &&

@@ -105,7 +105,7 @@ static bool make_find_pipeline(arena_t *arena, request_flags_t flags, read_reque
     if (!pushdown_check_union(request, flags, pushdown.scored, error)) {
         return false;
     }
-    /* The fetch must know which collection each id came from. */
+    /* The finds that follow must know which collection each id came from. */
     if (request->strategy == READ_SORT_THEN_FIND) {
         flags.tagged = true;
     }

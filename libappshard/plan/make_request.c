@@ -22,7 +22,7 @@ bool read_request_make(arena_t *arena, const operation_t *op, const collection_s
 {
     *request = (read_request_t){
         .collections = *collections, .op = op, .tagged = flags.tagged, .sized = flags.sized};
-    if (flags.index_may_cover && op->kind == OP_FIND) {
+    if (flags.may_have_covering_index && op->kind == OP_FIND) {
         request->may_be_index_only = nulls_would_show(arena, request, flags);
         if (!request->may_be_index_only) {
             read_request_avoid_index_only(arena, request);

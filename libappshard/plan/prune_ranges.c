@@ -1,4 +1,4 @@
-/* A filter allows spans of keys, and a span covers the buckets between its two edges. With the
+/* A filter allows spans of keys, and a span reaches the buckets between its two edges. With the
  * bounds ["eu", 100] and ["us"], the filter {region: "eu", n: {$gte: 100}} is the span from just
  * before ["eu", 100] to the end of the numbers under "eu": bucket 1 alone. */
 #include "plan/prune_ranges.h"

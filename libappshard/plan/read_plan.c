@@ -65,19 +65,19 @@ static bool is_better(const read_plan_t *plan, const read_plan_t *best)
 /* A fetch reads the query table and then the log. That pays only if the filter has the query
  * table's key, and the log cannot find the documents directly: by its own key or, if it is one
  * collection, by `_id`. */
-static bool fetch_pays(arena_t *arena, const read_plan_t *plan, const read_plan_t *whole)
+static bool fetch_pays(arena_t *arena, const read_plan_t *plan, const read_plan_t *direct)
 {
-    if (!plan->pruned.keyed || whole->pruned.keyed) {
+    if (!plan->pruned.keyed || direct->pruned.keyed) {
         return false;
     }
-    return table_is_partitioned(whole->table) || !filter_fixes_id(arena, whole);
+    return table_is_partitioned(direct->table) || !filter_fixes_id(arena, direct);
 }
 
-/* Replaces `best` if the query table gives a better plan. `whole` is the plan on the log. */
+/* Replaces `best` if the query table gives a better plan. `direct` is the plan on the log. */
 static void consider_query_table(arena_t *arena, const table_t *table, const operation_t *op,
-                                 const read_plan_t *whole, read_plan_t *best)
+                                 const read_plan_t *direct, read_plan_t *best)
 {
-    read_plan_t plan = *whole;
+    read_plan_t plan = *direct;
     plan.table = table;
     plan.pruned = prune_table(arena, table, plan.filter, plan.collated);
     if (!plan.pruned.keyed && table->key.count > 0) {
@@ -87,7 +87,7 @@ static void consider_query_table(arena_t *arena, const table_t *table, const ope
         plan.access = ACCESS_COVERED;
         plan.reason = plan.pruned.keyed ? "it has the query table's key and uses only its fields"
                                         : "it uses only the query table's fields";
-    } else if (!fetch_pays(arena, &plan, whole)) {
+    } else if (!fetch_pays(arena, &plan, direct)) {
         return;
     } else if (table->policy.serves == SERVES_COVERED) {
         if (best->access == ACCESS_DIRECT) {
@@ -163,11 +163,11 @@ static read_plan_t choose_plan(arena_t *arena, const plan_input_t *input, const 
         size_t stages;
         filter = pipeline_leading_match(arena, op->body, &stages);
     }
-    const read_plan_t whole = read_plan_direct(arena, input, filter, is_collated(input, op));
+    const read_plan_t direct = read_plan_direct(arena, input, filter, is_collated(input, op));
     if (!table_is_log(input->opened) || !layout_has_query_tables(input->layout)) {
-        return whole;
+        return direct;
     }
-    read_plan_t best = whole;
+    read_plan_t best = direct;
     if (has_log_only_option(op)) {
         best.reason = "an option of the call is about the log table's own indexes or order";
         return best;
@@ -175,7 +175,7 @@ static read_plan_t choose_plan(arena_t *arena, const plan_input_t *input, const 
     for (size_t i = 1; i < input->layout->tables.count; i++) {
         const table_t *table = &input->layout->tables.items[i];
         if (table->state != TABLE_BUILDING) {
-            consider_query_table(arena, table, op, &whole, &best);
+            consider_query_table(arena, table, op, &direct, &best);
         }
     }
     return best;

@@ -54,7 +54,7 @@ bool read_request_choose_parts(arena_t *arena, request_flags_t flags, const bson
     request->part_flags.allows_parts = false;
     request->part_flags.with_sort_fields = request->is_sorted;
     /* The filter already keeps the server from answering from an index alone. */
-    request->part_flags.index_may_cover = false;
+    request->part_flags.may_have_covering_index = false;
     return true;
 }
 
@@ -103,9 +103,10 @@ const bson_t *read_request_command(arena_t *arena, const read_request_t *request
         bson_concat(aggregate, request->pipeline_opts);
     } else {
         doc_append_except(aggregate, request->pipeline_opts, NAMES("batchSize"));
-        const bson_t *sized = doc_has(request->pipeline_opts, "batchSize") ? request->pipeline_opts
-                                                                           : request->op->opts;
-        BSON_APPEND_DOCUMENT(aggregate, "cursor", doc_only(arena, sized, NAMES("batchSize")));
+        const bson_t *batch_opts = doc_has(request->pipeline_opts, "batchSize")
+                                       ? request->pipeline_opts
+                                       : request->op->opts;
+        BSON_APPEND_DOCUMENT(aggregate, "cursor", doc_only(arena, batch_opts, NAMES("batchSize")));
     }
     return aggregate;
 }

@@ -16,7 +16,7 @@ typedef enum {
     READ_FIND,     /* One find reads the only collection. */
     READ_PIPELINE, /* One aggregate reads all of the collections. */
     READ_CONCAT,   /* A find reads each collection in turn. It serves only unsorted reads. */
-    /* A pipeline puts the ids in order, and finds then fetch the documents. It serves a sorted read
+    /* A pipeline puts the ids in order, and finds then read the documents. It serves a sorted read
      * whose output only a find can produce. */
     READ_SORT_THEN_FIND,
     READ_IN_PARTS, /* A find or a count of very many collections is several of the above. */
@@ -26,7 +26,8 @@ typedef struct {
     bool in_transaction;
     bool in_facet; /* The read is a subpipeline inside a `$facet`. */
     bool tagged;   /* Each result gets SOURCE_FIELD. The projection must list what it keeps. */
-    bool index_may_cover; /* The server may answer from one of the layout's indexes alone. */
+    /* The server may answer from one of the layout's indexes alone. */
+    bool may_have_covering_index;
     bool hint_may_omit_documents; /* The hinted index may leave documents out. */
     bool allows_parts;            /* The reader uses a stream, and so can take READ_IN_PARTS. */
     /* The reader checks the whole answer for nulls, and needs a pipeline even for one collection.

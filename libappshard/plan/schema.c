@@ -126,11 +126,12 @@ static bool has_projected_fields(const bson_t *keys, const strings_t *paths, con
     return any && (!with_id || has_field(keys, "_id") || strings_contain(paths, "_id"));
 }
 
-/* An index of several fields may always cover a pipeline. An index of one field matters only if the
- * pipeline mentions that field and its filter has no condition. A condition on that field asks for
- * some value, which a missing field would not be, and one on another field needs the documents. */
-static bool pipeline_may_be_covered(arena_t *arena, const strings_t *index,
-                                    const collection_set_t *collections, const operation_t *op)
+/* An index of several fields may always be a covering index for a pipeline. An index of one field
+ * matters only if the pipeline mentions that field and its filter has no condition. A condition on
+ * that field asks for some value, which a missing field would not be, and one on another field
+ * needs the documents. */
+static bool may_be_covering_index(arena_t *arena, const strings_t *index,
+                                  const collection_set_t *collections, const operation_t *op)
 {
     if (index->count != 1) {
         return index->count > 1;
@@ -141,8 +142,8 @@ static bool pipeline_may_be_covered(arena_t *arena, const strings_t *index,
     return conjunction_of(arena, collections->filter, collections->collated).conditions.count == 0;
 }
 
-bool schema_index_may_cover(arena_t *arena, const layout_t *layout,
-                            const collection_set_t *collections, const operation_t *op)
+bool schema_may_have_covering_index(arena_t *arena, const layout_t *layout,
+                                    const collection_set_t *collections, const operation_t *op)
 {
     const table_t *table = collections->table;
     const char *time_field = layout->time_field;
@@ -150,8 +151,8 @@ bool schema_index_may_cover(arena_t *arena, const layout_t *layout,
         .items = &time_field, .count = table_has_time_index(layout, table) ? 1 : 0, .capacity = 1};
     if (op->kind != OP_FIND) {
         return table->policy.indexes.count > 0 ||
-               pipeline_may_be_covered(arena, &table->key, collections, op) ||
-               pipeline_may_be_covered(arena, &time, collections, op);
+               may_be_covering_index(arena, &table->key, collections, op) ||
+               may_be_covering_index(arena, &time, collections, op);
     }
     VEC_EACH (i, table->policy.indexes) {
         if (has_projected_fields(table->policy.indexes.items[i], &(strings_t){0}, op->opts)) {

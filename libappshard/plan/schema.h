@@ -26,8 +26,8 @@ const bson_t *index_find_unambiguous(arena_t *arena, const bson_t *indexes,
                                      const bson_iter_t *name_or_keys);
 
 /* Whether one of the table's own indexes may hold all that the read needs. */
-bool schema_index_may_cover(arena_t *arena, const layout_t *layout,
-                            const collection_set_t *collections, const operation_t *op);
+bool schema_may_have_covering_index(arena_t *arena, const layout_t *layout,
+                                    const collection_set_t *collections, const operation_t *op);
 
 /* These fail with a refusal where the layout cannot carry a collection option, or an index.
  * `options` are those of the collection. */

@@ -279,8 +279,8 @@ static void plan_upsert(const planner_t *planner, write_plan_t *plan)
     plan->upsert_atomicity =
         choose_atomicity(setting, true, layout_has_query_tables(planner->layout));
     /* Upserts with the same `_id` in their filters exclude each other without this lock. The
-     * caller's transaction would hold the lock for long, and its snapshot hides any rival anyway.
-     */
+     * caller's transaction would hold the lock for long, and its snapshot hides a concurrent
+     * upsert anyway. */
     const assignments_t seed = upsert_seed(planner->arena, planner->op->filter);
     plan->locks_filter = seed.count > 0 && !assigns(&seed, "_id") &&
                          !setting->in_callers_transaction && !filter_is_random(planner->op->filter);

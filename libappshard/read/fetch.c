@@ -138,8 +138,8 @@ static status_t route_by_filter(call_t *call, const read_plan_t *plan,
                                 collection_set_t *collections)
 {
     const plan_input_t input = catalog_plan_input(call);
-    const read_plan_t whole = read_plan_direct(&call->arena, &input, plan->filter, plan->collated);
-    return route_plan_collections(call, &whole, collections);
+    const read_plan_t direct = read_plan_direct(&call->arena, &input, plan->filter, plan->collated);
+    return route_plan_collections(call, &direct, collections);
 }
 
 static status_t route_by_ids(call_t *call, fetch_t *fetch, fetched_t *fetched,

@@ -1,7 +1,7 @@
 /* The ids of a fetch, and the check that they were still complete when the log was read.
  *
- * Between the two steps a rival may add a match and take another away. The log then shows neither,
- * though there was no moment without one. An answer stands in any of these cases:
+ * Between the two steps another writer may add a match and take another away. The log then shows
+ * neither, though there was no moment without one. An answer stands in any of these cases:
  *
  * - The query table had no id, or the log matched every id. The answer was true at the first step.
  * - The read takes any matches up to a limit, and got that many. It was true at the second step.

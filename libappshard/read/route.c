@@ -159,9 +159,9 @@ status_t route_name_hint(call_t *call, const operation_t **op)
     }
     /* Another process may have made the program's index. */
     TRY(catalog_confirm(call));
-    const bson_t *programs =
+    const bson_t *callers =
         schema_callers_indexes(arena, catalog_layout(call), table, catalog_record(call)->indexes);
-    const bson_t *index = index_find_unambiguous(arena, programs, &hint);
+    const bson_t *index = index_find_unambiguous(arena, callers, &hint);
     if (index) {
         bson_t *opts = doc_except(arena, (*op)->opts, NAMES("hint"));
         BSON_APPEND_UTF8(opts, "hint", doc_string(index, "name"));
@@ -236,7 +236,8 @@ status_t route_request(call_t *call, const operation_t *op, const collection_set
         .sized = op->kind == OP_FIND && (call->kind == CALL_WRITE || use == REQUEST_IDS) &&
                  encryption_is_on(call),
         .is_single_batch = use == REQUEST_SINGLE_BATCH,
-        .index_may_cover = schema_index_may_cover(arena, catalog_layout(call), collections, op)};
+        .may_have_covering_index =
+            schema_may_have_covering_index(arena, catalog_layout(call), collections, op)};
     if (collections->is_window) {
         own_op->opts = doc_except(arena, op->opts, NAMES("skip"));
     }

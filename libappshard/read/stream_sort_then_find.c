@@ -6,22 +6,22 @@
 #include "server/commands.h"
 
 typedef struct {
-    stream_t stream;        /* Its cursor gives {_id, SOURCE_FIELD} for each document, in order. */
-    mongoc_cursor_t *fetch; /* The find for the current document. */
+    stream_t stream;       /* Its cursor gives {_id, SOURCE_FIELD} for each document, in order. */
+    mongoc_cursor_t *find; /* The find for the current document. */
 } sort_then_find_stream_t;
 
 static status_t start(stream_t *stream)
 {
     const read_request_t *request = &stream->request;
-    /* If nothing matches, no fetch ever shows the server the projection, so it is checked here. */
+    /* If nothing matches, no find ever shows the server the projection, so it is checked here. */
     TRY(find_validate(stream->call, request));
     stream->cursor = server_aggregate(stream->call, request->collections.names.items[0],
                                       request->pipeline, request->pipeline_opts);
     return STATUS_OK;
 }
 
-static const bson_t *fetch_filter(arena_t *arena, const read_request_t *request,
-                                  const bson_t *location)
+static const bson_t *document_filter(arena_t *arena, const read_request_t *request,
+                                     const bson_t *location)
 {
     bson_iter_t id;
     (void)doc_find(location, "_id", &id);
@@ -37,24 +37,24 @@ static const bson_t *fetch_filter(arena_t *arena, const read_request_t *request,
     return filter_is_random(callers) ? by_id : filter_and(arena, callers, by_id);
 }
 
-static void close_fetch(stream_t *stream)
+static void close_find(stream_t *stream)
 {
     sort_then_find_stream_t *sorted = (sort_then_find_stream_t *)stream;
-    mongoc_cursor_destroy(sorted->fetch);
-    sorted->fetch = NULL;
+    mongoc_cursor_destroy(sorted->find);
+    sorted->find = NULL;
 }
 
-static status_t fetch(stream_t *stream, const bson_t *location, const bson_t **doc)
+static status_t find_document(stream_t *stream, const bson_t *location, const bson_t **doc)
 {
     sort_then_find_stream_t *sorted = (sort_then_find_stream_t *)stream;
     call_t *call = stream->call;
     const arena_t mark = call->arena;
-    close_fetch(stream);
-    sorted->fetch = server_find(call, doc_string(location, SOURCE_FIELD),
-                                fetch_filter(&call->arena, &stream->request, location),
-                                stream->request.find_opts);
+    close_find(stream);
+    sorted->find = server_find(call, doc_string(location, SOURCE_FIELD),
+                               document_filter(&call->arena, &stream->request, location),
+                               stream->request.find_opts);
     arena_rewind(&call->arena, &mark);
-    return server_cursor_next(call, sorted->fetch, doc);
+    return server_cursor_next(call, sorted->find, doc);
 }
 
 static status_t next(stream_t *stream, const bson_t **doc)
@@ -66,7 +66,7 @@ static status_t next(stream_t *stream, const bson_t **doc)
         if (!location) {
             break;
         }
-        TRY(fetch(stream, location, doc));
+        TRY(find_document(stream, location, doc));
     }
     return STATUS_OK;
 }
@@ -75,4 +75,4 @@ const stream_variant_t STREAM_SORT_THEN_FIND = {.size = sizeof(sort_then_find_st
                                                 .sends_many_finds = true,
                                                 .start = start,
                                                 .next = next,
-                                                .close = close_fetch};
+                                                .close = close_find};
