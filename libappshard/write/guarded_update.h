@@ -6,27 +6,12 @@
 #ifndef APPSHARD_WRITE_GUARDED_UPDATE_H
 #define APPSHARD_WRITE_GUARDED_UPDATE_H
 
-#include "plan/write_plan.h"
+#include "write/modification.h"
 #include "write/predict.h"
 #include "write/statement.h"
 
 #define SIZE_FIELD "_appshard_size"
 
-/* An update, delete or find-and-modify, with what follows from it under the call's layout. */
-typedef struct {
-    const operation_t *op;
-    const bson_t *command_opts;
-    const bson_t *read_opts; /* The options for the reads that serve it, such as the collation. */
-    const bson_t *guard;     /* The expression that the precondition compares. */
-    read_plan_t search;
-    write_setting_t setting;
-    write_plan_t plan;
-} modification_t;
-
-modification_t modification_describe(call_t *call, const operation_t *op,
-                                     const bson_t *command_opts, const read_plan_t *search);
-/* Plans again if the call has since learned that a reshard has begun or ended. */
-void modification_keep_current(call_t *call, modification_t *modification);
 /* Returns the options of the search whose results guarded_update_found() takes. With
  * `with_sizes`, each result has its whole document's size in SIZE_FIELD. */
 bson_t *guarded_update_find_options(call_t *call, const modification_t *modification,

@@ -10,6 +10,7 @@
 #include "write/insert_atomic.h"
 #include "write/insert_log_first.h"
 #include "write/query_rows.h"
+#include "write/row_rejection.h"
 #include "write/row_source.h"
 #include "write/setting.h"
 
@@ -178,8 +179,8 @@ static status_t store_atomically(call_t *call, insert_t *insert, const write_pla
 static void cut_at_rejected_row(call_t *call, insert_t *insert, insert_batch_t *batch)
 {
     VEC_EACH (i, batch->entries) {
-        const bson_t *error = insert_predict_row_rejection(&call->arena, catalog_layout(call),
-                                                           batch->entries.items[i]->doc);
+        const bson_t *error =
+            row_rejection_predict(&call->arena, catalog_layout(call), batch->entries.items[i]->doc);
         if (!error) {
             continue;
         }

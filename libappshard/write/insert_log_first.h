@@ -9,9 +9,4 @@
  * tables it writes only the log. */
 MUST_CHECK status_t insert_log_first(call_t *call, insert_batch_t *batch, const write_plan_t *plan);
 
-/* Returns the write error with which an index of a query table would reject the document's row, or
- * NULL. The log cannot take a document back, so this is asked beforehand. */
-const bson_t *insert_predict_row_rejection(arena_t *arena, const layout_t *layout,
-                                           const bson_t *doc);
-
 #endif
