@@ -250,9 +250,8 @@ bool name_is_partition(const char *name, const char *logical, const table_t *tab
                        partition_t *partition)
 {
     parsed_name_t parsed;
-    const bool found = parse_name(name, logical, is_same_name, table, &parsed) &&
-                       parsed.generation == table->generation &&
-                       parsed.retired == (table->state == TABLE_RETIRED);
+    const bool is_of_table = parse_name(name, logical, is_same_name, table, &parsed);
     *partition = parsed.partition;
-    return found;
+    return is_of_table && parsed.generation == table->generation &&
+           parsed.retired == (table->state == TABLE_RETIRED);
 }

@@ -47,6 +47,20 @@ static bool read_count_window(arena_t *arena, const bson_t *rest, read_request_t
     return true;
 }
 
+/* Makes it a request in parts if it only counts, and has too many collections for one union.
+ * Returns whether it did. */
+static bool choose_count_in_parts(arena_t *arena, request_flags_t flags, const bson_t *rest,
+                                  read_request_t *request)
+{
+    if (!needs_parts(&request->collections, 0)) {
+        return false;
+    }
+    if (!read_count_window(arena, rest, request)) {
+        return false;
+    }
+    return read_request_choose_parts(arena, flags, NULL, request);
+}
+
 static bool check_source_stage(const read_request_t *request, const bson_t *first,
                                bson_error_t *error)
 {
@@ -75,8 +89,8 @@ static bool plan_pushdown(arena_t *arena, const read_request_t *request, request
     }
     *pushdown = pipeline_pushdown(arena, rest);
     pushdown->scored = uses_meta;
-    /* Here each branch is read into an array of limited size, and the server does not drop the
-     * unused fields by itself. */
+    /* In a transaction or a `$facet`, each branch is read into an array of limited size, and the
+     * server does not drop the unused fields by itself. */
     if ((flags.in_transaction || flags.in_facet) && !pushdown->counted) {
         pushdown->early_projection = pipeline_early_projection(arena, rest);
     }
@@ -100,8 +114,7 @@ bool aggregate_request_make(arena_t *arena, request_flags_t flags, read_request_
     if (flags.may_have_covering_index && may_use_index && !pipeline_pushdown(arena, rest).counted) {
         read_request_avoid_index_only(arena, request);
     }
-    if (needs_parts(&request->collections, 0) && read_count_window(arena, rest, request) &&
-        read_request_choose_parts(arena, flags, NULL, request)) {
+    if (choose_count_in_parts(arena, flags, rest, request)) {
         return true;
     }
     pushdown_t pushdown = {0};

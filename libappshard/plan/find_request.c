@@ -25,12 +25,19 @@ static bool option_is_well_formed(const bson_iter_t *option)
            BSON_ITER_HOLDS_BOOL(option);
 }
 
+static bool has_malformed_option(const bson_t *opts)
+{
+    DOC_EACH (option, opts) {
+        if (!option_is_well_formed(&option)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* `singleBatch` acts as one more limit. */
 static void read_window(const bson_t *opts, read_request_t *request)
 {
-    DOC_EACH (option, opts) {
-        request->malformed = request->malformed || !option_is_well_formed(&option);
-    }
     request->skip = BSON_MAX(doc_int(opts, "skip"), 0);
     request->limit = BSON_MAX(doc_int(opts, "limit"), 0);
     if (doc_flag(opts, "singleBatch")) {
@@ -157,8 +164,8 @@ static const char *find_only_sort_feature(arena_t *arena, const operation_t *op)
     return doc_flag(op->opts, "returnKey") ? "a sort with returnKey" : NULL;
 }
 
-/* The parts of a sorted find add the sort's fields to each document, where `$$ROOT` would see them.
- */
+/* A sorted find in parts adds SORT_FIELDS_FIELD to each document before the projection. A
+ * projection that reads the whole document would see that field. */
 static bool projects_whole_document(const bson_t *projection)
 {
     if (!projection) {
@@ -182,12 +189,14 @@ bool find_request_make(arena_t *arena, request_flags_t flags, read_request_t *re
     if (filter_is_near(op->filter)) {
         return read_request_refuse(error, "$near", &request->collections, ", or use $geoWithin");
     }
+    request->malformed = has_malformed_option(op->opts);
     read_window(op->opts, request);
     const char *find_only = find_only_sort_feature(arena, op);
     const bson_t *projection = doc_child(arena, op->opts, "projection");
     const bool output_needs_find =
         projection_is_find_only(projection) || doc_flag(op->opts, "showRecordId");
-    const bool sorted = !doc_is_empty(doc_child(arena, op->opts, "sort"));
+    const bson_t *sort = doc_child(arena, op->opts, "sort");
+    const bool sorted = !doc_is_empty(sort);
     const bool prefers_finds = find_only || output_needs_find || flags.in_transaction ||
                                doc_has(op->opts, "hint") || doc_flag(op->opts, "noCursorTimeout");
     if (flags.sized && (find_only || output_needs_find)) {
@@ -205,8 +214,7 @@ bool find_request_make(arena_t *arena, request_flags_t flags, read_request_t *re
         return read_request_refuse(error, find_only, &request->collections, ", or drop the sort");
     }
     const bool suits_parts = !output_needs_find && !(sorted && projects_whole_document(projection));
-    if (suits_parts &&
-        read_request_choose_parts(arena, flags, doc_child(arena, op->opts, "sort"), request)) {
+    if (suits_parts && read_request_choose_parts(arena, flags, sort, request)) {
         return true;
     }
     request->strategy = output_needs_find ? READ_SORT_THEN_FIND : READ_PIPELINE;

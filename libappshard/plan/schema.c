@@ -75,7 +75,9 @@ const bson_t *index_find_unambiguous(arena_t *arena, const bson_t *indexes,
         if (index && found) {
             return NULL;
         }
-        found = index ? index : found;
+        if (index) {
+            found = index;
+        }
     }
     return found;
 }

@@ -128,10 +128,11 @@ static status_t add_resharded(call_t *call, const char *database, event_rules_t 
     }
     DOC_EACH (element, doc_child(arena, reply, "cursor.firstBatch")) {
         const record_t record = record_decode(arena, iter_doc(arena, &element));
+        if (!record.logical) {
+            continue;
+        }
         const layout_t *configured =
-            record.logical
-                ? config_lookup(&call->target.router->config, database, record.logical).layout
-                : NULL;
+            config_lookup(&call->target.router->config, database, record.logical).layout;
         if (!configured) {
             continue;
         }

@@ -210,8 +210,11 @@ static bool has_all_ids(arena_t *arena, const list_t *ids, const list_t *wanted)
     bool has_all = true;
     DOC_EACH (id, wanted->doc) {
         const bson_value_t value = iter_value(&id);
-        has_all = has_all && sorted.count > 0 &&
-                  bsearch(&value, sorted.items, sorted.count, sizeof value, value_compare_untyped);
+        if (sorted.count == 0 ||
+            !bsearch(&value, sorted.items, sorted.count, sizeof value, value_compare_untyped)) {
+            has_all = false;
+            break;
+        }
     }
     arena_rewind(arena, &mark);
     return has_all;

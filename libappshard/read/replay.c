@@ -69,9 +69,15 @@ static replay_verdict_t admit_in_any_order(arena_t *arena, replay_t *replay, con
 
 replay_verdict_t replay_admit(arena_t *arena, replay_t *replay, const bson_t *doc)
 {
-    const replay_verdict_t verdict =
-        replay->in_order ? admit_in_order(replay, doc) : admit_in_any_order(arena, replay, doc);
-    replay->count += verdict == REPLAY_NEW ? 1 : 0;
+    replay_verdict_t verdict;
+    if (replay->in_order) {
+        verdict = admit_in_order(replay, doc);
+    } else {
+        verdict = admit_in_any_order(arena, replay, doc);
+    }
+    if (verdict == REPLAY_NEW) {
+        replay->count++;
+    }
     return verdict;
 }
 
