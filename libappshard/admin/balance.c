@@ -22,7 +22,7 @@ typedef struct {
     balance_mode_t mode;
     strings_t shards;
     list_t out_of_place;
-    list_t unplaceable; /* The tables that must stay on the primary shard. */
+    list_t unspread; /* The tables that must stay on the primary shard. */
     int64_t moved;
 } balancer_t;
 
@@ -144,7 +144,7 @@ static status_t balance_table(balancer_t *balancer, const table_t *table, const 
     const char *obstacle = cluster_placement_obstacle(call, table);
     if (obstacle) {
         const char *title = table_title(arena, call_logical(call), table);
-        list_add(&balancer->unplaceable,
+        list_add(&balancer->unspread,
                  DOC(arena, "table", BCON_UTF8(title), "reason", BCON_UTF8(obstacle)));
         return STATUS_OK;
     }
@@ -177,10 +177,10 @@ status_t balance_tables(const job_t *job, balance_mode_t mode)
 {
     balancer_t balancer = {.job = job, .mode = mode};
     balancer.out_of_place = list_new(&job->call->arena);
-    balancer.unplaceable = list_new(&job->call->arena);
+    balancer.unspread = list_new(&job->call->arena);
     const status_t status = balance_layout(&balancer);
     BSON_APPEND_ARRAY(job->report, "out_of_place", balancer.out_of_place.doc);
-    BSON_APPEND_ARRAY(job->report, "unspread", balancer.unplaceable.doc);
+    BSON_APPEND_ARRAY(job->report, "unspread", balancer.unspread.doc);
     if (mode == BALANCE_MOVE) {
         doc_append_count(job->report, "moved", balancer.moved);
     }

@@ -12,7 +12,7 @@ typedef enum {
 } balance_mode_t;
 
 /* Appends `out_of_place` and `unspread` to the report, and for BALANCE_MOVE `moved`. After a
- * failure they cover the collections that were done by then. */
+ * failure they tell of the collections that were done by then. */
 MUST_CHECK status_t balance_tables(const job_t *job, balance_mode_t mode);
 
 /* Appends `shards`, with the number of documents and of rows on each. */

@@ -9,9 +9,9 @@ typedef struct {
     const job_t *job;
     call_t *call;
     const layout_t *layout;
-    int64_t now;           /* By the earlier of two clocks. */
+    int64_t now;           /* The earlier of the client's time and the server's. */
     int64_t cutoff;        /* What is older has expired. In milliseconds since 1970. */
-    const bson_t *expired; /* The filter for that. */
+    const bson_t *expired; /* The filter that matches what has expired. */
     int64_t expected;      /* The expired documents, as counted at the start. */
     int64_t documents;     /* These two are the report's counts of what was removed. */
     int64_t collections;

@@ -131,8 +131,8 @@ status_t far_periods_remove_empty(purge_t *purge, ahead_t ahead)
     return STATUS_OK;
 }
 
-static status_t record_if_hidden(call_t *call, const table_t *table, int32_t period,
-                                 const char *name)
+static status_t record_if_missing(call_t *call, const table_t *table, int32_t period,
+                                  const char *name)
 {
     if (catalog_has_period(call, table, period)) {
         return STATUS_OK;
@@ -147,7 +147,7 @@ static status_t record_if_hidden(call_t *call, const table_t *table, int32_t per
     return record_add_period(call, table, period);
 }
 
-status_t far_periods_record_hidden(const purge_t *purge)
+status_t far_periods_record_missing(const purge_t *purge)
 {
     call_t *call = purge->call;
     strings_t names = {0};
@@ -156,8 +156,8 @@ status_t far_periods_record_hidden(const purge_t *purge)
         const table_t *table = &purge->layout->tables.items[t];
         const collection_set_t existing = inventory_select(call, table, &names);
         VEC_EACH (i, existing.names) {
-            TRY(record_if_hidden(call, table, existing.partitions.items[i].period,
-                                 existing.names.items[i]));
+            TRY(record_if_missing(call, table, existing.partitions.items[i].period,
+                                  existing.names.items[i]));
         }
     }
     return STATUS_OK;

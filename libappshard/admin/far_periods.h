@@ -1,4 +1,5 @@
-/* Looks after the periods that have not expired, and that the record has or lacks wrongly. */
+/* Corrects the record's list of unexpired periods: it removes empty ones that lie far in the
+ * future, and adds those that have documents. */
 #ifndef APPSHARD_ADMIN_FAR_PERIODS_H
 #define APPSHARD_ADMIN_FAR_PERIODS_H
 
@@ -11,6 +12,6 @@ MUST_CHECK status_t far_periods_remove_empty(purge_t *purge, ahead_t ahead);
 
 /* Records each period that has documents. One can be missing if the function above was interrupted,
  * or if a write was held up for as long as that took. */
-MUST_CHECK status_t far_periods_record_hidden(const purge_t *purge);
+MUST_CHECK status_t far_periods_record_missing(const purge_t *purge);
 
 #endif

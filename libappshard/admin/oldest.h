@@ -5,8 +5,8 @@
 #include "server/status.h"
 
 /* Appends `oldest`, with its time as `at`, and `age_seconds`. Where only a long scan could tell the
- * time, it gives the start of the document's period, and `exact` is false. It appends nothing if
- * the log has no periods either, no time field, or no dated document. */
+ * time, it gives the start of the document's period, and `exact` is false. It appends nothing
+ * without a time field or a dated document, or where a log without periods would need that scan. */
 MUST_CHECK status_t oldest_report(call_t *call, bson_t *report);
 
 #endif

@@ -66,7 +66,7 @@ static status_t purge_by_period(purge_t *purge)
     TRY(choose_ahead(purge, &ahead));
     TRY(purge_expired_periods(purge));
     if (!purge->job->is_dry_run) {
-        TRY(far_periods_record_hidden(purge));
+        TRY(far_periods_record_missing(purge));
         TRY(make_ahead(purge, ahead));
     }
     return far_periods_remove_empty(purge, ahead);

@@ -9,7 +9,7 @@
 
 enum {
     PURGE_BATCH_SIZE = 10000,
-    REST_DIVISOR = 4, /* After each batch the server rests for the batch's time over this. */
+    REST_DIVISOR = 4, /* After each batch the purge rests for a quarter of the batch's time. */
 };
 
 typedef struct {

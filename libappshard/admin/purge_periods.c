@@ -41,8 +41,8 @@ static status_t delete_expired_rows(const purge_t *purge, const table_t *table)
         int64_t deleted;
         TRY(send_delete_many(purge->call, &destination, purge->expired, DURABILITY_CALLERS,
                              &deleted));
-        /* A delete keeps one of the server's cores busy, so the service gets it for as long again.
-         */
+        /* A delete keeps one of the server's cores busy, so the purge then rests for as long as the
+         * delete took. */
         clock_sleep_milliseconds((bson_get_monotonic_time() - start) / 1000);
         job_pace(purge->job, (size_t)deleted);
     }

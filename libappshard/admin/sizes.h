@@ -16,7 +16,8 @@ MUST_CHECK status_t sizes_add(call_t *call, const char *name, sizes_t *sums);
 MUST_CHECK status_t sizes_add_all(call_t *call, const strings_t *names, sizes_t *sums);
 
 /* Counts the unrouted documents: those in the collection that has the logical name, where that is
- * no collection of the log. Only a writer that bypasses the library can have put them there. */
+ * no collection of the log. Only a writer that bypasses the library can have put them there. The
+ * documents that a purge has left aside count too. */
 MUST_CHECK status_t sizes_count_unrouted(call_t *call, int64_t *documents);
 
 /* Counts the documents of the collections. After a crash the server's statistics may say 0 of a

@@ -97,7 +97,10 @@ static status_t report_contents(const job_t *job)
     if (has_view || (record_exists(catalog_record(call)) && view_is_wanted(call))) {
         BSON_APPEND_BOOL(job->report, "view_complete", is_complete);
     }
-    return catalog_is_resharding(call) && status_is_rejection(status) ? STATUS_OK : status;
+    if (catalog_is_resharding(call) && status_is_rejection(status)) {
+        return STATUS_OK;
+    }
+    return status;
 }
 
 static status_t report_upkeep(const job_t *job)

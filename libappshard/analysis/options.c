@@ -117,5 +117,8 @@ bool analysis_read_options(appshard_analysis_t *analysis, const bson_t *opts, bs
             return false;
         }
     }
-    return read_queries(analysis, queries, error) && read_retention(analysis, opts, error);
+    if (!read_queries(analysis, queries, error)) {
+        return false;
+    }
+    return read_retention(analysis, opts, error);
 }

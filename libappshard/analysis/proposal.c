@@ -86,7 +86,8 @@ static void choose_time_field(proposer_t *proposer)
     }
 }
 
-/* A row that has over half of its document's bytes saves too little. */
+/* A row with over half of its document's bytes saves too little, so the proposal does not cover a
+ * query that needs one. */
 static bool is_covered(const appshard_analysis_t *analysis, const query_t *query)
 {
     int64_t bytes = 0;
@@ -203,8 +204,8 @@ static strings_t fields_of(const proposer_t *proposer, const group_t *group, boo
     return fields;
 }
 
-/* An index on two fields that hold arrays would reject documents, and one on a document covers
- * nothing of it. */
+/* An index on two fields that hold arrays would reject documents, and one on a subdocument is no
+ * covering index for the subdocument's fields. So nested fields are left out. */
 static strings_t index_of(const proposer_t *proposer, const group_t *group, const strings_t *fields)
 {
     strings_t index = {0};

@@ -104,8 +104,11 @@ static void warn_if_unadopted(call_t *call)
 {
     const bool is_unadopted = catalog_is_plain(call) && catalog_record(call)->earlier.count == 0;
     const bool is_programs_call = call->kind == CALL_READ || call->kind == CALL_WRITE;
-    if (!is_unadopted || !is_programs_call ||
-        atomic_exchange(&call->target.state->has_warned_unadopted, true)) {
+    if (!is_unadopted || !is_programs_call) {
+        return;
+    }
+    const bool has_warned = atomic_exchange(&call->target.state->has_warned_unadopted, true);
+    if (has_warned) {
         return;
     }
     const char *name = call_logical_namespace(call);

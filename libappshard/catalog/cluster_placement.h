@@ -21,8 +21,8 @@ const char *cluster_placement_obstacle(call_t *call, const table_t *table);
  * shard that the cluster lacks. */
 MUST_CHECK status_t cluster_list_shards(call_t *call, bool makes_zones, strings_t *shards);
 
-/* Returns the shard that a collection belongs on. An unsplit log has none, because the server
- * itself shards it over all of them. */
+/* Returns the shard that a collection belongs on. A log that is not split has none, because the
+ * server itself shards it over all of them. */
 const char *cluster_target_shard(call_t *call, const destination_t *destination,
                                  const strings_t *shards);
 const char *cluster_zone_name(call_t *call, const char *shard);

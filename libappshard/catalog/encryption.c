@@ -35,7 +35,10 @@ status_t encryption_check_layout(call_t *call, const layout_t *layout)
 
 status_t encryption_check_job(call_t *call)
 {
-    return encryption_is_on(call) ? encryption_refuse_copy(call) : STATUS_OK;
+    if (encryption_is_on(call)) {
+        return encryption_refuse_copy(call);
+    }
+    return STATUS_OK;
 }
 
 status_t encryption_refuse_copy(call_t *call)

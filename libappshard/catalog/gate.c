@@ -59,7 +59,8 @@ status_t gate_has_writers(call_t *call, int32_t milliseconds, bool *any)
     const arena_t mark = call->arena;
     int64_t dead;
     TRY(delete_registrations(call, registered_for(call, DEAD_WRITER_MILLISECONDS), &dead));
-    /* A negative age takes in all, even where the shards' clocks differ. */
+    /* A registration may seem to be from the future where the shards' clocks differ, so an age of 0
+     * is asked for as a negative one. */
     const bson_t *filter = registered_for(call, milliseconds > 0 ? milliseconds : -INT32_MAX);
     const bson_t *command =
         DOC(&call->arena, "find", LAYOUTS_COLLECTION, "filter", BCON_DOCUMENT(filter), "limit",

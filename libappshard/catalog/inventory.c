@@ -14,7 +14,7 @@ static status_t list_names(call_t *call, bool with_views, strings_t *names)
     arena_t *arena = &call->arena;
     const char *logical = call_logical(call);
     /* Every physical name is the logical name, or that and '.' or '_'. The next character after
-     * those is '`', so a range covers them all, and unlike a regular expression it needs no
+     * those is '`', so a range matches them all, and unlike a regular expression it needs no
      * escaping. */
     const char *end = arena_printf(arena, "%s`", logical);
     const bson_t *filter =

@@ -11,7 +11,7 @@ MUST_CHECK status_t inventory_names(call_t *call, strings_t *names);
 MUST_CHECK status_t inventory_collection_names(call_t *call, strings_t *names);
 /* Returns a table's collections among those names, in the order of their partitions. */
 collection_set_t inventory_select(call_t *call, const table_t *table, const strings_t *names);
-/* Does both of the above. */
+/* Lists the names, views included, and selects the table's collections among them. */
 MUST_CHECK status_t inventory_of_table(call_t *call, const table_t *table,
                                        collection_set_t *existing);
 /* Whether a set from inventory_select() has the partition. */

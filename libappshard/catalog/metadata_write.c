@@ -3,8 +3,8 @@
 #include "catalog/catalog.h"
 
 /* A replica set rolls its oplog back from the end, so the caller's later write cannot survive
- * without a write of metadata, and that one need not wait. The shards of a cluster roll back apart.
- */
+ * without a write of metadata, and that one need not wait. The shards of a cluster roll back
+ * independently, so there it waits for a majority. */
 durability_t metadata_durability(const call_t *call)
 {
     const bool on_cluster = call->catalog && catalog_deployment(call) == DEPLOYMENT_CLUSTER;

@@ -96,7 +96,8 @@ static status_t take_samples(call_t *call, sample_t *samples, size_t count)
     return STATUS_OK;
 }
 
-/* Any index on the key explains documents without the key, but not misplaced ones. */
+/* An index of the layout's own proves the collection to be the layout's. Any other index on the key
+ * excuses documents that lack the key, but not misplaced ones. */
 static bool indexes_vouch(arena_t *arena, const sample_t *sample, const bson_t *indexes)
 {
     const bool is_mostly_misplaced = 2 * sample->misplaced > sample->documents;

@@ -207,7 +207,10 @@ static status_t make_beside_callers_transaction(call_t *call, const destination_
 {
     const destination_refs_t all = destinations_of_same_periods(call, needed);
     TRY(destinations_read_uuids(call, &all));
-    const bool makes_all = !cluster_placement_is_on(call) && !check_open_files(call, &all);
+    bool makes_all = false;
+    if (!cluster_placement_is_on(call)) {
+        makes_all = check_open_files(call, &all) == STATUS_OK;
+    }
     /* A transaction adds no index to a collection that exists, so one that is recorded meanwhile
      * must be added here. */
     retry_t retry = {0};

@@ -29,8 +29,8 @@ status_t record_insert(call_t *call, const layout_t *layout, const existing_sche
     doc_append_all(record, fields);
     BCON_APPEND(record, "indexes", BCON_ARRAY(schema->indexes), "options",
                 BCON_DOCUMENT(schema->options), "periods", "{", "}");
-    /* A repeated insert would meet its own record, and take it for a rival's. The driver's call
-     * retries in a way that applies it once. */
+    /* A repeated insert would meet its own record, and take it for another process's. The driver's
+     * call retries in a way that applies it once. */
     mongoc_collection_t *layouts = driver_collection_with(
         call, call->target.database, LAYOUTS_COLLECTION, metadata_durability(call));
     const bson_t *opts = DOC(arena, "validate", BCON_BOOL(false));
@@ -119,8 +119,8 @@ status_t record_update_if(call_t *call, const bson_t *condition, const bson_t *u
             BCON_DOCUMENT(update), "new", BCON_BOOL(true));
     const int64_t asked_at = bson_get_monotonic_time();
     const bson_t *reply;
-    /* An update may count, and so must not be repeated. The driver retries a findAndModify in a way
-     * that applies it once. */
+    /* An update may raise a counter, and so must not be repeated. The driver retries a
+     * findAndModify in a way that applies it once. */
     TRY(run_internal_write(call, metadata_durability(call), command, &reply));
     const bson_t *updated = doc_child(arena, reply, "value");
     if (!updated) {

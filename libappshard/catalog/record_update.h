@@ -7,8 +7,8 @@
 #include "catalog/metadata_write.h"
 #include "server/retry.h"
 
-/* For a loop whose last round a rival's change to the record has made stale. It fails unless
- * retry_allowed() grants another round. */
+/* A loop calls this when another process has changed the record during its last round. It fails
+ * unless retry_allowed() grants another round. */
 MUST_CHECK status_t record_retry_after_change(call_t *call, retry_t *retry);
 
 /* Reads the record anew, and first stores the call's layout if no record exists. */

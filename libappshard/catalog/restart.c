@@ -33,7 +33,10 @@ bool restart_is_due(call_t *call, status_t failure, const catalog_t *planned, co
     if (call->own_transaction || access_changes_layout(call->kind)) {
         return false;
     }
-    if (status_is(failure, FAILURE_LAYOUT_CHANGED) || restart_note_arbiter(call, failure)) {
+    if (status_is(failure, FAILURE_LAYOUT_CHANGED)) {
+        return true;
+    }
+    if (restart_note_arbiter(call, failure)) {
         return true;
     }
     if (!status_is_rejection(failure)) {

@@ -116,7 +116,8 @@ static void keep_counters(appshard_t *router, const collection_state_t *state)
     }
 }
 
-/* All else that a state holds can be read from the server again, as a new process does. */
+/* A state must stay while it knows of cursors that may be open. All else that it holds can be read
+ * from the server again, as a new process does. */
 static bool may_have_open_cursors(const collection_state_t *state)
 {
     const bool has_entries = state->open_cursors[0].count + state->open_cursors[1].count > 0;

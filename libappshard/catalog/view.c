@@ -181,8 +181,8 @@ static status_t define(call_t *call, const bson_t *definition, bool *has_changed
     return metadata_write(call, create_command(call, logical, definition), NULL);
 }
 
-/* `periods` are those that the view must have beside the known ones. A step that a rival has made
- * fail counts as a change, so that the caller looks again. */
+/* `periods` are those that the view must have beside the known ones. A step that another process
+ * has made fail counts as a change, so that the caller looks again. */
 static status_t show_periods(call_t *call, const table_t *log, periods_t periods, bool *has_changed)
 {
     const arena_t mark = call->arena;
@@ -271,10 +271,11 @@ status_t view_sync(call_t *call)
             break;
         }
         const status_t status = catalog_refresh(call);
-        if (status && !status_is(status, FAILURE_LAYOUT_CHANGED)) {
+        if (status_is(status, FAILURE_LAYOUT_CHANGED)) {
+            switched = status;
+        } else if (status) {
             return status;
         }
-        switched = status ? status : switched;
     }
     return switched;
 }

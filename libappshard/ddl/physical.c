@@ -1,4 +1,3 @@
-/* What the DDL commands share: finding, making and dropping a table's physical collections. */
 #include "ddl/physical.h"
 
 #include "base/invariant.h"
@@ -20,7 +19,7 @@ static status_t as_wait(status_t status)
     return has_waited ? STATUS_OK : status;
 }
 
-/* No index can have an empty name. */
+/* No index can have an empty name, so this command drops nothing. */
 status_t await_exclusive_lock(call_t *call, const char *name)
 {
     const arena_t mark = call->arena;

@@ -93,7 +93,8 @@ static void set_wtimeout(mongoc_collection_t *collection, int64_t milliseconds)
     mongoc_write_concern_destroy(concern);
 }
 
-/* A reshard must not go on before a majority has its last step, whatever the caller's patience. */
+/* A reshard must not go on before a majority has its last step, so the caller's `wtimeout` does not
+ * apply to it. */
 static bool keeps_wtimeout(const call_t *call, durability_t durability)
 {
     if (durability == DURABILITY_MAJORITY) {

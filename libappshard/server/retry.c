@@ -28,10 +28,10 @@ static void back_off(uint32_t earlier_retries)
     clock_sleep_milliseconds(bson_get_monotonic_time() % (longest + 1));
 }
 
-/* Waits for 4 to 8 ms at first, and for 128 to 256 ms in the end. The rival holds the document
- * until its commit is durable, so a try that comes sooner would only cost the server another abort.
- */
-static void wait_for_rival(uint32_t earlier_retries)
+/* Waits for 4 to 8 ms at first, and for 128 to 256 ms in the end. The other writer holds the
+ * document until its commit is durable, so a try that comes sooner would only cost the server
+ * another abort. */
+static void wait_for_other_writer(uint32_t earlier_retries)
 {
     const int64_t shortest = INT64_C(4) << BSON_MIN(earlier_retries, 5U);
     clock_sleep_milliseconds(shortest + bson_get_monotonic_time() % (shortest + 1));
@@ -53,7 +53,7 @@ bool retry_allowed(call_t *call, retry_t *retry, retry_cause_t cause)
     if (cause == RETRY_TRANSACTION || cause == RETRY_NETWORK) {
         back_off(retry->counts[cause]);
     } else if (cause == RETRY_WRITE_CONFLICT) {
-        wait_for_rival(retry->counts[cause]);
+        wait_for_other_writer(retry->counts[cause]);
     }
     retry->counts[cause]++;
     return true;

@@ -92,7 +92,7 @@ MUST_CHECK status_t status_as_write_error(call_t *call, status_t status);
 MUST_CHECK status_t status_with_transient_label(call_t *call, status_t status);
 MUST_CHECK status_t status_without_labels(call_t *call, status_t status);
 
-/* ---- Asking about a status. Each is false, or 0, for STATUS_OK. ---- */
+/* ---- Asking about a status. Each predicate is false for STATUS_OK. ---- */
 
 bool status_is(status_t status, failure_kind_t kind);
 bool status_has_code(status_t status, int64_t server_code);

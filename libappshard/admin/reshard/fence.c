@@ -168,11 +168,11 @@ status_t fences_lower(migration_t *migration)
     return for_each_fence(migration, &migration->renamed, lower_fence);
 }
 
-/* ---- The logical name, which is as a fence in front of the new log ---- */
+/* ---- Moving the new log home, which works as lowering a fence under the logical name ---- */
 
-typedef enum { LOG_ABSENT, LOG_AWAY, LOG_HOME } whereabouts_t;
+typedef enum { LOG_ABSENT, LOG_AWAY, LOG_HOME } log_location_t;
 
-static status_t find_new_log(migration_t *migration, fence_t *fence, whereabouts_t *where)
+static status_t find_new_log(migration_t *migration, fence_t *fence, log_location_t *where)
 {
     call_t *call = migration->call;
     const char *name = catalog_partition_name(call, layout_log(&migration->to), (partition_t){0});
@@ -195,11 +195,14 @@ static status_t find_new_log(migration_t *migration, fence_t *fence, whereabouts
 status_t fence_move_log_home(migration_t *migration)
 {
     fence_t fence;
-    whereabouts_t where;
+    log_location_t where;
     TRY(find_new_log(migration, &fence, &where));
     TRY(state_note_moving_home(migration));
+    if (where == LOG_AWAY) {
+        return lower_fence(&fence);
+    }
     /* A log that was never written to has no collection. */
-    return where == LOG_AWAY ? lower_fence(&fence) : free_name(&fence);
+    return free_name(&fence);
 }
 
 status_t fence_move_log_back(migration_t *migration)
@@ -208,7 +211,7 @@ status_t fence_move_log_back(migration_t *migration)
         return STATUS_OK;
     }
     fence_t fence;
-    whereabouts_t where;
+    log_location_t where;
     TRY(find_new_log(migration, &fence, &where));
     if (where == LOG_HOME) {
         return raise_fence(&fence);

@@ -132,7 +132,11 @@ static status_t migrate(migration_t *migration)
     if (!is_resumed && !migration_is_needed(migration)) {
         return leave_unchanged(job);
     }
-    TRY(is_resumed ? resume(migration) : begin(migration));
+    if (is_resumed) {
+        TRY(resume(migration));
+    } else {
+        TRY(begin(migration));
+    }
     if (!job->is_dry_run && migration->is_locked_throughout) {
         TRY(adopt_settle_split_log(migration, is_resumed));
     }

@@ -46,8 +46,8 @@ static status_t copy_batch(const docs_t *docs, void *context)
     return job_progress(scan->job, "copying", scan->copied, migration->documents);
 }
 
-/* Copies in the order of the ids, from the start or from `first_id`. The index bound `min` covers
- * ids of every type, where `$gte` would match only those of one. */
+/* Copies in the order of the ids, from the start or from `first_id`. The index bound `min` works
+ * for ids of every type, where `$gte` would match only those of one. */
 static status_t copy_collection(log_scan_t *scan, const char *collection, const bson_t *first_id)
 {
     call_t *call = scan->migration->call;

@@ -53,7 +53,7 @@ static layout_t wanted_layout(const migration_t *migration)
     return layout_copy(&call->call_arena, configured);
 }
 
-/* An unsplit log belongs under the logical name, where other clients look for it. */
+/* A log that is not split belongs under the logical name, where other clients look for it. */
 static bool must_go_home(const migration_t *migration, const table_t *log)
 {
     return !table_is_partitioned(log) && !table_has_logical_name(log) &&

@@ -7,8 +7,8 @@
 /* Whether the call's stored layout is another than the one that the migration is to end in. */
 bool migration_is_needed(const migration_t *migration);
 
-/* Plans a new run from this layout. It does no I/O. The tables of `from` must
- * last as long as the call. */
+/* Plans a new run from this layout, without I/O. The tables of `from` must last as long as the
+ * call. */
 void migration_plan_new(migration_t *migration, const layout_t *from);
 
 /* Takes the layouts from the run that is in the call's record. Unless the job is to abandon that

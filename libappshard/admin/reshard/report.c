@@ -14,8 +14,8 @@ enum { SAMPLE_SIZE = 1000, SAMPLE_BATCH_SIZE = 100, INDEX_ENTRY_BYTES = 40 };
 /* Returns the table's name with its generation, such as "clicks_by_uid_g2". */
 static const char *generation_title(call_t *call, const table_t *table)
 {
-    const table_t unsplit = {.name = table->name, .generation = table->generation};
-    return catalog_partition_name(call, &unsplit, (partition_t){0});
+    const table_t whole = {.name = table->name, .generation = table->generation};
+    return catalog_partition_name(call, &whole, (partition_t){0});
 }
 
 /* Returns the title that a table of the new layout has after the switch. */

@@ -97,8 +97,8 @@ status_t runner_verify_if_ttl_has_changed(runner_t *runner)
     if (!runner->audited_ttls || bson_equal(runner->audited_ttls, ttls)) {
         return STATUS_OK;
     }
-    /* A first TTL has removed nothing that the log will not lose too, but it may end in its turn.
-     */
+    /* A first TTL index removes only what the log will lose too, so it needs no audit. It is
+     * remembered, because a later change to it does need one. */
     if (bson_empty(runner->audited_ttls)) {
         runner->audited_ttls = arena_copy(&call->call_arena, ttls);
         return STATUS_OK;

@@ -10,7 +10,7 @@ typedef struct {
     change_applier_t applier;
     int64_t leases_end_at; /* After this moment no process trusts a record from before the run. */
     int64_t repaired;      /* The faults that audits have found in the new tables. */
-    const bson_t *audited_ttls; /* The new tables' TTL indexes since an audit, or NULL. */
+    const bson_t *audited_ttls; /* The new tables' TTL indexes. NULL before the first audit. */
 } runner_t;
 
 /* The runner must not be moved afterwards. */
@@ -18,7 +18,8 @@ void runner_init(runner_t *runner, migration_t *migration);
 
 /* Compares the new tables with the log, and mends them. */
 MUST_CHECK status_t runner_verify(runner_t *runner);
-/* The new tables expire by themselves, and may be ahead of the log when a TTL is taken back. */
+/* Verifies again if the TTL indexes have changed since the last audit. The new tables expire by
+ * themselves, so when a TTL is taken back they may have lost a document that the log keeps. */
 MUST_CHECK status_t runner_verify_if_ttl_has_changed(runner_t *runner);
 
 #endif

@@ -11,8 +11,8 @@
 MUST_CHECK status_t migration_check_schema(const migration_t *migration,
                                            const existing_schema_t *schema, blockers_t *blockers);
 existing_schema_t migration_recorded_schema(const migration_t *migration);
-/* In an adoption of a plain collection, gives the record the schema that this has now. No switch
- * may have renamed it. */
+/* In an adoption of a plain collection, stores that collection's present schema in the record. The
+ * collection must still have the logical name, so this comes before any fence. */
 MUST_CHECK status_t migration_record_plain_schema(migration_t *migration);
 
 /* Makes the collections of the new tables, or brings them up to the record's schema if that has

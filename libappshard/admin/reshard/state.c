@@ -362,7 +362,7 @@ status_t state_cancel_switch(migration_t *migration)
 
 static void set_or_unset(bson_t *set, bson_t *unset, const char *flag, bool value)
 {
-    append_if_true(value ? set : unset, flag, true);
+    BSON_APPEND_BOOL(value ? set : unset, flag, true);
 }
 
 status_t state_commit_switch(migration_t *migration)

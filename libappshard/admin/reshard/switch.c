@@ -60,8 +60,9 @@ static status_t prepare_switch(runner_t *runner)
     return migration_check_renamed_names(runner->migration);
 }
 
-/* The fences would fail the view's readers, so they are turned to the new log first. That is
- * current only where a change stream keeps it so. */
+/* The fences would fail the view's readers, so they are turned to the new log first. The new log is
+ * current only where a change stream keeps it so. Elsewhere the view follows the renamed old log.
+ */
 static status_t raise_fences_behind_view(runner_t *runner)
 {
     migration_t *migration = runner->migration;

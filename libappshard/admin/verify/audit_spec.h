@@ -15,7 +15,7 @@ typedef struct {
     const table_t *log;
     tables_t copies; /* Query tables, and in a reshard perhaps a new log. There may be none. */
 
-    /* With a time field, the audit covers only the documents from `since` on. */
+    /* With a time field, the audit checks only the documents from `since` on. */
     const char *time_field;
     int64_t since; /* In milliseconds since 1970. */
 

@@ -68,8 +68,8 @@ static uint32_t *slot_of(const comparison_t *comparison, size_t copy, uint64_t i
     return &comparison->slots[(id_hash + copy * UINT64_C(0x9E3779B97F4A7C15)) % SLOT_COUNT];
 }
 
-/* The hash covers the row's table and partition, so that a misplaced row does not cancel out. It is
- * never 0, so that every row changes its slot. */
+/* The hash includes the row's table and partition, so that a misplaced row does not cancel out. It
+ * is never 0, so that every row changes its slot. */
 static uint32_t hash_of_row(const bson_t *row, size_t copy, partition_t partition)
 {
     const uint64_t place = (uint64_t)(uint32_t)partition.period << 32U | (uint64_t)copy << 24U |

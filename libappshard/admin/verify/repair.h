@@ -16,7 +16,7 @@ typedef struct {
 MUST_CHECK status_t repair_faults(const faults_t *faults, const fault_tally_t *tally,
                                   void *context);
 
-/* Moves the documents of a plain collection beside a split log into the log. */
+/* Moves the documents under the logical name into the log, where the log has other names. */
 MUST_CHECK status_t repair_unrouted(repair_t *repair);
 
 #endif

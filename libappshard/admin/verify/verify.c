@@ -46,9 +46,10 @@ static int64_t count_missing_indexes(call_t *call, const table_t *table, const b
 
 /* An empty collection outside the record's periods was made ahead, and hides nothing. A writer
  * records a period before it writes there, so the record is read again after a document is seen. */
-static status_t check_hidden(call_t *call, const destination_t *destination, bool *is_hidden)
+static status_t check_unrecorded(call_t *call, const destination_t *destination,
+                                 bool *is_unrecorded)
 {
-    *is_hidden = false;
+    *is_unrecorded = false;
     if (catalog_has_period(call, destination->table, destination->partition.period)) {
         return STATUS_OK;
     }
@@ -56,7 +57,8 @@ static status_t check_hidden(call_t *call, const destination_t *destination, boo
     TRY(collection_has_documents(call, destination->name, &has_documents));
     if (has_documents) {
         TRY(catalog_refresh(call));
-        *is_hidden = !catalog_has_period(call, destination->table, destination->partition.period);
+        *is_unrecorded =
+            !catalog_has_period(call, destination->table, destination->partition.period);
     }
     return STATUS_OK;
 }
@@ -71,12 +73,12 @@ static status_t check_collection(inspection_t *inspection, destination_t *destin
     }
     const int64_t missing = count_missing_indexes(call, destination->table, present);
     inspection->missing_indexes += missing;
-    bool is_hidden;
-    TRY(check_hidden(call, destination, &is_hidden));
-    if (is_hidden) {
+    bool is_unrecorded;
+    TRY(check_unrecorded(call, destination, &is_unrecorded));
+    if (is_unrecorded) {
         inspection->unrecorded++;
     }
-    if (inspection->repair && is_hidden) {
+    if (inspection->repair && is_unrecorded) {
         TRY(record_add_period(call, destination->table, destination->partition.period));
     }
     if (inspection->repair && missing > 0) {
