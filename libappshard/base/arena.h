@@ -45,7 +45,8 @@ bson_value_t arena_value(arena_t *arena, const bson_value_t *value);
 /* Builds a document in the arena from BCON arguments. */
 #define DOC(arena, ...) arena_adopt((arena), BCON_NEW(__VA_ARGS__))
 
-/* A growing array in an arena. Starts zeroed. */
+/* A growing array in an arena. A zeroed one is empty. Growth copies the items, so a pointer to an
+ * item stays readable, but may point to a stale copy. */
 #define VEC(type)                                                                                  \
     struct {                                                                                       \
         type *items;                                                                               \
@@ -69,8 +70,6 @@ void *arena_grow(arena_t *arena, void *items, size_t count, size_t *capacity, si
 #define HAS_FLAG(flags, flag) (((unsigned)(flags) & (unsigned)(flag)) != 0)
 
 typedef VEC(const char *) strings_t;
-/* A growing array in an arena. A zeroed one is empty. Growth copies the items, so a pointer to an
- * item stays readable, but may point to a stale copy. */
 typedef VEC(const bson_t *) docs_t;
 
 #endif

@@ -37,7 +37,7 @@ void ini_error(const ini_file_t *file, int line, const char *format, ...) BSON_G
 /* Cuts the trailing blanks off in place, and returns the first character that is not blank. */
 char *ini_trim(char *text);
 /* Returns the first of the characters that stands outside quotes, or the end of the text. A quote
- * counts only at the start of a word. From one that is never closed on, none counts. */
+ * counts only at the start of a word. After a quote that is never closed, no quote counts. */
 char *ini_find_unquoted(char *text, const char *characters);
 
 #endif

@@ -5,8 +5,8 @@
 #include "config/config.h"
 
 typedef struct {
-    const layout_t
-        *layout;           /* It is NULL for an unlisted name, whose calls pass straight through. */
+    /* The layout is NULL for an unlisted name, whose calls pass straight through. */
+    const layout_t *layout;
     size_t logical_length; /* The logical collection's name is this many bytes of the name. */
     const char *table;     /* It is "", or the query table that is opened by its own name. */
 } lookup_t;

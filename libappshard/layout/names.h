@@ -37,9 +37,10 @@ bool name_ends_as_generation(const char *name);
 
 /* Returns a regular expression that matches just this text. */
 const char *regex_escape(arena_t *arena, const char *text);
-/* Returns one, without anchors or captures, for all that follows the generation in a name. */
+/* Returns a regular expression for all that follows the generation in a name. It has no anchors or
+ * captures. */
 const char *partition_suffix_regex(arena_t *arena, const table_t *table);
-/* Returns one that matches exactly the names of the table's own generation. */
+/* Returns a regular expression that matches exactly the names of the table's own generation. */
 const char *partition_names_regex(arena_t *arena, const char *logical, const table_t *table);
 
 #endif

@@ -21,7 +21,8 @@ static const char *bucket_text(arena_t *arena, const table_t *table, uint32_t bu
     return strrchr(partition_name(arena, "", table, partition), '_') + 1;
 }
 
-/* A number is below the last bucket's if it starts as that one does, and then has a lower digit. */
+/* Matches the label of the last bucket, and every lower one. A lower label either has fewer digits,
+ * or starts as the last one does and then has a lower digit. */
 static const char *buckets_regex(arena_t *arena, const table_t *table)
 {
     const char *last = bucket_text(arena, table, table_bucket_count(table) - 1);

@@ -30,7 +30,8 @@ bool value_is_orderable(const bson_value_t *value);
 /* Gives a total order, with a sign as for strcmp(). Documents compare by their bytes, which is not
  * the server's order, but is enough to tell ids apart. */
 int value_compare(const bson_value_t *left, const bson_value_t *right);
-/* Is value_compare() for qsort() and bsearch(), over values or over structs that start with one. */
+/* Compares as value_compare() does, for qsort() and bsearch(). The elements are values, or structs
+ * that start with one. */
 int value_compare_untyped(const void *left, const void *right);
 
 #endif

@@ -34,8 +34,7 @@ static const bson_t *unsigned_result(arena_t *arena, const char *operation, uint
                "$multiply", "[", BCON_DOCUMENT(shared), BCON_INT32(times), "]", "}", "]");
 }
 
-/* Returns the expression for a number modulo 2 to the 64th. The number must be above the negative
- * of that. */
+/* Returns the expression for a number modulo 2^64. The number must be above -2^64. */
 static const bson_t *wrapped(arena_t *arena, const bson_t *number)
 {
     const bson_t *range = DOC(arena, "$toDecimal", "18446744073709551616");

@@ -36,7 +36,8 @@ bool operation_is_multi(const operation_t *op);
 /* Whether it is a delete, or a find-and-modify that removes. */
 bool operation_removes(const operation_t *op);
 
-/* libbson checks a document by recursion, and overruns the stack long past this depth. */
+/* libbson validates a document by recursion, so a very deep one would overrun the stack. This depth
+ * is still far from that. */
 enum { MAX_DEPTH_FOR_DRIVER = 1000 };
 
 /* Fails with a refusal if a part of the operation nests more than `depth` levels. */

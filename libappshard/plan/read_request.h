@@ -30,8 +30,8 @@ typedef struct {
     bool may_have_covering_index;
     bool hint_may_omit_documents; /* The hinted index may leave documents out. */
     bool allows_parts;            /* The reader uses a stream, and so can take READ_IN_PARTS. */
-    /* The reader checks the whole answer for nulls, and needs a pipeline even for one collection.
-     */
+    /* The reader takes the answer as one batch, and checks it for nulls. It needs a pipeline even
+     * for one collection. */
     bool is_single_batch;
     bool with_sort_fields; /* Each result gets SORT_FIELDS_FIELD. */
     bool sized;            /* Each result gets SENT_SIZE_FIELD, which only a pipeline can add. */
@@ -87,8 +87,8 @@ bool read_request_refuse(bson_error_t *error, const char *what, const collection
 bool read_request_choose_parts(arena_t *arena, request_flags_t flags, const bson_t *sort,
                                read_request_t *request);
 
-/* Gives the request a filter_reading_documents(). A pipeline that is built already does not change.
- */
+/* Replaces the request's filter with one that no index can answer alone; see
+ * filter_reading_documents(). A pipeline that is built already does not change. */
 void read_request_avoid_index_only(arena_t *arena, read_request_t *request);
 
 /* Returns the command that answers the request. Where the strategy sends several, it is the

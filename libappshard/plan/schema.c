@@ -277,8 +277,8 @@ const bson_t *schema_tuning(arena_t *arena, const table_t *table)
     }
     /* The rows of one key lie far apart, so each row that is not in the server's cache costs the
      * read of a whole page. Each new row also lands on another page of the key's index, which the
-     * server then writes whole. Small pages make both cheaper. To compress those of
-     * an index would save a tenth of the bytes written, and cost as much in CPU. */
+     * server then writes whole. Small pages make both cheaper. The pages of an index are not
+     * compressed: that would save a tenth of the bytes written, and cost as much in CPU. */
     const bson_t *of_rows = engine_options(arena, "leaf_page_max=4KB");
     const bson_t *of_indexes =
         engine_options(arena, "allocation_size=512,leaf_page_max=2KB,leaf_key_max=1KB");

@@ -44,8 +44,8 @@ const bson_t *schema_callers_indexes(arena_t *arena, const layout_t *layout, con
  * layout's. */
 const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
                              const bson_t *callers);
-/* Returns the oldest storage format whose writers keep this layout and the caller's indexes right.
- */
+/* Returns the oldest storage format that the record may have. A release that knows only an older
+ * one would not maintain this layout, or the caller's indexes. */
 int32_t schema_format(arena_t *arena, const layout_t *layout, const bson_t *callers);
 /* Returns the collection options for a table. The log gets the caller's. A query table gets only
  * the collation, since it must compare text as the log does. */

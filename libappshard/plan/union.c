@@ -2,8 +2,8 @@
  *
  * Normally the pipeline runs on the first collection, and adds each other one with `$unionWith`.
  * Where the server refuses that stage, and for a small join, one dummy document runs a `$lookup`
- * into each collection instead, and the resulting arrays are unwound. Such an array holds 100 MB.
- */
+ * into each collection instead, and the resulting arrays are unwound. The server limits
+ * such an array to 100 MB. */
 #include "plan/union.h"
 
 #include "plan/condition.h"
@@ -269,7 +269,7 @@ static void append_lookups(const builder_t *builder, size_t first, size_t end, l
     list_add(stages, DOC(arena, "$replaceWith", "$all"));
 }
 
-/* Inside a `$facet` the server refuses another, which the dummy document needs. There the lookups
+/* The dummy document needs a `$facet`, and the server refuses one inside another. There the lookups
  * run from any record of the layouts collection instead: a logical collection that has documents
  * has a record. */
 const char *union_start(const collection_set_t *collections, bool in_facet)

@@ -130,8 +130,8 @@ static bool upsert_stays(const planner_t *planner, const strings_t *paths, parti
     return lands_in(layout_log(planner->layout), &assignments, partition);
 }
 
-/* Given that all which the operation matches lies in this partition of the log: whether all which
- * it writes belongs there too. */
+/* Whether every document that the operation writes belongs in this partition of the log. The caller
+ * has shown that every match lies there. */
 static bool stays_in(const planner_t *planner, bool may_move, partition_t partition)
 {
     const strings_t paths = table_partition_key(planner->arena, layout_log(planner->layout));
@@ -180,6 +180,7 @@ static size_t count_named_ids(const planner_t *planner)
     return fewest;
 }
 
+/* Whether an upsert may take its `_id` from the filter or the update, and not from the server. */
 static bool may_upsert_own_id(const planner_t *planner)
 {
     const char *id = "_id";

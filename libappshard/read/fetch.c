@@ -12,8 +12,8 @@
 enum { MAX_FETCHED_BYTES = 4 << 20 };
 
 /* A busy key may gain ids during every read. While it loses none, the answer has all that matched
- * throughout, and the second read stands. If it keeps losing ids too, the log is searched by the
- * filter in the end, which is one step. */
+ * throughout, and the second read of the log stands. If it keeps losing ids too, the fetch gives up
+ * and searches the log by the filter. That is a single read, so it needs no check. */
 enum { MAX_READS_OF_GROWING_KEY = 2, MAX_READS_BY_IDS = 8 };
 
 /* The ids that a query table has given, and the partitions of the log that hold their documents. */

@@ -2,7 +2,10 @@
 
 #include <xxhash.h>
 
-enum { MAX_REMEMBERED = 1 << 18, HAS_ID = 1 };
+enum { MAX_REMEMBERED = 1 << 18 };
+
+/* The lowest bit of a hash says whether it is that of an id. */
+enum { HAS_ID = 1 };
 
 /* A document is hashed by its id where it has one, so that a document that has changed meanwhile is
  * still known. */
@@ -86,7 +89,8 @@ bool replay_is_whole(const replay_t *replay)
     if (replay->in_order) {
         return replay->reread_count == replay->given_before_restart;
     }
-    /* One without an id that did not come again may have changed, and passed for a new one. */
+    /* A document without an id is known only by its content. If it did not come again, it may have
+     * changed and been given a second time. */
     for (size_t i = 0; i < replay->given_before_restart; i++) {
         if (!replay->is_reread[i] && !(replay->given.items[i] & HAS_ID)) {
             return false;

@@ -23,14 +23,19 @@ typedef struct {
     bool *is_reread;     /* For each of those, whether the reread has passed it. */
 } replay_t;
 
-typedef enum { REPLAY_NEW, REPLAY_GIVEN, REPLAY_DIFFERS } replay_verdict_t;
+typedef enum {
+    REPLAY_NEW,     /* The caller has not had the document yet. */
+    REPLAY_GIVEN,   /* The caller has had it, so it is left out. */
+    REPLAY_DIFFERS, /* The second read did not begin with what was given, so it cannot go on. */
+} replay_verdict_t;
 
-/* Notes a document that was read. */
+/* Notes a document that was read, and says whether to give it to the caller. */
 replay_verdict_t replay_admit(arena_t *arena, replay_t *replay, const bson_t *doc);
 /* Tells, after the last document, whether the two reads have added up to one answer. */
 bool replay_is_whole(const replay_t *replay);
 
-/* Returns false if too many documents were given to be remembered. */
+/* Prepares for a read from the start. Returns false if too many documents were given to be
+ * remembered. */
 bool replay_begin_reread(arena_t *arena, replay_t *replay);
 
 #endif

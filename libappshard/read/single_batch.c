@@ -28,7 +28,7 @@ bool single_batch_is_possible(const call_t *call, const bson_t *opts)
     return source_prefers_primary(call);
 }
 
-/* The search for the type's byte spares most documents the walk through their fields. */
+/* A document that lacks the type byte of null has no null, so its fields need not be walked. */
 static bool may_have_null(const bson_iter_t *document)
 {
     uint32_t length;

@@ -8,8 +8,8 @@
 
 typedef struct sorted_runs sorted_runs_t;
 
-/* `opts` are those of the find, with its sort and collation. The result lives in the call's arena.
- */
+/* `opts` are those of the find, with its sort and collation. The result borrows them, and lives in
+ * the call's arena. */
 sorted_runs_t *sorted_runs_new(call_t *call, const bson_t *opts);
 /* Returns the spool of one more run. Each of its documents must have SORT_FIELDS_FIELD. */
 spool_t *sorted_runs_add(sorted_runs_t *runs);

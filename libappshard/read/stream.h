@@ -8,13 +8,15 @@
 
 typedef struct stream stream_t;
 
-/* Does no I/O. The stream lives in the call's arena, and a rewind past it closes it. `joins` may be
- * NULL. */
+/* These three open a stream, without I/O. It lives in the call's arena, and a rewind past it closes
+ * it. `joins` may be NULL.
+ *
+ * stream_open(), in stream_fetch.c, takes any request. For a fetch it also checks that the ids were
+ * not out of date. */
 stream_t *stream_open(call_t *call, const read_request_t *request, const joins_t *joins);
-/* The same, but it takes the request's filter as it is. stream_open(), which is in stream_fetch.c,
- * also checks that the ids of a fetch were not out of date. */
+/* stream_open_direct(), in stream_parts.c, leaves that check out. */
 stream_t *stream_open_direct(call_t *call, const read_request_t *request, const joins_t *joins);
-/* The same for a request that is not in parts. stream_open_direct() is in stream_parts.c. */
+/* stream_open_whole() leaves it out too, and does not take a request in parts. */
 stream_t *stream_open_whole(call_t *call, const read_request_t *request, const joins_t *joins);
 /* Sets `doc` to the next document, which lasts until the next step; or to NULL at the end and after
  * a failure. The first step may keep values in the call's arena, so the caller must not rewind to a

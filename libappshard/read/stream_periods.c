@@ -9,7 +9,8 @@
 /* The pipeline ends with a document that has this field, if the record is unchanged. */
 #define UNCHANGED_FIELD "_appshard_unchanged"
 
-/* Beside more collections than this, a read of the record costs next to nothing. */
+/* A find on more collections than this takes so long that a separate read of the record adds next
+ * to nothing. */
 enum { MAX_COLLECTIONS = 64 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the stream must come first. */
