@@ -4,7 +4,7 @@
 #include "write/batch_direct.h"
 #include "write/batch_guarded.h"
 
-enum { MAX_BATCH_SIZE = 1000, MAX_PAUSE = 64 };
+enum { MAX_BATCH_SIZE = 1000, MAX_BACKOFF = 64 };
 
 bool batch_has_done(const batching_t *batching, size_t index)
 {
@@ -12,15 +12,15 @@ bool batch_has_done(const batching_t *batching, size_t index)
 }
 
 /* A request whose batches keep ending early must not pay for a large one at every statement. */
-static void adapt(batching_t *batching, const batch_plan_t *batch, size_t done)
+static void adapt_batch_size(batching_t *batching, const batch_plan_t *batch, size_t done)
 {
     if (done > 0) {
-        batching->pause = 0;
+        batching->backoff = 0;
         batching->size = BSON_MIN(done * 2, (size_t)MAX_BATCH_SIZE);
         return;
     }
-    batching->pause = BSON_MIN(batching->pause * 2 + 1, (size_t)MAX_PAUSE);
-    batching->alone_until = batch->first + batching->pause;
+    batching->backoff = BSON_MIN(batching->backoff * 2 + 1, (size_t)MAX_BACKOFF);
+    batching->alone_until = batch->first + batching->backoff;
 }
 
 status_t batch_try(call_t *call, const write_request_t *request, size_t first, batching_t *batching,
@@ -52,6 +52,6 @@ status_t batch_try(call_t *call, const write_request_t *request, size_t first, b
             done++;
         }
     }
-    adapt(batching, &batch, done);
+    adapt_batch_size(batching, &batch, done);
     return status;
 }

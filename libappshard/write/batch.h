@@ -11,8 +11,8 @@
 typedef struct {
     bool *is_done;      /* One for each statement of the request. */
     size_t alone_until; /* The statements before this one are not tried in a batch again. */
-    size_t pause;       /* So many statements go alone after a batch that came to nothing. */
-    size_t size;
+    size_t backoff;     /* So many statements go alone after a batch that finished none. */
+    size_t size; /* The most statements in the next batch, or 0 until a batch has finished one. */
 } batching_t;
 
 /* Tries a batch that starts with the statement at `first`, and marks those that it has finished. It

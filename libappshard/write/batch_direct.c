@@ -3,8 +3,8 @@
  * in a transaction, which an error undoes. */
 #include "write/batch_direct.h"
 
+#include "catalog/cache.h"
 #include "catalog/provision.h"
-#include "catalog/restart.h"
 #include "write/statement.h"
 #include "write/transaction.h"
 
@@ -32,7 +32,8 @@ static send_t grouped_send(call_t *call, const batch_plan_t *batch)
     return send;
 }
 
-/* It works on copies, because the driver's calls cannot send a destination's UUID. */
+/* This provisions copies of the destinations. Provisioning gives a destination its UUID, and the
+ * driver's update calls, which retry, cannot send one. */
 static status_t provision_for_upserts(call_t *call, const batch_plan_t *batch, const send_t *send)
 {
     destinations_t needed = {0};
@@ -121,7 +122,8 @@ static status_t send_and_take_results(call_t *call, const batch_plan_t *batch, s
 
 status_t batch_run_direct(call_t *call, const batch_plan_t *batch, write_result_t *result)
 {
-    /* After this no switch can come at once; see catalog/restart.h. */
+    /* Within the lease that this confirms, only a reshard that the record shows can switch. The
+     * statements then go one by one. See catalog/restart.h. */
     TRY(catalog_confirm(call));
     if (catalog_is_resharding(call)) {
         return STATUS_OK;

@@ -11,30 +11,35 @@ enum {
     MAX_BATCH_BYTES = 4 << 20
 };
 
-/* These options and filters mean the same in a batch, and on an absent collection. */
-static bool is_ordinary(arena_t *arena, planned_statement_t *statement)
+/* These options mean the same in a batch, and on an absent collection. */
+static bool has_ordinary_options(const operation_t *op)
 {
-    const operation_t *op = statement->op;
     DOC_EACH (option, op->opts) {
         const bool is_filters = iter_is(&option, "arrayFilters") && BSON_ITER_HOLDS_ARRAY(&option);
         if (!is_filters && !name_in(bson_iter_key(&option), NAMES("upsert", "multi", "limit"))) {
             return false;
         }
     }
-    if (op->kind == OP_UPDATE && doc_has(op->opts, "limit")) {
-        return false;
-    }
-    return filter_add_fields(arena, op->filter, &statement->filter_fields) &&
-           !filter_is_near(op->filter);
+    return op->kind != OP_UPDATE || !doc_has(op->opts, "limit");
 }
 
+/* Returns whether the statement can join a batch. Only then is all of `statement` filled. */
 static bool plan_statement(call_t *call, planned_statement_t *statement)
 {
     arena_t *arena = &call->arena;
     const plan_input_t input = catalog_plan_input(call);
     bson_error_t error;
-    if (!read_plan_make(arena, &input, statement->op, &statement->search, &error) ||
-        !is_ordinary(arena, statement)) {
+    if (!read_plan_make(arena, &input, statement->op, &statement->search, &error)) {
+        return false;
+    }
+    if (!has_ordinary_options(statement->op)) {
+        return false;
+    }
+    /* Only these filters mean the same in a batch, and on an absent collection. */
+    const bson_t *filter = statement->op->filter;
+    const bool has_only_field_conditions =
+        filter_add_fields(arena, filter, &statement->filter_fields);
+    if (!has_only_field_conditions || filter_is_near(filter)) {
         return false;
     }
     const write_setting_t setting = write_setting_of(call);
@@ -43,7 +48,8 @@ static bool plan_statement(call_t *call, planned_statement_t *statement)
     return statement->plan.joins_batches;
 }
 
-batch_plan_t batch_plan(call_t *call, const write_request_t *request, size_t first, size_t most)
+batch_plan_t batch_plan(call_t *call, const write_request_t *request, size_t first,
+                        size_t max_statements)
 {
     batch_plan_t batch = {.request = request, .first = first};
     const operation_kind_t kind = request->ops[first].kind;
@@ -51,7 +57,7 @@ batch_plan_t batch_plan(call_t *call, const write_request_t *request, size_t fir
         return batch;
     }
     size_t bytes = 0;
-    for (size_t i = first; i < request->count && batch.statements.count < most; i++) {
+    for (size_t i = first; i < request->count && batch.statements.count < max_statements; i++) {
         planned_statement_t statement = {.op = &request->ops[i]};
         if (statement.op->kind != kind || !plan_statement(call, &statement)) {
             break;
@@ -64,7 +70,7 @@ batch_plan_t batch_plan(call_t *call, const write_request_t *request, size_t fir
         }
         VEC_PUSH(&call->arena, batch.statements, statement);
         if (strategy == WRITE_GUARDED) {
-            most = BSON_MIN(most, (size_t)MAX_GUARDED_STATEMENTS);
+            max_statements = BSON_MIN(max_statements, (size_t)MAX_GUARDED_STATEMENTS);
         }
     }
     return batch;

@@ -22,8 +22,9 @@ typedef struct {
     bool *is_done; /* One for each statement. Whoever runs the batch sets them. */
 } batch_plan_t;
 
-/* Returns up to `most` statements from `first` on, which may be none. */
-batch_plan_t batch_plan(call_t *call, const write_request_t *request, size_t first, size_t most);
+/* Returns up to `max_statements` statements from `first` on, which may be none. */
+batch_plan_t batch_plan(call_t *call, const write_request_t *request, size_t first,
+                        size_t max_statements);
 
 /* Adds the counts of statements that were sent together. */
 void batch_add_counts(const send_t *send, write_result_t *result);

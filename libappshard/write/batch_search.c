@@ -1,7 +1,7 @@
 /* One pipeline reads what any of the filters matches, and a `$facet` lists the candidates of each.
- * That is before any statement has run. So a statement passes over a candidate that an earlier one
- * may have made unfit, and its lack of candidates counts only if no earlier one may have made one.
- */
+ * The read comes before any statement has run. So a statement passes over a candidate that an
+ * earlier statement may have changed so that it no longer matches. And a statement without
+ * candidates is taken to match nothing only if no earlier one may have made a document match. */
 #include "write/batch_search.h"
 
 #include "catalog/catalog.h"
@@ -18,10 +18,10 @@ enum { DOCUMENTS_PER_STATEMENT = 50 };
 typedef struct {
     const batch_plan_t *batch;
     batch_search_t *search;
-    docs_t filters;     /* The distinct ones. */
-    size_t *filter_of;  /* The position in `filters` for each statement. */
-    int64_t candidates; /* The most that are listed for each filter. */
-    int64_t most_read;
+    docs_t filters;         /* The distinct filters of the statements. */
+    size_t *filter_of;      /* The position in `filters` for each statement. */
+    int64_t max_candidates; /* The most documents that are listed for each filter. */
+    int64_t max_read;     /* The most documents that the pipeline reads for all filters together. */
     const bson_t *facets; /* The answer: a list for each filter, and the count of all in `read`. */
     bool is_one_read; /* It came from one collection, so it has missed no document that moved. */
 } finder_t;
@@ -38,7 +38,7 @@ static finder_t finder_new(arena_t *arena, const batch_plan_t *batch, batch_sear
     const size_t count = batch->statements.count;
     finder_t finder = {.batch = batch,
                        .search = search,
-                       .candidates = 1,
+                       .max_candidates = 1,
                        .filter_of = arena_alloc(arena, count * sizeof(size_t))};
     strings_t all_fields = {0};
     VEC_EACH (i, batch->statements) {
@@ -58,10 +58,10 @@ static finder_t finder_new(arena_t *arena, const batch_plan_t *batch, batch_sear
     }
     const planned_statement_t any = {.filter_fields = all_fields};
     VEC_EACH (i, batch->statements) {
-        finder.candidates += may_affect(&batch->statements.items[i], &any) ? 1 : 0;
+        finder.max_candidates += may_affect(&batch->statements.items[i], &any) ? 1 : 0;
     }
-    finder.most_read =
-        finder.filters.count == 1 ? finder.candidates : (int64_t)count * DOCUMENTS_PER_STATEMENT;
+    finder.max_read = finder.filters.count == 1 ? finder.max_candidates
+                                                : (int64_t)count * DOCUMENTS_PER_STATEMENT;
     return finder;
 }
 
@@ -78,17 +78,17 @@ static const bson_t *pipeline_for(call_t *call, const finder_t *finder)
         list_add(&any, finder->filters.items[i]);
         BCON_APPEND(facets, BCON_UTF8(arena_printf(arena, "f%zu", i)), "[", "{", "$match",
                     BCON_DOCUMENT(finder->filters.items[i]), "}", "{", "$limit",
-                    BCON_INT64(finder->candidates), "}", "{", "$project", BCON_DOCUMENT(projection),
-                    "}", "]");
+                    BCON_INT64(finder->max_candidates), "}", "{", "$project",
+                    BCON_DOCUMENT(projection), "}", "]");
     }
     list_t stages = list_new(arena);
     list_add(&stages, DOC(arena, "$match", "{", "$or", BCON_ARRAY(any.doc), "}"));
-    list_add(&stages, DOC(arena, "$limit", BCON_INT64(finder->most_read)));
+    list_add(&stages, DOC(arena, "$limit", BCON_INT64(finder->max_read)));
     list_add(&stages, DOC(arena, "$facet", BCON_DOCUMENT(facets)));
     return stages.doc;
 }
 
-static bool rows_find_all(const batch_plan_t *batch, const table_t *table)
+static bool all_are_found_by_row(const batch_plan_t *batch, const table_t *table)
 {
     VEC_EACH (i, batch->statements) {
         const planned_statement_t *statement = &batch->statements.items[i];
@@ -112,7 +112,7 @@ static status_t read_candidates(call_t *call, finder_t *finder)
     if (!read_plan_make(arena, &input, &op, &plan, &error)) {
         return status_from_error(call, &error, NULL);
     }
-    if (rows_find_all(finder->batch, plan.table)) {
+    if (all_are_found_by_row(finder->batch, plan.table)) {
         plan.access = ACCESS_COVERED;
     }
     collection_set_t collections;
@@ -168,7 +168,7 @@ static bool surely_matches_nothing(const finder_t *finder, const bson_t *candida
     const choices_t *earlier = &finder->search->choices;
     const planned_statement_t *statements = finder->batch->statements.items;
     const planned_statement_t *statement = &statements[earlier->count];
-    if (doc_int(finder->facets, "read.0.n") == finder->most_read ||
+    if (doc_int(finder->facets, "read.0.n") == finder->max_read ||
         statement->plan.upsert != UPSERT_NONE ||
         (statement->plan.confirms_miss && !finder->is_one_read)) {
         return false;
@@ -227,9 +227,11 @@ status_t batch_search(call_t *call, const batch_plan_t *batch, batch_search_t *s
         (batch_search_t){.guard = precondition_guard(call, batch->statements.items[0].op, true)};
     finder_t finder = finder_new(&call->arena, batch, search);
     TRY(read_candidates(call, &finder));
-    choice_t choice;
-    while (finder.facets && search->choices.count < batch->statements.count &&
-           choose(call, &finder, &choice)) {
+    while (finder.facets && search->choices.count < batch->statements.count) {
+        choice_t choice;
+        if (!choose(call, &finder, &choice)) {
+            break;
+        }
         VEC_PUSH(&call->arena, search->choices, choice);
     }
     return STATUS_OK;

@@ -21,6 +21,8 @@ typedef struct {
     choices_t choices;
 } batch_search_t;
 
+/* The result lives in the call's arena. It has no choices after a failure, or if the read would
+ * need too many collections. */
 MUST_CHECK status_t batch_search(call_t *call, const batch_plan_t *batch, batch_search_t *search);
 
 #endif

@@ -11,7 +11,7 @@ typedef struct {
      * are. NULL if it had no rows. */
     const bson_t *before;
     bool rows_match_before; /* `before` has all copied fields, and the rows hold exactly those. */
-    bool is_new;     /* This writer has just upserted it, so it is no miss that it has no rows. */
+    bool is_new;     /* This writer has just upserted it, so it is expected to have no rows. */
     bool is_removed; /* This transaction has deleted it, so the log need not be read for it. */
 } dirty_doc_t;
 

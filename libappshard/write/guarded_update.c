@@ -32,51 +32,51 @@ typedef struct {
     intents_t intents;
     bool may_move;
     bool changes_rows;
-} aftermath_t;
+} follow_up_t;
 
-static status_t move_and_sync(call_t *call, aftermath_t *aftermath)
+static status_t move_and_sync(call_t *call, follow_up_t *follow_up)
 {
-    if (aftermath->may_move) {
+    if (follow_up->may_move) {
         const catalog_t *planned = call->catalog;
-        const status_t moved = move_misplaced(call, &aftermath->dirty);
+        const status_t moved = move_misplaced(call, &follow_up->dirty);
         /* A reshard copies each document to its right collection, so a switch ends the move. */
         if (moved) {
             retry_t retry = {0};
             TRY(restart_after(call, &retry, moved, planned));
         }
     }
-    if (aftermath->changes_rows) {
-        return query_rows_sync(call, &aftermath->dirty, &aftermath->intents);
+    if (follow_up->changes_rows) {
+        return query_rows_sync(call, &follow_up->dirty, &follow_up->intents);
     }
     return STATUS_OK;
 }
 
 /* Without a transaction, even a statement that failed may have changed some documents, so the work
  * is done after a failure too. That failure, `log_status`, is returned ahead of any other. */
-static status_t finish_write(call_t *call, aftermath_t *aftermath, status_t log_status)
+static status_t finish_write(call_t *call, follow_up_t *follow_up, status_t log_status)
 {
     const bool is_in_doubt = status_is(log_status, FAILURE_OUTCOME_UNKNOWN);
-    if (is_in_doubt && (aftermath->may_move || aftermath->changes_rows)) {
+    if (is_in_doubt && (follow_up->may_move || follow_up->changes_rows)) {
         transaction_abort_callers(call, log_status);
     }
     if (log_status && call_in_transaction(call)) {
         return log_status;
     }
     if (status_is(log_status, FAILURE_UNREACHABLE)) {
-        status_ignore(intents_abandon(call, &aftermath->intents, &aftermath->dirty, log_status));
+        status_ignore(intents_abandon(call, &follow_up->intents, &follow_up->dirty, log_status));
         return log_status;
     }
     /* A write whose answer was lost may reach the log later still, so its intents must stay. */
     if (is_in_doubt) {
-        aftermath->intents.count = 0;
+        follow_up->intents.count = 0;
     }
     status_t status;
     if (call_in_transaction(call)) {
-        status = move_and_sync(call, aftermath);
+        status = move_and_sync(call, follow_up);
         transaction_abort_callers(call, status);
     } else {
         time_limit_suspend(call);
-        status = move_and_sync(call, aftermath);
+        status = move_and_sync(call, follow_up);
         time_limit_resume(call);
     }
     return log_status ? log_status : status;
@@ -137,31 +137,31 @@ static status_t update_documents(call_t *call, attempt_t *attempt, const docs_t 
         .filter = precondition_unchanged(call, modification->op, modification->guard, found),
         .by_id = true};
     TRY(make_routable(call, found->items[0], &statement));
-    aftermath_t aftermath = {.may_move = may_move_any(call, modification, found),
+    follow_up_t follow_up = {.may_move = may_move_any(call, modification, found),
                              .changes_rows = modification->plan.changes_rows};
     VEC_EACH (i, *found) {
         const dirty_doc_t dirty = {.id = doc_value(found->items[i], "_id"),
                                    .log_collection = attempt->collection,
                                    .before = found->items[i]};
-        VEC_PUSH(&call->arena, aftermath.dirty, dirty);
+        VEC_PUSH(&call->arena, follow_up.dirty, dirty);
     }
     if (modification->plan.atomicity == ATOMICITY_LOG_FIRST) {
-        TRY(intents_add(call, &aftermath.intents, &aftermath.dirty));
+        TRY(intents_add(call, &follow_up.intents, &follow_up.dirty));
     }
-    if (aftermath.changes_rows && !operation_removes(modification->op)) {
-        TRY(query_rows_before_update(call, &aftermath.dirty));
+    if (follow_up.changes_rows && !operation_removes(modification->op)) {
+        TRY(query_rows_before_update(call, &follow_up.dirty));
     }
     const status_t status = statement_send(call, &statement, &attempt->result);
     if (!status && attempt->result.matched == 0) {
-        intents_finish(call, &aftermath.intents);
+        intents_finish(call, &follow_up.intents);
         return catalog_confirm(call);
     }
     const bool has_removed_all = operation_removes(modification->op) && call_in_transaction(call) &&
                                  attempt->result.matched == (int64_t)found->count;
-    VEC_EACH (i, aftermath.dirty) {
-        aftermath.dirty.items[i].is_removed = has_removed_all;
+    VEC_EACH (i, follow_up.dirty) {
+        follow_up.dirty.items[i].is_removed = has_removed_all;
     }
-    return finish_write(call, &aftermath, status);
+    return finish_write(call, &follow_up, status);
 }
 
 static status_t update_found(call_t *call, void *context)
@@ -273,9 +273,9 @@ static status_t send_upsert(call_t *call, const modification_t *modification,
         impose_id(call, &prediction->id, statement);
     }
     dirty_doc_t dirty = {.id = prediction->id, .log_collection = statement->collection};
-    aftermath_t aftermath = {.dirty = {&dirty, 1, 1}, .changes_rows = true};
+    follow_up_t follow_up = {.dirty = {&dirty, 1, 1}, .changes_rows = true};
     if (modification->plan.upsert_atomicity == ATOMICITY_LOG_FIRST) {
-        TRY(intents_add(call, &aftermath.intents, &aftermath.dirty));
+        TRY(intents_add(call, &follow_up.intents, &follow_up.dirty));
     }
     const status_t status = statement_send(call, statement, result);
     if (status_has_code(status, SERVER_SHARD_KEY_NOT_FOUND)) {
@@ -287,14 +287,13 @@ static status_t send_upsert(call_t *call, const modification_t *modification,
         dirty.id = result->upserted_id;
         dirty.is_new = true;
         /* The prediction may have been wrong where the server made up a value. */
-        aftermath.may_move = table_is_partitioned(catalog_log(call));
+        follow_up.may_move = table_is_partitioned(catalog_log(call));
     } else if (!status) {
-        intents_finish(call, &aftermath.intents);
+        intents_finish(call, &follow_up.intents);
         return STATUS_OK;
     }
-    /* Even an error may come after the document was stored, as one in findAndModify's projection.
-     */
-    return finish_write(call, &aftermath, status);
+    /* The document may be stored even after an error, such as one in findAndModify's projection. */
+    return finish_write(call, &follow_up, status);
 }
 
 status_t guarded_update_none(call_t *call, const modification_t *modification,

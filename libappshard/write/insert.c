@@ -26,7 +26,7 @@ typedef struct {
     size_t batch_size;
     const insert_entry_t *suspect;    /* A larger batch has failed on it, so it is tried alone. */
     const insert_entry_t *row_synced; /* Its id's old row has been compared with the log. */
-    bool has_sent_duplicates;
+    bool skips_duplicate_search;      /* The last search for taken ids found too few to pay. */
     bool has_aborted_last; /* No write has waited for the write concern since a rejection. */
 } insert_t;
 
@@ -59,12 +59,13 @@ static bool is_done(const insert_entry_t *entry)
 }
 
 /* Returns the next entries that are not done, of which there must be one. */
-static insert_batch_t take_batch(call_t *call, const insert_t *insert, size_t most)
+static insert_batch_t take_batch(call_t *call, const insert_t *insert, size_t max_documents)
 {
     insert_batch_t batch = {.request = insert->request};
     size_t bytes = 0;
-    for (size_t i = insert->next;
-         i < insert->entries.count && batch.entries.count < most && bytes < MAX_BATCH_BYTES; i++) {
+    for (size_t i = insert->next; i < insert->entries.count &&
+                                  batch.entries.count < max_documents && bytes < MAX_BATCH_BYTES;
+         i++) {
         insert_entry_t *entry = &insert->entries.items[i];
         if (!is_done(entry)) {
             VEC_PUSH(&call->arena, batch.entries, entry);
@@ -111,9 +112,8 @@ static status_t send_known_duplicates(call_t *call, insert_t *insert)
             VEC_PUSH(&call->arena, taken.entries, entries.items[i]);
         }
     }
-    /* Where this pays, it is done again at the next duplicate beyond the entries that it has seen.
-     */
-    insert->has_sent_duplicates = taken.entries.count < 2;
+    /* A search that has paid is repeated at the next duplicate, which lies beyond these entries. */
+    insert->skips_duplicate_search = taken.entries.count < 2;
     if (taken.entries.count == 0) {
         return STATUS_OK;
     }
@@ -146,7 +146,7 @@ static status_t handle_rejected_first(call_t *call, insert_t *insert, insert_bat
     insert_batch_reject(batch, 0, rejection->write_error);
     note_rejections(insert, batch);
     if (is_duplicate && !insert->request->ordered && !plan->rows_enforce_uniqueness &&
-        !insert->has_sent_duplicates) {
+        !insert->skips_duplicate_search) {
         return send_known_duplicates(call, insert);
     }
     return STATUS_OK;
@@ -172,7 +172,7 @@ static status_t store_atomically(call_t *call, insert_t *insert, const write_pla
     return handle_rejected_first(call, insert, &batch, plan, &rejection);
 }
 
-/* ---- The other ways ---- */
+/* ---- Log first, or in the caller's transaction ---- */
 
 /* Ends the batch before the first document whose row would be rejected. If that is its first
  * document, it is rejected here, and the batch is left empty. */
@@ -206,7 +206,7 @@ static status_t store_log_first(call_t *call, insert_t *insert, const write_plan
     if (plan->needs_lease) {
         TRY(catalog_confirm(call));
     }
-    /* The batch is left undone, so that it is planned again. */
+    /* The plan was made under other row constraints, so the batch is left for a new plan. */
     if (call->catalog->has_row_constraints != had_row_constraints) {
         return STATUS_OK;
     }
@@ -265,7 +265,7 @@ static status_t prepare_retry(call_t *call, retry_t *retry, status_t failure,
 }
 
 /* Advances `next`, and returns whether an entry is left to store. */
-static bool has_work(const call_t *call, insert_t *insert)
+static bool advance_to_work(const call_t *call, insert_t *insert)
 {
     while (insert->next < insert->entries.count && is_done(&insert->entries.items[insert->next])) {
         insert->next++;
@@ -287,7 +287,7 @@ static status_t wait_for_write_concern(call_t *call)
 static status_t store_all(call_t *call, insert_t *insert)
 {
     retry_t retry = {0};
-    while (has_work(call, insert)) {
+    while (advance_to_work(call, insert)) {
         const arena_t mark = call->arena;
         const catalog_t *planned = call->catalog;
         const status_t status = store_next_batch(call, insert);

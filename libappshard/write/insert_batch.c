@@ -63,8 +63,7 @@ status_t insert_batch_route(call_t *call, insert_batch_t *batch)
 
 send_t insert_batch_grouped(call_t *call, const insert_batch_t *batch)
 {
-    /* Only an update or a delete takes `let`, but a bulk operation has one for all its statements.
-     */
+    /* A bulk operation has one `let` for all its statements, but an insert command takes none. */
     send_t send = {
         .kind = SEND_INSERTS,
         .destinations = {.items = batch->destinations.items, .count = batch->log_destinations},

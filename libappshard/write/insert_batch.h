@@ -29,8 +29,8 @@ MUST_CHECK status_t insert_batch_route(call_t *call, insert_batch_t *batch);
 /* Provisions them again, which costs nothing unless one has been lost. */
 MUST_CHECK status_t insert_batch_provision(call_t *call, insert_batch_t *batch);
 
-/* Return the send of the batch to the log. The first has one command for each collection, and so
- * changes the order. The second has one for each run of neighbours that share a collection. */
+/* These return the send of the batch to the log. The first has one command for each collection, and
+ * so changes the order. The second has one for each run of neighbours that share a collection. */
 send_t insert_batch_grouped(call_t *call, const insert_batch_t *batch);
 send_t insert_batch_in_order(call_t *call, const insert_batch_t *batch);
 

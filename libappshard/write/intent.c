@@ -134,19 +134,19 @@ static status_t store(call_t *call, const bson_oid_t *id, const dirty_docs_t *di
 }
 
 /* Returns as many documents from `first` on as fit in one intent. */
-static dirty_docs_t next_part(call_t *call, const dirty_docs_t *dirty, size_t first)
+static dirty_docs_t docs_for_one_intent(call_t *call, const dirty_docs_t *dirty, size_t first)
 {
     const size_t tables = catalog_layout(call)->tables.count;
     bson_t *buffer = arena_doc(&call->arena);
-    dirty_docs_t part = {.items = dirty->items + first};
+    dirty_docs_t docs = {.items = dirty->items + first};
     size_t bytes = 0;
-    while (first + part.count < dirty->count && bytes < MAX_INTENT_BYTES) {
+    while (first + docs.count < dirty->count && bytes < MAX_INTENT_BYTES) {
         bson_reinit(buffer);
-        BSON_APPEND_VALUE(buffer, "", &part.items[part.count].id);
+        BSON_APPEND_VALUE(buffer, "", &docs.items[docs.count].id);
         bytes += (buffer->len + ARRAY_ENTRY_BYTES) * tables;
-        part.count++;
+        docs.count++;
     }
-    return part;
+    return docs;
 }
 
 static intent_t take_intent(call_t *call, size_t documents)
@@ -166,11 +166,11 @@ static intent_t take_intent(call_t *call, size_t documents)
 status_t intents_add(call_t *call, intents_t *intents, const dirty_docs_t *dirty)
 {
     for (size_t first = 0; first < dirty->count;) {
-        const dirty_docs_t part = next_part(call, dirty, first);
-        const intent_t intent = take_intent(call, part.count);
-        TRY(store(call, &intent.id, &part, false));
+        const dirty_docs_t docs = docs_for_one_intent(call, dirty, first);
+        const intent_t intent = take_intent(call, docs.count);
+        TRY(store(call, &intent.id, &docs, false));
         VEC_PUSH(&call->call_arena, *intents, intent);
-        first += part.count;
+        first += docs.count;
     }
     return STATUS_OK;
 }
@@ -221,11 +221,11 @@ void intents_finish(call_t *call, intents_t *intents)
 static status_t store_abandoned(call_t *call, const dirty_docs_t *behind)
 {
     for (size_t first = 0; first < behind->count;) {
-        const dirty_docs_t part = next_part(call, behind, first);
+        const dirty_docs_t docs = docs_for_one_intent(call, behind, first);
         bson_oid_t id;
         bson_oid_init(&id, NULL);
-        TRY(store(call, &id, &part, true));
-        first += part.count;
+        TRY(store(call, &id, &docs, true));
+        first += docs.count;
     }
     return STATUS_OK;
 }

@@ -24,7 +24,7 @@ typedef struct {
     bool is_in_snapshot;
     int64_t bytes; /* The size of the matches, where the search gives it. */
     bool found_any;
-    size_t listed; /* The matches of the searches that have run to their end. */
+    size_t listed; /* The number of matches, from the searches that have run to their end. */
     statement_result_t *result;
 } progress_t;
 
@@ -175,7 +175,8 @@ static status_t modify_batch_across_switch(call_t *call, modification_t *modific
                                            batch_t *batch, const catalog_t *planned,
                                            progress_t *progress)
 {
-    /* The matches were also checked on the premise that transactions work, or do not. */
+    /* Whether a match may move depends on transactions, so the matches must also be checked again
+     * if the call has since learned that those do not work. */
     if (catalog_same_places(planned, call->catalog) &&
         modification->setting.has_transactions == call->catalog->server.has_transactions) {
         modification_keep_current(call, modification);

@@ -155,11 +155,11 @@ static status_t preview_upsert(call_t *call, const operation_t *op, const bson_t
     return STATUS_OK;
 }
 
-static bool mentions_id(const assignments_t *assignments, bool only_parts)
+static bool mentions_id(const assignments_t *assignments, bool only_its_fields)
 {
     VEC_EACH (i, *assignments) {
         const char *path = assignments->items[i].path;
-        if (path_within(path, "_id") && !(only_parts && strcmp(path, "_id") == 0)) {
+        if (path_within(path, "_id") && !(only_its_fields && strcmp(path, "_id") == 0)) {
             return true;
         }
     }
@@ -178,8 +178,9 @@ status_t predict_upsert(call_t *call, const operation_t *op, const bson_t *read_
     const bson_value_t generated = doc_value(base, "_id");
     *prediction = (upsert_prediction_t){first_partition(catalog_log(call)), generated, true};
     assignments_t assignments;
-    /* Only the server can put an id together from its parts. */
-    if (upsert_assignments(call, op, &paths, &assignments) && !mentions_id(&assignments, true)) {
+    const bool are_complete = upsert_assignments(call, op, &paths, &assignments);
+    /* Only the server can put an id together from its fields. */
+    if (are_complete && !mentions_id(&assignments, true)) {
         prediction->id = first_assigned_id(&assignments, generated);
         prediction->id_is_generated = !mentions_id(&assignments, false);
         return place_in_all_tables(call, base, &assignments, &prediction->partition);
@@ -211,5 +212,6 @@ bool predict_stays(call_t *call, const operation_t *op, const bson_t *doc)
     }
     const assignment_t old_id = {"_id", doc_value(doc, "_id")};
     VEC_PUSH(arena, assignments, old_id);
-    return !place_in_all_tables(call, doc, &assignments, &to) && partition_compare(&from, &to) == 0;
+    const status_t status = place_in_all_tables(call, doc, &assignments, &to);
+    return !status && partition_compare(&from, &to) == 0;
 }

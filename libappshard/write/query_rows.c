@@ -12,8 +12,8 @@
  * abort it. On a cluster that holds only for a document that the transaction has changed, since
  * each shard may take its snapshot at another moment. So there it writes no other document's row.
  *
- * A large insert is spared the second read; new_rows.c tells how. In return, whoever misses or
- * makes a row that is not its own document's first raises the record's `misses` before it ends. */
+ * A large insert is spared the second read; new_rows.c tells how. In return, a writer that
+ * finds a row absent where one should be raises the record's `misses` before it returns. */
 #include "write/query_rows.h"
 
 #include "catalog/record_update.h"

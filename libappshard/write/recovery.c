@@ -10,17 +10,16 @@
 #include "write/stale_rows.h"
 
 enum {
-    /* A dead writer's work waits for at most the sum of the first two. */
+    /* A dead writer's work waits for at most this interval and the minimum age together. */
     RECOVERY_INTERVAL_SECONDS = 20,
-    /* A younger intent most likely has a live writer, which a periodic recovery would only hinder.
-     */
+    /* A younger intent most likely has a live writer, which recovery would only hinder. */
     MIN_AGE_MILLISECONDS = 5000,
     /* An intent is kept for this long, because its writer may not have written the log yet. */
     KEEP_MILLISECONDS = 60000,
     RECOVERY_BATCH_SIZE = 10000
 };
 
-/* Some intents, taken together. */
+/* The intents that are recovered in one batch. */
 typedef struct {
     listed_ids_t listed;
     size_t documents;

@@ -1,7 +1,7 @@
 #include "write/resync.h"
 
 #include "catalog/catalog.h"
-#include "catalog/destination.h"
+#include "layout/placement.h"
 #include "read/scan.h"
 #include "write/query_rows.h"
 
@@ -16,7 +16,8 @@ static status_t sync_rows_with_log(const docs_t *rows, void *context)
         partition_t partition;
         (void)place_stored(log, rows->items[i], &partition, NULL);
         const dirty_doc_t dirty_doc = {.id = doc_value(rows->items[i], "_id"),
-                                       .log_collection = destination_of(call, log, partition).name,
+                                       .log_collection =
+                                           catalog_partition_name(call, log, partition),
                                        .before = rows->items[i]};
         VEC_PUSH(&call->arena, dirty, dirty_doc);
     }

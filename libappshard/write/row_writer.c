@@ -8,7 +8,7 @@
 typedef struct {
     const row_sources_t *sources;
     row_findings_t *findings;
-    status_t first_failure; /* One that did not stop the other writes. */
+    status_t first_failure; /* The first failure that did not stop the other writes. */
 } row_writer_t;
 
 /* The changes to one query table. */
@@ -78,8 +78,7 @@ static status_t upsert_rows(call_t *call, row_writer_t *writer, const destinatio
 {
     arena_t *arena = &call->arena;
     const size_t count = writer->sources->count;
-    /* A source without a row in this table leaves its statement NULL, and no destination names it.
-     */
+    /* A source without a row in this table has a NULL statement, which no destination names. */
     send_t send = {.kind = SEND_UPDATES,
                    .statements = {arena_alloc(arena, count * sizeof(const bson_t *)), count, count},
                    .destinations = *destinations};
@@ -97,7 +96,8 @@ static status_t upsert_rows(call_t *call, row_writer_t *writer, const destinatio
         TRY(send_statements(call, &send));
         TRY(send_rejection_for_caller(call, &send));
     } else {
-        TRY(defer_failure(call, writer, send_all(call, &send)));
+        const status_t status = send_all(call, &send);
+        TRY(defer_failure(call, writer, status));
     }
     VEC_EACH (i, send.statements) {
         if (send.statements.items[i] && send.receipts[i].outcome != OUTCOME_APPLIED) {

@@ -31,7 +31,7 @@ MUST_CHECK status_t search_blame_statement(call_t *call, const modification_t *m
 /* Has the server parse the statement as it was written, without running it. */
 MUST_CHECK status_t search_validate_statement(call_t *call, const modification_t *modification);
 
-/* The failure for a document that other writers changed first until the call's deadline. */
+/* Returns the failure for a document that other writers changed first until the call's deadline. */
 RETURNS_FAILURE status_t search_conflict_timeout(call_t *call);
 
 #endif

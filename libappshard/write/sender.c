@@ -47,16 +47,17 @@ static bool only_last_must_wait(const call_t *call, const send_t *send)
 
 /* What the commands have applied may be lost unless the last one has waited, on the same primary.
  * The caller's own statements keep their receipts, because sending one again would be an error;
- * they hurry only on a standalone, where the failure of the last command is the call's own. */
+ * they skip the wait only on a standalone server, where the failure of the last command is the
+ * call's own. */
 static status_t check_last_has_waited(call_t *call, const commands_t *commands)
 {
     const send_command_t *last = &commands->items[commands->count - 1];
-    bool is_covered = last->has_answer;
+    bool is_durable = last->has_answer;
     VEC_EACH (i, *commands) {
         const send_command_t *command = &commands->items[i];
-        is_covered &= !command->has_answer || bson_oid_equal(&command->election, &last->election);
+        is_durable &= !command->has_answer || bson_oid_equal(&command->election, &last->election);
     }
-    if (is_covered || last->send->is_callers) {
+    if (is_durable || last->send->is_callers) {
         return STATUS_OK;
     }
     VEC_EACH (i, last->send->statements) {
@@ -79,11 +80,11 @@ static status_t send_by_collection(call_t *call, send_t *send)
     VEC_EACH (d, send->destinations) {
         add_commands(&call->arena, send, &send->destinations.items[d], &commands);
     }
-    const bool hurries = commands.count > 1 && only_last_must_wait(call, send);
+    const bool only_last_waits = commands.count > 1 && only_last_must_wait(call, send);
     status_t first_failure = STATUS_OK;
     VEC_EACH (i, commands) {
         send_command_t *command = &commands.items[i];
-        if (hurries && i + 1 < commands.count) {
+        if (only_last_waits && i + 1 < commands.count) {
             command->durability = DURABILITY_PRIMARY;
         }
         const status_t status = send_command_run(call, command);
@@ -98,7 +99,10 @@ static status_t send_by_collection(call_t *call, send_t *send)
             break;
         }
     }
-    const status_t waited = hurries ? check_last_has_waited(call, &commands) : STATUS_OK;
+    if (!only_last_waits) {
+        return first_failure;
+    }
+    const status_t waited = check_last_has_waited(call, &commands);
     return first_failure ? first_failure : waited;
 }
 
@@ -136,10 +140,11 @@ status_t send_statements(call_t *call, send_t *send)
     /* A send that has collections of the log begins with them. */
     gate_pass_t pass;
     TRY(gate_enter(call, send->destinations.items[0].name, &pass));
-    return gate_leave(call, &pass, send_in_fewest_commands(call, send));
+    const status_t status = send_in_fewest_commands(call, send);
+    return gate_leave(call, &pass, status);
 }
 
-/* ---- For the sender's users ---- */
+/* ---- Making a send, and reading its receipts ---- */
 
 send_t send_to_one(call_t *call, send_kind_t kind, const destination_t *destination,
                    docs_t statements)
@@ -233,8 +238,7 @@ status_t send_count_duplicates(call_t *call, const send_t *send, int64_t *duplic
 
 const bson_t *replacement_statement(arena_t *arena, const bson_t *doc)
 {
-    bson_t *by_id = arena_doc(arena);
-    doc_append_only(by_id, doc, NAMES("_id"));
+    const bson_t *by_id = doc_only(arena, doc, NAMES("_id"));
     return DOC(arena, "q", BCON_DOCUMENT(by_id), "u", BCON_DOCUMENT(doc), "upsert",
                BCON_BOOL(true));
 }

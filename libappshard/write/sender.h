@@ -25,7 +25,7 @@ bool send_may_go_on(const call_t *call, status_t failure);
 size_t send_first_rejected(const send_t *send);
 /* Returns the first rejection as a write error of the caller's own statement, or STATUS_OK. */
 MUST_CHECK status_t send_rejection_for_caller(call_t *call, send_t *send);
-/* The domain in which the caller's client reports a write error. This may cost a round trip. */
+/* Returns the domain in which the client reports a write error. This may cost a round trip. */
 uint32_t send_error_domain(call_t *call, send_t *send);
 /* Counts the statements that were rejected as duplicates. It fails for any other rejection. */
 MUST_CHECK status_t send_count_duplicates(call_t *call, const send_t *send, int64_t *duplicates);

@@ -6,7 +6,7 @@
 #include "server/status.h"
 
 write_setting_t write_setting_of(const call_t *call);
-/* The failure for a plan with the strategy WRITE_REFUSED. */
+/* Returns the failure for a plan with the strategy WRITE_REFUSED. */
 RETURNS_FAILURE status_t write_setting_refusal(call_t *call);
 
 /* Appends the operation's write plan to a report of `explain`. It appends nothing for a read.

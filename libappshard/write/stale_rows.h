@@ -24,6 +24,8 @@ typedef struct {
     size_t documents;   /* The documents that those belong to. */
 } stale_rows_t;
 
+/* The result lives in the call's arena, and points into `listed`. After a failure it holds only
+ * some of the stale rows. */
 MUST_CHECK status_t stale_rows_find(call_t *call, const listed_ids_t *listed, stale_rows_t *stale);
 
 #endif

@@ -65,7 +65,8 @@ bson_t *statement_command(call_t *call, const statement_t *statement)
     return command;
 }
 
-/* Its reply is the caller's answer, and it has no batch form, so it does not use the sender. */
+/* A find-and-modify does not use the sender, since it has no batch form and the caller needs its
+ * whole reply. */
 static status_t send_find_and_modify(call_t *call, const statement_t *statement,
                                      statement_result_t *result)
 {

@@ -16,6 +16,7 @@ typedef struct {
     bool is_rejected; /* The failure is the statement's own, whatever switch came before it. */
 } statement_result_t;
 
+/* Adds up the counts, and takes the upserted id, the reply and `is_incomplete` from `part`. */
 void statement_result_add(statement_result_t *total, const statement_result_t *part);
 
 typedef struct {

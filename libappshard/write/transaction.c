@@ -173,7 +173,7 @@ status_t transaction_run(call_t *call, transaction_body_t body, void *context)
 /* mongos takes its snapshot at the latest time that it has heard of, which may be before a write
  * that another mongos has acknowledged. A reply from each shard that has a part of the log moves
  * its clock past all such writes. The read looks for an id that no document has. */
-static status_t hear_from_shards(call_t *call)
+static status_t advance_mongos_clock(call_t *call)
 {
     const arena_t mark = call->arena;
     collection_set_t collections;
@@ -194,7 +194,7 @@ static status_t hear_from_shards(call_t *call)
 status_t transaction_run_in_snapshot(call_t *call, transaction_body_t body, void *context)
 {
     if (transaction_can_start(call) && catalog_deployment(call) == DEPLOYMENT_CLUSTER) {
-        TRY(hear_from_shards(call));
+        TRY(advance_mongos_clock(call));
     }
     return run(call, (transaction_t){.body = body, .context = context, .needs_snapshot = true});
 }

@@ -8,7 +8,7 @@
 
 #include <xxhash.h>
 
-enum { LOCK_LEASE_MILLISECONDS = 5000 };
+enum { LOCK_EXPIRY_MILLISECONDS = 5000 };
 
 static int64_t key_of(const assignments_t *values)
 {
@@ -41,7 +41,7 @@ static status_t try_lock(call_t *call, const bson_oid_t *owner, int64_t key, boo
 {
     arena_t *arena = &call->arena;
     const bson_t *is_free = DOC(arena, "$lt", "[", "$at", "{", "$subtract", "[", "$$NOW",
-                                BCON_INT32(LOCK_LEASE_MILLISECONDS), "]", "}", "]");
+                                BCON_INT32(LOCK_EXPIRY_MILLISECONDS), "]", "}", "]");
     const bson_t *taken = DOC(arena, "_id", "$_id", "owner", BCON_OID(owner), "at", "$$NOW");
     const bson_t *command =
         DOC(arena, "findAndModify", LAYOUTS_COLLECTION, "query",

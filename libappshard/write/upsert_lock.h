@@ -17,10 +17,10 @@ typedef struct {
 } upsert_locks_t;
 
 /* Takes the lock for some fields and their values, and waits for it if need be. Values that MongoDB
- * holds equal share a lock, and so may others. */
+ * holds equal share a lock. Different values may share one too, since the key is a hash. */
 MUST_CHECK status_t upsert_lock(call_t *call, upsert_locks_t *locks, const assignments_t *values);
 
-/* A lock that cannot be released is left to expire. */
+/* Releases the locks. One that cannot be released is left to expire. */
 void upsert_unlock(call_t *call, upsert_locks_t *locks);
 
 #endif

@@ -129,11 +129,10 @@ static status_t run_modification(call_t *call, const write_request_t *request, s
     return status;
 }
 
-/* After a switch, the statements that a batch has not finished go on one by one. */
-static status_t try_batch(call_t *call, const write_request_t *request, size_t first,
-                          batching_t *batching, write_result_t *result)
+/* Lets the call go on under the new layout if a switch made a step fail, and does not repeat the
+ * step. In the caller's transaction the result is a failure that makes the caller run it again. */
+static status_t restart_if_switched(call_t *call, status_t status)
 {
-    const status_t status = batch_try(call, request, first, batching, result);
     if (!status) {
         return STATUS_OK;
     }
@@ -148,7 +147,9 @@ static status_t run_next(call_t *call, const write_request_t *request, size_t *n
     const size_t first = *next;
     if (request->ops[first].kind != OP_INSERT) {
         *next = first + 1;
-        TRY(try_batch(call, request, first, batching, result));
+        /* After a switch, the statements that the batch has not finished go on one by one. */
+        const status_t batched = batch_try(call, request, first, batching, result);
+        TRY(restart_if_switched(call, batched));
         if (batch_has_done(batching, first)) {
             return STATUS_OK;
         }
@@ -161,7 +162,8 @@ static status_t run_next(call_t *call, const write_request_t *request, size_t *n
 }
 
 /* A writer of a plain collection stores a record that says so. Otherwise a process that found the
- * collection empty would give it the configured layout, and the two would write apart. */
+ * collection empty would give it the configured layout, and the two would write to different
+ * collections. */
 static status_t open_for_write(call_t *call)
 {
     TRY(catalog_open(call));
@@ -171,23 +173,13 @@ static status_t open_for_write(call_t *call)
     return STATUS_OK;
 }
 
-/* For a step that need not be repeated under the new layout. A transaction of the caller's must
- * run again. */
-static status_t restart_if_switched(call_t *call, status_t status)
-{
-    if (!status) {
-        return STATUS_OK;
-    }
-    retry_t retry = {0};
-    return restart_after(call, &retry, status, NULL);
-}
-
 status_t write_run(call_t *call, const write_request_t *request, write_result_t *result)
 {
     INVARIANT(call->kind == CALL_WRITE);
     *result = write_result_new(call);
     TRY(write_check_target(call));
-    TRY(restart_if_switched(call, open_for_write(call)));
+    const status_t opened = open_for_write(call);
+    TRY(restart_if_switched(call, opened));
     TRY(recovery_run_if_due(call));
     TRY(check_inserts(call, request));
     /* An error ends a transaction, whatever the order of the batch. */
@@ -210,7 +202,8 @@ status_t write_run(call_t *call, const write_request_t *request, write_result_t 
     /* From here on the transaction's locks hold a switch up. But a switch may have begun before, so
      * the layout is confirmed before the caller can commit. */
     if (call->in_callers_transaction) {
-        return restart_if_switched(call, gate_confirm(call));
+        const status_t confirmed = gate_confirm(call);
+        return restart_if_switched(call, confirmed);
     }
     return STATUS_OK;
 }

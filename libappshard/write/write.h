@@ -11,7 +11,8 @@
  * a find-and-modify has no write errors, so there it is one. */
 MUST_CHECK status_t write_run(call_t *call, const write_request_t *request, write_result_t *result);
 
-/* Fails for a query table that was opened by its own name, which is read-only. */
+/* Fails for a reserved name, and for a query table that was opened by its own name. Both are
+ * read-only. */
 MUST_CHECK status_t write_check_target(call_t *call);
 
 /* Whether every table has a partition for a new document. If one has none, `error` says why. */
