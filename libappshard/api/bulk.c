@@ -12,7 +12,7 @@
 #include "write/insert.h"
 
 struct appshard_bulk_operation {
-    mongoc_bulk_operation_t *plain; /* It also holds the write concern and the server id. */
+    mongoc_bulk_operation_t *driver; /* It also holds the write concern and the server id. */
     arena_t arena;
     /* Each of these four is NULL until it is set. The router is retained. */
     appshard_t *router;
@@ -29,10 +29,10 @@ struct appshard_bulk_operation {
 
 /* ---- Making and destroying ---- */
 
-static appshard_bulk_operation_t *bulk_new(mongoc_bulk_operation_t *plain, bool ordered)
+static appshard_bulk_operation_t *bulk_new(mongoc_bulk_operation_t *driver, bool ordered)
 {
     appshard_bulk_operation_t *bulk = bson_malloc0(sizeof *bulk);
-    bulk->plain = plain;
+    bulk->driver = driver;
     bulk->ordered = ordered;
     return bulk;
 }
@@ -53,7 +53,7 @@ appshard_collection_create_bulk_operation_with_opts(appshard_collection_t *colle
 {
     const bool ordered = !doc_has(opts, "ordered") || doc_flag(opts, "ordered");
     appshard_bulk_operation_t *bulk =
-        bulk_new(driver_create_bulk(collection->plain, opts), ordered);
+        bulk_new(driver_create_bulk(collection->driver, opts), ordered);
     bulk->router = router_retain(collection->target.router);
     bulk->client = collection->target.client;
     bulk->database = copy_name(bulk, collection->target.database);
@@ -65,7 +65,7 @@ appshard_collection_create_bulk_operation_with_opts(appshard_collection_t *colle
 void appshard_bulk_operation_destroy(appshard_bulk_operation_t *bulk)
 {
     if (bulk) {
-        mongoc_bulk_operation_destroy(bulk->plain);
+        mongoc_bulk_operation_destroy(bulk->driver);
         arena_free(&bulk->arena);
         router_release(bulk->router);
         bson_free(bulk);
@@ -78,13 +78,13 @@ void appshard_bulk_operation_destroy(appshard_bulk_operation_t *bulk)
  * write does not tell its server, so this takes the primary. An id of 0 would mean a failure. */
 static uint32_t note_server_id(appshard_bulk_operation_t *bulk)
 {
-    if (driver_bulk_get_server_id(bulk->plain) == 0) {
+    if (driver_bulk_get_server_id(bulk->driver) == 0) {
         mongoc_server_description_t *server =
             mongoc_client_select_server(bulk->client, true, NULL, NULL);
-        driver_bulk_set_server_id(bulk->plain, server ? mongoc_server_description_id(server) : 0);
+        driver_bulk_set_server_id(bulk->driver, server ? mongoc_server_description_id(server) : 0);
         mongoc_server_description_destroy(server);
     }
-    return BSON_MAX(driver_bulk_get_server_id(bulk->plain), 1);
+    return BSON_MAX(driver_bulk_get_server_id(bulk->driver), 1);
 }
 
 static uint32_t fail_unsent(const bson_error_t *cause, bson_t *reply, bson_error_t *error)
@@ -101,7 +101,7 @@ static uint32_t fail_unsent(const bson_error_t *cause, bson_t *reply, bson_error
 static uint32_t execute_routed(appshard_bulk_operation_t *bulk, const target_t *target,
                                bson_t *reply, bson_error_t *error)
 {
-    concerns_t concerns = {.write_concern = mongoc_bulk_operation_get_write_concern(bulk->plain)};
+    concerns_t concerns = {.write_concern = mongoc_bulk_operation_get_write_concern(bulk->driver)};
     if (!concerns.write_concern) {
         concerns.write_concern = mongoc_client_get_write_concern(bulk->client);
     }
@@ -137,10 +137,10 @@ uint32_t appshard_bulk_operation_execute(appshard_bulk_operation_t *bulk, bson_t
     }
     /* The driver rejects an incomplete operation before any I/O, so it is left to say so. */
     if (!bulk->client || !bulk->database || !bulk->collection || bulk->ops.count == 0) {
-        return mongoc_bulk_operation_execute(bulk->plain, reply, error);
+        return mongoc_bulk_operation_execute(bulk->driver, reply, error);
     }
     if (!bulk->router) {
-        bulk->router = router_retain_only();
+        bulk->router = router_retain_sole();
     }
     if (!bulk->router) {
         bson_error_t cause;
@@ -151,9 +151,12 @@ uint32_t appshard_bulk_operation_execute(appshard_bulk_operation_t *bulk, bson_t
     }
     const target_t target =
         target_resolve(bulk->router, bulk->client, bulk->database, bulk->collection);
-    const uint32_t server_id = target.state || target.is_reserved
-                                   ? execute_routed(bulk, &target, reply, error)
-                                   : mongoc_bulk_operation_execute(bulk->plain, reply, error);
+    uint32_t server_id;
+    if (target.state || target.is_reserved) {
+        server_id = execute_routed(bulk, &target, reply, error);
+    } else {
+        server_id = mongoc_bulk_operation_execute(bulk->driver, reply, error);
+    }
     target_release(&target);
     return server_id;
 }
@@ -182,7 +185,7 @@ static bool add_model(appshard_bulk_operation_t *bulk, write_model_t model, bson
                        bulk->deferred_error.message);
         return false;
     }
-    if (!write_model_add(bulk->plain, &model, error)) {
+    if (!write_model_add(bulk->driver, &model, error)) {
         return false;
     }
     model.selector = arena_copy(&bulk->arena, model.selector);
@@ -298,7 +301,7 @@ static bson_t *remove_option(appshard_bulk_operation_t *bulk, const char *name)
 void appshard_bulk_operation_set_bypass_document_validation(appshard_bulk_operation_t *bulk,
                                                             bool bypass)
 {
-    mongoc_bulk_operation_set_bypass_document_validation(bulk->plain, bypass);
+    mongoc_bulk_operation_set_bypass_document_validation(bulk->driver, bypass);
     bson_t *opts = remove_option(bulk, "bypassDocumentValidation");
     if (bypass) {
         BSON_APPEND_BOOL(opts, "bypassDocumentValidation", true);
@@ -308,14 +311,14 @@ void appshard_bulk_operation_set_bypass_document_validation(appshard_bulk_operat
 void appshard_bulk_operation_set_comment(appshard_bulk_operation_t *bulk,
                                          const bson_value_t *comment)
 {
-    mongoc_bulk_operation_set_comment(bulk->plain, comment);
+    mongoc_bulk_operation_set_comment(bulk->driver, comment);
     bson_t *opts = remove_option(bulk, "comment");
     BSON_APPEND_VALUE(opts, "comment", comment);
 }
 
 void appshard_bulk_operation_set_let(appshard_bulk_operation_t *bulk, const bson_t *let)
 {
-    mongoc_bulk_operation_set_let(bulk->plain, let);
+    mongoc_bulk_operation_set_let(bulk->driver, let);
     bson_t *opts = remove_option(bulk, "let");
     BSON_APPEND_DOCUMENT(opts, "let", let);
 }
@@ -323,7 +326,7 @@ void appshard_bulk_operation_set_let(appshard_bulk_operation_t *bulk, const bson
 void appshard_bulk_operation_set_client_session(appshard_bulk_operation_t *bulk,
                                                 mongoc_client_session_t *client_session)
 {
-    mongoc_bulk_operation_set_client_session(bulk->plain, client_session);
+    mongoc_bulk_operation_set_client_session(bulk->driver, client_session);
     bson_t *opts = remove_option(bulk, "sessionId");
     (void)mongoc_client_session_append(client_session, opts, NULL);
 }
@@ -331,30 +334,30 @@ void appshard_bulk_operation_set_client_session(appshard_bulk_operation_t *bulk,
 void appshard_bulk_operation_set_write_concern(appshard_bulk_operation_t *bulk,
                                                const mongoc_write_concern_t *write_concern)
 {
-    mongoc_bulk_operation_set_write_concern(bulk->plain, write_concern);
+    mongoc_bulk_operation_set_write_concern(bulk->driver, write_concern);
 }
 
 const mongoc_write_concern_t *
 appshard_bulk_operation_get_write_concern(const appshard_bulk_operation_t *bulk)
 {
-    return mongoc_bulk_operation_get_write_concern(bulk->plain);
+    return mongoc_bulk_operation_get_write_concern(bulk->driver);
 }
 
 void appshard_bulk_operation_set_database(appshard_bulk_operation_t *bulk, const char *database)
 {
-    mongoc_bulk_operation_set_database(bulk->plain, database);
+    mongoc_bulk_operation_set_database(bulk->driver, database);
     bulk->database = copy_name(bulk, database);
 }
 
 void appshard_bulk_operation_set_collection(appshard_bulk_operation_t *bulk, const char *collection)
 {
-    mongoc_bulk_operation_set_collection(bulk->plain, collection);
+    mongoc_bulk_operation_set_collection(bulk->driver, collection);
     bulk->collection = copy_name(bulk, collection);
 }
 
 void appshard_bulk_operation_set_client(appshard_bulk_operation_t *bulk, void *client)
 {
-    mongoc_bulk_operation_set_client(bulk->plain, client);
+    mongoc_bulk_operation_set_client(bulk->driver, client);
     bulk->client = client;
 }
 
@@ -367,15 +370,15 @@ void appshard_bulk_operation_set_shard(appshard_bulk_operation_t *bulk, appshard
 
 void appshard_bulk_operation_set_server_id(appshard_bulk_operation_t *bulk, uint32_t server_id)
 {
-    driver_bulk_set_server_id(bulk->plain, server_id);
+    driver_bulk_set_server_id(bulk->driver, server_id);
 }
 
 uint32_t appshard_bulk_operation_get_server_id(const appshard_bulk_operation_t *bulk)
 {
-    return driver_bulk_get_server_id(bulk->plain);
+    return driver_bulk_get_server_id(bulk->driver);
 }
 
 const mongoc_bulk_operation_t *appshard_preload_driver_bulk(const appshard_bulk_operation_t *bulk)
 {
-    return bulk->plain;
+    return bulk->driver;
 }

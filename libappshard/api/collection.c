@@ -5,24 +5,24 @@
 #include "config/lookup.h"
 #include "server/handles.h"
 
-static void set_concerns(mongoc_collection_t *plain, concerns_t concerns)
+static void set_concerns(mongoc_collection_t *driver, concerns_t concerns)
 {
-    mongoc_collection_set_read_prefs(plain, concerns.read_prefs);
-    mongoc_collection_set_read_concern(plain, concerns.read_concern);
-    mongoc_collection_set_write_concern(plain, concerns.write_concern);
+    mongoc_collection_set_read_prefs(driver, concerns.read_prefs);
+    mongoc_collection_set_read_concern(driver, concerns.read_concern);
+    mongoc_collection_set_write_concern(driver, concerns.write_concern);
 }
 
 static void open_handle(appshard_collection_t *collection, appshard_t *router,
                         mongoc_client_t *client, const char *database, const char *name)
 {
     collection->target = target_resolve(router, client, bson_strdup(database), bson_strdup(name));
-    collection->plain = driver_open_collection(client, database, name);
+    collection->driver = driver_open_collection(client, database, name);
 }
 
 /* Programs may destroy a handle after its client, so this must not touch the client. */
 static void close_handle(const appshard_collection_t *collection)
 {
-    mongoc_collection_destroy(collection->plain);
+    mongoc_collection_destroy(collection->driver);
     bson_free((char *)collection->target.database);
     bson_free((char *)collection->target.name);
     target_release(&collection->target);
@@ -42,7 +42,7 @@ appshard_collection_t *appshard_database_get_collection(appshard_t *shard, mongo
 {
     appshard_collection_t *handle =
         appshard_get_collection(shard, client, mongoc_database_get_name(database), collection);
-    set_concerns(handle->plain, database_concerns(database, NULL));
+    set_concerns(handle->driver, database_concerns(database, NULL));
     return handle;
 }
 
@@ -51,7 +51,7 @@ appshard_collection_t *appshard_collection_copy(appshard_collection_t *collectio
     const target_t *target = &collection->target;
     appshard_collection_t *copy =
         appshard_get_collection(target->router, target->client, target->database, target->name);
-    set_concerns(copy->plain, collection_concerns(collection, NULL));
+    set_concerns(copy->driver, collection_concerns(collection, NULL));
     return copy;
 }
 
@@ -59,7 +59,7 @@ void collection_retarget(appshard_collection_t *collection, const char *database
 {
     const appshard_collection_t old = *collection;
     open_handle(collection, old.target.router, old.target.client, database, name);
-    set_concerns(collection->plain, collection_concerns(&old, NULL));
+    set_concerns(collection->driver, collection_concerns(&old, NULL));
     close_handle(&old);
 }
 
@@ -111,10 +111,10 @@ bool collection_intercepts_writes(const appshard_collection_t *collection)
 concerns_t collection_concerns(const appshard_collection_t *collection,
                                const mongoc_read_prefs_t *read_prefs)
 {
-    const mongoc_collection_t *plain = collection->plain;
-    return (concerns_t){read_prefs ? read_prefs : mongoc_collection_get_read_prefs(plain),
-                        mongoc_collection_get_read_concern(plain),
-                        mongoc_collection_get_write_concern(plain)};
+    const mongoc_collection_t *driver = collection->driver;
+    return (concerns_t){read_prefs ? read_prefs : mongoc_collection_get_read_prefs(driver),
+                        mongoc_collection_get_read_concern(driver),
+                        mongoc_collection_get_write_concern(driver)};
 }
 
 concerns_t database_concerns(const mongoc_database_t *database,
@@ -139,35 +139,35 @@ const char *appshard_collection_get_name(appshard_collection_t *collection)
 const mongoc_read_prefs_t *
 appshard_collection_get_read_prefs(const appshard_collection_t *collection)
 {
-    return mongoc_collection_get_read_prefs(collection->plain);
+    return mongoc_collection_get_read_prefs(collection->driver);
 }
 
 void appshard_collection_set_read_prefs(appshard_collection_t *collection,
                                         const mongoc_read_prefs_t *read_prefs)
 {
-    mongoc_collection_set_read_prefs(collection->plain, read_prefs);
+    mongoc_collection_set_read_prefs(collection->driver, read_prefs);
 }
 
 const mongoc_read_concern_t *
 appshard_collection_get_read_concern(const appshard_collection_t *collection)
 {
-    return mongoc_collection_get_read_concern(collection->plain);
+    return mongoc_collection_get_read_concern(collection->driver);
 }
 
 void appshard_collection_set_read_concern(appshard_collection_t *collection,
                                           const mongoc_read_concern_t *read_concern)
 {
-    mongoc_collection_set_read_concern(collection->plain, read_concern);
+    mongoc_collection_set_read_concern(collection->driver, read_concern);
 }
 
 const mongoc_write_concern_t *
 appshard_collection_get_write_concern(const appshard_collection_t *collection)
 {
-    return mongoc_collection_get_write_concern(collection->plain);
+    return mongoc_collection_get_write_concern(collection->driver);
 }
 
 void appshard_collection_set_write_concern(appshard_collection_t *collection,
                                            const mongoc_write_concern_t *write_concern)
 {
-    mongoc_collection_set_write_concern(collection->plain, write_concern);
+    mongoc_collection_set_write_concern(collection->driver, write_concern);
 }

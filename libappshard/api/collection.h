@@ -8,7 +8,7 @@ struct appshard_collection {
     target_t target; /* The handle holds the target, and owns its names. */
     /* The driver's handle under the same name. It holds the concerns, and it serves every call on a
      * collection that shard.ini does not list. */
-    mongoc_collection_t *plain;
+    mongoc_collection_t *driver;
     bson_t *last_error; /* What appshard_collection_get_last_error() gives, or NULL. */
 };
 

@@ -7,7 +7,7 @@
 /* Which of the handle's concerns the driver's function applies. Its name tells: it has "read",
  * "write", both or neither. The values are flags. */
 typedef enum {
-    COMMAND_PLAIN = 0,
+    COMMAND_GENERIC = 0,
     COMMAND_READS = 1,
     COMMAND_WRITES = 2,
     COMMAND_READS_WRITES = 3

@@ -63,22 +63,22 @@ bool appshard_collection_command_simple(appshard_collection_t *collection, const
                                         const mongoc_read_prefs_t *read_prefs, bson_t *reply,
                                         bson_error_t *error)
 {
-    const command_t raw = on_collection(collection, COMMAND_PLAIN, command, NULL);
+    const command_t raw = on_collection(collection, COMMAND_GENERIC, command, NULL);
     if (is_routed(&raw)) {
         return run_routed(raw, read_prefs, reply, error);
     }
-    return mongoc_collection_command_simple(collection->plain, command, read_prefs, reply, error);
+    return mongoc_collection_command_simple(collection->driver, command, read_prefs, reply, error);
 }
 
 bool appshard_collection_command_with_opts(appshard_collection_t *collection, const bson_t *command,
                                            const mongoc_read_prefs_t *read_prefs,
                                            const bson_t *opts, bson_t *reply, bson_error_t *error)
 {
-    const command_t raw = on_collection(collection, COMMAND_PLAIN, command, opts);
+    const command_t raw = on_collection(collection, COMMAND_GENERIC, command, opts);
     if (is_routed(&raw)) {
         return run_routed(raw, read_prefs, reply, error);
     }
-    return mongoc_collection_command_with_opts(collection->plain, command, read_prefs, opts, reply,
+    return mongoc_collection_command_with_opts(collection->driver, command, read_prefs, opts, reply,
                                                error);
 }
 
@@ -92,7 +92,7 @@ bool appshard_collection_read_command_with_opts(appshard_collection_t *collectio
     if (is_routed(&raw)) {
         return run_routed(raw, read_prefs, reply, error);
     }
-    return mongoc_collection_read_command_with_opts(collection->plain, command, read_prefs, opts,
+    return mongoc_collection_read_command_with_opts(collection->driver, command, read_prefs, opts,
                                                     reply, error);
 }
 
@@ -104,7 +104,7 @@ bool appshard_collection_write_command_with_opts(appshard_collection_t *collecti
     if (is_routed(&raw)) {
         return run_routed(raw, NULL, reply, error);
     }
-    return mongoc_collection_write_command_with_opts(collection->plain, command, opts, reply,
+    return mongoc_collection_write_command_with_opts(collection->driver, command, opts, reply,
                                                      error);
 }
 
@@ -118,7 +118,7 @@ bool appshard_collection_read_write_command_with_opts(appshard_collection_t *col
     if (is_routed(&raw)) {
         return run_routed(raw, read_prefs, reply, error);
     }
-    return mongoc_collection_read_write_command_with_opts(collection->plain, command, read_prefs,
+    return mongoc_collection_read_write_command_with_opts(collection->driver, command, read_prefs,
                                                           opts, reply, error);
 }
 
@@ -127,7 +127,7 @@ bool appshard_database_command_simple(appshard_t *shard, mongoc_client_t *client
                                       const mongoc_read_prefs_t *read_prefs, bson_t *reply,
                                       bson_error_t *error)
 {
-    const command_t raw = on_database(shard, client, database, COMMAND_PLAIN, command, NULL);
+    const command_t raw = on_database(shard, client, database, COMMAND_GENERIC, command, NULL);
     if (is_routed(&raw)) {
         return run_routed(raw, read_prefs, reply, error);
     }
@@ -139,7 +139,7 @@ bool appshard_database_command_with_opts(appshard_t *shard, mongoc_client_t *cli
                                          const mongoc_read_prefs_t *read_prefs, const bson_t *opts,
                                          bson_t *reply, bson_error_t *error)
 {
-    const command_t raw = on_database(shard, client, database, COMMAND_PLAIN, command, opts);
+    const command_t raw = on_database(shard, client, database, COMMAND_GENERIC, command, opts);
     if (is_routed(&raw)) {
         return run_routed(raw, read_prefs, reply, error);
     }
@@ -189,7 +189,7 @@ bool appshard_client_command_simple(appshard_t *shard, mongoc_client_t *client,
                                     const mongoc_read_prefs_t *read_prefs, bson_t *reply,
                                     bson_error_t *error)
 {
-    const command_t raw = on_client(shard, client, database, COMMAND_PLAIN, command, NULL);
+    const command_t raw = on_client(shard, client, database, COMMAND_GENERIC, command, NULL);
     if (is_routed(&raw)) {
         return run_routed(raw, read_prefs, reply, error);
     }
@@ -201,7 +201,7 @@ bool appshard_client_command_with_opts(appshard_t *shard, mongoc_client_t *clien
                                        const mongoc_read_prefs_t *read_prefs, const bson_t *opts,
                                        bson_t *reply, bson_error_t *error)
 {
-    const command_t raw = on_client(shard, client, database, COMMAND_PLAIN, command, opts);
+    const command_t raw = on_client(shard, client, database, COMMAND_GENERIC, command, opts);
     if (is_routed(&raw)) {
         return run_routed(raw, read_prefs, reply, error);
     }

@@ -8,7 +8,7 @@
 typedef enum {
     RESTART_WHOLE_COMMAND, /* The command is safe to repeat, so its handler is run again. */
     RESTART_BY_HANDLER,    /* Only the handler knows what may be repeated, so it restarts itself. */
-    RESTART_NEVER,
+    RESTART_NEVER,         /* The failure is reported. */
 } restart_policy_t;
 
 typedef struct {

@@ -47,8 +47,8 @@ static status_t send_request(call_t *call, const read_request_t *request, const 
     return run_read_command(call, command, reply);
 }
 
-/* Sets `is_stale` if the reply answers a fetch whose ids were out of date, and renews the request.
- */
+/* If the reply answers a fetch whose ids were out of date, this sets `is_stale` and renews the
+ * request. */
 static status_t check_reply(call_t *call, read_t *read, const bson_t *reply, bool *is_stale)
 {
     read_request_t *request = &read->request;

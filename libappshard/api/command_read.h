@@ -4,7 +4,7 @@
 
 #include "server/status.h"
 
-/* This one starts again by itself when the layout changes under it. */
+/* A find or a pipeline starts again by itself when the layout changes under it. */
 MUST_CHECK status_t command_find_or_aggregate(call_t *call, const bson_t *command,
                                               const bson_t **reply);
 MUST_CHECK status_t command_count_or_distinct(call_t *call, const bson_t *command,

@@ -49,7 +49,8 @@ typedef struct {
     bool (*test)(const config_t *config, const char *database, const char *name);
 } search_t;
 
-/* These two return their last argument if it passes, and otherwise NULL. It may be NULL. */
+/* These two return their last argument, which may be NULL, if it passes the test. Otherwise they
+ * return NULL. */
 static const char *test_name(const search_t *search, const char *database, const char *name)
 {
     return name && search->test(search->config, database, name) ? name : NULL;
@@ -58,8 +59,11 @@ static const char *test_name(const search_t *search, const char *database, const
 static const char *test_namespace(const search_t *search, const char *namespace)
 {
     const char *dot = namespace ? strchr(namespace, '.') : NULL;
-    return dot && test_name(search, path_root(search->arena, namespace), dot + 1) ? namespace
-                                                                                  : NULL;
+    if (!dot) {
+        return NULL;
+    }
+    const char *database = path_root(search->arena, namespace);
+    return test_name(search, database, dot + 1) ? namespace : NULL;
 }
 
 /* bulkWrite and applyOps each have an array of entries with a namespace. */

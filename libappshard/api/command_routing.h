@@ -6,7 +6,8 @@
 
 #include <appshard.h>
 
-/* Whether the command concerns a logical collection. Any other goes to the driver as it is. */
+/* Whether the command concerns a logical collection, or would write to a reserved name. Any other
+ * goes to the driver as it is. */
 bool command_is_routed(const appshard_t *router, const char *database, const bson_t *command);
 
 /* Returns the name of the collection that the command is on, or NULL if it is on none. */

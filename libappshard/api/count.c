@@ -40,8 +40,8 @@ int64_t appshard_collection_count_documents(appshard_collection_t *collection, c
                                             bson_error_t *error)
 {
     if (!collection_is_listed(collection)) {
-        return mongoc_collection_count_documents(collection->plain, filter, opts, read_prefs, reply,
-                                                 error);
+        return mongoc_collection_count_documents(collection->driver, filter, opts, read_prefs,
+                                                 reply, error);
     }
     arena_t arena = {0};
     const bson_t *pipeline = count_pipeline(&arena, filter, opts);
@@ -60,7 +60,7 @@ int64_t appshard_collection_estimated_document_count(appshard_collection_t *coll
                                                      bson_t *reply, bson_error_t *error)
 {
     if (!collection_is_listed(collection)) {
-        return mongoc_collection_estimated_document_count(collection->plain, opts, read_prefs,
+        return mongoc_collection_estimated_document_count(collection->driver, opts, read_prefs,
                                                           reply, error);
     }
     if (doc_has(opts, "sessionId")) {

@@ -20,7 +20,7 @@ appshard_cursor_t *appshard_cursor_wrap(mongoc_cursor_t *cursor)
         return NULL;
     }
     appshard_cursor_t *wrapper = bson_malloc0(sizeof *wrapper);
-    wrapper->plain = cursor;
+    wrapper->driver = cursor;
     return wrapper;
 }
 
@@ -70,8 +70,8 @@ appshard_cursor_t *appshard_cursor_new_from_command_reply_with_opts(mongoc_clien
 
 appshard_cursor_t *appshard_cursor_clone(const appshard_cursor_t *cursor)
 {
-    if (cursor->plain) {
-        return appshard_cursor_wrap(mongoc_cursor_clone(cursor->plain));
+    if (cursor->driver) {
+        return appshard_cursor_wrap(mongoc_cursor_clone(cursor->driver));
     }
     const call_t *call = &cursor->call;
     /* A cursor from cursor_failed() has no operation that the clone could run again. */
@@ -89,7 +89,7 @@ void appshard_cursor_destroy(appshard_cursor_t *cursor)
         return;
     }
     const target_t target = cursor->call.target;
-    mongoc_cursor_destroy(cursor->plain);
+    mongoc_cursor_destroy(cursor->driver);
     call_end(&cursor->call, cursor->status);
     target_release(&target);
     bson_free(cursor);
@@ -97,11 +97,11 @@ void appshard_cursor_destroy(appshard_cursor_t *cursor)
 
 mongoc_cursor_t *appshard_preload_unwrap_cursor(appshard_cursor_t *cursor)
 {
-    mongoc_cursor_t *plain = cursor->plain;
-    if (plain) {
+    mongoc_cursor_t *driver = cursor->driver;
+    if (driver) {
         bson_free(cursor);
     }
-    return plain;
+    return driver;
 }
 
 appshard_cursor_t *appshard_preload_failed_cursor(const bson_error_t *error, const bson_t *reply)
@@ -130,7 +130,10 @@ static status_t check_arguments(appshard_cursor_t *cursor)
     const bool is_rejected = mongoc_cursor_error(probe, &error);
     mongoc_cursor_destroy(probe);
     arena_rewind(&call->arena, &mark);
-    return is_rejected ? status_from_error(call, &error, NULL) : STATUS_OK;
+    if (is_rejected) {
+        return status_from_error(call, &error, NULL);
+    }
+    return STATUS_OK;
 }
 
 static status_t open_stream(appshard_cursor_t *cursor)
@@ -145,7 +148,7 @@ static status_t open_stream(appshard_cursor_t *cursor)
     }
     stream_t *stream;
     const status_t prepared = read_open(call, &op, read, &stream);
-    /* One plain find shows the driver the caller's arguments as they are, so it needs no check. In
+    /* A single find shows the driver the caller's arguments as they are, so it needs no check. In
      * any other case the driver's error comes before the library's. */
     if (prepared || read->request.strategy != READ_FIND) {
         TRY(check_arguments(cursor));
@@ -224,7 +227,10 @@ static status_t check_replay_is_whole(appshard_cursor_t *cursor)
     if (!gave_more_after_restart && replay->count == doc_int(cursor->op.opts, "limit")) {
         return STATUS_OK;
     }
-    return replay_is_whole(replay) ? STATUS_OK : cannot_resume(&cursor->call);
+    if (!replay_is_whole(replay)) {
+        return cannot_resume(&cursor->call);
+    }
+    return STATUS_OK;
 }
 
 static status_t next_of_read(appshard_cursor_t *cursor, const bson_t **doc)
@@ -264,7 +270,7 @@ static status_t next_of_command(appshard_cursor_t *cursor, const bson_t **doc)
                                .client = call->target.client,
                                .database = call->target.database,
                                .concerns = call->concerns,
-                               .mode = COMMAND_PLAIN,
+                               .mode = COMMAND_GENERIC,
                                .body = cursor->op.body};
     bson_t *reply = arena_doc(&call->arena);
     bson_error_t error;
@@ -286,12 +292,15 @@ static status_t next_within_time_limit(appshard_cursor_t *cursor, const bson_t *
     }
     const status_t status = next_of_read(cursor, doc);
     time_limit_pause(call);
-    /* The cursor's id is 0 from here on, and the program may end the session of any find left open.
-     */
+    /* The cursor's id is 0 from here on, so the program may end its session. A find that is still
+     * open must be closed before that. */
     if (!*doc && cursor->stream && stream_sends_many_finds(cursor->stream)) {
         stream_close(cursor->stream);
     }
-    return status ? status_or_timeout(call, status) : STATUS_OK;
+    if (status) {
+        return status_or_timeout(call, status);
+    }
+    return STATUS_OK;
 }
 
 static status_t next_document(appshard_cursor_t *cursor, const bson_t **doc)
@@ -309,8 +318,8 @@ static status_t next_document(appshard_cursor_t *cursor, const bson_t **doc)
 
 bool appshard_cursor_next(appshard_cursor_t *cursor, const bson_t **document)
 {
-    if (cursor->plain) {
-        return mongoc_cursor_next(cursor->plain, document);
+    if (cursor->driver) {
+        return mongoc_cursor_next(cursor->driver, document);
     }
     cursor->current = NULL;
     if (!cursor->status) {
@@ -323,7 +332,7 @@ bool appshard_cursor_next(appshard_cursor_t *cursor, const bson_t **document)
 
 const bson_t *appshard_cursor_current(const appshard_cursor_t *cursor)
 {
-    return cursor->plain ? mongoc_cursor_current(cursor->plain) : cursor->current;
+    return cursor->driver ? mongoc_cursor_current(cursor->driver) : cursor->current;
 }
 
 /* ---- Errors ---- */
@@ -339,8 +348,8 @@ static status_t checked_status(appshard_cursor_t *cursor)
 
 bool appshard_cursor_more(appshard_cursor_t *cursor)
 {
-    if (cursor->plain) {
-        return mongoc_cursor_more(cursor->plain);
+    if (cursor->driver) {
+        return mongoc_cursor_more(cursor->driver);
     }
     const status_t status = checked_status(cursor);
     return !status && cursor->state != CURSOR_DONE;
@@ -359,8 +368,8 @@ static const bson_t *error_reply(status_t status)
 bool appshard_cursor_error_document(appshard_cursor_t *cursor, bson_error_t *error,
                                     const bson_t **reply)
 {
-    if (cursor->plain) {
-        return mongoc_cursor_error_document(cursor->plain, error, reply);
+    if (cursor->driver) {
+        return mongoc_cursor_error_document(cursor->driver, error, reply);
     }
     const status_t status = checked_status(cursor);
     if (status && error) {

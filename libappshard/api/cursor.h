@@ -16,7 +16,7 @@ typedef enum {
 struct appshard_cursor {
     /* The driver's cursor, for a read that is not routed. Where it is set, it answers every call,
      * and the other members are unused. */
-    mongoc_cursor_t *plain;
+    mongoc_cursor_t *driver;
 
     /* The cursor's whole life is one call, and the cursor holds a reference to the call's router.
      * A cursor from cursor_failed() has a zeroed call. */
@@ -40,7 +40,7 @@ appshard_cursor_t *cursor_for_read(const target_t *target, concerns_t concerns,
                                    const operation_t *op);
 appshard_cursor_t *cursor_for_command(const target_t *target, concerns_t concerns,
                                       const bson_t *command);
-/* `reply` may be NULL. */
+/* Returns a cursor that has already failed with this error. `reply` may be NULL. */
 appshard_cursor_t *cursor_failed(const bson_error_t *error, const bson_t *reply);
 
 #endif

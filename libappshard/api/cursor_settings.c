@@ -5,7 +5,7 @@
 /* Returns the driver's cursor that is being read, or NULL. */
 static mongoc_cursor_t *driver_cursor(const appshard_cursor_t *cursor)
 {
-    return cursor->stream ? stream_cursor(cursor->stream) : cursor->plain;
+    return cursor->stream ? stream_cursor(cursor->stream) : cursor->driver;
 }
 
 static bool is_unstarted(const appshard_cursor_t *cursor)
@@ -39,15 +39,15 @@ void appshard_cursor_set_batch_size(appshard_cursor_t *cursor, uint32_t batch_si
     if (reading) {
         mongoc_cursor_set_batch_size(reading, batch_size);
     }
-    if (!cursor->plain && batch_size != appshard_cursor_get_batch_size(cursor)) {
+    if (!cursor->driver && batch_size != appshard_cursor_get_batch_size(cursor)) {
         set_number(cursor, "batchSize", batch_size);
     }
 }
 
 uint32_t appshard_cursor_get_batch_size(const appshard_cursor_t *cursor)
 {
-    if (cursor->plain) {
-        return mongoc_cursor_get_batch_size(cursor->plain);
+    if (cursor->driver) {
+        return mongoc_cursor_get_batch_size(cursor->driver);
     }
     return (uint32_t)doc_int(cursor->op.opts, "batchSize");
 }
@@ -55,8 +55,8 @@ uint32_t appshard_cursor_get_batch_size(const appshard_cursor_t *cursor)
 /* As in the driver, a negative limit stands for a positive one with `singleBatch`. */
 bool appshard_cursor_set_limit(appshard_cursor_t *cursor, int64_t limit)
 {
-    if (cursor->plain) {
-        return mongoc_cursor_set_limit(cursor->plain, limit);
+    if (cursor->driver) {
+        return mongoc_cursor_set_limit(cursor->driver, limit);
     }
     if (!is_unstarted(cursor)) {
         return false;
@@ -73,8 +73,8 @@ bool appshard_cursor_set_limit(appshard_cursor_t *cursor, int64_t limit)
 
 int64_t appshard_cursor_get_limit(const appshard_cursor_t *cursor)
 {
-    if (cursor->plain) {
-        return mongoc_cursor_get_limit(cursor->plain);
+    if (cursor->driver) {
+        return mongoc_cursor_get_limit(cursor->driver);
     }
     const int64_t limit = doc_int(cursor->op.opts, "limit");
     return limit > 0 && doc_flag(cursor->op.opts, "singleBatch") ? -limit : limit;
@@ -82,8 +82,8 @@ int64_t appshard_cursor_get_limit(const appshard_cursor_t *cursor)
 
 void appshard_cursor_set_max_await_time_ms(appshard_cursor_t *cursor, uint32_t max_await_time_ms)
 {
-    if (cursor->plain) {
-        mongoc_cursor_set_max_await_time_ms(cursor->plain, max_await_time_ms);
+    if (cursor->driver) {
+        mongoc_cursor_set_max_await_time_ms(cursor->driver, max_await_time_ms);
     } else if (is_unstarted(cursor)) {
         set_number(cursor, "maxAwaitTimeMS", max_await_time_ms);
     }
@@ -91,16 +91,16 @@ void appshard_cursor_set_max_await_time_ms(appshard_cursor_t *cursor, uint32_t m
 
 uint32_t appshard_cursor_get_max_await_time_ms(const appshard_cursor_t *cursor)
 {
-    if (cursor->plain) {
-        return mongoc_cursor_get_max_await_time_ms(cursor->plain);
+    if (cursor->driver) {
+        return mongoc_cursor_get_max_await_time_ms(cursor->driver);
     }
     return (uint32_t)doc_int(cursor->op.opts, "maxAwaitTimeMS");
 }
 
 bool appshard_cursor_set_server_id(appshard_cursor_t *cursor, uint32_t server_id)
 {
-    if (cursor->plain) {
-        return driver_cursor_set_server_id(cursor->plain, server_id);
+    if (cursor->driver) {
+        return driver_cursor_set_server_id(cursor->driver, server_id);
     }
     if (server_id == 0 || appshard_cursor_get_server_id(cursor) != 0) {
         return false;

@@ -29,7 +29,7 @@ static void append_flags(bson_t *opts, mongoc_query_flags_t flags)
 }
 
 /* The old find takes its options by wrapping the filter: {$query: filter, $orderby: ...}. Such a
- * query is malformed if it also has plain fields, or if $query is no document. */
+ * query is malformed if it also has fields without a `$`, or if $query is no document. */
 static bool is_badly_wrapped(const bson_t *query)
 {
     if (!doc_has(query, "$query")) {
@@ -77,7 +77,7 @@ appshard_cursor_t *appshard_collection_find(appshard_collection_t *collection,
 {
     /* The driver rejects a badly wrapped query before any I/O, so it is left to say so. */
     if (!collection_is_listed(collection) || is_badly_wrapped(query)) {
-        return appshard_cursor_wrap(mongoc_collection_find(collection->plain, flags, skip, limit,
+        return appshard_cursor_wrap(mongoc_collection_find(collection->driver, flags, skip, limit,
                                                            batch_size, query, fields, read_prefs));
     }
     arena_t arena = {0};
@@ -110,7 +110,7 @@ appshard_cursor_t *appshard_collection_command(appshard_collection_t *collection
     const target_t *target = &collection->target;
     if (!command_is_routed(target->router, target->database, command)) {
         return appshard_cursor_wrap(mongoc_collection_command(
-            collection->plain, flags, skip, limit, batch_size, command, fields, read_prefs));
+            collection->driver, flags, skip, limit, batch_size, command, fields, read_prefs));
     }
     return cursor_for_command(target, collection_concerns(collection, read_prefs), command);
 }
@@ -122,8 +122,8 @@ int64_t appshard_collection_count_with_opts(appshard_collection_t *collection,
                                             bson_error_t *error)
 {
     if (!collection_is_listed(collection)) {
-        return mongoc_collection_count_with_opts(collection->plain, flags, query, skip, limit, opts,
-                                                 read_prefs, error);
+        return mongoc_collection_count_with_opts(collection->driver, flags, query, skip, limit,
+                                                 opts, read_prefs, error);
     }
     bson_t *command = BCON_NEW("count", BCON_UTF8(collection->target.name));
     if (query) {
@@ -154,7 +154,7 @@ bool appshard_collection_insert_bulk(appshard_collection_t *collection, mongoc_i
                                      bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_insert_bulk(collection->plain, flags, documents, n_documents,
+        return mongoc_collection_insert_bulk(collection->driver, flags, documents, n_documents,
                                              write_concern, error);
     }
     bson_t *opts =
@@ -205,7 +205,7 @@ bool appshard_collection_delete(appshard_collection_t *collection, mongoc_delete
 const bson_t *appshard_collection_get_last_error(const appshard_collection_t *collection)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_get_last_error(collection->plain);
+        return mongoc_collection_get_last_error(collection->driver);
     }
     return collection->last_error;
 }
@@ -247,7 +247,7 @@ bool appshard_collection_stats(appshard_collection_t *collection, const bson_t *
                                bson_t *reply, bson_error_t *error)
 {
     if (has_other_type(options, "scale", BSON_TYPE_INT32)) {
-        return mongoc_collection_stats(collection->plain, options, reply, error);
+        return mongoc_collection_stats(collection->driver, options, reply, error);
     }
     return run_named_command(collection, "collStats", options,
                              appshard_collection_get_read_prefs(collection), reply, error);
@@ -257,7 +257,7 @@ bool appshard_collection_validate(appshard_collection_t *collection, const bson_
                                   bson_t *reply, bson_error_t *error)
 {
     if (has_other_type(options, "full", BSON_TYPE_BOOL)) {
-        return mongoc_collection_validate(collection->plain, options, reply, error);
+        return mongoc_collection_validate(collection->driver, options, reply, error);
     }
     return run_named_command(collection, "validate", options, NULL, reply, error);
 }

@@ -81,7 +81,7 @@ bool appshard_collection_create_index_with_opts(appshard_collection_t *collectio
     /* The driver rejects keys that give no name before any I/O, so it is left to say so. */
     if (!name || !collection_intercepts_writes(collection)) {
         bson_free(name);
-        return mongoc_collection_create_index_with_opts(collection->plain, keys, opt, opts, reply,
+        return mongoc_collection_create_index_with_opts(collection->driver, keys, opt, opts, reply,
                                                         error);
     }
     bson_t *index = BCON_NEW("key", BCON_DOCUMENT(keys), "name", BCON_UTF8(name));

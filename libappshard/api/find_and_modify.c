@@ -63,7 +63,7 @@ bool appshard_collection_find_and_modify_with_opts(appshard_collection_t *collec
                                                    bson_t *reply, bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_find_and_modify_with_opts(collection->plain, query, opts, reply,
+        return mongoc_collection_find_and_modify_with_opts(collection->driver, query, opts, reply,
                                                            error);
     }
     arena_t arena = {0};
@@ -90,7 +90,7 @@ bool appshard_collection_find_and_modify(appshard_collection_t *collection, cons
                                          bool return_new, bson_t *reply, bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_find_and_modify(collection->plain, query, sort, update, fields,
+        return mongoc_collection_find_and_modify(collection->driver, query, sort, update, fields,
                                                  remove, upsert, return_new, reply, error);
     }
     arena_t arena = {0};

@@ -42,8 +42,8 @@ bool appshard_collection_create_indexes_with_opts(appshard_collection_t *collect
                                                   bson_t *reply, bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_create_indexes_with_opts(collection->plain, models, n_models, opts,
-                                                          reply, error);
+        return mongoc_collection_create_indexes_with_opts(collection->driver, models, n_models,
+                                                          opts, reply, error);
     }
     /* This call only reads the models. The command is a call of its own, and counts its failure. */
     call_t call;

@@ -91,7 +91,7 @@ void appshard_destroy(appshard_t *shard)
     router_release(shard);
 }
 
-appshard_t *router_retain_only(void)
+appshard_t *router_retain_sole(void)
 {
     appshard_t *router = NULL;
     global_lock();

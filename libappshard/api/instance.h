@@ -5,6 +5,6 @@
 #include "catalog/router.h"
 
 /* Returns the program's only router, which the caller releases; NULL if it has none or several. */
-appshard_t *router_retain_only(void);
+appshard_t *router_retain_sole(void);
 
 #endif

@@ -9,7 +9,7 @@ bool appshard_collection_drop_with_opts(appshard_collection_t *collection, const
                                         bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_drop_with_opts(collection->plain, opts, error);
+        return mongoc_collection_drop_with_opts(collection->driver, opts, error);
     }
     bson_t *command = BCON_NEW("drop", BCON_UTF8(collection->target.name));
     const bool succeeded =
@@ -69,7 +69,7 @@ appshard_cursor_t *appshard_collection_find_indexes_with_opts(appshard_collectio
 {
     if (!collection_is_listed(collection)) {
         return appshard_cursor_wrap(
-            mongoc_collection_find_indexes_with_opts(collection->plain, opts));
+            mongoc_collection_find_indexes_with_opts(collection->driver, opts));
     }
     const target_t *target = &collection->target;
     arena_t arena = {0};
@@ -117,7 +117,7 @@ bool appshard_collection_rename_with_opts(appshard_collection_t *collection, con
                                    .opts = opts};
         succeeded = command_run(&command, NULL, error);
     } else {
-        succeeded = mongoc_collection_rename_with_opts(collection->plain, new_db, new_name,
+        succeeded = mongoc_collection_rename_with_opts(collection->driver, new_db, new_name,
                                                        drop_target_before_rename, opts, error);
     }
     if (succeeded) {

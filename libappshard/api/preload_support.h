@@ -14,7 +14,7 @@ bool appshard_preload_wants_driver_handle(void);
 /* Returns a router that lists every collection, and fails each call on one with this error. */
 appshard_t *appshard_preload_new_failing(const bson_error_t *error);
 
-/* Whether the command names a logical collection. It does no I/O. */
+/* Whether libappshard must run the command itself; see command_is_routed(). It does no I/O. */
 bool appshard_preload_routes(const appshard_t *router, const char *database, const bson_t *command);
 
 /* If the cursor only wraps one of the driver's, this frees the wrapper and returns the driver's.

@@ -12,7 +12,7 @@ appshard_cursor_t *appshard_collection_find_with_opts(appshard_collection_t *col
     collection_forget_last_error(collection);
     if (!collection_is_listed(collection)) {
         return appshard_cursor_wrap(
-            mongoc_collection_find_with_opts(collection->plain, filter, opts, read_prefs));
+            mongoc_collection_find_with_opts(collection->driver, filter, opts, read_prefs));
     }
     const operation_t op = {.kind = OP_FIND, .filter = filter, .opts = opts};
     return cursor_for_read(&collection->target, collection_concerns(collection, read_prefs), &op);
@@ -67,7 +67,7 @@ appshard_cursor_t *appshard_collection_aggregate(appshard_collection_t *collecti
         return routed;
     }
     return appshard_cursor_wrap(
-        mongoc_collection_aggregate(collection->plain, flags, pipeline, opts, read_prefs));
+        mongoc_collection_aggregate(collection->driver, flags, pipeline, opts, read_prefs));
 }
 
 appshard_cursor_t *appshard_database_aggregate(appshard_t *shard, mongoc_client_t *client,

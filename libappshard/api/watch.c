@@ -49,7 +49,7 @@ mongoc_change_stream_t *appshard_collection_watch(const appshard_collection_t *c
                                                   const bson_t *pipeline, const bson_t *opts)
 {
     if (!collection_is_listed(collection)) {
-        return mongoc_collection_watch(collection->plain, pipeline, opts);
+        return mongoc_collection_watch(collection->driver, pipeline, opts);
     }
     return watch(&collection->target, collection_concerns(collection, NULL), open_stream, pipeline,
                  opts);

@@ -10,7 +10,7 @@ bool appshard_collection_insert_one(appshard_collection_t *collection, const bso
                                     const bson_t *opts, bson_t *reply, bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_insert_one(collection->plain, document, opts, reply, error);
+        return mongoc_collection_insert_one(collection->driver, document, opts, reply, error);
     }
     arena_t arena = {0};
     /* The reply can name the id only if it is generated here, and not deeper in the write. */
@@ -38,8 +38,8 @@ bool appshard_collection_insert_many(appshard_collection_t *collection, const bs
                                      bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_insert_many(collection->plain, documents, n_documents, opts, reply,
-                                             error);
+        return mongoc_collection_insert_many(collection->driver, documents, n_documents, opts,
+                                             reply, error);
     }
     const typed_write_t write = {.kind = MODEL_INSERT,
                                  .documents = documents,
@@ -54,7 +54,7 @@ bool appshard_collection_update_one(appshard_collection_t *collection, const bso
                                     bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_update_one(collection->plain, selector, update, opts, reply,
+        return mongoc_collection_update_one(collection->driver, selector, update, opts, reply,
                                             error);
     }
     const typed_write_t write = {.kind = MODEL_UPDATE_ONE,
@@ -71,7 +71,7 @@ bool appshard_collection_update_many(appshard_collection_t *collection, const bs
                                      bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_update_many(collection->plain, selector, update, opts, reply,
+        return mongoc_collection_update_many(collection->driver, selector, update, opts, reply,
                                              error);
     }
     const typed_write_t write = {.kind = MODEL_UPDATE_MANY,
@@ -88,7 +88,7 @@ bool appshard_collection_replace_one(appshard_collection_t *collection, const bs
                                      bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_replace_one(collection->plain, selector, replacement, opts, reply,
+        return mongoc_collection_replace_one(collection->driver, selector, replacement, opts, reply,
                                              error);
     }
     const typed_write_t write = {.kind = MODEL_REPLACE,
@@ -104,7 +104,7 @@ bool appshard_collection_delete_one(appshard_collection_t *collection, const bso
                                     const bson_t *opts, bson_t *reply, bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_delete_one(collection->plain, selector, opts, reply, error);
+        return mongoc_collection_delete_one(collection->driver, selector, opts, reply, error);
     }
     const typed_write_t write = {.kind = MODEL_DELETE_ONE,
                                  .selector = selector,
@@ -118,7 +118,7 @@ bool appshard_collection_delete_many(appshard_collection_t *collection, const bs
                                      const bson_t *opts, bson_t *reply, bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_delete_many(collection->plain, selector, opts, reply, error);
+        return mongoc_collection_delete_many(collection->driver, selector, opts, reply, error);
     }
     const typed_write_t write = {.kind = MODEL_DELETE_MANY,
                                  .selector = selector,
@@ -133,7 +133,7 @@ bool appshard_collection_insert(appshard_collection_t *collection, mongoc_insert
                                 bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_insert(collection->plain, flags, document, write_concern, error);
+        return mongoc_collection_insert(collection->driver, flags, document, write_concern, error);
     }
     bson_t opts = BSON_INITIALIZER;
     if (HAS_FLAG(flags, MONGOC_INSERT_NO_VALIDATE)) {
@@ -154,7 +154,7 @@ bool appshard_collection_update(appshard_collection_t *collection, mongoc_update
                                 const mongoc_write_concern_t *write_concern, bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_update(collection->plain, flags, selector, update, write_concern,
+        return mongoc_collection_update(collection->driver, flags, selector, update, write_concern,
                                         error);
     }
     const bool multi = HAS_FLAG(flags, MONGOC_UPDATE_MULTI_UPDATE);
@@ -186,7 +186,7 @@ bool appshard_collection_remove(appshard_collection_t *collection, mongoc_remove
                                 bson_error_t *error)
 {
     if (!collection_intercepts_writes(collection)) {
-        return mongoc_collection_remove(collection->plain, flags, selector, write_concern, error);
+        return mongoc_collection_remove(collection->driver, flags, selector, write_concern, error);
     }
     const write_model_kind_t kind =
         HAS_FLAG(flags, MONGOC_REMOVE_SINGLE_REMOVE) ? MODEL_DELETE_ONE : MODEL_DELETE_MANY;

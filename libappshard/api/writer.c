@@ -3,7 +3,7 @@
  * The caller's documents gather in a log batch. Once the log has stored them, their rows gather in
  * a row batch. A batch is due when it is full or old, or at a flush. Worker threads send the due
  * batches if the writer got clients from a pool; otherwise the caller does, within its own calls.
- * The program's callbacks always run on a thread of its own. */
+ * The callbacks always run on one of the program's threads, and never on a worker. */
 #include "api/call_end.h"
 #include "api/collection.h"
 #include "api/write_model.h"
@@ -32,9 +32,9 @@ struct appshard_writer {
     size_t worker_count;
     /* A thread holds this while it runs callbacks, and takes it before `mutex`. It is recursive,
      * because a callback may add a document again. */
-    pthread_mutex_t telling;
-    bool is_telling; /* `telling` guards these two. */
-    bool has_more_to_tell;
+    pthread_mutex_t callback_mutex;
+    bool is_in_callback; /* `callback_mutex` guards these two. */
+    bool may_have_notifications;
 
     /* The mutex guards all that follows it. The static functions below need it to be held, unless
      * they say otherwise. */
@@ -315,21 +315,22 @@ static void init_recursive_mutex(pthread_mutex_t *mutex)
 
 /* Runs the callbacks that are due, after any that another thread is running. The mutex must not be
  * held, so that the workers go on meanwhile. */
-static void tell_news(appshard_writer_t *writer)
+static void run_callbacks(appshard_writer_t *writer)
 {
-    pthread_mutex_lock(&writer->telling);
-    writer->has_more_to_tell = true;
-    /* A call from within a callback leaves its news to the outer one, which has older news. */
-    while (writer->has_more_to_tell && !writer->is_telling) {
-        writer->has_more_to_tell = false;
+    pthread_mutex_lock(&writer->callback_mutex);
+    writer->may_have_notifications = true;
+    /* A call from within a callback leaves its notifications to the outer call, whose own are
+     * older. */
+    while (writer->may_have_notifications && !writer->is_in_callback) {
+        writer->may_have_notifications = false;
         pthread_mutex_lock(&writer->mutex);
-        const news_t news = reports_take_news(&writer->reports);
+        const notifications_t notifications = reports_take_notifications(&writer->reports);
         pthread_mutex_unlock(&writer->mutex);
-        writer->is_telling = true;
-        news_tell(news, &writer->callbacks);
-        writer->is_telling = false;
+        writer->is_in_callback = true;
+        notifications_deliver(notifications, &writer->callbacks);
+        writer->is_in_callback = false;
     }
-    pthread_mutex_unlock(&writer->telling);
+    pthread_mutex_unlock(&writer->callback_mutex);
 }
 
 /* Ends an add or a poll: does the sending if there are no workers, and releases the mutex. */
@@ -338,10 +339,10 @@ static void advance_and_unlock(appshard_writer_t *writer)
     if (writer->worker_count == 0) {
         send_due_batches(writer, writer->collection->target.client);
     }
-    const bool has_news = reports_has_news(&writer->reports);
+    const bool has_notifications = reports_has_notifications(&writer->reports);
     pthread_mutex_unlock(&writer->mutex);
-    if (has_news) {
-        tell_news(writer);
+    if (has_notifications) {
+        run_callbacks(writer);
     }
 }
 
@@ -368,7 +369,7 @@ appshard_writer_t *appshard_writer_new(appshard_collection_t *collection,
     writer->log_batch = log_batch_new();
     writer->log_batch_number = 1;
     init_monotonic_condition(&writer->changed);
-    init_recursive_mutex(&writer->telling);
+    init_recursive_mutex(&writer->callback_mutex);
     pthread_mutex_init(&writer->mutex, NULL);
     start_workers(writer);
     /* Without workers, any of the threads would send on the collection's client. */
@@ -460,7 +461,7 @@ bool appshard_writer_flush(appshard_writer_t *writer, bson_t *reply, bson_error_
         BSON_APPEND_INT64(reply, "failedCount", writer->reports.failed);
     }
     pthread_mutex_unlock(&writer->mutex);
-    tell_news(writer);
+    run_callbacks(writer);
     if (error) {
         *error = flush_error;
     }
@@ -471,7 +472,7 @@ bool appshard_writer_flush(appshard_writer_t *writer, bson_t *reply, bson_error_
 static bool has_unfinished_work(appshard_writer_t *writer)
 {
     pthread_mutex_lock(&writer->mutex);
-    const bool has_work = writer->log_batch->bytes > 0 || writer->reports.untold.sent_batches;
+    const bool has_work = writer->log_batch->bytes > 0 || writer->reports.undelivered.sent_batches;
     pthread_mutex_unlock(&writer->mutex);
     return has_work;
 }
@@ -493,7 +494,7 @@ void appshard_writer_destroy(appshard_writer_t *writer)
     stop_workers(writer);
     pthread_cond_destroy(&writer->changed);
     pthread_mutex_destroy(&writer->mutex);
-    pthread_mutex_destroy(&writer->telling);
+    pthread_mutex_destroy(&writer->callback_mutex);
     reports_free(&writer->reports);
     log_batch_destroy(writer->log_batch);
     row_batch_clear(&writer->row_batch);

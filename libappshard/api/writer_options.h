@@ -5,12 +5,14 @@
 #include "layout/layout.h"
 
 typedef struct {
-    size_t log_batch_bytes; /* A batch of each kind is due when it has this size... */
+    /* A batch is due when it has the size for its kind, or its oldest document has the age. */
+    size_t log_batch_bytes;
     size_t row_batch_bytes;
-    int64_t max_age_microseconds; /* ...or when its oldest document has waited this long. */
-    bool ordered;                 /* The writer stops at its first failure. */
-    bool atomic;                  /* Each log batch is stored with its rows, in one transaction. */
-    bool shared;                  /* Any thread of the program may use the writer. */
+    int64_t max_age_microseconds;
+
+    bool ordered; /* The writer stops at its first failure. */
+    bool atomic;  /* Each log batch is stored with its rows, in one transaction. */
+    bool shared;  /* Any thread of the program may use the writer. */
 } writer_options_t;
 
 /* `opts` may be NULL. An option that is unknown or has a bad value is refused. */

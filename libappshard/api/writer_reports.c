@@ -19,7 +19,7 @@ static void note_error(writer_reports_t *reports, const bson_error_t *error, boo
 
 sent_batch_t *reports_start_log(writer_reports_t *reports, int64_t batch_number)
 {
-    sent_batch_t **end = &reports->untold.sent_batches;
+    sent_batch_t **end = &reports->undelivered.sent_batches;
     while (*end) {
         end = &(*end)->next;
     }
@@ -30,7 +30,7 @@ sent_batch_t *reports_start_log(writer_reports_t *reports, int64_t batch_number)
 
 static void keep_failed_batch(writer_reports_t *reports, log_batch_t *batch)
 {
-    log_batch_t **end = &reports->untold.failed_batches;
+    log_batch_t **end = &reports->undelivered.failed_batches;
     while (*end) {
         end = &(*end)->next;
     }
@@ -63,7 +63,7 @@ void reports_end_log(writer_reports_t *reports, sent_batch_t *sent, log_batch_t 
 
 void reports_start_rows(writer_reports_t *reports)
 {
-    for (sent_batch_t *sent = reports->untold.sent_batches; sent; sent = sent->next) {
+    for (sent_batch_t *sent = reports->undelivered.sent_batches; sent; sent = sent->next) {
         if (sent->stage == STAGE_ROWS_WAITING) {
             sent->stage = STAGE_SENDING_ROWS;
         }
@@ -72,7 +72,7 @@ void reports_start_rows(writer_reports_t *reports)
 
 void reports_end_rows(writer_reports_t *reports, const bson_error_t *error)
 {
-    for (sent_batch_t *sent = reports->untold.sent_batches; sent; sent = sent->next) {
+    for (sent_batch_t *sent = reports->undelivered.sent_batches; sent; sent = sent->next) {
         if (sent->stage != STAGE_SENDING_ROWS) {
             continue;
         }
@@ -87,7 +87,7 @@ void reports_end_rows(writer_reports_t *reports, const bson_error_t *error)
 bool reports_has_batch_before(const writer_reports_t *reports, int64_t batch_number,
                               batch_stage_t stage)
 {
-    for (const sent_batch_t *sent = reports->untold.sent_batches; sent; sent = sent->next) {
+    for (const sent_batch_t *sent = reports->undelivered.sent_batches; sent; sent = sent->next) {
         if (sent->batch_number <= batch_number && sent->stage < stage) {
             return true;
         }
@@ -136,30 +136,31 @@ bson_error_t reports_take_flush_error(writer_reports_t *reports)
     return error;
 }
 
-/* ---- Telling the program ---- */
+/* ---- Notifying the program ---- */
 
-bool reports_has_news(const writer_reports_t *reports)
+bool reports_has_notifications(const writer_reports_t *reports)
 {
-    const sent_batch_t *oldest = reports->untold.sent_batches;
-    return reports->untold.failed_batches || (oldest && oldest->stage == STAGE_DONE);
+    const sent_batch_t *oldest = reports->undelivered.sent_batches;
+    return reports->undelivered.failed_batches || (oldest && oldest->stage == STAGE_DONE);
 }
 
-news_t reports_take_news(writer_reports_t *reports)
+notifications_t reports_take_notifications(writer_reports_t *reports)
 {
-    news_t news = {.failed_batches = reports->untold.failed_batches};
-    reports->untold.failed_batches = NULL;
+    notifications_t notifications = {.failed_batches = reports->undelivered.failed_batches};
+    reports->undelivered.failed_batches = NULL;
     /* A finished batch waits for those before it, so that tags are told in the order of adding. */
-    sent_batch_t **end = &news.sent_batches;
-    while (reports->untold.sent_batches && reports->untold.sent_batches->stage == STAGE_DONE) {
-        *end = reports->untold.sent_batches;
-        reports->untold.sent_batches = (*end)->next;
+    sent_batch_t **end = &notifications.sent_batches;
+    while (reports->undelivered.sent_batches &&
+           reports->undelivered.sent_batches->stage == STAGE_DONE) {
+        *end = reports->undelivered.sent_batches;
+        reports->undelivered.sent_batches = (*end)->next;
         end = &(*end)->next;
     }
     *end = NULL;
-    return news;
+    return notifications;
 }
 
-static void tell_failures(const log_batch_t *batch, const callbacks_t *callbacks)
+static void deliver_failures(const log_batch_t *batch, const callbacks_t *callbacks)
 {
     VEC_EACH (i, batch->docs) {
         const pending_doc_t *pending = &batch->docs.items[i];
@@ -170,17 +171,17 @@ static void tell_failures(const log_batch_t *batch, const callbacks_t *callbacks
     }
 }
 
-void news_tell(news_t news, const callbacks_t *callbacks)
+void notifications_deliver(notifications_t notifications, const callbacks_t *callbacks)
 {
-    while (news.failed_batches) {
-        log_batch_t *batch = news.failed_batches;
-        news.failed_batches = batch->next;
-        tell_failures(batch, callbacks);
+    while (notifications.failed_batches) {
+        log_batch_t *batch = notifications.failed_batches;
+        notifications.failed_batches = batch->next;
+        deliver_failures(batch, callbacks);
         log_batch_destroy(batch);
     }
-    while (news.sent_batches) {
-        sent_batch_t *sent = news.sent_batches;
-        news.sent_batches = sent->next;
+    while (notifications.sent_batches) {
+        sent_batch_t *sent = notifications.sent_batches;
+        notifications.sent_batches = sent->next;
         if (sent->stored_count > 0 && callbacks->on_stored) {
             const bson_error_t *warning = sent->warning.domain != 0 ? &sent->warning : NULL;
             callbacks->on_stored(sent->stored_tags, sent->stored_count, warning,

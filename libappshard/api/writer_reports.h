@@ -21,8 +21,8 @@ typedef struct sent_batch {
     batch_stage_t stage;
     uint64_t *stored_tags; /* The tags of the documents that the log has taken. */
     size_t stored_count;
-    bson_error_t
-        warning; /* A failure that came after the log took them. Its domain is 0 if none. */
+    /* A failure that came after the log took them. Its domain is 0 if there was none. */
+    bson_error_t warning;
     struct sent_batch *next;
 } sent_batch_t;
 
@@ -33,11 +33,11 @@ typedef struct {
     void *stored_context;
 } callbacks_t;
 
-/* Both lists have their oldest entry first. */
+/* What the callbacks are to be given. Both lists have their oldest entry first. */
 typedef struct {
     log_batch_t *failed_batches; /* The sent batches that have failed documents. */
     sent_batch_t *sent_batches;
-} news_t;
+} notifications_t;
 
 /* A thread that has added documents since its last flush. */
 typedef struct adder {
@@ -46,9 +46,9 @@ typedef struct adder {
     struct adder *next;
 } adder_t;
 
-/* It starts zeroed. */
+/* The reports start zeroed. */
 typedef struct {
-    news_t untold;
+    notifications_t undelivered;
     int64_t inserted;
     int64_t failed;
     int64_t error_count;
@@ -80,15 +80,15 @@ void reports_note_add(writer_reports_t *reports);
 /* Returns the error that the calling thread's flush gives, whose domain is 0 if there is none. */
 bson_error_t reports_take_flush_error(writer_reports_t *reports);
 
-/* ---- Telling the program ---- */
+/* ---- Notifying the program ---- */
 
-bool reports_has_news(const writer_reports_t *reports);
-/* Takes out all that can be told now, for news_tell(). */
-news_t reports_take_news(writer_reports_t *reports);
-/* Runs the callbacks, and frees the news. */
-void news_tell(news_t news, const callbacks_t *callbacks);
+bool reports_has_notifications(const writer_reports_t *reports);
+/* Takes out all that can be delivered now. The caller must pass it to notifications_deliver(). */
+notifications_t reports_take_notifications(writer_reports_t *reports);
+/* Runs the callbacks, and frees the notifications. */
+void notifications_deliver(notifications_t notifications, const callbacks_t *callbacks);
 
-/* All news must have been taken. */
+/* Frees what the reports hold. All notifications must have been taken. */
 void reports_free(writer_reports_t *reports);
 
 #endif

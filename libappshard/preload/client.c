@@ -16,13 +16,14 @@ EXPORTED mongoc_collection_t *mongoc_client_get_collection(mongoc_client_t *clie
     if (!is_for_program()) {
         return handle;
     }
-    return collection_adopt(handle,
-                            appshard_get_collection(preload_router(), client, db, collection));
+    return collection_attach_wrapper(
+        handle, appshard_get_collection(preload_router(), client, db, collection));
 }
 
 /* libappshard needs a database's client, and the driver has no function that returns it. So the
  * side table keeps the client in place of a wrapper. */
-static mongoc_database_t *database_adopt(mongoc_database_t *database, mongoc_client_t *client)
+static mongoc_database_t *database_attach_client(mongoc_database_t *database,
+                                                 mongoc_client_t *client)
 {
     if (database && is_for_program()) {
         (void)wrapper_put(database, client);
@@ -32,12 +33,12 @@ static mongoc_database_t *database_adopt(mongoc_database_t *database, mongoc_cli
 
 EXPORTED mongoc_database_t *mongoc_client_get_database(mongoc_client_t *client, const char *name)
 {
-    return database_adopt(DRIVER(mongoc_client_get_database)(client, name), client);
+    return database_attach_client(DRIVER(mongoc_client_get_database)(client, name), client);
 }
 
 EXPORTED mongoc_database_t *mongoc_client_get_default_database(mongoc_client_t *client)
 {
-    return database_adopt(DRIVER(mongoc_client_get_default_database)(client), client);
+    return database_attach_client(DRIVER(mongoc_client_get_default_database)(client), client);
 }
 
 EXPORTED mongoc_change_stream_t *mongoc_client_watch(mongoc_client_t *client,

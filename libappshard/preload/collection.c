@@ -2,7 +2,8 @@
  * commands and pipelines may name a listed one. */
 #include "preload/preload.h"
 
-mongoc_collection_t *collection_adopt(mongoc_collection_t *handle, appshard_collection_t *wrapper)
+mongoc_collection_t *collection_attach_wrapper(mongoc_collection_t *handle,
+                                               appshard_collection_t *wrapper)
 {
     if (!wrapper_put(handle, wrapper)) {
         appshard_collection_destroy(wrapper);
@@ -17,7 +18,7 @@ EXPORTED mongoc_collection_t *mongoc_collection_copy(mongoc_collection_t *collec
     if (!wrapper) {
         return copy;
     }
-    return collection_adopt(copy, appshard_collection_copy(wrapper));
+    return collection_attach_wrapper(copy, appshard_collection_copy(wrapper));
 }
 
 EXPORTED void mongoc_collection_destroy(mongoc_collection_t *collection)
@@ -26,7 +27,7 @@ EXPORTED void mongoc_collection_destroy(mongoc_collection_t *collection)
     DRIVER(mongoc_collection_destroy)(collection);
 }
 
-/* Is FORWARD for a function that returns a new object, which `for_program` converts. */
+/* This is FORWARD for a function that returns a new object, which `for_program` converts. */
 #define FORWARD_MAKER(type, for_program, name, parameters, ...)                                    \
     EXPORTED type mongoc_##name parameters                                                         \
     {                                                                                              \

@@ -3,9 +3,9 @@
 
 mongoc_cursor_t *cursor_for_program(appshard_cursor_t *cursor)
 {
-    mongoc_cursor_t *plain = appshard_preload_unwrap_cursor(cursor);
-    if (plain) {
-        return plain;
+    mongoc_cursor_t *driver = appshard_preload_unwrap_cursor(cursor);
+    if (driver) {
+        return driver;
     }
     return proxy_new(cursor);
 }

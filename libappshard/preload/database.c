@@ -27,7 +27,7 @@ static mongoc_collection_t *with_wrapper(mongoc_collection_t *handle, mongoc_dat
     if (!handle || !client) {
         return handle;
     }
-    return collection_adopt(
+    return collection_attach_wrapper(
         handle, appshard_database_get_collection(preload_router(), client, database, name));
 }
 

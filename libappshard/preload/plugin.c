@@ -13,15 +13,17 @@ dlopen_t loader_dlopen(void)
     return DRIVER(dlopen);
 }
 
-/* Returns the folders in which the loader looks on behalf of the caller, for bson_free(); or NULL.
- */
+/* Returns the folders in which the loader looks on behalf of the object at `caller`, or NULL. The
+ * result must be freed with bson_free(). */
 static Dl_serinfo *search_path_of(const void *caller)
 {
     Dl_info unused;
     void *object = NULL;
     Dl_serinfo size;
-    if (!dladdr1(caller, &unused, &object, RTLD_DL_LINKMAP) ||
-        dlinfo(object, RTLD_DI_SERINFOSIZE, &size) != 0) {
+    if (!dladdr1(caller, &unused, &object, RTLD_DL_LINKMAP)) {
+        return NULL;
+    }
+    if (dlinfo(object, RTLD_DI_SERINFOSIZE, &size) != 0) {
         return NULL;
     }
     Dl_serinfo *folders = bson_malloc(size.dls_size);
@@ -37,9 +39,12 @@ static bool find_file(const char *name, const void *caller, char path[PATH_MAX])
         return bson_snprintf(path, PATH_MAX, "%s", name) < PATH_MAX;
     }
     Dl_serinfo *folders = search_path_of(caller);
-    const Dl_serpath *folder = folders ? folders->dls_serpath : NULL;
+    if (!folders) {
+        return false;
+    }
+    const Dl_serpath *folder = folders->dls_serpath;
     bool is_found = false;
-    for (unsigned i = 0; folders && i < folders->dls_cnt && !is_found; i++) {
+    for (unsigned i = 0; i < folders->dls_cnt && !is_found; i++) {
         bson_snprintf(path, PATH_MAX, "%s/%s", folder[i].dls_name, name);
         is_found = access(path, R_OK) == 0;
     }
@@ -47,8 +52,8 @@ static bool find_file(const char *name, const void *caller, char path[PATH_MAX])
     return is_found;
 }
 
-/* Such a plugin would write around the layout, so it does not load. No function sets the text of
- * dlerror(), but the loader quotes a path that it cannot open. */
+/* Fails the load of a plugin whose writes would bypass the layout. No function sets the text of
+ * dlerror(), but the loader quotes a path that it cannot open, so the message is given as one. */
 static void *refuse(const char *path, const char *reason)
 {
     fprintf(stderr, "appshard: %s is not loaded, because it %s\n", path, reason);
@@ -92,9 +97,11 @@ static void *open_with_bundled_driver(const char *path, int flags)
 
 bool plugin_open_if_it_uses_driver(const char *name, int flags, const void *caller, void **handle)
 {
+    if (!name || (flags & RTLD_NOLOAD) || !preload_is_configured()) {
+        return false;
+    }
     char path[PATH_MAX];
-    if (!name || (flags & RTLD_NOLOAD) || !preload_is_configured() ||
-        !find_file(name, caller, path)) {
+    if (!find_file(name, caller, path)) {
         return false;
     }
     const plugin_traits_t traits = plugin_file_traits(path);

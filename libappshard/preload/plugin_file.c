@@ -15,7 +15,8 @@
 #define RELOCATED_SYMBOL ELF32_R_SYM
 #endif
 
-/* Every version of the driver has this message, which its users have no cause to hold whole. */
+/* Every version of the driver contains this message, and a plugin that only calls the driver has no
+ * reason to. */
 static const char DRIVERS_OWN_TEXT[] = "Cannot advance a completed or failed cursor.";
 /* libappshard has that message too, and this one beside it. */
 static const char OUR_OWN_TEXT[] = "appshard_layouts";
@@ -56,7 +57,7 @@ static bool holds_text(bytes_t bytes, const char *text)
 
 typedef struct {
     bytes_t file;
-    bytes_t headers; /* Those of the sections. */
+    bytes_t headers; /* The table of section headers. */
 } elf_t;
 
 typedef struct {
@@ -72,7 +73,8 @@ static section_t section_at(const elf_t *elf, size_t index)
     return section;
 }
 
-/* A bundled driver that is linked with -Bsymbolic or hidden has no such relocations. */
+/* Whether the loader resolves some mongoc_ symbol for the plugin. It resolves none for a bundled
+ * driver that is linked with -Bsymbolic, or whose symbols are hidden. */
 static bool relocates_driver_call(const elf_t *elf, const section_t *relocations)
 {
     const section_t symbols = section_at(elf, relocations->header.sh_link);

@@ -58,7 +58,8 @@ void *wrapper_take(const void *object);
 
 /* Gives a driver's handle its wrapper, and returns the handle. It takes over the wrapper, and
  * destroys it if the handle has one already. */
-mongoc_collection_t *collection_adopt(mongoc_collection_t *handle, appshard_collection_t *wrapper);
+mongoc_collection_t *collection_attach_wrapper(mongoc_collection_t *handle,
+                                               appshard_collection_t *wrapper);
 
 /* Returns a proxy for the wrapper. The caller frees it with bson_free(). */
 void *proxy_new(void *wrapper);

@@ -40,7 +40,7 @@ __attribute__((constructor)) static void load_configuration(void)
                   "the program uses libmongoc %s; build libappshard against that version",
                   mongoc_get_version());
     }
-    /* Without a router, calls would go to the unsplit collections. */
+    /* Without a router, calls would bypass the layouts. So a bad configuration fails every call. */
     if (!router) {
         router = appshard_preload_new_failing(&load_error);
     }
