@@ -1,4 +1,4 @@
-/* Words the report of an analysis, and prints it as text. */
+/* Puts the report of an analysis into words, and prints it as text. */
 #include "appshard/analysis_report.h"
 
 #include "terminal/report.h"
@@ -180,8 +180,9 @@ void analysis_write_proposal(FILE *to, const bson_t *report)
             fprintf(to, "# Give it the index %s.\n", json);
             bson_free(json);
         }
-        fputs(report_has(&proposal, "ini") ? "# If you split all the same, use this layout.\n" : "",
-              to);
+        if (report_has(&proposal, "ini")) {
+            fputs("# If you split all the same, use this layout.\n", to);
+        }
     }
     if (report_has(&proposal, "ini")) {
         fprintf(to, "\n%s", report_text(&proposal, "ini"));

@@ -24,24 +24,6 @@ exit_code_t cli_append_json(cli_t *cli, bson_t *doc, const char *key, const char
     return EXIT_OK;
 }
 
-exit_code_t cli_open_with_filter(cli_t *cli, bson_t *filter)
-{
-    bson_init(filter);
-    const char *given = cli->arguments[1];
-    const bool looks_like_file_name = given && !strchr(given, '{') && strchr(given, '.');
-    if (looks_like_file_name) {
-        return cli_fail(cli, EXIT_USAGE,
-                        "\"%s\" is no filter; to write a file, put > before its name", given);
-    }
-    bson_t holder = BSON_INITIALIZER;
-    const exit_code_t code = cli_append_json(cli, &holder, "filter", "the filter", given);
-    bson_t parsed;
-    report_child(&holder, "filter", &parsed);
-    bson_concat(filter, &parsed);
-    bson_destroy(&holder);
-    return code == EXIT_OK ? cli_open(cli) : code;
-}
-
 exit_code_t cli_append_json_array(cli_t *cli, bson_t *doc, const char *key, const char *what,
                                   const char *json)
 {
@@ -87,4 +69,25 @@ exit_code_t cli_append_find_options(cli_t *cli, bson_t *doc)
         code = cli_append_count(cli, doc, "limit", OPTION_LIMIT);
     }
     return code;
+}
+
+exit_code_t cli_open_with_filter(cli_t *cli, bson_t *filter)
+{
+    bson_init(filter);
+    const char *given = cli->arguments[1];
+    const bool looks_like_file_name = given && !strchr(given, '{') && strchr(given, '.');
+    if (looks_like_file_name) {
+        return cli_fail(cli, EXIT_USAGE,
+                        "\"%s\" is no filter; to write a file, put > before its name", given);
+    }
+    bson_t holder = BSON_INITIALIZER;
+    const exit_code_t code = cli_append_json(cli, &holder, "filter", "the filter", given);
+    bson_t parsed;
+    report_child(&holder, "filter", &parsed);
+    bson_concat(filter, &parsed);
+    bson_destroy(&holder);
+    if (code != EXIT_OK) {
+        return code;
+    }
+    return cli_open(cli);
 }

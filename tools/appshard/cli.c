@@ -30,8 +30,10 @@ static void set_namespace(cli_t *cli, const char *database, size_t database_leng
     cli->collection = NULL;
     bson_free(cli->database);
     bson_free(cli->name);
+    bson_free(cli->namespace);
     cli->database = bson_strndup(database, database_length);
     cli->name = bson_strdup(name);
+    cli->namespace = bson_strdup_printf("%s.%s", cli->database, cli->name);
 }
 
 static exit_code_t resolve_section(cli_t *cli, const bson_t *section)
@@ -214,4 +216,5 @@ void cli_close(cli_t *cli)
     appshard_destroy(cli->router);
     bson_free(cli->database);
     bson_free(cli->name);
+    bson_free(cli->namespace);
 }

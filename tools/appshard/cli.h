@@ -82,6 +82,7 @@ typedef struct {
     appshard_t *router;                /* set by cli_load() */
     char *database;                    /* set by cli_resolve() */
     char *name;                        /* the collection's name, set by cli_resolve() */
+    char *namespace;                   /* DATABASE.NAME, set by cli_resolve() */
     mongoc_client_pool_t *pool;        /* set by cli_connect() */
     mongoc_client_t *client;           /* set by cli_connect() */
     appshard_collection_t *collection; /* set by cli_open() */
@@ -125,7 +126,8 @@ typedef void (*print_fn)(const bson_t *reply);
  * the error instead. It destroys the reply in either case. */
 exit_code_t cli_report(cli_t *cli, bool ok, bson_t *reply, const bson_error_t *error,
                        print_fn print);
-/* Tells of the old copies that the reply of a delete or a purge has counted, if there are any. */
+/* Prints a warning if the reply of a delete or a purge counts retired collections that may still
+ * hold the removed documents. */
 void print_retired_warning(const bson_t *reply);
 
 /* ---- The configuration, the server and the collection (cli.c) ----
@@ -151,14 +153,11 @@ void cli_close(cli_t *cli);
 
 /* ---- Arguments as BSON (arguments.c) ----
  *
- * Each function appends to `doc` under `key`. `what` names the argument in an error. */
+ * Each cli_append_ function appends to `doc` under `key`. `what` names the argument in an error. */
 
 /* Appends a JSON object, or nothing if `json` is NULL. */
 exit_code_t cli_append_json(cli_t *cli, bson_t *doc, const char *key, const char *what,
                             const char *json);
-/* Reads the filter that follows the collection, and opens that. Without one the filter is empty.
- * The caller destroys `filter`, after a failure too. */
-exit_code_t cli_open_with_filter(cli_t *cli, bson_t *filter);
 /* Appends a JSON array. `json` must not be NULL. */
 exit_code_t cli_append_json_array(cli_t *cli, bson_t *doc, const char *key, const char *what,
                                   const char *json);
@@ -166,6 +165,10 @@ exit_code_t cli_append_json_array(cli_t *cli, bson_t *doc, const char *key, cons
 exit_code_t cli_append_count(cli_t *cli, bson_t *doc, const char *key, option_t option);
 /* Appends those of --projection, --sort, --skip and --limit that were given, under those names. */
 exit_code_t cli_append_find_options(cli_t *cli, bson_t *doc);
+
+/* Parses the filter in the second argument, and then calls cli_open(). Without that argument the
+ * filter is empty. The caller destroys `filter`, after a failure too. */
+exit_code_t cli_open_with_filter(cli_t *cli, bson_t *filter);
 
 /* ---- Jobs (job.c) ---- */
 

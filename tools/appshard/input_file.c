@@ -80,7 +80,10 @@ static exit_code_t read_options(cli_t *cli, const char *path, reader_options_t *
     if (code == EXIT_OK) {
         code = read_quotes(cli, &options->quotes);
     }
-    return code == EXIT_OK ? check_options(cli, options) : code;
+    if (code != EXIT_OK) {
+        return code;
+    }
+    return check_options(cli, options);
 }
 
 static int64_t regular_file_size(FILE *file)

@@ -15,8 +15,10 @@ static bool add_query(queries_t *queries, const bson_t *query)
     char index[16];
     bson_snprintf(index, sizeof index, "%" PRIu32, queries->count);
     queries->count++;
-    return BSON_APPEND_DOCUMENT(&queries->array, index, query) &&
-           queries->array.len <= MAX_QUERY_BYTES;
+    if (!BSON_APPEND_DOCUMENT(&queries->array, index, query)) {
+        return false;
+    }
+    return queries->array.len <= MAX_QUERY_BYTES;
 }
 
 static exit_code_t add_from_file(cli_t *cli, input_file_t *input, input_record_t *record,
@@ -32,16 +34,15 @@ static exit_code_t add_from_file(cli_t *cli, input_file_t *input, input_record_t
     return EXIT_OK;
 }
 
-/* The analysis's own reads and those of the other verbs are not the program's. */
+/* Matches the profiler's entries that have a query of the program's. Those of the appshard command
+ * itself are left out by their appName. */
 static bson_t *profile_filter(const cli_t *cli)
 {
-    char *namespace = bson_strdup_printf("%s.%s", cli->database, cli->name);
-    bson_t *filter = BCON_NEW("ns", BCON_UTF8(namespace), "appName", "{", "$ne", "appshard", "}",
-                              "op", "{", "$ne", "getmore", "}");
+    bson_t *filter = BCON_NEW("ns", BCON_UTF8(cli->namespace), "appName", "{", "$ne", "appshard",
+                              "}", "op", "{", "$ne", "getmore", "}");
     BCON_APPEND(filter, "$or", "[", "{", "command.find", BCON_UTF8(cli->name), "}", "{",
                 "command.aggregate", BCON_UTF8(cli->name), "}", "{", "command.query", "{", "$type",
                 "object", "}", "}", "{", "command.q", "{", "$type", "object", "}", "}", "]");
-    bson_free(namespace);
     return filter;
 }
 
@@ -90,7 +91,10 @@ static exit_code_t gather(cli_t *cli, queries_t *queries)
             return cli_fail(cli, EXIT_INPUT, "%s has no queries", path);
         }
     }
-    return cli->options[OPTION_PROFILE] ? read_profile(cli, queries) : EXIT_OK;
+    if (!cli->options[OPTION_PROFILE]) {
+        return EXIT_OK;
+    }
+    return read_profile(cli, queries);
 }
 
 exit_code_t queries_append_options(cli_t *cli, bson_t *opts)

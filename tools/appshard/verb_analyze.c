@@ -3,6 +3,7 @@
 
 #include "appshard/analysis_report.h"
 #include "appshard/queries.h"
+#include "input/comma_list.h"
 #include "terminal/report.h"
 
 #include <errno.h>
@@ -16,7 +17,6 @@ typedef struct {
     appshard_analysis_t *analysis;
     int64_t sample_size;
     int64_t documents; /* how many the sample stands for; 0 if all were offered */
-    char *namespace;   /* for the proposed section; NULL for a file */
 } analyze_t;
 
 /* The candidate keys are the arguments after the source. */
@@ -155,17 +155,6 @@ static exit_code_t sample_collection(analyze_t *job)
     return code;
 }
 
-static exit_code_t read_collection(analyze_t *job)
-{
-    cli_t *cli = job->cli;
-    const exit_code_t code = cli_open_any(cli);
-    if (code != EXIT_OK) {
-        return code;
-    }
-    job->namespace = bson_strdup_printf("%s.%s", cli->database, cli->name);
-    return sample_collection(job);
-}
-
 /* A file's name can look like a namespace. One with a known extension counts as a file even if it
  * does not exist, so that the error is about the file. */
 static bool names_a_file(const char *source)
@@ -184,7 +173,11 @@ static exit_code_t read_documents(analyze_t *job)
     if (names_a_file(source)) {
         return input_read_each(job->cli, source, true, add_document, job->analysis);
     }
-    return read_collection(job);
+    const exit_code_t code = cli_open_any(job->cli);
+    if (code != EXIT_OK) {
+        return code;
+    }
+    return sample_collection(job);
 }
 
 static exit_code_t fail_to_write(cli_t *cli, const char *path)
@@ -217,7 +210,8 @@ static exit_code_t report_analysis(const analyze_t *job)
 {
     cli_t *cli = job->cli;
     bson_t report;
-    appshard_analysis_report(job->analysis, job->documents, job->namespace, &report);
+    /* For a file no collection has been opened, so the namespace is NULL. */
+    appshard_analysis_report(job->analysis, job->documents, cli->namespace, &report);
     if (report_int(&report, "sampled") == 0) {
         bson_destroy(&report);
         return cli_fail(cli, EXIT_INPUT, "%s has no documents", cli->arguments[0]);
@@ -281,7 +275,6 @@ static exit_code_t analyze(cli_t *cli)
         code = report_analysis(&job);
     }
     appshard_analysis_destroy(job.analysis);
-    bson_free(job.namespace);
     return code;
 }
 

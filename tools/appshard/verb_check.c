@@ -80,7 +80,7 @@ static void print_table(const bson_t *table)
     print_indexes(table);
 }
 
-/* A limit of a server or a host on one of the figures under `needs`. */
+/* A limit that a server or a host sets on one of the figures in a section's `needs`. */
 typedef struct {
     const char *figure;
     int64_t limit;

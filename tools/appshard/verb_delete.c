@@ -5,13 +5,6 @@
 
 enum { SERVER_NAMESPACE_NOT_FOUND = 26 };
 
-static void append_namespace(const cli_t *cli, bson_t *reply)
-{
-    char *namespace = bson_strdup_printf("%s.%s", cli->database, cli->name);
-    BSON_APPEND_UTF8(reply, "namespace", namespace);
-    bson_free(namespace);
-}
-
 /* ---- delete ---- */
 
 static void print_deleted(const bson_t *reply)
@@ -53,7 +46,7 @@ static exit_code_t delete_and_report(cli_t *cli, const bson_t *filter)
 {
     bson_t reply = BSON_INITIALIZER;
     bson_error_t error;
-    append_namespace(cli, &reply);
+    BSON_APPEND_UTF8(&reply, "namespace", cli->namespace);
     if (cli->options[OPTION_DRY_RUN]) {
         BSON_APPEND_BOOL(&reply, "dry_run", true);
     }
@@ -129,7 +122,7 @@ static exit_code_t drop(cli_t *cli)
     const bool ok = is_dropped || (error.domain != APPSHARD_ERROR_DOMAIN &&
                                    error.code == SERVER_NAMESPACE_NOT_FOUND);
     bson_t reply = BSON_INITIALIZER;
-    append_namespace(cli, &reply);
+    BSON_APPEND_UTF8(&reply, "namespace", cli->namespace);
     return cli_report(cli, ok, &reply, &error, print_dropped);
 }
 

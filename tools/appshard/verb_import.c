@@ -5,12 +5,11 @@
  * With it, bad records go to that file, and only a failure that is not a record's own stops it. */
 #include "appshard/input_file.h"
 
+#include "appshard/import_warnings.h"
 #include "appshard/interrupt.h"
+#include "appshard/rejects.h"
 #include "terminal/json.h"
 #include "terminal/report.h"
-
-#include <errno.h>
-#include <sys/stat.h>
 
 enum { MAX_DOCUMENT_BYTES = 16 << 20 };
 
@@ -32,9 +31,7 @@ typedef struct {
     cli_t *cli;
     input_file_t input;
     appshard_writer_t *writer;
-    const char *time_field;   /* NULL if the layout has none, and once it has been warned about */
-    const char **unseen_keys; /* the key fields that no document has had so far */
-    size_t unseen_count;
+    import_warnings_t warnings;
     FILE *rejects; /* NULL without --rejects */
     int64_t rejected;
 
@@ -54,59 +51,6 @@ static void stop_at(import_t *import, uint64_t number, const bson_error_t *error
     }
 }
 
-/* JSON cannot hold text that is not UTF-8, so such text is appended as binary. */
-static void append_text(bson_t *entry, const char *key, const char *text, size_t length)
-{
-    if (bson_utf8_validate(text, length, false)) {
-        bson_append_utf8(entry, key, -1, text, (int)length);
-    } else {
-        BSON_APPEND_BINARY(entry, key, BSON_SUBTYPE_BINARY, (const uint8_t *)text,
-                           (uint32_t)length);
-    }
-}
-
-/* Appends the record as it stood in the file. By the time that the server rejects a document its
- * text is gone, so it is written as canonical JSON, or as raw BSON if it has no JSON form. */
-static void append_record_text(bson_t *entry, const input_record_t *record)
-{
-    if (record->text) {
-        append_text(entry, "text", record->text, record->length);
-        return;
-    }
-    if (!record->doc) {
-        return;
-    }
-    char *json = bson_as_canonical_extended_json(record->doc, NULL);
-    if (json) {
-        append_text(entry, "text", json, strlen(json));
-    } else {
-        append_text(entry, "text", (const char *)bson_get_data(record->doc), record->doc->len);
-    }
-    bson_free(json);
-}
-
-/* The record's line of the rejects file, for bson_free(); NULL if it has no JSON form. */
-static char *format_reject(const import_t *import, const input_record_t *record,
-                           const bson_error_t *error)
-{
-    const char *number_key = strcmp(import->input.reader.unit, "line") == 0 ? "line" : "position";
-    bson_t entry = BSON_INITIALIZER;
-    BSON_APPEND_INT32(&entry, number_key, (int32_t)BSON_MIN(record->number, (uint64_t)INT32_MAX));
-    append_text(&entry, "error", error_text(error), strlen(error_text(error)));
-    append_record_text(&entry, record);
-    char *line = bson_as_relaxed_extended_json(&entry, NULL);
-    bson_destroy(&entry);
-    return line;
-}
-
-static bool write_line(FILE *file, const char *line)
-{
-    if (fprintf(file, "%s\n", line) < 0) {
-        return false;
-    }
-    return fflush(file) == 0;
-}
-
 /* Writes a bad record to the rejects file. Without such a file, the record stops the import. */
 static void reject(import_t *import, const input_record_t *record, const bson_error_t *error)
 {
@@ -114,15 +58,11 @@ static void reject(import_t *import, const input_record_t *record, const bson_er
         stop_at(import, record->number, error, true);
         return;
     }
-    char *line = format_reject(import, record, error);
-    if (!line || !write_line(import->rejects, line)) {
-        bson_error_t cause;
-        bson_set_error(&cause, BSON_ERROR_READER, 0, "cannot write the rejects file: %s",
-                       strerror(errno));
+    bson_error_t cause;
+    if (!rejects_write(import->rejects, &import->input.reader, record, error, &cause)) {
         stop_at(import, record->number, &cause, true);
     }
     import->rejected++;
-    bson_free(line);
 }
 
 /* Whether the document itself caused the error, so that later documents may still succeed. */
@@ -158,105 +98,6 @@ static void on_write_failure(const bson_t *document, uint64_t number, const bson
     }
 }
 
-/* Warns once if the time field holds text or a number, which --dates could have made a date. */
-static void warn_of_undated(import_t *import, const input_record_t *record)
-{
-    bson_iter_t fields;
-    bson_iter_t time;
-    if (!import->time_field || !bson_iter_init(&fields, record->doc)) {
-        return;
-    }
-    if (!bson_iter_find_descendant(&fields, import->time_field, &time)) {
-        return;
-    }
-    if (!BSON_ITER_HOLDS_UTF8(&time) && !BSON_ITER_HOLDS_NUMBER(&time)) {
-        return;
-    }
-    cli_notice(import->cli,
-               "warning: %s: %s %" PRIu64
-               ": the time field \"%s\" is %s, so a purge will never remove such documents; read "
-               "it as a date with --dates %s",
-               import->input.name, import->input.reader.unit, record->number, import->time_field,
-               BSON_ITER_HOLDS_UTF8(&time) ? "text" : "a number", import->time_field);
-    import->time_field = NULL;
-}
-
-static void list_keys(import_t *import)
-{
-    const cli_t *cli = import->cli;
-    const char *key;
-    for (size_t i = 0; (key = appshard_get_key_field(cli->router, cli->database, cli->name, i));
-         i++) {
-        /* A document without an id is given one. */
-        if (strcmp(key, "_id") != 0) {
-            const size_t size = (import->unseen_count + 1) * sizeof key;
-            import->unseen_keys = bson_realloc((void *)import->unseen_keys, size);
-            import->unseen_keys[import->unseen_count++] = key;
-        }
-    }
-}
-
-static void note_keys_of(import_t *import, const bson_t *doc)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < import->unseen_count; i++) {
-        if (!report_has(doc, import->unseen_keys[i])) {
-            import->unseen_keys[kept++] = import->unseen_keys[i];
-        }
-    }
-    import->unseen_count = kept;
-}
-
-static void warn_of_unseen_keys(const import_t *import)
-{
-    for (size_t i = 0; i < import->unseen_count; i++) {
-        cli_notice(import->cli,
-                   "warning: %s: no document has the key \"%s\", so no find by that key gives "
-                   "them; check how the file spells it",
-                   import->input.name, import->unseen_keys[i]);
-    }
-}
-
-static void warn_if_type_differs(const import_t *import, const bson_iter_t *field,
-                                 const bson_t *stored)
-{
-    const char *name = bson_iter_key(field);
-    bson_iter_t stored_field;
-    if (!bson_iter_init_find(&stored_field, stored, name)) {
-        return;
-    }
-    if (BSON_ITER_HOLDS_NUMBER(field) && BSON_ITER_HOLDS_UTF8(&stored_field)) {
-        cli_notice(import->cli,
-                   "warning: %s: \"%s\" is read as a number, but the collection has it as text; "
-                   "--text %s would keep it so",
-                   import->input.name, name, name);
-    } else if (BSON_ITER_HOLDS_UTF8(field) && BSON_ITER_HOLDS_NUMBER(&stored_field)) {
-        cli_notice(import->cli,
-                   "warning: %s: \"%s\" is read as text, but the collection has it as a number",
-                   import->input.name, name);
-    }
-}
-
-/* A column's type is guessed from its values, so it can differ between files: it is text in one
- * that has 00123, and a number in one that has only 10123. A find for text would then miss the
- * numbers. So this compares the document's types with those of one stored document. */
-static void warn_of_other_types(const import_t *import, const bson_t *doc)
-{
-    bson_t *opts = BCON_NEW("limit", BCON_INT32(1));
-    const bson_t all = BSON_INITIALIZER;
-    appshard_cursor_t *cursor =
-        appshard_collection_find_with_opts(import->cli->collection, &all, opts, NULL);
-    const bson_t *stored;
-    if (appshard_cursor_next(cursor, &stored)) {
-        bson_iter_t field;
-        for (bson_iter_init(&field, doc); bson_iter_next(&field);) {
-            warn_if_type_differs(import, &field, stored);
-        }
-    }
-    appshard_cursor_destroy(cursor);
-    bson_destroy(opts);
-}
-
 static bool parse_record(reader_t *reader, input_record_t *record, bson_error_t *error)
 {
     if (!reader_parse(reader, record)) {
@@ -278,11 +119,10 @@ static void add_record(import_t *import, input_record_t *record, bool is_first)
         return;
     }
     if (is_first && import->input.reader.guesses_types) {
-        warn_of_other_types(import, record->doc);
+        import_warn_of_other_types(&import->warnings, record->doc);
     }
     if (appshard_writer_add(import->writer, record->doc, record->number, &error)) {
-        warn_of_undated(import, record);
-        note_keys_of(import, record->doc);
+        import_warnings_note_record(&import->warnings, record);
     } else if (error.code == APPSHARD_ERROR_STOPPED) {
         stop_at(import, record->number, &error, false);
     } else {
@@ -339,7 +179,7 @@ static void print_totals(const import_t *import, int64_t stored, exit_code_t cod
 /* Prints why the import failed, if it did. `flush_error` is NULL unless the last flush failed for a
  * reason other than a bad document. Such an error decides the exit code, but an interrupt or a bad
  * record is still printed before it. */
-static exit_code_t report_failure(import_t *import, const bson_error_t *flush_error)
+static exit_code_t report_failure(const import_t *import, const bson_error_t *flush_error)
 {
     cli_t *cli = import->cli;
     exit_code_t code = EXIT_OK;
@@ -368,29 +208,11 @@ static exit_code_t finish_import(import_t *import)
     const exit_code_t code = report_failure(import, flush_error);
     const int64_t stored = report_int(&totals, "insertedCount");
     if (stored > 0) {
-        warn_of_unseen_keys(import);
+        import_warn_of_unseen_keys(&import->warnings);
     }
     print_totals(import, stored, code);
     bson_destroy(&totals);
     return code;
-}
-
-static exit_code_t open_rejects(import_t *import)
-{
-    const char *path = import->cli->options[OPTION_REJECTS];
-    if (!path) {
-        return EXIT_OK;
-    }
-    struct stat file_info;
-    if (stat(path, &file_info) == 0 && S_ISREG(file_info.st_mode) && file_info.st_size > 0) {
-        return cli_fail(import->cli, EXIT_USAGE,
-                        "%s exists already; name another file for the rejects", path);
-    }
-    import->rejects = fopen(path, "we");
-    if (!import->rejects) {
-        return cli_fail(import->cli, EXIT_USAGE, "cannot write %s: %s", path, strerror(errno));
-    }
-    return EXIT_OK;
 }
 
 static exit_code_t import_records(import_t *import)
@@ -402,14 +224,13 @@ static exit_code_t import_records(import_t *import)
     if (!import->writer) {
         return cli_fail_with(cli, &import->error);
     }
-    import->time_field = appshard_get_time_field(cli->router, cli->database, cli->name);
     appshard_writer_on_failure(import->writer, on_write_failure, import);
-    list_keys(import);
+    import_warnings_init(&import->warnings, cli, &import->input);
     interrupt_catch();
     add_records(import);
     const exit_code_t code = finish_import(import);
     appshard_writer_destroy(import->writer);
-    bson_free((void *)import->unseen_keys);
+    import_warnings_destroy(&import->warnings);
     return code;
 }
 
@@ -423,7 +244,7 @@ static exit_code_t import(cli_t *cli)
     if (code != EXIT_OK) {
         return code;
     }
-    code = open_rejects(&job);
+    code = rejects_open(cli, &job.rejects);
     if (code == EXIT_OK) {
         code = import_records(&job);
     }

@@ -29,9 +29,10 @@ static void print_resources_needed(const bson_t *reply)
     if (report_has(reply, "open_files_free")) {
         printf(", of %s that are free", figure_count(report_int(reply, "open_files_free")).text);
     }
-    puts(report_int(reply, "holds_writes")
-             ? "\nOn this standalone server, writes would wait while the copy is verified."
-             : "");
+    putchar('\n');
+    if (report_int(reply, "holds_writes")) {
+        puts("On this standalone server, writes would wait while the copy is verified.");
+    }
     if (report_has(reply, "min_seconds")) {
         printf("It would take %" PRId64
                " seconds at least, so that every program has noticed it.\n",

@@ -1,7 +1,7 @@
 #include "input/csv_header.h"
 
+#include "input/comma_list.h"
 #include "input/csv_cells.h"
-#include "input/reader.h"
 
 #include <ctype.h>
 
@@ -69,7 +69,7 @@ static bool starts_alike(const char *text, const char *other)
     }
 }
 
-/* A table may have a column of numbers for each year. */
+/* A table may have a column of numbers for each year, so a year is a plausible name. */
 static bool is_year(const char *name)
 {
     char *end;
@@ -83,7 +83,8 @@ static bool is_like_cell(const char *name, const char *cell)
     return kind == KIND_TEXT ? starts_alike(name, cell) : kind == cell_kind(cell);
 }
 
-/* The rows of a text that is no table differ in width, so this reads them all, whatever theirs. */
+/* Whether a name looks like most of the cells below it. A text that is no table has rows of any
+ * width, so this does not use sample_cell(), which would leave the wide ones out. */
 static bool is_like_its_column(const csv_sample_t *sample, size_t column)
 {
     const char *name = sample->header.cells[column];
@@ -114,7 +115,8 @@ static bool check_is_no_data(source_t *source, const csv_sample_t *sample)
     return true;
 }
 
-/* A name may start with "#" too, but the row below a header seldom has only text. */
+/* A column's name may start with "#" too. So the line counts as a comment only if the row below it
+ * has nothing but text, as a header has and a row of data seldom does. */
 static bool is_comment(const csv_sample_t *sample)
 {
     if (sample->count == 0 || sample->header.cells[0][0] != '#') {

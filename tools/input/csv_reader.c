@@ -3,6 +3,7 @@
  * documents. */
 #include "input/reader.h"
 
+#include "input/comma_list.h"
 #include "input/csv_cells.h"
 #include "input/csv_header.h"
 
@@ -139,6 +140,14 @@ static void order_columns(csv_t *csv)
     }
 }
 
+/* Whether the column's path goes on, after `offset` bytes, with this parent and its dot. */
+static bool is_nested_under(const csv_t *csv, size_t column, size_t offset, const char *parent,
+                            size_t parent_length)
+{
+    return csv->nests[column] &&
+           strncmp(csv->sample.header.cells[column] + offset, parent, parent_length + 1) == 0;
+}
+
 /* Appends the current row's cells for the columns from order[first] to before order[end]. The first
  * `offset` bytes of their names are the path of `doc`. Empty cells and empty documents are left
  * out. */
@@ -151,9 +160,7 @@ static void append_columns(const csv_t *csv, size_t first, size_t end, size_t of
         const size_t length = strcspn(name, csv->nests[column] ? "." : "");
         size_t next = first + 1;
         if (name[length] == '.') {
-            while (next < end && csv->nests[csv->order[next]] &&
-                   strncmp(csv->sample.header.cells[csv->order[next]] + offset, name, length + 1) ==
-                       0) {
+            while (next < end && is_nested_under(csv, csv->order[next], offset, name, length)) {
                 next++;
             }
             bson_t child = BSON_INITIALIZER;
@@ -299,21 +306,32 @@ static bool read_header(reader_t *reader, csv_t *csv)
     return true;
 }
 
-static bool check_columns(reader_t *reader, const csv_sample_t *sample)
+static bool check_header(source_t *source, const reader_options_t *options,
+                         const csv_sample_t *sample)
 {
-    source_t *source = &reader->source;
-    const reader_options_t *options = &reader->options;
     const row_t *header = &sample->header;
-    /* The source is past the sample, but a failure here is reported at the header's line. */
-    const uint64_t line = source->line;
-    source->line = header->line;
     if (header->problem) {
         return source_fail(source, "%s", header->problem);
     }
-    if ((!options->columns && !header_check_is_header(source, sample)) ||
-        !header_check_names(source, sample) ||
-        !header_check_has_columns(source, header, "--dates", options->date_fields) ||
-        !header_check_has_columns(source, header, "--text", options->text_fields)) {
+    if (!options->columns && !header_check_is_header(source, sample)) {
+        return false;
+    }
+    if (!header_check_names(source, sample)) {
+        return false;
+    }
+    if (!header_check_has_columns(source, header, "--dates", options->date_fields)) {
+        return false;
+    }
+    return header_check_has_columns(source, header, "--text", options->text_fields);
+}
+
+/* The source is past the sample, but a bad header is reported at its own line. */
+static bool check_columns(reader_t *reader, const csv_sample_t *sample)
+{
+    source_t *source = &reader->source;
+    const uint64_t line = source->line;
+    source->line = sample->header.line;
+    if (!check_header(source, &reader->options, sample)) {
         return false;
     }
     source->line = line;

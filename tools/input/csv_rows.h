@@ -25,7 +25,7 @@ typedef struct {
 /* Reads the next row that is not blank, for row_free(). At the end, and where the source fails, it
  * returns false and leaves the row zeroed. */
 bool row_read(source_t *source, const dialect_t *dialect, row_t *row);
-/* Leaves the row zeroed, and takes a zeroed one. */
+/* Leaves the row zeroed. A zeroed row may be freed again. */
 void row_free(row_t *row);
 
 /* Returns the separator that a first line such as "sep=;" names, and takes that line. Otherwise it

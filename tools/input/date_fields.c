@@ -1,5 +1,6 @@
 #include "input/date_fields.h"
 
+#include "input/comma_list.h"
 #include "input/dates.h"
 
 enum { MAX_PATH_BYTES = 1024 };
@@ -26,24 +27,28 @@ static char *text_of_value(const bson_iter_t *field)
     return NULL;
 }
 
-/* Returns NULL, or what a date must be. */
+/* Returns NULL on success, and otherwise a message that says what a date must be. */
 static const char *read_date(const char *text, const char *format, int64_t *time)
 {
     if (format) {
-        return date_from_format(text, format, time) ? NULL
-                                                    : "a date must fit --date-format, and have a "
-                                                      "year of four digits and a day that exists";
+        if (date_from_format(text, format, time)) {
+            return NULL;
+        }
+        return "a date must fit --date-format, and have a year of four digits and a day that "
+               "exists";
     }
     if (is_number_text(text)) {
-        return date_from_number(strtod(text, NULL), time)
-                   ? NULL
-                   : "that is an unlikely number of seconds or milliseconds since 1970; say what "
-                     "it is, as in --date-format %Y%m%d or %s";
+        if (date_from_number(strtod(text, NULL), time)) {
+            return NULL;
+        }
+        return "that is an unlikely number of seconds or milliseconds since 1970; say what "
+               "it is, as in --date-format %Y%m%d or %s";
     }
-    return date_from_iso(text, time)
-               ? NULL
-               : "a date must be ISO text such as 2026-12-25T08:00:00Z, or seconds or milliseconds "
-                 "since 1970; give --date-format for another spelling";
+    if (date_from_iso(text, time)) {
+        return NULL;
+    }
+    return "a date must be ISO text such as 2026-12-25T08:00:00Z, or seconds or milliseconds "
+           "since 1970; give --date-format for another spelling";
 }
 
 static bool append_as_date(reader_t *reader, input_record_t *record, const bson_iter_t *field,
@@ -78,8 +83,8 @@ static bool append_with_dates(reader_t *reader, input_record_t *record, bson_ite
         const bool needs_conversion = comma_list_has(date_fields, path, length) &&
                                       !BSON_ITER_HOLDS_DATE_TIME(field) &&
                                       !BSON_ITER_HOLDS_NULL(field);
-        const bool holds_dates =
-            BSON_ITER_HOLDS_DOCUMENT(field) && comma_list_matches(date_fields, path, length, true);
+        const bool holds_dates = BSON_ITER_HOLDS_DOCUMENT(field) &&
+                                 comma_list_has_path_within(date_fields, path, length);
         bson_iter_t inner;
         if (needs_conversion) {
             if (!append_as_date(reader, record, field, path, to)) {

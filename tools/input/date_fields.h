@@ -4,8 +4,8 @@
 
 #include "input/reader.h"
 
-/* Replaces the reader's document with such a copy; or gives the record a problem, and returns
- * false. */
+/* Replaces the reader's document with a copy in which those fields are dates. If one of them cannot
+ * be read as a date, it gives the record a problem and returns false. */
 bool date_fields_convert(reader_t *reader, input_record_t *record);
 
 #endif

@@ -14,8 +14,8 @@ enum {
     MIN_FORMATTED_YEAR = 1000, /* %Y also takes "26", and gives the year 26 for it. */
 };
 
-/* Below these lie days and minutes that are written as digits, such as 20261225 and 202612250800.
- * They stand for 1973 and 1980, and the upper limit for 2200. */
+/* The lower limits are in 1973 and 1980, so that a day or a minute in digits, such as 20261225 or
+ * 202612250800, is not taken for seconds or milliseconds. The upper limit is in 2200. */
 static const double MIN_SECONDS = 1e8;
 static const double MIN_MILLISECONDS = 315532800e3;
 static const double MAX_SECONDS = 7258118400;
@@ -27,6 +27,7 @@ typedef struct {
     bool has_zone;
 } date_t;
 
+/* Parses the start of the remaining text by a format of strptime(). A failure changes nothing. */
 static bool take(date_t *date, const char *format)
 {
     struct tm time = date->time;
@@ -93,19 +94,31 @@ static bool parse_iso(const char *text, date_t *date)
     if (!take(date, "%Y-%m-%d") && !take(date, "%Y/%m/%d")) {
         return false;
     }
-    return is_at_end(date) || (!isdigit((unsigned char)*date->rest) && take_time(date));
+    if (is_at_end(date)) {
+        return true;
+    }
+    if (isdigit((unsigned char)*date->rest)) {
+        return false;
+    }
+    return take_time(date);
 }
 
 bool date_from_iso(const char *text, int64_t *milliseconds)
 {
     date_t date;
-    return parse_iso(text, &date) && to_milliseconds(&date, milliseconds);
+    if (!parse_iso(text, &date)) {
+        return false;
+    }
+    return to_milliseconds(&date, milliseconds);
 }
 
 bool date_from_zoned_iso(const char *text, int64_t *milliseconds)
 {
     date_t date;
-    return parse_iso(text, &date) && date.has_zone && to_milliseconds(&date, milliseconds);
+    if (!parse_iso(text, &date) || !date.has_zone) {
+        return false;
+    }
+    return to_milliseconds(&date, milliseconds);
 }
 
 bool date_from_format(const char *text, const char *format, int64_t *milliseconds)

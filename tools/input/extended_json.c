@@ -58,6 +58,7 @@ static bool pair_in(const bson_t *object, const char *key, bson_t *pair)
     return object_in(object, key, pair) && bson_count_keys(pair) == 2;
 }
 
+/* strtoll() and strtod() would accept an empty text, and leading spaces. */
 static bool starts_as_number(const char *text)
 {
     return text && text[0] != '\0' && !isspace((unsigned char)text[0]);
@@ -77,15 +78,22 @@ static bool parse_integer(const char *text, int64_t *value)
 static bool append_int32(const field_t *field)
 {
     int64_t value;
-    return parse_integer(text_in(field->object, "$numberInt"), &value) && value >= INT32_MIN &&
-           value <= INT32_MAX && BSON_APPEND_INT32(field->doc, field->key, (int32_t)value);
+    if (!parse_integer(text_in(field->object, "$numberInt"), &value)) {
+        return false;
+    }
+    if (value < INT32_MIN || value > INT32_MAX) {
+        return false;
+    }
+    return BSON_APPEND_INT32(field->doc, field->key, (int32_t)value);
 }
 
 static bool append_int64(const field_t *field)
 {
     int64_t value;
-    return parse_integer(text_in(field->object, "$numberLong"), &value) &&
-           BSON_APPEND_INT64(field->doc, field->key, value);
+    if (!parse_integer(text_in(field->object, "$numberLong"), &value)) {
+        return false;
+    }
+    return BSON_APPEND_INT64(field->doc, field->key, value);
 }
 
 static bool append_double(const field_t *field)
@@ -98,15 +106,20 @@ static bool append_double(const field_t *field)
     errno = 0;
     const double value = strtod(text, &end);
     const bool overflows = errno == ERANGE && isinf(value);
-    return *end == '\0' && !overflows && BSON_APPEND_DOUBLE(field->doc, field->key, value);
+    if (*end != '\0' || overflows) {
+        return false;
+    }
+    return BSON_APPEND_DOUBLE(field->doc, field->key, value);
 }
 
 static bool append_decimal(const field_t *field)
 {
     const char *text = text_in(field->object, "$numberDecimal");
     bson_decimal128_t value;
-    return text && bson_decimal128_from_string(text, &value) &&
-           BSON_APPEND_DECIMAL128(field->doc, field->key, &value);
+    if (!text || !bson_decimal128_from_string(text, &value)) {
+        return false;
+    }
+    return BSON_APPEND_DECIMAL128(field->doc, field->key, &value);
 }
 
 static bool append_object_id(const field_t *field)
@@ -126,7 +139,10 @@ static bool append_date(const field_t *field)
     int64_t time;
     const bool is_date =
         text ? date_from_zoned_iso(text, &time) : integer_in(field->object, "$date", &time);
-    return is_date && BSON_APPEND_DATE_TIME(field->doc, field->key, time);
+    if (!is_date) {
+        return false;
+    }
+    return BSON_APPEND_DATE_TIME(field->doc, field->key, time);
 }
 
 static bool append_base64(const field_t *field, const char *base64, const char *subtype)
@@ -148,8 +164,10 @@ static bool append_base64(const field_t *field, const char *base64, const char *
 static bool append_binary(const field_t *field)
 {
     bson_t parts;
-    return pair_in(field->object, "$binary", &parts) &&
-           append_base64(field, text_in(&parts, "base64"), text_in(&parts, "subType"));
+    if (!pair_in(field->object, "$binary", &parts)) {
+        return false;
+    }
+    return append_base64(field, text_in(&parts, "base64"), text_in(&parts, "subType"));
 }
 
 static bool append_legacy_binary(const field_t *field)
@@ -180,18 +198,22 @@ static bool append_uuid(const field_t *field)
     return BSON_APPEND_BINARY(field->doc, field->key, BSON_SUBTYPE_UUID, bytes, sizeof bytes);
 }
 
-/* libbson would leave out an option that it does not know. */
+/* An unknown option is refused, because libbson would silently leave it out. */
 static bool append_pattern(const field_t *field, const char *pattern, const char *options)
 {
-    return pattern && options && !options[strspn(options, "ilmsux")] &&
-           BSON_APPEND_REGEX(field->doc, field->key, pattern, options);
+    if (!pattern || !options || options[strspn(options, "ilmsux")]) {
+        return false;
+    }
+    return BSON_APPEND_REGEX(field->doc, field->key, pattern, options);
 }
 
 static bool append_regex(const field_t *field)
 {
     bson_t parts;
-    return pair_in(field->object, "$regularExpression", &parts) &&
-           append_pattern(field, text_in(&parts, "pattern"), text_in(&parts, "options"));
+    if (!pair_in(field->object, "$regularExpression", &parts)) {
+        return false;
+    }
+    return append_pattern(field, text_in(&parts, "pattern"), text_in(&parts, "options"));
 }
 
 static bool append_legacy_regex(const field_t *field)
@@ -213,29 +235,41 @@ static bool append_timestamp(const field_t *field)
     bson_t parts;
     uint32_t seconds;
     uint32_t increment;
-    return pair_in(field->object, "$timestamp", &parts) && unsigned_in(&parts, "t", &seconds) &&
-           unsigned_in(&parts, "i", &increment) &&
-           BSON_APPEND_TIMESTAMP(field->doc, field->key, seconds, increment);
+    if (!pair_in(field->object, "$timestamp", &parts)) {
+        return false;
+    }
+    if (!unsigned_in(&parts, "t", &seconds) || !unsigned_in(&parts, "i", &increment)) {
+        return false;
+    }
+    return BSON_APPEND_TIMESTAMP(field->doc, field->key, seconds, increment);
 }
 
 static bool append_code(const field_t *field)
 {
     const char *code = text_in(field->object, "$code");
-    return code && BSON_APPEND_CODE(field->doc, field->key, code);
+    if (!code) {
+        return false;
+    }
+    return BSON_APPEND_CODE(field->doc, field->key, code);
 }
 
 static bool append_code_with_scope(const field_t *field)
 {
     const char *code = text_in(field->object, "$code");
     bson_t scope;
-    return code && object_in(field->object, "$scope", &scope) &&
-           BSON_APPEND_CODE_WITH_SCOPE(field->doc, field->key, code, &scope);
+    if (!code || !object_in(field->object, "$scope", &scope)) {
+        return false;
+    }
+    return BSON_APPEND_CODE_WITH_SCOPE(field->doc, field->key, code, &scope);
 }
 
 static bool append_symbol(const field_t *field)
 {
     const char *symbol = text_in(field->object, "$symbol");
-    return symbol && BSON_APPEND_SYMBOL(field->doc, field->key, symbol);
+    if (!symbol) {
+        return false;
+    }
+    return BSON_APPEND_SYMBOL(field->doc, field->key, symbol);
 }
 
 static bool append_pointer(const field_t *field)
@@ -246,30 +280,40 @@ static bool append_pointer(const field_t *field)
         return false;
     }
     const char *collection = text_in(&parts, "$ref");
-    return collection && BSON_ITER_HOLDS_OID(&id) &&
-           BSON_APPEND_DBPOINTER(field->doc, field->key, collection, bson_iter_oid(&id));
+    if (!collection || !BSON_ITER_HOLDS_OID(&id)) {
+        return false;
+    }
+    return BSON_APPEND_DBPOINTER(field->doc, field->key, collection, bson_iter_oid(&id));
 }
 
 static bool append_min_key(const field_t *field)
 {
     int64_t value;
-    return integer_in(field->object, "$minKey", &value) && value == 1 &&
-           BSON_APPEND_MINKEY(field->doc, field->key);
+    if (!integer_in(field->object, "$minKey", &value) || value != 1) {
+        return false;
+    }
+    return BSON_APPEND_MINKEY(field->doc, field->key);
 }
 
 static bool append_max_key(const field_t *field)
 {
     int64_t value;
-    return integer_in(field->object, "$maxKey", &value) && value == 1 &&
-           BSON_APPEND_MAXKEY(field->doc, field->key);
+    if (!integer_in(field->object, "$maxKey", &value) || value != 1) {
+        return false;
+    }
+    return BSON_APPEND_MAXKEY(field->doc, field->key);
 }
 
 static bool append_undefined(const field_t *field)
 {
     bson_iter_t value;
-    return bson_iter_init_find(&value, field->object, "$undefined") &&
-           BSON_ITER_HOLDS_BOOL(&value) && bson_iter_bool(&value) &&
-           BSON_APPEND_UNDEFINED(field->doc, field->key);
+    if (!bson_iter_init_find(&value, field->object, "$undefined")) {
+        return false;
+    }
+    if (!BSON_ITER_HOLDS_BOOL(&value) || !bson_iter_bool(&value)) {
+        return false;
+    }
+    return BSON_APPEND_UNDEFINED(field->doc, field->key);
 }
 
 typedef struct {

@@ -28,7 +28,8 @@ static void note_problem(json_builder_t *builder, const char *format, ...)
     va_end(arguments);
 }
 
-/* Counts what is about to be stored. After a problem nothing more is, which bounds the memory. */
+/* Counts bytes that are about to be stored, and returns whether they may be. Nothing is stored
+ * after a problem, which bounds the memory. */
 static bool has_room(json_builder_t *builder, size_t bytes)
 {
     builder->bytes += bytes;
@@ -82,8 +83,10 @@ static bool append_integer(bson_t *doc, const char *key, const char *text)
     const int64_t value = strtoll(text, NULL, 10);
     if (errno == ERANGE) {
         bson_decimal128_t decimal;
-        return bson_decimal128_from_string(text, &decimal) &&
-               BSON_APPEND_DECIMAL128(doc, key, &decimal);
+        if (!bson_decimal128_from_string(text, &decimal)) {
+            return false;
+        }
+        return BSON_APPEND_DECIMAL128(doc, key, &decimal);
     }
     if (value >= INT32_MIN && value <= INT32_MAX) {
         return BSON_APPEND_INT32(doc, key, (int32_t)value);
@@ -97,7 +100,10 @@ static bool append_number(bson_t *doc, const char *key, const char *text)
         return append_integer(doc, key, text);
     }
     const double value = strtod(text, NULL);
-    return isfinite(value) && BSON_APPEND_DOUBLE(doc, key, value);
+    if (!isfinite(value)) {
+        return false;
+    }
+    return BSON_APPEND_DOUBLE(doc, key, value);
 }
 
 static int on_number(void *builder, const char *digits, size_t length)
@@ -178,7 +184,7 @@ static int compare_keys(const void *left, const void *right)
     return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-/* The server would store both values, and each reader would then pick another. */
+/* The server would store both values of a repeated key, and clients differ in which they read. */
 static void check_keys_differ(json_builder_t *builder, json_level_t *level)
 {
     if (!level->keys) {

@@ -68,6 +68,8 @@ static size_t length_by_braces(source_t *source)
     return 0;
 }
 
+/* Makes a record of the next `length` bytes, which is a bad one if `problem` is not NULL. A length
+ * of 0 means that a bad record's end was not found, so the whole source fails. */
 static bool take_record(reader_t *reader, input_record_t *record, size_t length,
                         const char *problem)
 {
@@ -128,8 +130,10 @@ static bool next_record(reader_t *reader, input_record_t *record)
     /* Among lines of objects, a line that starts with a bracket is a bad one, such as "[WARN]". */
     const int first = json->has_arrays ? skip_to_element(source, json) : skip_space(source);
     if (first == EOF) {
-        return json->in_array &&
-               source_fail(source, "the JSON array does not end; the file may be cut short");
+        if (json->in_array) {
+            return source_fail(source, "the JSON array does not end; the file may be cut short");
+        }
+        return false;
     }
     if (first == '{') {
         return next_object(reader, record);

@@ -3,7 +3,6 @@
 #include "input/json_text.h"
 
 #include "input/json_builder.h"
-#include "input/reader.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -54,7 +53,8 @@ static bool has_word(source_t *source, size_t at, const char *word)
     return true;
 }
 
-/* Moves past a part of a string, or else past one byte. */
+/* The length of the next piece to feed: as much of a string as is available, or else one byte. It
+ * updates `in_string` to the end of that piece. */
 static size_t piece_length(parsing_t *parsing)
 {
     source_t *source = parsing->source;
@@ -128,7 +128,7 @@ static bool has_lone_surrogate(const char *text, size_t length)
     return false;
 }
 
-static json_value_t completed(const parsing_t *parsing)
+static json_value_t check_complete_value(const parsing_t *parsing)
 {
     const char *text = parsing->source->next;
     if (!bson_utf8_validate(text, parsing->at, false)) {
@@ -165,11 +165,15 @@ static json_value_t run_parser(parsing_t *parsing, bool (*feed_more)(parsing_t *
             return failure(JSON_MALFORMED, 0, "the JSON object does not end");
         }
     } while (feed_more(parsing));
-    return parsing->builder.is_complete ? completed(parsing) : syntax_error(parsing);
+    if (!parsing->builder.is_complete) {
+        return syntax_error(parsing);
+    }
+    return check_complete_value(parsing);
 }
 
 static json_value_t parse(source_t *source, bson_t *doc, bool (*feed_more)(parsing_t *))
 {
+    /* The builder is large, and an initialiser would clear all of it for each record. */
     parsing_t parsing;
     parsing.source = source;
     parsing.at = 0;
@@ -184,7 +188,7 @@ static json_value_t parse(source_t *source, bson_t *doc, bool (*feed_more)(parsi
     return value;
 }
 
-/* To look for the words is slow, so only a text that is no JSON without them is read that way. */
+/* Looking for NaN and Infinity is slow, so it is done only for a text that has failed as JSON. */
 json_value_t json_parse_next(source_t *source, bson_t *doc)
 {
     const json_value_t value = parse(source, doc, feed_as_written);

@@ -1,4 +1,4 @@
-/* What the formats share: detects a file's format and encoding. */
+/* Detects a file's format and encoding, and passes each call on to the reader of that format. */
 #include "input/reader.h"
 
 #include "base/encoding.h"
@@ -27,29 +27,6 @@ bool record_fail(reader_t *reader, input_record_t *record, const char *format, .
     return false;
 }
 
-bool comma_list_matches(const char *list, const char *name, size_t length, bool or_below)
-{
-    while (list && *list) {
-        list += strspn(list, " ");
-        size_t item = strcspn(list, ",");
-        const char *rest = list + item + (list[item] ? 1 : 0);
-        while (item > 0 && list[item - 1] == ' ') {
-            item--;
-        }
-        if (item >= length && memcmp(list, name, length) == 0 &&
-            (item == length || (or_below && list[length] == '.'))) {
-            return true;
-        }
-        list = rest;
-    }
-    return false;
-}
-
-bool comma_list_has(const char *list, const char *name, size_t length)
-{
-    return comma_list_matches(list, name, length, false);
-}
-
 static bool has_at(const source_t *source, size_t offset, const char *bytes)
 {
     return source->available >= offset + strlen(bytes) &&
@@ -63,7 +40,8 @@ static bool starts_with_id(const source_t *source)
     return has_at(source, 5, "_id");
 }
 
-/* The length's highest byte is 0 or 1 below 32 MB. */
+/* A document is below 32 MB, so the highest byte of its length is 0 or 1. The type of its first
+ * field follows, and then a name that is not empty. */
 static bool looks_like_bson(const source_t *source)
 {
     const uint8_t *bytes = (const uint8_t *)source->next;

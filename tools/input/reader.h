@@ -75,12 +75,4 @@ void csv_reader_open(reader_t *reader, char separator);
 bool record_fail(reader_t *reader, input_record_t *record, const char *format, ...)
     BSON_GNUC_PRINTF(3, 4);
 
-/* Whether a list such as "a, b.c" has this name. A NULL list has none. */
-bool comma_list_has(const char *list, const char *name, size_t length);
-/* The same, but with `or_below` a path under that name counts too. */
-bool comma_list_matches(const char *list, const char *name, size_t length, bool or_below);
-
-#define NOT_UTF8                                                                                   \
-    "the text is not UTF-8; save it as that, or name its encoding, as in --encoding windows-1252"
-
 #endif

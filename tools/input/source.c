@@ -89,7 +89,8 @@ static size_t read_file(source_t *source, char *to)
     return (size_t)count;
 }
 
-/* Returns 0 also where it has only taken input. */
+/* Returns how many bytes it has decompressed. That can be 0 before the end, where it has only
+ * consumed or read input. */
 static size_t read_inflated(source_t *source, char *to)
 {
     z_stream *stream = source->inflater;

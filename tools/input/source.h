@@ -10,6 +10,9 @@
 /* The limit on the text of one line, row or JSON object, which bounds the buffer. */
 enum { MAX_RECORD_BYTES = 32 << 20 };
 
+#define NOT_UTF8                                                                                   \
+    "the text is not UTF-8; save it as that, or name its encoding, as in --encoding windows-1252"
+
 typedef struct {
     FILE *file;
     char *buffer;
