@@ -3,7 +3,7 @@
  *
  *   server-probe free-port               prints a port that nothing listens on
  *   server-probe wait PORT PID           waits until that process answers there
- *   server-probe initiate NAME PORT...   makes a replica set, and waits for the first to be primary
+ *   server-probe initiate NAME PORT...   makes a replica set, and waits until it has a primary
  *   server-probe run PORT DATABASE JSON  runs a command, and prints the reply
  *
  * $PROBE_USER is NAME:PASSWORD, and $PROBE_OPTIONS has more options for the URI. */
@@ -140,6 +140,18 @@ static bool initiate(const char *name, char *const *ports, int count)
     return true;
 }
 
+static bool print_json(const bson_t *reply)
+{
+    char *text = bson_as_relaxed_extended_json(reply, NULL);
+    if (!text) {
+        fputs("server-probe: the reply is not valid UTF-8, so it has no JSON form\n", stderr);
+        return false;
+    }
+    printf("%s\n", text);
+    bson_free(text);
+    return true;
+}
+
 static bool print_reply(const char *port, const char *database, const char *json)
 {
     bson_error_t error;
@@ -149,11 +161,9 @@ static bool print_reply(const char *port, const char *database, const char *json
         return false;
     }
     bson_t reply;
-    const bool ok = run_command(port, database, command, &reply, &error);
+    bool ok = run_command(port, database, command, &reply, &error);
     if (ok) {
-        char *text = bson_as_relaxed_extended_json(&reply, NULL);
-        printf("%s\n", text);
-        bson_free(text);
+        ok = print_json(&reply);
     } else {
         fprintf(stderr, "%s\n", error.message);
     }
@@ -162,21 +172,12 @@ static bool print_reply(const char *port, const char *database, const char *json
     return ok;
 }
 
-static void ignore_log(mongoc_log_level_t level, const char *domain, const char *message,
-                       void *context)
-{
-    (void)level;
-    (void)domain;
-    (void)message;
-    (void)context;
-}
-
 int main(int argc, char **argv)
 {
     const char *verb = argc > 1 ? argv[1] : "";
     bool ok = false;
     mongoc_init();
-    mongoc_log_set_handler(ignore_log, NULL);
+    mongoc_log_set_handler(NULL, NULL);
     if (strcmp(verb, "free-port") == 0) {
         ok = print_free_port();
     } else if (strcmp(verb, "wait") == 0 && argc == 4) {
