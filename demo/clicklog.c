@@ -37,7 +37,7 @@ static bool show_one_visitor(demo_t *demo, appshard_collection_t *clicks)
 {
     printf("\n2. Follow one visitor\n\n");
     const visitor_t visitor = click_visitor(&demo->log, 0);
-    bson_t *filter = BCON_NEW("uid", BCON_UTF8(visitor.text));
+    bson_t *filter = visitor_filter(&demo->log, 0);
     bson_t *opts = narrow_find_options();
     bson_t *command = BCON_NEW("find", "clicks", "filter", BCON_DOCUMENT(filter));
     bson_concat(command, opts);

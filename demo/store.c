@@ -121,7 +121,8 @@ static uint64_t hash_bytes(const uint8_t *bytes, size_t length)
     return hash_u64(hash);
 }
 
-uint64_t row_digest(const bson_t *row)
+/* Hashes a row's fields, in any order. It leaves out `_id`, since each store makes its own. */
+static uint64_t row_digest(const bson_t *row)
 {
     uint64_t sum = 0;
     bson_iter_t field;

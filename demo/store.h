@@ -46,9 +46,8 @@ bson_t *narrow_find_options(void);
 /* A filter on the uid of this click, for bson_destroy(). */
 bson_t *visitor_filter(const click_log_t *log, int64_t number);
 
-/* A hash of a row's fields, in any order. It leaves out `_id`, since each store makes its own. */
-uint64_t row_digest(const bson_t *row);
-/* Reads a find to its end. `digest` is the sum of the rows' digests, and so 0 for no rows. */
+/* Reads a find to its end. `digest` is a hash of the rows, which depends neither on their order nor
+ * on that of their fields, nor on `_id`. It is 0 for no rows. */
 bool store_find(const store_t *store, const bson_t *filter, const bson_t *opts, uint64_t *digest,
                 bson_error_t *error);
 /* Counts all documents. Returns -1 after a failure. */
