@@ -28,7 +28,7 @@ static const char *increment(caller_t *caller, const char *name, bool upsert)
 static bool raise_by_update(caller_t *caller, counter_t *counter, const char *name)
 {
     const bool upsert = counter->increments.acknowledged == 0;
-    /* The server tries an upsert again that has lost a race, but not one of many documents. */
+    /* The server retries an upsert that has lost a race, but not in an update of many. */
     const char *op = upsert || choose(caller, 2) ? "update_one" : "update_many";
     counter->increments.attempted++;
     const bson_t *result = call_write(

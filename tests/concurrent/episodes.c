@@ -96,8 +96,8 @@ static void wait_for_pending(const schedule_t *schedule)
     }
 }
 
-/* A gated switch waits ten seconds for each writer that could not sign off, so the disturbances
- * that cause those must stop at last. */
+/* A gated switch waits ten seconds for each writer that could not sign off. So once a disturbance
+ * that leaves such writers has hit a few times, it is left out to let the migration end. */
 static bool would_starve_migration(const schedule_t *schedule, const score_t *score)
 {
     const disturbance_t *disturbance = score->disturbance;
@@ -130,7 +130,8 @@ static void end_disturbances(schedule_t *schedule)
     }
 }
 
-/* Calm comes first, in which the workers race at full speed and no call may fail. */
+/* An episode begins without disturbances, so that the workers also race at full speed. No call may
+ * fail in that phase. */
 static void run_episode(schedule_t *schedule)
 {
     let_workers_run(schedule->history);

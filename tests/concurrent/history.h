@@ -59,7 +59,7 @@ typedef struct {
     char violation[4000];
 } history_t;
 
-/* Both are zeroed, and shared with every process that is forked afterwards. */
+/* Returns zeroed memory that is shared with every process that is forked afterwards. */
 void *shared_new(size_t bytes);
 void shared_destroy(void *memory, size_t bytes);
 

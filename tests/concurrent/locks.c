@@ -9,9 +9,9 @@ enum { TURNS_PER_LOCK = 4, LAPSE_MILLISECONDS = 5000 };
 typedef struct {
     shared_int_t creators;
     shared_int_t grants;
-    shared_int_t holder;       /* The token whose claim was granted. */
-    _Atomic bool has_claim;    /* One was answered, so the lock is taken. */
-    _Atomic bool may_be_twice; /* See note_duration(). */
+    shared_int_t holder;            /* The token whose claim was granted. */
+    _Atomic bool has_claim;         /* A claim was answered, so the lock is taken. */
+    _Atomic bool may_be_duplicated; /* See note_duration(). */
     /* By token. A claim stays open if it was granted or its outcome is unknown. */
     _Atomic bool claim_is_open[TURNS_PER_LOCK + 1];
 } lock_t;
@@ -22,7 +22,7 @@ static void note_duration(const caller_t *caller, lock_t *lock, int64_t start)
 {
     if (caller->history->target->upsert_lock_lapses &&
         now_in_milliseconds() - start >= LAPSE_MILLISECONDS) {
-        lock->may_be_twice = true;
+        lock->may_be_duplicated = true;
     }
 }
 
@@ -69,7 +69,7 @@ static bool compete(caller_t *caller, int64_t turn)
         return false;
     }
     const bool is_answered = claim(caller, lock, name, turn % TURNS_PER_LOCK + 1);
-    return is_answered && !lock->may_be_twice;
+    return is_answered && !lock->may_be_duplicated;
 }
 
 static void check_lock(caller_t *caller, const lock_t *lock, const char *name, stored_t stored)
@@ -97,7 +97,7 @@ static void check_locks(caller_t *caller, int64_t turns)
     const lock_t *locks = caller->ledger;
     stored_t *stored = read_stored(caller, KIND, turns);
     for (int64_t i = 0; i < turns; i++) {
-        if (!locks[i].may_be_twice || stored[i].copies <= 1) {
+        if (!locks[i].may_be_duplicated || stored[i].copies <= 1) {
             check_lock(caller, &locks[i], name_of(KIND, i), stored[i]);
         }
     }

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The checks before a run take about as many commands as the first of these. */
+/* The minimum is about what a migration's checks take, so that the kill comes after them. */
 enum { MIN_COMMANDS_BEFORE_KILL = 25, MAX_MORE_COMMANDS = 200 };
 
 /* The steps are an adoption that is killed, one that is not, and then the same for an unsplit. */

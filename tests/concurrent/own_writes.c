@@ -8,8 +8,8 @@
 /* The document's `v` after its insert and after its update, and a value for its absence. */
 enum { INSERTED = 0, UPDATED = 1, ABSENT = -1 };
 
-/* The document is in the first state, unless a write with an unknown outcome has led to the second.
- */
+/* The document is in the acknowledged state, unless a write with an unknown outcome has taken it to
+ * the attempted one. */
 typedef struct {
     _Atomic bool has_begun;
     shared_int_t acknowledged;

@@ -1,6 +1,5 @@
 /* Decides whether the two sides of the differential test agree. They must give the same answer and
- * hold the same documents, except where MongoDB leaves a choice or the manual lists
- * a difference. */
+ * hold the same documents, unless MongoDB leaves a choice or the manual lists a difference. */
 #include "differential/compare.h"
 
 #include "support/json.h"
@@ -138,7 +137,7 @@ static bool is_batch(const bson_t *step)
     return op_is_one_of(step, " bulk transaction ") || has(step, "doc.updates");
 }
 
-/* A read that an index covers returns fields in the order of the index, not of the document. */
+/* A read from a covering index returns fields in the order of the index, not of the document. */
 static bool differs_only_in_field_order(const comparison_t *comparison,
                                         const step_outcome_t *outcome)
 {

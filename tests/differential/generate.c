@@ -25,6 +25,8 @@ static bool chance(unsigned percent)
     ((const char *const[]){__VA_ARGS__}[random_below(sizeof((const char *const[]){__VA_ARGS__}) /  \
                                                      sizeof(const char *))])
 
+/* ---- Values and documents ---- */
+
 static const char *key_value(void)
 {
     if (chance(60)) {
@@ -118,6 +120,8 @@ static const char *new_document(void)
     return document_with(fresh_id());
 }
 
+/* ---- Filters ---- */
+
 static const char *filter(unsigned depth);
 
 static const char *condition(const char *field)
@@ -180,6 +184,8 @@ static const char *top_filter(void)
                ? PICK("{'uid': {'$bad': 1}}", "{'uid': 'a', 'big': {'$in': 5}}", "{'$or': []}")
                : filter(0);
 }
+
+/* ---- Reads ---- */
 
 static const char *collation(void)
 {
@@ -317,6 +323,8 @@ static const char *read_step(void)
     }
 }
 
+/* ---- Writes ---- */
+
 /* Sets `opts` to any options that the update needs, such as its array filters. */
 static const char *update(bool may_fail, const char **opts)
 {
@@ -409,24 +417,12 @@ static const char *positional_step(void)
 /* The id may be taken by a document that the rest of the filter does not match. */
 static const char *upsert_by_id_step(void)
 {
-    /* An id that is yet to be given would come again in an insert. */
+    /* The id is one that has been given out, since a later insert would repeat any other. */
     const unsigned id = next_id > 0 ? random_below(next_id) : next_id++;
     const char *also = maybe_field(50, "w");
     return text_of("{'op': 'update_one', 'filter': {%s'_id': %u}, 'doc': {'$inc': {'big': 1}, "
                    "'$setOnInsert': {'uid': %s}}, 'opts': {'upsert': true}}",
                    also, id, key_value());
-}
-
-/* The program's index has the key pattern of the layout's own, and leaves documents out. */
-static void add_hint_by_key_pattern(bson_t *history)
-{
-    push(history, json("{'op': 'drop_index', 'name': 'uid_1'}"));
-    push(history, json("%s", raw_step("'createIndexes': 'things', 'indexes': [{'key': {'uid': 1}, "
-                                      "'name': 'some', 'sparse': true}], ")));
-    const char *op = PICK("'op': 'find'", "'op': 'update_many', 'doc': {'$inc': {'big': 1}}");
-    push(history, json("{%s, 'filter': {'uid': %s}, 'opts': {'hint': {'uid': 1}}}", op,
-                       PICK("'a'", "'b'", "7")));
-    push(history, json("{'op': 'drop_index', 'name': 'some'}"));
 }
 
 static const char *find_and_modify_step(void)
@@ -504,8 +500,9 @@ static const char *old_change_step(void)
                    where, doc, multi, PICK("true", "false", "false"));
 }
 
-/* Neighbours of one kind, which the library sends together. They often name the same document. */
-static const char *like_steps(void)
+/* Makes a run of updates or of deletes for a bulk, since the library sends such a run together. The
+ * steps often name the same document. */
+static const char *steps_of_one_kind(void)
 {
     const bool deletes = chance(25);
     const char *steps = NULL;
@@ -531,7 +528,7 @@ static const char *bulk_step(void)
 {
     const bool was_deterministic = must_be_deterministic;
     must_be_deterministic = true;
-    const char *steps = chance(50) ? like_steps() : change_step();
+    const char *steps = chance(50) ? steps_of_one_kind() : change_step();
     for (unsigned count = random_below(6); count > 0; count--) {
         const char *step =
             chance(40) ? text_of("{'op': 'insert_one', 'doc': %s}", new_document()) : change_step();
@@ -566,6 +563,8 @@ static const char *raw_change_step(void)
                             was_deterministic ? "" : "'maxTimeMS': 60000, ", maybe_unordered()));
 }
 
+/* ---- Indexes, transactions and whole histories ---- */
+
 static const char *schema_step(void)
 {
     if (chance(50)) {
@@ -580,6 +579,19 @@ static const char *schema_step(void)
                ? "{'op': 'drop'}"
                : PICK("{'op': 'list_indexes'}", "{'op': 'drop_index', 'name': 'v_1'}",
                       "{'op': 'drop_index', 'name': 'uid_1'}", "{'op': 'drop_index', 'name': '*'}");
+}
+
+/* Adds steps that hint at a sparse index of the program's by its key pattern. The layout's own
+ * index has the same pattern and is not sparse, so using it could match other documents. */
+static void add_hint_by_key_pattern(bson_t *history)
+{
+    push(history, json("{'op': 'drop_index', 'name': 'uid_1'}"));
+    push(history, json("%s", raw_step("'createIndexes': 'things', 'indexes': [{'key': {'uid': 1}, "
+                                      "'name': 'some', 'sparse': true}], ")));
+    const char *op = PICK("'op': 'find'", "'op': 'update_many', 'doc': {'$inc': {'big': 1}}");
+    push(history, json("{%s, 'filter': {'uid': %s}, 'opts': {'hint': {'uid': 1}}}", op,
+                       PICK("'a'", "'b'", "7")));
+    push(history, json("{'op': 'drop_index', 'name': 'some'}"));
 }
 
 static const char *any_step(void)

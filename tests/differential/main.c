@@ -140,15 +140,6 @@ static bool compare_seed(suite_t *suite, const char *uri, uint64_t seed)
     return report == NULL;
 }
 
-static void ignore_log(mongoc_log_level_t level, const char *domain, const char *message,
-                       void *context)
-{
-    (void)level;
-    (void)domain;
-    (void)message;
-    (void)context;
-}
-
 int main(int argc, char **argv)
 {
     if (argc < 5) {
@@ -157,7 +148,7 @@ int main(int argc, char **argv)
     }
     static suite_t suite;
     mongoc_init();
-    mongoc_log_set_handler(ignore_log, NULL);
+    mongoc_log_set_handler(NULL, NULL);
     read_layouts(&suite, argv[1]);
 #ifdef THROUGH_LIBRARY
     suite.router = appshard_new(argv[1], NULL);

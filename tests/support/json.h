@@ -32,8 +32,8 @@ void push(bson_t *array, const bson_t *doc);
 typedef enum {
     IN_ORDER = 0,
     ANY_ORDER = 1,       /* of the top level's elements or fields */
-    ANY_FIELD_ORDER = 4, /* in every document */
     ANY_NUMBER_TYPE = 2, /* 1 and 1.0 are alike */
+    ANY_FIELD_ORDER = 4, /* in every document */
 } leniency_t;
 
 /* A text that is the same for two documents if they count as equal. `leniency` is a union of the

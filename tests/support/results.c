@@ -35,8 +35,8 @@ static const char *reply_text(const bson_t *step, const bson_t *reply, unsigned 
 static const char *docs_text(const bson_t *step, const bson_t *docs, unsigned leniency)
 {
     const char *text = json_text(step);
-    const bool sorted = has(step, "opts.sort") || has(step, "doc.sort") ||
-                        (strstr(text, "\"$sort\"") && !has(step, "any_order"));
+    const bool sorted =
+        has(step, "opts.sort") || has(step, "doc.sort") || strstr(text, "\"$sort\"");
     const bool windowed =
         has(step, "opts.limit") || has(step, "opts.skip") || has(step, "set_limit");
     if (docs && !sorted && windowed) {

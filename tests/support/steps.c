@@ -218,7 +218,8 @@ static bool deprecated(step_call_t *call)
     bson_free((void *)docs);
     return with_last_error(call, ok);
 #else
-    return call != NULL;
+    (void)call;
+    return true;
 #endif
 }
 
@@ -398,12 +399,19 @@ static bool try_transaction(step_call_t *call)
     return ok;
 }
 
+/* The last text matches the server's "please retry", with or without a capital. */
+static bool is_transient_failure(const char *text)
+{
+    return strstr(text, "resharded during the transaction") ||
+           strstr(text, "TransientTransactionError") || strstr(text, "Unable to acquire") ||
+           strstr(text, "lease retry");
+}
+
 /* With RETRY_TRANSACTIONS set, a transaction that a reshard or a new collection has interrupted
- * starts again, as it would in a program. The time limit is that of the
- * driver's with_transaction.
+ * starts again, as it would in a program. The time limit is that of the driver's with_transaction.
  *
  * An unordered bulk goes on after a write error has aborted its transaction, and the server calls
- * that transient too. It happens on every run, so it gets only a few. */
+ * that transient too. It happens on every run, so such a transaction gets only a few runs. */
 static bool transaction(step_call_t *call)
 {
     const int64_t deadline = bson_get_monotonic_time() + INT64_C(120000000);
@@ -411,10 +419,7 @@ static bool transaction(step_call_t *call)
     for (;;) {
         const bool ok = try_transaction(call);
         const char *text = text_of("%s %s", json_text(call->result), ok ? "" : call->error.message);
-        const bool transient = getenv("RETRY_TRANSACTIONS") &&
-                               (strstr(text, "resharded during the transaction") ||
-                                strstr(text, "TransientTransactionError") ||
-                                strstr(text, "Unable to acquire") || strstr(text, "lease retry"));
+        const bool transient = getenv("RETRY_TRANSACTIONS") && is_transient_failure(text);
         aborted_runs += strstr(text, "has been aborted") != NULL;
         if (!transient || aborted_runs > 10 || bson_get_monotonic_time() > deadline) {
             return ok;

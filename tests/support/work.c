@@ -21,7 +21,7 @@ static void add_profile(live_t *live, work_t *work)
     command_around(live, live->database, json("{'drop': 'system.profile'}"));
 }
 
-static bool is_periodic(const bson_t *command)
+static bool reads_the_record(const bson_t *command)
 {
     const char *collection = string_at(command, "find");
     return collection && strcmp(collection, "appshard_layouts") == 0;
@@ -35,7 +35,7 @@ work_t work_of(live_t *live, const bson_t *step)
     work_t work = {.result = step_through(live, step)};
     work.commands = commands_sent(live);
     for (size_t i = 0; item(live->commands, i); i++) {
-        work.command_count += is_periodic(item(live->commands, i)) ? 0 : 1;
+        work.command_count += reads_the_record(item(live->commands, i)) ? 0 : 1;
     }
     set_profiling(live, 0);
     add_profile(live, &work);
