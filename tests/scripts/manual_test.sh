@@ -11,6 +11,18 @@ read -ra flags < <(pkg-config --cflags "$DRIVER")
 blocks=0
 links=
 
+# A link names a file, a heading of its own page after a "#", or both.
+link_leads_somewhere() {
+    local page=$1 link=$2
+    local file=${link%%#*} target=$page
+    [[ -z $file ]] || target=$(dirname "$page")/$file
+    [[ -f $target ]] || return 1
+    [[ $link == *#* ]] || return 0
+    local anchors
+    anchors=$(sed -n 's/^#\+ //p' "$target" | tr 'A-Z ' 'a-z-' | tr -cd 'a-z0-9\n-')
+    grep -qxF -- "${link#*#}" <<<"$anchors"
+}
+
 for page in README.md docs/*.md; do
     folder=$work/$(basename "$page" .md)
     mkdir "$folder"
@@ -31,9 +43,9 @@ for page in README.md docs/*.md; do
     done
     server "$APPSHARD_URI" clicklog '{"dropDatabase": 1}' >/dev/null
     while read -r link; do
-        [[ -f $(dirname "$page")/$link ]] || fail "$page links to $link"
+        link_leads_somewhere "$page" "$link" || fail "$page links to $link"
         links+=" $link"
-    done < <(grep -oE '\]\([a-z/-]+\.md' "$page" | cut -c 3- || true)
+    done < <(grep -oE '\]\([a-z0-9/.#-]+' "$page" | cut -c 3- || true)
 done
 expect_found 'links between pages' "$links"
 [[ $blocks -gt 15 ]] || fail "only $blocks examples were found"
