@@ -32,9 +32,9 @@ extern "C" {
 #pragma GCC visibility push(default)
 #endif
 
-#define APPSHARD_VERSION "1.0.0"
+#define APPSHARD_VERSION "1.1.0"
 #define APPSHARD_MAJOR_VERSION 1
-#define APPSHARD_MINOR_VERSION 0
+#define APPSHARD_MINOR_VERSION 1
 #define APPSHARD_CHECK_VERSION(major, minor)                                                       \
     (APPSHARD_MAJOR_VERSION > (major) ||                                                           \
      (APPSHARD_MAJOR_VERSION == (major) && APPSHARD_MINOR_VERSION >= (minor)))
