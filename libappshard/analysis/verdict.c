@@ -62,6 +62,10 @@ static void judge_frequencies(verdict_t *verdict, const appshard_analysis_t *ana
     const double sampled = (double)findings->sampled;
     const common_key_t *top = &findings->common[0];
     const double top_in_buckets = (double)top->count / sampled * analysis->buckets;
+    /* Documents with an array in the key are not counted, and there may be no others. */
+    if (findings->cardinality == 0) {
+        return;
+    }
     if (findings->cardinality < analysis->buckets && findings->cardinality < sampled / 2) {
         add_flag(
             verdict, "few_values", GRADE_POOR,

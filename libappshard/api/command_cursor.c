@@ -31,10 +31,16 @@ static const char *take_cursor_collection(call_t *call, int64_t id)
 
 status_t command_get_more(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    const char *physical = take_cursor_collection(call, doc_int(command, "getMore"));
+    const int64_t id = doc_int(command, "getMore");
+    const char *physical = take_cursor_collection(call, id);
     bson_t *get_more = doc_except(&call->arena, command, NAMES("collection"));
     BSON_APPEND_UTF8(get_more, "collection", physical);
-    TRY(run_command_without_concerns(call, get_more, reply));
+    const status_t status = run_command_without_concerns(call, get_more, reply);
+    if (status && strcmp(physical, call->target.name) != 0) {
+        /* The server may have kept the cursor, so the caller can still read or kill it. */
+        open_cursors_put(call->target.state, id, physical);
+    }
+    TRY(status);
     *reply = command_track_cursor(call, *reply, physical);
     return STATUS_OK;
 }
@@ -62,8 +68,9 @@ status_t command_kill_cursors(call_t *call, const bson_t *command, const bson_t 
     docs_t replies = {0};
     DOC_EACH (id, ids) {
         const char *physical = take_cursor_collection(call, bson_iter_as_int64(&id));
-        const bson_t *kill_one =
+        bson_t *kill_one =
             DOC(arena, "killCursors", BCON_UTF8(physical), "cursors", "[", BCON_ITER(&id), "]");
+        doc_append_except(kill_one, command, NAMES("killCursors", "cursors"));
         const bson_t *one_reply;
         TRY(run_command_without_concerns(call, kill_one, &one_reply));
         VEC_PUSH(arena, replies, one_reply);

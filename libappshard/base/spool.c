@@ -36,10 +36,11 @@ spool_t *spool_new(arena_t *arena)
 static bool fail_with_errno(bson_error_t *error)
 {
     char reason[128];
-    return FAIL(error, APPSHARD_ERROR_LIMIT,
-                "cannot keep a long list of ids in a temporary file: %s; free some space, or work "
-                "in smaller parts",
-                bson_strerror_r(errno, reason, sizeof reason));
+    return FAIL(
+        error, APPSHARD_ERROR_LIMIT,
+        "cannot keep a long list of documents in a temporary file: %s; free some space, or work "
+        "in smaller parts",
+        bson_strerror_r(errno, reason, sizeof reason));
 }
 
 bool spool_add(spool_t *spool, const bson_t *doc, bson_error_t *error)

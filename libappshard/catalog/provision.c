@@ -179,7 +179,8 @@ static status_t check_open_files(call_t *call, const destination_refs_t *destina
         const destination_t *destination = destinations->items[i];
         if (!destination->has_uuid) {
             collections++;
-            files += open_files_per_collection(call, catalog_layout(call), destination->table);
+            const table_t *table = destination->table;
+            files += open_files_per_collection(call, catalog_layout_of(call, table), table);
         }
     }
     return open_files_check(call, collections, files);

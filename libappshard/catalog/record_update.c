@@ -79,16 +79,21 @@ static status_t remove_companions(call_t *call)
     return metadata_write(call, command, NULL);
 }
 
-status_t record_remove_if(call_t *call, const bson_t *condition)
+static status_t remove_record(call_t *call, const bson_t *condition, const bson_t **reply)
 {
     TRY(remove_companions(call));
     const bson_t *filter = filter_and(&call->arena, condition,
                                       record_epoch_filter(&call->arena, catalog_record(call)));
     const bson_t *command = DOC(&call->arena, "findAndModify", LAYOUTS_COLLECTION, "query",
                                 BCON_DOCUMENT(filter), "remove", BCON_BOOL(true));
-    const status_t status = run_write_command(call, command, NULL);
+    const status_t status = run_write_command(call, command, reply);
     catalog_invalidate(call->target.state);
     return status;
+}
+
+status_t record_remove_if(call_t *call, const bson_t *condition)
+{
+    return remove_record(call, condition, NULL);
 }
 
 status_t record_remove(call_t *call)
@@ -319,6 +324,16 @@ status_t record_lock_for_drop(call_t *call)
         return status_with_kind(call, status, FAILURE_LAYOUT_CHANGED);
     }
     return status;
+}
+
+status_t record_end_drop(call_t *call)
+{
+    const bson_t *reply;
+    TRY(remove_record(call, NULL, &reply));
+    if (doc_child(&call->arena, reply, "value")) {
+        return STATUS_OK;
+    }
+    return status_with_kind(call, refuse_update(call, DROPPED_MEANWHILE), FAILURE_LAYOUT_CHANGED);
 }
 
 static bson_t *rename_lock(call_t *call, const bson_t *names)

@@ -136,7 +136,7 @@ static status_t drop_under_lock(call_t *call, const table_t *log)
     }
     TRY(record_lock_for_drop(call));
     TRY(drop_collections(call, first));
-    return record_remove(call);
+    return record_end_drop(call);
 }
 
 status_t ddl_drop(call_t *call, const bson_t *command, const bson_t **reply)

@@ -1,6 +1,7 @@
 #include "plan/aggregate_request.h"
 
 #include "base/error.h"
+#include "layout/number.h"
 #include "plan/cover.h"
 #include "plan/filter.h"
 #include "plan/pushdown.h"
@@ -25,14 +26,24 @@ static pushdown_t pipeline_pushdown(arena_t *arena, const bson_t *rest)
     return pushdown;
 }
 
+/* Returns the stage's count, or 0 if it has none or one that the server would reject. */
+static int64_t stage_count(const bson_t *stage, const char *name)
+{
+    const bson_value_t value = doc_value(stage, name);
+    int64_t count = 0;
+    if (!value_is_number(&value) || !number_as_integer(&value, &count)) {
+        return 0;
+    }
+    return BSON_MAX(count, 0);
+}
+
 /* Sets the request's window, if the stages do nothing but count the documents in it. */
 static bool read_count_window(arena_t *arena, const bson_t *rest, read_request_t *request)
 {
     const uint32_t count = bson_count_keys(rest);
     const bson_t *first = pipeline_stage_at(arena, rest, 0);
-    const int64_t skip = BSON_MAX(doc_int(first, "$skip"), 0);
-    const int64_t limit =
-        BSON_MAX(doc_int(pipeline_stage_at(arena, rest, skip > 0 ? 1 : 0), "$limit"), 0);
+    const int64_t skip = stage_count(first, "$skip");
+    const int64_t limit = stage_count(pipeline_stage_at(arena, rest, skip > 0 ? 1 : 0), "$limit");
     if (!pipeline_pushdown(arena, rest).counted || count != 1U + (skip > 0) + (limit > 0)) {
         return false;
     }

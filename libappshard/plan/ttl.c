@@ -41,7 +41,9 @@ bool ttl_check(arena_t *arena, const layout_t *layout, const bson_t *index, bson
 static const bson_t *expired_under(arena_t *arena, const bson_t *index, int64_t now)
 {
     const char *path = doc_first_key(doc_child(arena, index, "key"));
-    const int64_t seconds = BSON_MIN(doc_int(index, "expireAfterSeconds"), (int64_t)INT32_MAX);
+    /* The server takes NaN, which reads as negative here, for the longest time. */
+    const int64_t given = doc_int(index, "expireAfterSeconds");
+    const int64_t seconds = given < 0 || given > INT32_MAX ? INT32_MAX : given;
     const int64_t cutoff = now + (MAX_CLOCK_SKEW_SECONDS - seconds) * 1000;
     return filter_and(arena, doc_child(arena, index, "partialFilterExpression"),
                       DOC(arena, BCON_UTF8(path), "{", "$lte", BCON_DATE_TIME(cutoff), "}"));

@@ -23,12 +23,19 @@ static bool only_element(const bson_iter_t *array, bool may_repeat, bson_iter_t 
     return true;
 }
 
+static void seed_literal(arena_t *arena, const char *path, const bson_iter_t *value,
+                         assignments_t *seed)
+{
+    const assignment_t assignment = {path, iter_value(value)};
+    VEC_PUSH(arena, *seed, assignment);
+}
+
+/* Everywhere but under `$eq`, a regular expression is a pattern and no value. */
 static void seed_value(arena_t *arena, const char *path, const bson_iter_t *value,
                        assignments_t *seed)
 {
     if (!BSON_ITER_HOLDS_REGEX(value) && !operand_has_operators(value)) {
-        const assignment_t assignment = {path, iter_value(value)};
-        VEC_PUSH(arena, *seed, assignment);
+        seed_literal(arena, path, value, seed);
     }
 }
 
@@ -41,7 +48,7 @@ static void seed_operators(arena_t *arena, const bson_iter_t *clause, assignment
         const bool is_in = iter_is(&operation, "$in");
         bson_iter_t only;
         if (iter_is(&operation, "$eq")) {
-            seed_value(arena, path, &operation, seed);
+            seed_literal(arena, path, &operation, seed);
         } else if ((is_in || iter_is(&operation, "$all")) &&
                    only_element(&operation, is_in, &only)) {
             seed_value(arena, path, &only, seed);

@@ -29,7 +29,10 @@ static Dl_serinfo *search_path_of(const void *caller)
     Dl_serinfo *folders = bson_malloc(size.dls_size);
     folders->dls_size = size.dls_size;
     folders->dls_cnt = size.dls_cnt;
-    (void)dlinfo(object, RTLD_DI_SERINFO, folders);
+    if (dlinfo(object, RTLD_DI_SERINFO, folders) != 0) {
+        bson_free(folders);
+        return NULL;
+    }
     return folders;
 }
 

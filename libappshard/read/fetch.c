@@ -32,9 +32,10 @@ static bool is_absent_or_between(const bson_t *opts, const char *name, int64_t l
            bson_iter_as_int64(&option) <= most;
 }
 
+/* Under a collation an id can match other documents of the log, which lie outside the window. */
 static bool can_have_window(call_t *call, const operation_t *op, const read_plan_t *plan)
 {
-    return op->kind == OP_FIND && doc_has(op->opts, "limit") &&
+    return op->kind == OP_FIND && !plan->collated && doc_has(op->opts, "limit") &&
            is_absent_or_between(op->opts, "limit", 1, MAX_FETCHED_IDS) &&
            is_absent_or_between(op->opts, "skip", 0, INT64_MAX) &&
            rows_decide_matches(&call->arena, &plan->table->fields, op);

@@ -89,8 +89,8 @@ static status_t preview_update(call_t *call, const bson_t *update_stages, const 
     return run_preview(call, collection, &stages, read_opts, previews);
 }
 
-status_t predict_update(call_t *call, const operation_t *op, const bson_t *read_opts,
-                        const char *collection, const docs_t *docs)
+static status_t predict_together(call_t *call, const operation_t *op, const bson_t *read_opts,
+                                 const char *collection, const docs_t *docs)
 {
     arena_t *arena = &call->arena;
     const strings_t paths = layout_partition_keys(arena, catalog_layout(call));
@@ -109,6 +109,31 @@ status_t predict_update(call_t *call, const operation_t *op, const bson_t *read_
     VEC_EACH (i, bases) {
         old_id->value = doc_value(docs->items[BSON_MIN(i, docs->count - 1)], "_id");
         TRY(check_updated_document(call, bases.items[i], &assignments, collection));
+    }
+    return STATUS_OK;
+}
+
+/* Previews come in any order, and may have lost their ids. That is harmless while the id of any
+ * document of the collection gives the same place. Under a compound range it does not. */
+static bool needs_own_id(arena_t *arena, const table_t *log)
+{
+    const strings_t key = table_partition_key(arena, log);
+    bool has_id = false;
+    VEC_EACH (i, key) {
+        has_id = has_id || strcmp(path_root(arena, key.items[i]), "_id") == 0;
+    }
+    return has_id && key.count > 1 && log->method == METHOD_RANGES;
+}
+
+status_t predict_update(call_t *call, const operation_t *op, const bson_t *read_opts,
+                        const char *collection, const docs_t *docs)
+{
+    if (!needs_own_id(&call->arena, catalog_log(call))) {
+        return predict_together(call, op, read_opts, collection, docs);
+    }
+    VEC_EACH (i, *docs) {
+        const docs_t one = {.items = &docs->items[i], .count = 1};
+        TRY(predict_together(call, op, read_opts, collection, &one));
     }
     return STATUS_OK;
 }

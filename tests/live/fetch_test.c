@@ -167,9 +167,21 @@ static void an_answer_that_proves_itself_takes_two_commands(void **state)
     }
 }
 
+static void a_page_under_a_collation_tells_equal_ids_apart(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_all(live,
+               "[{'_id': 'a', 'uid': 1, 'v': 1, 'w': 1}, {'_id': 'A', 'uid': 1, 'v': 2, 'w': 2}]");
+    expect_same(live,
+                json("{'op': 'find', 'filter': {'uid': 1}, 'opts': {'sort': {'v': 1}, "
+                     "'skip': 1, 'limit': 1, 'collation': {'locale': 'en', 'strength': 2}}}"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        ON_STANDALONE(a_page_under_a_collation_tells_equal_ids_apart),
         ON_BOTH(a_read_gives_an_answer_that_was_true),
         ON_REPLICA_SET(a_read_follows_a_document_that_moves),
         ON_STANDALONE(a_write_finds_the_match_that_was_always_there),

@@ -229,9 +229,38 @@ static void text_from_a_document_stays_text(void **state)
     expect_clean(live);
 }
 
+static void an_upsert_is_placed_by_a_regular_expression_under_eq(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, "key = v, uid\nbounds = [1, 5]\n");
+    expect_same(
+        live,
+        json("{'op': 'update_one', 'filter': {'_id': 1, 'uid': {'$eq': {'$regularExpression': "
+             "{'pattern': 'a', 'options': ''}}}}, 'doc': {'$set': {'v': 1}}, 'opts': {'upsert': "
+             "true}}"));
+    expect_same(live, json("{'op': 'find'}"));
+    expect_clean(live);
+}
+
+static void a_move_is_predicted_with_each_documents_own_id(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, "key = v, _id\nbounds = [1, 5]\n");
+    insert_all(live, "[{'_id': 9, 'v': 0, 'w': 1}, {'_id': 2, 'v': 0, 'w': 0}]");
+    const bson_t *before = stored_in(live, "things_000");
+    const bson_t *update = json("{'op': 'update_many', 'doc': [{'$set': {'v': '$w'}}]}");
+    expect_refusal(step_through(live, update), APPSHARD_ERROR_REFUSED, "needs a transaction");
+    assert_true(bson_equal(stored_in(live, "things_000"), before));
+    expect_same(live,
+                json("{'op': 'update_many', 'doc': [{'$set': {'v': {'$subtract': [1, '$w']}}}]}"));
+    expect_clean(live);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        ON_STANDALONE(a_move_is_predicted_with_each_documents_own_id),
+        ON_BOTH(an_upsert_is_placed_by_a_regular_expression_under_eq),
         ON_STANDALONE(ranges_are_in_the_servers_order),
         ON_STANDALONE(an_index_that_covers_does_not_invent_nulls),
         ON_REPLICA_SET(a_hot_key_is_read_whole),

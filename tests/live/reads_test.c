@@ -376,9 +376,30 @@ static void rare_spellings_of_a_read_give_the_same(void **state)
                            "'pipeline': [{'$unionWith': 'things'}]}}"));
 }
 
+static void a_raw_cursor_outlives_a_rejected_get_more(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 20);
+    bson_t *reply = blank();
+    const bson_t *find = json("{'find': 'things', 'batchSize': 3}");
+    assert_ok(appshard_collection_command_simple(live->things, find, NULL, reply, &live->error),
+              live->error);
+    const int64_t id = number_at(reply, "cursor.id");
+    const bson_t *bad = keep(
+        BCON_NEW("getMore", BCON_INT64(id), "collection", "things", "batchSize", BCON_INT32(-1)));
+    assert_false(appshard_collection_command_simple(live->things, bad, NULL, NULL, &live->error));
+    const bson_t *good = keep(BCON_NEW("getMore", BCON_INT64(id), "collection", "things"));
+    reply = blank();
+    assert_ok(appshard_collection_command_simple(live->things, good, NULL, reply, &live->error),
+              live->error);
+    assert_int_equal(bson_count_keys(part(reply, "cursor.nextBatch")), 17);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        ON_STANDALONE(a_raw_cursor_outlives_a_rejected_get_more),
         ON_STANDALONE(text_scores_survive_the_union),
         ON_STANDALONE(a_hint_reaches_every_collection),
         ON_STANDALONE(a_default_collation_holds_without_the_first_bucket),

@@ -1,5 +1,6 @@
 /* What is stored where, and which commands a call sends. */
 #include "support/live.h"
+#include "support/rival.h"
 
 #define CLICK_LOG "[query things.by_uid]\nkey = uid\nfields = uid, ts\n"
 #define UID "AB4A821C5DB3930C32A34000799F2D710E36"
@@ -304,9 +305,36 @@ static void a_refused_index_takes_no_other_with_it(void **state)
     assert_null(strstr(commands_sent(live), "dropIndexes"));
 }
 
+/* The bucket of the uid "d" is the first, so the overtaken drop has passed it by then. */
+static void drop_and_insert_before_a_drop(live_t *live, const char *command)
+{
+    static int drops;
+    if (strcmp(command, "drop") != 0 || ++drops % 2 != 0) {
+        return;
+    }
+    live->before_command = NULL;
+    const side_t rival = rival_open(live, LOG_AND_QUERY);
+    expect_done(rival_step(&rival, json("{'op': 'drop'}")));
+    expect_done(rival_step(&rival, json("{'op': 'insert_one', 'doc': {'uid': 'd'}}")));
+    rival_close(&rival);
+}
+
+static void a_drop_that_another_overtakes_leaves_no_row(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
+    live->before_command = drop_and_insert_before_a_drop;
+    expect_done(expect_same(live, json("{'op': 'drop'}")));
+    assert_null(live->before_command);
+    expect_same(live,
+                json("{'op': 'find', 'filter': {'uid': 'd'}, 'opts': {'projection': {'uid': 1}}}"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        ON_BOTH(a_drop_that_another_overtakes_leaves_no_row),
         ON_STANDALONE(a_handle_and_a_cursor_send_nothing_until_used),
         ON_BOTH(the_first_write_makes_one_bucket_and_the_record),
         ON_BOTH(a_covered_find_is_one_find_on_its_bucket),

@@ -138,9 +138,23 @@ static void another_pipeline_is_refused_past_max_union(void **state)
     expect_done(expect_same(live, group));
 }
 
+static void a_count_leaves_a_bad_skip_or_limit_to_the_server(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, WIDE);
+    insert_numbered(live, 3);
+    static const char *const STAGES[] = {"'$limit': 1.5", "'$skip': 1.5", "'$limit': true",
+                                         "'$limit': 2.0"};
+    for (size_t i = 0; i < COUNT_OF(STAGES); i++) {
+        expect_same(live,
+                    json("{'op': 'aggregate', 'pipeline': [{%s}, {'$count': 'n'}]}", STAGES[i]));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        ON_STANDALONE(a_count_leaves_a_bad_skip_or_limit_to_the_server),
         ON_REPLICA_SET(no_find_count_or_write_names_them_all),
         ON_STANDALONE(a_long_sorted_find_is_merged_in_order),
         ON_STANDALONE(the_latest_are_read_from_the_newest_period),
