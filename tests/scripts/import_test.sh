@@ -167,6 +167,15 @@ printf '{"_id": 1}\n{"_id": \n{"_id": 1}\n{"_id": 2}\n' >"$work/mixed"
 expect 0 '"stored" : 2, "rejected" : 2' appshard import c "$work/mixed" --rejects "$work/rejects" --json
 expect_equal "$(cut -d , -f 1 "$work/rejects" | xargs)" '{ line : 2 { line : 3'
 expect 2 'exists already' appshard import c "$work/mixed" --rejects "$work/mixed"
+# The server reports a duplicate only after later lines were sent, and here the disk is full by then.
+printf '{"_id": 1}\n{"_id": 3}\n' >"$work/duplicate"
+expect 4 'some later ones may be stored too' bash -o pipefail -c \
+    '(trap "" XFSZ; ulimit -f 0; appshard import c "$1" --rejects "$1.rejects" 2>&1) | cat' - "$work/duplicate"
+
+gives '{"id":"x"}' 'id\nx\n'
+printf 'id,n\n7,1,surplus\n8,1\n' >"$work/bad-first"
+expect 0 '"id" is read as a number' appshard import c "$work/bad-first" --rejects "$work/of-bad-first"
+gives '{"id":"a", "n":1} {"id":"\u001a", "n":2}' 'id,n\na,1\n\x1A,2\n\x1A'
 
 # A signal ends the import between two lines, and every line before that point is stored.
 last_line_is_stored() {

@@ -3,11 +3,6 @@
 
 #include "terminal/json.h"
 
-static void print_reply(const bson_t *reply)
-{
-    json_print_relaxed(reply);
-}
-
 /* The server answers a write that it has rejected with `ok`, and the error inside the reply. */
 static exit_code_t run_and_report(cli_t *cli, const bson_t *command)
 {
@@ -17,7 +12,11 @@ static exit_code_t run_and_report(cli_t *cli, const bson_t *command)
         appshard_collection_command_simple(cli->collection, command, NULL, &reply, &error);
     const bool has_errors =
         report_has(&reply, "writeErrors") || report_has(&reply, "writeConcernError");
-    const exit_code_t code = cli_report(cli, ok, &reply, &error, print_reply);
+    exit_code_t code = ok ? EXIT_OK : cli_fail_with(cli, &error);
+    if (ok && !json_print_relaxed(&reply)) {
+        code = cli_fail(cli, EXIT_SERVER, "the reply has text that is not UTF-8");
+    }
+    bson_destroy(&reply);
     if (code == EXIT_OK && has_errors) {
         return cli_fail(cli, EXIT_SERVER, "the reply has a write error");
     }

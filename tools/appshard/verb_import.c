@@ -38,6 +38,7 @@ typedef struct {
     uint64_t stopped_at; /* the number of the earliest record that stopped the import, or 0 */
     bson_error_t error;  /* why that record stopped it */
     bool is_input_error; /* the cause lay in the input, not in the writer or the server */
+    uint64_t last_added; /* the number of the last record that the writer was given, or 0 */
 } import_t;
 
 /* Stops the import at a record, unless an earlier record has stopped it. */
@@ -111,17 +112,18 @@ static bool parse_record(reader_t *reader, input_record_t *record, bson_error_t 
     return true;
 }
 
-static void add_record(import_t *import, input_record_t *record, bool is_first)
+static void add_record(import_t *import, input_record_t *record)
 {
     bson_error_t error;
     if (!parse_record(&import->input.reader, record, &error)) {
         reject(import, record, &error);
         return;
     }
-    if (is_first && import->input.reader.guesses_types) {
+    if (import->last_added == 0 && import->input.reader.guesses_types) {
         import_warn_of_other_types(&import->warnings, record->doc);
     }
     if (appshard_writer_add(import->writer, record->doc, record->number, &error)) {
+        import->last_added = record->number;
         import_warnings_note_record(&import->warnings, record);
     } else if (error.code == APPSHARD_ERROR_STOPPED) {
         stop_at(import, record->number, &error, false);
@@ -141,7 +143,7 @@ static void add_records(import_t *import)
             /* The signal may have ended the input in mid-line, so this record is not stored. */
             stop_at(import, record.number, &source->error, true);
         } else {
-            add_record(import, &record, count == 1);
+            add_record(import, &record);
         }
     }
     if (import->stopped_at == 0 && (source_has_failed(source) || interrupt_was_caught())) {
@@ -169,10 +171,12 @@ static void print_totals(const import_t *import, int64_t stored, exit_code_t cod
                    cli->options[OPTION_REJECTS]);
     }
     if (import->stopped_at > 0) {
+        /* An unordered writer goes on with the records that it has, whatever has failed. */
+        const bool went_on = import->rejects && import->last_added > import->stopped_at;
         cli_notice(cli, "stored %" PRId64 " documents, from before %s %" PRIu64 "%s", stored,
                    import->input.reader.unit, import->stopped_at,
-                   import->is_input_error ? ", and none after"
-                                          : "; some later ones may be stored too");
+                   import->is_input_error && !went_on ? ", and none after"
+                                                      : "; some later ones may be stored too");
     }
 }
 

@@ -172,7 +172,7 @@ static bool read_any_row(source_t *source, const dialect_t *dialect, row_t *row)
 /* The Ctrl-Z with which DOS programs end a file counts as blank too. */
 static bool is_blank(const row_t *row)
 {
-    return row->count == 0 || strcmp(row->cells[0], "\x1A") == 0;
+    return row->count == 0 || (row->count == 1 && strcmp(row->cells[0], "\x1A") == 0);
 }
 
 bool row_read(source_t *source, const dialect_t *dialect, row_t *row)
