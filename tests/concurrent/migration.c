@@ -73,8 +73,15 @@ static void begin(history_t *history, uint64_t *random)
 
 static bool end(history_t *history)
 {
-    if (mover.process == 0 || waitpid(mover.process, NULL, WNOHANG) == 0) {
+    int status = 0;
+    if (mover.process == 0 || waitpid(mover.process, &status, WNOHANG) == 0) {
         return false;
+    }
+    /* A job may end before its count of commands runs out, and is then not killed. */
+    const bool was_killed_on_purpose =
+        mover.step % 2 == 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    if (status != 0 && !was_killed_on_purpose) {
+        history_fail(history, "a migration does not crash", text_of("wait status %d", status));
     }
     mover.process = 0;
     history->migration_steps++;

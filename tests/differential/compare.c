@@ -323,8 +323,11 @@ static const char *compare_write(comparison_t *comparison, const bson_t *step)
     if (!sides_agree(&outcome)) {
         if (is_known_difference(comparison, &outcome)) {
             comparison->known_differences++;
+            /* The rows must equal the log even so, unless a repeated id leaves that undefined. */
+            const bson_t *log = outcome.split_after;
+            const char *rows = has_repeated_id(log) ? NULL : compare_tables(comparison, log, log);
             restore_both_sides(comparison, &outcome);
-            return NULL;
+            return rows;
         }
         if (!takes_any_match(step) || !agrees_for_some_match(comparison, &outcome)) {
             const char *tables =
