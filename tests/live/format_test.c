@@ -53,10 +53,21 @@ static void a_database_of_format_1_opens_whole(void **state)
     }
 }
 
-static void a_database_of_format_2_opens_whole_and_keeps_its_unique_index(void **state)
+/* Each collection is in format 2 for another reason, and must keep what it gained by that. */
+static void a_database_of_format_2_opens_whole(void **state)
 {
     live_t *live = *state;
-    expect_whole(live, "users", restore(live, 2));
+    const bson_t *documents = restore(live, 2);
+    static const char *const NAMES[] = {"users", "viewed", "expiring", "unsplit"};
+    for (size_t n = 0; n < COUNT_OF(NAMES); n++) {
+        expect_whole(live, NAMES[n], documents);
+    }
+    expect_done(step_through(live, json("{'op': 'insert_one', 'on': 'viewed', 'doc': {'ts': "
+                                        "{'$date': '2027-01-01T00:00:00Z'}}}")));
+    assert_int_equal(bson_count_keys(stored_in(live, "viewed")), 4);
+    assert_int_equal(bson_count_keys(stored_in(live, "unsplit")), 3);
+    const bson_t *indexes = step_through(live, json("{'op': 'list_indexes', 'on': 'expiring'}"));
+    assert_contains(json_text(indexes), "expireAfterSeconds");
     const bson_t *second_ann = json(
         "{'op': 'insert_one', 'on': 'users', 'doc': {'uid': 'a', 'email': 'ann@example.com'}}");
     assert_int_equal(number_at(step_through(live, second_ann), "code"), 11000);
@@ -64,8 +75,7 @@ static void a_database_of_format_2_opens_whole_and_keeps_its_unique_index(void *
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {
-        ON_REPLICA_SET(a_database_of_format_1_opens_whole),
-        ON_REPLICA_SET(a_database_of_format_2_opens_whole_and_keeps_its_unique_index)};
+    const struct CMUnitTest tests[] = {ON_REPLICA_SET(a_database_of_format_1_opens_whole),
+                                       ON_REPLICA_SET(a_database_of_format_2_opens_whole)};
     return RUN_LIVE_TESTS(tests);
 }
