@@ -16,8 +16,10 @@ exit_code_t cli_append_json(cli_t *cli, bson_t *doc, const char *key, const char
     bson_t value;
     bson_error_t error;
     if (!json_text_parse(json, strlen(json), &value, &error)) {
-        return cli_fail(cli, EXIT_INPUT, "%s: %s; write JSON such as '{\"uid\": \"abc\"}'", what,
-                        error.message);
+        return cli_fail(
+            cli, EXIT_INPUT,
+            "%s: %s; write JSON, with its names in double quotes, such as '{\"uid\": \"abc\"}'",
+            what, error.message);
     }
     BSON_APPEND_DOCUMENT(doc, key, &value);
     bson_destroy(&value);

@@ -92,10 +92,11 @@ static void warn_if_type_differs(const import_warnings_t *warnings, const bson_i
         return;
     }
     if (BSON_ITER_HOLDS_NUMBER(field) && BSON_ITER_HOLDS_UTF8(&stored_field)) {
-        cli_notice(warnings->cli,
-                   "warning: %s: \"%s\" is read as a number, but the collection has it as text; "
-                   "--text %s would keep it so",
-                   warnings->input->name, name, name);
+        cli_notice(
+            warnings->cli,
+            "warning: %s: \"%s\" is read as a number, but the collection has it as text, so "
+            "a find by text misses these documents; delete them, and import again with --text %s",
+            warnings->input->name, name, name);
     } else if (BSON_ITER_HOLDS_UTF8(field) && BSON_ITER_HOLDS_NUMBER(&stored_field)) {
         cli_notice(warnings->cli,
                    "warning: %s: \"%s\" is read as text, but the collection has it as a number",

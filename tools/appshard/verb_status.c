@@ -116,7 +116,8 @@ static void print_status(const bson_t *status)
         }
     }
     if (report_has(status, "server.open_files")) {
-        printf("\nThe server has %s connections, and may need %s of its %s open files.\n",
+        printf("\nThe server has %s connections, and with today's collections may need %s of its "
+               "%s open files.\n",
                figure_count(report_int(status, "server.connections")).text,
                figure_count(report_int(status, "server.open_files")).text,
                figure_count(report_int(status, "server.open_files_limit")).text);
