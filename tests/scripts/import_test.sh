@@ -68,7 +68,7 @@ expect 2 'needs --dates' appshard import c "$work/input" --date-format %F
 
 refuses 'an unlikely number of seconds' '{"ts": 20261225}' --dates ts
 gives '{"n":"1234567890123456.789"}' 'n\n1234567890123456.789\n'
-printf 'n\n123\n' | expect 0 'the collection has it as text; --text n' appshard import c
+printf 'n\n123\n' | expect 0 'import again with --text n' appshard import c
 refuses '--dates names "time", and the header has no such column' 'ts,n\n2026-12-25,1\n' --dates 'ts, time'
 expect 2 'put > before its name' appshard export c out.jsonl
 expect 2 'given twice' appshard import c "$work/input" --text a --text b
@@ -89,6 +89,10 @@ refuses 'the JSON array does not end' '[{"a": 1},'
 refuses 'line 2: expected a JSON object' '[{"a": 1},\n2]'
 refuses 'save the sheet as CSV' 'PK\x03\x04\x14\0\0\0'
 refuses 'document 2: the file is cut short' '\x0C\0\0\0\x10a\0\x01\0\0\0\0\x0C\0\0\0\x10a'
+# Within a sound document, a nested one lacks its last byte, or has a field that runs past its end.
+refuses 'the document is damaged' '\x14\0\0\0\x03a\0\x0C\0\0\0\x10b\0\x01\0\0\0x\0' --dates a.ts
+refuses 'the document is damaged' '\x14\0\0\0\x04a\0\x0C\0\0\0\x10b\0\x01\0\0\0x\0'
+refuses 'the document is damaged' '\x14\0\0\0\x03a\0\x0C\0\0\0\x12b\0\x01\0\0\0\0\0' --dates a.ts
 
 # JSON loads however it is laid out, and no value changes on the way.
 gives "$two" '{"id": "00123", "n": 1}{"id": "\\u00e9",\n"n": 2.5}'

@@ -8,40 +8,50 @@ enum {
     MAX_DEPTH = 200,
 };
 
-/* Starts `inner` on what the field nests: a document, an array, or the scope of JavaScript code. */
-static bool enter_nested(const bson_iter_t *field, bson_iter_t *inner)
+/* Returns the bytes that the field nests, which are a document, an array or the scope of JavaScript
+ * code. For any other field it returns NULL. */
+static const uint8_t *nested_bytes(const bson_iter_t *field, uint32_t *length)
 {
-    uint32_t length = 0;
-    const uint8_t *scope = NULL;
-    if (BSON_ITER_HOLDS_CODEWSCOPE(field)) {
-        (void)bson_iter_codewscope(field, NULL, &length, &scope);
+    const uint8_t *bytes = NULL;
+    if (BSON_ITER_HOLDS_DOCUMENT(field)) {
+        bson_iter_document(field, length, &bytes);
+    } else if (BSON_ITER_HOLDS_ARRAY(field)) {
+        bson_iter_array(field, length, &bytes);
+    } else if (BSON_ITER_HOLDS_CODEWSCOPE(field)) {
+        (void)bson_iter_codewscope(field, NULL, length, &bytes);
     }
-    if (scope) {
-        return bson_iter_init_from_data(inner, scope, length);
-    }
-    return bson_iter_recurse(field, inner);
+    return bytes;
 }
 
-static bool is_within_depth(bson_iter_t *field, int levels_left)
+/* bson_validate() passes over a nested document whose length or last byte is wrong. It also
+ * recurses without a bound, so a deep document could overflow the stack. Both are checked here
+ * before it. */
+static bool is_well_nested(const uint8_t *bytes, size_t length, int levels_left)
 {
-    while (bson_iter_next(field)) {
-        bson_iter_t inner;
-        if (!enter_nested(field, &inner)) {
-            continue;
-        }
-        if (levels_left == 0 || !is_within_depth(&inner, levels_left - 1)) {
+    bson_t doc;
+    bson_iter_t field;
+    if (levels_left < 0 || !bson_init_static(&doc, bytes, length) ||
+        !bson_iter_init(&field, &doc)) {
+        return false;
+    }
+    while (bson_iter_next(&field)) {
+        uint32_t inner_length = 0;
+        const uint8_t *inner = nested_bytes(&field, &inner_length);
+        if (inner && !is_well_nested(inner, inner_length, levels_left - 1)) {
             return false;
         }
     }
-    return true;
+    /* The iterator stops at a damaged field too, and then keeps its offset. */
+    return field.err_off == 0;
 }
 
-/* bson_validate() recurses without a bound, so a deep document could overflow the stack. The depth
- * is therefore checked first. */
-static bool is_valid_document(const bson_t *doc)
+static bool open_valid_document(const input_record_t *record, bson_t *doc)
 {
-    bson_iter_t fields;
-    if (!bson_iter_init(&fields, doc) || !is_within_depth(&fields, MAX_DEPTH)) {
+    const uint8_t *bytes = (const uint8_t *)record->text;
+    if (!is_well_nested(bytes, record->length, MAX_DEPTH)) {
+        return false;
+    }
+    if (!bson_init_static(doc, bytes, record->length)) {
         return false;
     }
     return bson_validate(doc, BSON_VALIDATE_NONE, NULL);
@@ -73,8 +83,7 @@ static bool next_document(reader_t *reader, input_record_t *record)
 static bool parse_document(reader_t *reader, input_record_t *record)
 {
     bson_t doc;
-    if (!bson_init_static(&doc, (const uint8_t *)record->text, record->length) ||
-        !is_valid_document(&doc)) {
+    if (!open_valid_document(record, &doc)) {
         return record_fail(reader, record,
                            "the document is damaged, or nests deeper than %d levels", MAX_DEPTH);
     }
