@@ -3,6 +3,8 @@
 
 #include "base/invariant.h"
 
+#define DRIVER_GIVES_ERROR_REPLIES MONGOC_CHECK_VERSION(1, 24, 0)
+
 static void append_update_counts(bson_t *reply, const write_result_t *result)
 {
     BSON_APPEND_INT32(reply, "modifiedCount", (int32_t)result->modified);
@@ -56,6 +58,11 @@ const bson_t *reply_of_driver(call_t *call, const write_result_t *result, status
     }
     if (concern->error) {
         BCON_APPEND(reply, "writeConcernErrors", "[", BCON_DOCUMENT(concern->error), "]");
+    }
+    /* Only the reply of a whole command has `ok`, which a write error lacks. */
+    const bool command_failed = status && doc_has(status->reply, "ok");
+    if (DRIVER_GIVES_ERROR_REPLIES && command_failed) {
+        BCON_APPEND(reply, "errorReplies", "[", BCON_DOCUMENT(status->reply), "]");
     }
     const bool failure_has_labels = status && doc_has(status->reply, "errorLabels");
     doc_append_only(reply, failure_has_labels ? status->reply : concern->labels,

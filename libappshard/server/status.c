@@ -188,8 +188,12 @@ status_t status_from_driver_write(call_t *call, bool ok, const bson_t *reply,
     if (ok || error->domain == MONGOC_ERROR_WRITE_CONCERN) {
         return STATUS_OK;
     }
-    /* The reply is the driver's summary, and only its labels are about the failure. */
-    return status_from_error(call, error, doc_only(&call->arena, reply, NAMES("errorLabels")));
+    /* The reply is the driver's summary. Its labels are about the failure, and since libmongoc 1.24
+     * it also holds the server's own reply. */
+    const bson_t *server_reply = doc_child(&call->arena, reply, "errorReplies.0");
+    bson_t *about_failure = doc_except(&call->arena, server_reply, NAMES("errorLabels"));
+    doc_append_only(about_failure, reply, NAMES("errorLabels"));
+    return status_from_error(call, error, about_failure);
 }
 
 status_t status_with_kind(call_t *call, status_t status, failure_kind_t kind)

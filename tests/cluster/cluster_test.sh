@@ -20,7 +20,7 @@ for uid in a b; do
     shards_read "$bucket" "{\"uid\": \"$uid\"}"
 done >"$work/read"
 expect_equal "$(xargs <"$work/read")" 'two one'
-expect 0 '"out_of_place" : [  ]' appshard status clicks --json
+expect 0 '"out_of_place":[]' tr -d ' ' <<<"$(appshard status clicks --json)"
 
 # A changed zone and a new shard, under load.
 start_load 50

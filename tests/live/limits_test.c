@@ -56,7 +56,8 @@ static void a_first_write_survives_one_retryable_error(void **state)
         expect_done(step_on_oracle(live, insert));
         set_fail_point(live->client, 1, CASES[i].command, CASES[i].fault);
         commands_forget(live);
-        assert_json(part(expect_done(step_through(live, insert)), "reply"), "{'insertedCount': 1}");
+        assert_int_equal(number_at(expect_done(step_through(live, insert)), "reply.insertedCount"),
+                         1);
         assert_true(count_sent(live, CASES[i].command) >= 2);
         expect_same(live, json("{'op': 'find', 'filter': {'uid': 'a'}}"));
     }

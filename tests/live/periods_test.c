@@ -48,7 +48,7 @@ static void a_purge_makes_the_present_period_and_the_next(void **state)
     assert_int_equal(number_at(run_job(live, appshard_admin_purge, "{'dryRun': true}"), "created"),
                      0);
     assert_int_equal(purge_and_read(live, "created"), 6);
-    assert_string_equal(recorded_periods(live), "{ \"day\" : [  ] }");
+    assert_string_equal(recorded_periods(live), json_text(json("{'day': []}")));
     assert_int_equal(purge_and_read(live, "created"), 0);
     assert_int_equal(count_sent(live, "create"), 0);
 

@@ -67,5 +67,6 @@ expect 5 'nothing was dropped' appshard drop c <<<no
 expect_equal "$(appshard count c)" 1
 expect 0 'is dropped' appshard drop c <<<yes
 expect 0 'is dropped' appshard drop c --yes </dev/null
-expect 0 '"firstBatch" : [  ]' server "$APPSHARD_URI" daily_test '{"listCollections": 1, "filter": {"name": {"$regex": "^c"}}}'
+listed=$(server "$APPSHARD_URI" daily_test '{"listCollections": 1, "filter": {"name": {"$regex": "^c"}}}')
+expect 0 '"firstBatch":[]' tr -d ' ' <<<"$listed"
 server "$APPSHARD_URI" daily_test '{"dropDatabase": 1}' >/dev/null

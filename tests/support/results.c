@@ -21,7 +21,11 @@ static const char *reply_text(const bson_t *step, const bson_t *reply, unsigned 
     bson_t *rest = blank();
     bson_copy_to_excluding_noinit(reply, rest, "$clusterTime", "operationTime", "electionId",
                                   "opTime", "recoveryToken", "raw", "shards", "errorLabels", "ns",
-                                  "writeErrors", "values", NULL);
+                                  "writeErrors", "errorReplies", "values", NULL);
+    /* The rest of a failed command's reply has times, which differ. */
+    if (has(reply, "errorReplies")) {
+        BSON_APPEND_INT64(rest, "errorReplies", number_at(reply, "errorReplies.0.code"));
+    }
     /* `distinct` may return any one of several values that compare equal, such as 1 and 1.0. Under
      * a collation that goes for strings too, so only the number of values is compared. */
     const bson_t *values = part(reply, "values");
