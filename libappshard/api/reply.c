@@ -60,8 +60,7 @@ const bson_t *reply_of_driver(call_t *call, const write_result_t *result, status
         BCON_APPEND(reply, "writeConcernErrors", "[", BCON_DOCUMENT(concern->error), "]");
     }
     /* Only the reply of a whole command has `ok`, which a write error lacks. */
-    const bool command_failed = status && doc_has(status->reply, "ok");
-    if (DRIVER_GIVES_ERROR_REPLIES && command_failed) {
+    if (DRIVER_GIVES_ERROR_REPLIES && status && doc_has(status->reply, "ok")) {
         BCON_APPEND(reply, "errorReplies", "[", BCON_DOCUMENT(status->reply), "]");
     }
     const bool failure_has_labels = status && doc_has(status->reply, "errorLabels");
