@@ -139,6 +139,20 @@ static status_t drop_under_lock(call_t *call, const table_t *log)
     return record_end_drop(call);
 }
 
+/* Whether it is an error to drop an absent collection depends on the server's version, so the
+ * server answers. But a collection existed if its record did, as when a drop starts again after a
+ * race. */
+static status_t drop_without_log(call_t *call, const bson_t *command, bool existed,
+                                 const bson_t **reply)
+{
+    const status_t status = run_write_command(call, command, reply);
+    if (existed && status_has_code(status, SERVER_NAMESPACE_NOT_FOUND)) {
+        *reply = DOC(&call->arena, "ok", BCON_DOUBLE(1));
+        return STATUS_OK;
+    }
+    return status;
+}
+
 status_t ddl_drop(call_t *call, const bson_t *command, const bson_t **reply)
 {
     INVARIANT(call->kind == CALL_DROP);
@@ -150,13 +164,12 @@ status_t ddl_drop(call_t *call, const bson_t *command, const bson_t **reply)
         const status_t listed = indexes_read_visible(call, existing.names.items[0], &indexes);
         TRY(status_tolerate(listed, SERVER_NAMESPACE_NOT_FOUND));
     }
-    if (record_exists(catalog_record(call)) || existing.names.count > 0) {
+    const bool existed = record_exists(catalog_record(call)) || existing.names.count > 0;
+    if (existed) {
         TRY(drop_under_lock(call, existing.table));
     }
     if (!indexes) {
-        /* No collection existed. Whether that is an error depends on the server's version, so the
-         * server answers. */
-        return run_write_command(call, command, reply);
+        return drop_without_log(call, command, existed, reply);
     }
     *reply = DOC(&call->arena, "nIndexesWas", BCON_INT32((int32_t)bson_count_keys(indexes)), "ns",
                  BCON_UTF8(call_logical_namespace(call)), "ok", BCON_DOUBLE(1));
