@@ -26,13 +26,6 @@ static pthread_t start_thread(void *(*body)(void *), service_t *service)
     return thread;
 }
 
-static void *store_two_days(void *argument)
-{
-    const service_t *service = argument;
-    contender_load(service->contender, service->log, 0, service->log->count);
-    return NULL;
-}
-
 static void *expire_first_day(void *argument)
 {
     service_t *service = argument;
@@ -141,21 +134,16 @@ static void record_contender(service_t *service, const char *work)
 
 void measure_steady_state(const lineup_t *lineup, const char *work)
 {
-    service_t services[CONTENDER_COUNT] = {0};
-    pthread_t loaders[CONTENDER_COUNT];
-    /* The first two days are not measured, so all contenders load them at once. */
+    /* The contenders load in turn. Loading at once takes far longer in all, with a server for each.
+     */
     for (size_t i = 0; i < lineup->count; i++) {
-        services[i].contender = lineup->contenders[i];
-        services[i].log = &lineup->log;
-        contender_create(lineup->contenders[i], "bench", &lineup->log);
-        loaders[i] = start_thread(store_two_days, &services[i]);
-    }
-    for (size_t i = 0; i < lineup->count; i++) {
-        pthread_join(loaders[i], NULL);
-        contender_settle(lineup->contenders[i]);
-    }
-    for (size_t i = 0; i < lineup->count; i++) {
-        measure_contender(&services[i]);
-        record_contender(&services[i], work);
+        service_t service = {.contender = lineup->contenders[i], .log = &lineup->log};
+        contender_create(service.contender, "bench", service.log);
+        const double seconds =
+            contender_load(service.contender, service.log, 0, service.log->count);
+        record_one(work, service.contender->title, (double)service.log->count / seconds,
+                   "clicks/s to load two days");
+        measure_contender(&service);
+        record_contender(&service, work);
     }
 }
