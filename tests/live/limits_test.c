@@ -50,14 +50,15 @@ static void a_first_write_survives_one_retryable_error(void **state)
     };
     const bson_t *insert =
         json("{'op': 'insert_one', 'doc': {'_id': 1, 'uid': 'a', 'ts': %s}}", hours_ago(0));
+    const char *reply = MONGOC_CHECK_VERSION(1, 28, 0) ? "{'insertedCount': 1, 'insertedId': 1}"
+                                                       : "{'insertedCount': 1}";
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
         start_afresh(live, DAILY_LOG_AND_QUERY);
         set_fail_point(live->client, 1, "insert", CASES[0].fault);
         expect_done(step_on_oracle(live, insert));
         set_fail_point(live->client, 1, CASES[i].command, CASES[i].fault);
         commands_forget(live);
-        assert_int_equal(number_at(expect_done(step_through(live, insert)), "reply.insertedCount"),
-                         1);
+        assert_json(part(expect_done(step_through(live, insert)), "reply"), reply);
         assert_true(count_sent(live, CASES[i].command) >= 2);
         expect_same(live, json("{'op': 'find', 'filter': {'uid': 'a'}}"));
     }

@@ -68,7 +68,7 @@ expect 2 'needs --dates' appshard import c "$work/input" --date-format %F
 
 refuses 'an unlikely number of seconds' '{"ts": 20261225}' --dates ts
 gives '{"n":"1234567890123456.789"}' 'n\n1234567890123456.789\n'
-printf 'n\n123\n' | expect 0 'import again with --text n' appshard import c
+printf 'n\n123\n' | expect 0 'the collection has it as text, so a find by text misses these documents; delete them, and import again with --text n' appshard import c
 refuses '--dates names "time", and the header has no such column' 'ts,n\n2026-12-25,1\n' --dates 'ts, time'
 expect 2 'put > before its name' appshard export c out.jsonl
 expect 2 'given twice' appshard import c "$work/input" --text a --text b
