@@ -140,8 +140,8 @@ static status_t drop_under_lock(call_t *call, const table_t *log)
 }
 
 /* Whether it is an error to drop an absent collection depends on the server's version, so the
- * server answers. But a collection existed if its record did, as when a drop starts again after a
- * race. */
+ * server answers. But if the layout's record existed, so did the logical collection, and the drop
+ * succeeds. That happens when a drop starts again after another has overtaken it. */
 static status_t drop_without_log(call_t *call, const bson_t *command, bool existed,
                                  const bson_t **reply)
 {

@@ -134,8 +134,7 @@ static void record_contender(service_t *service, const char *work)
 
 void measure_steady_state(const lineup_t *lineup, const char *work)
 {
-    /* The contenders load in turn. Loading at once takes far longer in all, with a server for each.
-     */
+    /* The contenders load in turn, because their servers would otherwise compete for the cores. */
     for (size_t i = 0; i < lineup->count; i++) {
         service_t service = {.contender = lineup->contenders[i], .log = &lineup->log};
         contender_create(service.contender, "bench", service.log);

@@ -22,7 +22,7 @@ static const char *reply_text(const bson_t *step, const bson_t *reply, unsigned 
     bson_copy_to_excluding_noinit(reply, rest, "$clusterTime", "operationTime", "electionId",
                                   "opTime", "recoveryToken", "raw", "shards", "errorLabels", "ns",
                                   "writeErrors", "errorReplies", "values", NULL);
-    /* The rest of a failed command's reply has times, which differ. */
+    /* Only the code of an error reply is compared, because its cluster times differ. */
     if (has(reply, "errorReplies")) {
         BSON_APPEND_INT64(rest, "errorReplies", number_at(reply, "errorReplies.0.code"));
     }

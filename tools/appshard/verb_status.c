@@ -116,11 +116,12 @@ static void print_status(const bson_t *status)
         }
     }
     if (report_has(status, "server.open_files")) {
-        printf("\nThe server has %s connections, and with today's collections may need %s of its "
-               "%s open files.\n",
-               figure_count(report_int(status, "server.connections")).text,
-               figure_count(report_int(status, "server.open_files")).text,
-               figure_count(report_int(status, "server.open_files_limit")).text);
+        printf(
+            "\nThe server has %s connections, and with its present collections may need %s of its "
+            "%s open files.\n",
+            figure_count(report_int(status, "server.connections")).text,
+            figure_count(report_int(status, "server.open_files")).text,
+            figure_count(report_int(status, "server.open_files_limit")).text);
     }
     print_shards(status);
     print_upkeep(status);

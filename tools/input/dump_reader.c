@@ -26,18 +26,20 @@ static const uint8_t *nested_bytes(const bson_iter_t *field, uint32_t *length)
 /* bson_validate() passes over a nested document whose length or last byte is wrong. It also
  * recurses without a bound, so a deep document could overflow the stack. Both are checked here
  * before it. */
-static bool is_well_nested(const uint8_t *bytes, size_t length, int levels_left)
+static bool is_well_nested(const bson_t *doc, int levels_left)
 {
-    bson_t doc;
     bson_iter_t field;
-    if (levels_left < 0 || !bson_init_static(&doc, bytes, length) ||
-        !bson_iter_init(&field, &doc)) {
+    if (levels_left < 0 || !bson_iter_init(&field, doc)) {
         return false;
     }
     while (bson_iter_next(&field)) {
-        uint32_t inner_length = 0;
-        const uint8_t *inner = nested_bytes(&field, &inner_length);
-        if (inner && !is_well_nested(inner, inner_length, levels_left - 1)) {
+        uint32_t length = 0;
+        const uint8_t *bytes = nested_bytes(&field, &length);
+        if (!bytes) {
+            continue;
+        }
+        bson_t inner;
+        if (!bson_init_static(&inner, bytes, length) || !is_well_nested(&inner, levels_left - 1)) {
             return false;
         }
     }
@@ -45,16 +47,9 @@ static bool is_well_nested(const uint8_t *bytes, size_t length, int levels_left)
     return field.err_off == 0;
 }
 
-static bool open_valid_document(const input_record_t *record, bson_t *doc)
+static bool is_valid_document(const bson_t *doc)
 {
-    const uint8_t *bytes = (const uint8_t *)record->text;
-    if (!is_well_nested(bytes, record->length, MAX_DEPTH)) {
-        return false;
-    }
-    if (!bson_init_static(doc, bytes, record->length)) {
-        return false;
-    }
-    return bson_validate(doc, BSON_VALIDATE_NONE, NULL);
+    return is_well_nested(doc, MAX_DEPTH) && bson_validate(doc, BSON_VALIDATE_NONE, NULL);
 }
 
 static bool next_document(reader_t *reader, input_record_t *record)
@@ -83,7 +78,8 @@ static bool next_document(reader_t *reader, input_record_t *record)
 static bool parse_document(reader_t *reader, input_record_t *record)
 {
     bson_t doc;
-    if (!open_valid_document(record, &doc)) {
+    if (!bson_init_static(&doc, (const uint8_t *)record->text, record->length) ||
+        !is_valid_document(&doc)) {
         return record_fail(reader, record,
                            "the document is damaged, or nests deeper than %d levels", MAX_DEPTH);
     }
