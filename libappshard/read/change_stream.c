@@ -87,9 +87,7 @@ static status_t append_for_collection(call_t *call, change_stream_t *stream, lis
     const char *names = partition_names_regex(arena, call_logical(call), table);
     const char *first = catalog_partition_name(call, table, first_partition(table));
     const bson_t *of_first = DOC(arena, "ns.coll", BCON_UTF8(first));
-    list_add(
-        stages,
-        match_either(arena, DOC(arena, "ns.coll", "{", "$regex", BCON_UTF8(names), "}"), of_first));
+    list_add(stages, match_either(arena, quirk_events_of_collections(arena, names), of_first));
     append_reshard_failure(arena, "$ns", stages);
     list_add(stages, match_either(arena, changes_document(arena), of_first));
     /* An `invalidate` event has no namespace, and must not be given one. */

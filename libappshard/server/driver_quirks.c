@@ -118,6 +118,14 @@ void quirk_end_failed_transaction(call_t *call, status_t failure)
     (void)mongoc_client_session_abort_transaction(session, NULL);
 }
 
+/* The server compiles a `$regex` on `ns.coll` again for each entry of the oplog, which takes longer
+ * than all else that a change stream does. It compiles a `$regexMatch` only once. */
+const bson_t *quirk_events_of_collections(arena_t *arena, const char *regex)
+{
+    return DOC(arena, "$expr", "{", "$regexMatch", "{", "input", "$ns.coll", "regex",
+               BCON_UTF8(regex), "}", "}");
+}
+
 /* The aggregation language cannot raise an error. But $toInt fails on text, and its error quotes
  * the text. The server evaluates a constant expression while it prepares the pipeline. */
 const bson_t *quirk_failing_stage(arena_t *arena, const bson_t *condition, const char *message)

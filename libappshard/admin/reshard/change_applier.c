@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "catalog/catalog.h"
 #include "layout/names.h"
+#include "server/driver_quirks.h"
 
 enum {
     /* A batch costs a command for each collection that it reaches, so it must be as large as the
@@ -32,7 +33,7 @@ static const bson_t *match_stage(const migration_t *migration)
     arena_t *arena = &migration->call->arena;
     const char *logical = call_logical(migration->call);
     const char *log_names = partition_names_regex(arena, logical, layout_log(&migration->from));
-    const bson_t *of_log = DOC(arena, "ns.coll", "{", "$regex", BCON_UTF8(log_names), "}");
+    const bson_t *of_log = quirk_events_of_collections(arena, log_names);
     const bson_t *of_record =
         DOC(arena, "ns.coll", LAYOUTS_COLLECTION, "documentKey._id", BCON_UTF8(logical));
     return DOC(arena, "$match", "{", "$or", "[", BCON_DOCUMENT(of_log), BCON_DOCUMENT(of_record),
