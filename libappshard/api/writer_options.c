@@ -22,10 +22,11 @@ static bool is_valid_option(const bson_t *opts, const bson_iter_t *option)
 
 /* `bytes` must hold several batches, because one of each kind fills while others are being sent.
  * A batch is divided among the collections that it reaches. So the larger batches go to the log if
- * that is split, and otherwise to the rows. */
+ * that has buckets or split values, and otherwise to the rows. Periods do not count, because the
+ * documents of a stream are nearly all of the same one. */
 static void divide_memory(size_t bytes, const layout_t *layout, writer_options_t *options)
 {
-    if (table_is_partitioned(layout_log(layout))) {
+    if (table_collections_per_period(layout_log(layout)) > 1) {
         options->log_batch_bytes = bytes / 5;
         options->row_batch_bytes = bytes / 8;
     } else {

@@ -138,6 +138,24 @@ static void a_change_between_the_log_and_the_rows_is_noticed(void **state)
     assert_int_equal(bson_count_keys(stored_in(live, "things_by_uid_002")), 1);
 }
 
+static void rows_get_the_large_batches_beside_a_log_by_day(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, "time_field = ts\nperiod = day\n" LOG_AND_QUERY);
+    appshard_writer_t *writer = appshard_writer_new(
+        live->things, NULL, json("{'maxBytes': 1000000, 'maxAgeMS': 3600000}"), NULL);
+    const bson_t *doc = json("{'uid': 'a', 'ts': %s}", hours_ago(1));
+    for (int i = 0; i < 700; i++) {
+        assert_true(appshard_writer_add(writer, doc, 0, NULL));
+    }
+    assert_true(appshard_writer_flush(writer, NULL, NULL));
+    appshard_writer_destroy(writer);
+    const char *first = strstr(commands_sent(live), "insert things_by_uid_001");
+    assert_non_null(first);
+    assert_null(strstr(first + 1, "insert things_by_uid_001"));
+    assert_int_equal(count_of(live, "things_by_uid"), 700);
+}
+
 static void a_batch_over_many_buckets_is_one_command_on_mongodb_8(void **state)
 {
     live_t *live = *state;
@@ -427,6 +445,7 @@ int main(void)
         ON_BOTH(an_ordered_writer_stores_nothing_after_a_failure),
         ON_STANDALONE(a_batch_that_never_fills_is_written_by_its_age),
         ON_BOTH(a_change_between_the_log_and_the_rows_is_noticed),
+        ON_STANDALONE(rows_get_the_large_batches_beside_a_log_by_day),
         ON_BOTH(a_batch_over_many_buckets_is_one_command_on_mongodb_8),
         ON_STANDALONE(rows_that_waited_do_not_outlive_a_drop),
         ON_STANDALONE(threads_fill_the_same_batches),
