@@ -270,18 +270,43 @@ static const bson_t *engine_options(arena_t *arena, const char *configuration)
     return DOC(arena, "wiredTiger", "{", "configString", BCON_UTF8(configuration), "}");
 }
 
+static bool holds_whole_rows(const table_t *table, const bson_t *keys)
+{
+    VEC_EACH (i, table->fields) {
+        if (!has_field(keys, table->fields.items[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool has_index_of_whole_rows(const table_t *table)
+{
+    VEC_EACH (i, table->policy.indexes) {
+        if (holds_whole_rows(table, table->policy.indexes.items[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 const bson_t *schema_tuning(arena_t *arena, const table_t *table)
 {
     if (table_is_log(table)) {
         return NULL;
     }
-    /* The rows of one key lie far apart, so each row that is not in the server's cache costs the
-     * read of a whole page. Each new row also lands on another page of the key's index, which the
-     * server then writes whole. Small pages make both cheaper. The pages of an index are not
-     * compressed: that would save a tenth of the bytes written, and cost as much in CPU. */
-    const bson_t *of_rows = engine_options(arena, "leaf_page_max=4KB");
+    /* Each new row lands on another page of the key's index, which the server then writes whole.
+     * Smaller pages than these would save bytes, but the server spends more CPU on finding the
+     * pages to evict. Compression too would save a tenth of the bytes, and cost CPU. */
     const bson_t *of_indexes =
-        engine_options(arena, "allocation_size=512,leaf_page_max=2KB,leaf_key_max=1KB");
-    return DOC(arena, "storageEngine", BCON_DOCUMENT(of_rows), "indexOptionDefaults", "{",
-               "storageEngine", BCON_DOCUMENT(of_indexes), "}");
+        engine_options(arena, "allocation_size=512,leaf_page_max=4KB,leaf_key_max=1KB");
+    bson_t *tuning =
+        DOC(arena, "indexOptionDefaults", "{", "storageEngine", BCON_DOCUMENT(of_indexes), "}");
+    /* The rows of one key lie far apart, so each row that is not in the server's cache costs the
+     * read of a whole page. Where finds read only an index, the default pages are better, since
+     * they compress. */
+    if (!has_index_of_whole_rows(table)) {
+        BSON_APPEND_DOCUMENT(tuning, "storageEngine", engine_options(arena, "leaf_page_max=4KB"));
+    }
+    return tuning;
 }

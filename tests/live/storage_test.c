@@ -283,7 +283,7 @@ static void query_tables_have_small_pages_where_the_server_allows(void **state)
     const bson_t *stats =
         command_around(live, live->database, json("{'collStats': 'things_by_uid_001'}"));
     assert_contains(string_at(stats, "indexDetails.appshard_uid_1.creationString"),
-                    "leaf_page_max=2KB");
+                    "leaf_page_max=4KB");
     /* A key may be longer than a page. */
     const bson_t *long_key = json("{'uid': '%09000d'}", 1);
     expect_done(
@@ -292,6 +292,18 @@ static void query_tables_have_small_pages_where_the_server_allows(void **state)
         keep(BCON_NEW("op", "count_documents", "filter", BCON_DOCUMENT(long_key)));
     assert_int_equal(number_at(step_through(live, count), "count"), 1);
     expect_clean(live);
+}
+
+static void rows_that_an_index_holds_whole_keep_the_default_pages(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY "index = uid, v, _id\n");
+    insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
+    const bson_t *stats =
+        command_around(live, live->database, json("{'collStats': 'things_by_uid_001'}"));
+    assert_contains(string_at(stats, "wiredTiger.creationString"), "leaf_page_max=32KB");
+    assert_contains(string_at(stats, "indexDetails.appshard_uid_1_v_1__id_1.creationString"),
+                    "leaf_page_max=4KB");
 }
 
 static void a_refused_index_takes_no_other_with_it(void **state)
@@ -351,6 +363,7 @@ int main(void)
         ON_BOTH(a_row_gets_the_timestamp_that_the_server_gave_the_log),
         ON_STANDALONE(an_unreachable_server_is_an_error),
         ON_REPLICA_SET(query_tables_have_small_pages_where_the_server_allows),
+        ON_REPLICA_SET(rows_that_an_index_holds_whole_keep_the_default_pages),
         ON_STANDALONE(a_refused_index_takes_no_other_with_it),
     };
     return RUN_LIVE_TESTS(tests);
