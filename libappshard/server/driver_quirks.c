@@ -118,8 +118,9 @@ void quirk_end_failed_transaction(call_t *call, status_t failure)
     (void)mongoc_client_session_abort_transaction(session, NULL);
 }
 
-/* The server compiles a `$regex` on `ns.coll` again for each entry of the oplog, which takes longer
- * than all else that a change stream does. It compiles a `$regexMatch` only once. */
+/* The server turns a filter on `ns.coll` into one on the oplog, and then compiles its regular
+ * expression again for each entry. With `$regex` that takes several times as long as with
+ * `$regexMatch`. */
 const bson_t *quirk_events_of_collections(arena_t *arena, const char *regex)
 {
     return DOC(arena, "$expr", "{", "$regexMatch", "{", "input", "$ns.coll", "regex",

@@ -8,7 +8,6 @@
 #include "base/path.h"
 #include "catalog/catalog.h"
 #include "layout/names.h"
-#include "server/driver_quirks.h"
 
 enum {
     /* A batch costs a command for each collection that it reaches, so it must be as large as the
@@ -27,19 +26,6 @@ typedef struct {
     log_changes_t changed;
 } event_batch_t;
 
-/* Returns the stage that keeps the events of the old log's collections and of the record. */
-static const bson_t *match_stage(const migration_t *migration)
-{
-    arena_t *arena = &migration->call->arena;
-    const char *logical = call_logical(migration->call);
-    const char *log_names = partition_names_regex(arena, logical, layout_log(&migration->from));
-    const bson_t *of_log = quirk_events_of_collections(arena, log_names);
-    const bson_t *of_record =
-        DOC(arena, "ns.coll", LAYOUTS_COLLECTION, "documentKey._id", BCON_UTF8(logical));
-    return DOC(arena, "$match", "{", "$or", "[", BCON_DOCUMENT(of_log), BCON_DOCUMENT(of_record),
-               "]", "}");
-}
-
 /* Returns the stage that reduces an event to its type, its collection (`in`), its document's `id`,
  * the heartbeat that it sets (`beat`), and the `paths` that an update has changed. */
 static const bson_t *project_stage(arena_t *arena)
@@ -57,6 +43,20 @@ static const bson_t *project_stage(arena_t *arena)
                "}");
 }
 
+/* Returns the stage that keeps the reduced events of the old log's collections and of the record.
+ * As the first stage it would become a filter on the oplog, for each entry of which the server
+ * would compile the regular expression again. That costs more than reducing every event. */
+static const bson_t *match_stage(const migration_t *migration)
+{
+    arena_t *arena = &migration->call->arena;
+    const char *logical = call_logical(migration->call);
+    const char *log_names = partition_names_regex(arena, logical, layout_log(&migration->from));
+    const bson_t *of_log = DOC(arena, "in", "{", "$regex", BCON_UTF8(log_names), "}");
+    const bson_t *of_record = DOC(arena, "in", LAYOUTS_COLLECTION, "id", BCON_UTF8(logical));
+    return DOC(arena, "$match", "{", "$or", "[", BCON_DOCUMENT(of_log), BCON_DOCUMENT(of_record),
+               "]", "}");
+}
+
 static void destroy_stream(void *stream)
 {
     mongoc_change_stream_destroy(stream);
@@ -66,8 +66,8 @@ static mongoc_change_stream_t *open_stream(const migration_t *migration)
 {
     call_t *call = migration->call;
     list_t pipeline = list_new(&call->arena);
-    list_add(&pipeline, match_stage(migration));
     list_add(&pipeline, project_stage(&call->arena));
+    list_add(&pipeline, match_stage(migration));
     const bson_t *opts = DOC(&call->arena, "maxAwaitTimeMS", BCON_INT32(AWAIT_TIMEOUT_MILLISECONDS),
                              "batchSize", BCON_INT32(EVENT_BATCH_SIZE));
     mongoc_database_t *database = driver_open_database(call);
