@@ -16,7 +16,8 @@ TEST_PROGRAMS := all $(UNIT_TESTS) $(LIVE_TESTS) $(DIFFERENTIAL) $(PRELOADED)
 CMOCKA_LIBS = $(shell $(PKG_CONFIG) --libs cmocka)
 STEP_OBJECTS := $(call objects,tests/support/json.c tests/support/results.c tests/support/steps.c)
 LIBRARY_STEPS := $(BUILD)/obj/tests/support/steps.library.o
-DIFFERENTIAL_OBJECTS := $(call objects,tests/differential/generate.c tests/differential/compare.c) $(STEP_OBJECTS)
+DIFFERENTIAL_OBJECTS := $(STEP_OBJECTS) \
+	$(call objects,$(filter-out %/main.c,$(wildcard tests/differential/*.c)))
 LINK_TEST = -L$(BUILD)/lib -lappshard -Wl,-rpath,$(abspath $(BUILD)/lib) $(DRIVER_LIBS)
 
 $(BUILD)/obj/tests/%.o: PART_CFLAGS = -Itests -Itools -Idemo
