@@ -42,9 +42,7 @@ static status_t add_registration(call_t *call, gate_pass_t *pass)
         DOC(&call->arena, "update", LAYOUTS_COLLECTION, "updates", "[", "{", "q",
             BCON_DOCUMENT(registration_filter(call, pass)), "u", "{", "$currentDate", "{", "at",
             BCON_BOOL(true), "}", "}", "upsert", BCON_BOOL(true), "}", "]");
-    const bson_t *reply;
-    TRY(metadata_write(call, command, &reply));
-    return status_from_write_reply(call, reply, NULL);
+    return metadata_write_documents(call, command);
 }
 
 static const bson_t *registered_for(call_t *call, int32_t milliseconds)

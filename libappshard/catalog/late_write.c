@@ -19,9 +19,7 @@ status_t late_write_reject(call_t *call, const bson_value_t *id)
         BCON_INT64(catalog_record(call)->switches), "}", "}", "upsert", BCON_BOOL(true));
     const bson_t *command =
         DOC(arena, "update", LAYOUTS_COLLECTION, "updates", "[", BCON_DOCUMENT(statement), "]");
-    const bson_t *reply;
-    TRY(metadata_write(call, command, &reply));
-    return status_from_write_reply(call, reply, NULL);
+    return metadata_write_documents(call, command);
 }
 
 /* An upsert that landed just before the rename may have the id of a late one, and the two cannot be

@@ -16,6 +16,13 @@ status_t metadata_write(call_t *call, const bson_t *command, const bson_t **repl
     return run_idempotent_write(call, metadata_durability(call), command, reply);
 }
 
+status_t metadata_write_documents(call_t *call, const bson_t *command)
+{
+    const bson_t *reply;
+    TRY(metadata_write(call, command, &reply));
+    return status_from_write_reply(call, reply, NULL);
+}
+
 status_t drop_physical(call_t *call, const char *name)
 {
     const arena_t mark = call->arena;

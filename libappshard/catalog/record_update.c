@@ -76,7 +76,7 @@ static status_t remove_companions(call_t *call)
     const bson_t *command =
         DOC(&call->arena, "delete", LAYOUTS_COLLECTION, "deletes", "[", "{", "q", "{",
             "_id.collection", BCON_UTF8(call_logical(call)), "}", "limit", BCON_INT32(0), "}", "]");
-    return metadata_write(call, command, NULL);
+    return metadata_write_documents(call, command);
 }
 
 static status_t remove_record(call_t *call, const bson_t *condition, const bson_t **reply)

@@ -107,9 +107,7 @@ static status_t write_layouts(call_t *call, const char *command, const char *fie
     bson_t *body = arena_doc(&call->arena);
     BSON_APPEND_UTF8(body, command, LAYOUTS_COLLECTION);
     BSON_APPEND_ARRAY(body, field, statements);
-    const bson_t *reply;
-    TRY(metadata_write(call, body, &reply));
-    return status_from_write_reply(call, reply, NULL);
+    return metadata_write_documents(call, body);
 }
 
 static status_t store(call_t *call, const bson_oid_t *id, const dirty_docs_t *dirty,

@@ -183,6 +183,31 @@ static void a_drop_leaves_nothing_and_frees_the_layout(void **state)
     insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
 }
 
+static void a_drop_fails_if_it_cannot_delete_the_documents_beside_the_record(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
+    command_around(live, "admin",
+                   json("{'configureFailPoint': 'failAllRemoves', 'mode': 'alwaysOn'}"));
+    const bson_t *failed = step_through(live, json("{'op': 'drop'}"));
+    command_around(live, "admin", json("{'configureFailPoint': 'failAllRemoves', 'mode': 'off'}"));
+    assert_contains(string_at(failed, "message"), "failAllRemoves");
+    expect_done(step_through(live, json("{'op': 'drop'}")));
+    assert_true(bson_empty(stored_in(live, "appshard_layouts")));
+}
+
+static void a_job_fails_if_it_cannot_note_its_run(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
+    command_around(live, live->database,
+                   json("{'collMod': 'appshard_layouts', 'validator': {'_id.job': null}}"));
+    assert_false(appshard_admin_verify(live->things, NULL, NULL, NULL, &live->error));
+    assert_contains(live->error.message, "validation");
+}
+
 static void a_write_after_a_drop_elsewhere_brings_the_indexes_back(void **state)
 {
     live_t *live = *state;
@@ -346,6 +371,8 @@ static void a_drop_that_another_overtakes_leaves_no_row(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        ON_STANDALONE(a_drop_fails_if_it_cannot_delete_the_documents_beside_the_record),
+        ON_STANDALONE(a_job_fails_if_it_cannot_note_its_run),
         ON_BOTH(a_drop_that_another_overtakes_leaves_no_row),
         ON_STANDALONE(a_handle_and_a_cursor_send_nothing_until_used),
         ON_BOTH(the_first_write_makes_one_bucket_and_the_record),
