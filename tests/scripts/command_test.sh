@@ -38,7 +38,7 @@ expect_equal "$(appshard find c_by_uid '{"n": 2}')" '{ "_id" : 2, "uid" : "a", "
 stored=2
 for bad in '{"uid": ' '[1]' '{"a": 1} and text' '{"uid": [1]}' '{"_id": 1}'; do
     expect 4 'standard input: line 2:' appshard import c <<<$'{"uid": "b"}\n'"$bad"$'\n{"uid": "c"}'
-    grep -q 'stored 1 documents' "$work/output" || fail "no count for $bad"
+    grep -q 'stored 1 document,' "$work/output" || fail "no count for $bad"
     stored=$((stored + 1))
     expect_equal "$(appshard find c | wc -l) $(appshard find c_by_uid | wc -l)" "$stored $stored"
 done

@@ -7,8 +7,8 @@
 static void print_balanced(const bson_t *reply)
 {
     if (report_has(reply, "moved")) {
-        printf("%s: moved %s collections.\n", report_text(reply, "namespace"),
-               figure_count(report_int(reply, "moved")).text);
+        printf("%s: moved %s.\n", report_text(reply, "namespace"),
+               figure_of(report_int(reply, "moved"), "collection").text);
     } else {
         printf("%s%s\n", report_text(reply, "namespace"),
                report_has(reply, "out_of_place.0") ? "" : ": every collection is in its place.");

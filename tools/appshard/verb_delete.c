@@ -9,9 +9,9 @@ enum { SERVER_NAMESPACE_NOT_FOUND = 26 };
 
 static void print_deleted(const bson_t *reply)
 {
-    printf("%s: %s %s documents.\n", report_text(reply, "namespace"),
+    printf("%s: %s %s.\n", report_text(reply, "namespace"),
            report_int(reply, "dry_run") ? "would delete" : "deleted",
-           figure_count(report_int(reply, "documents")).text);
+           figure_of(report_int(reply, "documents"), "document").text);
     print_retired_warning(reply);
 }
 

@@ -38,9 +38,9 @@ static void print_plan(const bson_t *plan)
         printf("advice       %s\n", report_text(plan, "advice"));
     }
     if (report_has(plan, "milliseconds")) {
-        printf("examined     %s documents and %s index keys, in %s\n",
-               figure_count(report_int(plan, "documents_examined")).text,
-               figure_count(report_int(plan, "keys_examined")).text,
+        printf("examined     %s and %s, in %s\n",
+               figure_of(report_int(plan, "documents_examined"), "document").text,
+               figure_of(report_int(plan, "keys_examined"), "index key").text,
                figure_seconds(report_double(plan, "milliseconds") / 1000).text);
     }
 }

@@ -163,18 +163,19 @@ static void print_totals(const import_t *import, int64_t stored, exit_code_t cod
         json_print_relaxed(report);
         bson_destroy(report);
     } else if (code == EXIT_OK) {
-        printf("Stored %s documents in %s.%s.\n", figure_count(stored).text, cli->database,
+        printf("Stored %s in %s.%s.\n", figure_of(stored, "document").text, cli->database,
                cli->name);
     }
     if (import->rejected > 0) {
-        cli_notice(cli, "rejected %" PRId64 " documents, which are in %s", import->rejected,
+        cli_notice(cli, "rejected %s; see %s", figure_of(import->rejected, "document").text,
                    cli->options[OPTION_REJECTS]);
     }
     if (import->stopped_at > 0) {
         /* An unordered writer goes on with the records that it has, whatever has failed. */
         const bool went_on = import->rejects && import->last_added > import->stopped_at;
-        cli_notice(cli, "stored %" PRId64 " documents, from before %s %" PRIu64 "%s", stored,
-                   import->input.reader.unit, import->stopped_at,
+        cli_notice(cli, "stored %s, from before %s %" PRIu64 "%s",
+                   figure_of(stored, "document").text, import->input.reader.unit,
+                   import->stopped_at,
                    import->is_input_error && !went_on ? ", and none after"
                                                       : "; some later ones may be stored too");
     }

@@ -5,11 +5,12 @@
 
 static void print_purged(const bson_t *reply)
 {
-    printf("%s: %s %s documents from before %s", report_text(reply, "namespace"),
+    printf("%s: %s %s from before %s", report_text(reply, "namespace"),
            report_int(reply, "dry_run") ? "would remove" : "removed",
-           figure_count(report_int(reply, "documents")).text, report_date(reply, "cutoff").text);
+           figure_of(report_int(reply, "documents"), "document").text,
+           report_date(reply, "cutoff").text);
     if (report_int(reply, "collections") > 0) {
-        printf(", with %s whole collections", figure_count(report_int(reply, "collections")).text);
+        printf(", with %s", figure_of(report_int(reply, "collections"), "whole collection").text);
     }
     puts(".");
     if (report_int(reply, "empty_periods") > 0) {

@@ -56,8 +56,8 @@ static void print_switch(const bson_t *reply)
                report_text(reply, "log_renamed_to"));
     }
     if (report_int(reply, "misplaced") > 0) {
-        printf("  %-10s %s misplaced documents\n", dry_run ? "move" : "moved",
-               figure_count(report_int(reply, "misplaced")).text);
+        printf("  %-10s %s\n", dry_run ? "move" : "moved",
+               figure_of(report_int(reply, "misplaced"), "misplaced document").text);
     }
     if (report_int(reply, "present_rows") > 0) {
         printf("  %-10s %s rows that were made by hand, removing any without a log document\n",

@@ -29,12 +29,12 @@ static bool print_faults(const bson_t *reply)
     bool has_faults = false;
     const int64_t rows = report_int(reply, "rows");
     const char *namespace = report_text(reply, "namespace");
-    const figure_t documents = figure_count(report_int(reply, "documents"));
+    const figure_t documents = figure_of(report_int(reply, "documents"), "document");
     if (rows > 0) {
-        printf("%s: compared %s documents with %s rows.\n", namespace, documents.text,
-               figure_count(rows).text);
+        printf("%s: compared %s with %s.\n", namespace, documents.text,
+               figure_of(rows, "row").text);
     } else {
-        printf("%s: checked %s documents.\n", namespace, documents.text);
+        printf("%s: checked %s.\n", namespace, documents.text);
     }
     for (size_t i = 0; i < sizeof FAULTS / sizeof FAULTS[0]; i++) {
         if (report_int(reply, FAULTS[i].path) > 0) {

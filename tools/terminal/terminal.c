@@ -32,6 +32,15 @@ figure_t figure_count(int64_t count)
     return figure;
 }
 
+figure_t figure_of(int64_t count, const char *noun)
+{
+    figure_t figure = figure_count(count);
+    const size_t length = strlen(figure.text);
+    snprintf(figure.text + length, sizeof figure.text - length, " %s%s", noun,
+             count == 1 ? "" : "s");
+    return figure;
+}
+
 figure_t figure_bytes(int64_t bytes)
 {
     static const char *const UNITS[] = {"B", "kB", "MB", "GB", "TB"};

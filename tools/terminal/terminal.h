@@ -8,12 +8,14 @@
 
 /* A short text that is returned by value, so that one printf() can take several and free none. */
 typedef struct {
-    char text[40];
+    char text[64];
 } figure_t;
 
 figure_t figure_count(int64_t count);    /* 6,000,000 */
 figure_t figure_bytes(int64_t bytes);    /* 3.8 GB */
 figure_t figure_seconds(double seconds); /* 0.25 ms, 19.0 s, 3 min 20 s */
+/* Returns a count with its noun, such as "1 row" or "2,000 rows". */
+figure_t figure_of(int64_t count, const char *noun);
 
 /* Reads a monotonic clock, for measuring durations. */
 double monotonic_seconds(void);
