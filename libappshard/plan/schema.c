@@ -296,10 +296,10 @@ const bson_t *schema_tuning(arena_t *arena, const table_t *table)
         return NULL;
     }
     /* Each new row lands on another page of the key's index, which the server then writes whole.
-     * Smaller pages than these would save bytes, but the server spends more CPU on finding the
-     * pages to evict. Compression too would save a tenth of the bytes, and cost CPU. */
+     * Small pages make that cheaper. They are not compressed, because that would save a tenth of
+     * the bytes written, and cost as much in CPU. */
     const bson_t *of_indexes =
-        engine_options(arena, "allocation_size=512,leaf_page_max=4KB,leaf_key_max=1KB");
+        engine_options(arena, "allocation_size=512,leaf_page_max=2KB,leaf_key_max=1KB");
     bson_t *tuning =
         DOC(arena, "indexOptionDefaults", "{", "storageEngine", BCON_DOCUMENT(of_indexes), "}");
     /* The rows of one key lie far apart, so each row that is not in the server's cache costs the

@@ -308,7 +308,7 @@ static void query_tables_have_small_pages_where_the_server_allows(void **state)
     const bson_t *stats =
         command_around(live, live->database, json("{'collStats': 'things_by_uid_001'}"));
     assert_contains(string_at(stats, "indexDetails.appshard_uid_1.creationString"),
-                    "leaf_page_max=4KB");
+                    "leaf_page_max=2KB");
     /* A key may be longer than a page. */
     const bson_t *long_key = json("{'uid': '%09000d'}", 1);
     expect_done(
@@ -328,7 +328,7 @@ static void rows_that_an_index_holds_whole_keep_the_default_pages(void **state)
         command_around(live, live->database, json("{'collStats': 'things_by_uid_001'}"));
     assert_contains(string_at(stats, "wiredTiger.creationString"), "leaf_page_max=32KB");
     assert_contains(string_at(stats, "indexDetails.appshard_uid_1_v_1__id_1.creationString"),
-                    "leaf_page_max=4KB");
+                    "leaf_page_max=2KB");
 }
 
 static void a_refused_index_takes_no_other_with_it(void **state)
