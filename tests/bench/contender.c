@@ -135,12 +135,17 @@ int64_t contender_oplog_bytes(const contender_t *contender)
 
 int64_t contender_disk_bytes(const contender_t *contender)
 {
-    /* The space that deletes have freed within the files is left out, since new clicks reuse it. */
+    /* The space that deletes have freed within the files is left out, since new clicks reuse it.
+     * Each mongod is asked itself, because mongos does not report that space. */
     bson_t *stats = BCON_NEW("dbStats", BCON_INT32(1), "freeStorage", BCON_INT32(1));
-    const int64_t total =
-        run_command(contender->client, contender->database, bson_copy(stats), "totalSize");
-    return total -
-           run_command(contender->client, contender->database, stats, "totalFreeStorageSize");
+    int64_t sum = 0;
+    for (size_t i = first_mongod(contender); i < contender->process_count; i++) {
+        mongoc_client_t *mongod = contender->processes[i];
+        sum += run_command(mongod, contender->database, bson_copy(stats), "totalSize");
+        sum -= run_command(mongod, contender->database, bson_copy(stats), "totalFreeStorageSize");
+    }
+    bson_destroy(stats);
+    return sum;
 }
 
 /* ---- The clicks ---- */
