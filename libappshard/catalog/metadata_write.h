@@ -10,7 +10,8 @@ durability_t metadata_durability(const call_t *call);
  * session. The command must be safe to repeat, because an election or a broken connection makes
  * this send it again. The caller checks the reply for write errors. */
 MUST_CHECK status_t metadata_write(call_t *call, const bson_t *command, const bson_t **reply);
-/* The same for an insert, update or delete whose reply is not needed. It fails on a write error. */
+/* Sends an insert, update or delete command through metadata_write(), and fails if the reply has a
+ * write error. */
 MUST_CHECK status_t metadata_write_documents(call_t *call, const bson_t *command);
 /* Drops one collection or view, if it exists. */
 MUST_CHECK status_t drop_physical(call_t *call, const char *name);

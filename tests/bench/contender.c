@@ -136,7 +136,7 @@ int64_t contender_oplog_bytes(const contender_t *contender)
 int64_t contender_disk_bytes(const contender_t *contender)
 {
     /* The space that deletes have freed within the files is left out, since new clicks reuse it.
-     * Each mongod is asked itself, because mongos does not report that space. */
+     * The command goes to each mongod, because mongos does not report that space. */
     bson_t *stats = BCON_NEW("dbStats", BCON_INT32(1), "freeStorage", BCON_INT32(1));
     int64_t sum = 0;
     for (size_t i = first_mongod(contender); i < contender->process_count; i++) {
