@@ -235,9 +235,8 @@ static status_t read_unlocked_record(call_t *call, record_t *record, int64_t *as
     }
 }
 
-/* The preflight check may have found documents that another process has just written, under a
- * record that it has just stored. So what it says of them stands only if there is still no record.
- */
+/* The preflight check may have met the documents or the view of another process, which has just
+ * stored a record. So what the check says stands only if there is still no record. */
 static status_t install_without_record(call_t *call, existing_schema_t *schema, int64_t asked_at)
 {
     bool is_plain = false;
@@ -245,7 +244,7 @@ static status_t install_without_record(call_t *call, existing_schema_t *schema, 
     if (!refusal && !is_plain) {
         return install(call, NULL, false, asked_at);
     }
-    if (refusal && !status_is_ours(refusal)) {
+    if (refusal && !status_is_ours(refusal) && !status_is_rejection(refusal)) {
         return refusal;
     }
     record_t record;

@@ -153,6 +153,19 @@ static status_t free_name_if_empty(call_t *call, const bson_t *entry, bool *is_f
     return drop_physical(call, aside);
 }
 
+/* Another process may put the view in the collection's place at any step. That step then fails in
+ * one of many ways, so only another look at the name can tell. */
+static status_t make_way_for_view(call_t *call, const bson_t *entry, bool *is_gone)
+{
+    const status_t status = free_name_if_empty(call, entry, is_gone);
+    if (!status_is_rejection(status)) {
+        return status;
+    }
+    TRY(server_collection_entry(call, call_logical(call), false, &entry));
+    *is_gone = is_view(entry);
+    return *is_gone ? STATUS_OK : status;
+}
+
 static status_t define(call_t *call, const bson_t *definition, bool *has_changed)
 {
     arena_t *arena = &call->arena;
@@ -173,7 +186,7 @@ static status_t define(call_t *call, const bson_t *definition, bool *has_changed
     if (is_view(entry)) {
         TRY(drop_physical(call, logical));
     } else if (entry) {
-        TRY(free_name_if_empty(call, entry, has_changed));
+        TRY(make_way_for_view(call, entry, has_changed));
     }
     if (!*has_changed) {
         return STATUS_OK;

@@ -115,7 +115,7 @@ static void insert_in_own_period(const side_t *rival, int number)
 {
     const bson_t *insert =
         json("{'op': 'insert_one', 'doc': {'ts': %s}}", hours_ago((int64_t)number * 24));
-    BSON_ASSERT(number_at(rival_step(rival, insert), "ok"));
+    rival_step_or_abort(rival, insert);
 }
 
 static void writers_that_race_to_new_periods_leave_it_complete(void **state)
@@ -124,6 +124,62 @@ static void writers_that_race_to_new_periods_leave_it_complete(void **state)
     run_rivals(live, WITH_VIEW, 8, insert_in_own_period);
     const bson_t *counted = expect_done(step_around(live, json("{'op': 'count_documents'}")));
     assert_int_equal(number_at(counted, "count"), 8);
+}
+
+static int commands_until_rival;
+
+/* Writers that race to new periods may undo each other's change to the view, which then fails its
+ * readers until one of them looks again. */
+static void leave_a_failing_view(live_t *live, const char *command)
+{
+    (void)command;
+    commands_until_rival--;
+    if (commands_until_rival > 0) {
+        return;
+    }
+    live->before_command = NULL;
+    const side_t rival = rival_open(live, WITH_VIEW);
+    expect_done(rival_step(&rival, json("{'op': 'insert_one', 'doc': {'_id': 'rival'}}")));
+    expect_done(rival_step(&rival, json("{'op': 'delete_one', 'filter': {'_id': 'rival'}}")));
+    const bson_t *add_period = json("{'findAndModify': 'appshard_layouts', 'query': {'_id': "
+                                    "'things'}, 'update': {'$push': {'periods.day': '20200101'}}}");
+    bson_error_t error;
+    assert_ok(
+        mongoc_client_command_simple(rival.client, live->database, add_period, NULL, NULL, &error),
+        error);
+    assert_contains(json_text(run_on_driver(&rival, json("{'op': 'find', 'filter': {'_id': 0}}"))),
+                    "lacks a period");
+    rival_close(&rival);
+}
+
+static void write_first_beside_a_rival(live_t *live, bool has_empty_collection)
+{
+    for (int position = 1; !live->before_command; position++) {
+        command_around(live, live->database, json("{'dropDatabase': 1}"));
+        if (has_empty_collection) {
+            command_around(live, live->database, json("{'create': 'things'}"));
+        }
+        use_layout(live, WITH_VIEW);
+        commands_until_rival = position;
+        live->before_command = leave_a_failing_view;
+        expect_done(step_through(
+            live, json("{'op': 'insert_one', 'doc': {'_id': 1, 'ts': %s}}", hours_ago(0))));
+        if (!live->before_command) {
+            assert_int_equal(
+                number_at(step_through(live, json("{'op': 'count_documents'}")), "count"), 1);
+        }
+    }
+    live->before_command = NULL;
+}
+
+static void a_first_write_succeeds_whenever_a_failing_view_takes_the_name(void **state)
+{
+    write_first_beside_a_rival(*state, false);
+}
+
+static void a_first_write_succeeds_whenever_one_replaces_an_empty_collection(void **state)
+{
+    write_first_beside_a_rival(*state, true);
 }
 
 static side_t reader;
@@ -232,6 +288,8 @@ int main(void)
         ON_STANDALONE(it_obeys_max_union),
         ON_BOTH(init_turns_it_on_and_off),
         ON_BOTH(writers_that_race_to_new_periods_leave_it_complete),
+        ON_STANDALONE(a_first_write_succeeds_whenever_a_failing_view_takes_the_name),
+        ON_STANDALONE(a_first_write_succeeds_whenever_one_replaces_an_empty_collection),
         ON_REPLICA_SET(it_is_complete_before_each_command_of_a_reshard),
         ON_STANDALONE(a_rename_takes_it_along),
         ON_STANDALONE(it_shows_no_part_of_a_log_that_is_being_dropped_or_renamed),

@@ -24,6 +24,15 @@ const bson_t *rival_step(const side_t *rival, const bson_t *step)
     return run_on_library(rival, step);
 }
 
+void rival_step_or_abort(const side_t *rival, const bson_t *step)
+{
+    const bson_t *result = rival_step(rival, step);
+    if (!number_at(result, "ok")) {
+        fprintf(stderr, "%s gave %s\n", json_text(step), json_text(result));
+        abort();
+    }
+}
+
 static void *commit_after_a_while(void *session)
 {
     sleep(5);
