@@ -6,25 +6,7 @@
 enum { CALLERS = 4, KEYS = 30 };
 
 static side_t rival;
-static _Atomic int failed_calls;
 static _Atomic int misses;
-
-static const bson_t *counted_step(const side_t *side, const bson_t *step)
-{
-    const bson_t *result = rival_step(side, step);
-    if (!number_at(result, "ok")) {
-        fprintf(stderr, "%s\n", json_text(result));
-        failed_calls++;
-    }
-    return result;
-}
-
-static void race(live_t *live, const char *layout, void (*work)(const side_t *side, int number))
-{
-    failed_calls = 0;
-    run_rivals(live, layout, CALLERS, work);
-    assert_int_equal(failed_calls, 0);
-}
 
 static void start_with(live_t *live, const char *layout)
 {
@@ -35,7 +17,8 @@ static void start_with(live_t *live, const char *layout)
 static void upsert_ids_with_own_uid(const side_t *side, int number)
 {
     for (int id = 0; id < KEYS; id++) {
-        counted_step(side, json("{'op': 'update_one', 'filter': {'_id': %d}, 'opts': {'upsert': "
+        rival_checked_step(side,
+                           json("{'op': 'update_one', 'filter': {'_id': %d}, 'opts': {'upsert': "
                                 "true}, 'doc': {'$setOnInsert': {'uid': '%c'}, '$inc': {'v': 1}}}",
                                 id, 'a' + number));
     }
@@ -52,7 +35,7 @@ static void racing_upserts_never_double_an_id(void **state)
 {
     live_t *live = *state;
     start_with(live, PLAIN_SPLIT);
-    race(live, PLAIN_SPLIT, upsert_ids_with_own_uid);
+    run_rivals(live, PLAIN_SPLIT, CALLERS, upsert_ids_with_own_uid);
     assert_int_equal(count_of(live, "things"), KEYS);
     assert_int_equal(sum_of_v(live), CALLERS * KEYS);
 }
@@ -81,9 +64,9 @@ static void upsert_uids(const side_t *side, int number)
 {
     (void)number;
     for (int uid = 0; uid < KEYS; uid++) {
-        counted_step(side, json("{'op': 'update_one', 'filter': {'uid': 'u%d'}, "
-                                "'doc': {'$inc': {'v': 1}}, 'opts': {'upsert': true}}",
-                                uid));
+        rival_checked_step(side, json("{'op': 'update_one', 'filter': {'uid': 'u%d'}, "
+                                      "'doc': {'$inc': {'v': 1}}, 'opts': {'upsert': true}}",
+                                      uid));
     }
 }
 
@@ -91,7 +74,7 @@ static void racing_upserts_on_a_key_make_one_document(void **state)
 {
     live_t *live = *state;
     start_with(live, LOG_AND_QUERY);
-    race(live, LOG_AND_QUERY, upsert_uids);
+    run_rivals(live, LOG_AND_QUERY, CALLERS, upsert_uids);
     assert_int_equal(count_of(live, "things"), KEYS);
     assert_int_equal(sum_of_v(live), CALLERS * KEYS);
     expect_clean(live);
@@ -101,8 +84,8 @@ static void upsert_one_hot_document(const side_t *side, int number)
 {
     (void)number;
     for (int i = 0; i < 30; i++) {
-        counted_step(side, json("{'op': 'update_one', 'filter': {'uid': 'a'}, "
-                                "'doc': {'$inc': {'v': 1}}, 'opts': {'upsert': true}}"));
+        rival_checked_step(side, json("{'op': 'update_one', 'filter': {'uid': 'a'}, "
+                                      "'doc': {'$inc': {'v': 1}}, 'opts': {'upsert': true}}"));
     }
 }
 
@@ -110,7 +93,7 @@ static void a_hot_document_gets_every_increment(void **state)
 {
     live_t *live = *state;
     start_with(live, LOG_AND_QUERY);
-    race(live, LOG_AND_QUERY, upsert_one_hot_document);
+    run_rivals(live, LOG_AND_QUERY, CALLERS, upsert_one_hot_document);
     assert_int_equal(sum_of_v(live), CALLERS * 30);
     expect_clean(live);
 }
@@ -170,7 +153,7 @@ static void move_or_increment(const side_t *side, int number)
         const bson_t *step =
             number == 0 ? json("{%s, 'doc': {'$set': {'uid': '%c'}}}", WRITES[0], "dc"[i % 2])
                         : json("{%s, 'doc': {'$inc': {'v': 1}}}", WRITES[number - 1]);
-        if (number_at(counted_step(side, step), "reply.matchedCount") != 1) {
+        if (number_at(rival_checked_step(side, step), "reply.matchedCount") != 1) {
             misses++;
         }
     }
@@ -183,7 +166,7 @@ static void a_write_by_id_never_misses_a_moving_document(void **state)
     start_with(live, layout);
     insert_all(live, "[{'_id': 1, 'uid': 'c', 'v': 0}]");
     misses = 0;
-    race(live, layout, move_or_increment);
+    run_rivals(live, layout, CALLERS, move_or_increment);
     assert_int_equal(misses, 0);
     assert_int_equal(count_of(live, "things"), 1);
     assert_int_equal(sum_of_v(live), (CALLERS - 1) * 40);

@@ -115,7 +115,7 @@ static void insert_in_own_period(const side_t *rival, int number)
 {
     const bson_t *insert =
         json("{'op': 'insert_one', 'doc': {'ts': %s}}", hours_ago((int64_t)number * 24));
-    rival_step_or_abort(rival, insert);
+    rival_checked_step(rival, insert);
 }
 
 static void writers_that_race_to_new_periods_leave_it_complete(void **state)
@@ -152,6 +152,8 @@ static void leave_a_failing_view(live_t *live, const char *command)
     rival_close(&rival);
 }
 
+/* The rival acts before each of the write's commands in turn. The hook removes itself when it acts,
+ * so it stays set once the position is past the last command. */
 static void write_first_beside_a_rival(live_t *live, bool has_empty_collection)
 {
     for (int position = 1; !live->before_command; position++) {
@@ -177,7 +179,7 @@ static void a_first_write_succeeds_whenever_a_failing_view_takes_the_name(void *
     write_first_beside_a_rival(*state, false);
 }
 
-static void a_first_write_succeeds_whenever_one_replaces_an_empty_collection(void **state)
+static void a_first_write_succeeds_whenever_a_failing_view_replaces_the_collection(void **state)
 {
     write_first_beside_a_rival(*state, true);
 }
@@ -289,7 +291,7 @@ int main(void)
         ON_BOTH(init_turns_it_on_and_off),
         ON_BOTH(writers_that_race_to_new_periods_leave_it_complete),
         ON_STANDALONE(a_first_write_succeeds_whenever_a_failing_view_takes_the_name),
-        ON_STANDALONE(a_first_write_succeeds_whenever_one_replaces_an_empty_collection),
+        ON_STANDALONE(a_first_write_succeeds_whenever_a_failing_view_replaces_the_collection),
         ON_REPLICA_SET(it_is_complete_before_each_command_of_a_reshard),
         ON_STANDALONE(a_rename_takes_it_along),
         ON_STANDALONE(it_shows_no_part_of_a_log_that_is_being_dropped_or_renamed),

@@ -1,10 +1,13 @@
 #include "support/rival.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { MAX_RIVALS = 8, EXIT_DIED = 42 };
+
+static _Atomic int failed_steps;
 
 side_t rival_open(const live_t *live, const char *layout)
 {
@@ -24,13 +27,14 @@ const bson_t *rival_step(const side_t *rival, const bson_t *step)
     return run_on_library(rival, step);
 }
 
-void rival_step_or_abort(const side_t *rival, const bson_t *step)
+const bson_t *rival_checked_step(const side_t *rival, const bson_t *step)
 {
     const bson_t *result = rival_step(rival, step);
     if (!number_at(result, "ok")) {
         fprintf(stderr, "%s gave %s\n", json_text(step), json_text(result));
-        abort();
+        failed_steps++;
     }
+    return result;
 }
 
 static void *commit_after_a_while(void *session)
@@ -101,6 +105,7 @@ void run_rivals(const live_t *live, const char *layout, int count,
                 void (*work)(const side_t *rival, int number))
 {
     assert_in_range(count, 1, MAX_RIVALS);
+    failed_steps = 0;
     rival_thread_t rivals[MAX_RIVALS];
     pthread_t threads[MAX_RIVALS];
     pthread_barrier_t start;
@@ -114,4 +119,5 @@ void run_rivals(const live_t *live, const char *layout, int count,
         rival_close(&rivals[i].rival);
     }
     pthread_barrier_destroy(&start);
+    assert_int_equal(failed_steps, 0);
 }

@@ -10,8 +10,9 @@
 side_t rival_open(const live_t *live, const char *layout);
 void rival_close(const side_t *rival);
 const bson_t *rival_step(const side_t *rival, const bson_t *step);
-/* Threads use this, since only the test's own thread may fail an assertion of cmocka. */
-void rival_step_or_abort(const side_t *rival, const bson_t *step);
+/* If this step fails, run_rivals() fails the test once its threads have ended. A thread must not
+ * use cmocka's assertions itself. */
+const bson_t *rival_checked_step(const side_t *rival, const bson_t *step);
 /* Commits the rival's transaction in a thread, for pthread_join(), late enough that a job which
  * does not wait for it has ended. */
 pthread_t rival_commit_later(const side_t *rival);
