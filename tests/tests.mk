@@ -7,7 +7,6 @@ UNIT_TESTS := $(call test_programs,tests/unit/*_test.c)
 LIVE_TESTS := $(call test_programs,tests/live/*_test.c)
 CLUSTER_TESTS := $(call test_programs,tests/cluster/*_test.c)
 FAULT_TESTS := $(call test_programs,tests/faults/*_test.c tests/faults/load.c)
-SIDE_BY_SIDE := $(TEST_BIN)/releases/side_by_side
 DIFFERENTIAL := $(TEST_BIN)/differential
 CONCURRENT := $(TEST_BIN)/concurrent
 PRELOADED := $(addprefix $(TEST_BIN)/preload/,program program-linked host plugin.so) $(DIFFERENTIAL)-driver
@@ -20,8 +19,7 @@ DIFFERENTIAL_OBJECTS := $(STEP_OBJECTS) \
 	$(call objects,$(filter-out %/main.c,$(wildcard tests/differential/*.c)))
 LINK_TEST = -L$(BUILD)/lib -lappshard -Wl,-rpath,$(abspath $(BUILD)/lib) $(DRIVER_LIBS)
 
-$(BUILD)/obj/tests/%.o: PART_CFLAGS = -Itests -Itools -Idemo
-$(BUILD)/obj/tests/unit/%.o: PART_CFLAGS = -Itests -Ilibappshard -Idemo
+$(BUILD)/obj/tests/%.o: PART_CFLAGS = -Itests -Itools -Idemo -Ilibappshard
 
 $(BUILD)/obj/%.library.o: %.c | packages-present
 	@mkdir -p $(@D)
@@ -36,12 +34,13 @@ endef
 $(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/json.c demo/clicks.c) $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))
 
-$(LIVE_TESTS) $(CLUSTER_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/support/live.c tests/support/migration.c tests/support/rival.c tests/support/work.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
-	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
+# These link the library's objects, which lets them step its clock and stop it at named points.
+$(LIVE_TESTS) $(CLUSTER_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/support/live.c tests/support/migration.c tests/support/rival.c tests/support/work.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
+	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))
 
-$(FAULT_TESTS) $(SIDE_BY_SIDE): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/faults/ledger.c tests/support/live.c tests/support/migration.c tests/support/rival.c demo/clicks.c) \
-		$(STEP_OBJECTS) $(LIBRARY_STEPS) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
-	$(call link,$(CMOCKA_LIBS) $(LINK_TEST))
+$(FAULT_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/faults/ledger.c tests/support/live.c tests/support/migration.c tests/support/rival.c demo/clicks.c) \
+		$(STEP_OBJECTS) $(LIBRARY_STEPS) $(TERMINAL_OBJECTS) $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
+	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))
 
 $(DIFFERENTIAL): $(BUILD)/obj/tests/differential/main.library.o $(DIFFERENTIAL_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(LINK_TEST))
@@ -70,8 +69,9 @@ $(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c) $(LINK_SET
 .PHONY: library-objects lint lint-format lint-shell lint-layers lint-tidy
 
 # The tests never see a user's server or configuration.
-WITH_TEST_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) \
-	TEST_REPLICA_SET=replica-set TEST_STANDALONE=standalone --
+WITH_OWN_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS)
+TEST_SERVERS := TEST_REPLICA_SET=replica-set TEST_STANDALONE=standalone
+WITH_TEST_SERVERS := $(WITH_OWN_SERVERS) $(TEST_SERVERS) --
 
 # A whole suite runs in two lanes, each on servers of its own.
 IN_LANES = $(if $(ONLY),,tests/lanes.sh)
@@ -91,19 +91,19 @@ test-unit:
 
 test-faults:
 	+@$(call prepare,test,all $(FAULT_TESTS) $(DIFFERENTIAL))
-	@$(IN_LANES) $(subst $(WITH_SERVERS),$(WITH_SERVERS) TEST_THREE_NODES=three-nodes,$(WITH_TEST_SERVERS)) tests/run.sh '$(ONLY)' faults
+	@$(IN_LANES) $(WITH_OWN_SERVERS) TEST_THREE_NODES=three-nodes $(TEST_SERVERS) -- tests/run.sh '$(ONLY)' faults
 
 test-php:
 	+@$(call prepare,php,all)
 	@$(WITH_TEST_SERVERS) tests/run.sh '$(ONLY)' php
 
 test-releases:
-	+@$(call prepare,test,all $(SIDE_BY_SIDE))
+	+@$(call prepare,test,all)
 	@$(WITH_TEST_SERVERS) tests/run.sh '$(ONLY)' releases
 
 test-cluster:
 	+@$(call prepare,test,all $(CLUSTER_TESTS) $(FAULT_TESTS) $(DIFFERENTIAL))
-	@env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) TEST_CLUSTER=two-mongos-cluster \
+	@$(WITH_OWN_SERVERS) TEST_CLUSTER=two-mongos-cluster \
 		TEST_ARBITER_CLUSTER=arbiter-cluster -- tests/run.sh '$(ONLY)' cluster
 
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -145,7 +145,7 @@ fuzz-%: $(TEST_BIN)/fuzz/%
 
 test-secured:
 	+@$(call prepare,test,test-programs)
-	@env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS) TEST_REPLICA_SET=secured-replica-set \
+	@$(WITH_OWN_SERVERS) TEST_REPLICA_SET=secured-replica-set \
 		TEST_STANDALONE=secured-standalone -- tests/run.sh '$(ONLY)' live differential secured
 
 MESSAGES ?= 100000

@@ -2,6 +2,7 @@
 #include "plan/explain.h"
 #include "admin/job.h"
 #include "api/call_end.h"
+#include "base/clock.h"
 #include "catalog/cache.h"
 #include "layout/names.h"
 #include "plan/parse.h"
@@ -66,10 +67,10 @@ static status_t measure_command(call_t *call, const bson_t *command, read_cost_t
 {
     const bson_t *explain =
         DOC(&call->arena, "explain", BCON_DOCUMENT(command), "verbosity", "executionStats");
-    const int64_t start = bson_get_monotonic_time();
+    const int64_t start = clock_now();
     const bson_t *reply;
     TRY(run_command_without_concerns(call, explain, &reply));
-    cost->microseconds += bson_get_monotonic_time() - start;
+    cost->microseconds += clock_now() - start;
     DOC_EACH (part, reply) {
         /* The reply echoes the command, whose own fields could look like totals. */
         if (!iter_is(&part, "command")) {

@@ -22,8 +22,7 @@ static status_t apply_view_setting(call_t *call)
      * again before the record has changed. */
     TRY(view_remove(call));
     TRY(record_set_view(call, false));
-    TRY(view_remove(call));
-    return record_lower_format(call);
+    return view_remove(call);
 }
 
 static status_t init_job(const job_t *job)

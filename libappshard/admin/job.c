@@ -80,7 +80,7 @@ bool job_run(const job_spec_t *spec, appshard_collection_t *collection, const bs
     const target_t target = job_target(collection);
     call_t call;
     call_start(&call, &target, spec->kind, collection_concerns(collection, NULL));
-    int64_t paced_at = bson_get_monotonic_time();
+    int64_t paced_at = clock_now();
     const job_t job = {.call = &call,
                        .opts = opts,
                        .is_dry_run = doc_flag(opts, "dryRun"),
@@ -140,9 +140,9 @@ void job_pace(const job_t *job, size_t documents)
         due += (int64_t)documents * MICROSECONDS_PER_SECOND / rate;
     }
     if (!clock_passed(due)) {
-        clock_sleep_milliseconds((due - bson_get_monotonic_time()) / 1000);
+        clock_sleep_milliseconds((due - clock_now()) / 1000);
     }
-    *job->paced_at = bson_get_monotonic_time();
+    *job->paced_at = clock_now();
 }
 
 status_t job_check_not_resharding(const job_t *job, const char *what)

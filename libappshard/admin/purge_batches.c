@@ -129,7 +129,7 @@ static status_t delete_from_collection(purge_t *purge, const char *collection)
     purge_batch_t batch = {.purge = purge, .collection = collection};
     do {
         const arena_t mark = call->arena;
-        const int64_t start = bson_get_monotonic_time();
+        const int64_t start = clock_now();
         TRY(job_progress(purge->job, "deleting", purge->documents, purge->expected));
         if (layout_has_query_tables(purge->layout)) {
             TRY(transaction_run_if_possible(call, delete_batch, &batch));
@@ -138,7 +138,7 @@ static status_t delete_from_collection(purge_t *purge, const char *collection)
         }
         arena_rewind(&call->arena, &mark);
         purge->documents += batch.deleted;
-        clock_sleep_milliseconds((bson_get_monotonic_time() - start) / 1000 / REST_DIVISOR);
+        clock_sleep_milliseconds((clock_now() - start) / 1000 / REST_DIVISOR);
         job_pace(purge->job, batch.found);
     } while (batch.found > 0);
     return STATUS_OK;

@@ -37,13 +37,13 @@ static status_t delete_expired_rows(const purge_t *purge, const table_t *table)
     VEC_EACH (i, affected.names) {
         TRY(job_progress(purge->job, "deleting rows", (int64_t)i, (int64_t)affected.names.count));
         const destination_t destination = {.name = affected.names.items[i]};
-        const int64_t start = bson_get_monotonic_time();
+        const int64_t start = clock_now();
         int64_t deleted;
         TRY(send_delete_many(purge->call, &destination, purge->expired, DURABILITY_CALLERS,
                              &deleted));
         /* A delete keeps one of the server's cores busy, so the purge then rests for as long as the
          * delete took. */
-        clock_sleep_milliseconds((bson_get_monotonic_time() - start) / 1000);
+        clock_sleep_milliseconds((clock_now() - start) / 1000);
         job_pace(purge->job, (size_t)deleted);
     }
     return STATUS_OK;

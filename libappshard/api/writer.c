@@ -10,6 +10,7 @@
 #include "api/writer_batch.h"
 #include "api/writer_options.h"
 #include "api/writer_reports.h"
+#include "base/clock.h"
 #include "catalog/router.h"
 #include "write/write.h"
 
@@ -72,7 +73,7 @@ static bool has_work_before(const appshard_writer_t *writer, int64_t batch_numbe
 /* Returns the microseconds until a batch is old enough to send; 0 or less if it already is. */
 static int64_t time_until_old(const appshard_writer_t *writer, int64_t started_at)
 {
-    return started_at + writer->options.max_age_microseconds - bson_get_monotonic_time();
+    return started_at + writer->options.max_age_microseconds - clock_now();
 }
 
 static bool is_old(const appshard_writer_t *writer, int64_t started_at)

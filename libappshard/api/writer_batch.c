@@ -2,6 +2,7 @@
 #include "api/writer_batch.h"
 
 #include "api/call_end.h"
+#include "base/clock.h"
 #include "catalog/cache.h"
 #include "write/insert.h"
 #include "write/write.h"
@@ -96,7 +97,7 @@ void log_batch_add(log_batch_t *batch, const bson_t *doc, uint64_t tag)
     }
     VEC_PUSH(&batch->arena, batch->docs, pending);
     if (batch->bytes == 0) {
-        batch->started_at = bson_get_monotonic_time();
+        batch->started_at = clock_now();
     }
     batch->bytes += doc->len + OVERHEAD_BYTES;
 }

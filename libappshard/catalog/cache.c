@@ -212,7 +212,7 @@ static status_t read_unlocked_record(call_t *call, record_t *record, int64_t *as
     int64_t heartbeat = -1;
     for (;;) {
         const arena_t mark = call->arena;
-        *asked_at = bson_get_monotonic_time();
+        *asked_at = clock_now();
         TRY(catalog_read_record(call, record));
         const record_lock_t lock = access_blocking_lock(call->kind, record);
         if (lock == LOCK_NONE) {

@@ -1,5 +1,6 @@
 #include "catalog/record_update.h"
 
+#include "base/clock.h"
 #include "catalog/open_files.h"
 #include "catalog/view.h"
 #include "layout/codec.h"
@@ -122,7 +123,7 @@ status_t record_update_if(call_t *call, const bson_t *condition, const bson_t *u
     const bson_t *command =
         DOC(arena, "findAndModify", LAYOUTS_COLLECTION, "query", BCON_DOCUMENT(filter), "update",
             BCON_DOCUMENT(update), "new", BCON_BOOL(true));
-    const int64_t asked_at = bson_get_monotonic_time();
+    const int64_t asked_at = clock_now();
     const bson_t *reply;
     /* An update may raise a counter, and so must not be repeated. The driver retries a
      * findAndModify in a way that applies it once. */
@@ -260,24 +261,6 @@ status_t record_change_index(call_t *call, const char *name, const bson_t *optio
         DOC(arena, "$set", BCON_DOCUMENT(fields), "$max", "{", "format", BCON_INT32(format), "}");
     return record_update_if(call, DOC(arena, "indexes.name", BCON_UTF8(name)),
                             with_new_revision(update), "has lost that index during the call");
-}
-
-status_t record_lower_format(call_t *call)
-{
-    arena_t *arena = &call->arena;
-    const record_t *record = catalog_record(call);
-    const int32_t format = schema_format(arena, catalog_layout(call), record->indexes);
-    /* A run that is under way may need the newer format, and sets the right one at its end. */
-    if (format >= record->format || record_is_resharding(record)) {
-        return STATUS_OK;
-    }
-    /* Whoever has changed the record meanwhile may need the newer format, so it then stays. */
-    bson_t *unchanged = doc_only(arena, record->stored, NAMES("_id", "epoch", "revision"));
-    BSON_APPEND_NULL(unchanged, "reshard");
-    const bson_t *update = DOC(arena, "$set", "{", "format", BCON_INT32(format), "}");
-    const bson_t *command = DOC(arena, "findAndModify", LAYOUTS_COLLECTION, "query",
-                                BCON_DOCUMENT(unchanged), "update", BCON_DOCUMENT(update));
-    return metadata_write(call, command, NULL);
 }
 
 status_t record_remove_indexes(call_t *call, const bson_t *names)

@@ -50,9 +50,6 @@ MUST_CHECK status_t record_change_index(call_t *call, const char *name, const bs
  * taken back because their time ran out, so this suspends the time limit for the rest of the call.
  */
 MUST_CHECK status_t record_remove_indexes(call_t *call, const bson_t *names);
-/* Returns the record to an older format if it no longer needs its own. The call's catalog stays as
- * it is. */
-MUST_CHECK status_t record_lower_format(call_t *call);
 /* It is refused if the record is locked or has a reshard. */
 MUST_CHECK status_t record_set_view(call_t *call, bool has_view);
 MUST_CHECK status_t record_count_miss(call_t *call);

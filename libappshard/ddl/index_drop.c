@@ -66,7 +66,7 @@ status_t indexes_drop_from_tables(call_t *call, const tables_t *tables, const bs
     for (size_t t = tables->count; t-- > 0;) {
         TRY(indexes_drop_from_table(call, tables->items[t], names));
     }
-    return record_lower_format(call);
+    return STATUS_OK;
 }
 
 /* Adds the names of the program's indexes that a name, a key pattern or "*" selects. Returns

@@ -560,7 +560,7 @@ bool appshard_admin_repair(appshard_collection_t *collection, const bson_t *opts
 /* Takes the stored layout to the configured one. Takes dryRun and rate; or one of `abandon`, to
  * give up a run that has not switched, and `cleanUp`, to drop the old data of those that have.
  * With `renameLog`, a new query table may move the log to another name, which takes it from other
- * clients, but needs no wait and lets processes of the first release go on. A refusal's reply lists
+ * clients, but needs no wait. A refusal's reply lists
  * all causes as `blockers`. */
 bool appshard_admin_reshard(appshard_collection_t *collection, const bson_t *opts,
                             const appshard_progress_t *progress, bson_t *reply,

@@ -21,7 +21,7 @@ static bool claim_warning(int64_t *warned_at)
     const bool is_due =
         last == 0 || clock_passed(last + WARNING_INTERVAL_SECONDS * MICROSECONDS_PER_SECOND);
     if (is_due) {
-        *warned_at = bson_get_monotonic_time();
+        *warned_at = clock_now();
     }
     global_unlock();
     return is_due;

@@ -176,6 +176,14 @@ status_t run_write_command(call_t *call, const bson_t *command, const bson_t **r
     return run_write_command_with(call, call->target.database, DURABILITY_CALLERS, command, reply);
 }
 
+/* Any write command waits for its write concern, even if it matches nothing. */
+status_t await_durability(call_t *call, durability_t durability)
+{
+    const bson_t *command = DOC(&call->arena, "delete", LAYOUTS_COLLECTION, "deletes", "[", "{",
+                                "q", "{", "_id", BCON_NULL, "}", "limit", BCON_INT32(1), "}", "]");
+    return run_write_command_with(call, call->target.database, durability, command, NULL);
+}
+
 status_t run_internal_read(call_t *call, const char *database, const bson_t *command,
                            const bson_t **reply)
 {

@@ -32,6 +32,8 @@ MUST_CHECK status_t run_write_command(call_t *call, const bson_t *command, const
 MUST_CHECK status_t run_write_command_with(call_t *call, const char *database,
                                            durability_t durability, const bson_t *command,
                                            const bson_t **reply);
+/* Waits until all that the primary has applied is that durable. */
+MUST_CHECK status_t await_durability(call_t *call, durability_t durability);
 
 /* ---- For the library itself: in no session, and so in no transaction ---- */
 

@@ -25,7 +25,7 @@ static void back_off(uint32_t earlier_retries)
 {
     const int64_t longest = INT64_C(1)
                             << BSON_MIN(earlier_retries, (uint32_t)MAX_BACKOFF_DOUBLINGS);
-    clock_sleep_milliseconds(bson_get_monotonic_time() % (longest + 1));
+    clock_sleep_milliseconds(clock_now() % (longest + 1));
 }
 
 /* Waits for 4 to 8 ms at first, and for 128 to 256 ms in the end. The other writer holds the
@@ -34,7 +34,7 @@ static void back_off(uint32_t earlier_retries)
 static void wait_for_other_writer(uint32_t earlier_retries)
 {
     const int64_t shortest = INT64_C(4) << BSON_MIN(earlier_retries, 5U);
-    clock_sleep_milliseconds(shortest + bson_get_monotonic_time() % (shortest + 1));
+    clock_sleep_milliseconds(shortest + clock_now() % (shortest + 1));
 }
 
 bool retry_allowed(call_t *call, retry_t *retry, retry_cause_t cause)

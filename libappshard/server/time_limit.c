@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "base/invariant.h"
 
-#define MICROSECONDS_PER_MILLISECOND INT64_C(1000)
-
 static time_limit_t *limit_of(call_t *call)
 {
     return &call_root(call)->time_limit;
@@ -25,8 +23,7 @@ void time_limit_start(call_t *call, const bson_t *opts)
     const bool has_fraction =
         BSON_ITER_HOLDS_DOUBLE(&option) && bson_iter_double(&option) > (double)milliseconds;
     if (milliseconds > 0 && milliseconds <= INT32_MAX && !has_fraction) {
-        limit_of(call)->deadline =
-            bson_get_monotonic_time() + milliseconds * MICROSECONDS_PER_MILLISECOND;
+        limit_of(call)->deadline = clock_now() + milliseconds * MICROSECONDS_PER_MILLISECOND;
     }
 }
 
@@ -37,7 +34,7 @@ int64_t time_limit_left(call_t *call)
         return 0;
     }
     /* This rounds up, so that the server never ends a command before the call's own deadline. */
-    const int64_t microseconds = limit->deadline - bson_get_monotonic_time();
+    const int64_t microseconds = limit->deadline - clock_now();
     return BSON_MAX(microseconds - 1, 0) / MICROSECONDS_PER_MILLISECOND + 1;
 }
 
@@ -81,7 +78,7 @@ void time_limit_pause(call_t *call)
 {
     time_limit_t *limit = limit_of(call);
     if (limit->deadline != 0) {
-        limit->paused_at = bson_get_monotonic_time();
+        limit->paused_at = clock_now();
     }
 }
 
@@ -89,6 +86,6 @@ void time_limit_unpause(call_t *call)
 {
     time_limit_t *limit = limit_of(call);
     if (limit->deadline != 0) {
-        limit->deadline += bson_get_monotonic_time() - limit->paused_at;
+        limit->deadline += clock_now() - limit->paused_at;
     }
 }

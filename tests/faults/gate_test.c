@@ -133,7 +133,6 @@ static void other_clients_read_the_log_while_it_gets_a_query_table(void **state)
     live->before_command = NULL;
     mongoc_client_destroy(outsider);
     assert_null(strstr(collection_names(live), "_g2"));
-    assert_int_equal(number_at(stored_record(live), "format"), 1);
 }
 
 static void a_wait_for_transactions_that_is_cut_short_stops_the_switch(void **state)

@@ -83,7 +83,7 @@ static void the_section_that_a_refusal_shows_is_enough(void **state)
     expect_duplicate(live, SECOND_ANN);
 }
 
-static void the_format_is_2_only_while_the_index_exists(void **state)
+static void the_index_raises_the_format_for_good(void **state)
 {
     live_t *live = *state;
     use_layout(live, PLAIN_SPLIT BY_EMAIL);
@@ -91,13 +91,12 @@ static void the_format_is_2_only_while_the_index_exists(void **state)
     expect_done(expect_same(live, json(SECOND_ANN)));
     assert_int_equal(number_at(expect_same(live, create_index(UNIQUE_EMAIL)), "code"),
                      DUPLICATE_KEY);
-    assert_int_equal(stored_format(live), 1);
     expect_same(live, json("{'op': 'command', 'doc': {'listIndexes': 'things'}}"));
     expect_same(live, json("{'op': 'delete_one', 'filter': {'_id': 9}}"));
     expect_done(expect_same(live, create_index(UNIQUE_EMAIL)));
     assert_int_equal(stored_format(live), 2);
     expect_done(expect_same(live, json("{'op': 'drop_index', 'name': 'email_1'}")));
-    assert_int_equal(stored_format(live), 1);
+    assert_int_equal(stored_format(live), 2);
     expect_done(expect_same(live, json(SECOND_ANN)));
     expect_clean(live);
 }
@@ -149,7 +148,7 @@ static void a_reshard_hands_the_index_to_the_query_table_and_back(void **state)
     expect_duplicate(live, SECOND_ANN);
     use_layout(live, "key = email\nbuckets = 2\n");
     run_job(live, appshard_admin_reshard, "{}");
-    assert_int_equal(stored_format(live), 1);
+    assert_int_equal(stored_format(live), 2);
     expect_duplicate(live, SECOND_ANN);
     expect_clean(live);
 }
@@ -197,7 +196,7 @@ int main(void)
         ON_REPLICA_SET(each_kind_of_write_gets_the_plain_collections_error),
         ON_REPLICA_SET(a_partial_index_takes_only_its_own_documents),
         ON_REPLICA_SET(the_section_that_a_refusal_shows_is_enough),
-        ON_REPLICA_SET(the_format_is_2_only_while_the_index_exists),
+        ON_REPLICA_SET(the_index_raises_the_format_for_good),
         ON_REPLICA_SET(a_process_that_went_log_first_learns_of_the_index),
         ON_REPLICA_SET(racing_writers_store_each_value_once),
         ON_REPLICA_SET(a_reshard_hands_the_index_to_the_query_table_and_back),

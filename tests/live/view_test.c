@@ -105,7 +105,6 @@ static void init_turns_it_on_and_off(void **state)
     expect_same_around(live, "{'op': 'find', 'filter': {'uid': 'U3'}}");
     use_layout(live, PLAIN_SPLIT);
     run_job(live, appshard_admin_init, "{}");
-    assert_int_equal(number_at(stored_record(live), "format"), 1);
     assert_string_equal(
         collection_names(live),
         "appshard_layouts system.views things_000 things_001 things_002 things_003");

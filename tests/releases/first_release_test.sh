@@ -1,13 +1,11 @@
 #!/usr/bin/env bash
-# Builds the first release from the repository's history, and has it write beside this build.
+# Builds the first release from the repository's history, and runs its command on this build's library.
 # shellcheck source=tests/scripts/check.sh
 . tests/scripts/check.sh
 
 git archive bad715b | tar -x -C "$work"
 env -u MAKEFLAGS -u BUILD make -s -C "$work" -j"$(nproc)" CFLAGS=-O0 WERROR= >/dev/null
-EARLIER_LIBRARY=$work/build/lib/libappshard.so.1 "$BUILD/tests/releases/side_by_side"
 
-# The first release's own command loads this build's library, and works with it.
 export APPSHARD_URI=$TEST_REPLICA_SET APPSHARD_CONFIG=$work/shard.ini
 with_this_library() {
     LD_LIBRARY_PATH=$(realpath "$BUILD/lib") LD_BIND_NOW=1 "$@"

@@ -255,24 +255,14 @@ status_t change_applier_advance_to(change_applier_t *applier, int64_t heartbeat)
     return STATUS_OK;
 }
 
-/* A change stream shows a write only once a majority has it, which comes sooner if the journal is
- * flushed. A journaled delete that matches nothing does that. Its failure costs only time. */
-static void flush_journal(call_t *call)
-{
-    const bson_t *no_match =
-        DOC(&call->arena, "q", "{", "_id", BCON_INT32(0), "}", "limit", BCON_INT32(1));
-    const bson_t *command = DOC(&call->arena, "delete", LAYOUTS_COLLECTION, "deletes", "[",
-                                BCON_DOCUMENT(no_match), "]");
-    status_ignore(
-        run_write_command_with(call, call->target.database, DURABILITY_JOURNALED, command, NULL));
-}
-
 status_t change_applier_catch_up(change_applier_t *applier)
 {
     migration_t *migration = applier->migration;
     TRY(state_heartbeat(migration));
+    /* A change stream shows a write only once a majority has it, which comes sooner if the journal
+     * is flushed. A failure of that costs only time. */
     if (applier->stream) {
-        flush_journal(migration->call);
+        status_ignore(await_durability(migration->call, DURABILITY_JOURNALED));
     }
     TRY(change_applier_advance_to(applier, migration->heartbeat));
     for (int round = 0; round < MAX_DEFERRED_ROUNDS && applier->deferred_ids.count > 0; round++) {

@@ -10,6 +10,7 @@
 #include "catalog/catalog.h"
 #include "catalog/view.h"
 #include "ddl/index_drop.h"
+#include "server/commands.h"
 
 static status_t build_and_switch(runner_t *runner)
 {
@@ -74,6 +75,6 @@ status_t phases_run(migration_t *migration)
     }
     /* Until the view stands, other clients get an error, so it does not wait for the concern. */
     TRY(view_sync(migration->call));
-    TRY(state_await_write_concern(migration->call));
+    TRY(await_durability(migration->call, DURABILITY_CALLERS));
     return phases_finish(migration->job);
 }

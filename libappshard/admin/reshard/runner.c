@@ -42,8 +42,7 @@ void runner_init(runner_t *runner, migration_t *migration)
 {
     *runner = (runner_t){.migration = migration};
     runner->job = job_with_hook(migration->job, keep_up, runner);
-    runner->leases_end_at =
-        bson_get_monotonic_time() + milliseconds_until_leases_end(migration) * 1000;
+    runner->leases_end_at = clock_now() + milliseconds_until_leases_end(migration) * 1000;
 }
 
 static status_t repair_copies(const faults_t *faults, const fault_tally_t *tally, void *context)

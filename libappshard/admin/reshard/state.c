@@ -89,7 +89,8 @@ static const bson_t *update_operators(const migration_t *migration, const owner_
     if (update->history_step) {
         doc_append_all(push, history_push(arena, migration_word(migration), update->history_step));
     }
-    bson_t *operators = DOC(arena, "$set", BCON_DOCUMENT(set), "$push", BCON_DOCUMENT(push));
+    bson_t *operators = DOC(arena, "$set", BCON_DOCUMENT(set), "$push", BCON_DOCUMENT(push), "$max",
+                            "{", "format", BCON_INT32(SECOND_FORMAT), "}");
     if (update->unset) {
         BSON_APPEND_DOCUMENT(operators, "$unset", update->unset);
     }
@@ -106,7 +107,7 @@ static status_t update_as_owner(migration_t *migration, const owner_update_t *up
     if (!update->ends_run) {
         migration->heartbeat++;
     }
-    const int64_t sent_at = bson_get_monotonic_time();
+    const int64_t sent_at = clock_now();
     retry_note_progress(call);
     const bson_t *still_ours = DOC(&call->arena, "reshard.owner", BCON_OID(&migration->owner),
                                    "busy", "{", "$ne", BCON_UTF8(record_lock_word(LOCK_DROP)), "}");
@@ -145,12 +146,6 @@ static const bson_t *new_run(migration_t *migration, bool found_rows)
     return state;
 }
 
-/* The first release would write past a gate, and take an unsplit for a reshard. */
-static int32_t format_of_run(const migration_t *migration)
-{
-    return migration->is_gated || migration->to.is_plain ? SECOND_FORMAT : FIRST_FORMAT;
-}
-
 static status_t begin_with_first_record(migration_t *migration, const existing_schema_t *schema,
                                         const bson_t *run)
 {
@@ -187,7 +182,7 @@ status_t state_begin(migration_t *migration, const existing_schema_t *schema, bo
     }
     const bson_t *update =
         DOC(arena, "$set", "{", "reshard", BCON_DOCUMENT(run), "}", "$max", "{", "format",
-            BCON_INT32(format_of_run(migration)), "}", "$push",
+            BCON_INT32(SECOND_FORMAT), "}", "$push",
             BCON_DOCUMENT(history_push(arena, migration_word(migration), "started")));
     return record_update_if_idle(call, update);
 }
@@ -279,10 +274,8 @@ status_t state_save_plain_schema(migration_t *migration, const existing_schema_t
 
 status_t state_note_moving_home(migration_t *migration)
 {
-    /* The first release could not take this step back. */
-    const owner_update_t update = {.set =
-                                       DOC(&migration->call->arena, "reshard.moving_home",
-                                           BCON_BOOL(true), "format", BCON_INT32(SECOND_FORMAT))};
+    const owner_update_t update = {
+        .set = DOC(&migration->call->arena, "reshard.moving_home", BCON_BOOL(true))};
     return update_as_owner(migration, &update);
 }
 
@@ -379,10 +372,8 @@ status_t state_commit_switch(migration_t *migration)
     VEC_EACH (i, earlier.tables) {
         earlier.tables.items[i].state = migration->renamed.tables.items[i].state;
     }
-    const int32_t format =
-        schema_format(arena, &migration->to, catalog_record(migration->call)->indexes);
-    bson_t *set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->to)), "format",
-                      BCON_INT32(format), "switched_at", BCON_DATE_TIME(clock_wall_milliseconds()));
+    bson_t *set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->to)),
+                      "switched_at", BCON_DATE_TIME(clock_wall_milliseconds()));
     bson_t *unset = DOC(arena, "reshard", "", "busy", "");
     set_or_unset(set, unset, "plain", migration->to.is_plain);
     set_or_unset(set, unset, "view", layout_has_view(&migration->to));
@@ -407,22 +398,10 @@ status_t state_abandon(migration_t *migration)
     owner_update_t update = {.history_step = "abandoned", .ends_run = true};
     update.unset = DOC(arena, "reshard", "");
     update.inc = DOC(arena, "revision", BCON_INT64(1));
-    TRY(update_as_owner(migration, &update));
-    return record_lower_format(call);
+    return update_as_owner(migration, &update);
 }
 
 /* ---- Outside a run ---- */
-
-/* Even a write that changes nothing waits, under its write concern, for all writes before it. */
-status_t state_await_write_concern(call_t *call)
-{
-    arena_t *arena = &call->arena;
-    const bson_t *no_change = DOC(arena, "q", "{", "_id", BCON_UTF8(call_logical(call)), "}", "u",
-                                  "{", "$inc", "{", "misses", BCON_INT64(0), "}", "}");
-    const bson_t *command =
-        DOC(arena, "update", LAYOUTS_COLLECTION, "updates", "[", BCON_DOCUMENT(no_change), "]");
-    return run_write_command(call, command, NULL);
-}
 
 status_t state_note_clean_up(const migration_t *migration)
 {

@@ -62,8 +62,6 @@ MUST_CHECK status_t state_abandon(migration_t *migration);
 
 /* ---- Outside a run ---- */
 
-/* Waits until the updates above have the caller's write concern. */
-MUST_CHECK status_t state_await_write_concern(call_t *call);
 /* Adds the clean-up of retired collections to the history. */
 MUST_CHECK status_t state_note_clean_up(const migration_t *migration);
 /* Returns the highest generation of the named table in the layouts that were replaced, or 0. */

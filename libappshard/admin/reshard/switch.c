@@ -36,8 +36,7 @@ static status_t has_writers(const migration_t *migration, int32_t milliseconds, 
 static status_t catch_up_before_switch(runner_t *runner)
 {
     for (int rounds = 0;; rounds++) {
-        const int64_t quick_until =
-            bson_get_monotonic_time() + (int64_t)MAX_QUICK_ROUND_MILLISECONDS * 1000;
+        const int64_t quick_until = clock_now() + (int64_t)MAX_QUICK_ROUND_MILLISECONDS * 1000;
         TRY(migration_align_schema(runner->migration, &runner->job));
         TRY(runner_verify_if_ttl_has_changed(runner));
         TRY(change_applier_catch_up(&runner->applier));
@@ -122,8 +121,7 @@ static status_t settle_logical_name(migration_t *migration)
 static status_t drain_gate(migration_t *migration, bool *is_drained)
 {
     call_t *call = migration->call;
-    const int64_t deadline =
-        bson_get_monotonic_time() + MAX_WRITER_WAIT_MILLISECONDS * INT64_C(1000);
+    const int64_t deadline = clock_now() + MAX_WRITER_WAIT_MILLISECONDS * INT64_C(1000);
     bool any;
     TRY(has_writers(migration, 0, &any));
     while (any && !clock_passed(deadline)) {
@@ -151,7 +149,7 @@ static status_t lock_when_ready(runner_t *runner, int64_t *locked_at)
     retry_t retry = {0};
     for (;;) {
         TRY(prepare_switch(runner));
-        *locked_at = bson_get_monotonic_time();
+        *locked_at = clock_now();
         TRY(state_lock_for_switch(migration));
         TRY(await_making_transactions(migration->call, provision_lock_name(migration->call)));
         bool is_drained;
@@ -182,7 +180,7 @@ status_t switch_layout(runner_t *runner)
         return status;
     }
     TRY(state_commit_switch(migration));
-    const int64_t locked_for = bson_get_monotonic_time() - locked_at;
+    const int64_t locked_for = clock_now() - locked_at;
     BSON_APPEND_DOUBLE(migration->job->report, "switch_seconds",
                        (double)locked_for / MICROSECONDS_PER_SECOND);
     doc_append_count(migration->job->report, "mended", runner->repaired);
