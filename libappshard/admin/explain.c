@@ -10,7 +10,7 @@
 #include "read/resolve.h"
 #include "read/subpipeline.h"
 #include "server/commands.h"
-#include "write/setting.h"
+#include "write/planning.h"
 
 /* What the server's own `explain` says that some reads have cost. */
 typedef struct {
@@ -216,7 +216,7 @@ static status_t explain_command(call_t *call, const bson_t *command, bool measur
     }
     /* A write plan depends on the deployment, which only a client can tell. */
     if (call->target.client) {
-        write_setting_report(call, op, &plan, report);
+        planning_report(call, op, &plan, report);
     }
     if (measures && op->kind != OP_INSERT) {
         TRY(report_cost(call, op, &plan, report));

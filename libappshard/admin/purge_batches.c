@@ -3,9 +3,7 @@
 #include "base/clock.h"
 #include "catalog/catalog.h"
 #include "read/collect.h"
-#include "write/query_rows.h"
-#include "write/sender.h"
-#include "write/transaction.h"
+#include "write/unit.h"
 
 enum {
     PURGE_BATCH_SIZE = 10000,
@@ -15,6 +13,7 @@ enum {
 typedef struct {
     const purge_t *purge;
     const char *collection;
+    size_t limit;
     size_t found;
     int64_t deleted;
 } purge_batch_t;
@@ -74,13 +73,15 @@ static docs_t deletes_by_ids(const purge_t *purge, const dirty_docs_t *dirty)
     return statements;
 }
 
-static status_t find_expired(const purge_t *purge, const char *collection, dirty_docs_t *dirty)
+static status_t find_expired(call_t *call, unit_t *unit)
 {
-    call_t *call = purge->call;
     arena_t *arena = &call->arena;
+    purge_batch_t *batch = unit->context;
+    const purge_t *purge = batch->purge;
     const collection_set_t collections =
-        collection_set_of_one(arena, layout_log(purge->layout), collection, purge->expired);
-    const int64_t size = (int64_t)job_batch_size(purge->job, PURGE_BATCH_SIZE);
+        collection_set_of_one(arena, layout_log(purge->layout), batch->collection, purge->expired);
+    const int64_t size =
+        (int64_t)job_batch_size(purge->job, BSON_MIN(batch->limit, (size_t)PURGE_BATCH_SIZE));
     const bson_t *projection = partition_key_projection(arena, catalog_layout(call));
     const bson_t *opts = DOC(arena, "projection", BCON_DOCUMENT(projection), "limit",
                              BCON_INT64(size), "batchSize", BCON_INT64(size + 1));
@@ -88,54 +89,51 @@ static status_t find_expired(const purge_t *purge, const char *collection, dirty
     TRY(collect_docs(call, &collections, opts, REQUEST_PLAIN, &docs));
     VEC_EACH (i, docs) {
         const dirty_doc_t dirty_doc = {.id = doc_value(docs.items[i], "_id"),
-                                       .log_collection = collection,
+                                       .log_collection = batch->collection,
                                        .before = docs.items[i]};
-        VEC_PUSH(arena, *dirty, dirty_doc);
+        VEC_PUSH(arena, unit->rows.dirty, dirty_doc);
     }
+    batch->found = unit->size = docs.count;
+    batch->deleted = 0;
+    unit->has_only_read = docs.count == 0;
     return STATUS_OK;
 }
 
-/* This is a transaction_body_t, and so may run several times for one batch. */
-static status_t delete_batch(call_t *call, void *context)
+static status_t delete_expired(call_t *call, unit_t *unit)
 {
-    purge_batch_t *batch = context;
+    purge_batch_t *batch = unit->context;
     const purge_t *purge = batch->purge;
-    dirty_docs_t dirty = {0};
-    TRY(find_expired(purge, batch->collection, &dirty));
-    batch->found = dirty.count;
-    batch->deleted = 0;
-    if (dirty.count == 0) {
-        return STATUS_OK;
-    }
+    const dirty_docs_t *dirty = &unit->rows.dirty;
     const bool removes_rows_first =
         layout_has_query_tables(purge->layout) && !call_in_transaction(call);
-    intents_t intents = {0};
     if (removes_rows_first) {
-        TRY(intents_add(call, &intents, &dirty));
-        TRY(query_rows_remove(call, &dirty));
+        /* A dirty document has no image yet, and so stands for one that is gone. */
+        copy_writer_t writer = {.tables = layout_tables_from(&call->arena, purge->layout, 1)};
+        TRY(copies_write(call, &writer, dirty));
     }
     const destination_t destination = {.name = batch->collection};
     const docs_t statements =
-        removes_rows_first ? deletes_if_unchanged(purge, &dirty) : deletes_by_ids(purge, &dirty);
+        removes_rows_first ? deletes_if_unchanged(purge, dirty) : deletes_by_ids(purge, dirty);
     send_t deletes = send_to_one(call, SEND_DELETES, &destination, statements);
     TRY(send_all(call, &deletes));
     batch->deleted = deletes.affected;
-    return query_rows_sync(call, &dirty, &intents);
+    return STATUS_OK;
 }
 
 static status_t delete_from_collection(purge_t *purge, const char *collection)
 {
     call_t *call = purge->call;
-    purge_batch_t batch = {.purge = purge, .collection = collection};
+    purge_batch_t batch = {.purge = purge, .collection = collection, .limit = PURGE_BATCH_SIZE};
+    const unit_t unit = {.find = find_expired,
+                         .write = delete_expired,
+                         .context = &batch,
+                         .wants_transaction = layout_has_query_tables(purge->layout),
+                         .limit = &batch.limit};
     do {
         const arena_t mark = call->arena;
         const int64_t start = clock_now();
         TRY(job_progress(purge->job, "deleting", purge->documents, purge->expected));
-        if (layout_has_query_tables(purge->layout)) {
-            TRY(transaction_run_if_possible(call, delete_batch, &batch));
-        } else {
-            TRY(delete_batch(call, &batch));
-        }
+        TRY(unit_run_for_job(call, &unit));
         arena_rewind(&call->arena, &mark);
         purge->documents += batch.deleted;
         clock_sleep_milliseconds((clock_now() - start) / 1000 / REST_DIVISOR);

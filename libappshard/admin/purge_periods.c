@@ -4,9 +4,8 @@
 #include "admin/purge_batches.h"
 #include "base/clock.h"
 #include "catalog/record_update.h"
-#include "write/query_rows.h"
-#include "write/resync.h"
-#include "write/sender.h"
+#include "write/rows.h"
+#include "write/send.h"
 
 static status_t drop_expired_collections(purge_t *purge, const table_t *table)
 {
@@ -39,8 +38,7 @@ static status_t delete_expired_rows(const purge_t *purge, const table_t *table)
         const destination_t destination = {.name = affected.names.items[i]};
         const int64_t start = clock_now();
         int64_t deleted;
-        TRY(send_delete_many(purge->call, &destination, purge->expired, DURABILITY_CALLERS,
-                             &deleted));
+        TRY(send_delete_many(purge->call, &destination, purge->expired, &deleted));
         /* A delete keeps one of the server's cores busy, so the purge then rests for as long as the
          * delete took. */
         clock_sleep_milliseconds((clock_now() - start) / 1000);
@@ -70,12 +68,12 @@ static status_t clear_expired_periods(purge_t *purge)
 static status_t remove_late_rows(const purge_t *purge)
 {
     call_t *call = purge->call;
-    TRY(query_rows_report_miss(call));
+    TRY(rows_report_miss(call));
     for (size_t t = 1; t < purge->layout->tables.count; t++) {
         collection_set_t affected;
         TRY(expiry_list_affected(purge, &purge->layout->tables.items[t], &affected));
         VEC_EACH (i, affected.names) {
-            TRY(resync_matches(call, affected.names.items[i], purge->expired));
+            TRY(rows_sync_matches(call, affected.names.items[i], purge->expired));
         }
     }
     return STATUS_OK;

@@ -1,15 +1,13 @@
 #include "admin/set_aside.h"
 
-#include "admin/by_id.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "catalog/metadata_write.h"
 #include "catalog/router.h"
+#include "read/by_id.h"
 #include "read/scan.h"
-#include "write/move.h"
-#include "write/query_rows.h"
-#include "write/resync.h"
-#include "write/transaction.h"
+#include "write/rows.h"
+#include "write/unit.h"
 
 typedef struct {
     call_t *call;
@@ -18,37 +16,20 @@ typedef struct {
     int64_t blocked;    /* The documents that could not go back. */
 } put_back_t;
 
-/* This is a transaction_body_t. A writer that looked for the document while it was aside may have
- * removed its rows, so they are synced. */
-static status_t move_into_log(call_t *call, void *context)
-{
-    const put_back_t *put_back = context;
-    dirty_doc_t dirty_doc = put_back->in_log;
-    dirty_docs_t dirty = {.items = &dirty_doc, .count = 1, .capacity = 1};
-    intents_t intents = {0};
-    if (!call_in_transaction(call) && layout_has_query_tables(catalog_layout(call))) {
-        TRY(intents_add(call, &intents, &dirty));
-    }
-    dirty_doc.log_collection = put_back->aside;
-    TRY(move_misplaced(call, &dirty));
-    dirty_doc = put_back->in_log;
-    return query_rows_sync(call, &dirty, &intents);
-}
-
 /* Without a transaction, an interrupted move leaves the document in both places. */
 static status_t settle_duplicate(put_back_t *put_back, const bson_t *doc)
 {
     call_t *call = put_back->call;
     id_lookup_t lookup = {.id = put_back->in_log.id, .collection = put_back->in_log.log_collection};
-    TRY(lookup_in_place(call, catalog_log(call), &(id_lookups_t){&lookup, 1, 1}, NULL));
+    TRY(lookup_in_place(call, &(lookup_query_t){.table = catalog_log(call)},
+                        &(id_lookups_t){&lookup, 1, 1}));
     if (!lookup.doc || !bson_equal(lookup.doc, doc)) {
         put_back->blocked++;
         return STATUS_OK;
     }
-    TRY(query_rows_sync(call, &(dirty_docs_t){&put_back->in_log, 1, 1}, NULL));
-    list_t ids = list_new(&call->arena);
-    list_add_value(&ids, &lookup.id);
-    return delete_ids(call, put_back->aside, &ids, DURABILITY_CALLERS);
+    TRY(rows_sync(call, &(due_rows_t){.dirty = {&put_back->in_log, 1, 1}}));
+    return send_delete_many(call, &(destination_t){.name = put_back->aside},
+                            doc_only(&call->arena, doc, NAMES("_id")), NULL);
 }
 
 static status_t put_back_document(const bson_t *doc, void *context)
@@ -64,7 +45,10 @@ static status_t put_back_document(const bson_t *doc, void *context)
         (dirty_doc_t){.id = doc_value(doc, "_id"),
                       .log_collection = catalog_partition_name(call, catalog_log(call), partition),
                       .before = doc};
-    const status_t status = transaction_run_if_possible(call, move_into_log, put_back);
+    /* A writer that looked for the document while it was aside may have removed its rows. */
+    dirty_doc_t aside = put_back->in_log;
+    aside.log_collection = put_back->aside;
+    const status_t status = unit_move_for_job(call, &aside);
     if (status_has_code(status, SERVER_DUPLICATE_KEY)) {
         return settle_duplicate(put_back, doc);
     }
@@ -92,7 +76,7 @@ static status_t put_back_and_drop(call_t *call, const char *aside, aside_kind_t 
     if (kind == ASIDE_DOCUMENTS) {
         TRY(put_back_documents(call, aside));
     } else {
-        TRY(resync_matches(call, aside, NULL));
+        TRY(rows_sync_matches(call, aside, NULL));
     }
     return drop_physical(call, aside);
 }
@@ -108,16 +92,14 @@ status_t set_aside_drop_if_empty(call_t *call, const destination_t *collection, 
     }
     const aside_kind_t kind = table_is_log(collection->table) ? ASIDE_DOCUMENTS : ASIDE_ROWS;
     const char *aside = inventory_new_aside_name(call, kind);
-    const bson_t *command = rename_command(call, collection->name, aside);
     const status_t renamed =
-        run_write_command_with(call, "admin", DURABILITY_PRIMARY, command, NULL);
-    TRY(status_tolerate(renamed, SERVER_NAMESPACE_NOT_FOUND));
-    TRY(collection_has_documents(call, aside, &has_documents));
-    if (has_documents) {
-        return put_back_and_drop(call, aside, kind);
+        drop_if_empty_under(call, &(destination_t){.name = collection->name}, aside, was_empty);
+    if (status_has_code(renamed, SERVER_NAMESPACE_NOT_FOUND)) {
+        *was_empty = true;
+        return STATUS_OK;
     }
-    *was_empty = true;
-    return drop_physical(call, aside);
+    TRY(renamed);
+    return *was_empty ? STATUS_OK : put_back_and_drop(call, aside, kind);
 }
 
 status_t set_aside_finish_all(call_t *call)

@@ -8,7 +8,7 @@
 #include "read/read.h"
 #include "read/resolve.h"
 #include "server/commands.h"
-#include "write/setting.h"
+#include "write/planning.h"
 #include "write/statement.h"
 
 /* One try at explaining an operation. */
@@ -32,11 +32,10 @@ static const bson_t *command_for_first(call_t *call, const explanation_t *explan
     /* An upsert builds its document from the filter, so it keeps the caller's own. */
     const bool upserts = doc_flag(op->opts, "upsert");
     const statement_t statement = {.op = op,
-                                   .command_opts = explanation->command_opts,
-                                   .collection = first,
+                                   .destination.name = first,
                                    .filter = upserts ? op->filter : collections->filter,
                                    .upsert = upserts};
-    return statement_command(call, &statement);
+    return statement_command(call, &statement, explanation->command_opts);
 }
 
 static status_t make_physical_command(call_t *call, explanation_t *explanation,
@@ -108,7 +107,7 @@ static const bson_t *with_plan_report(call_t *call, const explanation_t *explana
     bson_t *report = arena_doc(arena);
     read_plan_report(arena, call_logical(call), &input, explanation->op, plan,
                      catalog_periods(call, plan->table), report);
-    write_setting_report(call, explanation->op, plan, report);
+    planning_report(call, explanation->op, plan, report);
     bson_t *reply = doc_except(arena, server_reply, NAMES("appshard"));
     if (explanation->read.request.collections.names.count > 1) {
         append_summary_of_union(arena, server_reply, reply);

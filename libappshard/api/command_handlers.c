@@ -18,34 +18,34 @@
 /* The commands on one collection. A write restarts itself because it may be partly done, and a find
  * or a pipeline because it knows which other collections it has joined or written. */
 static const command_handler_t HANDLERS[] = {
-    {"find", command_find_or_aggregate, CALL_READ, RESTART_BY_HANDLER, false},
-    {"aggregate", command_find_or_aggregate, CALL_READ, RESTART_BY_HANDLER, false},
-    {"explain", command_explain, CALL_READ, RESTART_BY_HANDLER, false},
-    {"count", command_count_or_distinct, CALL_READ, RESTART_WHOLE_COMMAND, false},
-    {"distinct", command_count_or_distinct, CALL_READ, RESTART_WHOLE_COMMAND, false},
-    {"getMore", command_get_more, CALL_READ, RESTART_NEVER, false},
-    {"killCursors", command_kill_cursors, CALL_READ, RESTART_WHOLE_COMMAND, false},
-    {"insert", command_write, CALL_WRITE, RESTART_BY_HANDLER, false},
-    {"update", command_write, CALL_WRITE, RESTART_BY_HANDLER, false},
-    {"delete", command_write, CALL_WRITE, RESTART_BY_HANDLER, false},
-    {"findAndModify", command_find_and_modify, CALL_WRITE, RESTART_BY_HANDLER, false},
-    {"findandmodify", command_find_and_modify, CALL_WRITE, RESTART_BY_HANDLER, false},
-    {"createIndexes", indexes_create, CALL_WRITE, RESTART_WHOLE_COMMAND, true},
-    {"dropIndexes", indexes_drop, CALL_WRITE, RESTART_WHOLE_COMMAND, true},
-    {"deleteIndexes", indexes_drop, CALL_WRITE, RESTART_WHOLE_COMMAND, true},
-    {"listIndexes", indexes_list, CALL_READ, RESTART_WHOLE_COMMAND, false},
-    {"create", ddl_create, CALL_WRITE, RESTART_WHOLE_COMMAND, true},
-    {"collMod", ddl_modify, CALL_WRITE, RESTART_WHOLE_COMMAND, true},
-    {"drop", ddl_drop, CALL_DROP, RESTART_WHOLE_COMMAND, false},
-    {"collStats", stats_collect, CALL_READ, RESTART_WHOLE_COMMAND, false},
-    {"collstats", stats_collect, CALL_READ, RESTART_WHOLE_COMMAND, false},
-    {"validate", stats_validate, CALL_READ, RESTART_WHOLE_COMMAND, false},
+    {"find", command_find_or_aggregate, CALL_READ, RESTART_BY_HANDLER, false, NULL},
+    {"aggregate", command_find_or_aggregate, CALL_READ, RESTART_BY_HANDLER, false, NULL},
+    {"explain", command_explain, CALL_READ, RESTART_BY_HANDLER, false, NULL},
+    {"count", command_count_or_distinct, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
+    {"distinct", command_count_or_distinct, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
+    {"getMore", command_get_more, CALL_READ, RESTART_NEVER, false, NULL},
+    {"killCursors", command_kill_cursors, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
+    {"insert", command_write, CALL_WRITE, RESTART_BY_HANDLER, false, NULL},
+    {"update", command_write, CALL_WRITE, RESTART_BY_HANDLER, false, NULL},
+    {"delete", command_write, CALL_WRITE, RESTART_BY_HANDLER, false, NULL},
+    {"findAndModify", command_find_and_modify, CALL_WRITE, RESTART_BY_HANDLER, false, NULL},
+    {"findandmodify", command_find_and_modify, CALL_WRITE, RESTART_BY_HANDLER, false, NULL},
+    {"createIndexes", NULL, CALL_WRITE, RESTART_WHOLE_COMMAND, true, indexes_create},
+    {"dropIndexes", NULL, CALL_WRITE, RESTART_WHOLE_COMMAND, true, indexes_drop},
+    {"deleteIndexes", NULL, CALL_WRITE, RESTART_WHOLE_COMMAND, true, indexes_drop},
+    {"listIndexes", indexes_list, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
+    {"create", ddl_create, CALL_WRITE, RESTART_WHOLE_COMMAND, true, NULL},
+    {"collMod", ddl_modify, CALL_WRITE, RESTART_WHOLE_COMMAND, true, NULL},
+    {"drop", ddl_drop, CALL_DROP, RESTART_WHOLE_COMMAND, false, NULL},
+    {"collStats", stats_collect, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
+    {"collstats", stats_collect, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
+    {"validate", stats_validate, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
 };
 
-static const command_handler_t LIST_COLLECTIONS = {"listCollections", listing_run, CALL_READ,
-                                                   RESTART_WHOLE_COMMAND, false};
-static const command_handler_t RENAME_COLLECTION = {"renameCollection", rename_run, CALL_WRITE,
-                                                    RESTART_WHOLE_COMMAND, false};
+static const command_handler_t LIST_COLLECTIONS = {"listCollections",     listing_run, CALL_READ,
+                                                   RESTART_WHOLE_COMMAND, false,       NULL};
+static const command_handler_t RENAME_COLLECTION = {"renameCollection",    rename_run, CALL_WRITE,
+                                                    RESTART_WHOLE_COMMAND, false,      NULL};
 
 /* Returns, for a message, the logical collection that made the command a routed one. */
 static const char *routed_for(call_t *call, const bson_t *command)
@@ -72,7 +72,8 @@ static status_t refuse_command(call_t *call, const bson_t *command, const bson_t
                           routed_for(call, command), advice);
 }
 
-static const command_handler_t REFUSAL = {"", refuse_command, CALL_READ, RESTART_NEVER, false};
+static const command_handler_t REFUSAL = {"",  refuse_command, CALL_READ, RESTART_NEVER, false,
+                                          NULL};
 
 static status_t refuse_reserved(call_t *call, const bson_t *command, const bson_t **reply)
 {
@@ -82,8 +83,8 @@ static status_t refuse_reserved(call_t *call, const bson_t *command, const bson_
         call, command_reserved_output(&call->arena, target->router, target->database, command));
 }
 
-static const command_handler_t RESERVED_REFUSAL = {"", refuse_reserved, CALL_READ, RESTART_NEVER,
-                                                   false};
+static const command_handler_t RESERVED_REFUSAL = {
+    "", refuse_reserved, CALL_READ, RESTART_NEVER, false, NULL};
 
 static bool is_well_formed_rename(const target_t *target, const bson_t *command)
 {

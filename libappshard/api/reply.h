@@ -3,7 +3,7 @@
 #define APPSHARD_API_REPLY_H
 
 #include "plan/operation.h"
-#include "write/result.h"
+#include "write/request.h"
 
 /* The driver's functions differ in the names of their counts. */
 typedef enum {

@@ -58,7 +58,8 @@ static void divide_options(arena_t *arena, const typed_write_t *write, write_mod
 static status_t make_request(call_t *call, const typed_write_t *write, write_request_t *request)
 {
     operation_t *ops = arena_alloc(&call->arena, write->count * sizeof *ops);
-    *request = (write_request_t){.ops = ops, .count = write->count, .ordered = true};
+    *request = (write_request_t){
+        .ops = ops, .count = write->count, .ordered = true, .ids_are_ours = write->ids_are_ours};
     write_model_t model = {.kind = write->kind, .selector = write->selector};
     divide_options(&call->arena, write, &model, request);
     for (size_t i = 0; i < write->count; i++) {

@@ -14,13 +14,14 @@ bool appshard_collection_insert_one(appshard_collection_t *collection, const bso
     }
     arena_t arena = {0};
     /* The reply can name the id only if it is generated here, and not deeper in the write. */
+    bool generated = false;
     if (DRIVER_GIVES_INSERTED_ID) {
-        bool generated;
         document = insert_with_id(&arena, document, &generated);
     }
     const typed_write_t write = {.kind = MODEL_INSERT,
                                  .documents = &document,
                                  .count = 1,
+                                 .ids_are_ours = generated,
                                  .opts = opts,
                                  .form = REPLY_INSERT};
     const bool succeeded = typed_write_run(collection, &write, reply, error);

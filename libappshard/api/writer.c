@@ -13,6 +13,7 @@
 #include "base/clock.h"
 #include "catalog/router.h"
 #include "write/write.h"
+#include "base/lock.h"
 
 #include <pthread.h>
 
@@ -27,6 +28,7 @@ typedef struct {
 struct appshard_writer {
     appshard_collection_t *collection; /* The writer's own copy of the handle. */
     mongoc_client_pool_t *pool;        /* It may be NULL. */
+    uint32_t fork_generation;
     writer_options_t options;
     callbacks_t callbacks;
     worker_t workers[MAX_WORKERS];
@@ -334,6 +336,14 @@ static void run_callbacks(appshard_writer_t *writer)
     pthread_mutex_unlock(&writer->callback_mutex);
 }
 
+/* A child of fork() has none of the workers, and the documents that wait are still the parent's. */
+static bool check_process(const appshard_writer_t *writer, bson_error_t *error)
+{
+    return writer->fork_generation == fork_generation() ||
+           FAIL(error, APPSHARD_ERROR_REFUSED,
+                "this writer was made before fork(), and is the parent's; make one in the child");
+}
+
 /* Ends an add or a poll: does the sending if there are no workers, and releases the mutex. */
 static void advance_and_unlock(appshard_writer_t *writer)
 {
@@ -366,6 +376,7 @@ appshard_writer_t *appshard_writer_new(appshard_collection_t *collection,
     appshard_writer_t *writer = bson_malloc0(sizeof *writer);
     writer->collection = appshard_collection_copy(collection);
     writer->pool = pool;
+    writer->fork_generation = fork_generation();
     writer->options = options;
     writer->log_batch = log_batch_new();
     writer->log_batch_number = 1;
@@ -402,7 +413,7 @@ bool appshard_writer_add(appshard_writer_t *writer, const bson_t *document, uint
 {
     const target_t *target = &writer->collection->target;
     const write_model_t model = {.kind = MODEL_INSERT, .document = document};
-    if (!write_model_check(&model, error)) {
+    if (!check_process(writer, error) || !write_model_check(&model, error)) {
         return false;
     }
     if (!write_can_place(target->state->configured, document, error)) {
@@ -430,8 +441,10 @@ bool appshard_writer_add(appshard_writer_t *writer, const bson_t *document, uint
 
 void appshard_writer_poll(appshard_writer_t *writer)
 {
-    pthread_mutex_lock(&writer->mutex);
-    advance_and_unlock(writer);
+    if (check_process(writer, NULL)) {
+        pthread_mutex_lock(&writer->mutex);
+        advance_and_unlock(writer);
+    }
 }
 
 static void wait_for_added_documents(appshard_writer_t *writer)
@@ -453,11 +466,16 @@ static void wait_for_added_documents(appshard_writer_t *writer)
 
 bool appshard_writer_flush(appshard_writer_t *writer, bson_t *reply, bson_error_t *error)
 {
+    if (reply) {
+        bson_init(reply);
+    }
+    if (!check_process(writer, error)) {
+        return false;
+    }
     pthread_mutex_lock(&writer->mutex);
     wait_for_added_documents(writer);
     const bson_error_t flush_error = reports_take_flush_error(&writer->reports);
     if (reply) {
-        bson_init(reply);
         BSON_APPEND_INT64(reply, "insertedCount", writer->reports.inserted);
         BSON_APPEND_INT64(reply, "failedCount", writer->reports.failed);
     }
@@ -480,7 +498,8 @@ static bool has_unfinished_work(appshard_writer_t *writer)
 
 void appshard_writer_destroy(appshard_writer_t *writer)
 {
-    if (!writer) {
+    /* A child leaves its copy alone, since a worker may have been changing it at the fork. */
+    if (!writer || !check_process(writer, NULL)) {
         return;
     }
     /* A callback of one flush may add documents, which need another. */

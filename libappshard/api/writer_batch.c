@@ -19,25 +19,29 @@ static void add_row(row_batch_t *batch, const dirty_doc_t *dirty)
         batch->log_collection = arena_strndup(&batch->arena, name, strlen(name));
     }
     const bson_t *fields = arena_copy(&batch->arena, dirty->before);
-    const dirty_doc_t copy = {
-        .id = doc_value(fields, "_id"), .log_collection = batch->log_collection, .before = fields};
-    VEC_PUSH(&batch->arena, batch->rows.stored, copy);
+    const dirty_doc_t copy = {.id = doc_value(fields, "_id"),
+                              .log_collection = batch->log_collection,
+                              .before = fields,
+                              .state = COPIES_INSERTED,
+                              .is_read = true,
+                              .image = fields};
+    VEC_PUSH(&batch->arena, batch->rows.dirty, copy);
     batch->bytes += fields->len + OVERHEAD_BYTES;
 }
 
-static void add_rows(row_batch_t *batch, const new_rows_t *more)
+static void add_rows(row_batch_t *batch, const due_rows_t *more)
 {
     if (batch->bytes == 0) {
         batch->rows.ids_are_ours = more->ids_are_ours;
         batch->rows.version_before = more->version_before;
     }
-    /* A batch has one conflict version. If its rows began under two, it must be written with the
+    /* A batch has one version of the rows. If its rows began under two, it must be written with the
      * care that the caller's own ids get. */
     if (!more->ids_are_ours || more->version_before != batch->rows.version_before) {
         batch->rows.ids_are_ours = false;
     }
-    VEC_EACH (i, more->stored) {
-        add_row(batch, &more->stored.items[i]);
+    VEC_EACH (i, more->dirty) {
+        add_row(batch, &more->dirty.items[i]);
     }
     VEC_EACH (i, more->intents) {
         VEC_PUSH(&batch->arena, batch->rows.intents, more->intents.items[i]);
@@ -62,9 +66,9 @@ status_t row_batch_send(call_t *call, row_batch_t *batch)
 {
     const status_t opened = catalog_open(call);
     if (opened) {
-        return intents_abandon(call, &batch->rows.intents, &batch->rows.stored, opened);
+        return intents_abandon(call, &batch->rows.intents, &batch->rows.dirty, opened);
     }
-    const status_t status = new_rows_store(call, &batch->rows);
+    const status_t status = rows_sync(call, &batch->rows);
     return status_or_concern_error(call, status);
 }
 
@@ -128,7 +132,7 @@ static void note_stored(void *untyped, size_t index)
     batches->batch->docs.items[index].error = NULL;
 }
 
-static void note_rows_due(void *untyped, const new_rows_t *rows)
+static void note_rows_due(void *untyped, const due_rows_t *rows)
 {
     const batches_t *batches = untyped;
     add_rows(batches->rows, rows);
@@ -155,15 +159,15 @@ status_t log_batch_send(call_t *call, log_batch_t *batch, const writer_options_t
     }
     *rows = (row_batch_t){.started_at = batch->started_at};
     batches_t batches = {.batch = batch, .rows = rows};
-    const write_request_t request = {.ops = ops,
-                                     .count = batch->docs.count,
-                                     .ordered = options->ordered,
-                                     .ids_are_ours = !batch->has_callers_ids,
-                                     .insert_mode =
-                                         options->atomic ? INSERTS_ATOMIC : INSERTS_LOG_FIRST,
-                                     .writer = &batches,
-                                     .on_stored = note_stored,
-                                     .on_rows_due = note_rows_due};
+    const write_request_t request = {
+        .ops = ops,
+        .count = batch->docs.count,
+        .ordered = options->ordered,
+        .ids_are_ours = !batch->has_callers_ids,
+        .writer = {.insert_mode = options->atomic ? INSERTS_ATOMIC : INSERTS_LOG_FIRST,
+                   .context = &batches,
+                   .on_stored = note_stored,
+                   .on_rows_due = note_rows_due}};
     /* A document keeps this error unless the log stores it, or gives it a write error. */
     bson_error_t *not_stored = share_one_error(batch);
     write_result_t result;

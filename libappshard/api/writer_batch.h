@@ -3,7 +3,7 @@
 #define APPSHARD_API_WRITER_BATCH_H
 
 #include "api/writer_options.h"
-#include "write/new_rows.h"
+#include "write/rows.h"
 
 #define WRITER_STOPPED_MESSAGE "not stored, because an earlier document failed"
 
@@ -26,7 +26,7 @@ typedef struct log_batch {
 /* The rows of stored documents, on their way to the query tables. It starts zeroed. */
 typedef struct {
     arena_t arena;
-    new_rows_t rows;
+    due_rows_t rows;
     const char *log_collection; /* The name that the last row had, which most rows share. */
     size_t bytes;               /* These two are as in log_batch_t. */
     int64_t started_at;

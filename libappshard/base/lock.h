@@ -3,7 +3,12 @@
 #ifndef APPSHARD_BASE_LOCK_H
 #define APPSHARD_BASE_LOCK_H
 
+#include <stdint.h>
+
 void global_lock(void);
 void global_unlock(void);
+
+/* Returns a number that differs in a child of fork(). Unlike getpid(), it costs no system call. */
+uint32_t fork_generation(void);
 
 #endif

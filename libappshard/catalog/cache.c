@@ -6,6 +6,7 @@
 #include "catalog/encryption.h"
 #include "server/commands.h"
 #include "server/retry.h"
+#include "server/session.h"
 
 enum {
     /* A process that only reads would never notice that the collection was dropped and made again,
@@ -15,6 +16,7 @@ enum {
     MAX_PLAIN_CACHE_SECONDS = 2,
     LOCK_TIMEOUT_SECONDS = 20,
     LOCK_POLL_MILLISECONDS = 20,
+    POLLS_BETWEEN_STALL_CHECKS = 50,
 };
 
 static status_t layout_changed(call_t *call)
@@ -210,7 +212,7 @@ static status_t read_unlocked_record(call_t *call, record_t *record, int64_t *as
 {
     int64_t deadline = 0;
     int64_t heartbeat = -1;
-    for (;;) {
+    for (int64_t polls = 1;; polls++) {
         const arena_t mark = call->arena;
         *asked_at = clock_now();
         TRY(catalog_read_record(call, record));
@@ -231,6 +233,11 @@ static status_t read_unlocked_record(call_t *call, record_t *record, int64_t *as
             return lock_timed_out(call, lock, record);
         }
         arena_rewind(&call->arena, &mark);
+        /* The lock's holder may itself be waiting, for the transaction of a writer that has died.
+         */
+        if (polls % POLLS_BETWEEN_STALL_CHECKS == 0 && call->kind == CALL_WRITE) {
+            (void)sessions_end_stalled(call);
+        }
         clock_sleep_milliseconds(LOCK_POLL_MILLISECONDS);
     }
 }

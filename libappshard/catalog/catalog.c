@@ -81,6 +81,12 @@ bool catalog_is_resharding(const call_t *call)
     return record_is_resharding(catalog_record(call));
 }
 
+bool catalog_uses_transactions(const call_t *call)
+{
+    return call->catalog->server.has_transactions &&
+           (layout_spans_collections(catalog_layout(call)) || catalog_is_resharding(call));
+}
+
 bool catalog_is_plain(const call_t *call)
 {
     return catalog_layout(call)->is_plain;

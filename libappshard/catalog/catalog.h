@@ -7,6 +7,7 @@
 
 #include "catalog/record.h"
 #include "plan/read_plan.h"
+#include "plan/unique.h"
 #include "server/capabilities.h"
 
 typedef struct catalog {
@@ -16,9 +17,9 @@ typedef struct catalog {
     /* The stored layout. Without a record it is the configured one, or the plain one if the logical
      * name has documents already. */
     layout_t layout;
-    layout_t next_layout;     /* The layout that a reshard is building, if one is. */
-    bool has_row_constraints; /* See plan/unique.h. */
-    bool fits_config;         /* shard.ini gives this layout, an earlier one or the next one. */
+    layout_t next_layout; /* The layout that a reshard is building, if one is. */
+    unique_indexes_t unique;
+    bool fits_config; /* shard.ini gives this layout, an earlier one or the next one. */
 
     /* global_lock() guards these three. */
     size_t references;
@@ -45,6 +46,8 @@ const record_t *catalog_record(const call_t *call);
 deployment_t catalog_deployment(const call_t *call);
 bool catalog_is_resharding(const call_t *call);
 bool catalog_is_plain(const call_t *call);
+/* Whether the library runs transactions of its own on the collection. */
+bool catalog_uses_transactions(const call_t *call);
 plan_input_t catalog_plan_input(const call_t *call);
 const periods_t *catalog_periods(const call_t *call, const table_t *table);
 /* This is always true of a table without periods. */

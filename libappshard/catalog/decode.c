@@ -95,8 +95,7 @@ static status_t decode_layout(call_t *call, catalog_t *catalog)
                        &catalog->next_layout)) {
         return catalog_damaged_record(call);
     }
-    catalog->has_row_constraints =
-        has_row_constraints(&call->arena, &catalog->layout, record->indexes);
+    catalog->unique = unique_indexes_of(&call->arena, &catalog->layout, record->indexes);
     catalog->fits_config = fits_config(call, catalog);
     if (access_changes_layout(call->kind)) {
         return STATUS_OK;

@@ -17,7 +17,7 @@ static bool is_only_logical_name(const layout_t *layout)
 status_t encryption_check_layout(call_t *call, const layout_t *layout)
 {
     call_t *root = call_root(call);
-    if (root->only_decrypts || !encryption_is_on(call) || is_only_logical_name(layout)) {
+    if (root->client.only_decrypts || !encryption_is_on(call) || is_only_logical_name(layout)) {
         return STATUS_OK;
     }
     bool encrypts;
@@ -29,7 +29,7 @@ status_t encryption_check_layout(call_t *call, const layout_t *layout)
                               "out of shard.ini",
                               call_logical_namespace(call));
     }
-    root->only_decrypts = true;
+    root->client.only_decrypts = true;
     return STATUS_OK;
 }
 

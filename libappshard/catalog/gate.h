@@ -12,6 +12,7 @@
 #ifndef APPSHARD_CATALOG_GATE_H
 #define APPSHARD_CATALOG_GATE_H
 
+#include "catalog/claim.h"
 #include "server/status.h"
 
 /* Returns for how long a gated run must have been in the record before its switch. */
@@ -23,15 +24,14 @@ int64_t gate_wait_milliseconds(bool is_from_plain);
 typedef struct {
     int64_t switches;
     int64_t safe_until; /* No gated switch can happen before then. It is 0 if one has registered. */
-    bool is_registered;
-    bson_oid_t writer;
+    claims_t registration;
 } gate_pass_t;
 
-/* Comes before a write to the collection, which need not be of the log. After a failure nothing may
- * be sent, and FAILURE_LAYOUT_CHANGED then restarts the call. */
-MUST_CHECK status_t gate_enter(call_t *call, const char *collection, gate_pass_t *pass);
+/* Comes before a write to the log. After a failure nothing may be sent, and FAILURE_LAYOUT_CHANGED
+ * then restarts the call. The pass lives in the call's arena. */
+MUST_CHECK status_t gate_enter(call_t *call, gate_pass_t *pass);
 /* Takes the write's status, and returns it unless the write may have been too late. */
-MUST_CHECK status_t gate_leave(call_t *call, const gate_pass_t *pass, status_t written);
+MUST_CHECK status_t gate_leave(call_t *call, gate_pass_t *pass, status_t written);
 
 /* Fails with FAILURE_LAYOUT_CHANGED if any switch has begun. It reads the record only where one
  * could have. */

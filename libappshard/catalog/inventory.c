@@ -205,8 +205,9 @@ status_t inventory_narrow(call_t *call, collection_set_t *collections)
 
 status_t inventory_narrow_if_wide(call_t *call, collection_set_t *collections)
 {
-    /* A listing runs outside the transaction, and would miss a collection that it has made. */
-    if (collections->names.count <= MAX_COLLECTIONS_WITHOUT_LISTING || call_in_transaction(call)) {
+    /* A listing would miss a collection that the caller's transaction has made. */
+    if (collections->names.count <= MAX_COLLECTIONS_WITHOUT_LISTING ||
+        call->in_callers_transaction) {
         return STATUS_OK;
     }
     return inventory_narrow(call, collections);

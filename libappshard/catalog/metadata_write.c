@@ -30,3 +30,15 @@ status_t drop_physical(call_t *call, const char *name)
     arena_rewind(&call->arena, &mark);
     return status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND);
 }
+
+status_t drop_if_empty_under(call_t *call, const destination_t *collection, const char *aside,
+                             bool *was_empty)
+{
+    bson_t *rename = rename_command(call, collection->name, aside);
+    destination_expect_uuid(collection, rename);
+    TRY(run_internal_read(call, "admin", rename, NULL));
+    bool has_documents;
+    TRY(collection_has_documents(call, aside, &has_documents));
+    *was_empty = !has_documents;
+    return has_documents ? STATUS_OK : drop_physical(call, aside);
+}

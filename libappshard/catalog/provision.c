@@ -11,10 +11,12 @@
 #include "catalog/provisioned.h"
 #include "catalog/record_update.h"
 #include "catalog/view.h"
+#include "layout/names.h"
 #include "plan/schema.h"
 #include "plan/unique.h"
 #include "server/driver_quirks.h"
 #include "server/time_limit.h"
+#include "server/transaction.h"
 
 /* An index on an empty collection takes far less, unless it waits for a lock. */
 enum { EMPTY_INDEX_MILLISECONDS = 2000 };
@@ -342,25 +344,15 @@ static status_t make_until_record_agrees(call_t *call, const destination_refs_t 
     }
 }
 
-/* A transaction locks even an absent collection that it has read, which would block the index
- * build. So the library's own transaction is aborted first, and runs again afterwards. */
-static status_t make_for_own_transaction(call_t *call, const destination_refs_t *destinations,
-                                         provision_mode_t mode)
+static status_t report_absent(call_t *call, const destination_refs_t *destinations)
 {
-    mongoc_client_session_t *session = call->own_transaction;
-    if (mongoc_client_session_get_transaction_state(session) != MONGOC_TRANSACTION_IN_PROGRESS) {
-        return make_until_record_agrees(call, destinations, mode);
+    list_t names = list_new(&call->arena);
+    VEC_EACH (i, *destinations) {
+        list_add_string(&names, destinations->items[i]->name);
     }
-    TRY(destinations_read_uuids(call, destinations));
-    if (all_exist(destinations)) {
-        return make_until_record_agrees(call, destinations, mode);
-    }
-    (void)mongoc_client_session_abort_transaction(session, NULL);
-    call->own_transaction = NULL;
-    const status_t status = make_until_record_agrees(call, destinations, mode);
-    call->own_transaction = session;
-    TRY(status);
-    return ask_to_run_again(call);
+    const status_t status =
+        status_with_kind(call, ask_to_run_again(call), FAILURE_COLLECTION_ABSENT);
+    return status_with_reply(call, status, DOC(&call->arena, "names", BCON_ARRAY(names.doc)));
 }
 
 /* Leaves only the destinations that neither memory nor the record's digests vouch for. */
@@ -394,11 +386,31 @@ status_t provision(call_t *call, destination_t *destinations, size_t count, prov
     if (mode != PROVISION_REINDEX) {
         TRY(skip_provisioned(call, mode, &pending));
     }
-    if (pending.count > 0 && call->own_transaction) {
-        TRY(make_for_own_transaction(call, &pending, mode));
-    } else if (pending.count > 0) {
+    if (pending.count > 0 && transaction_has_begun(call)) {
+        TRY(destinations_read_uuids(call, &pending));
+        if (!all_exist(&pending)) {
+            return report_absent(call, &pending);
+        }
+    }
+    if (pending.count > 0) {
         TRY(make_until_record_agrees(call, &pending, mode));
     }
     arena_rewind(&call->arena, &mark);
     return STATUS_OK;
+}
+
+status_t provision_absent(call_t *call, status_t failure)
+{
+    const layout_t *layout = catalog_layout(call);
+    destinations_t destinations = {0};
+    DOC_EACH (name, doc_child(&call->arena, failure->reply, "names")) {
+        VEC_EACH (t, layout->tables) {
+            const table_t *table = &layout->tables.items[t];
+            partition_t partition;
+            if (name_is_partition(iter_string(&name), call_logical(call), table, &partition)) {
+                VEC_PUSH(&call->arena, destinations, destination_of(call, table, partition));
+            }
+        }
+    }
+    return provision(call, destinations.items, destinations.count, PROVISION_CACHED);
 }

@@ -19,6 +19,10 @@ typedef enum {
  * yet. After a failure some of the collections may exist, which does no harm. */
 MUST_CHECK status_t provision(call_t *call, destination_t *destinations, size_t count,
                               provision_mode_t mode);
+/* A transaction locks even an absent collection that it has read, which would block the index
+ * build. So in one of the library's own that has begun, provision() fails with
+ * FAILURE_COLLECTION_ABSENT. This makes those collections, once the transaction has ended. */
+MUST_CHECK status_t provision_absent(call_t *call, status_t failure);
 
 /* No listing shows a collection that an open transaction has made. So such a transaction first
  * reads this collection, which never exists, and whoever must wait for it can wait for that lock.

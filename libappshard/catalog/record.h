@@ -60,7 +60,7 @@ typedef struct {
     int64_t revision; /* It rises when a physical collection may lack an index or an option. */
     int64_t switches; /* It rises when a reshard locks the record, switches or is cancelled. */
     /* It rises when a writer finds no row, and at a switch. A large insert that sees it change
-     * reads the log again; see write/new_rows.c. */
+     * reads the log again; see write/rows.c. */
     int64_t misses;
     int64_t switched_at;  /* The last switch, in milliseconds since 1970; 0 if there was none. */
     int64_t gated_switch; /* The value of `switches` at the last lock of a gated switch, or 0. */

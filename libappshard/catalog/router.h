@@ -10,7 +10,6 @@
 
 #include <stdatomic.h>
 #include <sys/queue.h>
-#include <sys/types.h>
 
 typedef enum {
     COUNTER_TARGETED,
@@ -26,7 +25,7 @@ typedef enum {
 
 /* What a process knows of one collection's intents. See write/intent.h and write/recovery.h. */
 typedef struct {
-    pid_t process;
+    uint32_t fork_generation;
     bson_oid_t spares[16]; /* These intents are finished, and the next writes may overwrite them. */
     size_t spare_count;
     int64_t next_recovery_at;

@@ -140,17 +140,11 @@ static status_t free_name_if_empty(call_t *call, const bson_t *entry, bool *is_f
     if (!*is_free) {
         return STATUS_OK;
     }
-    const char *aside = inventory_new_aside_name(call, ASIDE_DOCUMENTS);
-    bson_t *rename = rename_command(call, logical, aside);
     destination_t listed = {.name = logical};
     destination_take_uuid(&listed, entry);
-    destination_expect_uuid(&listed, rename);
-    TRY(run_internal_read(call, "admin", rename, NULL));
-    TRY(collection_has_documents(call, aside, &has_documents));
-    if (has_documents) {
-        return STATUS_OK;
-    }
-    return drop_physical(call, aside);
+    bool was_empty;
+    return drop_if_empty_under(call, &listed, inventory_new_aside_name(call, ASIDE_DOCUMENTS),
+                               &was_empty);
 }
 
 /* Another process may put the view in the collection's place at any step. That step then fails in

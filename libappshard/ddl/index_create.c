@@ -297,7 +297,8 @@ static const bson_t *creation_reply(arena_t *arena, const bson_t *server_reply,
     return reply;
 }
 
-status_t indexes_create(call_t *call, const bson_t *command, const bson_t **reply)
+status_t indexes_create(call_t *call, const bson_t *command, const bson_t **first_seen,
+                        const bson_t **reply)
 {
     TRY(ddl_begin(call, command));
     TRY(check_specifications(call, requested_indexes(&call->arena, command)));
@@ -309,13 +310,13 @@ status_t indexes_create(call_t *call, const bson_t *command, const bson_t **repl
     if (creates_collection) {
         TRY(ddl_make_first_partition(call));
     }
-    const bson_t *before = call->before_ddl;
+    const bson_t *before = *first_seen;
     if (!before) {
         TRY(indexes_read_visible(call, first, &before));
     }
     /* A collection that a switch has just renamed looks as if it had no index at all. */
     if (!bson_empty(before)) {
-        call->before_ddl = arena_copy(&call->call_arena, before);
+        *first_seen = arena_copy(&call->call_arena, before);
     }
     index_creation_t creation = plan_creation(call, command, before);
     TRY(create_or_roll_back(call, &creation, &existing, reply));

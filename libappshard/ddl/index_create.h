@@ -4,6 +4,7 @@
 
 #include "server/status.h"
 
-MUST_CHECK status_t indexes_create(call_t *call, const bson_t *command, const bson_t **reply);
+MUST_CHECK status_t indexes_create(call_t *call, const bson_t *command, const bson_t **first_seen,
+                                   const bson_t **reply);
 
 #endif

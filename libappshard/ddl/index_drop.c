@@ -134,7 +134,8 @@ static const bson_t *drop_reply(arena_t *arena, const bson_t *before, const bson
     return reply;
 }
 
-status_t indexes_drop(call_t *call, const bson_t *command, const bson_t **reply)
+status_t indexes_drop(call_t *call, const bson_t *command, const bson_t **first_seen,
+                      const bson_t **reply)
 {
     arena_t *arena = &call->arena;
     TRY(ddl_begin(call, command));
@@ -150,14 +151,14 @@ status_t indexes_drop(call_t *call, const bson_t *command, const bson_t **reply)
     const bson_t *all;
     TRY(server_list_indexes(call, first, &all));
     const bson_t *visible = indexes_visible(arena, all);
-    if (call->before_ddl) {
-        visible = call->before_ddl;
+    if (*first_seen) {
+        visible = *first_seen;
     }
     const bson_t *names = selected_names(arena, visible, &selector);
     if (!names) {
         return report_bad_selector(call, command, first, all, &selector, reply);
     }
-    call->before_ddl = arena_copy(&call->call_arena, visible);
+    *first_seen = arena_copy(&call->call_arena, visible);
     *reply = drop_reply(arena, visible, &selector);
     TRY(record_remove_indexes(call, names));
     const tables_t tables = indexes_tables(call, visible);

@@ -5,7 +5,8 @@
 #include "layout/layout.h"
 #include "server/status.h"
 
-MUST_CHECK status_t indexes_drop(call_t *call, const bson_t *command, const bson_t **reply);
+MUST_CHECK status_t indexes_drop(call_t *call, const bson_t *command, const bson_t **first_seen,
+                                 const bson_t **reply);
 
 MUST_CHECK status_t indexes_drop_where_present(call_t *call, const char *collection,
                                                const bson_t *names);

@@ -7,6 +7,7 @@
 #include "catalog/ownership.h"
 #include "catalog/provision.h"
 #include "plan/schema.h"
+#include "server/session.h"
 #include "server/time_limit.h"
 #include "write/write.h"
 
@@ -96,6 +97,13 @@ static status_t settle_time_limit(call_t *call, const bson_t *command)
     return await_exclusive_locks(call);
 }
 
+void ddl_clear_the_way(call_t *call)
+{
+    if (catalog_uses_transactions(call)) {
+        (void)sessions_end_stalled(call);
+    }
+}
+
 status_t ddl_begin(call_t *call, const bson_t *command)
 {
     INVARIANT(call->kind != CALL_READ);
@@ -108,6 +116,7 @@ status_t ddl_begin(call_t *call, const bson_t *command)
     TRY(write_check_target(call));
     TRY(catalog_refresh(call));
     TRY(ownership_check_all(call));
+    ddl_clear_the_way(call);
     return settle_time_limit(call, command);
 }
 

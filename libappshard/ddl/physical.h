@@ -27,4 +27,8 @@ MUST_CHECK status_t await_making_transactions(call_t *call, const char *name);
 /* Drops what inventory_leftovers() gives. */
 MUST_CHECK status_t drop_leftovers(call_t *call, const strings_t *names, bool only_retired);
 
+/* Comes before commands that take a collection's exclusive lock. Such a command would wait for the
+ * transaction of a writer that has died, and every later write would wait for the command. */
+void ddl_clear_the_way(call_t *call);
+
 #endif

@@ -4,7 +4,7 @@
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "plan/ttl.h"
-#include "write/resync.h"
+#include "write/rows.h"
 
 status_t ttl_end_sync_rows(call_t *call, const bson_t *former_indexes)
 {
@@ -19,7 +19,7 @@ status_t ttl_end_sync_rows(call_t *call, const bson_t *former_indexes)
     VEC_EACH (t, layout->tables) {
         const collection_set_t existing = inventory_select(call, &layout->tables.items[t], &names);
         VEC_EACH (i, existing.names) {
-            TRY(resync_matches(call, existing.names.items[i], expired));
+            TRY(rows_sync_matches(call, existing.names.items[i], expired));
         }
     }
     return STATUS_OK;

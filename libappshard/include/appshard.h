@@ -448,7 +448,8 @@ typedef void (*appshard_writer_stored_fn)(const uint64_t *tags, size_t count,
  * destroyed, and writes on threads of its own. Without, it writes within the caller's calls, and
  * so sees a batch's age only then. The write concern is the collection's, which may be destroyed.
  * Returns NULL with APPSHARD_ERROR_REFUSED for a bad option, a collection that is not listed, or a
- * shared writer that gets no client from its pool. */
+ * shared writer that gets no client from its pool. In a child of fork(), an add or a flush on the
+ * parent's writer fails with that code too, and a poll or a destroy does nothing. */
 appshard_writer_t *appshard_writer_new(appshard_collection_t *collection,
                                        mongoc_client_pool_t *pool, const bson_t *opts,
                                        bson_error_t *error);

@@ -57,6 +57,11 @@ bool layout_has_query_tables(const layout_t *layout)
     return layout->tables.count > 1;
 }
 
+bool layout_spans_collections(const layout_t *layout)
+{
+    return layout_has_query_tables(layout) || table_is_partitioned(layout_log(layout));
+}
+
 bool layout_has_view(const layout_t *layout)
 {
     return layout->wants_view && table_is_partitioned(layout_log(layout));

@@ -2,6 +2,7 @@
 #include "plan/filter.h"
 
 #include "base/path.h"
+#include "layout/order.h"
 
 const bson_t *filter_and(arena_t *arena, const bson_t *left, const bson_t *right)
 {
@@ -57,4 +58,21 @@ const bson_t *filter_reading_documents(arena_t *arena, const bson_t *filter)
     doc_append_all(reading, filter);
     BCON_APPEND(reading, "_appshard_none", "{", "$exists", BCON_BOOL(false), "}");
     return reading;
+}
+
+/* Equalities on one field become an `$in`, of which each bucket can be given just its share. */
+const bson_t *filter_any_of(arena_t *arena, const bson_t *filters)
+{
+    const char *path = doc_first_key(doc_child(arena, filters, "0"));
+    list_t values = list_new(arena);
+    DOC_EACH (element, filters) {
+        bson_iter_t field = iter_children(&element);
+        const bool has_path = bson_iter_next(&field) && iter_is(&field, path);
+        const bson_value_t value = has_path ? iter_value(&field) : (bson_value_t){0};
+        if (!value_is_orderable(&value) || bson_iter_next(&field) || path[0] == '$') {
+            return DOC(arena, "$or", BCON_ARRAY(filters));
+        }
+        list_add_value(&values, &value);
+    }
+    return DOC(arena, BCON_UTF8(path), "{", "$in", BCON_ARRAY(values.doc), "}");
 }

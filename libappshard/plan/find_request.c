@@ -197,7 +197,8 @@ bool find_request_make(arena_t *arena, request_flags_t flags, read_request_t *re
         projection_is_find_only(projection) || doc_flag(op->opts, "showRecordId");
     const bson_t *sort = doc_child(arena, op->opts, "sort");
     const bool sorted = !doc_is_empty(sort);
-    const bool prefers_finds = find_only || output_needs_find || flags.in_transaction ||
+    const bool prefers_finds = find_only || output_needs_find ||
+                               (flags.in_transaction && !flags.is_small) ||
                                doc_has(op->opts, "hint") || doc_flag(op->opts, "noCursorTimeout");
     if (flags.sized && (find_only || output_needs_find)) {
         return FAIL(error, APPSHARD_ERROR_REFUSED,

@@ -24,6 +24,8 @@ typedef enum {
 
 typedef struct {
     bool in_transaction;
+    /* In a transaction, the answer is small enough for one pipeline to read all collections. */
+    bool is_small;
     bool in_facet; /* The read is a subpipeline inside a `$facet`. */
     bool tagged;   /* Each result gets SOURCE_FIELD. The projection must list what it keeps. */
     /* The server may answer from one of the layout's indexes alone. */

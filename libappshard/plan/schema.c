@@ -251,7 +251,7 @@ int32_t schema_format(arena_t *arena, const layout_t *layout, const bson_t *call
     const bool rows_expire =
         layout_has_query_tables(layout) && !bson_empty(ttl_indexes(arena, callers));
     if (layout->is_plain || layout_has_view(layout) || rows_expire ||
-        has_row_constraints(arena, layout, callers)) {
+        unique_indexes_of(arena, layout, callers).has_row_constraints) {
         return SECOND_FORMAT;
     }
     return FIRST_FORMAT;

@@ -69,14 +69,18 @@ const bson_t *row_constraints_of(arena_t *arena, const layout_t *layout, const t
     return constraints.doc;
 }
 
-bool has_row_constraints(arena_t *arena, const layout_t *layout, const bson_t *indexes)
+unique_indexes_t unique_indexes_of(arena_t *arena, const layout_t *layout, const bson_t *indexes)
 {
+    unique_indexes_t unique = {0};
     DOC_EACH (element, indexes) {
-        if (row_constraint_table(arena, layout, iter_doc(arena, &element))) {
-            return true;
+        const bson_t *index = iter_doc(arena, &element);
+        if (row_constraint_table(arena, layout, index)) {
+            unique.has_row_constraints = true;
+        } else if (index_is_unique(index)) {
+            unique.has_log_constraints = true;
         }
     }
-    return false;
+    return unique;
 }
 
 /* ---- Refusals ---- */

@@ -17,8 +17,14 @@ const table_t *row_constraint_table(arena_t *arena, const layout_t *layout, cons
 /* Returns those of the array's indexes that are row constraints of this table. */
 const bson_t *row_constraints_of(arena_t *arena, const layout_t *layout, const table_t *table,
                                  const bson_t *indexes);
-/* Whether any index of the array is a row constraint. */
-bool has_row_constraints(arena_t *arena, const layout_t *layout, const bson_t *indexes);
+
+/* Which tables enforce the unique indexes of an array. */
+typedef struct {
+    bool has_row_constraints;
+    bool has_log_constraints;
+} unique_indexes_t;
+
+unique_indexes_t unique_indexes_of(arena_t *arena, const layout_t *layout, const bson_t *indexes);
 
 /* Fails with a refusal unless some table enforces the unique index. `options` are those of the
  * collection. */

@@ -5,9 +5,6 @@
 #include "plan/cover.h"
 #include "plan/update_effect.h"
 
-/* A write of many by more ids than this is not tried in one transaction. */
-enum { MAX_IDS_IN_SNAPSHOT = 500 };
-
 /* Whether equal ids always meet in one collection of the table. */
 static bool keeps_ids_together(arena_t *arena, const table_t *table)
 {
@@ -15,11 +12,13 @@ static bool keeps_ids_together(arena_t *arena, const table_t *table)
     return paths.count == 0 || (paths.count == 1 && strcmp(paths.items[0], "_id") == 0);
 }
 
-static bool rows_keep_ids_unique(arena_t *arena, const layout_t *layout)
+static bool is_keyed_on_id(const table_t *table)
 {
-    if (keeps_ids_together(arena, layout_log(layout))) {
-        return false;
-    }
+    return table->key.count == 1 && strcmp(table->key.items[0], "_id") == 0;
+}
+
+static bool rows_keep_ids_together(arena_t *arena, const layout_t *layout)
+{
     for (size_t t = 1; t < layout->tables.count; t++) {
         if (keeps_ids_together(arena, &layout->tables.items[t])) {
             return true;
@@ -45,28 +44,31 @@ static write_atomicity_t choose_atomicity(const write_setting_t *setting, bool w
     return changes_rows ? ATOMICITY_LOG_FIRST : ATOMICITY_LOG_ONLY;
 }
 
-write_plan_t write_plan_for_insert(arena_t *arena, const layout_t *layout,
-                                   const write_setting_t *setting)
+insert_plan_t plan_insert(arena_t *arena, const layout_t *layout, const write_setting_t *setting,
+                          insert_mode_t mode)
 {
+    const table_t *log = layout_log(layout);
     const bool has_rows = layout_has_query_tables(layout);
-    const bool asks_for_atomic =
-        setting->insert_mode == INSERTS_ATOMIC || setting->client_decrypts ||
-        (setting->insert_mode == INSERTS_AS_CONFIGURED && !layout->inserts_log_first);
+    const bool asks_for_atomic = mode == INSERTS_ATOMIC || setting->client_decrypts ||
+                                 (mode == INSERTS_AS_CONFIGURED && !layout->inserts_log_first);
     if (has_rows && cannot_write_rows(setting)) {
-        return (write_plan_t){.strategy = WRITE_REFUSED};
+        return (insert_plan_t){.is_refused = true};
     }
-    write_plan_t plan = {.strategy = WRITE_INSERT};
+    insert_plan_t plan = {.has_id_table = setting->has_transactions &&
+                                          !keeps_ids_together(arena, log) &&
+                                          rows_keep_ids_together(arena, layout)};
     /* A rejected row can undo its document only in a transaction, so uniqueness overrides a wish to
      * go log first. */
     plan.rows_enforce_uniqueness =
-        setting->has_transactions &&
-        (setting->has_row_constraints || rows_keep_ids_unique(arena, layout));
+        plan.has_id_table || (setting->has_transactions && setting->has_row_constraints);
     plan.atomicity = choose_atomicity(
         setting, has_rows && (asks_for_atomic || plan.rows_enforce_uniqueness), has_rows);
     plan.log_in_transaction =
-        setting->has_transactions && table_is_partitioned(layout_log(layout)) &&
+        setting->has_transactions && table_is_partitioned(log) &&
         (plan.atomicity == ATOMICITY_LOG_ONLY || plan.atomicity == ATOMICITY_LOG_FIRST);
-    plan.needs_lease = plan.log_in_transaction && has_rows;
+    plan.checks_other_periods = log->period != PERIOD_NONE && !plan.has_id_table;
+    /* Text that the collation holds equal may hash to different buckets. */
+    plan.checks_text_ids = setting->is_collated && (plan.has_id_table || is_keyed_on_id(log));
     return plan;
 }
 
@@ -141,43 +143,22 @@ static bool stays_in(const planner_t *planner, bool may_move, partition_t partit
     return !is_upsert(planner->op) || upsert_stays(planner, &paths, partition);
 }
 
-/* Whether the search reads one partition of the log, whichever periods exist. */
+/* Whether the search reads one partition of its table, whichever periods exist. */
 static bool searches_one_partition(const planner_t *planner, partition_t *partition)
 {
     const prune_result_t *pruned = &planner->search->pruned;
-    if (planner->search->access != ACCESS_DIRECT || pruned_partitions_per_period(pruned) > 1) {
+    if (pruned_partitions_per_period(pruned) > 1) {
         return false;
     }
-    const table_t *log = layout_log(planner->layout);
     int32_t possible[] = {PERIOD_UNDATED, pruned->first_period};
     const bool is_dated = pruned->first_period <= pruned->last_period;
-    if (log->period != PERIOD_NONE && is_dated &&
+    if (planner->search->table->period != PERIOD_NONE && is_dated &&
         (pruned->undated || pruned->first_period != pruned->last_period)) {
         return false;
     }
     const periods_t periods = {.items = possible, .count = is_dated ? 2 : 1};
     *partition = read_plan_partitions(planner->arena, planner->search, &periods).items[0];
     return true;
-}
-
-/* Returns how many ids the filter names at most, or SIZE_MAX if it does not limit them. */
-static size_t count_named_ids(const planner_t *planner)
-{
-    const conjunction_t all = conjunction_of(planner->arena, planner->op->filter, false);
-    size_t fewest = SIZE_MAX;
-    VEC_EACH (i, all.conditions) {
-        const condition_t *condition = &all.conditions.items[i];
-        if (strcmp(condition->path, "_id") != 0 || !condition_has_points(condition)) {
-            continue;
-        }
-        size_t count = 0;
-        bson_value_t id;
-        for (uint32_t position = 0; condition_next_point(condition, &position, &id);) {
-            count++;
-        }
-        fewest = BSON_MIN(fewest, count);
-    }
-    return fewest;
 }
 
 /* Whether an upsert may take its `_id` from the filter or the update, and not from the server. */
@@ -199,92 +180,55 @@ static bool may_upsert_own_id(const planner_t *planner)
 
 /* ---- The decisions ---- */
 
-static void plan_effects(const planner_t *planner, write_plan_t *plan)
+static write_effects_t effects_of(const planner_t *planner)
 {
     arena_t *arena = planner->arena;
     const layout_t *layout = planner->layout;
-    if (operation_removes(planner->op)) {
-        plan->changes_rows = layout_has_query_tables(layout);
-        return;
+    const bool removes = operation_removes(planner->op);
+    write_effects_t effects = {0};
+    for (size_t t = 1; t < layout->tables.count; t++) {
+        if (removes || update_touches(planner->op->body, &layout->tables.items[t].fields)) {
+            effects.changed_tables |= UINT32_C(1) << t;
+        }
     }
-    const strings_t all_keys = layout_partition_keys(arena, layout);
-    const strings_t log_key = table_partition_key(arena, layout_log(layout));
-    const strings_t copied = layout_copied_fields(arena, layout);
-    plan->changes_partition_key = update_touches(planner->op->body, &all_keys);
-    plan->may_move = update_touches(planner->op->body, &log_key);
-    plan->changes_rows = update_touches(planner->op->body, &copied);
+    if (!removes) {
+        const strings_t all_keys = layout_partition_keys(arena, layout);
+        const strings_t log_key = table_partition_key(arena, layout_log(layout));
+        effects.changes_partition_key = update_touches(planner->op->body, &all_keys);
+        effects.may_move = update_touches(planner->op->body, &log_key);
+    }
+    return effects;
 }
 
-static bool can_send_directly(const planner_t *planner, const write_plan_t *plan,
+static bool starts_transactions(const planner_t *planner)
+{
+    const write_setting_t *setting = planner->setting;
+    return setting->has_transactions && !setting->in_callers_transaction &&
+           (layout_spans_collections(planner->layout) || setting->is_resharding);
+}
+
+static bool can_send_directly(const planner_t *planner, const modification_plan_t *plan,
                               bool in_one_partition)
 {
     const operation_t *op = planner->op;
     const bool is_multi = operation_is_multi(op);
-    if (planner->search->access != ACCESS_DIRECT || plan->changes_rows) {
+    if (planner->search->access != ACCESS_DIRECT || plan->effects.changed_tables != 0) {
         return false;
     }
-    /* A switch may cut a write of many short, and only one that goes in batches can go on. */
-    if (planner->setting->is_resharding && is_multi) {
+    /* A write of many cannot be sent again, so it could neither go on after a switch nor get past
+     * the transaction of a dead writer. It would also meet a moving document twice, or never. */
+    if (is_multi && (planner->setting->is_resharding || starts_transactions(planner))) {
         return false;
     }
     /* Each collection is sharded on `_id`, and mongos needs the shard key to write one document. */
     if (planner->setting->on_cluster && (is_upsert(op) || !is_multi)) {
         return false;
     }
-    if (!is_upsert(op) && !plan->may_move) {
+    if (!is_upsert(op) && !plan->effects.may_move) {
         return in_one_partition || is_multi;
     }
     return in_one_partition && !layout_has_query_tables(planner->layout) &&
-           stays_in(planner, plan->may_move, plan->partition);
-}
-
-/* A read of several collections is no snapshot, so it misses a document that moves from a later one
- * to an earlier one. Only a transaction moves a document, and the caller's own has a snapshot. */
-static bool search_may_miss_a_move(const planner_t *planner, bool in_one_partition)
-{
-    const write_setting_t *setting = planner->setting;
-    return setting->has_transactions && !setting->in_callers_transaction && !in_one_partition &&
-           !keeps_ids_together(planner->arena, layout_log(planner->layout)) &&
-           !filter_is_random(planner->op->filter);
-}
-
-static void plan_guarded(const planner_t *planner, write_plan_t *plan)
-{
-    const write_setting_t *setting = planner->setting;
-    const bool is_multi = operation_is_multi(planner->op);
-    const bool removes = operation_removes(planner->op);
-    /* During a reshard, a transaction also leaves each batch either done or not begun. */
-    const bool wants_transaction = plan->may_move || plan->changes_rows ||
-                                   plan->strategy == WRITE_GUARDED_IN_SNAPSHOT ||
-                                   (is_multi && (removes || setting->is_resharding));
-    plan->atomicity = choose_atomicity(setting, wants_transaction, plan->changes_rows);
-    /* Without a transaction, a failure midway hides which documents of a batch were changed. That
-     * must be known where a document may need a second try, or a switch may cut the batch short. */
-    plan->one_by_one = is_multi && !setting->has_transactions &&
-                       (plan->changes_partition_key || (setting->is_resharding && !removes));
-}
-
-static void plan_upsert(const planner_t *planner, write_plan_t *plan)
-{
-    const write_setting_t *setting = planner->setting;
-    plan->checks_id = !keeps_ids_together(planner->arena, layout_log(planner->layout)) &&
-                      may_upsert_own_id(planner);
-    /* Between a switch's rename and its fence, a direct upsert would make the collection again. */
-    const bool may_meet_switch = setting->is_resharding && !setting->in_callers_transaction;
-    if (plan->strategy == WRITE_DIRECT && !plan->checks_id && !may_meet_switch) {
-        plan->upsert = UPSERT_DIRECT;
-        plan->upsert_atomicity = plan->atomicity;
-        return;
-    }
-    plan->upsert = UPSERT_GUARDED;
-    plan->upsert_atomicity =
-        choose_atomicity(setting, true, layout_has_query_tables(planner->layout));
-    /* Upserts with the same `_id` in their filters exclude each other without this lock. The
-     * caller's transaction would hold the lock for long, and its snapshot hides a concurrent
-     * upsert anyway. */
-    const assignments_t seed = upsert_seed(planner->arena, planner->op->filter);
-    plan->locks_filter = seed.count > 0 && !assigns(&seed, "_id") &&
-                         !setting->in_callers_transaction && !filter_is_random(planner->op->filter);
+           stays_in(planner, plan->effects.may_move, plan->partition);
 }
 
 static bool row_finds_match(const planner_t *planner)
@@ -303,100 +247,164 @@ static bool row_finds_match(const planner_t *planner)
     return true;
 }
 
-/* A guarded batch needs a transaction of its own, whose abort takes back a wrong guess. */
-static bool can_join_batches(const planner_t *planner, const write_plan_t *plan,
-                             bool in_one_partition)
+/* A read of several collections is no snapshot, so it misses a document or a row that moves from a
+ * later one to an earlier one. The caller's own transaction has a snapshot. */
+static bool search_may_miss_a_move(const planner_t *planner, const modification_plan_t *plan,
+                                   bool in_one_partition)
+{
+    arena_t *arena = planner->arena;
+    const bool first_read_may_miss =
+        !in_one_partition && !keeps_ids_together(arena, planner->search->table);
+    const bool fetch_may_miss = planner->search->access == ACCESS_FETCH && !plan->is_found_by_row &&
+                                !keeps_ids_together(arena, layout_log(planner->layout));
+    return starts_transactions(planner) && (first_read_may_miss || fetch_may_miss) &&
+           !filter_is_random(planner->op->filter);
+}
+
+static void plan_guarded(const planner_t *planner, modification_plan_t *plan)
+{
+    const write_setting_t *setting = planner->setting;
+    const write_effects_t *effects = &plan->effects;
+    const bool is_multi = operation_is_multi(planner->op);
+    const bool changes_rows = effects->changed_tables != 0;
+    plan->atomicity =
+        choose_atomicity(setting, is_multi || effects->may_move || changes_rows, changes_rows);
+    /* Without a transaction, a failure midway hides which documents of a batch were changed. That
+     * must be known where a document may need a second try, or a switch may cut the batch short. */
+    const bool must_know_each =
+        !setting->has_transactions && (effects->changes_partition_key ||
+                                       (setting->is_resharding && !operation_removes(planner->op)));
+    /* Documents that move together would swap their unique values unseen. */
+    const bool may_swap = effects->may_move && setting->has_log_constraints;
+    plan->one_by_one = is_multi && (must_know_each || may_swap);
+}
+
+static upsert_plan_t plan_upsert(const planner_t *planner, const modification_plan_t *plan)
+{
+    const write_setting_t *setting = planner->setting;
+    const table_t *log = layout_log(planner->layout);
+    const bool log_sees_equal_ids =
+        keeps_ids_together(planner->arena, log) && !(setting->is_collated && is_keyed_on_id(log));
+    const bool checks_id = !log_sees_equal_ids && may_upsert_own_id(planner);
+    /* Between a switch's rename and its fence, a direct upsert would make the collection again. */
+    const bool may_meet_switch = setting->is_resharding && !setting->in_callers_transaction;
+    if (plan->strategy == WRITE_DIRECT && !checks_id && !may_meet_switch) {
+        return (upsert_plan_t){.strategy = UPSERT_DIRECT, .atomicity = plan->atomicity};
+    }
+    /* Upserts with the same `_id` in their filters exclude each other without a claim on the
+     * filter. The caller's transaction would hold that for long, and its snapshot hides a
+     * concurrent upsert anyway. */
+    const assignments_t seed = upsert_seed(planner->arena, planner->op->filter);
+    return (upsert_plan_t){
+        .strategy = UPSERT_GUARDED,
+        .atomicity = choose_atomicity(setting, true, layout_has_query_tables(planner->layout)),
+        .checks_id = checks_id,
+        .locks_filter = seed.count > 0 && !assigns(&seed, "_id") &&
+                        !setting->in_callers_transaction && !filter_is_random(planner->op->filter)};
+}
+
+/* A guarded group needs a transaction of its own, whose abort takes back a wrong guess. */
+static bool can_join_groups(const planner_t *planner, const modification_plan_t *plan,
+                            bool in_one_partition)
 {
     const write_setting_t *setting = planner->setting;
     if (setting->is_resharding || planner->op->kind == OP_FIND_AND_MODIFY) {
         return false;
     }
     if (plan->strategy == WRITE_DIRECT) {
-        return in_one_partition && plan->upsert != UPSERT_GUARDED;
+        return in_one_partition && plan->upsert.strategy != UPSERT_GUARDED;
     }
-    return !operation_is_multi(planner->op) && setting->has_transactions &&
-           !setting->in_callers_transaction;
+    return !operation_is_multi(planner->op) && starts_transactions(planner);
 }
 
-write_plan_t write_plan_for_modification(arena_t *arena, const layout_t *layout,
-                                         const write_setting_t *setting, const operation_t *op,
-                                         const read_plan_t *search)
+modification_plan_t plan_modification(arena_t *arena, const layout_t *layout,
+                                      const write_setting_t *setting, const operation_t *op,
+                                      const read_plan_t *search)
 {
     const planner_t planner = {arena, layout, setting, op, search};
-    write_plan_t plan = {.strategy = WRITE_GUARDED};
-    plan_effects(&planner, &plan);
-    const bool writes_rows = is_upsert(op) || (plan.changes_rows && !operation_removes(op));
+    modification_plan_t plan = {.strategy = WRITE_GUARDED, .effects = effects_of(&planner)};
+    const bool writes_rows =
+        is_upsert(op) || (plan.effects.changed_tables != 0 && !operation_removes(op));
     /* The rows of an upsert are found by the id in its reply, and nothing shows whether the driver
      * has decrypted that id. */
     const bool may_miss_row = setting->client_decrypts && op->kind == OP_FIND_AND_MODIFY &&
                               is_upsert(op) && may_upsert_own_id(&planner);
     if (layout_has_query_tables(layout) &&
         ((writes_rows && cannot_write_rows(setting)) || may_miss_row)) {
-        return (write_plan_t){.strategy = WRITE_REFUSED};
+        return (modification_plan_t){.strategy = WRITE_REFUSED};
     }
     const bool in_one_partition = searches_one_partition(&planner, &plan.partition);
-    const size_t ids =
-        search_may_miss_a_move(&planner, in_one_partition) ? count_named_ids(&planner) : SIZE_MAX;
-    plan.confirms_miss = ids != SIZE_MAX && (!operation_is_multi(op) || is_upsert(op));
-    if (operation_is_multi(op) && ids <= MAX_IDS_IN_SNAPSHOT) {
-        plan.strategy = WRITE_GUARDED_IN_SNAPSHOT;
-    } else if (can_send_directly(&planner, &plan, in_one_partition)) {
+    plan.is_found_by_row = row_finds_match(&planner);
+    /* A write of many lists its matches in a snapshot to begin with. */
+    plan.confirms_miss = search_may_miss_a_move(&planner, &plan, in_one_partition) &&
+                         (!operation_is_multi(op) || is_upsert(op));
+    if (can_send_directly(&planner, &plan, in_one_partition)) {
         plan.strategy = WRITE_DIRECT;
-    }
-    if (plan.strategy == WRITE_DIRECT) {
         plan.atomicity = choose_atomicity(setting, false, false);
     } else {
         plan_guarded(&planner, &plan);
     }
     if (is_upsert(op)) {
-        plan_upsert(&planner, &plan);
+        plan.upsert = plan_upsert(&planner, &plan);
     }
-    plan.is_found_by_row = row_finds_match(&planner);
-    plan.joins_batches = can_join_batches(&planner, &plan, in_one_partition);
+    plan.joins_groups = can_join_groups(&planner, &plan, in_one_partition);
     return plan;
 }
 
 /* ---- In print ---- */
 
-static const char *const STRATEGY_WORDS[] = {[WRITE_INSERT] = "insert",
-                                             [WRITE_DIRECT] = "direct",
-                                             [WRITE_GUARDED] = "guarded",
-                                             [WRITE_GUARDED_IN_SNAPSHOT] = "guarded in a snapshot",
-                                             [WRITE_REFUSED] = "refused"};
-
+static const char *const STRATEGY_WORDS[] = {
+    [WRITE_DIRECT] = "direct", [WRITE_GUARDED] = "guarded", [WRITE_REFUSED] = "refused"};
 static const char *const ATOMICITY_WORDS[] = {[ATOMICITY_LOG_ONLY] = "log only",
                                               [ATOMICITY_OWN_TRANSACTION] = "transaction",
                                               [ATOMICITY_CALLERS_TRANSACTION] =
                                                   "caller's transaction",
                                               [ATOMICITY_LOG_FIRST] = "log first"};
 
-void write_plan_report(arena_t *arena, const write_plan_t *plan, bson_t *report)
+typedef struct {
+    bool applies;
+    const char *words;
+} note_t;
+
+static void append_report(arena_t *arena, bson_t *write, const note_t *notes, size_t count,
+                          bson_t *report)
 {
-    const struct {
-        bool applies;
-        const char *words;
-    } notes[] = {{plan->log_in_transaction, "log in a transaction"},
-                 {plan->rows_enforce_uniqueness, "rows enforce uniqueness"},
-                 {plan->changes_rows, "changes rows"},
-                 {plan->may_move, "may move"},
-                 {plan->one_by_one, "one by one"},
-                 {plan->confirms_miss, "confirms a miss"},
-                 {plan->is_found_by_row, "found by its row"},
-                 {plan->joins_batches, "joins batches"},
-                 {plan->checks_id, "checks the id"},
-                 {plan->locks_filter, "locks the filter"}};
     list_t applying = list_new(arena);
-    for (size_t i = 0; i < COUNT_OF(notes); i++) {
+    for (size_t i = 0; i < count; i++) {
         if (notes[i].applies) {
             list_add_string(&applying, notes[i].words);
         }
     }
-    bson_t *write = DOC(arena, "strategy", BCON_UTF8(STRATEGY_WORDS[plan->strategy]), "atomicity",
-                        BCON_UTF8(ATOMICITY_WORDS[plan->atomicity]));
-    if (plan->upsert != UPSERT_NONE) {
-        BSON_APPEND_UTF8(write, "upsert", plan->upsert == UPSERT_DIRECT ? "direct" : "guarded");
-        BSON_APPEND_UTF8(write, "upsert_atomicity", ATOMICITY_WORDS[plan->upsert_atomicity]);
-    }
     BSON_APPEND_ARRAY(write, "notes", applying.doc);
     BSON_APPEND_DOCUMENT(report, "write", write);
+}
+
+void insert_plan_report(arena_t *arena, const insert_plan_t *plan, bson_t *report)
+{
+    const note_t notes[] = {{plan->log_in_transaction, "log in a transaction"},
+                            {plan->rows_enforce_uniqueness, "rows enforce uniqueness"},
+                            {plan->checks_other_periods || plan->checks_text_ids, "checks the id"}};
+    bson_t *write = DOC(arena, "strategy", BCON_UTF8(plan->is_refused ? "refused" : "insert"),
+                        "atomicity", BCON_UTF8(ATOMICITY_WORDS[plan->atomicity]));
+    append_report(arena, write, notes, COUNT_OF(notes), report);
+}
+
+void modification_plan_report(arena_t *arena, const modification_plan_t *plan, bson_t *report)
+{
+    const upsert_plan_t *upsert = &plan->upsert;
+    const note_t notes[] = {{plan->effects.changed_tables != 0, "changes rows"},
+                            {plan->effects.may_move, "may move"},
+                            {plan->one_by_one, "one by one"},
+                            {plan->confirms_miss, "confirms a miss"},
+                            {plan->is_found_by_row, "found by its row"},
+                            {plan->joins_groups, "joins batches"},
+                            {upsert->checks_id, "checks the id"},
+                            {upsert->locks_filter, "locks the filter"}};
+    bson_t *write = DOC(arena, "strategy", BCON_UTF8(STRATEGY_WORDS[plan->strategy]), "atomicity",
+                        BCON_UTF8(ATOMICITY_WORDS[plan->atomicity]));
+    if (upsert->strategy != UPSERT_NONE) {
+        BSON_APPEND_UTF8(write, "upsert", upsert->strategy == UPSERT_DIRECT ? "direct" : "guarded");
+        BSON_APPEND_UTF8(write, "upsert_atomicity", ATOMICITY_WORDS[upsert->atomicity]);
+    }
+    append_report(arena, write, notes, COUNT_OF(notes), report);
 }

@@ -18,25 +18,11 @@ typedef struct {
     bool has_transactions;
     bool in_callers_transaction;
     bool is_resharding;
+    bool is_collated;         /* The collection has a default collation. */
     bool has_row_constraints; /* See plan/unique.h. */
+    bool has_log_constraints; /* The log's own collections enforce a unique index. */
     bool client_decrypts;     /* See catalog/encryption.h. */
-    insert_mode_t insert_mode;
 } write_setting_t;
-
-typedef enum {
-    /* Documents go to the log, and their rows to the query tables. */
-    WRITE_INSERT,
-    /* The statement goes as it is to each collection of the log in which it can match. */
-    WRITE_DIRECT,
-    /* The documents are found first, and a guarded update then changes them. */
-    WRITE_GUARDED,
-    /* The same with the search and all updates in one transaction, so that no document can move
-     * between them. If that is too large or meets a write error, WRITE_GUARDED takes over. */
-    WRITE_GUARDED_IN_SNAPSHOT,
-    /* Nothing is written, because only a transaction could keep a row constraint, or take the write
-     * back if its values are read back decrypted. */
-    WRITE_REFUSED,
-} write_strategy_t;
 
 typedef enum {
     ATOMICITY_LOG_ONLY, /* No row changes, so nothing has to be kept together. */
@@ -45,53 +31,83 @@ typedef enum {
     ATOMICITY_LOG_FIRST, /* An intent is stored, then the log is written, and then the rows. */
 } write_atomicity_t;
 
+/* ---- Inserts ---- */
+
+typedef struct {
+    /* Only a transaction could keep a row constraint, or take the write back if its values are read
+     * back decrypted, and there is none. */
+    bool is_refused;
+    write_atomicity_t atomicity;
+    /* The rows are not in a transaction, but a batch for several collections of the log is. */
+    bool log_in_transaction;
+    /* A query table rejects duplicates that the log's collections cannot see. */
+    bool rows_enforce_uniqueness;
+    bool has_id_table; /* No two documents may share an id, in whichever buckets they lie. */
+    /* No index sees these duplicates, so such ids are looked up; see write/rejections.h. */
+    bool checks_other_periods;
+    bool checks_text_ids;
+} insert_plan_t;
+
+insert_plan_t plan_insert(arena_t *arena, const layout_t *layout, const write_setting_t *setting,
+                          insert_mode_t mode);
+
+/* ---- Updates, deletes and find-and-modify ---- */
+
+typedef enum {
+    /* The statement goes as it is to each collection of the log in which it can match. */
+    WRITE_DIRECT,
+    /* The documents are found first, and a guarded statement then changes them. */
+    WRITE_GUARDED,
+    WRITE_REFUSED, /* As for an insert. */
+} write_strategy_t;
+
 /* What happens when the statement matches nothing. */
 typedef enum {
     UPSERT_NONE,
     UPSERT_DIRECT,  /* The statement is sent again as it is, and the server inserts. */
-    UPSERT_GUARDED, /* write/upsert.c predicts the document's collection, and inserts it there. */
+    UPSERT_GUARDED, /* The document's collection is predicted, and the statement is sent there. */
 } upsert_strategy_t;
 
 typedef struct {
-    write_strategy_t strategy;
+    upsert_strategy_t strategy;
     write_atomicity_t atomicity;
-
-    /* ---- For an insert ---- */
-    /* The rows are not in a transaction, but a batch for several log collections is. */
-    bool log_in_transaction;
-    /* A query table rejects duplicates that the log's collections cannot see. */
-    bool rows_enforce_uniqueness;
-    /* The insert goes log first, which a new row constraint would forbid. So it needs a record that
-     * is younger than the lease, which the maker of such a constraint waits out. */
-    bool needs_lease;
-
-    /* ---- For any other statement ---- */
-    bool changes_partition_key; /* It may change the partition key of some table. */
-    bool may_move;              /* It may change the log's partition key. */
-    bool changes_rows;          /* It may change or remove rows of a query table. */
-    bool one_by_one;            /* Each match of a write of many gets a command of its own. */
-    /* A search that finds nothing may have raced with a move, and is repeated in a snapshot. */
-    bool confirms_miss;
-    bool is_found_by_row; /* A row alone tells the match and its guard, so the log is not read. */
-    bool joins_batches;   /* It may share its commands with its neighbours in a bulk. */
-
-    upsert_strategy_t upsert;
-    write_atomicity_t upsert_atomicity;
-    partition_t partition; /* For UPSERT_DIRECT and a direct batch, the one partition of the log. */
     /* The upsert may bring an `_id` that another collection of the log has already. */
     bool checks_id;
     /* Upserts with the same equalities take turns, and each searches again when its turn comes. */
     bool locks_filter;
-} write_plan_t;
+} upsert_plan_t;
 
-write_plan_t write_plan_for_insert(arena_t *arena, const layout_t *layout,
-                                   const write_setting_t *setting);
-/* Plans an update, a delete or a find-and-modify. `search` is the read plan of the operation. */
-write_plan_t write_plan_for_modification(arena_t *arena, const layout_t *layout,
-                                         const write_setting_t *setting, const operation_t *op,
-                                         const read_plan_t *search);
+/* A set of a layout's tables, with one bit for each position. */
+typedef uint32_t table_set_t;
+#define ALL_TABLES UINT32_MAX
 
-/* Appends `write`, as docs/command.md gives it for `explain`. */
-void write_plan_report(arena_t *arena, const write_plan_t *plan, bson_t *report);
+/* What a statement may do to a document that it matches. */
+typedef struct {
+    bool changes_partition_key; /* It may change the partition key of some table. */
+    bool may_move;              /* It may change the log's partition key. */
+    table_set_t changed_tables; /* It may change or remove the rows of these query tables. */
+} write_effects_t;
+
+typedef struct {
+    write_strategy_t strategy;
+    write_atomicity_t atomicity;
+    write_effects_t effects;
+    upsert_plan_t upsert;
+    partition_t partition; /* For UPSERT_DIRECT and a direct group, the one partition of the log. */
+    bool one_by_one;       /* Each match of a write of many is changed by itself. */
+    /* A search that finds nothing may have raced with a move, and is repeated in a snapshot. */
+    bool confirms_miss;
+    bool is_found_by_row; /* A row alone tells the match and its guard, so the log is not read. */
+    bool joins_groups;    /* It may share its commands with its neighbours in a bulk. */
+} modification_plan_t;
+
+/* `search` is the read plan of the operation. */
+modification_plan_t plan_modification(arena_t *arena, const layout_t *layout,
+                                      const write_setting_t *setting, const operation_t *op,
+                                      const read_plan_t *search);
+
+/* These append `write`, as docs/command.md gives it for `explain`. */
+void insert_plan_report(arena_t *arena, const insert_plan_t *plan, bson_t *report);
+void modification_plan_report(arena_t *arena, const modification_plan_t *plan, bson_t *report);
 
 #endif

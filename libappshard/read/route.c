@@ -187,12 +187,17 @@ static const bson_t *with_default_collation(call_t *call, const bson_t *opts)
 
 /* In a transaction several collections are read through $lookup, which before MongoDB 8.0 cannot
  * read a sharded collection there. */
+static bool can_join(const call_t *call)
+{
+    return !cluster_placement_is_on(call) || call->catalog->server.is_8_or_later;
+}
+
 static status_t check_cluster_can_join(call_t *call, const read_request_t *request)
 {
     const size_t count = request->collections.names.count;
     const bool has_pipeline = request->pipeline || request->strategy == READ_IN_PARTS;
     const bool uses_lookup = call_in_transaction(call) && has_pipeline && count > 1;
-    if (uses_lookup && cluster_placement_is_on(call) && !call->catalog->server.is_8_or_later) {
+    if (uses_lookup && !can_join(call)) {
         return status_refusal(call, APPSHARD_ERROR_REFUSED,
                               "before MongoDB 8.0, a cluster cannot sort or pipe %zu collections "
                               "inside a transaction; narrow the filter to one bucket, or read "
@@ -230,6 +235,7 @@ status_t route_request(call_t *call, const operation_t *op, const collection_set
     operation_t *own_op = operation_copy(arena, op);
     request_flags_t flags = {
         .in_transaction = call_in_transaction(call),
+        .is_small = call->own_transaction && doc_has(op->opts, "limit") && can_join(call),
         .in_facet = use == REQUEST_IN_FACET,
         .tagged = use == REQUEST_TAGGED,
         .allows_parts = use == REQUEST_PLAIN || use == REQUEST_TAGGED || use == REQUEST_IDS,

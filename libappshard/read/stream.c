@@ -115,8 +115,8 @@ static status_t advance(stream_t *stream, const bson_t **doc)
     if (is_first && *doc) {
         stream->has_more_batches = stream->cursor && mongoc_cursor_get_id(stream->cursor) != 0;
     }
-    /* An inner stream has made these checks itself. transaction_run() confirms the layout once,
-     * before it commits. */
+    /* An inner stream has made these checks itself. A unit confirms the layout once, before
+     * it commits. */
     if (stream->inner || stream->variant->has_confirmed_layout || stream->call->own_transaction) {
         return STATUS_OK;
     }

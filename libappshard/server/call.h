@@ -61,6 +61,12 @@ typedef struct {
     bool has_stopped_work; /* The library itself has left out a step because the time was up. */
 } time_limit_t;
 
+/* What only a command can tell of the caller's client. The outermost call remembers it. */
+typedef struct {
+    bool only_decrypts;    /* It has encryption, and is known not to encrypt by itself. */
+    uint32_t error_domain; /* The domain in which it reports a server's error; 0 until known. */
+} client_facts_t;
+
 typedef struct call {
     target_t target;
     call_kind_t kind;
@@ -74,18 +80,14 @@ typedef struct call {
     const bson_t *session;   /* {sessionId}, where the caller gave one. */
     const bson_t *server_id; /* {serverId}, where the caller or read/source.h chose one. */
     bool in_callers_transaction;
-    bool only_decrypts; /* The client has encryption, and is known not to encrypt by itself. */
-    mongoc_client_session_t *own_transaction; /* Set while transaction_run() runs its body. */
+    mongoc_client_session_t *own_transaction; /* See server/transaction.h. */
 
     /* The layout's record as this call last read it, or NULL before catalog_open(). A function
      * that reads the record again replaces the pointer, and the old catalog stays valid. */
     const struct catalog *catalog;
 
-    /* What a DDL command found before it changed anything. It answers by this after a restart, when
-     * the collections already show a part of its own work. It is NULL until then. */
-    const bson_t *before_ddl;
-
     int64_t retry_deadline; /* See server/retry.h. */
+    client_facts_t client;
     time_limit_t time_limit;
     concern_error_t concern_error;
     reply_times_t times;

@@ -87,14 +87,33 @@ status_t server_cursor_next(call_t *call, mongoc_cursor_t *cursor, const bson_t 
     return STATUS_OK;
 }
 
-/* What one of the driver's command functions has given back. */
-typedef struct {
-    bool ok;
-    bson_t *reply;
-    bson_error_t error;
-} response_t;
+/* A write can fail in three places, and each has its own field of the reply. */
+static bool any_code_is(const bson_t *reply, bool (*matches)(int64_t code))
+{
+    bool any = matches(doc_int(reply, "code")) || matches(doc_int(reply, "writeConcernError.code"));
+    for (bson_iter_t error = iter_children_at(reply, "writeErrors"); bson_iter_next(&error);) {
+        bson_iter_t code = iter_children(&error);
+        any = any || (bson_iter_find(&code, "code") && matches(bson_iter_as_int64(&code)));
+    }
+    return any;
+}
 
-static status_t take_response(call_t *call, const response_t *response, const bson_t **reply)
+static bool is_timeout(int64_t code)
+{
+    return code == SERVER_MAX_TIME_MS_EXPIRED;
+}
+
+bool response_has_timed_out(const response_t *response)
+{
+    return any_code_is(response->reply, is_timeout);
+}
+
+bool response_has_lost_connection(const response_t *response)
+{
+    return !response->ok && response->error.domain == MONGOC_ERROR_STREAM;
+}
+
+status_t response_status(call_t *call, const response_t *response, const bson_t **reply)
 {
     if (reply) {
         *reply = response->reply;
@@ -146,7 +165,7 @@ status_t run_read_command(call_t *call, const bson_t *command, const bson_t **re
     response.ok = mongoc_collection_read_command_with_opts(
         command_handle(call, call->target.database, DURABILITY_CALLERS), command, NULL,
         read_options(call, opts), response.reply, &response.error);
-    return take_response(call, &response, reply);
+    return response_status(call, &response, reply);
 }
 
 status_t run_command_without_concerns(call_t *call, const bson_t *command, const bson_t **reply)
@@ -156,7 +175,7 @@ status_t run_command_without_concerns(call_t *call, const bson_t *command, const
     response.ok = mongoc_collection_command_with_opts(
         command_handle(call, call->target.database, DURABILITY_CALLERS), command,
         call->concerns.read_prefs, read_options(call, NULL), response.reply, &response.error);
-    return take_response(call, &response, reply);
+    return response_status(call, &response, reply);
 }
 
 status_t run_write_command_with(call_t *call, const char *database, durability_t durability,
@@ -168,7 +187,7 @@ status_t run_write_command_with(call_t *call, const char *database, durability_t
         command_handle(call, database, durability), command, options_with_session(call, NULL),
         response.reply, &response.error);
     call_note_times(call, response.reply, true);
-    return take_response(call, &response, reply);
+    return response_status(call, &response, reply);
 }
 
 status_t run_write_command(call_t *call, const bson_t *command, const bson_t **reply)
@@ -202,7 +221,7 @@ status_t run_internal_read(call_t *call, const char *database, const bson_t *com
                                                            response.reply, &response.error);
     mongoc_read_concern_destroy(servers_default);
     mongoc_read_prefs_destroy(prefs);
-    return take_response(call, &response, reply);
+    return response_status(call, &response, reply);
 }
 
 status_t run_internal_find_any(call_t *call, const bson_t *find, bool *any)
@@ -213,14 +232,10 @@ status_t run_internal_find_any(call_t *call, const bson_t *find, bool *any)
     return STATUS_OK;
 }
 
-/* A write can meet an election in three places, and each has its own field of the reply. */
 static bool write_is_worth_retrying(const response_t *response)
 {
-    const bson_t *reply = response->reply;
-    const bool connection_broke = !response->ok && response->error.domain == MONGOC_ERROR_STREAM;
-    return connection_broke || code_is_retryable(doc_int(reply, "code")) ||
-           code_is_retryable(doc_int(reply, "writeErrors.0.code")) ||
-           code_is_retryable(doc_int(reply, "writeConcernError.code"));
+    return response_has_lost_connection(response) ||
+           any_code_is(response->reply, code_is_retryable);
 }
 
 static response_t send_internal_write(call_t *call, durability_t durability, const bson_t *command)
@@ -237,7 +252,7 @@ status_t run_internal_write(call_t *call, durability_t durability, const bson_t 
 {
     TRY(limit_command(call, &command, reply));
     const response_t response = send_internal_write(call, durability, command);
-    return take_response(call, &response, reply);
+    return response_status(call, &response, reply);
 }
 
 status_t run_idempotent_write(call_t *call, durability_t durability, const bson_t *command,
@@ -250,7 +265,7 @@ status_t run_idempotent_write(call_t *call, durability_t durability, const bson_
         response = send_internal_write(call, durability, command);
     } while (write_is_worth_retrying(&response) &&
              retry_allowed(call, &retry, RETRY_IDEMPOTENT_STEP));
-    return take_response(call, &response, reply);
+    return response_status(call, &response, reply);
 }
 
 status_t server_list_collections(call_t *call, const bson_t *filter, bool names_only,

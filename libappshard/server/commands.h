@@ -14,6 +14,18 @@ bson_t *options_with_session(call_t *call, const bson_t *opts);
 /* Returns the command, for "admin", that renames a collection within the call's database. */
 bson_t *rename_command(call_t *call, const char *name, const char *new_name);
 
+/* What one of the driver's command functions has given back. */
+typedef struct {
+    bool ok;
+    bson_t *reply;
+    bson_error_t error;
+} response_t;
+
+MUST_CHECK status_t response_status(call_t *call, const response_t *response, const bson_t **reply);
+bool response_has_lost_connection(const response_t *response);
+/* Whether `maxTimeMS` ran out, in the command itself or while it waited for its write concern. */
+bool response_has_timed_out(const response_t *response);
+
 /* ---- On the caller's behalf: in its session or transaction, and under its concerns ---- */
 
 /* The caller destroys these cursors. An aggregate without a name runs on the database. */

@@ -73,11 +73,24 @@ status_t quirk_client_encrypts(call_t *call, bool *encrypts)
  * unseen. Only the domain of a failed command shows the API, so this sends one that must fail. */
 bson_error_t quirk_sample_server_error(call_t *call)
 {
-    const bson_t *invalid = DOC(&call->arena, "count", BCON_INT32(0));
-    time_limit_suspend(call);
-    const status_t status = run_internal_read(call, call->target.database, invalid, NULL);
-    time_limit_resume(call);
-    return status ? status->error : (bson_error_t){0};
+    client_facts_t *client = &call_root(call)->client;
+    if (client->error_domain == 0) {
+        const bson_t *invalid = DOC(&call->arena, "count", BCON_INT32(0));
+        time_limit_suspend(call);
+        const status_t status = run_internal_read(call, call->target.database, invalid, NULL);
+        time_limit_resume(call);
+        client->error_domain = status_is_from_server(status) ? status->error.domain : 0;
+    }
+    return (bson_error_t){.domain = client->error_domain};
+}
+
+/* The driver cannot be told which id a session is to have. But it reads the id from this document
+ * for each command, and keeps no copy of it. */
+uint8_t *quirk_session_id(mongoc_client_session_t *session)
+{
+    const bson_value_t id = doc_value(mongoc_client_session_get_lsid(session), "id");
+    INVARIANT(id.value_type == BSON_TYPE_BINARY);
+    return id.value.v_binary.data;
 }
 
 /* The driver's own abort needs the session, and the library has only the id of the caller's. */

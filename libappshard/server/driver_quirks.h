@@ -35,6 +35,9 @@ MUST_CHECK status_t quirk_client_encrypts(call_t *call, bool *encrypts);
 /* Returns an error of the server's as this client reports it, for status_from_write_error(). */
 bson_error_t quirk_sample_server_error(call_t *call);
 
+/* Returns the 16 bytes of the session's id, which may be changed between two of its commands. */
+uint8_t *quirk_session_id(mongoc_client_session_t *session);
+
 /* Aborts the transaction that the call is in, without the driver's knowledge. */
 MUST_CHECK status_t quirk_abort_on_server(call_t *call);
 /* Ends the call's own transaction after `failure`, and never commits it. On a replica set it spares

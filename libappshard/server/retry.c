@@ -5,7 +5,7 @@
 
 #define UNTIL_THE_DEADLINE UINT32_MAX
 
-enum { MAX_BACKOFF_DOUBLINGS = 6 };
+enum { MAX_BACKOFF_DOUBLINGS = 6, IMMEDIATE_RETRIES = 4 };
 
 static const uint32_t MAX_RETRIES[RETRY_CAUSE_COUNT] = {
     [RETRY_LAYOUT_CHANGED] = 8,
@@ -15,7 +15,6 @@ static const uint32_t MAX_RETRIES[RETRY_CAUSE_COUNT] = {
     [RETRY_WRITE_CONFLICT] = UNTIL_THE_DEADLINE,
     [RETRY_NETWORK] = 3,
     [RETRY_IDEMPOTENT_STEP] = 2,
-    [RETRY_DUPLICATE_KEY] = 1,
     [RETRY_LOST_RACE] = 99,
 };
 
@@ -54,6 +53,8 @@ bool retry_allowed(call_t *call, retry_t *retry, retry_cause_t cause)
         back_off(retry->counts[cause]);
     } else if (cause == RETRY_WRITE_CONFLICT) {
         wait_for_other_writer(retry->counts[cause]);
+    } else if (cause == RETRY_CONCURRENT_CHANGE && retry->counts[cause] >= IMMEDIATE_RETRIES) {
+        back_off(retry->counts[cause] - IMMEDIATE_RETRIES);
     }
     retry->counts[cause]++;
     return true;
@@ -64,4 +65,9 @@ void retry_note_progress(call_t *call)
     if (!call->own_transaction) {
         call_root(call)->retry_deadline = 0;
     }
+}
+
+bool retry_has_progressed(call_t *call)
+{
+    return call_root(call)->retry_deadline == 0;
 }

@@ -1,6 +1,5 @@
 /* The one place that decides whether a step may be tried again.
  *
- * Retry loops nest: a restart after a reshard runs an upsert again, which runs a transaction again.
  * Each loop counts its own tries, but all loops of a call share one deadline. The clock starts at
  * the call's first retry, and starts anew whenever the call has got some work done. */
 #ifndef APPSHARD_SERVER_RETRY_H
@@ -19,7 +18,6 @@ typedef enum {
     RETRY_WRITE_CONFLICT,    /* Another writer holds the document. The retry waits for longer. */
     RETRY_NETWORK,           /* The connection broke inside a transaction. */
     RETRY_IDEMPOTENT_STEP,   /* A step that is safe to repeat failed, for any cause. */
-    RETRY_DUPLICATE_KEY,     /* An upsert met a duplicate that may or may not be its match. */
     RETRY_LOST_RACE,         /* Another writer got there first, which the next try should see. */
     RETRY_CAUSE_COUNT,
 } retry_cause_t;
@@ -36,5 +34,7 @@ bool retry_allowed(call_t *call, retry_t *retry, retry_cause_t cause);
 /* Stops the call's clock, because the call has finished a statement, a batch or a wait. Work inside
  * a transaction of the library's own does not count, since an abort would undo it. */
 void retry_note_progress(call_t *call);
+/* Whether nothing has been retried since then. */
+bool retry_has_progressed(call_t *call);
 
 #endif

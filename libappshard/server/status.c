@@ -144,6 +144,14 @@ status_t status_as_driver(call_t *call, uint32_t domain, uint32_t code, const ch
     return status_from_error(call, &error, NULL);
 }
 
+status_t status_overtaken(call_t *call)
+{
+    failure_t failure = {.kind = FAILURE_OVERTAKEN};
+    error_set(&failure.error, APPSHARD_ERROR_LIMIT,
+              "other writers kept changing the documents first; try again");
+    return copy_failure(call, &failure);
+}
+
 status_t status_time_limit_expired(call_t *call, uint32_t domain)
 {
     bson_error_t error;

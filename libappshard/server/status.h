@@ -23,6 +23,12 @@ typedef enum {
     FAILURE_UNAUTHORIZED,
     /* The server failed because of its own state, such as an election or another transaction. */
     FAILURE_TRANSIENT,
+    /* Another writer got to a document first, or the step must be smaller. It may simply run again.
+     */
+    FAILURE_OVERTAKEN,
+    /* A transaction of the library's own needs collections that do not exist. See
+     * catalog/provision.h. */
+    FAILURE_COLLECTION_ABSENT,
     /* No server could be selected. The caller's timeout has passed, so nothing is tried again. */
     FAILURE_UNREACHABLE,
     /* The connection broke after the command was sent, or the write concern was not met. So a
@@ -65,6 +71,8 @@ RETURNS_FAILURE status_t status_from_error(call_t *call, const bson_error_t *err
 /* The error that the driver itself would give for the same call on a plain collection. */
 RETURNS_FAILURE status_t status_as_driver(call_t *call, uint32_t domain, uint32_t code,
                                           const char *message);
+/* A FAILURE_OVERTAKEN. The caller sees it only if the call's retries have run out. */
+RETURNS_FAILURE status_t status_overtaken(call_t *call);
 /* The error that the server gives once `maxTimeMS` has passed. */
 RETURNS_FAILURE status_t status_time_limit_expired(call_t *call, uint32_t domain);
 /* Classifies one entry of a reply's `writeErrors`. `driver_error` is any error that the server has

@@ -1,34 +1,55 @@
-/* Cuts an insert into batches, and stores each as the write plan says.
+/* Cuts an insert into batches, and stores each in a unit.
  *
  * A plain collection keeps the other documents when it rejects one, but a rejection aborts a whole
  * transaction. So after a rejection the documents before the rejected one are stored by themselves,
- * the rejected one is tried alone, and the batches then double in size again. */
+ * and the batches then double in size again. An unordered insert that has met a duplicate looks for
+ * the others beforehand, and leaves them out. */
 #include "write/insert.h"
 
-#include "catalog/restart.h"
+#include "catalog/cache.h"
+#include "catalog/provision.h"
+#include "catalog/router.h"
 #include "server/driver_quirks.h"
-#include "write/insert_atomic.h"
-#include "write/insert_log_first.h"
-#include "write/query_rows.h"
-#include "write/row_rejection.h"
-#include "write/row_source.h"
-#include "write/setting.h"
+#include "server/time_limit.h"
+#include "write/planning.h"
+#include "write/rejections.h"
+#include "write/unit.h"
 
-/* A transaction must end within a minute, and must fit in the server's cache. */
-enum { MAX_BATCH_DOCUMENTS = 20000, MAX_BATCH_BYTES = 16 << 20 };
+enum {
+    /* The server takes any document within these two limits. */
+    MAX_DOCUMENT_BYTES = 16 << 20,
+    MAX_DOCUMENT_DEPTH = 100,
+    MAX_LOGGED_NAMES = 4
+};
 
 typedef struct {
     const write_request_t *request;
-    VEC(insert_entry_t) entries;
-    size_t next;           /* Every entry before this one is applied or rejected. */
-    uint32_t error_domain; /* It is 0 until a document is rejected. */
+    VEC(new_doc_t) docs;
+    size_t next; /* Every document before this one is applied or rejected. */
+    bool has_rejection;
+    insert_plan_t plan;
 
-    size_t batch_size;
-    const insert_entry_t *suspect;    /* A larger batch has failed on it, so it is tried alone. */
-    const insert_entry_t *row_synced; /* Its id's old row has been compared with the log. */
-    bool skips_duplicate_search;      /* The last search for taken ids found too few to pay. */
-    bool has_aborted_last; /* No write has waited for the write concern since a rejection. */
+    size_t limit;      /* That of the units. */
+    size_t run_length; /* The most documents of the next batch, as far as rejections go. */
+    bool expects_duplicates;
+    bool skips_transaction; /* The next batch has just been rejected in one that it did not need. */
+    const new_doc_t *row_synced; /* Its id's old row has been compared with the log. */
+    bool owes_wait; /* No write has waited for the write concern since the last rejection. */
 } insert_t;
+
+typedef struct {
+    insert_t *insert;
+    new_docs_t docs;
+    destinations_t destinations; /* The log's come first, and then the query tables'. */
+    size_t log_destinations;
+    bool checks_ids;
+    bool keeps_order; /* Nothing may be stored after a rejection, and no abort would undo it. */
+
+    new_docs_t sent; /* The documents that go to the log, in the order of the send's statements. */
+    send_t send;
+    size_t rejected; /* The position among those of the first that the log has rejected. */
+    unit_t unit;
+} batch_t;
 
 const bson_t *insert_with_id(arena_t *arena, const bson_t *doc, bool *generated)
 {
@@ -53,270 +74,480 @@ const bson_t *insert_with_id(arena_t *arena, const bson_t *doc, bool *generated)
     return arena_view(arena, bytes, length);
 }
 
-static bool is_done(const insert_entry_t *entry)
+static bool is_done(const new_doc_t *doc)
 {
-    return entry->receipt.outcome == OUTCOME_APPLIED || entry->receipt.outcome == OUTCOME_REJECTED;
+    return doc->receipt.outcome == OUTCOME_APPLIED || doc->receipt.outcome == OUTCOME_REJECTED;
 }
 
-/* Returns the next entries that are not done, of which there must be one. */
-static insert_batch_t take_batch(call_t *call, const insert_t *insert, size_t max_documents)
+static void reject(call_t *call, insert_t *insert, new_doc_t *doc, const bson_t *write_error)
 {
-    insert_batch_t batch = {.request = insert->request};
+    doc->receipt = (receipt_t){.outcome = OUTCOME_REJECTED,
+                               .write_error = arena_copy(&call->call_arena, write_error)};
+    insert->has_rejection = true;
+}
+
+/* ---- Making a batch ---- */
+
+/* Takes the next documents. Where the log goes first, it ends before one whose row would be
+ * rejected. If that is its first, it is rejected here, and the batch stays empty. */
+static void take_documents(call_t *call, batch_t *batch)
+{
+    insert_t *insert = batch->insert;
+    const size_t most = BSON_MIN(insert->limit, insert->run_length);
     size_t bytes = 0;
-    for (size_t i = insert->next; i < insert->entries.count &&
-                                  batch.entries.count < max_documents && bytes < MAX_BATCH_BYTES;
-         i++) {
-        insert_entry_t *entry = &insert->entries.items[i];
-        if (!is_done(entry)) {
-            VEC_PUSH(&call->arena, batch.entries, entry);
-            bytes += entry->doc->len;
-        }
-    }
-    return batch;
-}
-
-static void note_rejections(insert_t *insert, const insert_batch_t *batch)
-{
-    if (batch->error_domain != 0) {
-        insert->error_domain = batch->error_domain;
-    }
-}
-
-/* ---- In a transaction of the library's own ---- */
-
-/* A program that imports a file again has nothing but duplicates, and each would cost a
- * transaction. So the documents whose ids are taken go to the log together, for the server to
- * reject. They go log first, in case another writer deletes one of the stored documents meanwhile.
- */
-static status_t send_known_duplicates(call_t *call, insert_t *insert)
-{
-    insert_batch_t rest = take_batch(call, insert, MAX_BATCH_DOCUMENTS);
-    if (rest.entries.count == 0) {
-        return STATUS_OK;
-    }
-    TRY(insert_batch_route(call, &rest));
-    row_sources_t sources = {0};
-    VEC(insert_entry_t *) entries = {0};
-    for (size_t d = 0; d < rest.log_destinations; d++) {
-        VEC_EACH (i, rest.destinations.items[d].doc_indexes) {
-            const uint32_t position = rest.destinations.items[d].doc_indexes.items[i];
-            const row_source_t source = {.dirty = insert_batch_dirty_doc(&rest, position)};
-            VEC_PUSH(&call->arena, sources, source);
-            VEC_PUSH(&call->arena, entries, rest.entries.items[position]);
-        }
-    }
-    TRY(row_sources_read_in_place(call, &sources));
-    insert_batch_t taken = {.request = insert->request};
-    VEC_EACH (i, sources) {
-        if (sources.items[i].image) {
-            VEC_PUSH(&call->arena, taken.entries, entries.items[i]);
-        }
-    }
-    /* A search that has paid is repeated at the next duplicate, which lies beyond these entries. */
-    insert->skips_duplicate_search = taken.entries.count < 2;
-    if (taken.entries.count == 0) {
-        return STATUS_OK;
-    }
-    insert->batch_size = MAX_BATCH_DOCUMENTS;
-    TRY(insert_batch_route(call, &taken));
-    const write_plan_t plan = {.strategy = WRITE_INSERT, .atomicity = ATOMICITY_LOG_FIRST};
-    const status_t status = insert_log_first(call, &taken, &plan);
-    note_rejections(insert, &taken);
-    return status;
-}
-
-static bool is_duplicate_id(status_t write_error)
-{
-    return status_has_code(write_error, SERVER_DUPLICATE_KEY) &&
-           doc_has(write_error->reply, "keyPattern._id");
-}
-
-static status_t handle_rejected_first(call_t *call, insert_t *insert, insert_batch_t *batch,
-                                      const write_plan_t *plan, const insert_rejection_t *rejection)
-{
-    const insert_entry_t *entry = batch->entries.items[0];
-    const bool is_duplicate = is_duplicate_id(rejection->write_error);
-    /* The row that has the id may be one whose document is gone, and must then give way. */
-    if (is_duplicate && rejection->is_of_row && insert->row_synced != entry) {
-        insert->row_synced = entry;
-        dirty_doc_t dirty = insert_batch_dirty_doc(batch, 0);
-        dirty.before = entry->doc;
-        return query_rows_sync(call, &(dirty_docs_t){&dirty, 1, 1}, NULL);
-    }
-    insert_batch_reject(batch, 0, rejection->write_error);
-    note_rejections(insert, batch);
-    if (is_duplicate && !insert->request->ordered && !plan->rows_enforce_uniqueness &&
-        !insert->skips_duplicate_search) {
-        return send_known_duplicates(call, insert);
-    }
-    return STATUS_OK;
-}
-
-static status_t store_atomically(call_t *call, insert_t *insert, const write_plan_t *plan)
-{
-    const bool is_suspect = insert->suspect == &insert->entries.items[insert->next];
-    insert_batch_t batch = take_batch(call, insert, is_suspect ? 1 : insert->batch_size);
-    TRY(insert_batch_route(call, &batch));
-    insert_rejection_t rejection;
-    TRY(insert_in_own_transaction(call, &batch, &rejection));
-    insert->has_aborted_last = rejection.write_error != STATUS_OK;
-    if (!rejection.write_error) {
-        insert->batch_size = BSON_MIN(insert->batch_size * 2, (size_t)MAX_BATCH_DOCUMENTS);
-        return STATUS_OK;
-    }
-    insert->batch_size = BSON_MAX(rejection.position, (size_t)1);
-    if (rejection.position > 0) {
-        insert->suspect = batch.entries.items[rejection.position];
-        return STATUS_OK;
-    }
-    return handle_rejected_first(call, insert, &batch, plan, &rejection);
-}
-
-/* ---- Log first, or in the caller's transaction ---- */
-
-/* Ends the batch before the first document whose row would be rejected. If that is its first
- * document, it is rejected here, and the batch is left empty. */
-static void cut_at_rejected_row(call_t *call, insert_t *insert, insert_batch_t *batch)
-{
-    VEC_EACH (i, batch->entries) {
-        const bson_t *error =
-            row_rejection_predict(&call->arena, catalog_layout(call), batch->entries.items[i]->doc);
-        if (!error) {
+    for (size_t i = insert->next; i < insert->docs.count && batch->docs.count < most; i++) {
+        new_doc_t *doc = &insert->docs.items[i];
+        if (is_done(doc)) {
             continue;
         }
-        if (i == 0) {
-            const bson_error_t sample = quirk_sample_server_error(call);
-            insert_batch_reject(batch, 0, status_from_write_error(call, error, &sample));
-            note_rejections(insert, batch);
+        const bson_t *error = insert->plan.atomicity == ATOMICITY_LOG_FIRST
+                                  ? rejections_of_row(&call->arena, catalog_layout(call), doc->doc)
+                                  : NULL;
+        if (error && batch->docs.count == 0) {
+            reject(call, insert, doc, error);
         }
-        batch->entries.count = i;
-        return;
+        bytes += doc->doc->len;
+        if (error || (batch->docs.count > 0 && bytes > MAX_UNIT_BYTES)) {
+            return;
+        }
+        *doc = (new_doc_t){.doc = doc->doc, .has_own_id = doc->has_own_id};
+        VEC_PUSH(&call->arena, batch->docs, doc);
     }
 }
 
-static status_t store_log_first(call_t *call, insert_t *insert, const write_plan_t *plan)
+static status_t route_to_table(call_t *call, batch_t *batch, const table_t *table,
+                               routed_docs_t *routed)
 {
-    insert_batch_t batch = take_batch(call, insert, MAX_BATCH_DOCUMENTS);
-    cut_at_rejected_row(call, insert, &batch);
-    if (batch.entries.count == 0) {
-        return STATUS_OK;
+    VEC_EACH (i, *routed) {
+        routed->items[i].doc_index = (uint32_t)i;
+        bson_error_t error;
+        if (!place_stored(table, batch->docs.items[i]->doc, &routed->items[i].partition, &error)) {
+            return status_from_error(call, &error, NULL);
+        }
     }
-    const bool had_row_constraints = call->catalog->has_row_constraints;
-    TRY(insert_batch_route(call, &batch));
-    if (plan->needs_lease) {
-        TRY(catalog_confirm(call));
-    }
-    /* The plan was made under other row constraints, so the batch is left for a new plan. */
-    if (call->catalog->has_row_constraints != had_row_constraints) {
-        return STATUS_OK;
-    }
-    const status_t status = insert_log_first(call, &batch, plan);
-    note_rejections(insert, &batch);
-    return status;
+    destinations_group(call, table, routed, &batch->destinations);
+    return STATUS_OK;
 }
 
-static status_t store_in_callers_transaction(call_t *call, insert_t *insert)
+static void log_route(call_t *call, const batch_t *batch)
 {
-    insert_batch_t batch = take_batch(call, insert, MAX_BATCH_DOCUMENTS);
-    TRY(insert_batch_route(call, &batch));
-    const status_t status = insert_in_callers_transaction(call, &batch);
-    note_rejections(insert, &batch);
-    return status;
+    const destinations_t *all = &batch->destinations;
+    const char *names = all->items[0].name;
+    for (size_t i = 1; i < BSON_MIN(all->count, (size_t)MAX_LOGGED_NAMES); i++) {
+        names = arena_printf(&call->arena, "%s, %s", names, all->items[i].name);
+    }
+    mongoc_log(MONGOC_LOG_LEVEL_DEBUG, "appshard", "insert of %zu on %s: %s%s", batch->docs.count,
+               call_logical(call), names, all->count > MAX_LOGGED_NAMES ? ", ..." : "");
 }
 
-/* ---- Batch after batch ---- */
-
-static status_t store_next_batch(call_t *call, insert_t *insert)
+static status_t route(call_t *call, batch_t *batch)
 {
-    write_setting_t setting = write_setting_of(call);
-    setting.insert_mode = insert->request->insert_mode;
-    const write_plan_t plan = write_plan_for_insert(&call->arena, catalog_layout(call), &setting);
-    if (plan.strategy == WRITE_REFUSED) {
-        return write_setting_refusal(call);
+    const layout_t *layout = catalog_layout(call);
+    const size_t count = batch->docs.count;
+    routed_docs_t routed = {arena_alloc(&call->arena, count * sizeof(routed_doc_t)), count, count};
+    TRY(route_to_table(call, batch, layout_log(layout), &routed));
+    batch->log_destinations = batch->destinations.count;
+    VEC_EACH (d, batch->destinations) {
+        const destination_t *destination = &batch->destinations.items[d];
+        VEC_EACH (i, destination->doc_indexes) {
+            new_doc_t *doc = batch->docs.items[destination->doc_indexes.items[i]];
+            doc->partition = destination->partition;
+            doc->destination = d;
+            doc->checks_id = rejections_must_check_id(call, &batch->insert->plan, doc);
+            batch->checks_ids |= doc->checks_id;
+        }
     }
-    switch (plan.atomicity) {
-    case ATOMICITY_OWN_TRANSACTION:
-        return store_atomically(call, insert, &plan);
-    case ATOMICITY_CALLERS_TRANSACTION:
-        return store_in_callers_transaction(call, insert);
-    case ATOMICITY_LOG_FIRST:
-    case ATOMICITY_LOG_ONLY:
-        break;
+    for (size_t t = 1; t < layout->tables.count; t++) {
+        TRY(route_to_table(call, batch, &layout->tables.items[t], &routed));
     }
-    return store_log_first(call, insert, &plan);
-}
-
-/* Returns STATUS_OK if the entries that are not done should be sent again: to the new layout after
- * a switch, or to collections that are made anew after a drop. */
-static status_t prepare_retry(call_t *call, retry_t *retry, status_t failure,
-                              const catalog_t *planned)
-{
-    const status_t status = restart_after(call, retry, failure, planned);
-    if (!status_is(status, FAILURE_COLLECTION_LOST) || call_in_transaction(call)) {
-        return status;
-    }
-    catalog_invalidate(call->target.state);
-    if (!retry_allowed(call, retry, RETRY_COLLECTION_LOST)) {
-        return status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                              "a collection of %s keeps being dropped; stop whatever drops it",
-                              call_logical_namespace(call));
+    if (call->target.router->logs_routes) {
+        log_route(call, batch);
     }
     return STATUS_OK;
 }
 
-/* Advances `next`, and returns whether an entry is left to store. */
-static bool advance_to_work(const call_t *call, insert_t *insert)
+static bool ids_are_ours(const new_docs_t *docs)
 {
-    while (insert->next < insert->entries.count && is_done(&insert->entries.items[insert->next])) {
-        insert->next++;
+    VEC_EACH (i, *docs) {
+        if (docs->items[i]->has_own_id) {
+            return false;
+        }
     }
-    const bool must_stop =
-        insert->error_domain != 0 && (insert->request->ordered || call->in_callers_transaction);
-    return insert->next < insert->entries.count && !must_stop;
+    return true;
 }
 
-/* A plain collection waits for the write concern after a rejection too, so that the duplicate which
- * it reports is durable. An abort does not wait, but any write command does, even for no change. */
-static status_t wait_for_write_concern(call_t *call)
+/* Whether the server takes every document for certain, given that their ids are new. */
+static bool none_can_be_rejected(const call_t *call, const new_docs_t *docs)
 {
-    const bson_t *command = DOC(&call->arena, "delete", LAYOUTS_COLLECTION, "deletes", "[", "{",
-                                "q", "{", "_id", BCON_NULL, "}", "limit", BCON_INT32(1), "}", "]");
-    return run_write_command(call, command, NULL);
+    const record_t *record = catalog_record(call);
+    bool is_certain = doc_is_empty(record->indexes) && !doc_has(record->options, "validator");
+    /* A compound index rejects a document that has arrays in two of its fields. */
+    const docs_t *indexes = &catalog_log(call)->policy.indexes;
+    VEC_EACH (i, *indexes) {
+        is_certain = is_certain && bson_count_keys(indexes->items[i]) == 1;
+    }
+    VEC_EACH (i, *docs) {
+        const bson_t *doc = docs->items[i]->doc;
+        is_certain = is_certain && doc->len <= MAX_DOCUMENT_BYTES &&
+                     !doc_deeper_than(doc, MAX_DOCUMENT_DEPTH);
+    }
+    return is_certain;
+}
+
+/* Chooses the batch's transaction and its order, and provisions its collections in every table. */
+static status_t prepare(call_t *call, batch_t *batch)
+{
+    const insert_t *insert = batch->insert;
+    const insert_plan_t *plan = &insert->plan;
+    unit_t *unit = &batch->unit;
+    const bool spans_collections = batch->log_destinations > 1;
+    unit->rows_follow_commit =
+        plan->log_in_transaction &&
+        (batch->checks_ids || (spans_collections && !insert->skips_transaction));
+    unit->wants_transaction =
+        plan->atomicity == ATOMICITY_OWN_TRANSACTION || unit->rows_follow_commit;
+    unit->searches = batch->checks_ids;
+    unit->rows.ids_are_ours = ids_are_ours(&batch->docs);
+    batch->keeps_order = spans_collections && !unit->wants_transaction &&
+                         write_stops_at_error(call, insert->request);
+    const bool may_reorder =
+        batch->keeps_order && unit->rows.ids_are_ours && !call->in_callers_transaction;
+    /* Another process may have added an index or a validator that can reject a document. */
+    TRY(may_reorder ? catalog_refresh(call) : STATUS_OK);
+    TRY(provision(call, batch->destinations.items, batch->destinations.count, PROVISION_CACHED));
+    batch->keeps_order &= !may_reorder || !none_can_be_rejected(call, &batch->docs);
+    /* A new row constraint would forbid going log first. Its maker waits out the lease. */
+    if (plan->log_in_transaction && plan->atomicity == ATOMICITY_LOG_FIRST) {
+        return catalog_confirm(call);
+    }
+    return STATUS_OK;
+}
+
+/* ---- The unit's FIND ---- */
+
+/* Sets `sent` to the documents that are no duplicates. A document that repeats an earlier one of
+ * the batch is rejected only by the commit, so without a transaction the batch ends before it. */
+static void leave_out_duplicates(call_t *call, batch_t *batch)
+{
+    insert_t *insert = batch->insert;
+    const bool stops_at_error = write_stops_at_error(call, insert->request);
+    VEC_EACH (i, batch->docs) {
+        new_doc_t *doc = batch->docs.items[i];
+        const bool is_last = doc->duplicate && (stops_at_error || batch->docs.count == 1);
+        if (doc->duplicate && i > 0 &&
+            (is_last || (doc->repeats_batch && !call->own_transaction))) {
+            batch->docs.count = i;
+            return;
+        }
+        /* In a transaction the collection that has the id gives the server's own error. */
+        if (!doc->duplicate || (is_last && doc->holder && call_in_transaction(call))) {
+            batch->sent.items[batch->sent.count++] = doc;
+        } else if (doc->repeats_batch) {
+            doc->receipt.write_error = arena_copy(&call->call_arena, doc->duplicate);
+        } else {
+            reject(call, insert, doc, doc->duplicate);
+        }
+        if (is_last) {
+            batch->docs.count = 1;
+        }
+    }
+}
+
+static void make_send(call_t *call, batch_t *batch)
+{
+    const write_request_t *request = batch->insert->request;
+    send_t *send = &batch->send;
+    /* A bulk operation has one `let` for all its statements, but an insert command takes none. */
+    *send = (send_t){.kind = SEND_INSERTS,
+                     .command_opts = doc_except(&call->arena, request->opts, NAMES("let")),
+                     .ordered =
+                         request->ordered && (batch->keeps_order || batch->log_destinations == 1 ||
+                                              call_in_transaction(call))};
+    for (size_t d = 0; !batch->keeps_order && d < batch->log_destinations; d++) {
+        VEC_PUSH(&call->arena, send->destinations, batch->destinations.items[d]);
+        memset(&send->destinations.items[d].doc_indexes, 0,
+               sizeof send->destinations.items[d].doc_indexes);
+    }
+    VEC_EACH (i, batch->sent) {
+        const new_doc_t *doc = batch->sent.items[i];
+        if (doc->duplicate) {
+            send_add(call, send, &(destination_t){.name = doc->holder}, doc->doc, false);
+        } else if (batch->keeps_order) {
+            send_add(call, send, &batch->destinations.items[doc->destination], doc->doc, true);
+        } else {
+            VEC_PUSH(&call->arena, send->destinations.items[doc->destination].doc_indexes,
+                     (uint32_t)i);
+            VEC_PUSH(&call->arena, send->statements, doc->doc);
+        }
+    }
+}
+
+/* The server replaces an empty timestamp with the time of the insert. */
+static bool has_empty_timestamp(const bson_t *row)
+{
+    DOC_EACH (field, row) {
+        const bson_value_t value =
+            BSON_ITER_HOLDS_TIMESTAMP(&field) ? iter_value(&field) : (bson_value_t){0};
+        if (value.value_type == BSON_TYPE_TIMESTAMP && value.value.v_timestamp.timestamp == 0 &&
+            value.value.v_timestamp.increment == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Lists the new documents with their rows, and returns whether all of those are known. */
+static bool list_rows(call_t *call, batch_t *batch)
+{
+    arena_t *arena = &call->arena;
+    const strings_t fields = layout_copied_fields(arena, catalog_layout(call));
+    const size_t count = batch->sent.count;
+    dirty_docs_t *dirty = &batch->unit.rows.dirty;
+    *dirty = (dirty_docs_t){arena_alloc(arena, count * sizeof(dirty_doc_t)), count, count};
+    bson_t *buffer = arena_doc(arena);
+    bool are_known = true;
+    VEC_EACH (i, *dirty) {
+        const new_doc_t *doc = batch->sent.items[i];
+        bson_reinit(buffer);
+        row_append(buffer, &fields, doc->doc);
+        const bson_t *row = arena_copy(arena, buffer);
+        dirty->items[i] =
+            (dirty_doc_t){.id = doc_value(row, "_id"),
+                          .log_collection = batch->destinations.items[doc->destination].name,
+                          .before = row,
+                          .state = COPIES_INSERTED,
+                          .is_read = !has_empty_timestamp(row),
+                          .image = row};
+        are_known &= dirty->items[i].is_read;
+    }
+    return are_known;
+}
+
+static status_t find_batch(call_t *call, unit_t *unit)
+{
+    batch_t *batch = unit->context;
+    const insert_t *insert = batch->insert;
+    if (batch->checks_ids || (insert->expects_duplicates && call->own_transaction)) {
+        const duplicate_search_t search = {&insert->plan, insert->request,
+                                           insert->expects_duplicates, &unit->claims};
+        bool is_decided;
+        TRY(rejections_find_duplicates(call, &search, &batch->docs, &is_decided));
+        if (!is_decided) {
+            batch->insert->run_length = batch->docs.count / 2;
+            batch->docs.count = 0;
+        }
+    }
+    leave_out_duplicates(call, batch);
+    unit->has_only_read = batch->sent.count == 0;
+    make_send(call, batch);
+    if (layout_has_query_tables(catalog_layout(call)) && list_rows(call, batch) &&
+        call->own_transaction && !unit->rows_follow_commit) {
+        unit->rows.log_inserts = &batch->send;
+    }
+    return STATUS_OK;
+}
+
+/* ---- The unit's WRITE ---- */
+
+/* mongos reports a shard's timeout or broken connection as a write error, though the shard may have
+ * stored the document. */
+static bool is_in_doubt(const receipt_t *receipt)
+{
+    if (receipt->outcome != OUTCOME_REJECTED) {
+        return receipt->outcome == OUTCOME_UNKNOWN;
+    }
+    const int64_t code = doc_int(receipt->write_error, "code");
+    return code == SERVER_MAX_TIME_MS_EXPIRED || failure_kind_of_code(code) != FAILURE_STATEMENT;
+}
+
+/* Gives each document its receipt, and keeps the rows of those that the log may have. */
+static void take_receipts(call_t *call, batch_t *batch)
+{
+    dirty_docs_t *dirty = &batch->unit.rows.dirty;
+    size_t kept = 0;
+    VEC_EACH (i, batch->sent) {
+        const receipt_t *receipt = &batch->send.receipts[i];
+        batch->sent.items[i]->receipt.outcome = receipt->outcome;
+        if (receipt->outcome == OUTCOME_REJECTED) {
+            reject(call, batch->insert, batch->sent.items[i], receipt->write_error);
+        }
+        if (dirty->count > 0 && is_in_doubt(receipt)) {
+            dirty->items[i].state = COPIES_UNKNOWN;
+            dirty->items[i].is_read = false;
+            batch->unit.is_in_doubt = true;
+        }
+        if (dirty->count > 0 && (receipt->outcome == OUTCOME_APPLIED || is_in_doubt(receipt))) {
+            dirty->items[kept++] = dirty->items[i];
+        }
+    }
+    dirty->count = kept;
+}
+
+static status_t write_batch(call_t *call, unit_t *unit)
+{
+    batch_t *batch = unit->context;
+    if (unit->rows.log_inserts) {
+        return STATUS_OK;
+    }
+    const status_t status =
+        (call_in_transaction(call) ? send_all : send_statements)(call, &batch->send);
+    batch->rejected = send_first_rejected(&batch->send);
+    if (!call->own_transaction) {
+        take_receipts(call, batch);
+    }
+    return status;
+}
+
+/* ---- After the unit ---- */
+
+static void note_commit(batch_t *batch)
+{
+    VEC_EACH (i, batch->docs) {
+        receipt_t *receipt = &batch->docs.items[i]->receipt;
+        receipt->outcome = receipt->write_error ? OUTCOME_REJECTED : OUTCOME_APPLIED;
+        batch->insert->has_rejection |= receipt->write_error != NULL;
+    }
+}
+
+/* The row that has the document's id may be one whose document is gone, and must then give way. */
+static status_t sync_row_in_the_way(call_t *call, insert_t *insert, const new_doc_t *doc)
+{
+    insert->row_synced = doc;
+    dirty_doc_t dirty = {.id = doc_value(doc->doc, "_id"), .before = doc->doc};
+    return rows_sync(call, &(due_rows_t){.dirty = {&dirty, 1, 1}});
+}
+
+/* The rejection may be due to an earlier document of the batch, which the server might have
+ * rejected too. So it is certain only for the first. */
+static status_t go_on_after_abort(call_t *call, batch_t *batch, status_t rejection)
+{
+    insert_t *insert = batch->insert;
+    const bool is_of_log =
+        batch->rejected < batch->sent.count || batch->unit.rows.is_rejected_by_log;
+    const size_t position = BSON_MIN(batch->rejected, batch->unit.rows.rejected);
+    const bool is_duplicate = status_has_code(rejection, SERVER_DUPLICATE_KEY);
+    if (batch->unit.rows_follow_commit && !batch->checks_ids) {
+        insert->skips_transaction = true;
+    } else if (is_duplicate && !insert->request->ordered && !insert->expects_duplicates &&
+               batch->sent.count > 1) {
+        insert->expects_duplicates = true;
+    } else if (position > 0) {
+        insert->run_length = position;
+    } else if (!is_of_log && doc_has(rejection->reply, "keyPattern._id") &&
+               insert->row_synced != batch->sent.items[0]) {
+        return sync_row_in_the_way(call, insert, batch->sent.items[0]);
+    } else {
+        reject(call, insert, batch->sent.items[0], rejection->reply);
+        insert->run_length = 1;
+    }
+    return STATUS_OK;
+}
+
+/* The log has taken all documents, but the caller's transaction ended at a rejected row. */
+static void note_rejected_row(call_t *call, batch_t *batch, status_t rejection)
+{
+    for (size_t i = batch->unit.rows.rejected; i < batch->sent.count; i++) {
+        batch->sent.items[i]->receipt.outcome = OUTCOME_UNSENT;
+    }
+    reject(call, batch->insert, batch->sent.items[batch->unit.rows.rejected], rejection->reply);
+}
+
+static status_t finish_batch(call_t *call, batch_t *batch, status_t status)
+{
+    insert_t *insert = batch->insert;
+    const unit_t *unit = &batch->unit;
+    insert->skips_transaction = false;
+    insert->owes_wait = unit->is_undone || unit->has_only_read;
+    if (unit->has_committed) {
+        note_commit(batch);
+    }
+    if (!status && batch->docs.count > 0) {
+        insert->run_length = BSON_MIN(insert->run_length * 2, (size_t)MAX_UNIT_DOCUMENTS);
+        retry_note_progress(call);
+    }
+    if (!status || !status->is_write_error || status_may_retry_transaction(status)) {
+        return status;
+    }
+    if (unit->is_undone) {
+        return go_on_after_abort(call, batch, status);
+    }
+    if (call->in_callers_transaction && !insert->has_rejection) {
+        note_rejected_row(call, batch, status);
+    }
+    return call->in_callers_transaction ? STATUS_OK : status;
+}
+
+static status_t store_next_batch(call_t *call, const write_loop_t *loop, insert_t *insert)
+{
+    TRY(time_limit_check(call));
+    batch_t batch = {.insert = insert, .rejected = SIZE_MAX};
+    take_documents(call, &batch);
+    const size_t count = batch.docs.count;
+    if (count == 0) {
+        return STATUS_OK;
+    }
+    batch.sent.items = arena_alloc(&call->arena, count * sizeof(new_doc_t *));
+    batch.unit = (unit_t){.find = find_batch,
+                          .write = write_batch,
+                          .context = &batch,
+                          .writer = &insert->request->writer,
+                          .limit = &insert->limit,
+                          .size = count,
+                          .rows.rejected = SIZE_MAX};
+    TRY(route(call, &batch));
+    TRY(prepare(call, &batch));
+    return finish_batch(call, &batch, unit_run(call, loop, &batch.unit));
+}
+
+/* ---- The loop ---- */
+
+/* Advances `next`, and returns whether a document is left to store. */
+static bool advance_to_work(const call_t *call, insert_t *insert)
+{
+    while (insert->next < insert->docs.count && is_done(&insert->docs.items[insert->next])) {
+        insert->next++;
+    }
+    return insert->next < insert->docs.count &&
+           !(insert->has_rejection && write_stops_at_error(call, insert->request));
 }
 
 static status_t store_all(call_t *call, insert_t *insert)
 {
-    retry_t retry = {0};
+    write_loop_t loop = {0};
     while (advance_to_work(call, insert)) {
-        const arena_t mark = call->arena;
-        const catalog_t *planned = call->catalog;
-        const status_t status = store_next_batch(call, insert);
-        if (status) {
-            TRY(prepare_retry(call, &retry, status, planned));
-        } else {
-            retry = (retry_t){0};
-            retry_note_progress(call);
+        if (loop_needs_plan(call, &loop)) {
+            TRY(planning_insert(call, insert->request->writer.insert_mode, &insert->plan));
         }
-        arena_rewind(&call->arena, &mark);
+        loop_begin_step(call, &loop);
+        const status_t status = store_next_batch(call, &loop, insert);
+        TRY(loop_end_step(call, &loop, status));
     }
-    return insert->has_aborted_last ? wait_for_write_concern(call) : STATUS_OK;
+    /* A plain collection waits for the write concern after a rejection too, so that the duplicate
+     * which it reports is durable. */
+    if (insert->owes_wait && !call->in_callers_transaction) {
+        return await_durability(call, DURABILITY_CALLERS);
+    }
+    return STATUS_OK;
 }
 
-static void add_to_result(call_t *call, const insert_t *insert, write_result_t *result)
+static void add_to_result(call_t *call, const insert_t *insert, size_t first,
+                          write_result_t *result)
 {
-    const write_request_t *request = insert->request;
+    const writer_hooks_t *writer = &insert->request->writer;
     int64_t inserted = 0;
-    VEC_EACH (i, insert->entries) {
-        const insert_entry_t *entry = &insert->entries.items[i];
-        if (entry->receipt.outcome == OUTCOME_REJECTED) {
-            write_result_add_server_error(call, result, entry->index, entry->receipt.write_error,
-                                          insert->error_domain);
+    VEC_EACH (i, insert->docs) {
+        const receipt_t *receipt = &insert->docs.items[i].receipt;
+        if (receipt->outcome == OUTCOME_REJECTED) {
+            const arena_t mark = call->arena;
+            const bson_error_t sample = quirk_sample_server_error(call);
+            const failure_t failure = {.error.domain = write_error_domain(&sample),
+                                       .reply = receipt->write_error};
+            write_result_add_error(call, result, first + i, &failure);
+            arena_rewind(&call->arena, &mark);
         }
-        if (entry->receipt.outcome == OUTCOME_APPLIED) {
-            inserted++;
-        }
-        if (entry->receipt.outcome == OUTCOME_APPLIED && request->on_stored) {
-            request->on_stored(request->writer, entry->index);
+        inserted += receipt->outcome == OUTCOME_APPLIED;
+        if (receipt->outcome == OUTCOME_APPLIED && writer->on_stored) {
+            writer->on_stored(writer->context, first + i);
         }
     }
     result->inserted += inserted;
@@ -327,18 +558,17 @@ status_t insert_run(call_t *call, const write_request_t *request, size_t first, 
                     write_result_t *result)
 {
     const size_t count = end - first;
-    insert_t insert = {
-        .request = request,
-        .entries = {arena_alloc(&call->arena, count * sizeof(insert_entry_t)), count, count},
-        .batch_size = MAX_BATCH_DOCUMENTS};
-    VEC_EACH (i, insert.entries) {
-        insert_entry_t *entry = &insert.entries.items[i];
+    insert_t insert = {.request = request,
+                       .docs = {arena_alloc(&call->arena, count * sizeof(new_doc_t)), count, count},
+                       .limit = MAX_UNIT_DOCUMENTS,
+                       .run_length = MAX_UNIT_DOCUMENTS};
+    VEC_EACH (i, insert.docs) {
         bool generated;
-        entry->index = first + i;
-        entry->doc = insert_with_id(&call->arena, request->ops[entry->index].body, &generated);
-        entry->has_own_id = !generated && !request->ids_are_ours;
+        insert.docs.items[i].doc =
+            insert_with_id(&call->arena, request->ops[first + i].body, &generated);
+        insert.docs.items[i].has_own_id = !generated && !request->ids_are_ours;
     }
     const status_t status = store_all(call, &insert);
-    add_to_result(call, &insert, result);
+    add_to_result(call, &insert, first, result);
     return status;
 }

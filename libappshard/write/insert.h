@@ -3,7 +3,6 @@
 #define APPSHARD_WRITE_INSERT_H
 
 #include "write/request.h"
-#include "write/result.h"
 
 /* Stores the request's statements from `first` up to `end`, which must all be inserts. It adds what
  * it did to the result, after a failure too. */

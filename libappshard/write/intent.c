@@ -4,7 +4,6 @@
 #include "catalog/destination.h"
 #include "catalog/record_update.h"
 
-#include <unistd.h>
 
 enum {
     /* Recovery would read a larger intent again and again, so that one is deleted at once. */
@@ -17,9 +16,8 @@ enum {
 intent_state_t *intent_state(collection_state_t *state)
 {
     /* A child of fork() is a new writer, and must not overwrite the intents of its parent. */
-    const pid_t process = getpid();
-    if (state->intents.process != process) {
-        state->intents = (intent_state_t){.process = process};
+    if (state->intents.fork_generation != fork_generation()) {
+        state->intents = (intent_state_t){.fork_generation = fork_generation()};
     }
     return &state->intents;
 }
@@ -48,10 +46,15 @@ static void add_entry(arena_t *arena, list_t *entries, const char *collection, l
     list_clear(ids);
 }
 
+static const char *log_collection_of(const dirty_doc_t *dirty)
+{
+    return dirty->log_collection ? dirty->log_collection : "";
+}
+
 static int compare_log_collections(const void *left, const void *right)
 {
-    return strcmp((*(const dirty_doc_t *const *)left)->log_collection,
-                  (*(const dirty_doc_t *const *)right)->log_collection);
+    return strcmp(log_collection_of(*(const dirty_doc_t *const *)left),
+                  log_collection_of(*(const dirty_doc_t *const *)right));
 }
 
 static const bson_t *log_entries(call_t *call, const dirty_docs_t *dirty)
@@ -69,7 +72,7 @@ static const bson_t *log_entries(call_t *call, const dirty_docs_t *dirty)
     VEC_EACH (i, *dirty) {
         list_add_value(&ids, &sorted[i]->id);
         if (i + 1 == dirty->count || compare_log_collections(&sorted[i], &sorted[i + 1]) != 0) {
-            add_entry(arena, &entries, sorted[i]->log_collection, &ids);
+            add_entry(arena, &entries, log_collection_of(sorted[i]), &ids);
         }
     }
     return entries.doc;
@@ -81,9 +84,8 @@ static void add_row_entries(call_t *call, const table_t *table, const dirty_docs
     arena_t *arena = &call->arena;
     routed_docs_t routed = {0};
     VEC_EACH (i, *dirty) {
-        const bson_t *before = dirty->items[i].before;
         routed_doc_t doc = {.doc_index = (uint32_t)i};
-        if (before && place_stored(table, before, &doc.partition, NULL)) {
+        if (copy_old_partition(call, table, &dirty->items[i], &doc.partition)) {
             VEC_PUSH(arena, routed, doc);
         }
     }
@@ -163,7 +165,8 @@ static intent_t take_intent(call_t *call, size_t documents)
 
 status_t intents_add(call_t *call, intents_t *intents, const dirty_docs_t *dirty)
 {
-    for (size_t first = 0; first < dirty->count;) {
+    const bool has_rows = layout_has_query_tables(catalog_layout(call));
+    for (size_t first = 0; has_rows && first < dirty->count;) {
         const dirty_docs_t docs = docs_for_one_intent(call, dirty, first);
         const intent_t intent = take_intent(call, docs.count);
         TRY(store(call, &intent.id, &docs, false));
@@ -188,11 +191,16 @@ static bool keep_as_spare(call_t *call, const intent_t *intent)
     return is_kept;
 }
 
+void intents_leave_for_recovery(intents_t *intents)
+{
+    intents->count = 0;
+}
+
 void intents_finish(call_t *call, intents_t *intents)
 {
     /* Rows that did not meet the write concern may be rolled back, so recovery must look again. */
     if (call_root(call)->concern_error.error) {
-        intents->count = 0;
+        intents_leave_for_recovery(intents);
         return;
     }
     arena_t *arena = &call->arena;
@@ -251,7 +259,7 @@ status_t intents_abandon(call_t *call, intents_t *intents, const dirty_docs_t *b
             intents_finish(call, intents);
         }
     }
-    intents->count = 0;
+    intents_leave_for_recovery(intents);
     ask_for_recovery(call);
     const status_t status =
         status_refusal(call, APPSHARD_ERROR_BEHIND,

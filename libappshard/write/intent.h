@@ -9,7 +9,7 @@
 #define APPSHARD_WRITE_INTENT_H
 
 #include "catalog/router.h"
-#include "write/dirty_doc.h"
+#include "write/copies.h"
 
 typedef struct {
     bson_oid_t id;
@@ -22,12 +22,16 @@ typedef struct {
 /* The intents of one write. They start zeroed, and grow in the call's `call_arena`. */
 typedef VEC(intent_t) intents_t;
 
-/* Stores intents for the documents, and for the partitions that each one's `before` names. */
+/* Stores intents for the documents, and for the partitions in which they may have rows. It does
+ * nothing for a layout without query tables. */
 MUST_CHECK status_t intents_add(call_t *call, intents_t *intents, const dirty_docs_t *dirty);
 
 /* Gives the intents up, because their rows equal the log. They are left where they cannot be
  * deleted, and after a write concern error. */
 void intents_finish(call_t *call, intents_t *intents);
+
+/* Forgets the intents and leaves them stored, for a write whose outcome only recovery can tell. */
+void intents_leave_for_recovery(intents_t *intents);
 
 /* Replaces the intents with one for just the documents that are still behind, which this process's
  * next write takes up. If that cannot be stored, the intents stay as they are. Returns

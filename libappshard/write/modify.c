@@ -1,107 +1,165 @@
-/* Carries out the write plan of an update, a delete or a find-and-modify.
- *
- * If the search of a guarded update finds nothing, the statement is still sent, so that the server
- * validates it or upserts. */
 #include "write/modify.h"
 
 #include "catalog/inventory.h"
 #include "catalog/provision.h"
+#include "catalog/restart.h"
 #include "layout/order.h"
 #include "plan/update_effect.h"
 #include "read/resolve.h"
-#include "server/retry.h"
-#include "write/modify_many.h"
 #include "write/search.h"
-#include "write/setting.h"
-#include "write/upsert.h"
 
-/* ---- Sending the statement as it is ---- */
+enum { MAX_LOST_UPSERTS = 100 };
 
-static status_t send_directly(call_t *call, const modification_t *modification,
-                              collection_set_t *collections, bool *found_any,
-                              statement_result_t *result)
+/* What the functions of one step share. Each step runs at most one unit, that of `changes`. */
+typedef struct {
+    const write_loop_t *loop;
+    const modification_t *modification;
+    modify_t *modify;
+    changes_t changes;
+} step_t;
+
+modify_t modify_new(void)
 {
+    return (modify_t){.listing.limit = MAX_UNIT_DOCUMENTS};
+}
+
+void modify_free(modify_t *modify)
+{
+    arena_free(&modify->listing.arena);
+}
+
+/* ---- The search ---- */
+
+/* An upsert goes out as a plain update first. Most match, and only one that does not is worth the
+ * round trip that makes sure of its collection and that collection's indexes. */
+static status_t send_as_written(call_t *call, step_t *step)
+{
+    const modification_t *modification = step->modification;
     const operation_t *op = modification->op;
-    TRY(inventory_narrow_if_wide(call, collections));
-    /* An upsert goes out as a plain update first. Most match, and only one that does not is worth
-     * the round trip that makes sure of its collection and that collection's indexes. */
-    statement_t statement = {
-        .op = op, .command_opts = modification->command_opts, .filter = op->filter};
-    VEC_EACH (i, collections->names) {
-        statement.collection = collections->names.items[i];
-        TRY(statement_send(call, &statement, result));
+    collection_set_t collections;
+    TRY(resolve_collections(call, op, &modification->search, &collections));
+    /* An update of many cannot start again, so a long one makes sure that it knows of any reshard.
+     */
+    if (operation_is_multi(op) && !operation_removes(op) &&
+        (collections.names.count > 1 || !modification->search.pruned.keyed)) {
+        TRY(catalog_confirm(call));
     }
-    *found_any = result->matched > 0;
-    if (!*found_any || collections->names.count > 1) {
-        return catalog_confirm(call);
+    TRY(inventory_narrow_if_wide(call, &collections));
+    VEC_EACH (i, collections.names) {
+        changes_add(call, &step->changes,
+                    (change_t){.kind = CHANGE_AS_WRITTEN,
+                               .modification = modification,
+                               .destination.name = collections.names.items[i]});
+    }
+    TRY(changes_run(call, step->loop, &step->changes));
+    const bool upserts =
+        step->changes.matched == 0 && modification->plan.upsert.strategy != UPSERT_NONE;
+    step->modify->phase = upserts ? MODIFY_MISS : MODIFY_DONE;
+    return STATUS_OK;
+}
+
+static status_t find_one(call_t *call, const step_t *step, id_lookup_t *match)
+{
+    const modification_t *modification = step->modification;
+    const bool by_row = modification->plan.is_found_by_row && !step->modify->was_overtaken;
+    TRY(search_one(call, modification, by_row, match));
+    return predict_update(call, modification, &(id_lookups_t){match, 1, 1});
+}
+
+/* The search is outside the unit. But the guarded statement repeats the caller's filter, so it
+ * applies only to a document that matches at that moment. */
+static status_t change_one(call_t *call, step_t *step)
+{
+    const modification_t *modification = step->modification;
+    id_lookup_t match = {0};
+    TRY(search_blame_statement(call, modification, find_one(call, step, &match)));
+    if (!match.doc) {
+        step->modify->phase = MODIFY_MISS;
+        return STATUS_OK;
+    }
+    changes_add_found(call, &step->changes, modification, &(id_lookups_t){&match, 1, 1});
+    step->changes.unit.wants_transaction =
+        modification->plan.atomicity == ATOMICITY_OWN_TRANSACTION;
+    const status_t status = changes_run(call, step->loop, &step->changes);
+    step->modify->was_overtaken |= status_is(status, FAILURE_OVERTAKEN);
+    TRY(status);
+    step->modify->phase = MODIFY_DONE;
+    return STATUS_OK;
+}
+
+static status_t search_many(call_t *call, step_t *step)
+{
+    modify_t *modify = step->modify;
+    TRY(listing_search(call, step->loop, step->modification, &modify->listing, &step->changes));
+    if (!modify->listing.is_complete) {
+        retry_note_progress(call);
+    } else if (modify->listing.spool) {
+        modify->phase = MODIFY_LISTED;
+    } else {
+        /* A delete that runs again may find nothing, though its first run did. */
+        const bool has_matched = step->changes.list.count > 0 || modify->matched > 0;
+        modify->phase = has_matched ? MODIFY_DONE : MODIFY_MISS;
     }
     return STATUS_OK;
 }
 
-static status_t upsert_directly(call_t *call, const modification_t *modification,
-                                statement_result_t *result)
+static status_t search(call_t *call, step_t *step)
 {
-    destination_t destination =
-        destination_of(call, catalog_log(call), modification->plan.partition);
-    TRY(provision(call, &destination, 1, PROVISION_VERIFIED));
-    const statement_t statement = {.op = modification->op,
-                                   .command_opts = modification->command_opts,
-                                   .collection = destination.name,
-                                   .filter = modification->op->filter,
-                                   .upsert = true};
-    return statement_send(call, &statement, result);
+    const modification_t *modification = step->modification;
+    const operation_t *op = modification->op;
+    /* The server rejects $expr in the filter of an upsert. The steps below send the statement
+     * without `upsert` for as long as it matches, and the server would let it pass there. */
+    if (doc_flag(op->opts, "upsert") && doc_mentions(op->filter, NAMES("$expr", "$sampleRate"))) {
+        TRY(search_validate_statement(call, modification));
+    }
+    if (modification->plan.strategy == WRITE_DIRECT) {
+        return send_as_written(call, step);
+    }
+    return operation_is_multi(op) ? search_many(call, step) : change_one(call, step);
 }
 
-/* ---- Searching first ---- */
+/* ---- Where nothing matches ---- */
 
-/* Sets `doc` to the match, or to NULL if there is none. */
-static status_t find_one_match(call_t *call, const modification_t *modification, bool trusts_rows,
-                               const bson_t **doc)
+static bool confirms_miss(const call_t *call, const step_t *step)
 {
-    if (trusts_rows) {
-        TRY(search_by_row(call, modification, doc));
-    } else {
-        stream_t *stream;
-        TRY(search_open(call, modification, &stream));
-        TRY(stream_next(stream, doc));
+    /* Once a guard has failed, the search no longer goes by a row alone. */
+    return step->modification->plan.confirms_miss ||
+           (step->modify->was_overtaken && step->modification->plan.is_found_by_row &&
+            catalog_uses_transactions(call));
+}
+
+static status_t look_again(call_t *call, changes_t *changes)
+{
+    const step_t *step = changes->context;
+    TRY(changes_claim_upserts(call, changes));
+    if (step->modification->plan.upsert.locks_filter || confirms_miss(call, step)) {
+        return search_confirm_miss(call, step->modification);
     }
-    if (!*doc) {
+    return STATUS_OK;
+}
+
+static status_t change_for_miss(call_t *call, const modification_t *modification, change_t *change)
+{
+    const table_t *log = catalog_log(call);
+    *change = (change_t){.kind = CHANGE_NONE, .modification = modification};
+    switch (modification->plan.upsert.strategy) {
+    case UPSERT_NONE:
+        change->destination = destination_of(call, log, first_partition(log));
         return STATUS_OK;
+    case UPSERT_DIRECT:
+        change->kind = CHANGE_AS_WRITTEN;
+        change->upserts = true;
+        change->destination = destination_of(call, log, modification->plan.partition);
+        break;
+    case UPSERT_GUARDED:
+        change->kind = CHANGE_UPSERT;
+        TRY(search_blame_statement(call, modification,
+                                   predict_upsert(call, modification, &change->prediction)));
+        change->destination = destination_of(call, log, change->prediction.partition);
+        break;
     }
-    const docs_t found = {doc, 1, 1};
-    return search_check_matches(call, modification, &found);
+    return provision(call, &change->destination, 1, PROVISION_VERIFIED);
 }
-
-static status_t modify_one(call_t *call, const modification_t *modification, bool *found_any,
-                           statement_result_t *result)
-{
-    retry_t retry = {0};
-    bool trusts_rows = modification->plan.is_found_by_row;
-    do {
-        const arena_t mark = call->arena;
-        const bson_t *doc = NULL;
-        const status_t searched = find_one_match(call, modification, trusts_rows, &doc);
-        TRY(search_blame_statement(call, modification, searched));
-        *found_any = doc != NULL;
-        if (!doc) {
-            return STATUS_OK;
-        }
-        const docs_t found = {&doc, 1, 1};
-        TRY(guarded_update_found(call, modification, doc_string(doc, SOURCE_FIELD), &found,
-                                 result));
-        if (result->matched > 0) {
-            return STATUS_OK;
-        }
-        /* The precondition failed, because another writer changed the document since the search,
-         * or because its row is behind. */
-        trusts_rows = false;
-        result->reply = NULL;
-        arena_rewind(&call->arena, &mark);
-    } while (retry_allowed(call, &retry, RETRY_CONCURRENT_CHANGE));
-    return search_conflict_timeout(call);
-}
-
-/* ---- Either way, and then the upsert ---- */
 
 /* Whether the upsert's filter is exactly the key that the duplicate has. The next search must then
  * find that document, and the server itself retries such an upsert. */
@@ -126,105 +184,81 @@ static bool filter_is_duplicate_key(call_t *call, const operation_t *op, status_
 }
 
 /* Another writer may insert the document between the search and the upsert. */
-static bool should_search_again(call_t *call, const operation_t *op, retry_t *retry,
-                                status_t upserted)
+static bool may_have_lost_upsert(call_t *call, const step_t *step, status_t failure)
 {
-    if (!status_has_code(upserted, SERVER_DUPLICATE_KEY) || call->in_callers_transaction) {
+    if (!status_has_code(failure, SERVER_DUPLICATE_KEY) || call->in_callers_transaction) {
         return false;
     }
-    const bool is_match = filter_is_duplicate_key(call, op, upserted);
-    return retry_allowed(call, retry, is_match ? RETRY_LOST_RACE : RETRY_DUPLICATE_KEY);
+    const bool is_match = filter_is_duplicate_key(call, step->modification->op, failure);
+    return ++step->modify->duplicates < (is_match ? MAX_LOST_UPSERTS : 2);
 }
 
-/* Names the collections of a statement that is to be sent as it is. An update of many cannot start
- * again once it has begun, so before a long one the call makes sure that it knows of any reshard.
- */
-static status_t prepare_direct(call_t *call, modification_t *modification,
-                               collection_set_t *collections)
+static status_t finish_miss(call_t *call, step_t *step)
 {
-    const operation_t *op = modification->op;
-    TRY(resolve_collections(call, op, &modification->search, collections));
-    if (operation_is_multi(op) && !operation_removes(op) &&
-        (collections->names.count > 1 || !modification->search.pruned.keyed)) {
-        TRY(catalog_confirm(call));
+    const upsert_plan_t *upsert = &step->modification->plan.upsert;
+    changes_t *changes = &step->changes;
+    change_t change;
+    TRY(change_for_miss(call, step->modification, &change));
+    changes_add(call, changes, change);
+    changes->find = look_again;
+    changes->context = step;
+    changes->unit.searches = confirms_miss(call, step) || upsert->checks_id;
+    changes->unit.wants_transaction =
+        changes->unit.searches || upsert->atomicity == ATOMICITY_OWN_TRANSACTION;
+    const status_t status = changes_run(call, step->loop, changes);
+    step->modify->phase = status ? MODIFY_SEARCH : MODIFY_DONE;
+    return may_have_lost_upsert(call, step, status) ? status_overtaken(call) : status;
+}
+
+/* ---- One step ---- */
+
+static status_t run_phase(call_t *call, step_t *step)
+{
+    modify_t *modify = step->modify;
+    if (modify->phase == MODIFY_SEARCH) {
+        return search(call, step);
     }
-    modification_keep_current(call, modification);
+    if (modify->phase == MODIFY_MISS) {
+        return finish_miss(call, step);
+    }
+    bool is_done = false;
+    TRY(listing_change_next(call, step->loop, step->modification, &modify->listing, &step->changes,
+                            &is_done));
+    modify->phase = is_done ? MODIFY_DONE : MODIFY_LISTED;
     return STATUS_OK;
 }
 
-static status_t change_matches(call_t *call, modification_t *modification, bool *found_any,
-                               statement_result_t *result)
+/* Whether a step that has failed would change some document twice if it ran again. A delete of many
+ * no longer finds what it has deleted. An update of many that was killed does not tell its count.
+ */
+static bool has_begun(const step_t *step, status_t failure)
 {
-    collection_set_t collections = {0};
-    if (modification->plan.strategy == WRITE_DIRECT) {
-        TRY(prepare_direct(call, modification, &collections));
+    const operation_t *op = step->modification->op;
+    const changes_t *changes = &step->changes;
+    if (operation_removes(op) && operation_is_multi(op)) {
+        return false;
     }
-    switch (modification->plan.strategy) {
-    case WRITE_DIRECT:
-        return send_directly(call, modification, &collections, found_any, result);
-    case WRITE_GUARDED_IN_SNAPSHOT:
-        return modify_many_in_snapshot(call, modification, found_any, result);
-    case WRITE_REFUSED:
-        return write_setting_refusal(call);
-    case WRITE_GUARDED:
-    case WRITE_INSERT:
-        break;
-    }
-    if (operation_is_multi(modification->op)) {
-        return modify_many(call, modification, found_any, result);
-    }
-    return modify_one(call, modification, found_any, result);
+    return changes->matched > 0 || changes->unit.upserted_id.value_type != BSON_TYPE_EOD ||
+           (operation_is_multi(op) && changes->receipts &&
+            status_has_code(failure, SERVER_QUERY_PLAN_KILLED));
 }
 
-/* Sets `has_match` as upsert_or_validate() does. */
-static status_t finish_without_match(call_t *call, const modification_t *modification,
-                                     bool *has_match, statement_result_t *result)
+status_t modify_step(call_t *call, const write_loop_t *loop, const modification_t *modification,
+                     modify_t *modify)
 {
-    if (modification->plan.upsert == UPSERT_DIRECT) {
-        return upsert_directly(call, modification, result);
+    TRY(modification->refusal);
+    step_t step = {.loop = loop, .modification = modification, .modify = modify};
+    const status_t status = run_phase(call, &step);
+    const changes_t *changes = &step.changes;
+    modify->matched += changes->matched;
+    modify->modified += changes->modified;
+    if (changes->unit.upserted_id.value_type != BSON_TYPE_EOD) {
+        modify->upserted_id = arena_value(&call->call_arena, &changes->unit.upserted_id);
     }
-    return upsert_or_validate(call, modification, has_match, result);
-}
-
-static status_t carry_out(call_t *call, modification_t *modification, statement_result_t *result)
-{
-    retry_t retry = {0};
-    for (;;) {
-        bool has_match = false;
-        TRY(change_matches(call, modification, &has_match, result));
-        if (has_match) {
-            return STATUS_OK;
-        }
-        const bool is_validated = modification->plan.strategy == WRITE_DIRECT;
-        modification_keep_current(call, modification);
-        if (is_validated && modification->plan.upsert == UPSERT_NONE) {
-            return STATUS_OK;
-        }
-        const status_t status = finish_without_match(call, modification, &has_match, result);
-        if (should_search_again(call, modification->op, &retry, status)) {
-            continue;
-        }
-        if (status || !has_match) {
-            return status;
-        }
-        /* A match has appeared since the search. */
-        if (!retry_allowed(call, &retry, RETRY_CONCURRENT_CHANGE)) {
-            return search_conflict_timeout(call);
-        }
+    modify->reply =
+        status_is(status, FAILURE_OVERTAKEN) ? NULL : arena_copy(&call->call_arena, changes->reply);
+    if (status && !call->in_callers_transaction && has_begun(&step, status)) {
+        return loop_stop_midway(call, loop, status);
     }
-}
-
-status_t modify_run(call_t *call, const operation_t *op, const bson_t *command_opts,
-                    statement_result_t *result)
-{
-    read_plan_t search;
-    TRY(route_name_hint(call, &op));
-    TRY(route_plan(call, op, &search));
-    modification_t modification = modification_describe(call, op, command_opts, &search);
-    /* The server rejects $expr in the filter of an upsert. The steps below send the statement
-     * without `upsert` for as long as it matches, and the server would let it pass there. */
-    if (doc_flag(op->opts, "upsert") && doc_mentions(op->filter, NAMES("$expr", "$sampleRate"))) {
-        TRY(search_validate_statement(call, &modification));
-    }
-    return carry_out(call, &modification, result);
+    return status;
 }

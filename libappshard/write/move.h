@@ -2,12 +2,11 @@
 #ifndef APPSHARD_WRITE_MOVE_H
 #define APPSHARD_WRITE_MOVE_H
 
-#include "server/status.h"
-#include "write/dirty_doc.h"
+#include "write/copies.h"
 
-/* All of the documents start in one collection. This sorts them by id, moves those that belong
- * elsewhere, and updates their `log_collection`. A failure outside a transaction may leave a
+/* Reads the documents from their `log_collection`, which need not be one of the log's, moves those
+ * that belong elsewhere, and notes where they are. A failure outside a transaction may leave a
  * document in both places. */
-MUST_CHECK status_t move_misplaced(call_t *call, dirty_docs_t *dirty);
+MUST_CHECK status_t move_misplaced(call_t *call, const dirty_docs_t *dirty);
 
 #endif

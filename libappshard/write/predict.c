@@ -125,26 +125,34 @@ static bool needs_own_id(arena_t *arena, const table_t *log)
     return has_id && key.count > 1 && log->method == METHOD_RANGES;
 }
 
-status_t predict_update(call_t *call, const operation_t *op, const bson_t *read_opts,
-                        const char *collection, const docs_t *docs)
+status_t predict_update(call_t *call, const modification_t *modification,
+                        const id_lookups_t *matches)
 {
-    if (!needs_own_id(&call->arena, catalog_log(call))) {
-        return predict_together(call, op, read_opts, collection, docs);
+    if (!modification->plan.effects.changes_partition_key) {
+        return STATUS_OK;
     }
-    VEC_EACH (i, *docs) {
-        const docs_t one = {.items = &docs->items[i], .count = 1};
-        TRY(predict_together(call, op, read_opts, collection, &one));
+    const bool goes_alone = needs_own_id(&call->arena, catalog_log(call));
+    for (size_t next = 0; next < matches->count;) {
+        const arena_t mark = call->arena;
+        const char *collection = NULL;
+        docs_t docs = {0};
+        for (; next < matches->count && !(goes_alone && docs.count > 0); next++) {
+            const id_lookup_t *match = &matches->items[next];
+            if (match->doc && collection && strcmp(match->collection, collection) != 0) {
+                break;
+            }
+            if (match->doc) {
+                collection = match->collection;
+                VEC_PUSH(&call->arena, docs, match->doc);
+            }
+        }
+        if (collection) {
+            TRY(predict_together(call, modification->op, modification->read_opts, collection,
+                                 &docs));
+        }
+        arena_rewind(&call->arena, &mark);
     }
     return STATUS_OK;
-}
-
-/* An upsert starts from the equalities of its filter, and the update's assignments follow. Returns
- * whether those are all that can affect the paths. */
-static bool upsert_assignments(call_t *call, const operation_t *op, const strings_t *paths,
-                               assignments_t *assignments)
-{
-    *assignments = upsert_seed(&call->arena, op->filter);
-    return update_assignments(&call->arena, op->body, paths, true, assignments);
 }
 
 /* The filter's id comes first and wins, so the server still rejects an update that changes it. */
@@ -191,31 +199,52 @@ static bool mentions_id(const assignments_t *assignments, bool only_its_fields)
     return false;
 }
 
-status_t predict_upsert(call_t *call, const operation_t *op, const bson_t *read_opts,
+static strings_t upsert_paths(call_t *call)
+{
+    strings_t paths = layout_partition_keys(&call->arena, catalog_layout(call));
+    strings_add_once(&call->arena, &paths, "_id");
+    return paths;
+}
+
+/* An upsert starts from the equalities of its filter, and the update's assignments follow. Returns
+ * whether those settle the paths. Only the server can put an id together from its fields. */
+static bool upsert_assignments(call_t *call, const operation_t *op, assignments_t *assignments)
+{
+    const strings_t paths = upsert_paths(call);
+    *assignments = upsert_seed(&call->arena, op->filter);
+    return update_assignments(&call->arena, op->body, &paths, true, assignments) &&
+           !mentions_id(assignments, true);
+}
+
+bool predict_upsert_is_local(call_t *call, const operation_t *op)
+{
+    assignments_t assignments;
+    return upsert_assignments(call, op, &assignments);
+}
+
+status_t predict_upsert(call_t *call, const modification_t *modification,
                         upsert_prediction_t *prediction)
 {
     arena_t *arena = &call->arena;
-    strings_t paths = layout_partition_keys(arena, catalog_layout(call));
-    strings_add_once(arena, &paths, "_id");
+    const operation_t *op = modification->op;
     bson_oid_t new_id;
     bson_oid_init(&new_id, NULL);
     const bson_t *base = DOC(arena, "_id", BCON_OID(&new_id));
     const bson_value_t generated = doc_value(base, "_id");
     *prediction = (upsert_prediction_t){first_partition(catalog_log(call)), generated, true};
     assignments_t assignments;
-    const bool are_complete = upsert_assignments(call, op, &paths, &assignments);
-    /* Only the server can put an id together from its fields. */
-    if (are_complete && !mentions_id(&assignments, true)) {
+    if (upsert_assignments(call, op, &assignments)) {
         prediction->id = first_assigned_id(&assignments, generated);
         prediction->id_is_generated = !mentions_id(&assignments, false);
         return place_in_all_tables(call, base, &assignments, &prediction->partition);
     }
+    const strings_t paths = upsert_paths(call);
     const bson_t *update_stages = update_preview(arena, op->body, &paths, true);
     if (!are_update_stages(arena, update_stages)) {
         return STATUS_OK;
     }
     const bson_t *doc;
-    TRY(preview_upsert(call, op, update_stages, read_opts, base, &doc));
+    TRY(preview_upsert(call, op, update_stages, modification->read_opts, base, &doc));
     if (doc_has(doc, "_id")) {
         prediction->id = doc_value(doc, "_id");
         prediction->id_is_generated = value_compare(&prediction->id, &generated) == 0;
@@ -223,7 +252,7 @@ status_t predict_upsert(call_t *call, const operation_t *op, const bson_t *read_
     return place_in_all_tables(call, doc, NULL, &prediction->partition);
 }
 
-bool predict_stays(call_t *call, const operation_t *op, const bson_t *doc)
+landing_t predict_landing(call_t *call, const operation_t *op, const bson_t *doc)
 {
     arena_t *arena = &call->arena;
     const layout_t *layout = catalog_layout(call);
@@ -233,10 +262,12 @@ bool predict_stays(call_t *call, const operation_t *op, const bson_t *doc)
     partition_t to;
     if (!update_assignments(arena, op->body, &paths, false, &assignments) ||
         !place_stored(layout_log(layout), doc, &from, NULL)) {
-        return false;
+        return LANDS_UNKNOWN;
     }
     const assignment_t old_id = {"_id", doc_value(doc, "_id")};
     VEC_PUSH(arena, assignments, old_id);
-    const status_t status = place_in_all_tables(call, doc, &assignments, &to);
-    return !status && partition_compare(&from, &to) == 0;
+    if (place_in_all_tables(call, doc, &assignments, &to)) {
+        return LANDS_UNKNOWN;
+    }
+    return partition_compare(&from, &to) == 0 ? LANDS_IN_PLACE : LANDS_ELSEWHERE;
 }

@@ -4,10 +4,9 @@
 #include "base/lock.h"
 #include "catalog/catalog.h"
 #include "catalog/gate.h"
+#include "layout/order.h"
 #include "server/commands.h"
-#include "write/intent.h"
-#include "write/query_rows.h"
-#include "write/stale_rows.h"
+#include "write/rows.h"
 
 enum {
     /* A dead writer's work waits for at most this interval and the minimum age together. */
@@ -21,8 +20,9 @@ enum {
 
 /* The intents that are recovered in one batch. */
 typedef struct {
-    listed_ids_t listed;
-    size_t documents;
+    dirty_docs_t
+        docs; /* An id may be listed many times, and under a collection of an old layout. */
+    dirty_docs_t strays; /* Each names a collection in which a document may have a row. */
     bool has_abandoned;
     intents_t removable; /* No writer relies on these any more. */
 } work_t;
@@ -53,26 +53,29 @@ static mongoc_cursor_t *find_intents(call_t *call, int32_t min_age)
                        DOC(arena, "projection", BCON_DOCUMENT(projection)));
 }
 
-static size_t add_id_lists(arena_t *arena, const bson_t *entries, id_lists_t *lists)
+static void add_ids(arena_t *arena, const bson_t *intent, const char *field, work_t *work)
 {
-    size_t ids = 0;
-    DOC_EACH (element, entries) {
+    DOC_EACH (element, doc_child(arena, intent, field)) {
         const bson_t *entry = iter_doc(arena, &element);
-        const id_list_t list = {doc_string(entry, "collection"), doc_child(arena, entry, "ids")};
-        if (list.collection && list.ids) {
-            VEC_PUSH(arena, *lists, list);
-            ids += bson_count_keys(list.ids);
+        const char *collection = doc_string(entry, "collection");
+        for (bson_iter_t id = iter_children_at(entry, "ids"); collection && bson_iter_next(&id);) {
+            if (strcmp(field, "log") == 0) {
+                VEC_PUSH(arena, work->docs,
+                         ((dirty_doc_t){.id = iter_value(&id), .log_collection = collection}));
+            } else {
+                VEC_PUSH(arena, work->strays,
+                         ((dirty_doc_t){.id = iter_value(&id), .stray = collection}));
+            }
         }
     }
-    return ids;
 }
 
 static void add_intent(call_t *call, const bson_t *stored, work_t *work)
 {
     arena_t *arena = &call->arena;
     const bson_t *intent = arena_copy(arena, stored);
-    work->documents += add_id_lists(arena, doc_child(arena, intent, "log"), &work->listed.log);
-    (void)add_id_lists(arena, doc_child(arena, intent, "rows"), &work->listed.rows);
+    add_ids(arena, intent, "log", work);
+    add_ids(arena, intent, "rows", work);
     work->has_abandoned |= doc_flag(intent, "abandoned");
     if (doc_flag(intent, "removable")) {
         const intent_t removable = {.id = doc_value(intent, "_id.intent").value.v_oid,
@@ -83,7 +86,7 @@ static void add_intent(call_t *call, const bson_t *stored, work_t *work)
 
 static status_t read_work(call_t *call, mongoc_cursor_t *cursor, work_t *work, bool *has_more)
 {
-    while (*has_more && work->documents < RECOVERY_BATCH_SIZE) {
+    while (*has_more && work->docs.count < RECOVERY_BATCH_SIZE) {
         const bson_t *intent;
         TRY(server_cursor_next(call, cursor, &intent));
         *has_more = intent != NULL;
@@ -120,18 +123,65 @@ static status_t for_each_work(call_t *call, int32_t min_age, work_handler_t hand
     return first_failure;
 }
 
+static void sort_and_drop_repeats(dirty_docs_t *docs)
+{
+    if (docs->count == 0) {
+        return;
+    }
+    qsort(docs->items, docs->count, sizeof(dirty_doc_t), value_compare_untyped);
+    size_t kept = 1;
+    for (size_t i = 1; i < docs->count; i++) {
+        if (value_compare(&docs->items[i].id, &docs->items[kept - 1].id) != 0) {
+            docs->items[kept++] = docs->items[i];
+        }
+    }
+    docs->count = kept;
+}
+
+/* Lists a document once for each row that is wrong or missing. Most listed documents have none,
+ * because their writers have finished. */
+static status_t find_stale(call_t *call, work_t *work, dirty_docs_t *stale)
+{
+    sort_and_drop_repeats(&work->docs);
+    TRY(rows_read(call, &work->docs));
+    dirty_docs_t all = work->docs;
+    for (size_t i = 0; work->docs.count > 0 && i < work->strays.count; i++) {
+        const dirty_doc_t *read = bsearch(&work->strays.items[i].id, work->docs.items,
+                                          work->docs.count, sizeof *read, value_compare_untyped);
+        if (read) {
+            dirty_doc_t stray = *read;
+            stray.stray = work->strays.items[i].stray;
+            VEC_PUSH(&call->arena, all, stray);
+        }
+    }
+    const layout_t *layout = catalog_layout(call);
+    for (size_t t = 1; t < layout->tables.count; t++) {
+        copy_verdict_t *verdicts;
+        TRY(copies_compare(call, &layout->tables.items[t], &all, &verdicts));
+        VEC_EACH (i, all) {
+            dirty_doc_t doc = all.items[i];
+            doc.before = doc.image;
+            doc.is_read = false;
+            if (verdicts[i].fault != COPY_RIGHT) {
+                VEC_PUSH(&call->arena, *stale, doc);
+            }
+        }
+    }
+    return STATUS_OK;
+}
+
 static status_t finish_work(call_t *call, work_t *work, void *context)
 {
     (void)context;
     /* An intent may be for a query table that a switch has added since the record was read. */
     TRY(gate_confirm(call));
-    /* A writer that gave up may have missed a row without reporting it; see new_rows.c. */
+    /* A writer that gave up may have missed a row without reporting it; see rows.c. */
     if (work->has_abandoned) {
-        TRY(query_rows_report_miss(call));
+        TRY(rows_report_miss(call));
     }
-    stale_rows_t stale;
-    TRY(stale_rows_find(call, &work->listed, &stale));
-    return query_rows_sync(call, &stale.dirty, &work->removable);
+    due_rows_t rows = {.intents = work->removable};
+    TRY(find_stale(call, work, &rows.dirty));
+    return rows_sync(call, &rows);
 }
 
 static bool may_have_intents(const call_t *call)
@@ -219,9 +269,10 @@ status_t recovery_run_if_due(call_t *call)
 static status_t count_work(call_t *call, work_t *work, void *context)
 {
     int64_t *documents = context;
-    stale_rows_t stale;
-    TRY(stale_rows_find(call, &work->listed, &stale));
-    *documents += (int64_t)stale.documents;
+    dirty_docs_t stale = {0};
+    TRY(find_stale(call, work, &stale));
+    sort_and_drop_repeats(&stale);
+    *documents += (int64_t)stale.count;
     return STATUS_OK;
 }
 

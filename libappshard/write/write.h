@@ -4,7 +4,6 @@
 
 #include "layout/layout.h"
 #include "write/request.h"
-#include "write/result.h"
 
 /* Runs the statements in order. The call must be a CALL_WRITE. `result` holds what was done, after
  * a failure too. A statement that fails is a write error in the result, and no failure of the call;

@@ -60,7 +60,7 @@ static const char *write_report_text(const bson_t *write)
 }
 
 static const char *write_plan_text(config_t *config, const bson_t *command,
-                                   const write_setting_t *setting)
+                                   const write_setting_t *setting, insert_mode_t mode)
 {
     arena_t *arena = &config->arena;
     const layout_t *layout =
@@ -68,23 +68,24 @@ static const char *write_plan_text(config_t *config, const bson_t *command,
     parsed_command_t parsed;
     assert_true(command_parse(arena, command, &parsed));
     const operation_t *op = &parsed.ops.items[0];
-    write_plan_t plan;
+    bson_t *report = blank();
     if (op->kind == OP_INSERT) {
-        plan = write_plan_for_insert(arena, layout, setting);
+        const insert_plan_t plan = plan_insert(arena, layout, setting, mode);
+        insert_plan_report(arena, &plan, report);
     } else {
         const plan_input_t input = {layout, layout_log(layout), false};
         read_plan_t search;
         assert_true(read_plan_make(arena, &input, op, &search, NULL));
-        plan = write_plan_for_modification(arena, layout, setting, op, &search);
+        const modification_plan_t plan = plan_modification(arena, layout, setting, op, &search);
+        modification_plan_report(arena, &plan, report);
     }
-    bson_t *report = blank();
-    write_plan_report(arena, &plan, report);
     return write_report_text(part(report, "write"));
 }
 
 typedef struct {
     const char *name;
     write_setting_t setting;
+    insert_mode_t mode;
 } named_setting_t;
 
 typedef VEC(named_setting_t) named_settings_t;
@@ -93,14 +94,14 @@ typedef VEC(named_setting_t) named_settings_t;
 static named_settings_t all_settings(arena_t *arena, const bson_t *command)
 {
     static const named_setting_t DEPLOYMENTS[] = {
-        {"set", {.has_transactions = true}},
-        {"cluster", {.on_cluster = true, .has_transactions = true}},
-        {"standalone", {0}},
-        {"arbiter", {.on_cluster = true}}};
-    static const named_setting_t CALLERS[] = {{"", {0}},
-                                              {"+txn", {.in_callers_transaction = true}},
-                                              {"+writer", {.insert_mode = INSERTS_LOG_FIRST}},
-                                              {"+atomic", {.insert_mode = INSERTS_ATOMIC}}};
+        {"set", .setting = {.has_transactions = true}},
+        {"cluster", .setting = {.on_cluster = true, .has_transactions = true}},
+        {.name = "standalone"},
+        {"arbiter", .setting = {.on_cluster = true}}};
+    static const named_setting_t CALLERS[] = {{.name = ""},
+                                              {"+txn", .setting = {.in_callers_transaction = true}},
+                                              {"+writer", .mode = INSERTS_LOG_FIRST},
+                                              {"+atomic", .mode = INSERTS_ATOMIC}};
     const size_t callers = has(command, "insert") ? COUNT_OF(CALLERS) : 2;
     named_settings_t all = {0};
     for (size_t d = 0; d < COUNT_OF(DEPLOYMENTS); d++) {
@@ -108,7 +109,7 @@ static named_settings_t all_settings(arena_t *arena, const bson_t *command)
             const named_setting_t *caller = &CALLERS[i / 2];
             named_setting_t one = DEPLOYMENTS[d];
             one.setting.in_callers_transaction = caller->setting.in_callers_transaction;
-            one.setting.insert_mode = caller->setting.insert_mode;
+            one.mode = caller->mode;
             one.setting.is_resharding = i % 2 == 1;
             one.setting.has_row_constraints =
                 strcmp(doc_string(command, doc_first_key(command)), "accounts") == 0;
@@ -130,8 +131,9 @@ static const char *write_matrix_text(config_t *config, const bson_t *command)
     strings_t plans = {0};
     strings_t distinct = {0};
     VEC_EACH (i, settings) {
-        VEC_PUSH(&config->arena, plans,
-                 write_plan_text(config, command, &settings.items[i].setting));
+        VEC_PUSH(
+            &config->arena, plans,
+            write_plan_text(config, command, &settings.items[i].setting, settings.items[i].mode));
         strings_add_once(&config->arena, &distinct, plans.items[i]);
     }
     const char *text = "";

@@ -2,14 +2,14 @@
 #ifndef APPSHARD_ADMIN_RESHARD_COPIES_H
 #define APPSHARD_ADMIN_RESHARD_COPIES_H
 
-#include "admin/by_id.h"
 #include "admin/reshard/migration.h"
+#include "write/copies.h"
 
 /* Log documents whose copies may be out of date. */
 typedef struct {
-    id_lookups_t docs; /* Each names the log collection in which it was last seen. */
-    list_t moved_ids;  /* Those of them that may have a copy in a collection where none belongs. */
-    bool are_inserts;  /* The documents are new, so most of them have no copy yet. */
+    dirty_docs_t docs;
+    list_t moved_ids; /* Those of them that may have a copy in a collection where none belongs. */
+    bool are_inserts; /* The documents are new, so most of them have no copy yet. */
 } log_changes_t;
 
 /* Both use the arena, and the id must last as long as the changes. */

@@ -12,7 +12,7 @@
 #include "catalog/view.h"
 #include "read/scan.h"
 #include "server/retry.h"
-#include "write/sender.h"
+#include "write/send.h"
 
 enum { RESCUE_BATCH_SIZE = 1000 };
 

@@ -2,10 +2,10 @@
 
 #include "admin/reshard/copies.h"
 #include "admin/reshard/state.h"
-#include "admin/verify/table_copy.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "read/scan.h"
+#include "write/copies.h"
 
 enum { COPY_BATCH_SIZE = 40000 };
 

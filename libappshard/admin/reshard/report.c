@@ -2,12 +2,12 @@
 #include "admin/reshard/report.h"
 
 #include "admin/sizes.h"
-#include "admin/verify/table_copy.h"
 #include "catalog/catalog.h"
 #include "catalog/gate.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
 #include "read/collect.h"
+#include "write/copies.h"
 
 enum { SAMPLE_SIZE = 1000, SAMPLE_BATCH_SIZE = 100, INDEX_ENTRY_BYTES = 40 };
 

@@ -45,9 +45,8 @@ void runner_init(runner_t *runner, migration_t *migration)
     runner->leases_end_at = clock_now() + milliseconds_until_leases_end(migration) * 1000;
 }
 
-static status_t repair_copies(const faults_t *faults, const fault_tally_t *tally, void *context)
+static status_t repair_copies(const faults_t *faults, void *context)
 {
-    (void)tally;
     runner_t *runner = context;
     call_t *call = runner->migration->call;
     log_changes_t changes = log_changes_new(&call->arena);

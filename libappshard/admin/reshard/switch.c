@@ -56,6 +56,7 @@ static status_t prepare_switch(runner_t *runner)
 {
     TRY(undo_switch(runner->migration));
     TRY(catch_up_before_switch(runner));
+    ddl_clear_the_way(runner->migration->call);
     return migration_check_renamed_names(runner->migration);
 }
 
@@ -151,6 +152,7 @@ static status_t lock_when_ready(runner_t *runner, int64_t *locked_at)
         TRY(prepare_switch(runner));
         *locked_at = clock_now();
         TRY(state_lock_for_switch(migration));
+        ddl_clear_the_way(migration->call);
         TRY(await_making_transactions(migration->call, provision_lock_name(migration->call)));
         bool is_drained;
         TRY(drain_gate(migration, &is_drained));

@@ -6,9 +6,8 @@
 #include "admin/verify/faults.h"
 #include "layout/layout.h"
 
-/* Repairs one batch of faults, which `tally` already counts. A failure ends the audit. */
-typedef status_t (*fault_repairer_t)(const faults_t *faults, const fault_tally_t *tally,
-                                     void *context);
+/* Repairs one batch of faults. A failure ends the audit. */
+typedef status_t (*fault_repairer_t)(const faults_t *faults, void *context);
 
 typedef struct {
     const job_t *job;

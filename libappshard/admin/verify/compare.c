@@ -7,12 +7,12 @@
 #include "admin/verify/compare.h"
 
 #include "admin/sizes.h"
-#include "admin/verify/table_copy.h"
 #include "base/path.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "layout/hash.h"
 #include "read/scan.h"
+#include "write/copies.h"
 
 #include <xxhash.h>
 

@@ -1,12 +1,12 @@
 /* Turns suspects into faults, by reading their documents and rows anew. */
 #include "admin/verify/recheck.h"
 
-#include "admin/by_id.h"
-#include "admin/verify/table_copy.h"
 #include "base/clock.h"
 #include "catalog/catalog.h"
 #include "layout/order.h"
 #include "plan/ttl.h"
+#include "read/by_id.h"
+#include "write/copies.h"
 
 enum {
     RECHECK_BATCH_SIZE = 10000,
@@ -21,8 +21,7 @@ typedef struct {
     const audit_spec_t *spec;
     call_t *call;
     fault_tally_t *tally;
-    const bson_t *projection; /* What is read of a log document. */
-    int64_t done;             /* These two count suspects, for the progress report. */
+    int64_t done; /* These two count suspects, for the progress report. */
     int64_t total;
 
     /* One row cannot be right for two documents, so the ids that the log repeats are left out of
@@ -36,16 +35,6 @@ static id_lookups_t lookups_in_log(arena_t *arena, const suspects_t *suspects)
     id_lookups_t lookups = {0};
     VEC_EACH (i, *suspects) {
         const id_lookup_t lookup = {suspects->items[i].id, suspects->items[i].log_collection, NULL};
-        VEC_PUSH(arena, lookups, lookup);
-    }
-    return lookups;
-}
-
-static id_lookups_t lookups_where_met(arena_t *arena, const suspects_t *suspects)
-{
-    id_lookups_t lookups = {0};
-    VEC_EACH (i, *suspects) {
-        const id_lookup_t lookup = {suspects->items[i].id, suspects->items[i].collection, NULL};
         VEC_PUSH(arena, lookups, lookup);
     }
     return lookups;
@@ -94,7 +83,10 @@ static status_t check_placements(const recheck_t *recheck, const suspects_t *sus
     call_t *call = recheck->call;
     const audit_spec_t *spec = recheck->spec;
     const id_lookups_t docs = lookups_in_log(&call->arena, suspects);
-    TRY(lookup_in_place(call, spec->log, &docs, recheck->projection));
+    const lookup_query_t query = {.table = spec->log,
+                                  .projection =
+                                      copies_projection(&call->arena, spec->log, &spec->copies)};
+    TRY(lookup_in_place(call, &query, &docs));
     VEC_EACH (i, docs) {
         const suspect_t *suspect = &suspects->items[i];
         const bson_t *doc = docs.items[i].doc;
@@ -111,54 +103,31 @@ static status_t check_placements(const recheck_t *recheck, const suspects_t *sus
     return STATUS_OK;
 }
 
-static status_t check_documents(const recheck_t *recheck, const table_t *copy,
-                                const suspects_t *suspects, faults_t *faults)
+static status_t check_copies(const recheck_t *recheck, const suspect_list_t *list,
+                             const suspects_t *suspects, faults_t *faults)
 {
+    static const fault_kind_t KINDS[] = {[COPY_MISSING] = FAULT_MISSING_ROW,
+                                         [COPY_STALE] = FAULT_STALE_ROW,
+                                         [COPY_ORPHANED] = FAULT_ORPHANED_ROW,
+                                         [COPY_MISPLACED] = FAULT_MISPLACED_ROW};
     call_t *call = recheck->call;
-    const id_lookups_t docs = lookups_in_log(&call->arena, suspects);
-    TRY(lookup_anywhere(call, recheck->spec->log, &docs, recheck->projection));
-    id_lookups_t rows = {0};
-    VEC_EACH (i, docs) {
-        const id_lookup_t row = {.id = docs.items[i].id,
-                                 .collection = right_collection(call, copy, docs.items[i].doc)};
-        VEC_PUSH(&call->arena, rows, row);
-    }
-    TRY(lookup_in_place(call, copy, &rows, NULL));
-
-    bson_t *buffer = arena_doc(&call->arena);
-    VEC_EACH (i, rows) {
-        const id_lookup_t *row = &rows.items[i];
-        if (!row->collection) {
-            continue; /* The document is gone or has no partition, and so needs no row. */
-        }
-        const suspect_t where = {row->id, row->collection, docs.items[i].collection};
-        if (!row->doc) {
-            add_fault(&call->arena, faults, FAULT_MISSING_ROW, &where);
-        } else if (!bson_equal(row->doc, copy_of(copy, docs.items[i].doc, buffer))) {
-            add_fault(&call->arena, faults, FAULT_STALE_ROW, &where);
-        }
-    }
-    return STATUS_OK;
-}
-
-static status_t check_rows(const recheck_t *recheck, const table_t *copy,
-                           const suspects_t *suspects, faults_t *faults)
-{
-    call_t *call = recheck->call;
-    const id_lookups_t docs = lookups_in_log(&call->arena, suspects);
-    const id_lookups_t rows = lookups_where_met(&call->arena, suspects);
-    TRY(lookup_anywhere(call, recheck->spec->log, &docs, recheck->projection));
-    TRY(lookup_in_place(call, copy, &rows, DOC(&call->arena, "_id", BCON_INT32(1))));
-    VEC_EACH (i, rows) {
+    dirty_docs_t docs = {0};
+    VEC_EACH (i, *suspects) {
         const suspect_t *suspect = &suspects->items[i];
-        if (!rows.items[i].doc) {
-            continue;
-        }
-        const char *right = right_collection(call, copy, docs.items[i].doc);
-        if (!docs.items[i].doc) {
-            add_fault(&call->arena, faults, FAULT_ORPHANED_ROW, suspect);
-        } else if (!right || strcmp(right, suspect->collection) != 0) {
-            add_fault(&call->arena, faults, FAULT_MISPLACED_ROW, suspect);
+        const dirty_doc_t doc = {.id = suspect->id,
+                                 .log_collection = suspect->log_collection,
+                                 .stray =
+                                     list->kind == SUSPECT_DOCUMENT ? NULL : suspect->collection};
+        VEC_PUSH(&call->arena, docs, doc);
+    }
+    TRY(copies_read(call, recheck->spec->log, &recheck->spec->copies, &docs));
+    copy_verdict_t *verdicts;
+    TRY(copies_compare(call, list->copy, &docs, &verdicts));
+    VEC_EACH (i, docs) {
+        const suspect_t where = {docs.items[i].id, verdicts[i].collection,
+                                 docs.items[i].log_collection};
+        if (verdicts[i].fault != COPY_RIGHT) {
+            add_fault(&call->arena, faults, KINDS[verdicts[i].fault], &where);
         }
     }
     return STATUS_OK;
@@ -174,10 +143,8 @@ static status_t find_faults(const recheck_t *recheck, const suspect_list_t *list
         return check_repeated_ids(recheck, suspects, faults);
     case SUSPECT_PLACEMENT:
         return check_placements(recheck, suspects, faults);
-    case SUSPECT_DOCUMENT:
-        return check_documents(recheck, list->copy, suspects, faults);
     default:
-        return check_rows(recheck, list->copy, suspects, faults);
+        return check_copies(recheck, list, suspects, faults);
     }
 }
 
@@ -230,7 +197,8 @@ static status_t forgive_expired(const recheck_t *recheck, const table_t *copy, f
         VEC_PUSH(&call->arena, survivors, lookup);
     }
     const bson_t *is_current = DOC(&call->arena, "$nor", "[", BCON_DOCUMENT(expired), "]");
-    TRY(lookup_matching(call, copy, &survivors, is_current, NULL));
+    TRY(lookup_in_place(call, &(lookup_query_t){.table = copy, .condition = is_current},
+                        &survivors));
     size_t kept = 0;
     VEC_EACH (i, *faults) {
         if (!surviving_collection(&faults->items[i]) || survivors.items[i].doc) {
@@ -280,7 +248,7 @@ static status_t recheck_batch(recheck_t *recheck, const suspect_list_t *list,
     if (!spec->repair) {
         return STATUS_OK;
     }
-    return spec->repair(&faults, recheck->tally, spec->repair_context);
+    return spec->repair(&faults, spec->repair_context);
 }
 
 /* The batch is empty only at the end of the list. */
@@ -327,11 +295,8 @@ status_t recheck_suspects(const audit_spec_t *spec, const suspect_lists_t *lists
                           fault_tally_t *tally)
 {
     call_t *call = spec->job->call;
-    recheck_t recheck = {.spec = spec,
-                         .call = call,
-                         .tally = tally,
-                         .projection = copies_projection(&call->arena, spec->log, &spec->copies),
-                         .total = suspect_lists_total(lists)};
+    recheck_t recheck = {
+        .spec = spec, .call = call, .tally = tally, .total = suspect_lists_total(lists)};
     status_t status = STATUS_OK;
     for (size_t i = 0; !status && i < lists->count; i++) {
         status = recheck_list(&recheck, &lists->items[i]);

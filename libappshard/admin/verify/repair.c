@@ -1,34 +1,21 @@
 /* Moves misplaced documents and rewrites wrong rows, through the write path's own functions. */
 #include "admin/verify/repair.h"
 
-#include "admin/by_id.h"
-#include "admin/verify/table_copy.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "read/scan.h"
-#include "write/move.h"
-#include "write/query_rows.h"
-#include "write/transaction.h"
+#include "write/copies.h"
+#include "write/unit.h"
 
 enum { UNROUTED_BATCH_SIZE = 1000 };
-
-/* A move changes `log_collection`, and an aborted transaction runs this again, so it works on a
- * copy of the dirty document. */
-static status_t move_and_sync_rows(call_t *call, void *context)
-{
-    dirty_doc_t dirty_doc = *(const dirty_doc_t *)context;
-    dirty_docs_t dirty = {.items = &dirty_doc, .count = 1, .capacity = 1};
-    TRY(move_misplaced(call, &dirty));
-    return query_rows_sync(call, &dirty, NULL);
-}
 
 static status_t move_document(repair_t *repair, const bson_value_t *id, const char *collection)
 {
     call_t *call = repair->job->call;
     const arena_t mark = call->arena;
     const arena_t earlier_failures = call->failures;
-    dirty_doc_t dirty_doc = {.id = *id, .log_collection = collection};
-    const status_t status = transaction_run_if_possible(call, move_and_sync_rows, &dirty_doc);
+    const dirty_doc_t dirty_doc = {.id = *id, .log_collection = collection};
+    const status_t status = unit_move_for_job(call, &dirty_doc);
     arena_rewind(&call->arena, &mark);
     if (status_has_code(status, SERVER_DUPLICATE_KEY)) {
         /* Any number of documents may fail so, and a job's memory must stay bounded. */
@@ -39,60 +26,25 @@ static status_t move_document(repair_t *repair, const bson_value_t *id, const ch
     return status;
 }
 
-/* Sends one delete for each run of faults in the same collection. */
-static status_t delete_rows(call_t *call, const faults_t *faults)
-{
-    for (size_t next = 0; next < faults->count;) {
-        const char *collection = faults->items[next].collection;
-        list_t ids = list_new(&call->arena);
-        while (next < faults->count && strcmp(faults->items[next].collection, collection) == 0) {
-            list_add_value(&ids, &faults->items[next].id);
-            next++;
-        }
-        TRY(delete_ids(call, collection, &ids, DURABILITY_CALLERS));
-    }
-    return STATUS_OK;
-}
-
-static bool needs_row_sync(const fault_t *fault, const fault_tally_t *tally)
-{
-    switch (fault->kind) {
-    case FAULT_MISSING_ROW:
-    case FAULT_STALE_ROW:
-    case FAULT_ORPHANED_ROW:
-        return true;
-    case FAULT_MISPLACED_ROW:
-        /* The row of an unplaceable document counts as misplaced too, and its sync would fail. */
-        return tally->counts[FAULT_UNPLACEABLE_DOCUMENT] == 0;
-    default:
-        return false;
-    }
-}
-
-status_t repair_faults(const faults_t *faults, const fault_tally_t *tally, void *context)
+status_t repair_faults(const faults_t *faults, void *context)
 {
     repair_t *repair = context;
     call_t *call = repair->job->call;
-    faults_t surplus_rows = {0};
-    dirty_docs_t dirty = {0};
+    due_rows_t rows = {0};
     VEC_EACH (i, *faults) {
         const fault_t *fault = &faults->items[i];
+        const bool is_surplus = fault_is_surplus_row(fault);
         if (fault->kind == FAULT_MISPLACED_DOCUMENT) {
             TRY(move_document(repair, &fault->id, fault->collection));
-        }
-        if (fault_is_surplus_row(fault)) {
-            VEC_PUSH(&call->arena, surplus_rows, *fault);
-        }
-        if (needs_row_sync(fault, tally)) {
-            const dirty_doc_t dirty_doc = {.id = fault->id,
-                                           .log_collection = fault->log_collection};
-            VEC_PUSH(&call->arena, dirty, dirty_doc);
+        } else if (is_surplus || fault->kind == FAULT_MISSING_ROW ||
+                   fault->kind == FAULT_STALE_ROW) {
+            const dirty_doc_t dirty = {.id = fault->id,
+                                       .log_collection = fault->log_collection,
+                                       .stray = is_surplus ? fault->collection : NULL};
+            VEC_PUSH(&call->arena, rows.dirty, dirty);
         }
     }
-    /* A writer may have made a surplus row right since it was checked. The sync comes after the
-     * deletes, so that it puts such a row back. */
-    TRY(delete_rows(call, &surplus_rows));
-    return query_rows_sync(call, &dirty, NULL);
+    return rows_sync(call, &rows);
 }
 
 typedef struct {

@@ -13,8 +13,7 @@ typedef struct {
 
 /* This is a fault_repairer_t, whose context is a repair_t. It leaves repeated ids and unplaceable
  * documents as they are. */
-MUST_CHECK status_t repair_faults(const faults_t *faults, const fault_tally_t *tally,
-                                  void *context);
+MUST_CHECK status_t repair_faults(const faults_t *faults, void *context);
 
 /* Moves the documents under the logical name into the log, where the log has other names. */
 MUST_CHECK status_t repair_unrouted(repair_t *repair);
