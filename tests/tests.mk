@@ -35,7 +35,7 @@ $(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/jso
 	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))
 
 # These link the library's objects, which lets them step its clock and stop it at named points.
-$(LIVE_TESTS) $(CLUSTER_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/support/live.c tests/support/migration.c tests/support/rival.c tests/support/work.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
+$(LIVE_TESTS) $(CLUSTER_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/support/live.c tests/support/migration.c tests/support/rival.c tests/support/work.c demo/clicks.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))
 
 $(FAULT_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/faults/ledger.c tests/support/live.c tests/support/migration.c tests/support/rival.c demo/clicks.c) \

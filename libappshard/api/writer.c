@@ -11,9 +11,9 @@
 #include "api/writer_options.h"
 #include "api/writer_reports.h"
 #include "base/clock.h"
+#include "base/lock.h"
 #include "catalog/router.h"
 #include "write/write.h"
-#include "base/lock.h"
 
 #include <pthread.h>
 

@@ -6,6 +6,7 @@
 #define APPSHARD_CATALOG_CATALOG_H
 
 #include "catalog/record.h"
+#include "plan/footprint.h"
 #include "plan/read_plan.h"
 #include "plan/unique.h"
 #include "server/capabilities.h"
@@ -19,6 +20,7 @@ typedef struct catalog {
     layout_t layout;
     layout_t next_layout; /* The layout that a reshard is building, if one is. */
     unique_indexes_t unique;
+    footprint_t footprint;
     bool fits_config; /* shard.ini gives this layout, an earlier one or the next one. */
 
     /* global_lock() guards these three. */

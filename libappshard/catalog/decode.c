@@ -116,11 +116,11 @@ status_t catalog_decode(call_t *call, const bson_t *stored, bool is_plain, catal
         }
     }
     if (stored) {
-        return decode_layout(call, catalog);
-    }
-    if (is_plain) {
+        TRY(decode_layout(call, catalog));
+    } else if (is_plain) {
         catalog->layout = layout_plain(&catalog->arena, call->target.state->configured);
         catalog->fits_config = true;
     }
+    catalog->footprint = footprint_of(&catalog->arena, &catalog->layout, catalog->record.indexes);
     return STATUS_OK;
 }

@@ -36,8 +36,9 @@ status_t locate_ids_in(call_t *call, const table_t *table, const strings_t *name
     const bson_t *opts =
         DOC(arena, "projection", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT32(INT32_MAX),
             "batchSize", BCON_INT64((int64_t)ids->count + 1));
-    const size_t union_size =
-        BSON_MAX((size_t)MAX_FILTER_BYTES_PER_COMMAND / collections.filter->len, (size_t)1);
+    const size_t that_fit = MAX_FILTER_BYTES_PER_COMMAND / collections.filter->len;
+    const size_t allowed = layout_max_union(catalog_layout(call));
+    const size_t union_size = BSON_MAX(BSON_MIN(that_fit, allowed), (size_t)1);
     docs_t docs = {0};
     for (size_t first = 0; ids->count > 0 && first < names->count; first += union_size) {
         collections.names = (strings_t){.items = names->items + first,

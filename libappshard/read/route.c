@@ -235,7 +235,8 @@ status_t route_request(call_t *call, const operation_t *op, const collection_set
     operation_t *own_op = operation_copy(arena, op);
     request_flags_t flags = {
         .in_transaction = call_in_transaction(call),
-        .is_small = call->own_transaction && doc_has(op->opts, "limit") && can_join(call),
+        .is_small = call->own_transaction && doc_has(op->opts, "limit") && can_join(call) &&
+                    collections->names.count <= layout_max_union(catalog_layout(call)),
         .in_facet = use == REQUEST_IN_FACET,
         .tagged = use == REQUEST_TAGGED,
         .allows_parts = use == REQUEST_PLAIN || use == REQUEST_TAGGED || use == REQUEST_IDS,

@@ -44,7 +44,8 @@ static status_t commit_once(call_t *call, mongoc_client_session_t *session)
     if (has_committed) {
         return STATUS_OK;
     }
-    if (doc_flag(reply, "ok") && doc_has(reply, "writeConcernError")) {
+    if (doc_flag(reply, "ok") && doc_has(reply, "writeConcernError") &&
+        doc_int(reply, "writeConcernError.code") != SERVER_INTERRUPTED) {
         call_note_concern_error(call, doc_child(&call->arena, reply, "writeConcernError"), NULL);
         return STATUS_OK;
     }
@@ -58,7 +59,10 @@ status_t transaction_commit(call_t *call)
     retry_t retry = {0};
     for (;;) {
         const status_t status = commit_once(call, session);
-        if (!status_may_retry_commit(status) || status_is(status, FAILURE_UNREACHABLE) ||
+        /* Another process may have taken the session for stalled just as the commit began. */
+        const bool is_open_question =
+            status_may_retry_commit(status) || (status && status->error.code == SERVER_INTERRUPTED);
+        if (!is_open_question || status_is(status, FAILURE_UNREACHABLE) ||
             !retry_allowed(call, &retry, RETRY_IDEMPOTENT_STEP)) {
             return status;
         }

@@ -83,7 +83,8 @@ static status_t run_group(call_t *call, const write_loop_t *loop, bulk_t *bulk,
     const bool is_sent = changes.receipts != NULL;
     if (is_sent) {
         /* A request whose groups keep ending early must not pay for a large one each time. */
-        bulk->group_limit = BSON_MIN(bulk->group_limit, 2 * take_receipts(call, bulk, &changes));
+        const size_t done = take_receipts(call, bulk, &changes);
+        bulk->group_limit = BSON_MIN(bulk->group_limit, 2 * done);
     }
     /* The reply does not tell which statements found their collection away. */
     if (status_is(status, FAILURE_LAYOUT_CHANGED) && is_sent && !call->in_callers_transaction) {

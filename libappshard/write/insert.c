@@ -106,7 +106,7 @@ static void take_documents(call_t *call, batch_t *batch)
         if (error && batch->docs.count == 0) {
             reject(call, insert, doc, error);
         }
-        bytes += doc->doc->len;
+        bytes += footprint_of_document(&call->catalog->footprint, doc->doc);
         if (error || (batch->docs.count > 0 && bytes > MAX_UNIT_BYTES)) {
             return;
         }

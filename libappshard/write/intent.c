@@ -4,7 +4,6 @@
 #include "catalog/destination.h"
 #include "catalog/record_update.h"
 
-
 enum {
     /* Recovery would read a larger intent again and again, so that one is deleted at once. */
     MAX_REUSABLE_DOCUMENTS = 8,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/pause_point.h"
+#include "catalog/catalog.h"
 #include "write/search.h"
 
 enum {
@@ -22,15 +23,20 @@ typedef struct {
 typedef struct {
     id_lookups_t matches;
     int64_t bytes;
+    int64_t bytes_per_update;
 } share_t;
 
-/* Adds the match, unless the unit is full. The update may add its own size to each document. */
+/* Adds the match, unless the unit is full. */
 static bool share_takes(call_t *call, const step_t *step, share_t *share, id_lookup_t match,
                         int64_t bytes)
 {
     const modification_t *modification = step->modification;
     const size_t count = share->matches.count;
-    share->bytes += bytes + (modification->op->body ? modification->op->body->len : 0);
+    if (count == 0 && modification->op->body) {
+        share->bytes_per_update =
+            (int64_t)footprint_of_update(&call->catalog->footprint, modification->op->body);
+    }
+    share->bytes += bytes + share->bytes_per_update;
     bool is_full = modification->plan.one_by_one || count >= step->listing->limit ||
                    share->bytes > MAX_UNIT_BYTES;
     if (count > 0 && !call_in_transaction(call)) {
@@ -146,6 +152,8 @@ status_t listing_search(call_t *call, const write_loop_t *loop, const modificati
     if (listing->slice_documents > 0) {
         TRY(search_next_slice(call, modification, listing->slice_documents, &slice_end,
                               &step.slice));
+    }
+    if (slice_end.value_type != BSON_TYPE_EOD) {
         slice_end = arena_value(&listing->arena, &slice_end);
     }
     const int64_t may_expire_at = clock_after_seconds(SHORTEST_LIFETIME_SECONDS);

@@ -14,7 +14,8 @@ static const bson_t *match_projection(call_t *call, const modification_t *modifi
     bson_t *projection = partition_key_projection(&call->arena, catalog_layout(call));
     BSON_APPEND_DOCUMENT(projection, GUARD_FIELD, modification->guard);
     if (operation_is_multi(modification->op)) {
-        BCON_APPEND(projection, SIZE_FIELD, "{", "$bsonSize", "$$ROOT", "}");
+        BSON_APPEND_DOCUMENT(projection, SIZE_FIELD,
+                             footprint_expression(&call->arena, &call->catalog->footprint));
     }
     return projection;
 }

@@ -1,5 +1,5 @@
 /* Finds the documents that a modification is to change. Each match has the document's partition
- * keys, its guard in GUARD_FIELD, and for a write of many its size in SIZE_FIELD. */
+ * keys, its guard in GUARD_FIELD, and for a write of many its footprint in SIZE_FIELD. */
 #ifndef APPSHARD_WRITE_SEARCH_H
 #define APPSHARD_WRITE_SEARCH_H
 

@@ -230,7 +230,10 @@ static status_t run_in_session(call_t *call, const write_loop_t *loop, unit_t *u
     pause_at(PAUSE_BEFORE_COMMIT);
     status = transaction_commit(call);
     unit->has_committed = !status;
-    unit->is_undone = status_may_retry_transaction(status);
+    /* The commit writes the oplog, which may be what no longer fits in the cache. */
+    unit->is_undone = status_may_retry_transaction(status) ||
+                      status_has_code(status, SERVER_TRANSACTION_TOO_LARGE_FOR_CACHE) ||
+                      status_has_code(status, SERVER_TEMPORARILY_UNAVAILABLE);
     unit->is_in_doubt = status && !unit->is_undone;
     /* After a broken connection the driver commits again by itself, and only that answer shows. */
     if (status_has_code(status, SERVER_NO_SUCH_TRANSACTION)) {

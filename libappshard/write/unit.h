@@ -14,7 +14,8 @@
 #include "write/loop.h"
 #include "write/request.h"
 
-/* A transaction must end within a minute, and must fit in the server's cache. */
+/* A transaction must end within a minute, and must fit in the server's cache. The bytes are those
+ * of plan/footprint.h. */
 enum { MAX_UNIT_DOCUMENTS = 20000, MAX_UNIT_BYTES = 8 << 20 };
 
 typedef struct unit unit_t;

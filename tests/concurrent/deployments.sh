@@ -33,8 +33,8 @@ run_on() {
 }
 
 run_on standalone 300 1200 3
-run_on three-nodes 120 400 3
-run_on two-mongos-cluster 80 200 3
+run_on three-nodes 144 432 3
+run_on two-mongos-cluster 96 216 3
 
 echo "$((ran - failed)) passed, $failed failed"
 [[ $failed -eq 0 && $ran -gt 0 ]]

@@ -4,8 +4,8 @@
 /* So many steps in a row go to one workload, so that the workers race within it. */
 enum { BURST_STEPS = 2 * WORKERS, CYCLE_STEPS = BURST_STEPS * WORKLOAD_COUNT };
 
-const workload_t *const WORKLOADS[WORKLOAD_COUNT] = {&COUNTERS, &LOCKS, &ANNOUNCEMENTS, &ERASURES,
-                                                     &OWN_WRITES};
+const workload_t *const WORKLOADS[WORKLOAD_COUNT] = {&COUNTERS, &LOCKS,      &ANNOUNCEMENTS,
+                                                     &ERASURES, &OWN_WRITES, &SWEEPS};
 
 _Static_assert((int)WORKLOAD_COUNT <= (int)MAX_WORKLOADS, "a history has a ledger for each");
 

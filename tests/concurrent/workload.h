@@ -22,8 +22,9 @@ extern const workload_t LOCKS;
 extern const workload_t ANNOUNCEMENTS;
 extern const workload_t ERASURES;
 extern const workload_t OWN_WRITES;
+extern const workload_t SWEEPS;
 
-enum { WORKLOAD_COUNT = 5 };
+enum { WORKLOAD_COUNT = 6 };
 
 extern const workload_t *const WORKLOADS[WORKLOAD_COUNT];
 

@@ -1,12 +1,11 @@
 /* Switches that leave the log under its name, beside writers that are held up. */
+#include "base/clock.h"
 #include "support/migration.h"
 #include "support/rival.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <unistd.h>
-
-enum { HOLD_MILLISECONDS = 7000 };
 
 static const char *const WRITES[] = {
     "{'op': 'insert_one', 'doc': {'_id': 100, 'uid': 'u1', 'v': 1}}",
@@ -28,6 +27,8 @@ typedef struct {
 } held_writer_t;
 
 static held_writer_t writers[COUNT_OF(WRITES)];
+/* The writers go on at this time of the library's clock, which a job's sleeps step forward. */
+static _Atomic int64_t held_until;
 
 static void hold_first_write(const mongoc_apm_command_started_t *event)
 {
@@ -36,7 +37,9 @@ static void hold_first_write(const mongoc_apm_command_started_t *event)
     const char *collection = string_at(mongoc_apm_command_started_get_command(event), name);
     if (strstr("insert update delete findAndModify", name) && strcmp(name, "find") != 0 &&
         strcmp(collection, STEP_COLLECTION) == 0 && !atomic_exchange(&writer->is_held, true)) {
-        usleep(HOLD_MILLISECONDS * 1000);
+        while (!clock_passed(held_until)) {
+            usleep(1000);
+        }
     }
 }
 
@@ -52,6 +55,7 @@ static void *run_writer(void *argument)
 
 static void start_writers(live_t *live)
 {
+    held_until = INT64_MAX;
     for (size_t i = 0; i < COUNT_OF(writers); i++) {
         held_writer_t *writer = &writers[i];
         *writer = (held_writer_t){.side = rival_open(live, LOG_AND_QUERY), .write = WRITES[i]};
@@ -66,8 +70,15 @@ static void start_writers(live_t *live)
     }
 }
 
+static void start_writers_for_a_while(live_t *live)
+{
+    start_writers(live);
+    held_until = clock_after_seconds(7);
+}
+
 static void join_writers(live_t *live)
 {
+    held_until = 0;
     for (size_t i = 0; i < COUNT_OF(writers); i++) {
         pthread_join(writers[i].thread, NULL);
         rival_close(&writers[i].side);
@@ -87,7 +98,7 @@ static void the_switch_waits_for_writers_that_know_of_it(void **state)
 {
     live_t *live = *state;
     fill_plain(live);
-    const interruption_t start = {"catching up", start_writers};
+    const interruption_t start = {"catching up", start_writers_for_a_while};
     assert_ok(try_job(live, appshard_admin_adopt, LOG_AND_QUERY, "{}", start), live->error);
     join_writers(live);
     for (size_t i = 0; i < COUNT_OF(writers); i++) {
@@ -176,6 +187,43 @@ static void the_switch_waits_for_a_transaction_that_makes_a_bucket(void **state)
     expect_same(live, json("{'op': 'find'}"));
 }
 
+#define TWO_QUERY_TABLES LOG_AND_QUERY "[query things.by_w]\nkey = w\nbuckets = 2\nfields = w\n"
+
+static void add_a_table_before_the_update(live_t *live, const char *command)
+{
+    if (strcmp(command, "update") == 0) {
+        live->before_command = NULL;
+        const side_t other = rival_open(live, TWO_QUERY_TABLES);
+        appshard_collection_t *things =
+            appshard_get_collection(other.shard, other.client, live->database, STEP_COLLECTION);
+        assert_ok(appshard_admin_reshard(things, NULL, NULL, NULL, &live->error), live->error);
+        appshard_collection_destroy(things);
+        rival_close(&other);
+    }
+}
+
+/* A refusal of the library's leaves the transaction open, and the caller may commit the rest. */
+static void a_transaction_that_has_missed_a_switch_cannot_commit_after_a_refusal(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_numbered(live, 4);
+    side_t side = {run_on_library, live->client, live->database, live->shard,
+                   mongoc_client_start_session(live->client, NULL, NULL)};
+    assert_true(mongoc_client_session_start_transaction(side.session, NULL, NULL));
+    live->before_command = add_a_table_before_the_update;
+    const bson_t *result = rival_step(
+        &side, json("{'op': 'bulk', 'steps': [{'op': 'update_one', 'filter': {'_id': 1}, 'doc': "
+                    "{'$set': {'w': 1}}}, {'op': 'update_one', 'filter': {'_id': 2}, 'doc': "
+                    "{'$set': {'uid': []}}}]}"));
+    assert_null(live->before_command);
+    assert_false(number_at(result, "ok"));
+    assert_false(mongoc_client_session_commit_transaction(side.session, NULL, NULL));
+    mongoc_client_session_destroy(side.session);
+    use_layout(live, TWO_QUERY_TABLES);
+    expect_clean(live);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -184,6 +232,8 @@ int main(void)
         ON_REPLICA_SET(other_clients_read_the_log_while_it_gets_a_query_table),
         ON_REPLICA_SET(a_wait_for_transactions_that_is_cut_short_stops_the_switch),
         ON_REPLICA_SET(the_switch_waits_for_a_transaction_that_makes_a_bucket),
+        ON_REPLICA_SET(a_transaction_that_has_missed_a_switch_cannot_commit_after_a_refusal),
     };
+    clock_skip_sleeps(true);
     return RUN_LIVE_TESTS(tests);
 }

@@ -1,4 +1,5 @@
 /* Where the log goes first, the next writer finishes what another has left undone. */
+#include "base/clock.h"
 #include "support/rival.h"
 
 #include <unistd.h>
@@ -111,11 +112,15 @@ static void a_running_process_finishes_a_killed_write(void **state)
         assert_true(dies_before_command(live, position, run_step, insert));
     }
     assert_int_equal(count_of(live, "things_by_uid"), 1);
-    for (int seconds = 0; count_of(live, "things_by_uid") == 1; seconds++) {
-        assert_true(seconds < 30);
-        sleep(1);
-        expect_done(step_through(live, json(ANY_WRITE)));
-    }
+    /* An intent's age goes by the server's clock, which a test cannot step. */
+    expect_done(step_around(live, json("{'op': 'update_many', 'on': 'appshard_layouts', 'filter': "
+                                       "{'_id.intent': {'$exists': true}}, 'doc': [{'$set': {'at': "
+                                       "{'$subtract': ['$at', 6000]}}}]}")));
+    expect_done(step_through(live, json(ANY_WRITE)));
+    assert_int_equal(count_of(live, "things_by_uid"), 1);
+    clock_step_milliseconds(20000);
+    expect_done(step_through(live, json(ANY_WRITE)));
+    assert_int_equal(count_of(live, "things_by_uid"), 2);
 }
 
 static void an_insert_is_four_commands(void **state)

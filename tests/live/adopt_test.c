@@ -1,4 +1,5 @@
 /* Adopting collections that were filled without the library. */
+#include "base/clock.h"
 #include "support/migration.h"
 
 static void make_plain(live_t *live)
@@ -304,5 +305,6 @@ int main(void)
         ON_REPLICA_SET(a_validator_that_is_removed_meanwhile_stays_removed),
         ON_BOTH(a_large_log_gets_its_indexes_after_the_copy),
     };
+    clock_skip_sleeps(true);
     return RUN_LIVE_TESTS(tests);
 }

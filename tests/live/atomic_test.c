@@ -201,7 +201,7 @@ static void large_documents_are_changed_in_small_transactions(void **state)
     for (size_t i = 0; item(live->commands, i); i++) {
         commits += has(item(live->commands, i), "commitTransaction") ? 1 : 0;
     }
-    assert_int_equal(commits, 3);
+    assert_int_equal(commits, 2);
 }
 
 static void a_mirror_of_the_change_stream_keeps_a_moved_document(void **state)

@@ -43,8 +43,10 @@ static void expect_recorded(const bson_t *step, const bson_t *result)
 
 static void run_case(live_t *live, const bson_t *test_case, bool can_move)
 {
-    expect_done(expect_same(live, keep(BCON_NEW("op", "insert_many", "docs",
-                                                BCON_ARRAY(part(test_case, "documents"))))));
+    if (has(test_case, "documents.0")) {
+        expect_done(expect_same(live, keep(BCON_NEW("op", "insert_many", "docs",
+                                                    BCON_ARRAY(part(test_case, "documents"))))));
+    }
     const bson_t *steps = part(test_case, "steps");
     if (!can_move && strstr(string_at(test_case, "name"), "moves the document")) {
         expect_refusal(step_through(live, item(steps, 0)), APPSHARD_ERROR_REFUSED,
@@ -105,7 +107,7 @@ static void each_case_in_a_layout_of_its_own(void **state)
         expect_same(live, json("{'op': 'delete_many', 'on': 'things_o'}"));
         cases++;
     }
-    assert_int_equal(cases, 7);
+    assert_int_equal(cases, 9);
 }
 
 int main(void)

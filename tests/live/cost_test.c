@@ -134,14 +134,36 @@ static void an_insert_has_a_command_for_each_collection(void **state)
     insert_clicks(live, "b", FEW_ROWS, 3);
     const bool has_bulk_write = server_major_version(live) >= 8;
     const work_t one =
-        work_of(live, json("{'op': 'insert_one', 'doc': {'_id': 50, 'uid': 'a', 'ts': %s}}",
-                           time_of(0, 1)));
+        work_of(live, json("{'op': 'insert_one', 'doc': {'uid': 'a', 'ts': %s}}", time_of(0, 1)));
     assert_int_equal(one.command_count, has_bulk_write ? 2 : 3);
-    const work_t many =
-        work_of(live, json("{'op': 'insert_many', 'docs': [{'_id': 51, 'uid': 'a', 'ts': "
-                           "%s}, {'_id': 52, 'uid': 'b', 'ts': %s}]}",
-                           time_of(0, 2), time_of(1, 2)));
+    const work_t many = work_of(
+        live,
+        json("{'op': 'insert_many', 'docs': [{'uid': 'a', 'ts': %s}, {'uid': 'b', 'ts': %s}]}",
+             time_of(0, 2), time_of(1, 2)));
     assert_int_equal(many.command_count, has_bulk_write ? 2 : 5);
+}
+
+/* Another driver gives each document a new ObjectId before the library sees it. */
+static void only_an_id_that_may_be_old_is_looked_up(void **state)
+{
+    live_t *live = *state;
+    start_with(live, LOG_BY_DAY, false);
+    bson_oid_t id;
+    bson_oid_init(&id, NULL);
+    char hex[25];
+    bson_oid_to_string(&id, hex);
+    const char *now = text_of("{'$date': {'$numberLong': '%" PRId64 "'}}",
+                              (int64_t)bson_oid_get_time_t(&id) * 1000);
+    const char *const ids[] = {"", text_of("'_id': {'$oid': '%s'}, ", hex), "'_id': 50, "};
+    int64_t commands[COUNT_OF(ids)];
+    insert_all(live, text_of("[{'uid': 'a', 'ts': %s}]", now));
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        commands[i] = work_of(live, json("{'op': 'insert_one', 'doc': {%s'uid': 'a', 'ts': %s}}",
+                                         ids[i], now))
+                          .command_count;
+    }
+    assert_int_equal(commands[1], commands[0]);
+    assert_int_equal(commands[2], commands[0] + 3);
 }
 
 static void a_write_of_one_costs_the_same_on_a_hot_uid(void **state)
@@ -226,6 +248,7 @@ int main(void)
         ON_REPLICA_SET(a_find_over_periods_is_one_covered_command),
         ON_BOTH(such_a_find_sees_a_new_period_and_a_missing_field),
         ON_REPLICA_SET(an_insert_has_a_command_for_each_collection),
+        ON_REPLICA_SET(only_an_id_that_may_be_old_is_looked_up),
         ON_REPLICA_SET(a_write_of_one_costs_the_same_on_a_hot_uid),
         ON_REPLICA_SET(a_bulk_on_one_uid_is_a_few_commands),
         ON_BOTH(a_plain_split_has_one_command_for_each_call),

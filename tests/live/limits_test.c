@@ -1,8 +1,7 @@
 /* Retries, error labels and time limits, which must hold for a call as a whole although the library
  * sends several commands for it. */
+#include "base/clock.h"
 #include "support/live.h"
-
-#include <unistd.h>
 
 #define INDEXED_SPLIT "key = uid\nbuckets = 16\nindex = uid\n"
 #define DAILY_LOG_AND_QUERY "time_field = ts\nperiod = day\n" LOG_AND_QUERY
@@ -332,7 +331,7 @@ static void the_callers_own_time_does_not_count_against_a_cursor(void **state)
         live->things, blank(), json("{'maxTimeMS': 1000, 'batchSize': 2}"), NULL);
     int count = 0;
     for (const bson_t *doc; appshard_cursor_next(cursor, &doc); count++) {
-        usleep(200000);
+        clock_step_milliseconds(200);
     }
     appshard_cursor_destroy(cursor);
     assert_int_equal(count, 8);
@@ -361,7 +360,7 @@ static void outlast_limit_at_log_write(live_t *live, const char *name)
 {
     (void)live;
     if (strcmp(name, "findAndModify") == 0) {
-        usleep(1100000);
+        clock_step_milliseconds(1100);
     }
 }
 

@@ -13,6 +13,11 @@ static const bson_t *insert_step(int id, const char *time)
     return json("{'op': 'insert_one', 'doc': {'_id': %d, 'uid': 1, 'ts': %s}}", id, time);
 }
 
+static const bson_t *insert_without_id(const char *time)
+{
+    return json("{'op': 'insert_one', 'doc': {'uid': 'a', 'ts': %s}}", time);
+}
+
 static void insert_and_delete_far_off(live_t *live)
 {
     expect_done(step_through(live, insert_step(0, FAR_OFF)));
@@ -55,7 +60,7 @@ static void a_purge_makes_the_present_period_and_the_next(void **state)
     use_layout(live, BOTH_BY_DAY);
     const uint32_t commands = has_bulk_write(live) ? 6 : 7;
     commands_forget(live);
-    expect_done(step_through(live, insert_step(1, hours_ago(-24))));
+    expect_done(step_through(live, insert_without_id(hours_ago(-24))));
     assert_int_equal(bson_count_keys(live->commands), commands);
     assert_int_equal(count_sent(live, "findAndModify"), 1);
     assert_int_equal(count_sent(live, "create"), 0);
@@ -84,7 +89,7 @@ static void a_purge_keeps_the_digests_of_init(void **state)
     use_layout(live, SHIPPED);
     const uint32_t commands = has_bulk_write(live) ? 5 : 6;
     commands_forget(live);
-    expect_done(step_through(live, insert_step(1, hours_ago(0))));
+    expect_done(step_through(live, insert_without_id(hours_ago(0))));
     assert_int_equal(bson_count_keys(live->commands), commands);
 }
 

@@ -1,4 +1,5 @@
 /* Purging expired documents, in batches and by whole periods. */
+#include "base/clock.h"
 #include "support/live.h"
 
 #define RETAIN "time_field = ts\nretain = 2d\n"
@@ -174,5 +175,6 @@ int main(void)
         ON_STANDALONE(it_needs_retain_and_known_options),
         ON_STANDALONE(an_expired_document_without_a_place_goes_too),
     };
+    clock_skip_sleeps(true);
     return RUN_LIVE_TESTS(tests);
 }

@@ -1,4 +1,5 @@
 /* Resharding. The test's own router keeps the old layout throughout, as a running program would. */
+#include "base/clock.h"
 #include "support/migration.h"
 
 #define BY_XXH3 "[query things.by_uid]\nkey = uid\nhash = xxh3\nbuckets = 3\nfields = uid, v\n"
@@ -383,5 +384,6 @@ int main(void)
         ON_REPLICA_SET(an_id_that_is_repeated_after_the_audit_stops_the_switch),
         ON_REPLICA_SET(a_reshard_that_falls_behind_says_so),
     };
+    clock_skip_sleeps(true);
     return RUN_LIVE_TESTS(tests);
 }

@@ -1,4 +1,5 @@
 /* A collection that has documents from before its layout is used as it is. */
+#include "base/clock.h"
 #include "support/migration.h"
 
 static void count_warnings(mongoc_log_level_t level, const char *domain, const char *message,
@@ -108,5 +109,6 @@ int main(void)
         ON_BOTH(processes_agree_after_it_was_emptied),
         ON_BOTH(a_drop_makes_way_for_the_layout),
     };
+    clock_skip_sleeps(true);
     return RUN_LIVE_TESTS(tests);
 }

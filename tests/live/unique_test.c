@@ -1,4 +1,5 @@
 /* A query table enforces a unique index that the collections of a split log cannot. */
+#include "base/clock.h"
 #include "support/rival.h"
 
 #define BY_EMAIL "[query things.by_email]\nkey = email\nbuckets = 4\nfields = email, v\n"
@@ -68,6 +69,41 @@ static void a_partial_index_takes_only_its_own_documents(void **state)
     insert_all(live, "[{'_id': 1, 'uid': 'a', 'email': 'x', 'v': 1}, "
                      "{'_id': 2, 'uid': 'b', 'email': 'x', 'v': 0}]");
     expect_duplicate(live, "{'op': 'update_one', 'filter': {'_id': 2}, 'doc': {'$inc': {'v': 1}}}");
+}
+
+static void a_bulk_meets_the_index_at_each_statement(void **state)
+{
+    static const char *const EMAILS[][2] = {{"bob", "cy"}, {"bob", "ann"}, {"cy", "ann"}};
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT BY_EMAIL);
+    expect_done(expect_same(live, create_index(UNIQUE_EMAIL)));
+    for (size_t i = 0; i < 2 * COUNT_OF(EMAILS); i++) {
+        insert_all(live, ANN_AND_BOB);
+        const char *update = "'op': 'update_one', 'doc': {'$set': {'email'";
+        expect_same(live, json("{'op': 'bulk', 'opts': {'ordered': %s}, 'steps': [{%s: '%s'}}, "
+                               "'filter': {'_id': 1}}, {%s: '%s'}}, 'filter': {'_id': 2}}]}",
+                               i % 2 ? "true" : "false", update, EMAILS[i / 2][0], update,
+                               EMAILS[i / 2][1]));
+        expect_same(live, json("{'op': 'find', 'opts': {'sort': {'_id': 1}}}"));
+        expect_clean(live);
+        expect_same(live, json("{'op': 'delete_many'}"));
+    }
+}
+
+/* Whatever stands in for a missing row must not collide on the unique index. */
+static void documents_whose_rows_are_missing_can_be_deleted(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT "[query things.by_email]\nkey = email\nbuckets = 2\n"
+                                 "fields = email\n");
+    expect_done(expect_same(live, create_index(UNIQUE_EMAIL)));
+    insert_all(live, "[{'_id': 1, 'uid': 'a', 'email': 'b'}, {'_id': 2, 'uid': 'a', 'email': 'd'}, "
+                     "{'_id': 3, 'uid': 'a', 'email': 'f'}, {'_id': 4, 'uid': 'b'}]");
+    const bson_t *removed = step_around(
+        live, json("{'op': 'delete_one', 'on': 'things_by_email_000', 'filter': {'_id': 1}}"));
+    assert_int_equal(number_at(removed, "reply.deletedCount"), 1);
+    expect_done(expect_same(live, json("{'op': 'delete_many', 'filter': {'uid': 'a'}}")));
+    expect_clean(live);
 }
 
 static void the_section_that_a_refusal_shows_is_enough(void **state)
@@ -195,6 +231,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_REPLICA_SET(each_kind_of_write_gets_the_plain_collections_error),
         ON_REPLICA_SET(a_partial_index_takes_only_its_own_documents),
+        ON_REPLICA_SET(a_bulk_meets_the_index_at_each_statement),
+        ON_REPLICA_SET(documents_whose_rows_are_missing_can_be_deleted),
         ON_REPLICA_SET(the_section_that_a_refusal_shows_is_enough),
         ON_REPLICA_SET(the_index_raises_the_format_for_good),
         ON_REPLICA_SET(a_process_that_went_log_first_learns_of_the_index),
@@ -203,5 +241,6 @@ int main(void)
         ON_REPLICA_SET(an_adoption_carries_the_index),
         ON_STANDALONE(without_transactions_the_index_is_refused),
     };
+    clock_skip_sleeps(true);
     return RUN_LIVE_TESTS(tests);
 }

@@ -1,4 +1,5 @@
 /* The faults that verify finds, and what repair does about each. */
+#include "base/clock.h"
 #include "support/live.h"
 
 static void change_without_library(live_t *live, const char *op, const char *collection,
@@ -148,5 +149,6 @@ int main(void)
         ON_STANDALONE(a_period_that_the_record_lacks_is_found),
         ON_STANDALONE(a_change_during_a_move_is_kept),
     };
+    clock_skip_sleeps(true);
     return RUN_LIVE_TESTS(tests);
 }

@@ -1,4 +1,5 @@
 /* The view that shows a split log to clients without the library. */
+#include "base/clock.h"
 #include "support/migration.h"
 #include "support/rival.h"
 
@@ -296,5 +297,6 @@ int main(void)
         ON_STANDALONE(it_shows_no_part_of_a_log_that_is_being_dropped_or_renamed),
         ON_STANDALONE(a_drop_beside_a_first_write_leaves_the_collection_usable),
     };
+    clock_skip_sleeps(true);
     return RUN_LIVE_TESTS(tests);
 }

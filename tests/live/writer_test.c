@@ -2,6 +2,7 @@
 #include "support/live.h"
 
 #include <pthread.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 typedef struct {
@@ -300,9 +301,10 @@ static void threads_fill_the_same_batches(void **state)
     command_around(live, live->database, json("{'profile': 2}"));
     assert_true(appshard_writer_flush(writer, NULL, NULL));
     command_around(live, live->database, json("{'profile': 0}"));
-    const bson_t *inserts =
-        command_around(live, live->database,
-                       json("{'count': 'system.profile', 'query': {'command.insert': 'things'}}"));
+    const bson_t *inserts = command_around(
+        live, live->database,
+        json("{'count': 'system.profile', 'query': {'op': 'insert', 'ns': '%s.things'}}",
+             live->database));
     assert_int_equal(number_at(inserts, "n"), 1);
     expect_each_stored_once(live, &tally);
     appshard_writer_destroy(writer);
@@ -438,6 +440,42 @@ static void a_callback_that_adds_does_not_start_another(void **state)
     appshard_writer_destroy(retrier.writer);
 }
 
+static bool is_refused_in_child(appshard_writer_t *writer)
+{
+    bson_error_t added;
+    bson_error_t flushed;
+    /* A child that hangs is ended, which fails the test. */
+    alarm(20);
+    appshard_writer_poll(writer);
+    const bool has_failed = !appshard_writer_flush(writer, NULL, &flushed) &&
+                            !appshard_writer_add(writer, json("{'uid': 'child'}"), 0, &added);
+    appshard_writer_destroy(writer);
+    return has_failed && added.code == APPSHARD_ERROR_REFUSED && strstr(flushed.message, "fork()");
+}
+
+static void a_child_of_fork_cannot_use_the_parents_writer(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    mongoc_client_pool_t *pool = new_pool(live);
+    for (int round = 0; round < 2; round++) {
+        appshard_writer_t *writer = appshard_writer_new(live->things, round == 0 ? pool : NULL,
+                                                        json("{'maxAgeMS': 60000}"), NULL);
+        assert_true(appshard_writer_add(writer, json("{'uid': 'parent'}"), 0, NULL));
+        const pid_t child = fork();
+        if (child == 0) {
+            _exit(is_refused_in_child(writer) ? 0 : 1);
+        }
+        int status;
+        assert_int_equal(waitpid(child, &status, 0), child);
+        assert_int_equal(status, 0);
+        assert_int_equal(count_of(live, "things"), round);
+        appshard_writer_destroy(writer);
+        assert_int_equal(count_of(live, "things"), round + 1);
+    }
+    mongoc_client_pool_destroy(pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -454,6 +492,7 @@ int main(void)
         ON_BOTH(a_document_is_reported_only_once_its_row_is_stored),
         ON_STANDALONE(a_poll_sends_and_reports_an_old_batch),
         ON_STANDALONE(a_callback_that_adds_does_not_start_another),
+        ON_STANDALONE(a_child_of_fork_cannot_use_the_parents_writer),
     };
     return RUN_LIVE_TESTS(tests);
 }
