@@ -4,7 +4,7 @@
 
 #define KIND "lock"
 
-enum { TURNS_PER_LOCK = 4, LAPSE_MILLISECONDS = 5000 };
+enum { TURNS_PER_LOCK = 4, LAPSE_MILLISECONDS = 4000 };
 
 typedef struct {
     shared_int_t creators;

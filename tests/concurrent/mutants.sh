@@ -5,9 +5,9 @@
 
 # Each mutation ends with the server and the layout on which the code that it breaks matters.
 each_mutation() {
-    "$1" 'a guarded update has no guard' write/precondition.c \
+    "$1" 'a guarded update has no guard' write/guard.c \
         's/BCON_APPEND(filter, "[$]expr"[^;]*;//' "$TEST_REPLICA_SET" log
-    "$1" "a guarded update drops the caller's filter" write/precondition.c \
+    "$1" "a guarded update drops the caller's filter" write/guard.c \
         's/if (filter_is_random(op->filter))/if (true)/' "$TEST_STANDALONE" log
     "$1" 'an upsert does not lock its filter' plan/write_plan.c \
         's/locks_filter = /locks_filter = false \&\& /' "$TEST_REPLICA_SET" split
@@ -15,10 +15,12 @@ each_mutation() {
         's/!layout->inserts_log_first/false/' "$TEST_REPLICA_SET" log
     "$1" 'no intent is recovered' write/recovery.c \
         's/!may_have_intents(call)/true/' "$TEST_STANDALONE" log
-    "$1" 'the log is not read again after the rows' write/query_rows.c \
+    "$1" 'the log is not read again after the rows' write/rows.c \
         's/sync->has_switched = false;/return;/' "$TEST_STANDALONE" log
-    "$1" 'a write by id misses a document that is being moved' plan/write_plan.c \
-        's/search_may_miss_a_move(&planner, in_one_partition)/false/' "$TEST_REPLICA_SET" split
+    "$1" 'a write of one misses a document that is being moved' plan/write_plan.c \
+        's/search_may_miss_a_move(&planner, &plan, in_one_partition)/false/' "$TEST_REPLICA_SET" split
+    "$1" 'a write of many goes to each collection in turn' plan/write_plan.c \
+        's/is_resharding || starts_transactions(planner))) {/is_resharding)) {/' "$TEST_REPLICA_SET" split
 }
 
 # notices URI LAYOUT: a race needs luck, so it tries several seeds. A history that merely proved too

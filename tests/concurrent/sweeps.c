@@ -14,10 +14,12 @@ typedef struct {
 } group_t;
 
 /* A group has two uids. Where rows may lag behind the log, a key is promised to find a document
- * only once its mover has returned, so there the documents keep theirs. */
+ * only once its mover has returned. A plain collection's scan of its index on the uid may meet a
+ * document twice if that changes. So in both the documents keep theirs. */
 static const char *any_uid(caller_t *caller, int64_t number)
 {
-    const int64_t uids = caller->history->target->goes_log_first ? 1 : 2;
+    const target_t *target = caller->history->target;
+    const int64_t uids = target->goes_log_first || !target->config || target->is_adopted ? 1 : 2;
     return name_of(KIND "-uid", 2 * number + choose(caller, uids));
 }
 
