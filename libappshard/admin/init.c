@@ -7,6 +7,7 @@
 #include "catalog/open_files.h"
 #include "catalog/record_update.h"
 #include "catalog/view.h"
+#include "ddl/physical.h"
 
 /* The record tells every writer whether to keep a view, whatever its own shard.ini says. */
 static status_t apply_view_setting(call_t *call)
@@ -31,6 +32,7 @@ static status_t init_job(const job_t *job)
     TRY(catalog_refresh(call));
     TRY(catalog_check_adopted(call, "init"));
     TRY(catalog_register(call));
+    ddl_clear_the_way(call);
     TRY(apply_view_setting(call));
     TRY(open_files_check_layout(call, catalog_layout(call)));
     const bool on_cluster = catalog_deployment(call) == DEPLOYMENT_CLUSTER;

@@ -4,6 +4,7 @@
 #include "admin/purge_batches.h"
 #include "base/clock.h"
 #include "catalog/record_update.h"
+#include "ddl/physical.h"
 #include "write/rows.h"
 #include "write/send.h"
 
@@ -15,6 +16,9 @@ static status_t drop_expired_collections(purge_t *purge, const table_t *table)
     purge->collections += count;
     if (purge->job->is_dry_run) {
         return STATUS_OK;
+    }
+    if (count > 0) {
+        ddl_clear_the_way(purge->call);
     }
     VEC_EACH (i, affected.names) {
         TRY(job_progress(purge->job, "dropping collections", (int64_t)i, count));

@@ -79,7 +79,6 @@ typedef struct {
 
 /* A set of a layout's tables, with one bit for each position. */
 typedef uint32_t table_set_t;
-#define ALL_TABLES UINT32_MAX
 
 /* What a statement may do to a document that it matches. */
 typedef struct {

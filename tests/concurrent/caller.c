@@ -53,7 +53,8 @@ void wait_for_racing_writes(const caller_t *caller)
     const history_t *history = caller->history;
     for (size_t i = 0; i < WORKERS; i++) {
         const int64_t edges = history->workers[i].write_edges;
-        while (edges % 2 == 1 && edges == history->workers[i].write_edges) {
+        while (edges % 2 == 1 && edges == history->workers[i].write_edges &&
+               !history->has_violation) {
             sleep_milliseconds(1);
         }
     }

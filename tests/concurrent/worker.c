@@ -158,7 +158,10 @@ bool worker_disarm_signal(worker_t *worker)
     if (atomic_exchange(&worker->signal_countdown, 0) != 0) {
         return false;
     }
-    waitpid(worker->pid, NULL, WUNTRACED);
+    /* A worker that has ended in another way must stay there for workers_stop() to find. */
+    siginfo_t ending;
+    const int flags = worker->signal == SIGKILL ? WEXITED : WSTOPPED | WEXITED | WNOWAIT;
+    waitid(P_PID, (id_t)worker->pid, &ending, flags);
     return true;
 }
 
