@@ -64,15 +64,17 @@ status_t copies_read(call_t *call, const table_t *log, const tables_t *copies,
                      const dirty_docs_t *dirty)
 {
     id_lookups_t lookups = {0};
+    bool are_in_place = call_in_transaction(call);
     VEC_EACH (i, *dirty) {
         const id_lookup_t lookup = {dirty->items[i].id, dirty->items[i].log_collection, NULL};
         if (!dirty->items[i].is_read) {
+            are_in_place = are_in_place && lookup.collection;
             VEC_PUSH(&call->arena, lookups, lookup);
         }
     }
     const lookup_query_t query = {.table = log,
                                   .projection = copies_projection(&call->arena, log, copies)};
-    TRY((call_in_transaction(call) ? lookup_in_place : lookup_anywhere)(call, &query, &lookups));
+    TRY((are_in_place ? lookup_in_place : lookup_anywhere)(call, &query, &lookups));
     const id_lookup_t *found = lookups.items;
     VEC_EACH (i, *dirty) {
         dirty_doc_t *doc = &dirty->items[i];

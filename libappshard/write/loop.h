@@ -1,4 +1,5 @@
-/* The one retry loop of a write. Each kind of write has this shape:
+/* The one loop that runs a write again. A command that is safe to repeat, such as a commit, is
+ * repeated where it is sent. Each kind of write has this shape:
  *
  *     write_loop_t loop = {0};
  *     while (work is left) {

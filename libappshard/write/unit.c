@@ -235,8 +235,10 @@ static status_t run_in_session(call_t *call, const write_loop_t *loop, unit_t *u
                       status_has_code(status, SERVER_TRANSACTION_TOO_LARGE_FOR_CACHE) ||
                       status_has_code(status, SERVER_TEMPORARILY_UNAVAILABLE);
     unit->is_in_doubt = status && !unit->is_undone;
-    /* After a broken connection the driver commits again by itself, and only that answer shows. */
-    if (status_has_code(status, SERVER_NO_SUCH_TRANSACTION)) {
+    /* After a broken connection the driver commits again by itself, and only that answer shows. A
+     * commit that may have applied must not pass for a rejection, which a switch would restart. */
+    if (status_has_code(status, SERVER_NO_SUCH_TRANSACTION) ||
+        (status_may_retry_commit(status) && status_is_rejection(status))) {
         return status_with_kind(call, status, FAILURE_OUTCOME_UNKNOWN);
     }
     return status;

@@ -5,6 +5,9 @@
  *     in a transaction:  begin, FIND, WRITE, moves, rows, check the layout, commit
  *     without one:       FIND, enter the gate, intent, WRITE, moves, leave the gate, rows
  *
+ * An insert that goes log first may still want a transaction around the log alone. It then takes
+ * the first form with an intent, and its rows follow the commit.
+ *
  * A kind of write supplies FIND and WRITE, and runs its units in the loop of loop.h. insert.c and
  * change.c are the two kinds that callers have, and the purge is an example of a job's. */
 #ifndef APPSHARD_WRITE_UNIT_H
