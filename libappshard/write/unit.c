@@ -7,6 +7,7 @@
 #include "catalog/gate.h"
 #include "catalog/late_write.h"
 #include "catalog/provision.h"
+#include "catalog/restart.h"
 #include "read/collect.h"
 #include "server/time_limit.h"
 #include "server/transaction.h"
@@ -101,14 +102,16 @@ static status_t check_collections_were_there(call_t *call, const unit_t *unit)
 static status_t finish_without_transaction(call_t *call, unit_t *unit, gate_pass_t *pass,
                                            status_t status)
 {
-    if (!status_is(status, FAILURE_UNREACHABLE)) {
-        const status_t moved = move(call, unit);
-        status = status ? status : moved;
-    }
+    const catalog_t *planned = call->catalog;
+    const status_t moved = status_is(status, FAILURE_UNREACHABLE) ? STATUS_OK : move(call, unit);
     status = gate_leave(call, pass, status);
     if (!status || status_is(status, FAILURE_COLLECTION_LOST)) {
         const status_t checked = check_collections_were_there(call, unit);
         status = checked ? checked : status;
+    }
+    /* A reshard copies each document to its right collection, so a switch ends the move. */
+    if (moved && !status) {
+        status = restart_after(call, &(retry_t){0}, moved, planned);
     }
     const status_t synced = sync_rows_after_log(call, unit, status);
     return status ? status : synced;

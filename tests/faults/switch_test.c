@@ -1,4 +1,5 @@
 /* A reshard switches in the midst of a call, just before one of its commands. */
+#include "base/clock.h"
 #include "support/live.h"
 
 static const char *const LAYOUTS[] = {PLAIN_SPLIT, "key = uid\nbuckets = 2\n"};
@@ -146,13 +147,10 @@ static void an_update_of_many_that_may_have_begun_is_not_repeated(void **state)
     before_nth_command("update", 1, switch_and_fail_next_update);
     expect_refusal(step_through(live, update), APPSHARD_ERROR_LAYOUT, "may have changed only some");
     expect_same(live, json("{'op': 'find'}"));
-    if (is_standalone(live)) {
-        start_unfinished_reshard(live);
-        before_nth_command("update", 1, switch_and_fail_next_update);
-        expect_refusal(step_through(live, update), APPSHARD_ERROR_LAYOUT,
-                       "may have changed only some");
-        expect_same(live, json("{'op': 'find'}"));
-    }
+    start_unfinished_reshard(live);
+    before_nth_command("update", 1, switch_and_fail_next_update);
+    expect_refusal(step_through(live, update), APPSHARD_ERROR_LAYOUT, "may have changed only some");
+    expect_same(live, json("{'op': 'find'}"));
     before_nth_command("update", 2, switch_now);
     expect_refusal(step_through(live, update), APPSHARD_ERROR_LAYOUT, "may have changed only some");
     assert_int_equal(
@@ -160,6 +158,18 @@ static void an_update_of_many_that_may_have_begun_is_not_repeated(void **state)
                                           "{'$expr': {'$gt': ['$v', {'$add': ['$_id', 1]}]}}}")),
                   "count"),
         0);
+}
+
+/* The switch comes between the search and the first change, where the transaction holds no lock. */
+static void an_update_of_many_in_transactions_crosses_a_switch(void **state)
+{
+    live_t *live = set_up(state);
+    before_nth_command("update", 1, switch_and_fail_next_update);
+    const bson_t *update = json("{'op': 'update_many', 'doc': {'$inc': {'v': 1}}}");
+    assert_int_equal(number_at(step_through(live, update), "reply.modifiedCount"), 4);
+    assert_int_equal(hook.switches, 1);
+    expect_done(step_on_oracle(live, update));
+    expect_same(live, json("{'op': 'find'}"));
 }
 
 static void an_update_of_many_keeps_its_own_error_across_a_switch(void **state)
@@ -176,26 +186,34 @@ static void an_update_of_many_keeps_its_own_error_across_a_switch(void **state)
     assert_int_equal(hook.switches, 1);
 }
 
-/* Recreates the instant in a switch when a collection is renamed and its fence is not yet there. */
+/* This fails if the upsert has made a new collection under the name. */
+static void rename_bucket_back(live_t *live)
+{
+    command_on_other_client("admin", json("{'renameCollection': '%s.away', 'to': '%s.things_002'}",
+                                          live->database, live->database));
+}
+
+/* Recreates the instant in a switch when a collection is renamed and its fence is not yet there.
+ * It lasts for one command. */
 static void rename_bucket_away(live_t *live)
 {
     command_on_other_client("admin", json("{'renameCollection': '%s.things_002', 'to': '%s.away'}",
                                           live->database, live->database));
+    before_nth_command(NULL, 1, rename_bucket_back);
 }
 
 static void an_upsert_does_not_take_a_renamed_collection_for_an_empty_one(void **state)
 {
     live_t *live = set_up(state);
     start_unfinished_reshard(live);
-    expect_same(live, json("{'op': 'update_one', 'filter': {'_id': 1, 'uid': 'u1', 'v': 50}, "
-                           "'doc': {'$set': {'w': 1}}, 'opts': {'upsert': true}}"));
-    /* The library first tries the update without its upsert, so the upsert is the second. */
-    before_nth_command("update", 2, rename_bucket_away);
-    assert_false(
-        number_at(step_through(live, json("{'op': 'update_one', 'filter': {'uid': 'u1', 'v': 50}, "
-                                          "'doc': {'$set': {'w': 1}}, 'opts': {'upsert': true}}")),
-                  "ok"));
-    assert_null(strstr(collection_names(live), "things_002"));
+    const bson_t *upsert = json("{'op': 'update_one', 'filter': {'uid': 'u1', 'v': 50}, "
+                                "'doc': {'$set': {'w': 1}}, 'opts': {'upsert': true}}");
+    /* The library first tries the update without its upsert, and then claims the filter. */
+    before_nth_command("update", 3, rename_bucket_away);
+    expect_done(step_through(live, upsert));
+    assert_ptr_equal(hook.act, rename_bucket_back);
+    expect_done(step_on_oracle(live, upsert));
+    expect_same(live, json("{'op': 'count_documents', 'filter': {'uid': 'u1'}}"));
 }
 
 static void a_merge_gets_one_try(void **state)
@@ -214,11 +232,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_REPLICA_SET(an_index_command_answers_as_if_it_had_run_once),
         ON_STANDALONE(a_write_is_applied_once_wherever_the_switch_falls),
-        ON_BOTH(an_update_of_many_that_may_have_begun_is_not_repeated),
+        ON_STANDALONE(an_update_of_many_that_may_have_begun_is_not_repeated),
+        ON_REPLICA_SET(an_update_of_many_in_transactions_crosses_a_switch),
         ON_STANDALONE(an_upsert_does_not_take_a_renamed_collection_for_an_empty_one),
         ON_STANDALONE(an_update_of_many_keeps_its_own_error_across_a_switch),
         ON_REPLICA_SET(a_merge_gets_one_try),
     };
+    clock_skip_sleeps(true);
     live_begin();
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     mongoc_client_destroy(hook.other);
