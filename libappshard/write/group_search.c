@@ -124,10 +124,9 @@ static bool all_are_found_by_row(const finder_t *finder, const table_t *table)
     return true;
 }
 
-static status_t read_candidates(call_t *call, finder_t *finder)
+static status_t read_candidates(call_t *call, finder_t *finder, const bson_t *command_opts)
 {
     arena_t *arena = &call->arena;
-    const bson_t *command_opts = finder->members.items[0].modification->command_opts;
     const operation_t op = {.kind = OP_AGGREGATE,
                             .body = pipeline_for(call, finder),
                             .opts = doc_only(arena, command_opts, NAMES("comment", "maxTimeMS"))};
@@ -319,7 +318,7 @@ status_t group_search(call_t *call, const modification_t *statements, size_t cou
                        .missed_filters = missed_filters,
                        .guard = guard_expression(call, statements[0].op, true)};
     add_members(call, &finder, statements, count);
-    TRY(read_candidates(call, &finder));
+    TRY(read_candidates(call, &finder, statements[0].command_opts));
     change_t change;
     while (finder.facets && changes->list.count < count &&
            choose(call, &finder, &finder.members.items[changes->list.count], &change)) {

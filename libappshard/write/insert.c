@@ -263,8 +263,12 @@ static void make_send(call_t *call, batch_t *batch)
                      .ordered =
                          request->ordered && (batch->keeps_order || batch->log_destinations == 1 ||
                                               call_in_transaction(call))};
-    for (size_t d = 0; !batch->keeps_order && d < batch->log_destinations; d++) {
-        VEC_PUSH(&call->arena, send->destinations, batch->destinations.items[d]);
+    /* The documents know their collections by position, which spares a search for each. */
+    const size_t count = batch->keeps_order ? 0 : batch->log_destinations;
+    send->destinations =
+        (destinations_t){arena_alloc(&call->arena, count * sizeof(destination_t)), count, count};
+    VEC_EACH (d, send->destinations) {
+        send->destinations.items[d] = batch->destinations.items[d];
         memset(&send->destinations.items[d].doc_indexes, 0,
                sizeof send->destinations.items[d].doc_indexes);
     }

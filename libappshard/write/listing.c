@@ -17,6 +17,7 @@ typedef struct {
     const modification_t *modification;
     listing_t *listing;
     const bson_t *slice; /* The condition on the ids, or NULL for the whole search. */
+    bson_iter_t *taken;  /* It stands behind the listed matches that the unit has taken. */
 } step_t;
 
 /* The matches that one unit takes. */
@@ -181,8 +182,7 @@ static status_t find_listed(call_t *call, changes_t *changes)
     const step_t *step = changes->context;
     listing_t *listing = step->listing;
     share_t share = {0};
-    listing->taken = listing->next;
-    for (bson_iter_t ahead = listing->next; bson_iter_next(&ahead); listing->taken = ahead) {
+    for (bson_iter_t ahead = listing->next; bson_iter_next(&ahead); *step->taken = ahead) {
         const bson_t *listed = iter_doc(&call->arena, &ahead);
         const id_lookup_t match = {doc_value(listed, "_id"), doc_string(listed, SOURCE_FIELD),
                                    NULL};
@@ -213,10 +213,11 @@ status_t listing_change_next(call_t *call, const write_loop_t *loop,
         *is_done = !entry;
         return STATUS_OK;
     }
-    step_t step = {.modification = modification, .listing = listing};
+    bson_iter_t taken = listing->next;
+    step_t step = {.modification = modification, .listing = listing, .taken = &taken};
     changes->find = find_listed;
     TRY(run_unit(call, loop, &step, changes));
-    listing->next = listing->taken;
+    listing->next = taken;
     retry_note_progress(call);
     return STATUS_OK;
 }

@@ -15,7 +15,8 @@
 #include "write/change.h"
 
 typedef struct {
-    size_t limit; /* That of the units which change the matches. */
+    bson_iter_t next; /* It stands before the matches of the spool's entry that are not done. */
+    size_t limit;     /* That of the units which change the matches. */
 
     /* The arena owns the spool and the end of the last slice. */
     arena_t arena;
@@ -23,9 +24,6 @@ typedef struct {
     size_t slice_documents; /* It is 0 while the search is in one piece. */
     bson_value_t slice_end;
     bool is_complete; /* The search has run to its end. */
-
-    bson_iter_t next;  /* It stands before the matches of the spool's entry that are not done. */
-    bson_iter_t taken; /* It stands behind those that the running unit has taken. */
 } listing_t;
 
 /* Runs the search, or its next slice, in a unit. If that is the whole search and the unit can take

@@ -186,7 +186,7 @@ static bool filter_is_duplicate_key(call_t *call, const operation_t *op, status_
 /* Another writer may insert the document between the search and the upsert. */
 static bool may_have_lost_upsert(call_t *call, const step_t *step, status_t failure)
 {
-    if (!status_has_code(failure, SERVER_DUPLICATE_KEY) || call->in_callers_transaction) {
+    if (!failure || failure->server_code != SERVER_DUPLICATE_KEY || call->in_callers_transaction) {
         return false;
     }
     const bool is_match = filter_is_duplicate_key(call, step->modification->op, failure);

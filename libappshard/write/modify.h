@@ -13,10 +13,10 @@ typedef enum {
 
 /* How far one statement has come. It lasts across a switch, and holds nothing of a plan. */
 typedef struct {
+    listing_t listing;
     modify_phase_t phase;
     bool was_overtaken;  /* A guard has failed, perhaps because a row is behind the log. */
     uint32_t duplicates; /* How often its upsert has met a duplicate key. */
-    listing_t listing;
 
     int64_t matched; /* For a delete, these were removed. */
     int64_t modified;

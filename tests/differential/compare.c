@@ -294,6 +294,24 @@ static void run_step(comparison_t *comparison, step_outcome_t *outcome)
     comparison->calls += inner_results ? bson_count_keys(inner_results) : 1;
 }
 
+/* A find that an index answers alone sees a missing field as null. So the plain collection has a
+ * second answer, which it gives when it reads the documents. */
+static bool agrees_without_index(const comparison_t *comparison, const step_outcome_t *outcome)
+{
+    const bson_t *step = outcome->step;
+    if (!op_is_one_of(step, " find ") || !has(step, "opts.projection") || has(step, "opts.hint")) {
+        return false;
+    }
+    bson_t *opts = json("{'hint': {'$natural': 1}}");
+    bson_concat(opts, part(step, "opts"));
+    bson_t *hinted = blank();
+    bson_copy_to_excluding_noinit(step, hinted, "opts", NULL);
+    BSON_APPEND_DOCUMENT(hinted, "opts", opts);
+    step_outcome_t tried = *outcome;
+    tried.plain_result = comparison->plain.run(&comparison->plain, hinted);
+    return number_at(tried.plain_result, "ok") && sides_agree(&tried);
+}
+
 static const char *compare_read(comparison_t *comparison, const bson_t *step)
 {
     step_outcome_t outcome = {.step = step};
@@ -302,7 +320,11 @@ static const char *compare_read(comparison_t *comparison, const bson_t *step)
         return NULL;
     }
     comparison->known_differences++;
-    return differs_only_in_field_order(comparison, &outcome) ? NULL : describe_answers(&outcome);
+    if (differs_only_in_field_order(comparison, &outcome) ||
+        agrees_without_index(comparison, &outcome)) {
+        return NULL;
+    }
+    return describe_answers(&outcome);
 }
 
 /* Generated ObjectIds differ between the sides, and would sort later results differently. */
