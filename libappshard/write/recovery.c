@@ -6,7 +6,7 @@
 #include "catalog/gate.h"
 #include "layout/order.h"
 #include "server/commands.h"
-#include "write/rows.h"
+#include "write/unit.h"
 
 enum {
     /* A dead writer's work waits for at most this interval and the minimum age together. */
@@ -138,8 +138,35 @@ static void sort_and_drop_repeats(dirty_docs_t *docs)
     docs->count = kept;
 }
 
-/* Lists a document once for each row that is wrong or missing. Most listed documents have none,
- * because their writers have finished. */
+static status_t mark_faults(call_t *call, const dirty_docs_t *docs, bool *is_faulty)
+{
+    const layout_t *layout = catalog_layout(call);
+    for (size_t t = 1; t < layout->tables.count; t++) {
+        copy_verdict_t *verdicts;
+        TRY(copies_compare(call, &layout->tables.items[t], docs, &verdicts));
+        VEC_EACH (i, *docs) {
+            is_faulty[i] |= verdicts[i].fault != COPY_RIGHT;
+        }
+    }
+    return STATUS_OK;
+}
+
+static dirty_docs_t faulty_among(arena_t *arena, const dirty_docs_t *docs, const bool *is_faulty)
+{
+    dirty_docs_t faulty = {0};
+    VEC_EACH (i, *docs) {
+        dirty_doc_t doc = docs->items[i];
+        doc.before = doc.image;
+        doc.is_read = false;
+        if (is_faulty[i]) {
+            VEC_PUSH(arena, faulty, doc);
+        }
+    }
+    return faulty;
+}
+
+/* Lists the documents that have a wrong row, or lack one. Few do, because most writers have
+ * finished. */
 static status_t find_stale(call_t *call, work_t *work, dirty_docs_t *stale)
 {
     sort_and_drop_repeats(&work->docs);
@@ -154,19 +181,43 @@ static status_t find_stale(call_t *call, work_t *work, dirty_docs_t *stale)
             VEC_PUSH(&call->arena, all, stray);
         }
     }
-    const layout_t *layout = catalog_layout(call);
-    for (size_t t = 1; t < layout->tables.count; t++) {
-        copy_verdict_t *verdicts;
-        TRY(copies_compare(call, &layout->tables.items[t], &all, &verdicts));
-        VEC_EACH (i, all) {
-            dirty_doc_t doc = all.items[i];
-            doc.before = doc.image;
-            doc.is_read = false;
-            if (verdicts[i].fault != COPY_RIGHT) {
-                VEC_PUSH(&call->arena, *stale, doc);
-            }
-        }
+    bool *is_faulty = arena_alloc(&call->arena, all.count * sizeof(bool));
+    TRY(mark_faults(call, &all, is_faulty));
+    *stale = faulty_among(&call->arena, &all, is_faulty);
+    return STATUS_OK;
+}
+
+typedef struct {
+    const dirty_docs_t *suspects;
+    bool *is_faulty;
+} second_look_t;
+
+static status_t look_in_snapshot(call_t *call, unit_t *unit)
+{
+    const second_look_t *look = unit->context;
+    dirty_docs_t docs = {0};
+    VEC_EACH (i, *look->suspects) {
+        const dirty_doc_t *suspect = &look->suspects->items[i];
+        VEC_PUSH(&call->arena, docs, ((dirty_doc_t){.id = suspect->id, .stray = suspect->stray}));
     }
+    unit->has_only_read = true;
+    TRY(rows_read(call, &docs));
+    return mark_faults(call, &docs, look->is_faulty);
+}
+
+/* A transaction that commits between two reads makes a right row look wrong. Syncing that row could
+ * set it back for a moment, in which a write by key would miss its document. */
+static status_t keep_certain_faults(call_t *call, dirty_docs_t *stale)
+{
+    if (stale->count == 0 || !catalog_uses_transactions(call)) {
+        return STATUS_OK;
+    }
+    second_look_t look = {stale, arena_alloc(&call->arena, stale->count * sizeof(bool))};
+    TRY(unit_run_for_job(call, &(unit_t){.find = look_in_snapshot,
+                                         .context = &look,
+                                         .wants_transaction = true,
+                                         .searches = true}));
+    *stale = faulty_among(&call->arena, stale, look.is_faulty);
     return STATUS_OK;
 }
 
@@ -181,6 +232,7 @@ static status_t finish_work(call_t *call, work_t *work, void *context)
     }
     due_rows_t rows = {.intents = work->removable};
     TRY(find_stale(call, work, &rows.dirty));
+    TRY(keep_certain_faults(call, &rows.dirty));
     return rows_sync(call, &rows);
 }
 

@@ -188,6 +188,34 @@ static void a_search_that_outlasts_its_transaction_goes_on_in_slices(void **stat
     expect_clean(live);
 }
 
+static void move_before_rows_are_read(live_t *live, const char *name)
+{
+    const bson_t *command = item(live->commands, bson_count_keys(live->commands) - 1);
+    if (strcmp(name, "find") == 0 && strstr(string_at(command, "find"), "by_uid")) {
+        live->before_command = NULL;
+        move_documents();
+    }
+}
+
+/* If recovery wrote such a row from an older read, a write by key could miss its document. */
+static void recovery_leaves_the_row_of_a_moving_document_alone(void **state)
+{
+    live_t *live = *state;
+    const char *layout = "atomic_inserts = no\n" BY_DAY LOG_AND_QUERY;
+    use_layout(live, layout);
+    mover.side = rival_open(live, layout);
+    expect_done(rival_step(&mover.side, json("{'op': 'delete_many'}")));
+    fill(live, "{'uid': 'a', 'ts': " DAY(1) "}", "{'uid': 'a', 'ts': " DAY(2) "}");
+    use_layout(live, layout);
+    commands_forget(live);
+    live->before_command = move_before_rows_are_read;
+    expect_done(step_through(live, json("{'op': 'delete_one', 'filter': {'_id': 'none'}}")));
+    assert_true(mover.has_moved);
+    assert_null(strstr(commands_sent(live), "update things_by_uid"));
+    rival_close(&mover.side);
+    expect_clean(live);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -196,6 +224,7 @@ int main(void)
         ON_REPLICA_SET(beside_moves_of_rows),
         ON_REPLICA_SET(a_listed_document_is_followed_to_a_new_period),
         ON_REPLICA_SET(a_search_that_outlasts_its_transaction_goes_on_in_slices),
+        ON_REPLICA_SET(recovery_leaves_the_row_of_a_moving_document_alone),
     };
     return RUN_LIVE_TESTS(tests);
 }
