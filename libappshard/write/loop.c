@@ -66,10 +66,11 @@ static status_t prepare_retry(call_t *call, write_loop_t *loop, status_t failure
         loop->planned = NULL;
     }
     if (!status_is(status, FAILURE_COLLECTION_LOST) ||
-        !status_has_code(status, SERVER_COLLECTION_UUID_MISMATCH) || call->in_callers_transaction) {
+        status_has_code(status, SERVER_COMMAND_NOT_SUPPORTED_ON_VIEW) ||
+        call->in_callers_transaction) {
         return status;
     }
-    /* A collection was dropped. With nothing remembered, the next step makes it again. */
+    /* A collection is not there. With nothing remembered, the next step makes it again. */
     catalog_invalidate(call->target.state);
     return allow(call, loop, RETRY_COLLECTION_LOST,
                  status_refusal(call, APPSHARD_ERROR_LAYOUT,

@@ -185,6 +185,10 @@ status_t search_validate_statement(call_t *call, const modification_t *modificat
 
 status_t search_blame_statement(call_t *call, const modification_t *modification, status_t status)
 {
+    /* mongos may say so while another writer is making the database. */
+    if (status_has_code(status, SERVER_NAMESPACE_NOT_FOUND)) {
+        return status_with_kind(call, status, FAILURE_COLLECTION_LOST);
+    }
     if (!would_be_write_error(status)) {
         return status;
     }

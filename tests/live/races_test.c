@@ -185,6 +185,18 @@ static void a_write_by_id_reports_the_failure_of_its_search(void **state)
     expect_same(live, json("{'op': 'find', 'opts': {'sort': {'_id': 1}}}"));
 }
 
+/* mongos answers so while another writer's first write is making the database. */
+static void a_search_that_finds_no_database_is_repeated(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 4);
+    fail_next_commands(live, "aggregate", 1, 26);
+    const bson_t *result = step_through(
+        live, json("{'op': 'update_one', 'filter': {'_id': 1}, 'doc': {'$inc': {'v': 1}}}"));
+    assert_int_equal(number_at(expect_done(result), "reply.modifiedCount"), 1);
+}
+
 static void change_the_fraction_before_the_delete(live_t *live, const char *command)
 {
     if (strcmp(command, "delete") == 0) {
@@ -217,6 +229,7 @@ int main(void)
         ON_BOTH(a_hot_document_gets_every_increment),
         ON_REPLICA_SET(a_held_document_causes_no_storm_of_retries),
         ON_REPLICA_SET(a_write_by_id_never_misses_a_moving_document),
+        ON_REPLICA_SET(a_search_that_finds_no_database_is_repeated),
         ON_REPLICA_SET(a_write_by_id_reports_the_failure_of_its_search),
         ON_BOTH(a_delete_notices_that_only_a_fraction_has_changed),
     };
