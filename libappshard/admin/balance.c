@@ -81,7 +81,7 @@ static status_t move_to_shard(call_t *call, const char *name, const char *shard)
         }
         const status_t status = move_chunk(call, name, position.misplaced_chunk, shard);
         const bool may_pass =
-            status_is_from_server(status) && !status_has_code(status, SERVER_UNAUTHORIZED);
+            status_is_from_server(status) && !status_is(status, FAILURE_UNAUTHORIZED);
         if (!status) {
             deadline = clock_after_seconds(MOVE_TIMEOUT_SECONDS);
         } else if (may_pass && !clock_passed(deadline)) {

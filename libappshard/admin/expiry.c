@@ -10,10 +10,8 @@
 status_t expiry_choose_cutoff(purge_t *purge)
 {
     arena_t *arena = &purge->call->arena;
-    const bson_t *hello;
-    TRY(run_internal_read(purge->call, "admin", DOC(arena, "hello", BCON_INT32(1)), &hello));
-    purge->now =
-        BSON_MIN(clock_wall_milliseconds(), doc_value(hello, "localTime").value.v_datetime);
+    TRY(server_now(purge->call, &purge->now));
+    purge->now = BSON_MIN(clock_wall_milliseconds(), purge->now);
     purge->cutoff = purge->now - purge->layout->retain_seconds * 1000;
     const period_unit_t unit = layout_longest_period(purge->layout);
     if (unit != PERIOD_NONE) {

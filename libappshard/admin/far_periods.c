@@ -120,11 +120,11 @@ static status_t remove_empty_after(purge_t *purge, period_unit_t unit, int32_t l
     return STATUS_OK;
 }
 
-status_t far_periods_remove_empty(purge_t *purge, ahead_t ahead)
+status_t far_periods_remove_empty(purge_t *purge, coming_t ahead)
 {
     int64_t removed = 0;
     for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_DAY; unit++) {
-        const int32_t last_kept = period_of(unit, purge->now) + ahead.periods[unit];
+        const int32_t last_kept = period_of(unit, purge->now) + ahead.periods[unit] - 1;
         TRY(remove_empty_after(purge, unit, last_kept, &removed));
     }
     doc_append_count(purge->job->report, "empty_periods", removed);

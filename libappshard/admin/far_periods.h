@@ -4,11 +4,11 @@
 #define APPSHARD_ADMIN_FAR_PERIODS_H
 
 #include "admin/expiry.h"
-#include "admin/make_tables.h"
+#include "ddl/make_tables.h"
 
 /* Removes each recorded period that lies beyond those ahead and has no document, as a stray date
  * leaves one. It reports their count as `empty_periods`. A dry run only counts. */
-MUST_CHECK status_t far_periods_remove_empty(purge_t *purge, ahead_t ahead);
+MUST_CHECK status_t far_periods_remove_empty(purge_t *purge, coming_t ahead);
 
 /* Records each period that has documents. One can be missing if the function above was interrupted,
  * or if a write was held up for as long as that took. */

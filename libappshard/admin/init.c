@@ -2,12 +2,12 @@
  * On a cluster it also assigns them to shards. */
 #include "admin/balance.h"
 #include "admin/job.h"
-#include "admin/make_tables.h"
 #include "catalog/cluster_placement.h"
 #include "catalog/open_files.h"
 #include "catalog/record_update.h"
 #include "catalog/view.h"
 #include "ddl/physical.h"
+#include "layout/codec.h"
 
 /* The record tells every writer whether to keep a view, whatever its own shard.ini says. */
 static status_t apply_view_setting(call_t *call)
@@ -19,11 +19,39 @@ static status_t apply_view_setting(call_t *call)
     if (wants_view) {
         return record_set_view(call, true);
     }
+    layout_t without_view = *catalog_layout(call);
+    without_view.wants_view = false;
+    TRY(preflight_check_views(call, &without_view, NULL));
     /* The view goes first, since nobody would keep it complete afterwards. A writer may make it
      * again before the record has changed. */
     TRY(view_remove(call));
     TRY(record_set_view(call, false));
     return view_remove(call);
+}
+
+/* From here on every process gives the collections this file's indexes, whatever its own says. */
+static status_t apply_index_settings(call_t *call)
+{
+    arena_t *arena = &call->arena;
+    const layout_t *configured = call->target.state->configured;
+    retry_t retry = {0};
+    for (;;) {
+        const bson_t *wanted = own_indexes_encode(arena, configured);
+        const bson_t *recorded = catalog_record(call)->own_indexes;
+        /* A file from before or after a reshard describes other tables. */
+        if ((recorded && bson_equal(recorded, wanted)) ||
+            layout_difference(arena, catalog_layout(call), configured)) {
+            return STATUS_OK;
+        }
+        schema_t schema;
+        status_t status = ddl_present_schema(call, &schema);
+        if (!status) {
+            status =
+                record_set_schema(call, &schema, DOC(arena, "own_indexes", BCON_ARRAY(wanted)));
+        }
+        TRY(status_is(status, FAILURE_OVERTAKEN) ? record_retry_after_change(call, &retry)
+                                                 : status);
+    }
 }
 
 static status_t init_job(const job_t *job)
@@ -34,16 +62,16 @@ static status_t init_job(const job_t *job)
     TRY(catalog_register(call));
     ddl_clear_the_way(call);
     TRY(apply_view_setting(call));
+    TRY(apply_index_settings(call));
     TRY(open_files_check_layout(call, catalog_layout(call)));
     const bool on_cluster = catalog_deployment(call) == DEPLOYMENT_CLUSTER;
     if (on_cluster) {
         TRY(cluster_placement_turn_on(call));
     }
-    const tables_t tables = layout_tables_from(&call->arena, catalog_layout(call), 0);
-    const int32_t count = (int32_t)doc_int(job->opts, "ahead");
-    const ahead_t ahead = {{[PERIOD_HOUR] = count, [PERIOD_DAY] = count}};
-    made_collections_t made;
-    TRY(make_tables(job, &tables, ahead, &made));
+    const int32_t count = (int32_t)doc_int(job->opts, "ahead") + 1;
+    table_work_t made = {
+        .coming = {{[PERIOD_NONE] = 1, [PERIOD_HOUR] = count, [PERIOD_DAY] = count}}};
+    TRY(job_make_tables(job, &made));
     TRY(view_sync(call));
     doc_append_count(job->report, "collections", made.collections);
     doc_append_count(job->report, "created", made.created);

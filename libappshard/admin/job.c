@@ -123,6 +123,18 @@ status_t job_progress(const job_t *job, const char *step, int64_t done, int64_t 
     return job->hook(job->hook_context);
 }
 
+static status_t report_collections(const void *job, int64_t done, int64_t total)
+{
+    return job_progress(job, "making collections", done, total);
+}
+
+status_t job_make_tables(const job_t *job, table_work_t *work)
+{
+    work->progress = report_collections;
+    work->context = job;
+    return make_tables(job->call, work);
+}
+
 size_t job_batch_size(const job_t *job, size_t usual)
 {
     const int64_t rate = doc_int(job->opts, "rate");

@@ -2,6 +2,7 @@
 #ifndef APPSHARD_ADMIN_JOB_H
 #define APPSHARD_ADMIN_JOB_H
 
+#include "ddl/make_tables.h"
 #include "server/status.h"
 
 /* Work that a long job must do at intervals, such as a reshard's heartbeat. */
@@ -39,6 +40,9 @@ job_t job_unstoppable(const job_t *job);
 /* Tells the caller how far the job has come, and then runs the hook. It fails if the caller asks to
  * stop. `total` is -1 where it is not known. */
 MUST_CHECK status_t job_progress(const job_t *job, const char *step, int64_t done, int64_t total);
+
+/* Runs make_tables(), and reports its progress. */
+MUST_CHECK status_t job_make_tables(const job_t *job, table_work_t *work);
 
 /* Returns `usual`, or about half a second's worth of the `rate` option if that is less. */
 size_t job_batch_size(const job_t *job, size_t usual);

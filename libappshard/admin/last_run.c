@@ -17,7 +17,7 @@ status_t last_run_note(call_t *call, const char *job, const bson_t *outcome)
         DOC(arena, "update", LAYOUTS_COLLECTION, "updates", "[", "{", "q", "{", "_id", "{",
             "collection", BCON_UTF8(call_logical(call)), "job", BCON_UTF8(job), "}", "}", "u",
             BCON_DOCUMENT(update), "upsert", BCON_BOOL(true), "}", "]");
-    return status_tolerate(metadata_write_documents(call, command), SERVER_UNAUTHORIZED);
+    return status_tolerate_kind(metadata_write_documents(call, command), FAILURE_UNAUTHORIZED);
 }
 
 status_t last_run_report(call_t *call, bson_t *report)

@@ -7,7 +7,6 @@
  * As the one job that runs regularly, it also looks after the periods that are still to come. */
 #include "admin/far_periods.h"
 #include "admin/last_run.h"
-#include "admin/make_tables.h"
 #include "admin/purge_batches.h"
 #include "admin/purge_periods.h"
 #include "admin/retired.h"
@@ -16,15 +15,16 @@
 #include "catalog/encryption.h"
 #include "catalog/ownership.h"
 #include "catalog/view.h"
+#include "ddl/make_tables.h"
 
 /* A purge makes at most so many periods ahead, which serves a nightly purge of hours. */
 enum { MAX_PERIODS_AHEAD = 24 };
 
 /* The periods that expire now show how long ago the last purge ran, and the next is taken to be as
  * far off. Only those just before the cutoff count, because older ones come from stray dates. */
-static status_t choose_ahead(const purge_t *purge, ahead_t *ahead)
+static status_t choose_ahead(const purge_t *purge, coming_t *ahead)
 {
-    *ahead = (ahead_t){{[PERIOD_HOUR] = 1, [PERIOD_DAY] = 1}};
+    *ahead = (coming_t){{[PERIOD_HOUR] = 2, [PERIOD_DAY] = 2}};
     VEC_EACH (t, purge->layout->tables) {
         const table_t *table = &purge->layout->tables.items[t];
         if (table->period == PERIOD_NONE) {
@@ -41,16 +41,16 @@ static status_t choose_ahead(const purge_t *purge, ahead_t *ahead)
             }
         }
         int32_t *count = &ahead->periods[table->period];
-        *count = BSON_MAX(*count, __builtin_popcount(expiring));
+        *count = BSON_MAX(*count, 1 + __builtin_popcount(expiring));
     }
     return STATUS_OK;
 }
 
 /* Writers make what they need themselves, so a lack of open files does not fail the purge. */
-static status_t make_ahead(const purge_t *purge, ahead_t ahead)
+static status_t make_ahead(const purge_t *purge, coming_t ahead)
 {
-    made_collections_t made;
-    const status_t status = make_coming_periods(purge->job, ahead, &made);
+    table_work_t made = {.coming = ahead, .scope = CHECK_ONLY_COMING};
+    const status_t status = job_make_tables(purge->job, &made);
     doc_append_count(purge->job->report, "created", made.created);
     if (!status_is_ours(status) || status->error.code != APPSHARD_ERROR_LIMIT) {
         return status;
@@ -62,7 +62,7 @@ static status_t make_ahead(const purge_t *purge, ahead_t ahead)
 
 static status_t purge_by_period(purge_t *purge)
 {
-    ahead_t ahead;
+    coming_t ahead;
     TRY(choose_ahead(purge, &ahead));
     TRY(purge_expired_periods(purge));
     if (!purge->job->is_dry_run) {

@@ -1,6 +1,5 @@
 #include "admin/purge_periods.h"
 
-#include "admin/make_tables.h"
 #include "admin/purge_batches.h"
 #include "base/clock.h"
 #include "catalog/record_update.h"
@@ -95,7 +94,7 @@ static status_t forget_periods(const purge_t *purge)
         if (table->period != PERIOD_NONE) {
             collection_set_t made_again;
             TRY(expiry_list_affected(purge, table, &made_again));
-            TRY(reprovision_collections(purge->call, &made_again));
+            TRY(record_add_periods(purge->call, table, &made_again.partitions));
         }
     }
     return STATUS_OK;

@@ -75,7 +75,7 @@ static status_t put_back_and_drop(call_t *call, const char *aside, aside_kind_t 
     catalog_invalidate(call->target.state);
     if (kind == ASIDE_DOCUMENTS) {
         TRY(put_back_documents(call, aside));
-    } else {
+    } else if (kind == ASIDE_ROWS) {
         TRY(rows_sync_matches(call, aside, NULL));
     }
     return drop_physical(call, aside);

@@ -9,7 +9,7 @@
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
 #include "catalog/view.h"
-#include "ddl/index_list.h"
+#include "layout/codec.h"
 #include "layout/names.h"
 #include "plan/ttl.h"
 #include "write/recovery.h"
@@ -27,6 +27,28 @@ static void append_histogram(arena_t *arena, bson_t *entry, const int64_t *bucke
     BSON_APPEND_ARRAY(entry, "buckets", list.doc);
     BSON_APPEND_DOUBLE(entry, "skew",
                        documents > 0 ? (double)fullest * count / (double)documents : 0);
+}
+
+/* Names the indexes that `init` would add to the table's last collection, or take from it. */
+static status_t append_index_differences(call_t *call, const collection_set_t *existing,
+                                         bson_t *entry)
+{
+    arena_t *arena = &call->arena;
+    const layout_t *configured = call->target.state->configured;
+    if (existing->names.count == 0 || catalog_is_plain(call) || catalog_is_resharding(call)) {
+        return STATUS_OK;
+    }
+    table_t table = *existing->table;
+    if (!layout_difference(arena, catalog_layout(call), configured)) {
+        table.policy = layout_table(configured, table.name)->policy;
+    }
+    const destination_t last = {.table = &table,
+                                .name = existing->names.items[existing->names.count - 1]};
+    index_difference_t difference;
+    TRY(conform_compare(call, &last, &(conform_t){.judges_own = true}, &difference));
+    BSON_APPEND_ARRAY(entry, "missing_indexes", indexes_names(arena, difference.missing));
+    BSON_APPEND_ARRAY(entry, "surplus_indexes", indexes_names(arena, difference.surplus));
+    return STATUS_OK;
 }
 
 /* Adds the table's entry to `entries`, and sets `documents` to its size. */
@@ -52,6 +74,7 @@ static status_t describe_table(call_t *call, const table_t *table, const strings
     doc_append_count(entry, "data_bytes", sums.data_bytes);
     doc_append_count(entry, "disk_bytes", sums.disk_bytes);
     doc_append_count(entry, "index_bytes", sums.index_bytes);
+    TRY(append_index_differences(call, &existing, entry));
     if (table->key.count > 0) {
         append_histogram(arena, entry, buckets, table_bucket_count(table), sums.documents);
     }
@@ -110,9 +133,11 @@ static status_t report_upkeep(const job_t *job)
     if (layout->retain_seconds > 0) {
         doc_append_count(job->report, "retain_seconds", layout->retain_seconds);
     }
-    const bson_t *ttls = layout->is_plain ? NULL : catalog_record(call)->indexes;
+    const bson_t *ttls = layout->is_plain ? NULL : catalog_record(call)->schema.indexes;
     BSON_APPEND_ARRAY(job->report, "ttl_indexes",
                       indexes_names(&call->arena, ttl_indexes(&call->arena, ttls)));
+    BSON_APPEND_ARRAY(job->report, "unfinished_indexes",
+                      indexes_names(&call->arena, catalog_record(call)->building));
     bson_t *retired = arena_doc(&call->arena);
     TRY(retired_report(call, retired));
     BSON_APPEND_DOCUMENT(job->report, "retired", retired);
@@ -169,7 +194,7 @@ static status_t status_job(const job_t *job)
         return STATUS_OK;
     }
     /* A user who may not read the cluster's configuration still gets the rest of the report. */
-    return status_tolerate(report_cluster(job), SERVER_UNAUTHORIZED);
+    return status_tolerate_kind(report_cluster(job), FAILURE_UNAUTHORIZED);
 }
 
 bool appshard_admin_status(appshard_collection_t *collection, const bson_t *opts,

@@ -5,7 +5,6 @@
 #include "api/command_handlers.h"
 #include "api/command_routing.h"
 #include "api/write_execute.h"
-#include "ddl/physical.h"
 #include "read/read.h"
 #include "server/call_options.h"
 #include "server/time_limit.h"
@@ -22,28 +21,13 @@ static status_t take_driver_fields(call_t *call, const bson_t *whole_command)
     return call_take_options(call, whole_command);
 }
 
-static status_t run_once(call_t *call, const command_handler_t *handler, const bson_t *command,
-                         const bson_t **indexes_before, const bson_t **reply)
-{
-    if (handler->changes_schema) {
-        TRY(catalog_open(call));
-        if (catalog_is_plain(call)) {
-            return ddl_run_on_plain(call, command, reply);
-        }
-    }
-    if (handler->run_on_indexes) {
-        return handler->run_on_indexes(call, command, indexes_before, reply);
-    }
-    return handler->run(call, command, reply);
-}
-
 static status_t run_handler(call_t *call, const command_handler_t *handler, const bson_t *command,
                             const bson_t **reply)
 {
     retry_t retry = {0};
-    const bson_t *indexes_before = NULL;
+
     for (;;) {
-        const status_t status = run_once(call, handler, command, &indexes_before, reply);
+        const status_t status = handler->run(call, command, reply);
         if (!status || handler->restart != RESTART_WHOLE_COMMAND) {
             return status;
         }

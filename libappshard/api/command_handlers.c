@@ -7,45 +7,43 @@
 #include "api/command_routing.h"
 #include "api/command_write.h"
 #include "catalog/router.h"
-#include "ddl/collection.h"
-#include "ddl/index_create.h"
-#include "ddl/index_drop.h"
-#include "ddl/index_list.h"
+#include "ddl/drop.h"
 #include "ddl/listing.h"
 #include "ddl/rename.h"
+#include "ddl/schema_change.h"
 #include "ddl/stats.h"
 
 /* The commands on one collection. A write restarts itself because it may be partly done, and a find
  * or a pipeline because it knows which other collections it has joined or written. */
 static const command_handler_t HANDLERS[] = {
-    {"find", command_find_or_aggregate, CALL_READ, RESTART_BY_HANDLER, false, NULL},
-    {"aggregate", command_find_or_aggregate, CALL_READ, RESTART_BY_HANDLER, false, NULL},
-    {"explain", command_explain, CALL_READ, RESTART_BY_HANDLER, false, NULL},
-    {"count", command_count_or_distinct, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
-    {"distinct", command_count_or_distinct, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
-    {"getMore", command_get_more, CALL_READ, RESTART_NEVER, false, NULL},
-    {"killCursors", command_kill_cursors, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
-    {"insert", command_write, CALL_WRITE, RESTART_BY_HANDLER, false, NULL},
-    {"update", command_write, CALL_WRITE, RESTART_BY_HANDLER, false, NULL},
-    {"delete", command_write, CALL_WRITE, RESTART_BY_HANDLER, false, NULL},
-    {"findAndModify", command_find_and_modify, CALL_WRITE, RESTART_BY_HANDLER, false, NULL},
-    {"findandmodify", command_find_and_modify, CALL_WRITE, RESTART_BY_HANDLER, false, NULL},
-    {"createIndexes", NULL, CALL_WRITE, RESTART_WHOLE_COMMAND, true, indexes_create},
-    {"dropIndexes", NULL, CALL_WRITE, RESTART_WHOLE_COMMAND, true, indexes_drop},
-    {"deleteIndexes", NULL, CALL_WRITE, RESTART_WHOLE_COMMAND, true, indexes_drop},
-    {"listIndexes", indexes_list, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
-    {"create", ddl_create, CALL_WRITE, RESTART_WHOLE_COMMAND, true, NULL},
-    {"collMod", ddl_modify, CALL_WRITE, RESTART_WHOLE_COMMAND, true, NULL},
-    {"drop", ddl_drop, CALL_DROP, RESTART_WHOLE_COMMAND, false, NULL},
-    {"collStats", stats_collect, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
-    {"collstats", stats_collect, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
-    {"validate", stats_validate, CALL_READ, RESTART_WHOLE_COMMAND, false, NULL},
+    {"find", command_find_or_aggregate, CALL_READ, RESTART_BY_HANDLER},
+    {"aggregate", command_find_or_aggregate, CALL_READ, RESTART_BY_HANDLER},
+    {"explain", command_explain, CALL_READ, RESTART_BY_HANDLER},
+    {"count", command_count_or_distinct, CALL_READ, RESTART_WHOLE_COMMAND},
+    {"distinct", command_count_or_distinct, CALL_READ, RESTART_WHOLE_COMMAND},
+    {"getMore", command_get_more, CALL_READ, RESTART_NEVER},
+    {"killCursors", command_kill_cursors, CALL_READ, RESTART_WHOLE_COMMAND},
+    {"insert", command_write, CALL_WRITE, RESTART_BY_HANDLER},
+    {"update", command_write, CALL_WRITE, RESTART_BY_HANDLER},
+    {"delete", command_write, CALL_WRITE, RESTART_BY_HANDLER},
+    {"findAndModify", command_find_and_modify, CALL_WRITE, RESTART_BY_HANDLER},
+    {"findandmodify", command_find_and_modify, CALL_WRITE, RESTART_BY_HANDLER},
+    {"createIndexes", schema_change_run, CALL_WRITE, RESTART_BY_HANDLER},
+    {"dropIndexes", schema_change_run, CALL_WRITE, RESTART_BY_HANDLER},
+    {"deleteIndexes", schema_change_run, CALL_WRITE, RESTART_BY_HANDLER},
+    {"listIndexes", indexes_list, CALL_READ, RESTART_WHOLE_COMMAND},
+    {"create", schema_change_run, CALL_WRITE, RESTART_BY_HANDLER},
+    {"collMod", schema_change_run, CALL_WRITE, RESTART_BY_HANDLER},
+    {"drop", ddl_drop, CALL_DROP, RESTART_WHOLE_COMMAND},
+    {"collStats", stats_collect, CALL_READ, RESTART_WHOLE_COMMAND},
+    {"collstats", stats_collect, CALL_READ, RESTART_WHOLE_COMMAND},
+    {"validate", stats_validate, CALL_READ, RESTART_WHOLE_COMMAND},
 };
 
-static const command_handler_t LIST_COLLECTIONS = {"listCollections",     listing_run, CALL_READ,
-                                                   RESTART_WHOLE_COMMAND, false,       NULL};
-static const command_handler_t RENAME_COLLECTION = {"renameCollection",    rename_run, CALL_WRITE,
-                                                    RESTART_WHOLE_COMMAND, false,      NULL};
+static const command_handler_t LIST_COLLECTIONS = {"listCollections", listing_run, CALL_READ,
+                                                   RESTART_WHOLE_COMMAND};
+static const command_handler_t RENAME_COLLECTION = {"renameCollection", rename_run, CALL_WRITE,
+                                                    RESTART_WHOLE_COMMAND};
 
 /* Returns, for a message, the logical collection that made the command a routed one. */
 static const char *routed_for(call_t *call, const bson_t *command)
@@ -72,8 +70,7 @@ static status_t refuse_command(call_t *call, const bson_t *command, const bson_t
                           routed_for(call, command), advice);
 }
 
-static const command_handler_t REFUSAL = {"",  refuse_command, CALL_READ, RESTART_NEVER, false,
-                                          NULL};
+static const command_handler_t REFUSAL = {"", refuse_command, CALL_READ, RESTART_NEVER};
 
 static status_t refuse_reserved(call_t *call, const bson_t *command, const bson_t **reply)
 {
@@ -83,8 +80,7 @@ static status_t refuse_reserved(call_t *call, const bson_t *command, const bson_
         call, command_reserved_output(&call->arena, target->router, target->database, command));
 }
 
-static const command_handler_t RESERVED_REFUSAL = {
-    "", refuse_reserved, CALL_READ, RESTART_NEVER, false, NULL};
+static const command_handler_t RESERVED_REFUSAL = {"", refuse_reserved, CALL_READ, RESTART_NEVER};
 
 static bool is_well_formed_rename(const target_t *target, const bson_t *command)
 {

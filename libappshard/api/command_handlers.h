@@ -17,12 +17,6 @@ typedef struct {
     status_t (*run)(call_t *call, const bson_t *command, const bson_t **reply);
     call_kind_t kind;
     restart_policy_t restart;
-    /* The command changes indexes or options, which a plain collection keeps by itself. */
-    bool changes_schema;
-    /* An index command has this in place of `run`. It answers by the indexes that it found before
-     * it changed any, so `before` is NULL at first, and keeps them across a restart. */
-    status_t (*run_on_indexes)(call_t *call, const bson_t *command, const bson_t **before,
-                               const bson_t **reply);
 } command_handler_t;
 
 /* Never returns NULL: a command with no meaning over a layout gets a handler that refuses it. */

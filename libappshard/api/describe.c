@@ -30,7 +30,7 @@ static const bson_t *describe_table(arena_t *arena, const layout_t *layout, cons
     doc_append_count(entry, "collections",
                      (int64_t)table_value_count(table) * table_bucket_count(table));
     list_t indexes = list_new(arena);
-    const docs_t keys = table_indexes(arena, layout, table);
+    const docs_t keys = table_indexes(arena, table);
     VEC_EACH (i, keys) {
         list_add(&indexes, keys.items[i]);
     }
@@ -76,7 +76,7 @@ static const bson_t *describe_needs(arena_t *arena, const layout_t *layout)
         const int64_t of_table =
             periods_at_full_retention(layout, table) * (int64_t)table_collections_per_period(table);
         collections += of_table;
-        indexes += of_table * (1 + (int64_t)table_indexes(arena, layout, table).count);
+        indexes += of_table * (1 + (int64_t)table_indexes(arena, table).count);
     }
     bson_t *needs = arena_doc(arena);
     doc_append_count(needs, "collections", collections);

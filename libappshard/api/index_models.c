@@ -30,7 +30,8 @@ static status_t make_command(call_t *call, mongoc_index_model_t *const *models, 
     TRY(write_check_target(call));
     TRY(catalog_refresh(call));
     const bson_t *listed;
-    TRY(quirk_read_index_models(call, models, count, catalog_record(call)->options, &listed));
+    TRY(quirk_read_index_models(call, models, count, catalog_record(call)->schema.options,
+                                &listed));
     *command = DOC(&call->arena, "createIndexes", BCON_UTF8(call->target.name), "indexes",
                    BCON_ARRAY(as_specifications(call, listed)));
     return STATUS_OK;

@@ -244,7 +244,7 @@ static status_t read_unlocked_record(call_t *call, record_t *record, int64_t *as
 
 /* The preflight check may have met the documents or the view of another process, which has just
  * stored a record. So what the check says stands only if there is still no record. */
-static status_t install_without_record(call_t *call, existing_schema_t *schema, int64_t asked_at)
+static status_t install_without_record(call_t *call, schema_t *schema, int64_t asked_at)
 {
     bool is_plain = false;
     const status_t refusal = preflight_check(call, schema, &is_plain);
@@ -264,7 +264,7 @@ static status_t install_without_record(call_t *call, existing_schema_t *schema, 
     return install(call, NULL, true, asked_at);
 }
 
-status_t catalog_refresh_with_schema(call_t *call, existing_schema_t *schema)
+status_t catalog_refresh_with_schema(call_t *call, schema_t *schema)
 {
     record_t record;
     int64_t asked_at;
@@ -286,7 +286,7 @@ status_t catalog_refresh_with_schema(call_t *call, existing_schema_t *schema)
 status_t catalog_refresh(call_t *call)
 {
     const arena_t mark = call->arena;
-    existing_schema_t unused;
+    schema_t unused;
     const status_t status = catalog_refresh_with_schema(call, &unused);
     arena_rewind(&call->arena, &mark);
     return status;

@@ -32,7 +32,7 @@ MUST_CHECK status_t catalog_open(call_t *call);
  * is FAILURE_LAYOUT_CHANGED. */
 MUST_CHECK status_t catalog_refresh(call_t *call);
 /* The same. Where no record exists, `schema` is what the first record must carry on. */
-MUST_CHECK status_t catalog_refresh_with_schema(call_t *call, existing_schema_t *schema);
+MUST_CHECK status_t catalog_refresh_with_schema(call_t *call, schema_t *schema);
 /* The same for a call that starts again, and so accepts a switch. After a failure the call still
  * has a catalog if it had one. */
 MUST_CHECK status_t catalog_reopen(call_t *call);

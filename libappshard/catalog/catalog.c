@@ -97,7 +97,8 @@ plan_input_t catalog_plan_input(const call_t *call)
     const layout_t *layout = catalog_layout(call);
     return (plan_input_t){.layout = layout,
                           .opened = layout_table(layout, call->target.table),
-                          .default_collation = doc_has_collation(catalog_record(call)->options)};
+                          .default_collation =
+                              doc_has_collation(catalog_record(call)->schema.options)};
 }
 
 const periods_t *catalog_periods(const call_t *call, const table_t *table)

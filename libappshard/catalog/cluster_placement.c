@@ -30,7 +30,7 @@ const char *cluster_placement_obstacle(call_t *call, const table_t *table)
         return "a shard key cannot have its collation";
     }
     const bson_t *indexes = schema_callers_indexes(&call->arena, catalog_layout_of(call, table),
-                                                   table, catalog_record(call)->indexes);
+                                                   table, catalog_record(call)->schema.indexes);
     DOC_EACH (index, indexes) {
         if (doc_flag(iter_doc(&call->arena, &index), "unique")) {
             return "its unique index could not be enforced over shards";

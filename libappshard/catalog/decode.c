@@ -90,12 +90,13 @@ static status_t decode_layout(call_t *call, catalog_t *catalog)
         return catalog_damaged_record(call);
     }
     catalog->layout.wants_view = record->has_view;
+    own_indexes_decode(&catalog->arena, record->own_indexes, &catalog->layout);
     if (record_is_resharding(record) &&
         !decode_tables(call, catalog, record->reshard.to, record->reshard.is_unsplit,
                        &catalog->next_layout)) {
         return catalog_damaged_record(call);
     }
-    catalog->unique = unique_indexes_of(&call->arena, &catalog->layout, record->indexes);
+    catalog->unique = unique_indexes_of(&call->arena, &catalog->layout, record->schema.indexes);
     catalog->fits_config = fits_config(call, catalog);
     if (access_changes_layout(call->kind)) {
         return STATUS_OK;
@@ -121,6 +122,7 @@ status_t catalog_decode(call_t *call, const bson_t *stored, bool is_plain, catal
         catalog->layout = layout_plain(&catalog->arena, call->target.state->configured);
         catalog->fits_config = true;
     }
-    catalog->footprint = footprint_of(&catalog->arena, &catalog->layout, catalog->record.indexes);
+    catalog->footprint =
+        footprint_of(&catalog->arena, &catalog->layout, catalog->record.schema.indexes);
     return STATUS_OK;
 }

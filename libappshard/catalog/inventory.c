@@ -70,8 +70,9 @@ status_t inventory_of_table(call_t *call, const table_t *table, collection_set_t
     return STATUS_OK;
 }
 
-static const char *const ASIDE_INFIXES[] = {
-    [ASIDE_DOCUMENTS] = ".aside.log.", [ASIDE_ROWS] = ".aside.rows."};
+static const char *const ASIDE_INFIXES[] = {[ASIDE_DOCUMENTS] = ".aside.log.",
+                                            [ASIDE_ROWS] = ".aside.rows.",
+                                            [ASIDE_TEMPLATE] = TEMPLATE_INFIX};
 
 const char *inventory_new_aside_name(call_t *call, aside_kind_t kind)
 {
@@ -88,7 +89,7 @@ aside_kind_t inventory_aside_kind(const call_t *call, const char *name)
     if (strncmp(name, call_logical(call), length) != 0) {
         return ASIDE_NONE;
     }
-    for (aside_kind_t kind = ASIDE_DOCUMENTS; kind <= ASIDE_ROWS; kind++) {
+    for (aside_kind_t kind = ASIDE_DOCUMENTS; kind <= ASIDE_TEMPLATE; kind++) {
         const size_t infix_length = strlen(ASIDE_INFIXES[kind]);
         if (strncmp(name + length, ASIDE_INFIXES[kind], infix_length) != 0) {
             continue;

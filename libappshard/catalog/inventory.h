@@ -18,8 +18,10 @@ MUST_CHECK status_t inventory_of_table(call_t *call, const table_t *table,
 bool inventory_has(const collection_set_t *existing, const partition_t *partition);
 
 /* A purge renames a collection aside before it drops it as empty; see admin/set_aside.h. The new
- * name tells only what it may hold, so that it means the same under any later layout. */
-typedef enum { ASIDE_NONE, ASIDE_DOCUMENTS, ASIDE_ROWS } aside_kind_t;
+ * name tells only what it may hold, so that it means the same under any later layout. A template of
+ * ddl/template.h has such a name too. */
+#define TEMPLATE_INFIX ".aside.spec."
+typedef enum { ASIDE_NONE, ASIDE_DOCUMENTS, ASIDE_ROWS, ASIDE_TEMPLATE } aside_kind_t;
 
 const char *inventory_new_aside_name(call_t *call, aside_kind_t kind);
 aside_kind_t inventory_aside_kind(const call_t *call, const char *name);

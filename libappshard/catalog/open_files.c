@@ -78,7 +78,7 @@ int64_t open_files_per_collection(call_t *call, const layout_t *layout, const ta
 {
     const arena_t mark = call->arena;
     const uint32_t indexes =
-        bson_count_keys(schema_indexes(&call->arena, layout, table, catalog_record(call)->indexes));
+        bson_count_keys(schema_indexes(&call->arena, layout, table, catalog_record(call)->schema));
     arena_rewind(&call->arena, &mark);
     return FILES_OF_BARE_COLLECTION + (int64_t)indexes;
 }

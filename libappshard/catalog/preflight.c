@@ -22,9 +22,9 @@ static status_t check_empty(call_t *call, const char *name)
     return STATUS_OK;
 }
 
-static existing_schema_t empty_schema(arena_t *arena)
+static schema_t empty_schema(arena_t *arena)
 {
-    return (existing_schema_t){.indexes = arena_doc(arena), .options = arena_doc(arena)};
+    return (schema_t){.indexes = arena_doc(arena), .options = arena_doc(arena)};
 }
 
 status_t preflight_check_options(call_t *call, const bson_t *options)
@@ -60,7 +60,7 @@ status_t preflight_check_index(call_t *call, const layout_t *layout, const bson_
         table->name);
 }
 
-status_t preflight_read_schema(call_t *call, const char *name, existing_schema_t *schema)
+status_t preflight_read_schema(call_t *call, const char *name, schema_t *schema)
 {
     arena_t *arena = &call->arena;
     *schema = empty_schema(arena);
@@ -75,15 +75,20 @@ status_t preflight_read_schema(call_t *call, const char *name, existing_schema_t
     TRY(status_tolerate(listed, SERVER_COMMAND_NOT_SUPPORTED_ON_VIEW));
     list_t programs = list_new(arena);
     DOC_EACH (element, all) {
-        if (index_is_callers(iter_doc(arena, &element))) {
-            list_add_iter(&programs, &element);
+        bson_t *index = arena_adopt(arena, bson_copy(iter_doc(arena, &element)));
+        /* The list leaves a simple collation out, and an index without one takes the default. */
+        if (doc_has_collation(schema->options) && !doc_has(index, "collation")) {
+            BCON_APPEND(index, "collation", "{", "locale", "simple", "}");
+        }
+        if (index_is_callers(index)) {
+            list_add(&programs, index);
         }
     }
     schema->indexes = programs.doc;
     return STATUS_OK;
 }
 
-static status_t check_schema(call_t *call, const existing_schema_t *schema)
+static status_t check_schema(call_t *call, const schema_t *schema)
 {
     TRY(preflight_check_options(call, schema->options));
     DOC_EACH (element, schema->indexes) {
@@ -103,7 +108,7 @@ static status_t check_table_is_empty(call_t *call, const table_t *table, const s
     return STATUS_OK;
 }
 
-status_t preflight_check(call_t *call, existing_schema_t *schema, bool *is_plain)
+status_t preflight_check(call_t *call, schema_t *schema, bool *is_plain)
 {
     const layout_t *layout = call->target.state->configured;
     const char *logical = call_logical(call);
@@ -128,4 +133,43 @@ status_t preflight_check(call_t *call, existing_schema_t *schema, bool *is_plain
         TRY(preflight_read_schema(call, logical, schema));
     }
     return check_schema(call, schema);
+}
+
+static bool reads_collection(bson_iter_t fields, const char *name)
+{
+    while (bson_iter_next(&fields)) {
+        const char *text = iter_string(&fields);
+        if (text ? strcmp(text, name) == 0 && name_in(bson_iter_key(&fields),
+                                                      NAMES("viewOn", "from", "coll", "$unionWith"))
+                 : reads_collection(iter_children(&fields), name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+status_t preflight_check_views(call_t *call, const layout_t *layout, const bson_t *options)
+{
+    arena_t *arena = &call->arena;
+    const bool has_view = layout_has_view(layout);
+    if (table_has_logical_name(layout_log(layout))) {
+        return STATUS_OK;
+    }
+    docs_t views = {0};
+    TRY(server_list_collections(call, DOC(arena, "type", "view"), false, &views));
+    VEC_EACH (i, views) {
+        const bson_t *definition = doc_child(arena, views.items[i], "options");
+        const bool collates_alike = bson_equal(doc_only(arena, definition, NAMES("collation")),
+                                               doc_only(arena, options, NAMES("collation")));
+        if (reads_collection(doc_iter(definition), call_logical(call)) &&
+            !(has_view && collates_alike)) {
+            return status_refusal(call, APPSHARD_ERROR_REFUSED,
+                                  "the view %s reads %s, and could not once the log has other "
+                                  "names; %s, or drop that view",
+                                  doc_string(views.items[i], "name"), call_logical_namespace(call),
+                                  has_view ? "give it the collection's collation"
+                                           : "set view = yes on a log that is split");
+        }
+    }
+    return STATUS_OK;
 }

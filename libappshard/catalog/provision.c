@@ -13,7 +13,6 @@
 #include "catalog/view.h"
 #include "layout/names.h"
 #include "plan/schema.h"
-#include "plan/unique.h"
 #include "server/driver_quirks.h"
 #include "server/time_limit.h"
 #include "server/transaction.h"
@@ -25,34 +24,13 @@ enum { EMPTY_INDEX_MILLISECONDS = 2000 };
 
 typedef struct {
     const destination_t *destination;
-    const bson_t *options;
-    const bson_t *indexes; /* An array of specifications. */
+    schema_t schema;
 } definition_t;
 
-static bson_t *index_command(call_t *call, const char *name, const bson_t *indexes)
+static bson_t *index_command(call_t *call, const definition_t *definition)
 {
-    return DOC(&call->arena, "createIndexes", BCON_UTF8(name), "indexes", BCON_ARRAY(indexes));
-}
-
-static status_t create_indexes(call_t *call, const definition_t *definition)
-{
-    const char *name = definition->destination->name;
-    const status_t all_at_once =
-        metadata_write(call, index_command(call, name, definition->indexes), NULL);
-    if (!status_has_code(all_at_once, SERVER_INDEX_OPTIONS_CONFLICT)) {
-        return all_at_once;
-    }
-    /* A collection that was made by hand may have one of the layout's indexes under another name,
-     * and that one serves as well. One conflict fails the whole command, so each goes alone. */
-    DOC_EACH (element, definition->indexes) {
-        const bson_t *alone = DOC(&call->arena, "0", BCON_ITER(&element));
-        status_t status = metadata_write(call, index_command(call, name, alone), NULL);
-        if (index_is_own(iter_doc(&call->arena, &element))) {
-            status = status_tolerate(status, SERVER_INDEX_OPTIONS_CONFLICT);
-        }
-        TRY(status);
-    }
-    return STATUS_OK;
+    return DOC(&call->arena, "createIndexes", BCON_UTF8(definition->destination->name), "indexes",
+               BCON_ARRAY(definition->schema.indexes));
 }
 
 static status_t ask_to_run_again(call_t *call)
@@ -68,7 +46,7 @@ static status_t ask_to_run_again(call_t *call)
  * for that lock. Only the wait shows whether the caller's has; it must then end, and run again. */
 static status_t create_indexes_beside_callers(call_t *call, const definition_t *definition)
 {
-    bson_t *command = index_command(call, definition->destination->name, definition->indexes);
+    bson_t *command = index_command(call, definition);
     BSON_APPEND_INT32(command, "maxTimeMS", EMPTY_INDEX_MILLISECONDS);
     const status_t status = metadata_write(call, command, NULL);
     if (!status_has_code(status, SERVER_MAX_TIME_MS_EXPIRED)) {
@@ -76,7 +54,7 @@ static status_t create_indexes_beside_callers(call_t *call, const definition_t *
     }
     TRY(time_limit_check(call));
     status_ignore(quirk_abort_on_server(call));
-    TRY(create_indexes(call, definition));
+    TRY(metadata_write(call, index_command(call, definition), NULL));
     return ask_to_run_again(call);
 }
 
@@ -84,18 +62,18 @@ static status_t create_collection(call_t *call, const definition_t *definition,
                                   const bson_t *tuning)
 {
     bson_t *command = DOC(&call->arena, "create", BCON_UTF8(definition->destination->name));
-    bson_concat(command, definition->options);
+    bson_concat(command, definition->schema.options);
     doc_append_all(command, tuning);
     return status_tolerate(metadata_write(call, command, NULL), SERVER_NAMESPACE_EXISTS);
 }
 
 static status_t make_outside_transaction(call_t *call, const definition_t *definition)
 {
-    const bool has_indexes = !bson_empty(definition->indexes);
+    const bool has_indexes = !bson_empty(definition->schema.indexes);
     const bson_t *tuning = schema_tuning(&call->arena, definition->destination->table);
     /* createIndexes makes an absent collection too, but only with the default options. */
-    const bool needs_create = tuning || !bson_empty(definition->options) || !has_indexes;
-    if (needs_create && !definition->destination->has_uuid) {
+    const bool needs_create = tuning || !bson_empty(definition->schema.options) || !has_indexes;
+    if (needs_create) {
         status_t status = create_collection(call, definition, tuning);
         /* A hosted server may forbid storage options, and the tuning serves only speed. */
         if (tuning && status_is_from_server(status)) {
@@ -109,69 +87,28 @@ static status_t make_outside_transaction(call_t *call, const definition_t *defin
     if (call->in_callers_transaction) {
         return create_indexes_beside_callers(call, definition);
     }
-    return create_indexes(call, definition);
-}
-
-static status_t make_in_callers_transaction(call_t *call, const definition_t *definition)
-{
-    if (bson_empty(definition->indexes)) {
-        return STATUS_OK; /* The write itself makes a collection that needs nothing. */
-    }
-    const bson_t *command = index_command(call, definition->destination->name, definition->indexes);
-    return run_write_command(call, command, NULL);
+    return metadata_write(call, index_command(call, definition), NULL);
 }
 
 typedef enum { OUTSIDE_TRANSACTION, IN_CALLERS_TRANSACTION } where_t;
 
-bool provision_defers_indexes(const table_t *table)
-{
-    return table->state == TABLE_BUILDING && table_is_log(table) &&
-           table_collections_per_period(table) == 1;
-}
-
-static const bson_t *only_unique(arena_t *arena, const bson_t *indexes)
-{
-    list_t unique = list_new(arena);
-    DOC_EACH (element, indexes) {
-        const bson_t *index = iter_doc(arena, &element);
-        if (index_is_unique(index)) {
-            list_add(&unique, index);
-        }
-    }
-    return unique.doc;
-}
-
-static definition_t definition_of(call_t *call, const destination_t *destination)
-{
-    arena_t *arena = &call->arena;
-    const table_t *table = destination->table;
-    const record_t *record = catalog_record(call);
-    const bool is_plain = catalog_is_plain(call) && table->state != TABLE_BUILDING;
-    const bson_t *options = is_plain ? NULL : record->options;
-    const bson_t *callers = is_plain ? NULL : record->indexes;
-    const bson_t *indexes = schema_indexes(arena, catalog_layout_of(call, table), table, callers);
-    if (record->reshard.phase == RESHARD_COPYING && provision_defers_indexes(table)) {
-        indexes = only_unique(arena, indexes);
-    }
-    return (definition_t){.destination = destination,
-                          .options = schema_options(arena, table, options),
-                          .indexes = indexes};
-}
-
+/* A new collection gets the unfinished indexes too, since their builder may not see it. */
 static status_t make_collection(call_t *call, const destination_t *destination, where_t where)
 {
-    const definition_t definition = definition_of(call, destination);
-    /* An index build on an existing collection waits for open transactions, this one included. */
-    if (destination->has_uuid && call_in_transaction(call)) {
-        return STATUS_OK;
+    const definition_t definition = {
+        destination, conform_definition(call, destination->table, catalog_record(call)->building)};
+    if (where == OUTSIDE_TRANSACTION) {
+        return make_outside_transaction(call, &definition);
     }
-    if (where == IN_CALLERS_TRANSACTION) {
-        return make_in_callers_transaction(call, &definition);
-    }
-    return make_outside_transaction(call, &definition);
+    /* The write itself makes a collection that needs nothing. */
+    return bson_empty(definition.schema.indexes)
+               ? STATUS_OK
+               : run_write_command(call, index_command(call, &definition), NULL);
 }
 
 /* ---- Making all of them ---- */
+
+static const conform_t FOR_WRITE = {.makes_absent = true, .serves_write = true};
 
 static status_t check_open_files(call_t *call, const destination_refs_t *destinations)
 {
@@ -188,15 +125,25 @@ static status_t check_open_files(call_t *call, const destination_refs_t *destina
     return open_files_check(call, collections, files);
 }
 
-static status_t make_each(call_t *call, const destination_refs_t *destinations, where_t where)
+static status_t make_each(call_t *call, const destination_refs_t *destinations, where_t where,
+                          const conform_t *conform)
 {
     strings_t shards = {0};
     VEC_EACH (i, *destinations) {
         const arena_t mark = call->arena;
         const destination_t *destination = destinations->items[i];
-        TRY(make_collection(call, destination, where));
-        if (!destination->has_uuid) {
+        bool exists = destination->has_uuid;
+        if (!exists && conform->makes_absent) {
+            const status_t status = make_collection(call, destination, where);
+            /* Another process has just made it, under another revision. */
+            exists = status_is_index_conflict(status) && !call_in_transaction(call);
+            TRY(exists ? STATUS_OK : status);
             cluster_place_new(call, destination, &shards);
+        }
+        /* An index build on an existing collection waits for open transactions, this one included.
+         */
+        if (exists && !call_in_transaction(call)) {
+            TRY(conform_collection(call, destination, conform));
         }
         arena_rewind(&call->arena, &mark);
     }
@@ -219,7 +166,7 @@ static status_t make_beside_callers_transaction(call_t *call, const destination_
     retry_t retry = {0};
     for (;;) {
         const catalog_t *used = call->catalog;
-        TRY(make_each(call, makes_all ? &all : needed, OUTSIDE_TRANSACTION));
+        TRY(make_each(call, makes_all ? &all : needed, OUTSIDE_TRANSACTION, &FOR_WRITE));
         TRY(catalog_register(call));
         if (catalog_same_revision(used, call->catalog)) {
             return STATUS_OK;
@@ -255,7 +202,7 @@ static status_t lock_if_any_is_absent(call_t *call, const destination_refs_t *de
 static bool transaction_can_make(call_t *call, const table_t *table)
 {
     return catalog_deployment(call) == DEPLOYMENT_REPLICA_SET &&
-           bson_empty(schema_options(&call->arena, table, catalog_record(call)->options));
+           bson_empty(schema_options(&call->arena, table, catalog_record(call)->schema.options));
 }
 
 /* A transaction cannot use a collection that was made outside it after it began, so the caller's
@@ -277,7 +224,7 @@ static status_t make_for_callers_transaction(call_t *call, const destination_ref
         TRY(make_beside_callers_transaction(call, &outside));
     }
     TRY(lock_if_any_is_absent(call, &inside));
-    const status_t status = make_each(call, &inside, IN_CALLERS_TRANSACTION);
+    const status_t status = make_each(call, &inside, IN_CALLERS_TRANSACTION, &FOR_WRITE);
     if (!status_has_code(status, SERVER_INVALID_OPTIONS)) {
         return status;
     }
@@ -285,15 +232,16 @@ static status_t make_for_callers_transaction(call_t *call, const destination_ref
     return status_with_transient_label(call, status);
 }
 
-static status_t make_from_catalog(call_t *call, const destination_refs_t *destinations)
+static status_t make_from_catalog(call_t *call, const destination_refs_t *destinations,
+                                  const conform_t *conform)
 {
     TRY(destinations_read_uuids(call, destinations));
     TRY(ownership_check_destinations(call, destinations));
-    TRY(check_open_files(call, destinations));
+    TRY(conform->makes_absent ? check_open_files(call, destinations) : STATUS_OK);
     if (call->in_callers_transaction) {
         TRY(make_for_callers_transaction(call, destinations));
     } else {
-        TRY(make_each(call, destinations, OUTSIDE_TRANSACTION));
+        TRY(make_each(call, destinations, OUTSIDE_TRANSACTION, conform));
     }
     if (all_exist(destinations)) {
         return STATUS_OK;
@@ -321,25 +269,28 @@ static bool has_log_collection(const destination_refs_t *destinations)
     return false;
 }
 
-static status_t make_until_record_agrees(call_t *call, const destination_refs_t *destinations,
-                                         provision_mode_t mode)
+status_t provision_conform(call_t *call, const destination_refs_t *destinations, conform_t conform)
 {
-    TRY(catalog_register(call));
+    status_t (*const read_record)(call_t *) =
+        conform.makes_absent ? catalog_register : catalog_refresh;
+    TRY(read_record(call));
     retry_t retry = {0};
     for (;;) {
         const catalog_t *used = call->catalog;
-        if (mode != PROVISION_REINDEX) {
+        if (conform.serves_write) {
             TRY(record_periods(call, destinations));
+            conform.building = catalog_record(call)->building;
         }
-        TRY(make_from_catalog(call, destinations));
-        if (has_log_collection(destinations)) {
+        TRY(make_from_catalog(call, destinations, &conform));
+        if (conform.makes_absent && has_log_collection(destinations)) {
             TRY(view_sync(call));
         }
-        TRY(catalog_register(call));
+        TRY(read_record(call));
         if (catalog_same_revision(used, call->catalog)) {
             provisioned_remember(call, destinations);
             return STATUS_OK;
         }
+        conform.earlier = &used->record;
         TRY(record_retry_after_change(call, &retry));
     }
 }
@@ -383,9 +334,7 @@ status_t provision(call_t *call, destination_t *destinations, size_t count, prov
     for (size_t i = 0; i < count; i++) {
         VEC_PUSH(&call->arena, pending, &destinations[i]);
     }
-    if (mode != PROVISION_REINDEX) {
-        TRY(skip_provisioned(call, mode, &pending));
-    }
+    TRY(skip_provisioned(call, mode, &pending));
     if (pending.count > 0 && transaction_has_begun(call)) {
         TRY(destinations_read_uuids(call, &pending));
         if (!all_exist(&pending)) {
@@ -393,7 +342,7 @@ status_t provision(call_t *call, destination_t *destinations, size_t count, prov
         }
     }
     if (pending.count > 0) {
-        TRY(make_until_record_agrees(call, &pending, mode));
+        TRY(provision_conform(call, &pending, FOR_WRITE));
     }
     arena_rewind(&call->arena, &mark);
     return STATUS_OK;

@@ -2,6 +2,7 @@
 #ifndef APPSHARD_CATALOG_PROVISION_H
 #define APPSHARD_CATALOG_PROVISION_H
 
+#include "catalog/conform.h"
 #include "catalog/destination.h"
 #include "server/status.h"
 
@@ -10,15 +11,17 @@ typedef enum {
     PROVISION_CACHED,
     /* Asks the server whether each collection still exists, for a write that cannot use it. */
     PROVISION_VERIFIED,
-    /* Also makes whatever index an existing collection lacks. It serves no write, and so is the one
-     * mode that leaves the collection's period out of the record. */
-    PROVISION_REINDEX,
 } provision_mode_t;
 
 /* Sets the UUID of each destination. A collection that the caller's transaction has made has none
  * yet. After a failure some of the collections may exist, which does no harm. */
 MUST_CHECK status_t provision(call_t *call, destination_t *destinations, size_t count,
                               provision_mode_t mode);
+/* The same for a job or a DDL command, which asks the server about each collection. It serves no
+ * write, and so leaves their periods out of the record. */
+MUST_CHECK status_t provision_conform(call_t *call, const destination_refs_t *destinations,
+                                      conform_t conform);
+
 /* A transaction locks even an absent collection that it has read, which would block the index
  * build. So in one of the library's own that has begun, provision() fails with
  * FAILURE_COLLECTION_ABSENT. This makes those collections, once the transaction has ended. */
@@ -28,10 +31,5 @@ MUST_CHECK status_t provision_absent(call_t *call, status_t failure);
  * reads this collection, which never exists, and whoever must wait for it can wait for that lock.
  */
 const char *provision_lock_name(call_t *call);
-
-/* Whether the table gets only its unique indexes while a migration copies into it. The server
- * builds an index on a large collection many times faster than it keeps one up during the inserts.
- * On each of hundreds of small collections a build of its own would cost more than it saves. */
-bool provision_defers_indexes(const table_t *table);
 
 #endif

@@ -1,8 +1,8 @@
 #include "catalog/provisioned.h"
 
 #include "base/lock.h"
+#include "catalog/conform.h"
 #include "catalog/record_update.h"
-#include "plan/schema.h"
 
 #include <xxhash.h>
 
@@ -83,14 +83,21 @@ void provisioned_remember(call_t *call, const destination_refs_t *destinations)
 
 /* ---- Digests ---- */
 
-int64_t provisioned_digest(call_t *call, const destination_refs_t *period)
+static uint64_t digest_with(uint64_t digest, const bson_t *doc)
 {
-    const arena_t mark = call->arena;
-    const table_t *table = period->items[0]->table;
-    const bson_t *indexes = schema_indexes(&call->arena, catalog_layout_of(call, table), table,
-                                           catalog_record(call)->indexes);
-    uint64_t digest = XXH3_64bits(bson_get_data(indexes), indexes->len);
-    arena_rewind(&call->arena, &mark);
+    return doc_is_empty(doc) ? digest : XXH3_64bits_withSeed(bson_get_data(doc), doc->len, digest);
+}
+
+int64_t provisioned_digest(call_t *call, const destination_refs_t *period, const bson_t *building)
+{
+    arena_t *arena = &call->arena;
+    const arena_t mark = *arena;
+    const schema_t wanted = conform_definition(call, period->items[0]->table, building);
+    uint64_t digest = XXH3_64bits(bson_get_data(wanted.indexes), wanted.indexes->len);
+    digest = digest_with(digest, wanted.options);
+    /* The collections may or may not have an index that another call is building. */
+    digest = digest_with(digest, indexes_except(arena, catalog_record(call)->building, building));
+    arena_rewind(arena, &mark);
     VEC_EACH (i, *period) {
         const destination_t *destination = period->items[i];
         if (destination->has_uuid) {
@@ -138,7 +145,7 @@ static status_t compare_with_digests(call_t *call, const destination_refs_t *fir
     VEC_EACH (i, *firsts) {
         period.items += period.count;
         period.count = table_collections_per_period(firsts->items[i]->table);
-        if (record_has_digest(catalog_record(call), provisioned_digest(call, &period))) {
+        if (record_has_digest(catalog_record(call), provisioned_digest(call, &period, NULL))) {
             remember(call, &period, true);
         }
         note_listed(call, firsts->items[i]);
@@ -147,37 +154,19 @@ static status_t compare_with_digests(call_t *call, const destination_refs_t *fir
     return STATUS_OK;
 }
 
-/* A listing must fit in one reply, as that of the largest period does. */
-static status_t compare_unlisted_with_digests(call_t *call, const destination_refs_t *firsts)
-{
-    destination_refs_t batch = {0};
-    size_t collections = 0;
-    VEC_EACH (i, *firsts) {
-        if (was_listed(call, firsts->items[i])) {
-            continue;
-        }
-        const size_t more = table_collections_per_period(firsts->items[i]->table);
-        if (collections + more > MAX_COLLECTIONS_PER_PERIOD) {
-            TRY(compare_with_digests(call, &batch));
-            batch.count = 0;
-            collections = 0;
-        }
-        VEC_PUSH(&call->arena, batch, firsts->items[i]);
-        collections += more;
-    }
-    if (batch.count == 0) {
-        return STATUS_OK;
-    }
-    return compare_with_digests(call, &batch);
-}
-
 status_t provisioned_read_digests(call_t *call, const destination_refs_t *wanted)
 {
     if (!catalog_record(call)->digests || catalog_is_resharding(call)) {
         return STATUS_OK;
     }
     const destination_refs_t firsts = destinations_one_per_period(call, wanted);
-    return compare_unlisted_with_digests(call, &firsts);
+    destination_refs_t unlisted = {0};
+    VEC_EACH (i, firsts) {
+        if (!was_listed(call, firsts.items[i])) {
+            VEC_PUSH(&call->arena, unlisted, firsts.items[i]);
+        }
+    }
+    return unlisted.count > 0 ? compare_with_digests(call, &unlisted) : STATUS_OK;
 }
 
 status_t provisioned_learn_from_digests(call_t *call, const destination_refs_t *wanted)

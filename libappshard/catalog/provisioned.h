@@ -1,10 +1,10 @@
 /* What a process knows of physical collections that have all their indexes.
  *
  * It knows those that it has provisioned itself, and those that a digest in the record vouches for.
- * A job that has provisioned one period of a table stores a digest of the collections' names, UUIDs
- * and wanted indexes. A process that lists the period and gets the same digest is looking at those
- * very collections, and wants no other index of them. One that was dropped and made again has
- * another UUID. A change to the program's indexes raises the revision, which voids all digests. */
+ * A job or a DDL command that has provisioned one period of a table stores a digest of the
+ * collections' names, UUIDs and definition. A process that lists the period and gets the same
+ * digest is looking at those very collections, and wants no other index of them. One that was
+ * dropped and made again has another UUID. */
 #ifndef APPSHARD_CATALOG_PROVISIONED_H
 #define APPSHARD_CATALOG_PROVISIONED_H
 
@@ -19,8 +19,8 @@ destination_refs_t provisioned_compare(call_t *call, const destination_refs_t *a
 void provisioned_remember(call_t *call, const destination_refs_t *destinations);
 
 /* Takes destinations of one table and period, in the order of partitions_of_period(). Those without
- * a UUID do not count. */
-int64_t provisioned_digest(call_t *call, const destination_refs_t *period);
+ * a UUID do not count. `building` is as in conform_t. */
+int64_t provisioned_digest(call_t *call, const destination_refs_t *period, const bson_t *building);
 
 /* Prepares a write to the destinations: records their periods, and remembers each whole period that
  * has its digest in the record. A process lists a period only once for this. */

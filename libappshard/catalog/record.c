@@ -96,28 +96,46 @@ static periods_t decode_periods(arena_t *arena, const bson_t *stored, period_uni
     return periods;
 }
 
+/* Version 1.1 stored `hidden` as the caller of collMod spelled it, which createIndexes rejects. */
+static const bson_t *decode_indexes(arena_t *arena, const bson_t *stored)
+{
+    list_t indexes = list_new(arena);
+    DOC_EACH (element, doc_child(arena, stored, "indexes")) {
+        const bson_t *index = iter_doc(arena, &element);
+        bson_t *decoded = doc_except(arena, index, NAMES("hidden"));
+        if (doc_flag(index, "hidden")) {
+            BSON_APPEND_BOOL(decoded, "hidden", true);
+        }
+        list_add(&indexes, decoded);
+    }
+    return indexes.doc;
+}
+
 record_t record_decode(arena_t *arena, const bson_t *stored)
 {
     if (!stored) {
         return (record_t){0};
     }
-    record_t record = {.stored = stored,
-                       .logical = doc_string(stored, "_id"),
-                       .format = doc_int(stored, "format"),
-                       .revision = doc_int(stored, "revision"),
-                       .switches = doc_int(stored, "switches"),
-                       .misses = doc_int(stored, "misses"),
-                       .gated_switch = doc_int(stored, "gated_switch"),
-                       .is_plain = doc_flag(stored, "plain"),
-                       .has_view = doc_flag(stored, "view"),
-                       .tables = doc_child(arena, stored, "tables"),
-                       .indexes = doc_child(arena, stored, "indexes"),
-                       .options = doc_child(arena, stored, "options"),
-                       .places_on_shards = doc_flag(stored, "spread"),
-                       .history = doc_child(arena, stored, "history"),
-                       .lock_word = doc_string(stored, "busy"),
-                       .rename = doc_child(arena, stored, "rename"),
-                       .reshard = decode_reshard(arena, doc_child(arena, stored, "reshard"))};
+    record_t record = {
+        .stored = stored,
+        .logical = doc_string(stored, "_id"),
+        .format = doc_int(stored, "format"),
+        .revision = doc_int(stored, "revision"),
+        .switches = doc_int(stored, "switches"),
+        .misses = doc_int(stored, "misses"),
+        .gated_switch = doc_int(stored, "gated_switch"),
+        .is_plain = doc_flag(stored, "plain"),
+        .has_view = doc_flag(stored, "view"),
+        .tables = doc_child(arena, stored, "tables"),
+        .schema = {decode_indexes(arena, stored), doc_child(arena, stored, "options")},
+        .building = doc_child(arena, stored, "building"),
+        .own_indexes = doc_child(arena, stored, "own_indexes"),
+        .is_changing = doc_flag(stored, "changing"),
+        .places_on_shards = doc_flag(stored, "spread"),
+        .history = doc_child(arena, stored, "history"),
+        .lock_word = doc_string(stored, "busy"),
+        .rename = doc_child(arena, stored, "rename"),
+        .reshard = decode_reshard(arena, doc_child(arena, stored, "reshard"))};
     record.lock = decode_lock(record.lock_word);
     const bson_value_t epoch = doc_value(stored, "epoch");
     if (epoch.value_type == BSON_TYPE_OID) {
@@ -174,7 +192,9 @@ bool record_has_digest(const record_t *record, int64_t digest)
 
 const bson_t *record_schema(arena_t *arena, const record_t *record)
 {
-    return doc_only(arena, record->stored, NAMES("indexes", "options"));
+    const bson_t *finished = indexes_except(arena, record->schema.indexes, record->building);
+    return DOC(arena, "indexes", BCON_ARRAY(finished), "options",
+               BCON_DOCUMENT(record->schema.options));
 }
 
 bool record_same_epoch(const record_t *left, const record_t *right)

@@ -7,6 +7,7 @@
 
 #include "base/doc.h"
 #include "layout/period.h"
+#include "plan/schema.h"
 
 /* The operation of many steps that other calls must wait for. It is stored as `busy`. */
 typedef enum {
@@ -69,9 +70,12 @@ typedef struct {
     bool has_view;        /* See catalog/view.h. */
     const bson_t *tables; /* The encoded tables that are in use. */
     docs_t earlier;       /* The encoded tables of each layout that a reshard has replaced. */
-    const bson_t
-        *indexes; /* The array of the program's indexes, for every collection of the log. */
-    const bson_t *options;             /* The program's options of `create`. */
+    schema_t schema;      /* The program's, as the server spells them. */
+    /* An array of {name, by}: each index of the schema that some createIndexes has yet to finish.
+     */
+    const bson_t *building;
+    const bson_t *own_indexes; /* See layout/codec.h. Without it, shard.ini decides. */
+    bool is_changing;          /* Some collection may lack the last change of those three. */
     periods_t periods[PERIOD_DAY + 1]; /* The periods that exist, sorted, for each unit. */
     const bson_t *digests; /* An array, or NULL if none is valid. See catalog/provisioned.h. */
     bool places_on_shards; /* See catalog/cluster_placement.h. */
@@ -98,7 +102,7 @@ bool record_exists(const record_t *record);
 bool record_is_resharding(const record_t *record);
 bool record_has_period(const record_t *record, period_unit_t unit, int32_t period);
 bool record_has_digest(const record_t *record, int64_t digest);
-/* Returns {indexes, options}: all that the program has asked of the log's collections. */
+/* Returns {indexes, options}, without the indexes that are being built. */
 const bson_t *record_schema(arena_t *arena, const record_t *record);
 
 /* Whether both belong to one life of the collection, with no drop between them. */

@@ -11,7 +11,7 @@
 #define NOT_IDLE                                                                                   \
     "is being resharded, renamed or dropped by another process; wait for it, or stop it"
 
-status_t record_insert(call_t *call, const layout_t *layout, const existing_schema_t *schema,
+status_t record_insert(call_t *call, const layout_t *layout, const schema_t *schema,
                        const bson_t *fields)
 {
     arena_t *arena = &call->arena;
@@ -21,6 +21,7 @@ status_t record_insert(call_t *call, const layout_t *layout, const existing_sche
     bson_t *record = DOC(arena, "_id", BCON_UTF8(call_logical(call)), "format", BCON_INT32(format),
                          "epoch", BCON_OID(&epoch), "revision", BCON_INT64(1));
     BSON_APPEND_ARRAY(record, "tables", tables_encode(arena, layout));
+    BSON_APPEND_ARRAY(record, "own_indexes", own_indexes_encode(arena, layout));
     if (layout->is_plain) {
         BSON_APPEND_BOOL(record, "plain", true);
     }
@@ -53,15 +54,22 @@ status_t record_retry_after_change(call_t *call, retry_t *retry)
                           call_logical_namespace(call));
 }
 
+status_t record_create(call_t *call, const schema_t *schema)
+{
+    if (call->kind != CALL_DROP) {
+        TRY(preflight_check_views(call, catalog_layout(call), schema->options));
+    }
+    TRY(open_files_check_layout(call, catalog_layout(call)));
+    return record_insert(call, catalog_layout(call), schema, NULL);
+}
+
 status_t catalog_register(call_t *call)
 {
-    existing_schema_t schema = {0};
+    schema_t schema = {0};
     TRY(catalog_refresh_with_schema(call, &schema));
     retry_t retry = {0};
     while (!record_exists(catalog_record(call))) {
-        TRY(open_files_check_layout(call, catalog_layout(call)));
-        const status_t inserted = record_insert(call, catalog_layout(call), &schema, NULL);
-        TRY(status_tolerate(inserted, SERVER_DUPLICATE_KEY));
+        TRY(status_tolerate(record_create(call, &schema), SERVER_DUPLICATE_KEY));
         /* This reads the record that this process stored, or that another stored first. */
         TRY(catalog_refresh_with_schema(call, &schema));
         if (!record_exists(catalog_record(call))) {
@@ -166,31 +174,48 @@ static status_t update_with_new_revision(call_t *call, bson_t *update)
     return record_update(call, with_new_revision(update));
 }
 
-static status_t add_period_if(call_t *call, const bson_t *condition, const table_t *table,
-                              int32_t period)
+static status_t add_periods_if(call_t *call, const bson_t *condition, const table_t *table,
+                               const partitions_t *partitions)
 {
-    if (catalog_has_period(call, table, period)) {
+    arena_t *arena = &call->arena;
+    periods_t periods = {0};
+    list_t labels = list_new(arena);
+    VEC_EACH (i, *partitions) {
+        const int32_t period = partitions->items[i].period;
+        if (!catalog_has_period(call, table, period) &&
+            (periods.count == 0 || periods.items[periods.count - 1] != period)) {
+            char label[PERIOD_LABEL_BYTES];
+            period_label(table->period, period, label);
+            list_add_string(&labels, label);
+            VEC_PUSH(arena, periods, period);
+        }
+    }
+    if (periods.count == 0) {
         return STATUS_OK;
     }
-    char label[PERIOD_LABEL_BYTES];
-    period_label(table->period, period, label);
-    const char *path = record_periods_path(&call->arena, table->period);
     const bson_t *update =
-        DOC(&call->arena, "$addToSet", "{", BCON_UTF8(path), BCON_UTF8(label), "}");
-    TRY(view_prepare_period(call, table->period, period));
+        DOC(arena, "$addToSet", "{", BCON_UTF8(record_periods_path(arena, table->period)), "{",
+            "$each", BCON_ARRAY(labels.doc), "}", "}");
+    TRY(view_prepare_periods(call, table->period, &periods));
     TRY(record_update_if(call, condition, update, DROPPED_MEANWHILE));
     return view_sync(call);
 }
 
+status_t record_add_periods(call_t *call, const table_t *table, const partitions_t *partitions)
+{
+    return add_periods_if(call, NULL, table, partitions);
+}
+
 status_t record_add_period(call_t *call, const table_t *table, int32_t period)
 {
-    return add_period_if(call, NULL, table, period);
+    return record_add_periods(call, table, &(partitions_t){&(partition_t){.period = period}, 1, 1});
 }
 
 status_t record_add_period_if_idle(call_t *call, const table_t *table, int32_t period)
 {
     const bson_t *is_idle = DOC(&call->arena, "busy", BCON_NULL, "reshard", BCON_NULL);
-    return add_period_if(call, is_idle, table, period);
+    return add_periods_if(call, is_idle, table,
+                          &(partitions_t){&(partition_t){.period = period}, 1, 1});
 }
 
 /* The new revision makes writers record a period again. No index changes, so the digests' revision
@@ -223,51 +248,49 @@ status_t record_remove_period(call_t *call, period_unit_t unit, int32_t period)
     return pull_periods(call, DOC(&call->arena, BCON_UTF8(path), BCON_UTF8(label)));
 }
 
-status_t record_set_digests(call_t *call, const record_t *made_under, const bson_t *digests)
+/* Fails with FAILURE_OVERTAKEN unless the record still has the revision and the lock of `read`. */
+static status_t update_at_revision(call_t *call, const record_t *read, const bson_t *update)
 {
-    if (!record_same_epoch(made_under, catalog_record(call))) {
-        return STATUS_OK;
+    bson_t *condition = doc_only(&call->arena, read->stored, NAMES("epoch", "revision", "busy"));
+    if (!read->lock_word) {
+        BSON_APPEND_NULL(condition, "busy");
     }
-    return record_update(call, DOC(&call->arena, "$set", "{", "provisioned", "{", "revision",
-                                   BCON_INT64(made_under->revision), "digests", BCON_ARRAY(digests),
-                                   "}", "}"));
+    const status_t status = record_update_if(call, condition, update, "kept changing; call again");
+    if (status_is(status, FAILURE_REFUSED)) {
+        TRY(catalog_refresh(call));
+        return status_with_kind(call, status, FAILURE_OVERTAKEN);
+    }
+    return status;
 }
 
-status_t record_set_options(call_t *call, const bson_t *options)
+status_t record_set_digests(call_t *call, const record_t *made_under, const bson_t *digests,
+                            bool ends_change)
 {
-    return update_with_new_revision(
-        call, DOC(&call->arena, "$set", "{", "options", BCON_DOCUMENT(options), "}"));
+    bson_t *update =
+        DOC(&call->arena, "$set", "{", "provisioned", "{", "revision",
+            BCON_INT64(made_under->revision), "digests", BCON_ARRAY(digests), "}", "}");
+    if (ends_change) {
+        BCON_APPEND(update, "$unset", "{", "changing", "", "}");
+    }
+    return status_tolerate_kind(update_at_revision(call, made_under, update), FAILURE_OVERTAKEN);
 }
 
-status_t record_add_indexes(call_t *call, const bson_t *indexes)
-{
-    const int32_t format = schema_format(&call->arena, catalog_layout(call), indexes);
-    return update_with_new_revision(call, DOC(&call->arena, "$addToSet", "{", "indexes", "{",
-                                              "$each", BCON_ARRAY(indexes), "}", "}", "$max", "{",
-                                              "format", BCON_INT32(format), "}"));
-}
-
-status_t record_change_index(call_t *call, const char *name, const bson_t *options)
+/* A digest tells what its collections had, so it stays true until they are changed. A change that
+ * was interrupted may have done that, and a second one then voids the digests. */
+status_t record_set_schema(call_t *call, const schema_t *schema, const bson_t *fields)
 {
     arena_t *arena = &call->arena;
-    bson_t *fields = arena_doc(arena);
-    DOC_EACH (option, options) {
-        bson_append_iter(fields, arena_printf(arena, "indexes.$.%s", bson_iter_key(&option)), -1,
-                         &option);
+    const record_t *record = catalog_record(call);
+    bson_t *set = DOC(arena, "indexes", BCON_ARRAY(schema->indexes), "options",
+                      BCON_DOCUMENT(schema->options), "changing", BCON_BOOL(!record->is_plain));
+    doc_append_all(set, fields);
+    if (record->digests && !record->is_changing) {
+        BSON_APPEND_INT64(set, "provisioned.revision", record->revision + 1);
     }
-    const int32_t format =
-        schema_format(arena, catalog_layout(call), DOC(arena, "0", BCON_DOCUMENT(options)));
+    const int32_t format = schema_format(arena, catalog_layout(call), schema->indexes);
     bson_t *update =
-        DOC(arena, "$set", BCON_DOCUMENT(fields), "$max", "{", "format", BCON_INT32(format), "}");
-    return record_update_if(call, DOC(arena, "indexes.name", BCON_UTF8(name)),
-                            with_new_revision(update), "has lost that index during the call");
-}
-
-status_t record_remove_indexes(call_t *call, const bson_t *names)
-{
-    time_limit_suspend(call);
-    return update_with_new_revision(call, DOC(&call->arena, "$pull", "{", "indexes", "{", "name",
-                                              "{", "$in", BCON_ARRAY(names), "}", "}", "}"));
+        DOC(arena, "$set", BCON_DOCUMENT(set), "$max", "{", "format", BCON_INT32(format), "}");
+    return update_at_revision(call, record, with_new_revision(update));
 }
 
 status_t record_set_view(call_t *call, bool has_view)
@@ -338,9 +361,13 @@ status_t record_copy_for_rename(call_t *call, const record_t *source)
                                  BCON_DOCUMENT(rename_lock(call, source->rename)), "]");
     const bson_t *fields = doc_except(arena, source->stored, NAMES("_id", "epoch", "revision"));
     bson_t *update = DOC(arena, "$set", BCON_DOCUMENT(fields));
-    if (!source->has_view) {
-        BCON_APPEND(update, "$unset", "{", "view", "", "}");
+    bson_t *unset = arena_doc(arena);
+    DOC_EACH (field, DOC(arena, "view", "", "own_indexes", "")) {
+        if (!doc_has(fields, bson_iter_key(&field))) {
+            doc_append_iter(unset, &field);
+        }
     }
+    BSON_APPEND_DOCUMENT(update, "$unset", unset);
     return record_update_if(call, may_lock, update, NOT_IDLE);
 }
 

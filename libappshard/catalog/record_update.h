@@ -15,8 +15,10 @@ MUST_CHECK status_t record_retry_after_change(call_t *call, retry_t *retry);
 MUST_CHECK status_t catalog_register(call_t *call);
 /* Stores a first record for the layout, with these further fields, which may be NULL. It fails with
  * SERVER_DUPLICATE_KEY if a record exists. The call's catalog stays as it is. */
-MUST_CHECK status_t record_insert(call_t *call, const layout_t *layout,
-                                  const existing_schema_t *schema, const bson_t *fields);
+MUST_CHECK status_t record_insert(call_t *call, const layout_t *layout, const schema_t *schema,
+                                  const bson_t *fields);
+/* The same for the call's own layout, after a check that it can be put in use. */
+MUST_CHECK status_t record_create(call_t *call, const schema_t *schema);
 /* Deletes the record, under the caller's write concern. The call's catalog stays as it is. */
 MUST_CHECK status_t record_remove(call_t *call);
 /* The same, but a record that does not match the condition stays. */
@@ -34,22 +36,19 @@ MUST_CHECK status_t record_update_if_idle(call_t *call, const bson_t *update);
 /* These send nothing if the call's catalog has the period. The second is for a catalog that may be
  * stale: it is refused if the record is locked or has a reshard. */
 MUST_CHECK status_t record_add_period(call_t *call, const table_t *table, int32_t period);
+MUST_CHECK status_t record_add_periods(call_t *call, const table_t *table,
+                                       const partitions_t *partitions);
 MUST_CHECK status_t record_add_period_if_idle(call_t *call, const table_t *table, int32_t period);
 MUST_CHECK status_t record_remove_period(call_t *call, period_unit_t unit, int32_t period);
 /* Removes the periods that end at or before a time, in milliseconds since 1970. */
 MUST_CHECK status_t record_remove_periods_before(call_t *call, int64_t cutoff);
-/* Replaces the digests with an array of them. They hold for the revision of `made_under`. */
+/* Replaces the digests with an array of them, unless the record has changed since `made_under`.
+ * `ends_change` says that every collection now has that record's schema. */
 MUST_CHECK status_t record_set_digests(call_t *call, const record_t *made_under,
-                                       const bson_t *digests);
-MUST_CHECK status_t record_set_options(call_t *call, const bson_t *options);
-/* Takes an array of specifications. */
-MUST_CHECK status_t record_add_indexes(call_t *call, const bson_t *indexes);
-/* Sets these options of the index with this name. */
-MUST_CHECK status_t record_change_index(call_t *call, const char *name, const bson_t *options);
-/* Takes an array of names. The indexes must then go from every collection, even where they are
- * taken back because their time ran out, so this suspends the time limit for the rest of the call.
- */
-MUST_CHECK status_t record_remove_indexes(call_t *call, const bson_t *names);
+                                       const bson_t *digests, bool ends_change);
+/* Replaces the schema, and sets the further fields, which may be NULL. If the record has changed
+ * since the call read it, this reads it anew and fails with FAILURE_OVERTAKEN. */
+MUST_CHECK status_t record_set_schema(call_t *call, const schema_t *schema, const bson_t *fields);
 /* It is refused if the record is locked or has a reshard. */
 MUST_CHECK status_t record_set_view(call_t *call, bool has_view);
 MUST_CHECK status_t record_count_miss(call_t *call);

@@ -27,7 +27,7 @@ static const bson_t *create_command(call_t *call, const char *name, const bson_t
 {
     bson_t *command = DOC(&call->arena, "create", BCON_UTF8(name));
     doc_append_all(command, definition);
-    doc_append_only(command, catalog_record(call)->options, NAMES("collation"));
+    doc_append_only(command, catalog_record(call)->schema.options, NAMES("collation"));
     return command;
 }
 
@@ -167,7 +167,7 @@ static status_t define(call_t *call, const bson_t *definition, bool *has_changed
     const bson_t *entry;
     TRY(server_collection_entry(call, logical, false, &entry));
     const bool collates_alike = doc_has_collation(doc_child(arena, entry, "options")) ==
-                                doc_has_collation(catalog_record(call)->options);
+                                doc_has_collation(catalog_record(call)->schema.options);
     *has_changed = !collates_alike || !has_definition(arena, entry, definition);
     if (!*has_changed) {
         return STATUS_OK;
@@ -249,7 +249,7 @@ static status_t show_unless_dropped(call_t *call, periods_t periods, bool *has_c
     return drop_physical(call, call_logical(call));
 }
 
-status_t view_prepare_period(call_t *call, period_unit_t unit, int32_t period)
+status_t view_prepare_periods(call_t *call, period_unit_t unit, const periods_t *added)
 {
     if (!is_ours_to_keep(call) || unit != catalog_log(call)->period) {
         return STATUS_OK;
@@ -260,7 +260,9 @@ status_t view_prepare_period(call_t *call, period_unit_t unit, int32_t period)
         return STATUS_OK;
     }
     periods_t periods = {0};
-    VEC_PUSH(&call->arena, periods, period);
+    VEC_EACH (i, *added) {
+        insert_in_order(&call->arena, &periods, added->items[i]);
+    }
     bool has_changed;
     return show_unless_dropped(call, periods, &has_changed);
 }

@@ -10,6 +10,7 @@
 #define APPSHARD_CATALOG_VIEW_H
 
 #include "layout/layout.h"
+#include "layout/period.h"
 #include "server/status.h"
 
 /* Whether this process's shard.ini asks for a view, and the call's log can have one. */
@@ -18,8 +19,8 @@ bool view_is_wanted(const call_t *call);
 /* These two do nothing unless the record asks for a view. Where the user may not change the view,
  * they warn and succeed. */
 
-/* Adds a period that is about to be recorded. */
-MUST_CHECK status_t view_prepare_period(call_t *call, period_unit_t unit, int32_t period);
+/* Adds periods that are about to be recorded. */
+MUST_CHECK status_t view_prepare_periods(call_t *call, period_unit_t unit, const periods_t *added);
 /* Makes the view fit the record. It may fail as catalog_refresh() does. */
 MUST_CHECK status_t view_sync(call_t *call);
 

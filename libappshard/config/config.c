@@ -288,6 +288,9 @@ bool config_parse(config_t *config, const char *path, const uint8_t *bytes, size
     VEC_EACH (i, config->layouts) {
         layout_t *layout = &config->layouts.items[i];
         qsort(layout->tables.items, layout->tables.count, sizeof(table_t), compare_tables);
+        if (layout->retain_seconds > 0 && layout_log(layout)->period == PERIOD_NONE) {
+            layout->tables.items[0].policy.time_index = layout->time_field;
+        }
     }
     return true;
 }

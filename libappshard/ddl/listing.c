@@ -1,24 +1,23 @@
-/* Builds the reply of listCollections from the server's own list and the layouts' records. */
+
 #include "ddl/listing.h"
 
+#include "catalog/inventory.h"
 #include "catalog/record.h"
 #include "catalog/router.h"
 #include "config/lookup.h"
+#include "ddl/physical.h"
 #include "layout/codec.h"
 #include "layout/names.h"
+#include "plan/schema.h"
 #include "server/commands.h"
 
-/* Sets `records` to the array of the database's records, each with its name and tables alone. */
-static status_t read_records(call_t *call, const bson_t **records)
+/* Appends the database's records, each with its name and tables alone. */
+static status_t read_records(call_t *call, docs_t *records)
 {
-    arena_t *arena = &call->arena;
-    const bson_t *find = DOC(arena, "find", LAYOUTS_COLLECTION, "filter", "{", "_id", "{", "$type",
-                             "string", "}", "}", "projection", "{", "tables", BCON_INT32(1), "}",
-                             "batchSize", BCON_INT32(INT32_MAX), "singleBatch", BCON_BOOL(true));
-    const bson_t *reply;
-    TRY(run_internal_read(call, call->target.database, find, &reply));
-    *records = doc_child(arena, reply, "cursor.firstBatch");
-    return STATUS_OK;
+    const bson_t *find = DOC(&call->arena, "find", LAYOUTS_COLLECTION, "filter", "{", "_id", "{",
+                             "$gte", "", "}", "}", "projection", "{", "tables", BCON_INT32(1), "}",
+                             "batchSize", BCON_INT32(INT32_MAX));
+    return run_internal_cursor(call, find, records);
 }
 
 /* Returns the entry of one collection of the record's log, under the logical name. It returns NULL
@@ -49,14 +48,14 @@ static const bson_t *logical_entry(call_t *call, const record_t *record, const d
 }
 
 /* Returns the entries of the logical collections, and then of all that no layout owns. */
-static const bson_t *visible_entries(call_t *call, const docs_t *entries, const bson_t *records)
+static const bson_t *visible_entries(call_t *call, const docs_t *entries, const docs_t *records)
 {
     arena_t *arena = &call->arena;
     const target_t *target = &call->target;
     list_t visible = list_new(arena);
     strings_t logical_names = {0};
-    DOC_EACH (element, records) {
-        const record_t record = record_decode(arena, iter_doc(arena, &element));
+    VEC_EACH (i, *records) {
+        const record_t record = record_decode(arena, records->items[i]);
         const bson_t *entry = logical_entry(call, &record, entries);
         if (entry) {
             list_add(&visible, entry);
@@ -66,7 +65,7 @@ static const bson_t *visible_entries(call_t *call, const docs_t *entries, const 
     VEC_EACH (i, *entries) {
         const char *name = doc_string(entries->items[i], "name");
         if (!config_owns(&target->router->config, target->database, name) &&
-            !strings_contain(&logical_names, name)) {
+            !strings_contain(&logical_names, name) && !strstr(name, TEMPLATE_INFIX)) {
             list_add(&visible, entries->items[i]);
         }
     }
@@ -92,16 +91,13 @@ status_t listing_run(call_t *call, const bson_t *command, const bson_t **reply)
 {
     arena_t *arena = &call->arena;
     docs_t physical = {0};
-    const bson_t *opts =
-        doc_only(arena, command, NAMES("nameOnly", "authorizedCollections", "comment"));
-    TRY(server_list_collections_with(call, opts, &physical));
-    const bson_t *records = NULL;
-    const status_t status = read_records(call, &records);
+    const bson_t *unfiltered = doc_only(
+        arena, command, NAMES("listCollections", "nameOnly", "authorizedCollections", "comment"));
+    TRY(run_internal_cursor(call, unfiltered, &physical));
+    docs_t records = {0};
     /* A user who may not read the records can use no logical collection, and is shown none. */
-    if (!status_is(status, FAILURE_UNAUTHORIZED)) {
-        TRY(status);
-    }
-    const bson_t *entries = visible_entries(call, &physical, records);
+    TRY(status_tolerate_kind(read_records(call, &records), FAILURE_UNAUTHORIZED));
+    const bson_t *entries = visible_entries(call, &physical, &records);
     const bson_t *filter = doc_child(arena, command, "filter");
     if (!doc_is_empty(filter)) {
         TRY(apply_filter(call, filter, &entries));
@@ -109,5 +105,22 @@ status_t listing_run(call_t *call, const bson_t *command, const bson_t **reply)
     *reply = DOC(arena, "cursor", "{", "id", BCON_INT64(0), "ns",
                  BCON_UTF8(call_namespace(call, "$cmd.listCollections")), "firstBatch",
                  BCON_ARRAY(entries), "}", "ok", BCON_DOUBLE(1));
+    return STATUS_OK;
+}
+
+status_t indexes_list(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    arena_t *arena = &call->arena;
+    collection_set_t existing;
+    TRY(ddl_existing(call, &existing));
+    /* A collection has at most 64 indexes. So once the caller's batch size is left out, all of them
+     * come in the first batch. */
+    const bson_t *unbatched = doc_except(arena, command, NAMES("cursor"));
+    const bson_t *listed;
+    TRY(run_read_command(call, command_on(arena, unbatched, ddl_first(call, &existing)), &listed));
+    const bson_t *visible = indexes_visible(arena, doc_child(arena, listed, "cursor.firstBatch"));
+    *reply = DOC(arena, "cursor", "{", "id", BCON_INT64(0), "ns",
+                 BCON_UTF8(call_namespace(call, call->target.name)), "firstBatch",
+                 BCON_ARRAY(visible), "}", "ok", BCON_DOUBLE(1));
     return STATUS_OK;
 }

@@ -1,4 +1,4 @@
-/* The listCollections command, on a database that may have logical collections. */
+/* The listCollections and listIndexes commands, which show logical collections. */
 #ifndef APPSHARD_DDL_LISTING_H
 #define APPSHARD_DDL_LISTING_H
 
@@ -6,5 +6,7 @@
 
 /* Lists each logical collection in place of its physical ones, all in the first batch. */
 MUST_CHECK status_t listing_run(call_t *call, const bson_t *command, const bson_t **reply);
+/* Lists the program's indexes, without the layout's own. */
+MUST_CHECK status_t indexes_list(call_t *call, const bson_t *command, const bson_t **reply);
 
 #endif

@@ -57,44 +57,20 @@ static status_t await_exclusive_locks(call_t *call)
         VEC_EACH (i, existing.names) {
             const status_t status = await_exclusive_lock(call, existing.names.items[i]);
             /* The command itself may need no right to drop indexes. */
-            TRY(status_tolerate(status, SERVER_UNAUTHORIZED));
+            TRY(status_tolerate_kind(status, FAILURE_UNAUTHORIZED));
         }
     }
     return STATUS_OK;
 }
 
-static bool asks_for_new_index(call_t *call, const bson_t *command)
-{
-    arena_t *arena = &call->arena;
-    DOC_EACH (element, doc_child(arena, command, "indexes")) {
-        bson_iter_t name;
-        if (doc_find(iter_doc(arena, &element), "name", &name) &&
-            !index_find(arena, catalog_record(call)->indexes, &name)) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* A command that ran out of time midway would leave the collections unlike each other, or the
  * record locked. What takes long in DDL is the wait for open transactions, so that wait comes
  * first, under the limit, and the command then runs to its end. */
-static status_t settle_time_limit(call_t *call, const bson_t *command)
+status_t ddl_settle_time_limit(call_t *call)
 {
-    if (time_limit_left(call) == 0) {
-        return STATUS_OK;
-    }
-    if (strcmp(doc_first_key(command), "createIndexes") != 0) {
-        TRY(await_exclusive_locks(call));
-        time_limit_suspend(call);
-        return STATUS_OK;
-    }
-    /* An index build takes long itself, so it keeps the limit, and only taking it back must not
-     * wait. A request for indexes that exist needs no exclusive lock. */
-    if (!asks_for_new_index(call, command)) {
-        return STATUS_OK;
-    }
-    return await_exclusive_locks(call);
+    TRY(time_limit_left(call) > 0 ? await_exclusive_locks(call) : STATUS_OK);
+    time_limit_suspend(call);
+    return STATUS_OK;
 }
 
 void ddl_clear_the_way(call_t *call)
@@ -117,19 +93,7 @@ status_t ddl_begin(call_t *call, const bson_t *command)
     TRY(catalog_refresh(call));
     TRY(ownership_check_all(call));
     ddl_clear_the_way(call);
-    return settle_time_limit(call, command);
-}
-
-/* An adoption reads the schema for the last time under its lock, so a command that has come later
- * must start again under the new layout. */
-status_t ddl_run_on_plain(call_t *call, const bson_t *command, const bson_t **reply)
-{
-    TRY(catalog_refresh(call));
-    TRY(run_write_command(call, command, reply));
-    time_limit_suspend(call);
-    const status_t status = catalog_refresh(call);
-    time_limit_resume(call);
-    return status;
+    return STATUS_OK;
 }
 
 status_t ddl_existing(call_t *call, collection_set_t *existing)
@@ -167,5 +131,48 @@ status_t drop_leftovers(call_t *call, const strings_t *names, bool only_retired)
     VEC_EACH (i, leftovers) {
         TRY(drop_physical(call, leftovers.items[i]));
     }
+    return STATUS_OK;
+}
+
+/* A cluster needs the hashed index of a shard key for as long as the collection exists. */
+status_t indexes_drop_own(call_t *call, const char *collection)
+{
+    arena_t *arena = &call->arena;
+    const bson_t *all = NULL;
+    TRY(status_tolerate(server_list_indexes(call, collection, &all), SERVER_NAMESPACE_NOT_FOUND));
+    DOC_EACH (element, all) {
+        const bson_t *index = iter_doc(arena, &element);
+        if (index_is_own(index) && !doc_string(index, "key._id")) {
+            const bson_t *drop = DOC(arena, "dropIndexes", BCON_UTF8(collection), "index",
+                                     BCON_UTF8(doc_string(index, "name")));
+            TRY(status_tolerate(run_write_command(call, drop, NULL), SERVER_INDEX_NOT_FOUND));
+        }
+    }
+    return STATUS_OK;
+}
+
+status_t ddl_present_schema(call_t *call, schema_t *schema)
+{
+    const record_t *record = catalog_record(call);
+    *schema = record->schema;
+    if (!table_has_logical_name(catalog_log(call)) || record->is_changing) {
+        return STATUS_OK;
+    }
+    schema_t actual;
+    TRY(preflight_read_schema(call, call_logical(call), &actual));
+    if (record->is_plain) {
+        *schema = actual;
+        return STATUS_OK;
+    }
+    /* The collection may show a change that was recorded, or a switch that began, meanwhile. */
+    TRY(catalog_refresh(call));
+    if (catalog_record(call)->revision != record->revision) {
+        return status_overtaken(call);
+    }
+    list_t indexes = list_new(&call->arena);
+    list_add_all(&indexes, schema->indexes);
+    list_add_all(&indexes, indexes_except(&call->arena, actual.indexes, schema->indexes));
+    *schema =
+        (schema_t){indexes.doc, bson_empty(actual.options) ? schema->options : actual.options};
     return STATUS_OK;
 }

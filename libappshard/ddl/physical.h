@@ -3,13 +3,18 @@
 #define APPSHARD_DDL_PHYSICAL_H
 
 #include "plan/collection_set.h"
+#include "plan/schema.h"
 #include "server/status.h"
 
-/* Checks that the call may change the collection, and reads the record anew. A call with a time
- * limit waits here for the collections' locks, and fails before it has changed anything. */
+/* Checks that the call may change the collection, and reads the record anew. */
 MUST_CHECK status_t ddl_begin(call_t *call, const bson_t *command);
-/* Sends the command to the plain collection as it is. */
-MUST_CHECK status_t ddl_run_on_plain(call_t *call, const bson_t *command, const bson_t **reply);
+/* Suspends the time limit. A call that has one first waits for the collections' locks under it. */
+MUST_CHECK status_t ddl_settle_time_limit(call_t *call);
+/* Returns the program's schema as it is now. Other clients can change a log that has the logical
+ * name, so what that collection has is added to what the record says. It fails with
+ * FAILURE_OVERTAKEN if the record has changed meanwhile. */
+MUST_CHECK status_t ddl_present_schema(call_t *call, schema_t *schema);
+
 /* Lists the existing collections of the table that the call has opened. */
 MUST_CHECK status_t ddl_existing(call_t *call, collection_set_t *existing);
 /* Returns the first of them. If there is none, it returns a name that the server finds absent. */
@@ -30,5 +35,7 @@ MUST_CHECK status_t drop_leftovers(call_t *call, const strings_t *names, bool on
 /* Comes before commands that take a collection's exclusive lock. Such a command would wait for the
  * transaction of a writer that has died, and every later write would wait for the command. */
 void ddl_clear_the_way(call_t *call);
+/* Drops the layout's own indexes from a collection that has left its layout. */
+MUST_CHECK status_t indexes_drop_own(call_t *call, const char *collection);
 
 #endif

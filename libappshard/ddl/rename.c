@@ -12,8 +12,7 @@
 #include "catalog/inventory.h"
 #include "catalog/record_update.h"
 #include "catalog/view.h"
-#include "ddl/collection.h"
-#include "ddl/index_drop.h"
+#include "ddl/drop.h"
 #include "ddl/physical.h"
 #include "layout/codec.h"
 #include "layout/names.h"
@@ -156,7 +155,8 @@ static status_t open_target(rename_t *rename)
     if (record.lock == LOCK_DROP && (rename->drops_target || is_locked(&rename->from))) {
         TRY(drop_side(to));
     }
-    return ddl_begin(to, rename->command);
+    TRY(ddl_begin(to, rename->command));
+    return ddl_settle_time_limit(to);
 }
 
 static status_t check_target_is_free(rename_t *rename, const collection_set_t *source)
@@ -279,6 +279,7 @@ static status_t open_source(rename_t *rename, collection_set_t *source)
 {
     call_t *from = &rename->from;
     TRY(ddl_begin(from, rename->command));
+    TRY(ddl_settle_time_limit(from));
     TRY(ddl_existing(from, source));
     if (catalog_is_resharding(from)) {
         return status_refusal(

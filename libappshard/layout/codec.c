@@ -242,3 +242,40 @@ const char *layout_difference(arena_t *arena, const layout_t *stored, const layo
     }
     return NULL;
 }
+
+const bson_t *own_indexes_encode(arena_t *arena, const layout_t *layout)
+{
+    list_t entries = list_new(arena);
+    VEC_EACH (t, layout->tables) {
+        const table_t *table = &layout->tables.items[t];
+        list_t keys = list_new(arena);
+        VEC_EACH (i, table->policy.indexes) {
+            list_add(&keys, table->policy.indexes.items[i]);
+        }
+        bson_t *entry = DOC(arena, "table", BCON_UTF8(table->name), "keys", BCON_ARRAY(keys.doc));
+        if (table->policy.time_index) {
+            BSON_APPEND_UTF8(entry, "time", table->policy.time_index);
+        }
+        list_add(&entries, entry);
+    }
+    return entries.doc;
+}
+
+void own_indexes_decode(arena_t *arena, const bson_t *own_indexes, const layout_t *layout)
+{
+    DOC_EACH (element, own_indexes) {
+        const bson_t *entry = iter_doc(arena, &element);
+        const char *name = doc_string(entry, "table");
+        VEC_EACH (t, layout->tables) {
+            table_t *table = &layout->tables.items[t];
+            if (!name || strcmp(name, table->name) != 0) {
+                continue;
+            }
+            table->policy.indexes = (docs_t){0};
+            table->policy.time_index = doc_string(entry, "time");
+            DOC_EACH (keys, doc_child(arena, entry, "keys")) {
+                VEC_PUSH(arena, table->policy.indexes, iter_doc(arena, &keys));
+            }
+        }
+    }
+}

@@ -24,4 +24,9 @@ const char *layout_difference(arena_t *arena, const layout_t *stored, const layo
 /* Whether neither table is NULL, and both have the same definition. */
 bool tables_alike(arena_t *arena, const table_t *left, const table_t *right);
 
+/* Returns the array for a record's `own_indexes`: what each table's policy says of indexes. */
+const bson_t *own_indexes_encode(arena_t *arena, const layout_t *layout);
+/* Puts those in place of the configured ones. The layout then points into the array. */
+void own_indexes_decode(arena_t *arena, const bson_t *own_indexes, const layout_t *layout);
+
 #endif

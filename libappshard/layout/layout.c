@@ -202,21 +202,16 @@ static void add_index_unless_served(arena_t *arena, docs_t *indexes, const strin
     VEC_PUSH(arena, *indexes, projection_of(arena, paths));
 }
 
-bool table_has_time_index(const layout_t *layout, const table_t *table)
-{
-    return table_is_log(table) && layout->retain_seconds > 0 && table->period == PERIOD_NONE;
-}
-
-docs_t table_indexes(arena_t *arena, const layout_t *layout, const table_t *table)
+docs_t table_indexes(arena_t *arena, const table_t *table)
 {
     docs_t indexes = {0};
     VEC_EACH (i, table->policy.indexes) {
         VEC_PUSH(arena, indexes, table->policy.indexes.items[i]);
     }
     add_index_unless_served(arena, &indexes, &table->key);
-    if (table_has_time_index(layout, table)) {
+    if (table->policy.time_index) {
         strings_t time = {0};
-        VEC_PUSH(arena, time, layout->time_field);
+        VEC_PUSH(arena, time, table->policy.time_index);
         add_index_unless_served(arena, &indexes, &time);
     }
     return indexes;

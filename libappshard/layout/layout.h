@@ -60,12 +60,15 @@ typedef struct {
     const char *label; /* The value as a collection's name spells it. */
 } split_value_t;
 
-/* The settings of a table that may change without moving a document. They are not stored. */
+/* The settings of a table that may change without moving a document. Only those of its indexes are
+ * stored. */
 typedef struct {
     serves_t serves;
     missing_key_t missing_key;
     scatter_t scatter;
     docs_t indexes; /* The key patterns of the `index` settings. */
+    /* The time field, where a purge needs an index to find old documents; otherwise NULL. */
+    const char *time_index;
 } policy_t;
 
 typedef struct {
@@ -153,11 +156,7 @@ size_t table_collections_per_period(const table_t *table);
  * field. */
 strings_t table_partition_key(arena_t *arena, const table_t *table);
 /* Returns the key patterns of the indexes that the layout itself wants on a table. */
-docs_t table_indexes(arena_t *arena, const layout_t *layout, const table_t *table);
-
-/* Whether the layout indexes the table's time field. A purge needs that index to find old documents
- * in a log that has no periods to drop. */
-bool table_has_time_index(const layout_t *layout, const table_t *table);
+docs_t table_indexes(arena_t *arena, const table_t *table);
 
 /* Returns a copy with its own array of tables, so that their generation and state may be changed.
  * All else is shared with the original. */

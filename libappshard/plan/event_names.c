@@ -75,7 +75,8 @@ void event_rules_add_configured(event_rules_t *rules, const layout_t *layout)
 {
     const char *logical = regex_of_pattern(rules->arena, layout->pattern);
     hide(rules, layout, LAYOUTS_COLLECTION, "(?:\\..*)?");
-    hide(rules, layout, logical, "(?:\\.aside\\.(?:log|rows)\\.[0-9a-f]{8}|.*\\.appshard_late)");
+    hide(rules, layout, logical,
+         "(?:\\.aside\\.(?:log|rows|spec)\\.[0-9a-f]{8}|.*\\.appshard_late)");
     hide_tables(rules, layout, logical);
     list_add(&rules->usual, branch_for_log(rules->arena, layout, logical));
 }

@@ -219,8 +219,13 @@ bool find_request_make(arena_t *arena, request_flags_t flags, read_request_t *re
         return true;
     }
     request->strategy = output_needs_find ? READ_SORT_THEN_FIND : READ_PIPELINE;
-    request->find_opts =
+    bson_t *find_opts =
         doc_except(arena, op->opts,
                    NAMES("sort", "skip", "limit", "singleBatch", "exhaust", "hint", "batchSize"));
+    /* A find of one document needs no sort, unless it projects the sort's key. */
+    if (doc_mentions(projection, NAMES("$meta"))) {
+        doc_append_only(find_opts, op->opts, NAMES("sort"));
+    }
+    request->find_opts = find_opts;
     return make_find_pipeline(arena, flags, request, error);
 }

@@ -82,6 +82,43 @@ const bson_t *index_find_unambiguous(arena_t *arena, const bson_t *indexes,
     return found;
 }
 
+const bson_t *index_namesake(arena_t *arena, const bson_t *indexes, const bson_t *index)
+{
+    bson_iter_t name;
+    return doc_find(index, "name", &name) ? index_find(arena, indexes, &name) : NULL;
+}
+
+const bson_t *indexes_except(arena_t *arena, const bson_t *indexes, const bson_t *others)
+{
+    list_t rest = list_new(arena);
+    DOC_EACH (element, indexes) {
+        if (!index_namesake(arena, others, iter_doc(arena, &element))) {
+            list_add_iter(&rest, &element);
+        }
+    }
+    return rest.doc;
+}
+
+const bson_t *indexes_names(arena_t *arena, const bson_t *indexes)
+{
+    list_t names = list_new(arena);
+    DOC_EACH (element, indexes) {
+        list_add_field(&names, iter_doc(arena, &element), "name");
+    }
+    return names.doc;
+}
+
+const bson_t *indexes_visible(arena_t *arena, const bson_t *indexes)
+{
+    list_t visible = list_new(arena);
+    DOC_EACH (element, indexes) {
+        if (!index_is_own(iter_doc(arena, &element))) {
+            list_add_iter(&visible, &element);
+        }
+    }
+    return visible.doc;
+}
+
 bool schema_check_options(const bson_t *options, bson_error_t *error)
 {
     DOC_EACH (option, options) {
@@ -144,13 +181,12 @@ static bool may_be_covering_index(arena_t *arena, const strings_t *index,
     return conjunction_of(arena, collections->filter, collections->collated).conditions.count == 0;
 }
 
-bool schema_may_have_covering_index(arena_t *arena, const layout_t *layout,
-                                    const collection_set_t *collections, const operation_t *op)
+bool schema_may_have_covering_index(arena_t *arena, const collection_set_t *collections,
+                                    const operation_t *op)
 {
     const table_t *table = collections->table;
-    const char *time_field = layout->time_field;
-    const strings_t time = {
-        .items = &time_field, .count = table_has_time_index(layout, table) ? 1 : 0, .capacity = 1};
+    const char *time_field = table->policy.time_index;
+    const strings_t time = {.items = &time_field, .count = time_field ? 1 : 0, .capacity = 1};
     if (op->kind != OP_FIND) {
         return table->policy.indexes.count > 0 ||
                may_be_covering_index(arena, &table->key, collections, op) ||
@@ -168,14 +204,6 @@ bool schema_may_have_covering_index(arena_t *arena, const layout_t *layout,
 bool schema_check_index(arena_t *arena, const layout_t *layout, const bson_t *options,
                         const bson_t *index, bson_error_t *error)
 {
-    if (index_is_own(index)) {
-        return FAIL(error, APPSHARD_ERROR_REFUSED,
-                    "index names that start with " OWN_INDEX_PREFIX
-                    " are the layout's own; choose another");
-    }
-    if (!index_is_callers(index)) {
-        return true;
-    }
     if (index_has_ttl(index) && !ttl_check(arena, layout, index, error)) {
         return false;
     }
@@ -185,16 +213,24 @@ bool schema_check_index(arena_t *arena, const layout_t *layout, const bson_t *op
     return true;
 }
 
-/* Whether one of the indexes can stand in for the layout's own with these keys. It must hold every
- * document. One with a collation counts only if the collation has a `version`, as it does where the
- * server has listed the index. */
-static bool has_equivalent(arena_t *arena, const bson_t *indexes, const bson_t *keys)
+static bool has_default_collation(arena_t *arena, const bson_t *index, const bson_t *options)
 {
-    DOC_EACH (element, indexes) {
+    if (!doc_has_collation(index) || !doc_has_collation(options)) {
+        return !doc_has(index, "collation") ||
+               doc_has_collation(index) == doc_has_collation(options);
+    }
+    return bson_equal(doc_child(arena, index, "collation"), doc_child(arena, options, "collation"));
+}
+
+/* Whether one of the indexes can stand in for the layout's own with these keys. It must hold every
+ * document, and compare text as the collection does. */
+static bool has_equivalent(arena_t *arena, schema_t callers, const bson_t *keys)
+{
+    DOC_EACH (element, callers.indexes) {
         const bson_t *index = iter_doc(arena, &element);
         if (index_keys_equal(keys, doc_child(arena, index, "key")) &&
             index_is_complete(arena, index) &&
-            (!doc_has_collation(index) || doc_has(index, "collation.version"))) {
+            has_default_collation(arena, index, callers.options)) {
             return true;
         }
     }
@@ -231,18 +267,18 @@ const bson_t *schema_callers_indexes(arena_t *arena, const layout_t *layout, con
 }
 
 const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
-                             const bson_t *callers)
+                             schema_t callers)
 {
     list_t indexes = list_new(arena);
-    callers = schema_callers_indexes(arena, layout, table, callers);
-    const docs_t own = table_indexes(arena, layout, table);
+    callers.indexes = schema_callers_indexes(arena, layout, table, callers.indexes);
+    const docs_t own = table_indexes(arena, table);
     VEC_EACH (i, own) {
         if (!has_equivalent(arena, callers, own.items[i])) {
             list_add(&indexes, DOC(arena, "key", BCON_DOCUMENT(own.items[i]), "name",
                                    BCON_UTF8(own_index_name(arena, own.items[i]))));
         }
     }
-    list_add_all(&indexes, callers);
+    list_add_all(&indexes, callers.indexes);
     return indexes.doc;
 }
 

@@ -10,6 +10,12 @@
 /* The names of the layout's own indexes start with this. They are hidden from the caller. */
 #define OWN_INDEX_PREFIX "appshard_"
 
+/* The indexes and options of a collection. Either may be NULL for none. */
+typedef struct {
+    const bson_t *indexes; /* An array. */
+    const bson_t *options;
+} schema_t;
+
 /* The options of a collection that collMod may change. */
 #define CHANGEABLE_OPTIONS                                                                         \
     NAMES("validator", "validationLevel", "validationAction", "changeStreamPreAndPostImages")
@@ -25,9 +31,17 @@ const bson_t *index_find(arena_t *arena, const bson_t *indexes, const bson_iter_
 const bson_t *index_find_unambiguous(arena_t *arena, const bson_t *indexes,
                                      const bson_iter_t *name_or_keys);
 
+/* Returns the index of the array that has the name of `index`, or NULL. */
+const bson_t *index_namesake(arena_t *arena, const bson_t *indexes, const bson_t *index);
+/* Returns those of `indexes` whose names `others` lacks. */
+const bson_t *indexes_except(arena_t *arena, const bson_t *indexes, const bson_t *others);
+const bson_t *indexes_names(arena_t *arena, const bson_t *indexes);
+/* Returns the indexes that the program sees, which are all but the layout's own. */
+const bson_t *indexes_visible(arena_t *arena, const bson_t *indexes);
+
 /* Whether one of the table's own indexes may hold all that the read needs. */
-bool schema_may_have_covering_index(arena_t *arena, const layout_t *layout,
-                                    const collection_set_t *collections, const operation_t *op);
+bool schema_may_have_covering_index(arena_t *arena, const collection_set_t *collections,
+                                    const operation_t *op);
 
 /* These fail with a refusal where the layout cannot carry a collection option, or an index.
  * `options` are those of the collection. */
@@ -43,7 +57,7 @@ const bson_t *schema_callers_indexes(arena_t *arena, const layout_t *layout, con
  * caller's. The server allows no two alike, so one of the caller's replaces an equal one of the
  * layout's. */
 const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table_t *table,
-                             const bson_t *callers);
+                             schema_t callers);
 /* Returns the oldest storage format that the record may have. A release that knows only an older
  * one would not maintain this layout, or the caller's indexes. */
 int32_t schema_format(arena_t *arena, const layout_t *layout, const bson_t *callers);

@@ -4,7 +4,7 @@
 #include "plan/filter.h"
 #include "plan/index_fields.h"
 
-/* The server's clock decides what has expired, and may be this far ahead of ours. */
+/* The time is the server's. A shard may be this far ahead of mongos, and a read takes a while. */
 enum { MAX_CLOCK_SKEW_SECONDS = 60 };
 
 bool index_has_ttl(const bson_t *index)

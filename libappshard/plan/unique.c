@@ -33,7 +33,9 @@ static const char *key_field_not_indexed(arena_t *arena, const table_t *table, c
     const strings_t paths = table_partition_key(arena, table);
     VEC_EACH (i, paths) {
         bson_iter_t field;
-        const bool is_indexed = keys && bson_iter_init_find(&field, keys, paths.items[i]);
+        /* A text or a geographic index makes one key of different values. */
+        const bool is_indexed = keys && bson_iter_init_find(&field, keys, paths.items[i]) &&
+                                BSON_ITER_HOLDS_NUMBER(&field);
         if (!is_indexed && !places_nothing(table, paths.items[i])) {
             return paths.items[i];
         }

@@ -74,7 +74,7 @@ static status_t deduplicate(call_t *call, const operation_t *op, list_t *values)
         DOC(arena, "aggregate", BCON_INT32(1), "pipeline", "[", "{", "$documents", "[", "{",
             "values", BCON_DOCUMENT(set), "}", "]", "}", "]", "cursor", "{", "}");
     const bson_t *collation_source =
-        doc_has(op->opts, "collation.locale") ? op->opts : catalog_record(call)->options;
+        doc_has(op->opts, "collation.locale") ? op->opts : catalog_record(call)->schema.options;
     doc_append_only(command, collation_source, NAMES("collation"));
     const bson_t *reply;
     TRY(run_internal_read(call, call->target.database, command, &reply));
@@ -116,7 +116,7 @@ static const bson_t *without_missing_key(call_t *call, const operation_t *op,
     if (op->kind != OP_DISTINCT || !key) {
         return collections->filter;
     }
-    const docs_t indexes = table_indexes(arena, catalog_layout(call), collections->table);
+    const docs_t indexes = table_indexes(arena, collections->table);
     VEC_EACH (i, indexes) {
         bson_iter_t field;
         if (bson_iter_init_find(&field, indexes.items[i], key)) {

@@ -141,7 +141,7 @@ const bson_t *route_hinted_index(call_t *call, const operation_t *op, const tabl
     list_t indexes = list_new(arena);
     list_add(&indexes, DOC(arena, "key", "{", "_id", BCON_INT32(1), "}", "name", "_id_"));
     list_add_all(&indexes,
-                 schema_indexes(arena, catalog_layout(call), table, catalog_record(call)->indexes));
+                 schema_indexes(arena, catalog_layout(call), table, catalog_record(call)->schema));
     return index_find(arena, indexes.doc, &hint);
 }
 
@@ -154,13 +154,14 @@ status_t route_name_hint(call_t *call, const operation_t **op)
     }
     TRY(catalog_open(call));
     const table_t *table = catalog_plan_input(call).opened;
-    if (!index_find(arena, schema_indexes(arena, catalog_layout(call), table, NULL), &hint)) {
+    if (!index_find(arena, schema_indexes(arena, catalog_layout(call), table, (schema_t){0}),
+                    &hint)) {
         return STATUS_OK;
     }
     /* Another process may have made the program's index. */
     TRY(catalog_confirm(call));
-    const bson_t *callers =
-        schema_callers_indexes(arena, catalog_layout(call), table, catalog_record(call)->indexes);
+    const bson_t *callers = schema_callers_indexes(arena, catalog_layout(call), table,
+                                                   catalog_record(call)->schema.indexes);
     const bson_t *index = index_find_unambiguous(arena, callers, &hint);
     if (index) {
         bson_t *opts = doc_except(arena, (*op)->opts, NAMES("hint"));
@@ -181,7 +182,7 @@ static const bson_t *with_default_collation(call_t *call, const bson_t *opts)
         return opts;
     }
     bson_t *collated = doc_except(&call->arena, opts, NAMES("collation"));
-    doc_append_only(collated, catalog_record(call)->options, NAMES("collation"));
+    doc_append_only(collated, catalog_record(call)->schema.options, NAMES("collation"));
     return collated;
 }
 
@@ -243,8 +244,7 @@ status_t route_request(call_t *call, const operation_t *op, const collection_set
         .sized = op->kind == OP_FIND && (call->kind == CALL_WRITE || use == REQUEST_IDS) &&
                  encryption_is_on(call),
         .is_single_batch = use == REQUEST_SINGLE_BATCH,
-        .may_have_covering_index =
-            schema_may_have_covering_index(arena, catalog_layout(call), collections, op)};
+        .may_have_covering_index = schema_may_have_covering_index(arena, collections, op)};
     if (collections->is_window) {
         own_op->opts = doc_except(arena, op->opts, NAMES("skip"));
     }

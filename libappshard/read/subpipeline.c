@@ -63,7 +63,7 @@ static void append_join_to_one(call_t *inner, const stage_t *stage, const table_
                                bson_t *result)
 {
     arena_t *arena = &inner->arena;
-    if (!stage->op.body || table_indexes(arena, catalog_layout(inner), table).count == 0) {
+    if (!stage->op.body || table_indexes(arena, table).count == 0) {
         doc_append_except(result, stage->argument, NAMES("from"));
         return;
     }
@@ -264,7 +264,7 @@ static status_t rewrite_pipeline(const rewriter_t *rewriter, const bson_t *pipel
 /* Gives the `create` options of the collection that the call is on; NULL for a database. */
 static status_t read_outer_options(call_t *call, const bson_t **options)
 {
-    *options = call->catalog ? catalog_record(call)->options : NULL;
+    *options = call->catalog ? catalog_record(call)->schema.options : NULL;
     if (call->target.state || call->target.name[0] == '\0') {
         return STATUS_OK;
     }

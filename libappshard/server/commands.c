@@ -203,25 +203,105 @@ status_t await_durability(call_t *call, durability_t durability)
     return run_write_command_with(call, call->target.database, durability, command, NULL);
 }
 
-status_t run_internal_read(call_t *call, const char *database, const bson_t *command,
-                           const bson_t **reply)
+/* A caller that can read without a primary must not be made to wait for one. */
+static mongoc_read_prefs_t *internal_read_prefs(const call_t *call)
 {
-    TRY(limit_command(call, &command, reply));
-    /* A caller that can read without a primary must not be made to wait for one. */
     const mongoc_read_prefs_t *callers = call->concerns.read_prefs;
     const bool needs_primary =
         !callers || mongoc_read_prefs_get_mode(callers) == MONGOC_READ_PRIMARY;
-    mongoc_read_prefs_t *prefs =
-        mongoc_read_prefs_new(needs_primary ? MONGOC_READ_PRIMARY : MONGOC_READ_PRIMARY_PREFERRED);
+    return mongoc_read_prefs_new(needs_primary ? MONGOC_READ_PRIMARY
+                                               : MONGOC_READ_PRIMARY_PREFERRED);
+}
+
+static status_t read_internally(call_t *call, const char *database, const bson_t *command,
+                                const bson_t *opts, const bson_t **reply)
+{
+    TRY(limit_command(call, &command, reply));
+    mongoc_read_prefs_t *prefs = internal_read_prefs(call);
     mongoc_read_concern_t *servers_default = mongoc_read_concern_new();
     mongoc_collection_t *handle = command_handle(call, database, DURABILITY_CALLERS);
     mongoc_collection_set_read_concern(handle, servers_default);
     response_t response = {.reply = arena_doc(&call->arena)};
-    response.ok = mongoc_collection_read_command_with_opts(handle, command, prefs, NULL,
+    response.ok = mongoc_collection_read_command_with_opts(handle, command, prefs, opts,
                                                            response.reply, &response.error);
     mongoc_read_concern_destroy(servers_default);
     mongoc_read_prefs_destroy(prefs);
     return response_status(call, &response, reply);
+}
+
+status_t run_internal_read(call_t *call, const char *database, const bson_t *command,
+                           const bson_t **reply)
+{
+    return read_internally(call, database, command, NULL, reply);
+}
+
+static void destroy_session(void *session)
+{
+    mongoc_client_session_destroy(session);
+}
+
+/* Returns the options that keep a cursor's commands on one server, and in one session. */
+static status_t pin_cursor(call_t *call, const bson_t **opts)
+{
+    bson_error_t error;
+    mongoc_read_prefs_t *prefs = internal_read_prefs(call);
+    mongoc_server_description_t *server =
+        mongoc_client_select_server(call->target.client, false, prefs, &error);
+    mongoc_read_prefs_destroy(prefs);
+    if (!server) {
+        return status_from_error(call, &error, NULL);
+    }
+    bson_t *pinned =
+        DOC(&call->arena, "serverId", BCON_INT64(mongoc_server_description_id(server)));
+    mongoc_server_description_destroy(server);
+    mongoc_client_session_t *session =
+        mongoc_client_start_session(call->target.client, NULL, &error);
+    if (!session || !mongoc_client_session_append(arena_own(&call->arena, session, destroy_session),
+                                                  pinned, &error)) {
+        return status_from_error(call, &error, NULL);
+    }
+    *opts = pinned;
+    return STATUS_OK;
+}
+
+/* A pinned command is not retried after an election. So it is sent only where the first, usual one
+ * has shown that one batch is not enough. The server times the first cursor out. */
+status_t run_internal_cursor(call_t *call, const bson_t *command, docs_t *docs)
+{
+    arena_t *arena = &call->arena;
+    const char *database = call->target.database;
+    const bson_t *reply;
+    const bson_t *opts = NULL;
+    TRY(run_internal_read(call, database, command, &reply));
+    if (doc_int(reply, "cursor.id") != 0) {
+        TRY(pin_cursor(call, &opts));
+        TRY(read_internally(call, database, command, opts, &reply));
+    }
+    for (const char *batch = "cursor.firstBatch";; batch = "cursor.nextBatch") {
+        DOC_EACH (doc, doc_child(arena, reply, batch)) {
+            VEC_PUSH(arena, *docs, iter_doc(arena, &doc));
+        }
+        const int64_t id = doc_int(reply, "cursor.id");
+        if (id == 0) {
+            return STATUS_OK;
+        }
+        const char *collection = doc_string(reply, "cursor.ns") + strlen(database) + 1;
+        const bson_t *more =
+            DOC(arena, "getMore", BCON_INT64(id), "collection", BCON_UTF8(collection));
+        /* A getMore takes no `maxTimeMS`. */
+        time_limit_suspend(call);
+        const status_t status = read_internally(call, database, more, opts, &reply);
+        time_limit_resume(call);
+        TRY(status);
+    }
+}
+
+status_t server_now(call_t *call, int64_t *milliseconds)
+{
+    const bson_t *hello;
+    TRY(run_internal_read(call, "admin", DOC(&call->arena, "hello", BCON_INT32(1)), &hello));
+    *milliseconds = doc_value(hello, "localTime").value.v_datetime;
+    return STATUS_OK;
 }
 
 status_t run_internal_find_any(call_t *call, const bson_t *find, bool *any)
@@ -271,27 +351,9 @@ status_t run_idempotent_write(call_t *call, durability_t durability, const bson_
 status_t server_list_collections(call_t *call, const bson_t *filter, bool names_only,
                                  docs_t *entries)
 {
-    const bson_t *opts =
-        DOC(&call->arena, "filter", BCON_DOCUMENT(filter), "nameOnly", BCON_BOOL(names_only));
-    return server_list_collections_with(call, opts, entries);
-}
-
-status_t server_list_collections_with(call_t *call, const bson_t *opts, docs_t *entries)
-{
-    arena_t *arena = &call->arena;
-    bson_t *command = DOC(arena, "listCollections", BCON_INT32(1));
-    bson_concat(command, opts);
-    const bson_t *reply;
-    TRY(run_internal_read(call, call->target.database, command, &reply));
-    if (doc_int(reply, "cursor.id") != 0) {
-        return status_refusal(call, APPSHARD_ERROR_LIMIT,
-                              "%s has more collections than fit in one reply; purge old periods",
-                              call->target.database);
-    }
-    DOC_EACH (entry, doc_child(arena, reply, "cursor.firstBatch")) {
-        VEC_PUSH(arena, *entries, iter_doc(arena, &entry));
-    }
-    return STATUS_OK;
+    const bson_t *command = DOC(&call->arena, "listCollections", BCON_INT32(1), "filter",
+                                BCON_DOCUMENT(filter), "nameOnly", BCON_BOOL(names_only));
+    return run_internal_cursor(call, command, entries);
 }
 
 status_t server_collection_entry(call_t *call, const char *name, bool names_only,

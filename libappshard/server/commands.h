@@ -51,6 +51,10 @@ MUST_CHECK status_t await_durability(call_t *call, durability_t durability);
 
 MUST_CHECK status_t run_internal_read(call_t *call, const char *database, const bson_t *command,
                                       const bson_t **reply);
+/* Runs a command that opens a cursor in the call's database, and appends all its documents. */
+MUST_CHECK status_t run_internal_cursor(call_t *call, const bson_t *command, docs_t *docs);
+/* Reads the server's time of day, in milliseconds since 1970. */
+MUST_CHECK status_t server_now(call_t *call, int64_t *milliseconds);
 /* Runs a find command in the call's database, and sets `any` if it has a match. */
 MUST_CHECK status_t run_internal_find_any(call_t *call, const bson_t *find, bool *any);
 MUST_CHECK status_t run_internal_write(call_t *call, durability_t durability, const bson_t *command,
@@ -62,8 +66,6 @@ MUST_CHECK status_t run_idempotent_write(call_t *call, durability_t durability,
 /* Appends the entries that listCollections gives for the filter. */
 MUST_CHECK status_t server_list_collections(call_t *call, const bson_t *filter, bool names_only,
                                             docs_t *entries);
-/* The same with any fields of that command. */
-MUST_CHECK status_t server_list_collections_with(call_t *call, const bson_t *opts, docs_t *entries);
 /* Sets `entry` to the entry of one collection or view, or to NULL if the name is free. */
 MUST_CHECK status_t server_collection_entry(call_t *call, const char *name, bool names_only,
                                             const bson_t **entry);

@@ -30,6 +30,7 @@ failure_kind_t failure_kind_of_code(int64_t server_code)
     case SERVER_COMMAND_NOT_SUPPORTED_ON_VIEW:
         return FAILURE_COLLECTION_LOST;
     case SERVER_UNAUTHORIZED:
+    case SERVER_ATLAS_ERROR:
         return FAILURE_UNAUTHORIZED;
     case SERVER_NO_SUCH_TRANSACTION:
     case SERVER_INTERRUPTED:
@@ -295,4 +296,9 @@ const char *status_reason(status_t failure)
 status_t status_tolerate(status_t status, int64_t server_code)
 {
     return status_has_code(status, server_code) ? STATUS_OK : status;
+}
+
+status_t status_tolerate_kind(status_t status, failure_kind_t kind)
+{
+    return status_is(status, kind) ? STATUS_OK : status;
 }

@@ -125,6 +125,7 @@ failure_kind_t failure_kind_of_code(int64_t server_code);
 
 /* Returns STATUS_OK in place of a failure with this code of the server's. */
 MUST_CHECK status_t status_tolerate(status_t status, int64_t server_code);
+MUST_CHECK status_t status_tolerate_kind(status_t status, failure_kind_t kind);
 
 static inline void status_ignore(status_t status)
 {

@@ -286,7 +286,7 @@ static const bson_t *placeholder_update(call_t *call, const table_t *table)
     list_t stages = list_new(arena);
     list_add(&stages, DOC(arena, "$set", "{", "_id", "$_id", "}"));
     DOC_EACH (index, row_constraints_of(arena, catalog_layout(call), table,
-                                        catalog_record(call)->indexes)) {
+                                        catalog_record(call)->schema.indexes)) {
         DOC_EACH (key, doc_child(arena, iter_doc(arena, &index), "key")) {
             if (!path_within(bson_iter_key(&key), "_id")) {
                 list_add(&stages, DOC(arena, "$set", "{", BCON_UTF8(bson_iter_key(&key)),

@@ -180,7 +180,8 @@ static bool ids_are_ours(const new_docs_t *docs)
 static bool none_can_be_rejected(const call_t *call, const new_docs_t *docs)
 {
     const record_t *record = catalog_record(call);
-    bool is_certain = doc_is_empty(record->indexes) && !doc_has(record->options, "validator");
+    bool is_certain =
+        doc_is_empty(record->schema.indexes) && !doc_has(record->schema.options, "validator");
     /* A compound index rejects a document that has arrays in two of its fields. */
     const docs_t *indexes = &catalog_log(call)->policy.indexes;
     VEC_EACH (i, *indexes) {

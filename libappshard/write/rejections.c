@@ -39,7 +39,7 @@ static status_t count_on_server(call_t *call, const list_t *docs, const bson_t *
     bson_t *command = DOC(&call->arena, "aggregate", BCON_INT32(1), "pipeline", "[", "{",
                           "$documents", "{", "$literal", BCON_ARRAY(docs->doc), "}", "}",
                           BCON_DOCUMENT(stage), "{", "$count", "n", "}", "]", "cursor", "{", "}");
-    doc_append_only(command, catalog_record(call)->options, NAMES("collation"));
+    doc_append_only(command, catalog_record(call)->schema.options, NAMES("collation"));
     const bson_t *reply;
     TRY(run_internal_read(call, call->target.database, command, &reply));
     *count = doc_int(reply, "cursor.firstBatch.0.n");
@@ -354,7 +354,7 @@ static void judge(call_t *call, const unique_indexes_read_t *indexes, new_doc_t 
 static status_t check_duplicates_are_valid(call_t *call, const write_request_t *request,
                                            const new_docs_t *docs, bool *are_valid)
 {
-    const bson_t *options = catalog_record(call)->options;
+    const bson_t *options = catalog_record(call)->schema.options;
     const bson_t *validator = doc_child(&call->arena, options, "validator");
     const char *level = doc_string(options, "validationLevel");
     const char *action = doc_string(options, "validationAction");
@@ -383,7 +383,7 @@ status_t rejections_find_duplicates(call_t *call, const duplicate_search_t *sear
         return STATUS_OK;
     }
     VEC_PUSH(arena, indexes, unique);
-    DOC_EACH (element, search->asks_every_index ? catalog_record(call)->indexes : NULL) {
+    DOC_EACH (element, search->asks_every_index ? catalog_record(call)->schema.indexes : NULL) {
         if (index_is_unique(iter_doc(arena, &element))) {
             TRY(read_index(call, iter_doc(arena, &element), docs, &unique));
             VEC_PUSH(arena, indexes, unique);

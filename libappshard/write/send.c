@@ -52,7 +52,7 @@ send_t send_to_one(call_t *call, send_kind_t kind, const destination_t *destinat
 
 const bson_t *send_bypass_options(call_t *call)
 {
-    if (!doc_has(catalog_record(call)->options, "validator")) {
+    if (!doc_has(catalog_record(call)->schema.options, "validator")) {
         return NULL;
     }
     return DOC(&call->arena, "bypassDocumentValidation", BCON_BOOL(true));

@@ -1,5 +1,4 @@
-/* tests/data/same-answer.jsonl and layouts.jsonl: each step must give the recorded answer, and the
- * live oracle's. */
+/* The cases of tests/data: each step must give the recorded answer, and the live oracle's. */
 #include "support/live.h"
 #include "support/results.h"
 
@@ -13,8 +12,28 @@ static const char *replace_all(const char *text, const char *old, const char *ne
 
 static const bson_t *case_of(const char *line)
 {
+    const char *ago = strstr(line, "\"$ago:");
+    if (ago) {
+        char *end;
+        const int64_t seconds = strtoll(ago + strlen("\"$ago:"), &end, 10);
+        line = text_of("%.*s%s%s", (int)(ago - line), line,
+                       replace_all(hours_ago(seconds / 3600), "'", "\""), end + 1);
+    }
     line = replace_all(line, "$coll\"", STEP_COLLECTION "\"");
     return json_verbatim(replace_all(line, "$coll_", STEP_COLLECTION "_"));
+}
+
+/* Takes the `ini` of a case or of a step. One that does not list the collection makes it plain. */
+static void use_ini(live_t *live, const char *ini)
+{
+    if (strstr(ini, "{c}")) {
+        /* use_layout() writes the first section's heading and namespace itself. */
+        const char *keys = strchr(strstr(ini, "namespace"), '\n');
+        use_layout(live, replace_all(keys, "{c}", STEP_COLLECTION));
+        return;
+    }
+    appshard_destroy(live->shard);
+    live->shard = appshard_new_from_text(replace_all(ini, "{db}", live->database), &live->error);
 }
 
 /* A recorded reply leaves out what varies, so it is compared field by field. */
@@ -41,12 +60,17 @@ static void expect_recorded(const bson_t *step, const bson_t *result)
     }
 }
 
-static void run_case(live_t *live, const bson_t *test_case, bool can_move)
+static void insert_documents(live_t *live, const bson_t *test_case)
 {
     if (has(test_case, "documents.0")) {
         expect_done(expect_same(live, keep(BCON_NEW("op", "insert_many", "docs",
                                                     BCON_ARRAY(part(test_case, "documents"))))));
     }
+}
+
+static void run_case(live_t *live, const bson_t *test_case, bool can_move)
+{
+    insert_documents(live, test_case);
     const bson_t *steps = part(test_case, "steps");
     if (!can_move && strstr(string_at(test_case, "name"), "moves the document")) {
         expect_refusal(step_through(live, item(steps, 0)), APPSHARD_ERROR_REFUSED,
@@ -100,9 +124,7 @@ static void each_case_in_a_layout_of_its_own(void **state)
     for (const char *line = strtok_r(read_whole_file("tests/data/layouts.jsonl"), "\n", &position);
          line; line = strtok_r(NULL, "\n", &position)) {
         const bson_t *test_case = case_of(line);
-        /* use_layout() writes the first section's heading and namespace itself. */
-        const char *keys = strchr(strstr(string_at(test_case, "ini"), "namespace"), '\n');
-        use_layout(live, replace_all(keys, "{c}", STEP_COLLECTION));
+        use_ini(live, string_at(test_case, "ini"));
         run_case(live, test_case, true);
         expect_same(live, json("{'op': 'delete_many', 'on': 'things_o'}"));
         cases++;
@@ -110,9 +132,82 @@ static void each_case_in_a_layout_of_its_own(void **state)
     assert_int_equal(cases, 9);
 }
 
+/* The cases for which a refusal with these words is right too. */
+static const char *words_of_refusal(const bson_t *test_case)
+{
+    const char *name = string_at(test_case, "name");
+    if (strstr(name, "a program's view")) {
+        return "things_v";
+    }
+    return strstr(name, "two arrays") ? "parallel arrays" : NULL;
+}
+
+/* Returns false after a refusal, whose message is then in the test's error. */
+static bool run_verb(live_t *live, const bson_t *step)
+{
+    if (has(step, "ini")) {
+        use_ini(live, string_at(step, "ini"));
+    }
+    for (size_t i = 0; has(step, text_of("plain.%zu", i)); i++) {
+        command_around(live, "admin", part(step, text_of("plain.%zu.doc", i)));
+    }
+    const char *verb = string_at(step, "words.0");
+    if (strcmp(verb, "verify") == 0) {
+        expect_clean(live);
+    }
+    const bson_t *opts = json(has(step, "words.2") ? "{'dryRun': true}" : "{}");
+    return strcmp(verb, "adopt") != 0 ||
+           appshard_admin_adopt(live->things, opts, NULL, NULL, &live->error);
+}
+
+static void run_index_case(live_t *live, const bson_t *test_case)
+{
+    use_ini(live, string_at(test_case, "ini"));
+    insert_documents(live, test_case);
+    const char *words = words_of_refusal(test_case);
+    for (size_t i = 0; item(part(test_case, "steps"), i); i++) {
+        const bson_t *step = item(part(test_case, "steps"), i);
+        if (has(step, "words") && !run_verb(live, step)) {
+            assert_ok(words && strstr(live->error.message, words), live->error);
+            return;
+        }
+        if (has(step, "words")) {
+            continue;
+        }
+        const bson_t *result = step_through(live, step);
+        if (words && number_at(result, "domain") == APPSHARD_ERROR_DOMAIN) {
+            assert_contains(string_at(result, "message"), words);
+            return;
+        }
+        const char *expected = answer_text(step, step_on_oracle(live, step));
+        assert_string_equal(answer_text(step, result), expected);
+        assert_int_equal(number_at(result, "ok"), number_at(step, "expect.ok"));
+        assert_int_equal(number_at(result, "code"), number_at(step, "expect.code"));
+    }
+    assert_null(words);
+}
+
+static void each_case_of_indexes_and_options(void **state)
+{
+    live_t *live = *state;
+    size_t cases = 0;
+    char *position;
+    for (const char *line = strtok_r(read_whole_file("tests/data/indexes.jsonl"), "\n", &position);
+         line; line = strtok_r(NULL, "\n", &position)) {
+        const bson_t *test_case = case_of(line);
+        print_message("%s\n", string_at(test_case, "name"));
+        run_index_case(live, test_case);
+        command_around(live, live->database, json("{'dropDatabase': 1}"));
+        command_around(live, live->oracle_database, json("{'dropDatabase': 1}"));
+        cases++;
+    }
+    assert_int_equal(cases, 13);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {ON_BOTH(the_plain_split), ON_BOTH(log_and_query_table),
-                                       ON_REPLICA_SET(each_case_in_a_layout_of_its_own)};
+                                       ON_REPLICA_SET(each_case_in_a_layout_of_its_own),
+                                       ON_REPLICA_SET(each_case_of_indexes_and_options)};
     return RUN_LIVE_TESTS(tests);
 }

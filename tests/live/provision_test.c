@@ -95,16 +95,26 @@ static void a_collection_that_a_late_write_made_is_mended(void **state)
     assert_contains(indexes_of(live, "things_000"), "appshard_uid_1");
     /* The period is not listed whole a second time. */
     assert_string_equal(insert_uids(live, 1, 1, 0),
-                        "find listCollections aggregate createIndexes find insert");
+                        "find listCollections aggregate listIndexes find insert");
 }
 
-static void a_new_index_of_the_configuration_is_made(void **state)
+static void a_record_of_an_earlier_release_takes_the_indexes_of_the_file(void **state)
 {
     live_t *live = *state;
-    init_and_restart(live, PLAIN_SPLIT, "{}");
-    use_layout(live, PLAIN_SPLIT "index = ts\n");
+    init_and_restart(live, PLAIN_SPLIT "index = uid, v\n", "{}");
     insert_uids(live, 0, 1, 0);
+    command_around(live, live->database,
+                   json("{'findAndModify': 'appshard_layouts', 'query': {'_id': 'things'}, "
+                        "'update': {'$unset': {'own_indexes': 1}}}"));
+    use_layout(live, PLAIN_SPLIT "index = ts\n");
+    insert_uids(live, 0, 2, 0);
+    assert_null(strstr(indexes_of(live, "things_000"), "appshard_ts_1"));
+    assert_contains(indexes_of(live, "things_001"), "appshard_ts_1");
+    run_job(live, appshard_admin_repair, "{}");
+    assert_contains(indexes_of(live, "things_000"), "appshard_uid_1_v_1");
+    run_job(live, appshard_admin_init, "{}");
     assert_contains(indexes_of(live, "things_000"), "appshard_ts_1");
+    assert_null(strstr(indexes_of(live, "things_000"), "appshard_uid_1_v_1"));
 }
 
 /* The record then wants the same indexes as at init, and the collection has the same UUID. */
@@ -181,7 +191,7 @@ int main(void)
         ON_BOTH(a_first_insert_into_a_plain_split_lists_once),
         ON_REPLICA_SET(a_first_batch_costs_its_collections_and_four),
         ON_STANDALONE(a_collection_that_a_late_write_made_is_mended),
-        ON_STANDALONE(a_new_index_of_the_configuration_is_made),
+        ON_STANDALONE(a_record_of_an_earlier_release_takes_the_indexes_of_the_file),
         ON_STANDALONE(an_index_that_was_dropped_and_half_made_again_is_mended),
         ON_REPLICA_SET(a_period_made_ahead_is_recorded_by_its_first_write),
         ON_REPLICA_SET(a_reshard_leaves_periods_made_ahead_unrecorded),

@@ -47,6 +47,7 @@ static void the_first_write_makes_one_bucket_and_the_record(void **state)
         "'tables': [{'name': '', 'generation': 1, 'state': 'ready'}, "
         "{'name': 'by_uid', 'fields': ['_id', 'ts', 'uid'], 'key': ['uid'], 'hash': 'charsum', "
         "'buckets': [256], 'suffix': 'decimal', 'generation': 1, 'state': 'ready'}], "
+        "'own_indexes': [{'table': '', 'keys': []}, {'table': 'by_uid', 'keys': []}], "
         "'indexes': [], 'options': {}, 'periods': {}}");
 }
 

@@ -25,7 +25,8 @@ static void each_fault_of_a_row_is_found_and_repaired(void **state)
     const char *found =
         "{'missing_rows': 1, 'stale_rows': 1, 'orphaned_rows': 1, 'misplaced_rows': 1, "
         "'misplaced_documents': 0, 'unplaceable_documents': 0, 'repeated_ids': 0, "
-        "'unplaced_documents': 0, 'missing_indexes': 1, 'unrecorded_collections': 0}";
+        "'unplaced_documents': 0, 'missing_indexes': 1, 'surplus_indexes': 0, "
+        "'unrecorded_collections': 0}";
     const bson_t *report = run_job(live, appshard_admin_verify, "{}");
     assert_json(part(report, "found"), found);
     assert_false(number_at(report, "clean"));
@@ -61,7 +62,8 @@ static void a_log_document_is_moved_but_never_changed(void **state)
     assert_json(part(run_job(live, appshard_admin_verify, "{}"), "found"),
                 "{'missing_rows': 0, 'stale_rows': 0, 'orphaned_rows': 0, 'misplaced_rows': 0, "
                 "'misplaced_documents': 0, 'unplaceable_documents': 1, 'repeated_ids': 1, "
-                "'unplaced_documents': 0, 'missing_indexes': 0, 'unrecorded_collections': 0}");
+                "'unplaced_documents': 0, 'missing_indexes': 0, 'surplus_indexes': 0, "
+                "'unrecorded_collections': 0}");
 }
 
 static void a_query_table_is_rebuilt_from_nothing(void **state)

@@ -3,6 +3,31 @@
 #include "appshard/prometheus.h"
 #include "appshard/shards.h"
 
+static void print_indexes(const bson_t *report, const char *path, const char *subject,
+                          const char *predicate)
+{
+    for (size_t i = 0;; i++) {
+        char item[64];
+        bson_snprintf(item, sizeof item, "%s.%zu", path, i);
+        if (!report_has(report, item)) {
+            return;
+        }
+        printf("Warning: the index %s of %s %s.\n", report_text(report, item), subject, predicate);
+    }
+}
+
+static void print_index_warnings(const bson_t *status)
+{
+    bson_t table;
+    for (size_t i = 0; report_item(status, "tables", i, &table); i++) {
+        const char *name = report_text(&table, "name");
+        print_indexes(&table, "missing_indexes", name, "is missing; \"appshard init\" builds it");
+        print_indexes(&table, "surplus_indexes", name, "is not wanted; \"appshard init\" drops it");
+    }
+    print_indexes(status, "unfinished_indexes", report_text(status, "namespace"),
+                  "is being built. If its program has died, create it again or drop it");
+}
+
 static void print_warnings(const bson_t *status)
 {
     const char *namespace = report_text(status, "namespace");
@@ -125,6 +150,7 @@ static void print_status(const bson_t *status)
     }
     print_shards(status);
     print_upkeep(status);
+    print_index_warnings(status);
     print_history(status);
     print_warnings(status);
 }

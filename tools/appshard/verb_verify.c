@@ -17,6 +17,7 @@ static const struct {
     {"found.unplaced_documents",
      "documents that went around the library, into the plain collection"},
     {"found.missing_indexes", "missing indexes"},
+    {"found.surplus_indexes", "surplus indexes"},
     {"found.unrecorded_collections", "collections of a period that the layout's record lacks"},
     {"found.unplaceable_documents",
      "documents with an array in a placing field; change them by hand"},

@@ -1,13 +1,13 @@
 #include "admin/reshard/adopt.h"
 
-#include "admin/make_tables.h"
 #include "admin/reshard/adopt_checks.h"
 #include "admin/reshard/adopt_source.h"
 #include "admin/reshard/plan.h"
 #include "admin/reshard/state.h"
 #include "catalog/inventory.h"
+#include "catalog/record_update.h"
 
-status_t adopt_plan(migration_t *migration, existing_schema_t *schema)
+status_t adopt_plan(migration_t *migration, schema_t *schema)
 {
     call_t *call = migration->call;
     layout_t source;
@@ -23,23 +23,12 @@ status_t adopt_check_documents(const migration_t *migration, blockers_t *blocker
     int64_t present_rows = 0;
     TRY(blockers_note(blockers, adopt_check_present_rows(migration, &present_rows)));
     *found_rows = present_rows > 0;
-    TRY(blockers_note(blockers, adopt_check_no_arrays(migration)));
+    TRY(blockers_note(blockers, adopt_check_arrays(migration)));
     /* Moving documents needs the record, so a run that moves them checks their placement later. */
     if (job->is_dry_run || !doc_flag(job->opts, "move")) {
         TRY(blockers_note(blockers, adopt_check_placement(migration, job, false)));
     }
     return STATUS_OK;
-}
-
-/* Readers know a log's periods only from the record, which starts without any. */
-static status_t record_existing_periods(call_t *call, const table_t *log)
-{
-    if (log->period == PERIOD_NONE) {
-        return STATUS_OK;
-    }
-    collection_set_t existing;
-    TRY(inventory_of_table(call, log, &existing));
-    return reprovision_collections(call, &existing);
 }
 
 static status_t heartbeat_hook(void *migration)
@@ -49,7 +38,10 @@ static status_t heartbeat_hook(void *migration)
 
 status_t adopt_settle_split_log(migration_t *migration, bool is_resumed)
 {
-    TRY(record_existing_periods(migration->call, migration->log));
+    /* Readers know a log's periods only from the record, which starts without any. */
+    collection_set_t existing;
+    TRY(inventory_of_table(migration->call, migration->log, &existing));
+    TRY(record_add_periods(migration->call, migration->log, &existing.partitions));
     /* A resumed run may have begun with `move`, and so may not have checked the placement yet. */
     const bool moves = doc_flag(migration->job->opts, "move");
     if (moves || is_resumed) {

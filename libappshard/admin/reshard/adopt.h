@@ -8,7 +8,7 @@
 #include "catalog/preflight.h"
 
 /* Plans a new run, and sets `schema` to the indexes and options of the log that it starts from. */
-MUST_CHECK status_t adopt_plan(migration_t *migration, existing_schema_t *schema);
+MUST_CHECK status_t adopt_plan(migration_t *migration, schema_t *schema);
 
 /* Reads the documents for what would be lost or misplaced. It needs report_migration() first.
  * `found_rows` tells whether the query tables have documents already. */

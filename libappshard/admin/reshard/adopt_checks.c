@@ -4,7 +4,9 @@
 #include "admin/sizes.h"
 #include "admin/verify/audit.h"
 #include "admin/verify/repair.h"
+#include "base/path.h"
 #include "catalog/inventory.h"
+#include "plan/filter.h"
 #include "read/collect.h"
 
 status_t adopt_check_present_rows(const migration_t *migration, int64_t *rows)
@@ -35,24 +37,45 @@ status_t adopt_check_present_rows(const migration_t *migration, int64_t *rows)
     return STATUS_OK;
 }
 
-/* Adds a condition for an array at each prefix of the path: at "a" and at "a.b" for "a.b". */
-static void add_array_conditions(arena_t *arena, const char *path, list_t *conditions)
+/* Returns a condition for an array at any prefix of the path: at "a" or at "a.b" for "a.b". */
+static const bson_t *array_condition(arena_t *arena, const char *path)
 {
+    list_t conditions = list_new(arena);
     for (size_t length = 0; length < strlen(path);) {
         length += 1 + strcspn(path + length + 1, ".");
         const char *prefix = arena_strndup(arena, path, length);
-        list_add(conditions, DOC(arena, BCON_UTF8(prefix), "{", "$type", "array", "}"));
+        list_add(&conditions, DOC(arena, BCON_UTF8(prefix), "{", "$type", "array", "}"));
+    }
+    return DOC(arena, "$or", BCON_ARRAY(conditions.doc));
+}
+
+static void add_parallel_array_conditions(arena_t *arena, const bson_t *keys, list_t *conditions)
+{
+    DOC_EACH (first, keys) {
+        for (bson_iter_t second = first; bson_iter_next(&second);) {
+            const char *paths[] = {bson_iter_key(&first), bson_iter_key(&second)};
+            if (!path_within(paths[1], path_root(arena, paths[0]))) {
+                list_add(conditions, filter_and(arena, array_condition(arena, paths[0]),
+                                                array_condition(arena, paths[1])));
+            }
+        }
     }
 }
 
-status_t adopt_check_no_arrays(const migration_t *migration)
+status_t adopt_check_arrays(const migration_t *migration)
 {
     call_t *call = migration->call;
     arena_t *arena = &call->arena;
     const strings_t paths = layout_partition_keys(arena, &migration->to);
     list_t conditions = list_new(arena);
     VEC_EACH (i, paths) {
-        add_array_conditions(arena, paths.items[i], &conditions);
+        list_add(&conditions, array_condition(arena, paths.items[i]));
+    }
+    VEC_EACH (t, migration->to.tables) {
+        const docs_t *indexes = &migration->to.tables.items[t].policy.indexes;
+        VEC_EACH (i, *indexes) {
+            add_parallel_array_conditions(arena, indexes->items[i], &conditions);
+        }
     }
     if (conditions.count == 0) {
         return STATUS_OK;
@@ -69,10 +92,11 @@ status_t adopt_check_no_arrays(const migration_t *migration)
         docs_t found = {0};
         TRY(collect_docs(call, &collections, opts, REQUEST_PLAIN, &found));
         if (found.count > 0) {
-            return status_refusal(call, APPSHARD_ERROR_KEY,
-                                  "the document %.100s has an array in a placing field; change it, "
-                                  "or choose another key",
-                                  doc_text(arena, found.items[0]));
+            return status_refusal(
+                call, APPSHARD_ERROR_KEY,
+                "the document %.100s has an array in a placing field, or parallel arrays in the "
+                "fields of an index; change it, or shard.ini",
+                doc_text(arena, found.items[0]));
         }
     }
     return STATUS_OK;

@@ -8,8 +8,9 @@
  * them equal to the log, so it fails if the log is empty and all of them would be deleted. */
 MUST_CHECK status_t adopt_check_present_rows(const migration_t *migration, int64_t *rows);
 
-/* Fails if a document has an array in a partition key of the new layout. */
-MUST_CHECK status_t adopt_check_no_arrays(const migration_t *migration);
+/* Fails if a document has an array in a partition key of the new layout, or arrays in two fields of
+ * one of its indexes. A reshard's dry run uses this too. */
+MUST_CHECK status_t adopt_check_arrays(const migration_t *migration);
 
 /* Audits a log that was split by hand, and reports its misplaced documents, with progress to `job`.
  * With `moves` it moves them. It fails if there are any and the job lacks the `move` option, and if

@@ -50,15 +50,14 @@ static status_t check_no_bucket_is_left_out(call_t *call, const collection_set_t
 
 /* All collections of a log must compare and validate alike, so their options must be equal. Their
  * indexes may differ, and the schema then has those of them all. */
-static status_t read_log_schema(call_t *call, const collection_set_t *log,
-                                existing_schema_t *schema)
+static status_t read_log_schema(call_t *call, const collection_set_t *log, schema_t *schema)
 {
     arena_t *arena = &call->arena;
     list_t indexes = list_new(arena);
     strings_t index_names = {0};
-    *schema = (existing_schema_t){.indexes = indexes.doc, .options = arena_doc(arena)};
+    *schema = (schema_t){.indexes = indexes.doc, .options = arena_doc(arena)};
     VEC_EACH (i, log->names) {
-        existing_schema_t own;
+        schema_t own;
         TRY(preflight_read_schema(call, log->names.items[i], &own));
         if (i > 0 && !bson_equal(own.options, schema->options)) {
             return status_refusal(call, APPSHARD_ERROR_REFUSED,
@@ -78,7 +77,7 @@ static status_t read_log_schema(call_t *call, const collection_set_t *log,
     return STATUS_OK;
 }
 
-status_t adopt_find_source(call_t *call, layout_t *source, existing_schema_t *schema)
+status_t adopt_find_source(call_t *call, layout_t *source, schema_t *schema)
 {
     const layout_t *configured = call->target.state->configured;
     *source = layout_copy(&call->call_arena, configured);

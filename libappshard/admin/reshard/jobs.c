@@ -1,6 +1,7 @@
 /* The reshard, adopt and unsplit jobs. Each begins, resumes or abandons a migration, or drops the
  * collections that earlier ones have retired. */
 #include "admin/reshard/adopt.h"
+#include "admin/reshard/adopt_checks.h"
 #include "admin/reshard/phases.h"
 #include "admin/reshard/plan.h"
 #include "admin/reshard/report.h"
@@ -75,7 +76,7 @@ static status_t begin(migration_t *migration)
 {
     call_t *call = migration->call;
     blockers_t blockers = {.call = call};
-    existing_schema_t schema = migration_recorded_schema(migration);
+    schema_t schema = catalog_record(call)->schema;
     bool found_rows = false;
     if (migration->kind == MIGRATION_ADOPTION) {
         TRY(adopt_plan(migration, &schema));
@@ -89,6 +90,11 @@ static status_t begin(migration_t *migration)
     TRY(report_migration(migration));
     if (migration->kind == MIGRATION_ADOPTION) {
         TRY(adopt_check_documents(migration, &blockers, &found_rows));
+    } else if (migration->job->is_dry_run) {
+        TRY(blockers_note(&blockers, adopt_check_arrays(migration)));
+    }
+    if (!migration->goes_home) {
+        TRY(blockers_note(&blockers, preflight_check_views(call, &migration->to, schema.options)));
     }
     TRY(blockers_note(&blockers, open_files_check_layout(call, &migration->to)));
     TRY(blockers_conclude(&blockers, migration->job));

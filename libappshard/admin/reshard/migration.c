@@ -52,7 +52,7 @@ bool migration_renames_table(const migration_t *migration, size_t position)
 bool migration_keeps_constraints(const migration_t *migration, const table_t *table)
 {
     arena_t *arena = &migration->call->arena;
-    const bson_t *indexes = catalog_record(migration->call)->indexes;
+    const bson_t *indexes = catalog_record(migration->call)->schema.indexes;
     return bson_equal(row_constraints_of(arena, &migration->from, table, indexes),
                       row_constraints_of(arena, &migration->to, table, indexes));
 }

@@ -34,14 +34,10 @@ static status_t run_if_present(migration_t *migration, const char *database, con
     return STATUS_OK;
 }
 
-status_t owned_command(migration_t *migration, const char *name, const bson_t *command)
-{
-    return run_if_present(migration, migration->call->target.database, name, command);
-}
-
 status_t owned_drop(migration_t *migration, const char *name)
 {
-    return owned_command(migration, name, DOC(&migration->call->arena, "drop", BCON_UTF8(name)));
+    return run_if_present(migration, migration->call->target.database, name,
+                          DOC(&migration->call->arena, "drop", BCON_UTF8(name)));
 }
 
 status_t owned_rename(migration_t *migration, const char *name, const char *new_name)

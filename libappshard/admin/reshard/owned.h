@@ -5,9 +5,8 @@
 
 #include "admin/reshard/migration.h"
 
-/* These do nothing if the named collection does not exist. The command must be one that takes a
- * `collectionUUID`. */
-MUST_CHECK status_t owned_command(migration_t *migration, const char *name, const bson_t *command);
+/* These do nothing if the named collection does not exist. */
+
 MUST_CHECK status_t owned_drop(migration_t *migration, const char *name);
 MUST_CHECK status_t owned_rename(migration_t *migration, const char *name, const char *new_name);
 

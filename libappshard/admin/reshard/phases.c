@@ -1,7 +1,6 @@
 /* The steps of a migration, in their order. */
 #include "admin/reshard/phases.h"
 
-#include "admin/make_tables.h"
 #include "admin/reshard/log_copy.h"
 #include "admin/reshard/schema.h"
 #include "admin/reshard/state.h"
@@ -9,7 +8,7 @@
 #include "admin/reshard/undo.h"
 #include "catalog/catalog.h"
 #include "catalog/view.h"
-#include "ddl/index_drop.h"
+#include "ddl/physical.h"
 #include "server/commands.h"
 
 static status_t build_and_switch(runner_t *runner)
@@ -40,9 +39,7 @@ status_t phases_finish(const job_t *job)
     }
     TRY(view_sync(call));
     const job_t unstoppable = job_unstoppable(job);
-    const tables_t tables = layout_tables_from(&call->arena, catalog_layout(call), 0);
-    made_collections_t made;
-    return make_tables(&unstoppable, &tables, (ahead_t){0}, &made);
+    return job_make_tables(&unstoppable, &(table_work_t){.coming = PRESENT_PERIODS});
 }
 
 /* Returns the failure to report. A command that has lost its answer may still land, so the run is

@@ -59,7 +59,7 @@ static void report_tables(const migration_t *migration)
 
 static bool has_index_starting_with(call_t *call, const char *path)
 {
-    DOC_EACH (element, catalog_record(call)->indexes) {
+    DOC_EACH (element, catalog_record(call)->schema.indexes) {
         const bson_t *keys = doc_child(&call->arena, iter_doc(&call->arena, &element), "key");
         if (strcmp(doc_first_key(keys), path) == 0) {
             return true;

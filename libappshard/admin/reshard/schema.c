@@ -1,14 +1,11 @@
 /* Gives a migration's new tables the program's indexes and options. */
 #include "admin/reshard/schema.h"
 
-#include "admin/make_tables.h"
-#include "admin/reshard/owned.h"
 #include "admin/reshard/state.h"
 #include "catalog/catalog.h"
-#include "catalog/inventory.h"
 #include "catalog/preflight.h"
-#include "catalog/provision.h"
-#include "ddl/index_list.h"
+#include "catalog/record_update.h"
+#include "ddl/physical.h"
 #include "plan/schema.h"
 
 static status_t check_option(call_t *call, const bson_iter_t *option)
@@ -30,7 +27,7 @@ static status_t check_index(const migration_t *migration, const bson_t *options,
                           doc_string(index, "name"), status_reason(status));
 }
 
-status_t migration_check_schema(const migration_t *migration, const existing_schema_t *schema,
+status_t migration_check_schema(const migration_t *migration, const schema_t *schema,
                                 blockers_t *blockers)
 {
     call_t *call = migration->call;
@@ -44,34 +41,27 @@ status_t migration_check_schema(const migration_t *migration, const existing_sch
     return STATUS_OK;
 }
 
-existing_schema_t migration_recorded_schema(const migration_t *migration)
-{
-    const record_t *record = catalog_record(migration->call);
-    return (existing_schema_t){.indexes = record->indexes, .options = record->options};
-}
-
-status_t migration_record_plain_schema(migration_t *migration)
+status_t migration_record_present_schema(migration_t *migration)
 {
     call_t *call = migration->call;
-    if (!migration->from.is_plain) {
-        return STATUS_OK;
-    }
     const arena_t mark = call->arena;
-    existing_schema_t schema;
-    TRY(preflight_read_schema(call, call_logical(call), &schema));
-    const existing_schema_t recorded = migration_recorded_schema(migration);
-    if (!bson_equal(schema.indexes, recorded.indexes) ||
-        !bson_equal(schema.options, recorded.options)) {
-        TRY(state_save_plain_schema(migration, &schema));
+    schema_t schema;
+    status_t status = ddl_present_schema(call, &schema);
+    const schema_t recorded = catalog_record(call)->schema;
+    if (!status && !(bson_equal(schema.indexes, recorded.indexes) &&
+                     bson_equal(schema.options, recorded.options))) {
+        const bson_t *none_building = DOC(&call->arena, "building", "[", "]");
+        status = record_set_schema(call, &schema, catalog_is_plain(call) ? none_building : NULL);
     }
     arena_rewind(&call->arena, &mark);
-    return STATUS_OK;
+    /* The program's command that came first has recorded all of it. */
+    return status_tolerate_kind(status, FAILURE_OVERTAKEN);
 }
 
 static status_t check_recorded_schema(const migration_t *migration)
 {
     call_t *call = migration->call;
-    const existing_schema_t schema = migration_recorded_schema(migration);
+    const schema_t schema = catalog_record(call)->schema;
     blockers_t blockers = {.call = call};
     TRY(migration_check_schema(migration, &schema, &blockers));
     TRY(blockers_conclude(&blockers, migration->job));
@@ -90,93 +80,37 @@ static status_t check_recorded_schema(const migration_t *migration)
 bool migration_schema_is_aligned(const migration_t *migration)
 {
     const record_t *record = catalog_record(migration->call);
-    return record->reshard.schema &&
+    return !record->is_changing && record->reshard.schema &&
            bson_equal(record_schema(&migration->call->arena, record), record->reshard.schema);
-}
-
-/* The server lists neither of these options once it is turned off, so the record then lacks it. */
-static void append_removed_options(call_t *call, const table_t *table, bson_t *modify)
-{
-    arena_t *arena = &call->arena;
-    const bson_t *aligned = doc_child(arena, catalog_record(call)->reshard.schema, "options");
-    const bson_t *earlier = schema_options(arena, table, aligned);
-    const bson_t *turned_off = DOC(arena, "validator", "{", "}", "changeStreamPreAndPostImages",
-                                   "{", "enabled", BCON_BOOL(false), "}");
-    DOC_EACH (option, turned_off) {
-        const char *name = bson_iter_key(&option);
-        if (doc_has(earlier, name) && !doc_has(modify, name)) {
-            doc_append_iter(modify, &option);
-        }
-    }
-}
-
-/* Drops all of the program's indexes, and sets the record's options. make_tables() then builds the
- * indexes that the record has. */
-static status_t reset_collection(migration_t *migration, const table_t *table, const char *name)
-{
-    call_t *call = migration->call;
-    arena_t *arena = &call->arena;
-    const bson_t *present;
-    TRY(indexes_read_visible(call, name, &present));
-    DOC_EACH (element, present) {
-        const bson_t *index = iter_doc(arena, &element);
-        bson_iter_t index_name;
-        if (index_is_callers(index) && doc_find(index, "name", &index_name)) {
-            const bson_t *drop =
-                DOC(arena, "dropIndexes", BCON_UTF8(name), "index", BCON_ITER(&index_name));
-            TRY(owned_command(migration, name, drop));
-        }
-    }
-    bson_t *modify = DOC(arena, "collMod", BCON_UTF8(name));
-    doc_append_only(modify, schema_options(arena, table, catalog_record(call)->options),
-                    CHANGEABLE_OPTIONS);
-    append_removed_options(call, table, modify);
-    return owned_command(migration, name, modify);
-}
-
-static status_t reset_table(migration_t *migration, const table_t *table)
-{
-    collection_set_t existing;
-    TRY(inventory_of_table(migration->call, table, &existing));
-    VEC_EACH (i, existing.names) {
-        TRY(reset_collection(migration, table, existing.names.items[i]));
-    }
-    return STATUS_OK;
 }
 
 status_t migration_align_schema(migration_t *migration, const job_t *job)
 {
-    TRY(migration_record_plain_schema(migration));
+    call_t *call = migration->call;
+    TRY(migration_record_present_schema(migration));
     TRY(check_recorded_schema(migration));
+    /* The program's command may not have reached the tables that the new layout keeps. */
+    if (catalog_record(call)->is_changing) {
+        TRY(job_make_tables(job, &(table_work_t){.scope = CHECK_UNVOUCHED}));
+    }
     if (migration_schema_is_aligned(migration)) {
         return STATUS_OK;
     }
     /* The schema is taken before the work, so that a change during it calls for another round. */
-    const record_t *record = catalog_record(migration->call);
-    const bson_t *schema = record_schema(&migration->call->arena, record);
-    const bool was_made_before = record->reshard.schema != NULL;
-    for (size_t i = 0; was_made_before && i < migration->built.count; i++) {
-        TRY(reset_table(migration, migration->built.items[i]));
+    const bson_t *schema = record_schema(&call->arena, catalog_record(call));
+    if (migration->built.count > 0) {
+        TRY(job_make_tables(
+            job, &(table_work_t){.tables = migration->built, .coming = PRESENT_PERIODS}));
     }
-    made_collections_t made;
-    TRY(make_tables(job, &migration->built, (ahead_t){0}, &made));
     return state_save_schema(migration, schema);
 }
 
 status_t migration_build_deferred_indexes(migration_t *migration, const job_t *job)
 {
-    call_t *call = migration->call;
     const table_t *log = layout_log(&migration->to);
-    if (!provision_defers_indexes(log)) {
+    if (!conform_defers_indexes(log)) {
         return STATUS_OK;
     }
-    collection_set_t existing;
-    TRY(inventory_of_table(call, log, &existing));
-    const int64_t total = (int64_t)existing.partitions.count;
-    VEC_EACH (i, existing.partitions) {
-        TRY(job_progress(job, "building indexes", (int64_t)i, total));
-        destination_t destination = destination_of(call, log, existing.partitions.items[i]);
-        TRY(provision(call, &destination, 1, PROVISION_REINDEX));
-    }
-    return STATUS_OK;
+    TRY(job_progress(job, "building indexes", 0, -1));
+    return job_make_tables(job, &(table_work_t){.tables = {&log, 1, 1}});
 }

@@ -8,12 +8,11 @@
 #include "catalog/preflight.h"
 
 /* Notes each option and index that the new layout cannot carry. */
-MUST_CHECK status_t migration_check_schema(const migration_t *migration,
-                                           const existing_schema_t *schema, blockers_t *blockers);
-existing_schema_t migration_recorded_schema(const migration_t *migration);
-/* In an adoption of a plain collection, stores that collection's present schema in the record. The
- * collection must still have the logical name, so this comes before any fence. */
-MUST_CHECK status_t migration_record_plain_schema(migration_t *migration);
+MUST_CHECK status_t migration_check_schema(const migration_t *migration, const schema_t *schema,
+                                           blockers_t *blockers);
+/* Records what other clients have given a log that has the logical name. The log must still have
+ * that name, so this comes before any fence. */
+MUST_CHECK status_t migration_record_present_schema(migration_t *migration);
 
 /* Makes the collections of the new tables, or brings them up to the record's schema if that has
  * changed. It reports progress to `job`. */

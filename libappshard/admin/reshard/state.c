@@ -146,7 +146,7 @@ static const bson_t *new_run(migration_t *migration, bool found_rows)
     return state;
 }
 
-static status_t begin_with_first_record(migration_t *migration, const existing_schema_t *schema,
+static status_t begin_with_first_record(migration_t *migration, const schema_t *schema,
                                         const bson_t *run)
 {
     call_t *call = migration->call;
@@ -162,7 +162,7 @@ static status_t begin_with_first_record(migration_t *migration, const existing_s
     return catalog_refresh(call);
 }
 
-status_t state_begin(migration_t *migration, const existing_schema_t *schema, bool found_rows)
+status_t state_begin(migration_t *migration, const schema_t *schema, bool found_rows)
 {
     call_t *call = migration->call;
     arena_t *arena = &call->arena;
@@ -260,15 +260,6 @@ status_t state_save_schema(migration_t *migration, const bson_t *schema)
 {
     arena_t *arena = &migration->call->arena;
     const owner_update_t update = {.set = DOC(arena, "reshard.schema", BCON_DOCUMENT(schema))};
-    return update_as_owner(migration, &update);
-}
-
-status_t state_save_plain_schema(migration_t *migration, const existing_schema_t *schema)
-{
-    arena_t *arena = &migration->call->arena;
-    const owner_update_t update = {.set = DOC(arena, "indexes", BCON_ARRAY(schema->indexes),
-                                              "options", BCON_DOCUMENT(schema->options)),
-                                   .inc = DOC(arena, "revision", BCON_INT64(1))};
     return update_as_owner(migration, &update);
 }
 
@@ -373,6 +364,7 @@ status_t state_commit_switch(migration_t *migration)
         earlier.tables.items[i].state = migration->renamed.tables.items[i].state;
     }
     bson_t *set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->to)),
+                      "own_indexes", BCON_ARRAY(own_indexes_encode(arena, &migration->to)),
                       "switched_at", BCON_DATE_TIME(clock_wall_milliseconds()));
     bson_t *unset = DOC(arena, "reshard", "", "busy", "");
     set_or_unset(set, unset, "plain", migration->to.is_plain);

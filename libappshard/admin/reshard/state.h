@@ -17,8 +17,7 @@ extern const char STATE_HEARTBEAT_PATH[];
 /* Fails if another run, a rename or a drop has begun since the call read the record. Where there is
  * no record, it stores one with the schema. `found_rows` says that the query tables had documents
  * already. */
-MUST_CHECK status_t state_begin(migration_t *migration, const existing_schema_t *schema,
-                                bool found_rows);
+MUST_CHECK status_t state_begin(migration_t *migration, const schema_t *schema, bool found_rows);
 /* Takes over the run that is in the record. If that has an owner, this watches its heartbeat for
  * some seconds, and fails if it rises. */
 MUST_CHECK status_t state_claim(migration_t *migration);
@@ -34,9 +33,6 @@ MUST_CHECK status_t state_save_checkpoint(migration_t *migration,
                                           const copy_checkpoint_t *checkpoint);
 /* Stores the record_schema() that the new tables now have. */
 MUST_CHECK status_t state_save_schema(migration_t *migration, const bson_t *schema);
-/* Stores the indexes and options that a plain collection has, for the new tables to get. */
-MUST_CHECK status_t state_save_plain_schema(migration_t *migration,
-                                            const existing_schema_t *schema);
 /* Must come before the new log is given the logical name. */
 MUST_CHECK status_t state_note_moving_home(migration_t *migration);
 /* Stores the tables of `to`, after their generations have changed. */

@@ -156,7 +156,7 @@ static status_t lock_when_ready(runner_t *runner, int64_t *locked_at)
         TRY(await_making_transactions(migration->call, provision_lock_name(migration->call)));
         bool is_drained;
         TRY(drain_gate(migration, &is_drained));
-        TRY(migration_record_plain_schema(migration));
+        TRY(migration_record_present_schema(migration));
         if (is_drained && migration_schema_is_aligned(migration)) {
             return STATUS_OK;
         }

@@ -185,11 +185,13 @@ static const char *surviving_collection(const fault_t *fault)
 static status_t forgive_expired(const recheck_t *recheck, const table_t *copy, faults_t *faults)
 {
     call_t *call = recheck->call;
-    const bson_t *expired =
-        ttl_expired_filter(&call->arena, catalog_record(call)->indexes, clock_wall_milliseconds());
-    if (!expired || !copy || copy->state == TABLE_BUILDING) {
+    const bson_t *ttls = ttl_indexes(&call->arena, catalog_record(call)->schema.indexes);
+    if (bson_empty(ttls) || !copy || copy->state == TABLE_BUILDING) {
         return STATUS_OK;
     }
+    int64_t now;
+    TRY(server_now(call, &now));
+    const bson_t *expired = ttl_expired_filter(&call->arena, ttls, now);
     id_lookups_t survivors = {0};
     VEC_EACH (i, *faults) {
         const id_lookup_t lookup = {.id = faults->items[i].id,

@@ -8,10 +8,8 @@
 #include "catalog/encryption.h"
 #include "catalog/inventory.h"
 #include "catalog/ownership.h"
-#include "catalog/provision.h"
 #include "catalog/record_update.h"
 #include "catalog/view.h"
-#include "plan/schema.h"
 #include "server/commands.h"
 
 typedef struct {
@@ -19,30 +17,11 @@ typedef struct {
     repair_t *repair; /* NULL for verify. */
 
     int64_t missing_indexes;
+    int64_t surplus_indexes;
     int64_t unrecorded; /* Collections with documents that readers skip, for lack of a period. */
     int64_t unrouted;
     audit_result_t audit;
 } inspection_t;
-
-/* A collection that was made by hand may have an index of the layout's under another name. So those
- * indexes are recognised by their key, and the program's by their name. */
-static int64_t count_missing_indexes(call_t *call, const table_t *table, const bson_t *present)
-{
-    arena_t *arena = &call->arena;
-    const bson_t *wanted =
-        schema_indexes(arena, catalog_layout(call), table, catalog_record(call)->indexes);
-    int64_t missing = 0;
-    DOC_EACH (element, wanted) {
-        const bson_t *index = iter_doc(arena, &element);
-        const char *identifying_field = index_is_own(index) ? "key" : "name";
-        bson_iter_t identity;
-        if (doc_find(index, identifying_field, &identity) &&
-            !index_find(arena, present, &identity)) {
-            missing++;
-        }
-    }
-    return missing;
-}
 
 /* An empty collection outside the record's periods was made ahead, and hides nothing. A writer
  * records a period before it writes there, so the record is read again after a document is seen. */
@@ -63,26 +42,19 @@ static status_t check_unrecorded(call_t *call, const destination_t *destination,
     return STATUS_OK;
 }
 
-static status_t check_collection(inspection_t *inspection, destination_t *destination)
+static status_t check_collection(inspection_t *inspection, const destination_t *destination)
 {
     call_t *call = inspection->job->call;
-    const bson_t *present;
-    const status_t status = server_list_indexes(call, destination->name, &present);
-    if (status) {
-        return status_tolerate(status, SERVER_NAMESPACE_NOT_FOUND);
-    }
-    const int64_t missing = count_missing_indexes(call, destination->table, present);
-    inspection->missing_indexes += missing;
+    index_difference_t difference;
+    TRY(conform_compare(call, destination, &(conform_t){0}, &difference));
+    inspection->missing_indexes +=
+        bson_count_keys(difference.missing) + bson_count_keys(difference.changed);
+    inspection->surplus_indexes += bson_count_keys(difference.surplus);
     bool is_unrecorded;
     TRY(check_unrecorded(call, destination, &is_unrecorded));
-    if (is_unrecorded) {
-        inspection->unrecorded++;
-    }
+    inspection->unrecorded += is_unrecorded;
     if (inspection->repair && is_unrecorded) {
-        TRY(record_add_period(call, destination->table, destination->partition.period));
-    }
-    if (inspection->repair && missing > 0) {
-        return provision(call, destination, 1, PROVISION_REINDEX);
+        return record_add_period(call, destination->table, destination->partition.period);
     }
     return STATUS_OK;
 }
@@ -98,7 +70,7 @@ static status_t check_schema(inspection_t *inspection)
         const partitions_t existing = inventory_select(call, table, &names).partitions;
         VEC_EACH (i, existing) {
             const arena_t mark = call->arena;
-            destination_t destination = destination_of(call, table, existing.items[i]);
+            const destination_t destination = destination_of(call, table, existing.items[i]);
             TRY(job_progress(inspection->job, "checking indexes", (int64_t)i,
                              (int64_t)existing.count));
             TRY(check_collection(inspection, &destination));
@@ -138,7 +110,8 @@ static int64_t count_remaining(const inspection_t *inspection)
     if (inspection->repair) {
         return inspection->repair->unmoved + fault_tally_unrepairable(faults);
     }
-    int64_t remaining = inspection->unrouted + inspection->missing_indexes + inspection->unrecorded;
+    int64_t remaining = inspection->unrouted + inspection->missing_indexes +
+                        inspection->surplus_indexes + inspection->unrecorded;
     for (fault_kind_t kind = 0; kind < FAULT_KIND_COUNT; kind++) {
         remaining += faults->counts[kind];
     }
@@ -154,6 +127,7 @@ static void report_findings(const inspection_t *inspection)
     }
     doc_append_count(found, "unplaced_documents", inspection->unrouted);
     doc_append_count(found, "missing_indexes", inspection->missing_indexes);
+    doc_append_count(found, "surplus_indexes", inspection->surplus_indexes);
     doc_append_count(found, "unrecorded_collections", inspection->unrecorded);
 
     bson_t *report = inspection->job->report;
@@ -177,6 +151,7 @@ static status_t inspect(const job_t *job, repair_t *repair)
     TRY(specify_audit(&inspection, &spec));
     if (record_exists(catalog_record(call)) && !catalog_is_plain(call)) {
         TRY(check_schema(&inspection));
+        TRY(repair ? job_make_tables(job, &(table_work_t){0}) : STATUS_OK);
     }
     TRY(sizes_count_unrouted(call, &inspection.unrouted));
     if (repair) {
