@@ -37,7 +37,7 @@ RPATH ?= -Wl,-rpath,'$$ORIGIN/../lib'
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 
 # The library's folders, lowest first. Each may use only those before it; see docs/internals.md.
-LAYERS := base layout config plan server catalog read write ddl api admin admin/verify admin/reshard analysis
+LAYERS := base layout config plan server catalog read write ddl api admin admin/verify admin/reshard startup analysis
 LIBRARY_OBJECTS := $(call objects,$(LAYERS:%=libappshard/%/*.c))
 PRELOAD_OBJECTS := $(call objects,libappshard/preload/*.c $(patsubst %,libappshard/base/%.c,arena doc error lock map))
 TERMINAL_OBJECTS := $(call objects,tools/terminal/*.c)

@@ -63,7 +63,8 @@ static status_t put_back_documents(call_t *call, const char *aside)
         return STATUS_OK;
     }
     return status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                          "%s holds %" PRId64 " documents that were written during a purge, and "
+                          "%s holds %" PRId64
+                          " documents that were written during a purge or a switch, and "
                           "whose ids or unique keys have been taken since; insert those that you "
                           "want to keep under other keys, and drop it",
                           call_namespace(call, aside), put_back.blocked);

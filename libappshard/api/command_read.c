@@ -52,9 +52,7 @@ static status_t send_request(call_t *call, const read_request_t *request, const 
 static status_t check_reply(call_t *call, read_t *read, const bson_t *reply, bool *is_stale)
 {
     read_request_t *request = &read->request;
-    if (!doc_has(reply, "cursor.firstBatch.0") || !request_proves_presence(request, &read->joins)) {
-        TRY(catalog_confirm_all(call, &read->joins));
-    }
+    TRY(catalog_confirm(call, &read->joins, doc_has(reply, "cursor.firstBatch.0")));
     if (!request->collections.fetch) {
         return STATUS_OK;
     }

@@ -6,5 +6,8 @@
 
 /* Returns the program's only router, which the caller releases; NULL if it has none or several. */
 appshard_t *router_retain_sole(void);
+void add_to_live_routers(appshard_t *router);
+/* Returns NULL for a variable that is unset or empty. */
+const char *environment_value(const char *name);
 
 #endif

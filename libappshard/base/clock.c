@@ -5,7 +5,7 @@
 #include <time.h>
 
 static _Atomic int64_t stepped_milliseconds;
-static _Atomic bool skips_sleeps;
+static _Thread_local bool skips_sleeps;
 
 int64_t clock_now(void)
 {

@@ -29,7 +29,7 @@ static inline bool clock_passed(int64_t moment)
 /* ---- For the tests, which link the library's objects. The server's clock does not follow. ---- */
 
 void clock_step_milliseconds(int64_t milliseconds);
-/* While this is on, a sleep steps the clock and returns at once. */
+/* While this is on, a sleep of the calling thread steps the clock and returns at once. */
 void clock_skip_sleeps(bool skips);
 
 #endif

@@ -5,15 +5,13 @@
 #include "catalog/access.h"
 #include "catalog/encryption.h"
 #include "server/commands.h"
+#include "server/driver_quirks.h"
 #include "server/retry.h"
 #include "server/session.h"
 
+#include <xxhash.h>
+
 enum {
-    /* A process that only reads would never notice that the collection was dropped and made again,
-     * perhaps with another collation. So no cached record is used for longer than this. */
-    MAX_CACHE_SECONDS = 30,
-    /* An adoption may have to wait until no process trusts the plain layout. */
-    MAX_PLAIN_CACHE_SECONDS = 2,
     LOCK_TIMEOUT_SECONDS = 20,
     LOCK_POLL_MILLISECONDS = 20,
     POLLS_BETWEEN_STALL_CHECKS = 50,
@@ -40,29 +38,38 @@ static void hold_until_call_ends(call_t *call, catalog_t *catalog)
     arena_own(&call->call_arena, catalog, release_catalog);
 }
 
-/* Only a catalog that fits the configuration is cached. That leaves out an empty collection
- * without a record, to which any process may give one at any moment. */
-static void cache(collection_state_t *state, catalog_t *catalog, int64_t asked_at)
+static size_t slot_of(const call_t *call)
 {
+    return call_needs_primary(call) ? CACHE_OF_PRIMARY : CACHE_OF_ANY_MEMBER;
+}
+
+/* Only a catalog that fits the configuration is cached. That leaves out an empty collection
+ * without a record, to which any process may give one at any moment. A record that may be a
+ * secondary's serves only the calls that would take one themselves. */
+static void cache(const call_t *call, catalog_t *catalog, int64_t asked_at)
+{
+    collection_state_t *state = call->target.state;
+    catalog_t *replaced[CACHE_SLOTS] = {0};
     global_lock();
-    catalog_t *replaced = state->catalog;
-    state->catalog = NULL;
-    if (catalog->fits_config) {
-        state->catalog = catalog;
-        catalog->references++;
+    for (size_t slot = slot_of(call); slot < CACHE_SLOTS; slot++) {
+        replaced[slot] = state->catalogs[slot];
+        state->catalogs[slot] = catalog->fits_config ? catalog : NULL;
+        catalog->references += catalog->fits_config;
     }
     catalog->checked_at = BSON_MAX(catalog->checked_at, asked_at);
-    if (replaced && !catalog_same_revision(replaced, catalog)) {
+    if (replaced[CACHE_OF_PRIMARY] && !catalog_same_revision(replaced[CACHE_OF_PRIMARY], catalog)) {
         state_forget_collections(state);
     }
     global_unlock();
-    catalog_release(replaced);
+    for (size_t slot = 0; slot < CACHE_SLOTS; slot++) {
+        catalog_release(replaced[slot]);
+    }
 }
 
 static const catalog_t *retain_cached(call_t *call)
 {
     global_lock();
-    catalog_t *catalog = call->target.state->catalog;
+    catalog_t *catalog = call->target.state->catalogs[slot_of(call)];
     if (catalog) {
         catalog->references++;
     }
@@ -73,33 +80,17 @@ static const catalog_t *retain_cached(call_t *call)
     return catalog;
 }
 
-static int64_t last_checked(const catalog_t *catalog)
+static int64_t lease_end(const catalog_t *catalog)
 {
     global_lock();
     const int64_t checked_at = catalog->checked_at;
     global_unlock();
-    return checked_at;
+    return checked_at + CATALOG_LEASE_SECONDS * MICROSECONDS_PER_SECOND;
 }
 
-int64_t catalog_trust_seconds(bool is_plain)
+int64_t catalog_lease_end(const call_t *call)
 {
-    return is_plain ? MAX_PLAIN_CACHE_SECONDS : MAX_CACHE_SECONDS;
-}
-
-static int64_t trusted_until(const catalog_t *catalog)
-{
-    const int64_t seconds = catalog_trust_seconds(catalog->layout.is_plain);
-    return last_checked(catalog) + seconds * MICROSECONDS_PER_SECOND;
-}
-
-int64_t catalog_trusted_until(const call_t *call)
-{
-    return trusted_until(call->catalog);
-}
-
-bool catalog_is_trusted(const call_t *call)
-{
-    return !clock_passed(trusted_until(call->catalog));
+    return lease_end(call->catalog);
 }
 
 static void warn_if_unadopted(call_t *call)
@@ -148,8 +139,10 @@ static status_t install(call_t *call, const bson_t *stored, bool is_plain, int64
 {
     collection_state_t *state = call->target.state;
     const catalog_t *known = call->catalog;
-    if (stored && known && known->record.stored && bson_equal(stored, known->record.stored)) {
-        cache(state, (catalog_t *)known, asked_at);
+    /* A secondary must not renew the lease of a catalog that writers use. */
+    if (stored && known && known->record.stored && bson_equal(stored, known->record.stored) &&
+        known->is_of_primary == call_needs_primary(call)) {
+        cache(call, (catalog_t *)known, asked_at);
         return STATUS_OK;
     }
     if (shows_only_own_progress(call, stored)) {
@@ -157,13 +150,14 @@ static status_t install(call_t *call, const bson_t *stored, bool is_plain, int64
     }
     catalog_t *catalog = bson_malloc0(sizeof *catalog);
     catalog->references = 1;
+    catalog->is_of_primary = call_needs_primary(call);
     hold_until_call_ends(call, catalog);
     const status_t status = catalog_decode(call, stored, is_plain, catalog);
     if (status) {
         catalog_invalidate(state);
         return status;
     }
-    cache(state, catalog, asked_at);
+    cache(call, catalog, asked_at);
     call->catalog = catalog;
     warn_if_unadopted(call);
     TRY(check_usable(call));
@@ -205,9 +199,25 @@ static status_t lock_timed_out(call_t *call, record_lock_t lock, const record_t 
                           operation, call_logical_namespace(call));
 }
 
-/* Waits until no lock stands in the call's way. A reshard may hold writes for a long time, so each
- * of its heartbeats starts the timeout anew. The adoption of a log that was split by hand holds
- * its lock from start to end, and is not waited for. */
+/* Whether the process has seen this very lock, with this heartbeat, for so long that its holder
+ * must be dead. After a yes the time starts anew. */
+static bool claim_silent_lock(collection_state_t *state, const record_t *record)
+{
+    const uint64_t seen = XXH3_64bits_withSeed(record->epoch.bytes, sizeof record->epoch.bytes,
+                                               (uint64_t)record_heartbeat(record));
+    global_lock();
+    const bool is_silent = state->lock_seen == seen && clock_passed(state->lock_is_silent_at);
+    if (state->lock_seen != seen || is_silent) {
+        state->lock_seen = seen;
+        state->lock_is_silent_at = clock_after_seconds(RECORD_SILENCE_SECONDS);
+    }
+    global_unlock();
+    return is_silent;
+}
+
+/* Waits until no lock stands in the call's way, and mends one whose holder has died. A reshard may
+ * hold writes for a long time, so each heartbeat starts the timeout anew. The adoption of a log
+ * that was split by hand holds its lock from start to end, and is not waited for. */
 static status_t read_unlocked_record(call_t *call, record_t *record, int64_t *asked_at)
 {
     int64_t deadline = 0;
@@ -220,21 +230,24 @@ static status_t read_unlocked_record(call_t *call, record_t *record, int64_t *as
         if (lock == LOCK_NONE) {
             return STATUS_OK;
         }
-        /* The switch waits for the locks of this transaction, so waiting for it would deadlock. */
-        if (lock == LOCK_RESHARD && call_in_transaction(call)) {
-            return layout_changed(call);
-        }
-        if (heartbeat != record->reshard.heartbeat) {
-            heartbeat = record->reshard.heartbeat;
+        if (heartbeat != record_heartbeat(record)) {
+            heartbeat = record_heartbeat(record);
             deadline = clock_after_seconds(LOCK_TIMEOUT_SECONDS);
             retry_note_progress(call);
         }
         if (lock == LOCK_ADOPT || clock_passed(deadline)) {
             return lock_timed_out(call, lock, record);
         }
+        if (!call->own_transaction && claim_silent_lock(call->target.state, record)) {
+            status_ignore(call->in_callers_transaction ? quirk_abort_on_server(call) : STATUS_OK);
+            call->target.router->mend_lock(&call->target, record);
+        }
+        /* The holder waits for the locks of this transaction, so waiting for it would deadlock. */
+        if (call_in_transaction(call)) {
+            return layout_changed(call);
+        }
         arena_rewind(&call->arena, &mark);
-        /* The lock's holder may itself be waiting, for the transaction of a writer that has died.
-         */
+        /* The holder may itself be waiting, for the transaction of a writer that has died. */
         if (polls % POLLS_BETWEEN_STALL_CHECKS == 0 && call->kind == CALL_WRITE) {
             (void)sessions_end_stalled(call);
         }
@@ -324,7 +337,7 @@ static status_t check_snapshot_has_switch(call_t *call)
 static bool may_use_cached(const catalog_t *cached)
 {
     return cached && access_blocking_lock(CALL_WRITE, &cached->record) == LOCK_NONE &&
-           !clock_passed(trusted_until(cached));
+           !clock_passed(lease_end(cached));
 }
 
 status_t catalog_open(call_t *call)
@@ -345,7 +358,7 @@ status_t catalog_open(call_t *call)
     return STATUS_OK;
 }
 
-/* ---- Checks after a read ---- */
+/* ---- The check ---- */
 
 void joins_add(joins_t *joins, const call_t *nested)
 {
@@ -359,63 +372,31 @@ void joins_add(joins_t *joins, const call_t *nested)
     VEC_PUSH(&outer->call_arena, *joins, join);
 }
 
-status_t catalog_confirm(call_t *call)
+static status_t confirm_own(call_t *call, bool has_match)
 {
     if (!call->catalog || access_changes_layout(call->kind)) {
         return STATUS_OK;
     }
+    const record_t *record = catalog_record(call);
     /* A plain collection without a record may have become empty, and then got any layout. */
-    const bool has_lease = record_exists(catalog_record(call)) || !catalog_is_plain(call);
-    const int64_t lease_ends_at =
-        last_checked(call->catalog) + CATALOG_LEASE_SECONDS * MICROSECONDS_PER_SECOND;
-    if (has_lease && !catalog_is_resharding(call) && !clock_passed(lease_ends_at)) {
-        return STATUS_OK;
-    }
-    return catalog_refresh(call);
+    const bool has_lease = (has_match || record_exists(record) || !catalog_is_plain(call)) &&
+                           !record_is_near_switch(record) && !clock_passed(catalog_lease_end(call));
+    return has_lease ? STATUS_OK : catalog_refresh(call);
 }
 
-static status_t confirm_join(call_t *call, const join_t *join)
+status_t catalog_confirm(call_t *call, const joins_t *joins, bool has_match)
 {
-    const target_t *outer = &call->target;
-    const target_t target =
-        target_resolve(outer->router, outer->client, outer->database, join->name);
-    call_t nested;
-    call_start_nested(&nested, call, &target, CALL_READ);
-    nested.catalog = join->catalog;
-    const status_t status = catalog_confirm(&nested);
-    call_finish(&nested);
-    target_release(&target);
+    status_t status = confirm_own(call, has_match);
+    for (size_t i = 0; !status && joins && i < joins->count; i++) {
+        const target_t *outer = &call->target;
+        const target_t target =
+            target_resolve(outer->router, outer->client, outer->database, joins->items[i].name);
+        call_t nested;
+        call_start_nested(&nested, call, &target, CALL_READ);
+        nested.catalog = joins->items[i].catalog;
+        status = confirm_own(&nested, false);
+        call_finish(&nested);
+        target_release(&target);
+    }
     return status;
-}
-
-status_t catalog_confirm_all(call_t *call, const joins_t *joins)
-{
-    TRY(catalog_confirm(call));
-    for (size_t i = 0; joins && i < joins->count; i++) {
-        TRY(confirm_join(call, &joins->items[i]));
-    }
-    return STATUS_OK;
-}
-
-status_t catalog_check_not_dropped(call_t *call)
-{
-    const record_t *known = catalog_record(call);
-    if (!record_exists(known)) {
-        return STATUS_OK;
-    }
-    record_t record;
-    TRY(catalog_read_record(call, &record));
-    if (record_exists(&record) && record.switches != known->switches) {
-        catalog_invalidate(call->target.state);
-        return layout_changed(call);
-    }
-    if (!record_same_epoch(&record, known) ||
-        access_blocking_lock(call->kind, &record) != LOCK_NONE) {
-        catalog_invalidate(call->target.state);
-        return status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                              "%s was dropped or renamed while the cursor was open, so its results "
-                              "may be short; read again",
-                              call_logical_namespace(call));
-    }
-    return STATUS_OK;
 }

@@ -8,19 +8,16 @@
 #include "catalog/preflight.h"
 #include "catalog/router.h"
 
-/* For this long after it has read a record, a process may trust that no reshard has switched the
- * layout. See catalog/restart.h. */
+/* The lease: for this long after it has read a record, a process works under it without asking
+ * again. A record that shows a switch to be near gives none. See catalog/restart.h. */
 enum {
     CATALOG_LEASE_SECONDS = 2,
     /* Whoever must outlast every lease waits this long, which leaves a margin. */
     CATALOG_LEASE_END_MILLISECONDS = CATALOG_LEASE_SECONDS * 1000 + 500
 };
 
-/* Returns for how long after reading a record a process may plan calls under it. */
-int64_t catalog_trust_seconds(bool is_plain);
-/* Returns the moment at which that time ends for the call's record. */
-int64_t catalog_trusted_until(const call_t *call);
-bool catalog_is_trusted(const call_t *call);
+/* Returns the moment at which the lease of the call's record ends. */
+int64_t catalog_lease_end(const call_t *call);
 
 /* Gives the call a catalog if it has none, without I/O where the record was read lately. It fails
  * where the stored layout is not the configured one, and where buckets hold documents from before
@@ -55,16 +52,10 @@ typedef VEC(join_t) joins_t;
 /* Adds the collection of a nested call, and keeps its catalog for as long as the outer call. */
 void joins_add(joins_t *joins, const call_t *nested);
 
-/* The server reads an absent collection as an empty one. So after an answer that may have come from
- * one, this fails with FAILURE_LAYOUT_CHANGED if the layout is no longer the call's. It reads the
- * record only once the lease has run out, during a reshard, or for a plain collection without one.
- */
-MUST_CHECK status_t catalog_confirm(call_t *call);
-/* The same for the call's collection and each joined one. `joins` may be NULL. */
-MUST_CHECK status_t catalog_confirm_all(call_t *call, const joins_t *joins);
-
-/* Reads the record, and fails if the collection was dropped, renamed or resharded since the call
- * got its catalog. */
-MUST_CHECK status_t catalog_check_not_dropped(call_t *call);
+/* The one check of the layout, which every read and every write makes. It fails with
+ * FAILURE_LAYOUT_CHANGED if the layout of the call's collection, or of a joined one, is no longer
+ * the one that it was planned under. It reads a record only where it has no lease. `joins` may be
+ * NULL. `has_match` says that the collection is known not to be empty. */
+MUST_CHECK status_t catalog_confirm(call_t *call, const joins_t *joins, bool has_match);
 
 #endif

@@ -23,6 +23,9 @@ typedef struct catalog {
     footprint_t footprint;
     bool fits_config; /* shard.ini gives this layout, an earlier one or the next one. */
 
+    bool is_of_primary; /* The call that has read it would take no secondary's record. */
+    _Atomic int64_t switch_is_recent_until; /* See catalog/last_switch.c. It is 0 until known. */
+
     /* global_lock() guards these three. */
     size_t references;
     int64_t checked_at; /* When the server was last asked for the record, and gave this one. */

@@ -85,6 +85,15 @@ static status_t decode_layout(call_t *call, catalog_t *catalog)
                               ", and this version knows only formats up to %d; upgrade libappshard",
                               call_logical_namespace(call), record->format, NEWEST_FORMAT);
     }
+    DOC_EACH (table, record->tables) {
+        const char *hash = doc_string(iter_doc(&call->arena, &table), "hash");
+        if (hash && word_index(METHOD_WORDS, hash) < 0) {
+            return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                                  "%s is stored under the hash \"%s\", which this version does not "
+                                  "know; upgrade libappshard",
+                                  call_logical_namespace(call), hash);
+        }
+    }
     if (record->is_damaged ||
         !decode_tables(call, catalog, record->tables, record->is_plain, &catalog->layout)) {
         return catalog_damaged_record(call);

@@ -6,16 +6,7 @@
 #include "catalog/metadata_write.h"
 #include "server/time_limit.h"
 
-enum {
-    /* A write that is sent just before its record's trust ends has this long to land. */
-    LANDING_SECONDS = 3,
-    DEAD_WRITER_MILLISECONDS = 10000,
-};
-
-int64_t gate_wait_milliseconds(bool is_from_plain)
-{
-    return (catalog_trust_seconds(is_from_plain) + LANDING_SECONDS) * 1000;
-}
+enum { DEAD_WRITER_MILLISECONDS = 10000 };
 
 /* ---- Registrations ---- */
 
@@ -44,15 +35,6 @@ status_t gate_has_writers(call_t *call, int32_t milliseconds, bool *any)
 
 /* ---- A write ---- */
 
-status_t gate_confirm(call_t *call)
-{
-    if (access_changes_layout(call->kind) ||
-        (!catalog_is_resharding(call) && catalog_is_trusted(call))) {
-        return STATUS_OK;
-    }
-    return catalog_refresh(call);
-}
-
 /* The writer must not wait for the lock while it is registered, since the switch waits for it. */
 static status_t register_writer(call_t *call, gate_pass_t *pass)
 {
@@ -60,11 +42,13 @@ static status_t register_writer(call_t *call, gate_pass_t *pass)
     bson_oid_init(&writer, NULL);
     const bson_t *ids = DOC(&call->arena, "0", "{", "collection", BCON_UTF8(call_logical(call)),
                             "writer", BCON_OID(&writer), "}");
+    pass->safe_until = clock_now() + DEAD_WRITER_MILLISECONDS * MICROSECONDS_PER_MILLISECOND;
     TRY(claims_take(call, ids, &pass->registration));
     record_t record;
     const status_t read = catalog_read_record(call, &record);
     if (!read && record_same_epoch(&record, catalog_record(call)) &&
-        record.switches == pass->switches && record.reshard.is_gated) {
+        record.switches == catalog_record(call)->switches && record_is_near_switch(&record) &&
+        access_blocking_lock(CALL_WRITE, &record) == LOCK_NONE) {
         return STATUS_OK;
     }
     (void)claims_release(call, &pass->registration);
@@ -74,56 +58,38 @@ static status_t register_writer(call_t *call, gate_pass_t *pass)
 
 status_t gate_enter(call_t *call, gate_pass_t *pass)
 {
-    *pass = (gate_pass_t){0};
-    if (call_in_transaction(call) || access_changes_layout(call->kind)) {
+    *pass = (gate_pass_t){.safe_until = INT64_MAX};
+    if (access_changes_layout(call->kind)) {
         return STATUS_OK;
     }
-    if (!catalog_is_trusted(call)) {
-        TRY(catalog_refresh(call));
+    if (call_in_transaction(call) || !record_is_near_switch(catalog_record(call))) {
+        TRY(catalog_confirm(call, NULL, true));
     }
-    pass->switches = catalog_record(call)->switches;
-    while (catalog_record(call)->reshard.is_gated && !pass->registration.ids) {
+    while (!call_in_transaction(call) && record_is_near_switch(catalog_record(call)) &&
+           !pass->registration.ids) {
         TRY(register_writer(call, pass));
     }
     if (!pass->registration.ids) {
-        pass->safe_until = catalog_trusted_until(call) + LANDING_SECONDS * MICROSECONDS_PER_SECOND;
+        pass->safe_until = catalog_lease_end(call) + GATE_LANDING_SECONDS * MICROSECONDS_PER_SECOND;
     }
+    pass->earlier_layouts = catalog_record(call)->earlier.count;
     return STATUS_OK;
 }
 
-static status_t check_no_gated_switch(call_t *call, const gate_pass_t *pass)
-{
-    record_t record;
-    TRY(catalog_read_record(call, &record));
-    if (record.gated_switch <= pass->switches) {
-        return STATUS_OK;
-    }
-    catalog_invalidate(call->target.state);
-    return status_refusal(call, APPSHARD_ERROR_BEHIND,
-                          "the write was applied, but took so long that %s got a new query table "
-                          "meanwhile, which may lack it; run \"appshard repair\"",
-                          call_logical_namespace(call));
-}
-
-static status_t check_was_in_time(call_t *call, gate_pass_t *pass)
-{
-    const bool was_in_time = pass->registration.ids ? claims_release(call, &pass->registration) > 0
-                                                    : !clock_passed(pass->safe_until);
-    return was_in_time ? STATUS_OK : check_no_gated_switch(call, pass);
-}
-
-status_t gate_leave(call_t *call, gate_pass_t *pass, status_t written)
+status_t gate_leave(call_t *call, gate_pass_t *pass, status_t written, int64_t written_at)
 {
     /* A write without an answer may land yet, so its registration is left to grow old. */
-    const bool has_no_answer =
-        status_is(written, FAILURE_OUTCOME_UNKNOWN) || status_is(written, FAILURE_UNREACHABLE);
-    if (has_no_answer || (!pass->registration.ids && pass->safe_until == 0)) {
-        return written;
+    if (status_is(written, FAILURE_OUTCOME_UNKNOWN) || status_is(written, FAILURE_UNREACHABLE)) {
+        return STATUS_OK;
     }
-    const arena_t mark = call->arena;
-    time_limit_suspend(call);
-    const status_t in_time = check_was_in_time(call, pass);
-    time_limit_resume(call);
-    arena_rewind(&call->arena, &mark);
-    return written ? written : in_time;
+    const bool is_late = written_at > pass->safe_until;
+    const bool was_still_registered = claims_release(call, &pass->registration) > 0;
+    if (!is_late || was_still_registered) {
+        return STATUS_OK;
+    }
+    /* A switch that was taken back has left the write in the log, where the next one finds it. */
+    const status_t status = catalog_refresh(call);
+    const bool has_switched = catalog_record(call)->earlier.count > pass->earlier_layouts;
+    return has_switched ? status_with_kind(call, status_overtaken(call), FAILURE_LAYOUT_CHANGED)
+                        : status_tolerate_kind(status, FAILURE_LAYOUT_CHANGED);
 }

@@ -168,8 +168,13 @@ strings_t inventory_leftovers(call_t *call, const strings_t *names, bool only_re
         return leftovers;
     }
     add_leftovers(call, record->reshard.to, names, false, &leftovers);
+    /* A switch that was taken back may have left a fence under the log's retired name. */
+    table_t retired_log = *catalog_log(call);
+    retired_log.state = TABLE_RETIRED;
     VEC_EACH (i, *names) {
-        if (inventory_aside_kind(call, names->items[i]) != ASIDE_NONE) {
+        if (inventory_aside_kind(call, names->items[i]) != ASIDE_NONE ||
+            (record_is_resharding(record) &&
+             catalog_table_has_name(call, &retired_log, names->items[i]))) {
             VEC_PUSH(&call->arena, leftovers, names->items[i]);
         }
     }

@@ -8,15 +8,23 @@
  * keeps one for half as long. */
 enum { MAX_SNAPSHOT_AGE_MILLISECONDS = 600000 };
 
-bool catalog_switch_is_recent(const call_t *call)
+bool catalog_switch_is_recent(call_t *call)
 {
     const record_t *record = catalog_record(call);
-    /* A reshard that is under way may have switched to the retired names or back, and the record
-     * has no time for that. */
-    if (record->switches > 0 && record_is_resharding(record)) {
-        return true;
+    /* A reshard that is under way may have renamed the log or named it back, and the record has no
+     * time for that. */
+    if (record->switches == 0 || record_is_resharding(record)) {
+        return record->switches > 0;
     }
-    return clock_wall_milliseconds() - record->switched_at <= MAX_SNAPSHOT_AGE_MILLISECONDS;
+    /* The server has stored the time, so only the server can tell its age. */
+    catalog_t *catalog = (catalog_t *)call->catalog;
+    int64_t now;
+    if (catalog->switch_is_recent_until == 0 && server_now(call, &now) == STATUS_OK) {
+        const int64_t left = record->switched_at + MAX_SNAPSHOT_AGE_MILLISECONDS - now;
+        catalog->switch_is_recent_until =
+            clock_now() + BSON_MAX(left, 0) * MICROSECONDS_PER_MILLISECOND;
+    }
+    return catalog->switch_is_recent_until == 0 || clock_now() < catalog->switch_is_recent_until;
 }
 
 status_t catalog_switch_is_visible(call_t *call, const bson_t *opts, bool *is_visible)

@@ -6,7 +6,7 @@
 #include "catalog/catalog.h"
 
 /* Whether a snapshot from before the catalog's last switch may still be in use. */
-bool catalog_switch_is_recent(const call_t *call);
+bool catalog_switch_is_recent(call_t *call);
 /* Asks whether the record shows that switch to the caller's own reads: in its session, on its
  * server, and under the read concern of `opts`, which may be NULL. */
 MUST_CHECK status_t catalog_switch_is_visible(call_t *call, const bson_t *opts, bool *is_visible);

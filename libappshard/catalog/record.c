@@ -10,7 +10,8 @@ static const char *const LOCK_WORDS[LOCK_UNKNOWN] = {[LOCK_DROP] = "drop",
 static const char *const PHASE_WORDS[] = {[RESHARD_COPYING] = "copying",
                                           [RESHARD_VERIFYING] = "verifying",
                                           [RESHARD_SWITCHING] = "switching",
-                                          [RESHARD_HOLDING] = "holding"};
+                                          [RESHARD_HOLDING] = "holding",
+                                          [RESHARD_SETTLING] = "settling"};
 
 const char *record_lock_word(record_lock_t lock)
 {
@@ -47,7 +48,7 @@ static record_lock_t decode_lock(const char *word)
 
 static reshard_phase_t decode_phase(const char *word)
 {
-    for (reshard_phase_t phase = RESHARD_COPYING; word && phase <= RESHARD_HOLDING; phase++) {
+    for (reshard_phase_t phase = RESHARD_COPYING; word && phase <= RESHARD_SETTLING; phase++) {
         if (strcmp(word, PHASE_WORDS[phase]) == 0) {
             return phase;
         }
@@ -57,7 +58,9 @@ static reshard_phase_t decode_phase(const char *word)
 
 static reshard_state_t decode_reshard(arena_t *arena, const bson_t *stored)
 {
-    return (reshard_state_t){.phase = decode_phase(doc_string(stored, "phase")),
+    /* In format 2 a flag marks the part of the switch that cannot be taken back. */
+    const char *phase = doc_flag(stored, "moving_home") ? "settling" : doc_string(stored, "phase");
+    return (reshard_state_t){.phase = decode_phase(phase),
                              .from = doc_child(arena, stored, "from"),
                              .to = doc_child(arena, stored, "tables"),
                              .has_owner = doc_has(stored, "owner"),
@@ -68,9 +71,10 @@ static reshard_state_t decode_reshard(arena_t *arena, const bson_t *stored)
                              .schema = doc_child(arena, stored, "schema"),
                              .found_rows = doc_flag(stored, "found_rows"),
                              .is_unsplit = doc_flag(stored, "unsplit"),
-                             .is_gated = doc_flag(stored, "gated"),
+
                              .goes_home = doc_flag(stored, "home"),
-                             .is_moving_home = doc_flag(stored, "moving_home")};
+                             .is_freeing_name = doc_flag(stored, "freeing"),
+                             .settings = doc_child(arena, stored, "settings")};
 }
 
 static int compare_periods(const void *left, const void *right)
@@ -123,7 +127,8 @@ record_t record_decode(arena_t *arena, const bson_t *stored)
         .revision = doc_int(stored, "revision"),
         .switches = doc_int(stored, "switches"),
         .misses = doc_int(stored, "misses"),
-        .gated_switch = doc_int(stored, "gated_switch"),
+        .lock_beat = doc_int(stored, "beat"),
+        .rename_options = doc_child(arena, stored, "rename_options"),
         .is_plain = doc_flag(stored, "plain"),
         .has_view = doc_flag(stored, "view"),
         .tables = doc_child(arena, stored, "tables"),
@@ -171,6 +176,16 @@ bool record_exists(const record_t *record)
 bool record_is_resharding(const record_t *record)
 {
     return record->reshard.phase != RESHARD_NONE;
+}
+
+bool record_is_near_switch(const record_t *record)
+{
+    return record->reshard.phase >= RESHARD_VERIFYING;
+}
+
+int64_t record_heartbeat(const record_t *record)
+{
+    return record->lock_beat + record->switches + record->reshard.heartbeat;
 }
 
 bool record_has_period(const record_t *record, period_unit_t unit, int32_t period)

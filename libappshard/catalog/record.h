@@ -19,14 +19,18 @@ typedef enum {
     LOCK_UNKNOWN, /* A later release holds the lock for an operation that this one lacks. */
 } record_lock_t;
 
-/* A reshard or an adoption goes from copying to verifying to switching. Without a change stream it
- * then goes on to holding. A switch that is taken back returns to verifying. */
+/* Whoever holds a lock, or runs a migration, raises a heartbeat every second. One that has not done
+ * so for the second of these times is taken for dead. */
+enum { RECORD_HEARTBEAT_SECONDS = 1, RECORD_SILENCE_SECONDS = 5 };
+
+/* The phases of a migration, in their order. admin/reshard/state.c has the transitions. */
 typedef enum {
     RESHARD_NONE,
     RESHARD_COPYING,   /* The new tables are being filled from the log. */
-    RESHARD_VERIFYING, /* They are being compared with the log and kept up to date. */
-    RESHARD_SWITCHING, /* The record is locked, and the old collections are being fenced. */
-    RESHARD_HOLDING,   /* Writes wait for a last comparison, and reads use the retired names. */
+    RESHARD_VERIFYING, /* They are being compared with the log, and writers pass the gate. */
+    RESHARD_SWITCHING, /* The record is locked, and the last changes are being applied. */
+    RESHARD_HOLDING,   /* Without a change stream, writes wait for a last comparison. */
+    RESHARD_SETTLING,  /* The new tables are complete, and the old ones are being retired. */
 } reshard_phase_t;
 
 /* How far the copying phase has come. */
@@ -43,12 +47,12 @@ typedef struct {
     bool has_owner;    /* A process has claimed the run, and has not given it up. */
     int64_t heartbeat; /* The owner raises it every second. */
     copy_checkpoint_t checkpoint;
-    const bson_t *schema; /* The record_schema() that the new tables were made with, or NULL. */
-    bool found_rows;      /* An adoption found documents in the query tables when it began. */
-    bool is_unsplit;      /* `to` is the plain layout. */
-    bool is_gated;        /* See catalog/gate.h. */
-    bool goes_home;       /* The switch gives the new log the logical name. */
-    bool is_moving_home;  /* It may have done so. */
+    const bson_t *schema;   /* The record_schema() that the new tables were made with, or NULL. */
+    bool found_rows;        /* An adoption found documents in the query tables when it began. */
+    bool is_unsplit;        /* `to` is the plain layout. */
+    bool goes_home;         /* The switch gives the new log the logical name. */
+    bool is_freeing_name;   /* The owner may have sent the drop of a view; see reshard/fence.h. */
+    const bson_t *settings; /* {view, own_indexes} of `to`, from the settling phase on. */
 } reshard_state_t;
 
 /* A zeroed record stands for the absence of one. */
@@ -63,8 +67,7 @@ typedef struct {
     /* It rises when a writer finds no row, and at a switch. A large insert that sees it change
      * reads the log again; see write/rows.c. */
     int64_t misses;
-    int64_t switched_at;  /* The last switch, in milliseconds since 1970; 0 if there was none. */
-    int64_t gated_switch; /* The value of `switches` at the last lock of a gated switch, or 0. */
+    int64_t switched_at; /* The last switch, in milliseconds since 1970; 0 if there was none. */
 
     bool is_plain;        /* `tables` are the plain layout; see layout_plain(). */
     bool has_view;        /* See catalog/view.h. */
@@ -82,8 +85,10 @@ typedef struct {
     const bson_t *history; /* The array of the steps of past reshards, or NULL. */
 
     record_lock_t lock;
-    const char *lock_word; /* The lock as it is stored, or NULL. */
-    const bson_t *rename;  /* {from, to} of the rename that holds the lock, or NULL. */
+    const char *lock_word;        /* The lock as it is stored, or NULL. */
+    const bson_t *rename;         /* {from, to} of the rename that holds the lock, or NULL. */
+    const bson_t *rename_options; /* {dropTarget, leaves_layout} of that rename, or NULL. */
+    int64_t lock_beat;            /* The heartbeat of a drop or a rename. */
     reshard_state_t reshard;
 } record_t;
 
@@ -100,6 +105,10 @@ const char *record_periods_path(arena_t *arena, period_unit_t unit);
 
 bool record_exists(const record_t *record);
 bool record_is_resharding(const record_t *record);
+/* Whether a switch may come at any moment. */
+bool record_is_near_switch(const record_t *record);
+/* Returns a number that changes with each heartbeat of any operation. */
+int64_t record_heartbeat(const record_t *record);
 bool record_has_period(const record_t *record, period_unit_t unit, int32_t period);
 bool record_has_digest(const record_t *record, int64_t digest);
 /* Returns {indexes, options}, without the indexes that are being built. */

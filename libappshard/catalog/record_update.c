@@ -17,7 +17,8 @@ status_t record_insert(call_t *call, const layout_t *layout, const schema_t *sch
     arena_t *arena = &call->arena;
     bson_oid_t epoch;
     bson_oid_init(&epoch, NULL);
-    const int32_t format = schema_format(arena, layout, schema->indexes);
+    const int32_t format =
+        doc_has(fields, "reshard") ? THIRD_FORMAT : schema_format(arena, layout, schema->indexes);
     bson_t *record = DOC(arena, "_id", BCON_UTF8(call_logical(call)), "format", BCON_INT32(format),
                          "epoch", BCON_OID(&epoch), "revision", BCON_INT64(1));
     BSON_APPEND_ARRAY(record, "tables", tables_encode(arena, layout));
@@ -88,21 +89,19 @@ static status_t remove_companions(call_t *call)
     return metadata_write_documents(call, command);
 }
 
-static status_t remove_record(call_t *call, const bson_t *condition, const bson_t **reply)
-{
-    TRY(remove_companions(call));
-    const bson_t *filter = filter_and(&call->arena, condition,
-                                      record_epoch_filter(&call->arena, catalog_record(call)));
-    const bson_t *command = DOC(&call->arena, "findAndModify", LAYOUTS_COLLECTION, "query",
-                                BCON_DOCUMENT(filter), "remove", BCON_BOOL(true));
-    const status_t status = run_write_command(call, command, reply);
-    catalog_invalidate(call->target.state);
-    return status;
-}
-
 status_t record_remove_if(call_t *call, const bson_t *condition)
 {
-    return remove_record(call, condition, NULL);
+    const bson_t *filter = filter_and(&call->arena, condition,
+                                      record_epoch_filter(&call->arena, catalog_record(call)));
+    record_t present;
+    TRY(catalog_read_record(call, &present));
+    /* The companions of a later record must stay. */
+    TRY(record_same_epoch(&present, catalog_record(call)) ? remove_companions(call) : STATUS_OK);
+    const bson_t *command = DOC(&call->arena, "findAndModify", LAYOUTS_COLLECTION, "query",
+                                BCON_DOCUMENT(filter), "remove", BCON_BOOL(true));
+    const status_t status = run_write_command(call, command, NULL);
+    catalog_invalidate(call->target.state);
+    return status;
 }
 
 status_t record_remove(call_t *call)
@@ -167,11 +166,6 @@ static const bson_t *with_new_revision(bson_t *update)
 {
     BCON_APPEND(update, "$inc", "{", "revision", BCON_INT64(1), "}");
     return update;
-}
-
-static status_t update_with_new_revision(call_t *call, bson_t *update)
-{
-    return record_update(call, with_new_revision(update));
 }
 
 static status_t add_periods_if(call_t *call, const bson_t *condition, const table_t *table,
@@ -314,9 +308,23 @@ status_t record_turn_on_cluster_placement(call_t *call)
     return record_update(call, DOC(&call->arena, "$set", "{", "spread", BCON_BOOL(true), "}"));
 }
 
+/* Each lock has another heartbeat than the one before it. */
+static const bson_t *lock_update(call_t *call, const bson_t *fields)
+{
+    return DOC(&call->arena, "$set", BCON_DOCUMENT(fields), "$inc", "{", "beat", BCON_INT64(1),
+               "}");
+}
+
 static const bson_t *drop_lock_update(call_t *call)
 {
-    return DOC(&call->arena, "$set", "{", "busy", BCON_UTF8(record_lock_word(LOCK_DROP)), "}");
+    return lock_update(call, DOC(&call->arena, "busy", BCON_UTF8(record_lock_word(LOCK_DROP))));
+}
+
+status_t record_beat_lock(call_t *call)
+{
+    const bson_t *lock =
+        doc_only(&call->arena, catalog_record(call)->stored, NAMES("busy", "rename"));
+    return record_update_if(call, lock, lock_update(call, lock), "was unlocked by another process");
 }
 
 status_t record_lock_for_drop(call_t *call)
@@ -332,26 +340,17 @@ status_t record_lock_for_drop(call_t *call)
     return status;
 }
 
-status_t record_end_drop(call_t *call)
-{
-    const bson_t *reply;
-    TRY(remove_record(call, NULL, &reply));
-    if (doc_child(&call->arena, reply, "value")) {
-        return STATUS_OK;
-    }
-    return status_with_kind(call, refuse_update(call, DROPPED_MEANWHILE), FAILURE_LAYOUT_CHANGED);
-}
-
 static bson_t *rename_lock(call_t *call, const bson_t *names)
 {
     return DOC(&call->arena, "busy", BCON_UTF8(record_lock_word(LOCK_RENAME)), "rename",
                BCON_DOCUMENT(names));
 }
 
-status_t record_lock_for_rename(call_t *call, const bson_t *names)
+status_t record_lock_for_rename(call_t *call, const bson_t *names, const bson_t *options)
 {
-    return record_update_if_idle(
-        call, DOC(&call->arena, "$set", BCON_DOCUMENT(rename_lock(call, names))));
+    bson_t *lock = rename_lock(call, names);
+    BSON_APPEND_DOCUMENT(lock, "rename_options", options);
+    return record_update_if_idle(call, lock_update(call, lock));
 }
 
 status_t record_copy_for_rename(call_t *call, const record_t *source)
@@ -378,6 +377,10 @@ status_t record_pass_lock_to_drop(call_t *call)
 
 status_t record_unlock_after_rename(call_t *call)
 {
-    return update_with_new_revision(
-        call, DOC(&call->arena, "$unset", "{", "busy", "", "rename", "", "}"));
+    const bson_t *lock =
+        doc_only(&call->arena, catalog_record(call)->stored, NAMES("busy", "rename"));
+    bson_t *unlock =
+        DOC(&call->arena, "$unset", "{", "busy", "", "rename", "", "rename_options", "", "}");
+    return record_update_if(call, lock, with_new_revision(unlock),
+                            "was unlocked by another process");
 }

@@ -57,11 +57,11 @@ MUST_CHECK status_t record_turn_on_cluster_placement(call_t *call);
 /* If a switch or a rename holds the lock, this fails with FAILURE_LAYOUT_CHANGED, so the drop
  * starts again. */
 MUST_CHECK status_t record_lock_for_drop(call_t *call);
-/* Deletes the record that the drop has locked. If another drop has done so first, this one may have
- * dropped a part of what was stored since, so it fails with FAILURE_LAYOUT_CHANGED to run again. */
-MUST_CHECK status_t record_end_drop(call_t *call);
+/* Raises the heartbeat of the call's drop or rename. It is refused once that has been finished. */
+MUST_CHECK status_t record_beat_lock(call_t *call);
 /* Locks an idle record as the source of a rename. `names` is {from, to}, with both namespaces. */
-MUST_CHECK status_t record_lock_for_rename(call_t *call, const bson_t *names);
+MUST_CHECK status_t record_lock_for_rename(call_t *call, const bson_t *names,
+                                           const bson_t *options);
 /* Makes the record a copy of the locked `source`. It must be idle, or locked for the same rename.
  * The call must be a CALL_RENAME_TARGET. */
 MUST_CHECK status_t record_copy_for_rename(call_t *call, const record_t *source);

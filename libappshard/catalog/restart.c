@@ -14,7 +14,7 @@ static bool record_shows_switch(call_t *call, status_t failure, const joins_t *j
     if (call->catalog && status_is(failure, FAILURE_COLLECTION_LOST)) {
         return status_is(catalog_refresh(call), FAILURE_LAYOUT_CHANGED);
     }
-    return status_is(catalog_confirm_all(call, joins), FAILURE_LAYOUT_CHANGED);
+    return status_is(catalog_confirm(call, joins, false), FAILURE_LAYOUT_CHANGED);
 }
 
 bool restart_note_arbiter(call_t *call, status_t failure)
@@ -57,10 +57,10 @@ static status_t ask_caller_to_retry(call_t *call)
     }
     /* The driver's transaction helper retries at once, and would spin while the switch lasts. */
     clock_sleep_milliseconds(TRANSACTION_PAUSE_MILLISECONDS);
-    const status_t status =
-        status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                       "%s was resharded during the transaction; run the transaction again",
-                       call_namespace(call, call->target.name));
+    const status_t status = status_refusal(
+        call, APPSHARD_ERROR_LAYOUT,
+        "%s was resharded, renamed or dropped during the transaction; run the transaction again",
+        call_namespace(call, call->target.name));
     return status_with_transient_label(call, status);
 }
 

@@ -2,14 +2,13 @@
  *
  * The guarantee: no answer comes from a collection that a switch has taken out of use.
  *
- * A switch locks the record. It then renames each old collection, and puts a fence in its place: a
- * view that fails every read and write. A call that meets a fence reads the record, waits for the
- * lock to go, and starts again under the new layout.
+ * Every read confirms its layout with catalog_confirm(), and every write in write/unit.h. Within
+ * the lease that costs nothing, because the record shows a switch to be near for longer than the
+ * lease before it happens. From then on each check reads the record, and waits for its lock.
  *
- * Between its rename and its fence a collection is absent, and so looks empty. Whatever may have
- * read an absent collection therefore calls catalog_confirm() afterwards. That function need not
- * read the record within the lease, because a reshard is in the record for longer than the lease
- * before it switches.
+ * The switch renames each old collection, and puts a fence in its place: a view that fails every
+ * read and write. A call that was held up since its check meets that, reads the record, and starts
+ * again under the new layout.
  *
  * A secondary or a snapshot may not have the new tables yet. read/source.h deals with that. */
 #ifndef APPSHARD_CATALOG_RESTART_H

@@ -28,11 +28,14 @@ void state_forget_collections(collection_state_t *state)
 void catalog_invalidate(collection_state_t *state)
 {
     global_lock();
-    catalog_t *catalog = state->catalog;
-    state->catalog = NULL;
+    catalog_t *cached[CACHE_SLOTS];
+    memcpy((void *)cached, (void *)state->catalogs, sizeof cached);
+    memset((void *)state->catalogs, 0, sizeof cached);
     state_forget_collections(state);
     global_unlock();
-    catalog_release(catalog);
+    for (size_t slot = 0; slot < CACHE_SLOTS; slot++) {
+        catalog_release(cached[slot]);
+    }
 }
 
 static void destroy_state(void *value)

@@ -5,6 +5,7 @@
 #define APPSHARD_CATALOG_ROUTER_H
 
 #include "base/map.h"
+#include "catalog/record.h"
 #include "config/config.h"
 #include "server/status.h"
 
@@ -34,6 +35,8 @@ typedef struct {
     uint32_t failed_recoveries;
 } intent_state_t;
 
+enum { CACHE_OF_PRIMARY, CACHE_OF_ANY_MEMBER, CACHE_SLOTS };
+
 /* One logical collection on one deployment. A state that no target holds is idle. The router keeps
  * a bounded number of those, because a `*` namespace can match any number of names. */
 typedef struct collection_state {
@@ -42,7 +45,9 @@ typedef struct collection_state {
     char *key; /* Its key in the router's map. */
     size_t references;
     TAILQ_ENTRY(collection_state) idle_link;
-    struct catalog *catalog; /* The latest that any call has read, or NULL. */
+    struct catalog *catalogs[CACHE_SLOTS]; /* The latest that any call has read, or NULL. */
+    uint64_t lock_seen; /* The last lock and heartbeat that a call has waited for. */
+    int64_t lock_is_silent_at;
     _Atomic int64_t counters[COUNTER_COUNT];
     map_t provisioned; /* What catalog/provisioned.c knows of each physical collection, by name. */
     map_t listed_periods; /* The set of periods that it has compared with the record's digests. */
@@ -62,6 +67,9 @@ struct appshard {
     size_t references;
     config_t config;
     bool logs_routes;
+    /* Finishes or undoes the operation that holds the lock of this record, and has fallen silent.
+     * Those operations lie in higher layers. A failure leaves the lock to the next caller. */
+    void (*mend_lock)(const target_t *target, const record_t *record);
     map_t states; /* Each collection_state_t, by deployment and namespace. */
     TAILQ_HEAD(, collection_state) idle_states; /* The one that has been idle longest is first. */
     size_t idle_count;

@@ -1,7 +1,9 @@
 #include "catalog/view.h"
 
+#include "base/clock.h"
 #include "catalog/cache.h"
 #include "catalog/destination.h"
+#include "catalog/gate.h"
 #include "catalog/inventory.h"
 #include "catalog/metadata_write.h"
 #include "layout/names.h"
@@ -79,9 +81,9 @@ static const bson_t *check_of_periods(call_t *call, const table_t *log, const pe
     arena_t *arena = &call->arena;
     const bson_t *is_behind =
         record_other_period_filter(arena, call_logical(call), log->period, periods);
-    const bson_t *failure = quirk_failing_stage(
-        arena, DOC(arena, "$toBool", "$_id"),
-        ERROR_PREFIX "this view lacks a period; run appshard init as a user who may use collMod");
+    const bson_t *failure =
+        quirk_failing_stage(arena, DOC(arena, "$toBool", "$_id"),
+                            ERROR_PREFIX "this view lacks a period; run appshard init");
     const bson_t *limit = DOC(arena, "$limit", BCON_INT32(1));
     return DOC(arena, "$unionWith", "{", "coll", LAYOUTS_COLLECTION, "pipeline", "[", "{", "$match",
                BCON_DOCUMENT(is_behind), "}", BCON_DOCUMENT(limit), BCON_DOCUMENT(failure),
@@ -160,6 +162,19 @@ static status_t make_way_for_view(call_t *call, const bson_t *entry, bool *is_go
     return *is_gone ? STATUS_OK : status;
 }
 
+/* A user with only readWrite may not change a view, but may drop and create it. The gate keeps the
+ * drop from meeting a collection that a switch has put under the name. */
+static status_t replace(call_t *call, const bson_t *definition)
+{
+    gate_pass_t pass;
+    TRY(gate_enter(call, &pass));
+    const status_t dropped = drop_physical(call, call_logical(call));
+    const bson_t *create = create_command(call, call_logical(call), definition);
+    const status_t status = dropped ? dropped : metadata_write(call, create, NULL);
+    TRY(gate_leave(call, &pass, status, clock_now()));
+    return status;
+}
+
 static status_t define(call_t *call, const bson_t *definition, bool *has_changed)
 {
     arena_t *arena = &call->arena;
@@ -175,11 +190,13 @@ static status_t define(call_t *call, const bson_t *definition, bool *has_changed
     if (is_view(entry) && collates_alike) {
         bson_t *modify = DOC(arena, "collMod", BCON_UTF8(logical));
         doc_append_all(modify, definition);
-        return metadata_write(call, modify, NULL);
+        const status_t status = metadata_write(call, modify, NULL);
+        return status_is(status, FAILURE_UNAUTHORIZED) ? replace(call, definition) : status;
     }
     if (is_view(entry)) {
-        TRY(drop_physical(call, logical));
-    } else if (entry) {
+        return replace(call, definition);
+    }
+    if (entry) {
         TRY(make_way_for_view(call, entry, has_changed));
     }
     if (!*has_changed) {
@@ -209,7 +226,7 @@ static status_t show_periods(call_t *call, const table_t *log, periods_t periods
     if (!atomic_exchange(&call->target.state->has_warned_of_view, true)) {
         mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard",
                    "this user may not change the view %s, whose readers may now get an error; "
-                   "grant collMod, or run \"appshard init\" as a user who has it",
+                   "run \"appshard init\" as a user with the role readWrite",
                    call_logical_namespace(call));
     }
     return STATUS_OK;

@@ -13,7 +13,7 @@ static status_t drop_tables_except(call_t *call, const strings_t *names, const c
         const collection_set_t existing = inventory_select(call, &layout->tables.items[t], names);
         VEC_EACH (i, existing.names) {
             if (strcmp(existing.names.items[i], kept) != 0) {
-                TRY(drop_physical(call, existing.names.items[i]));
+                TRY(drop_under_lock(call, existing.names.items[i]));
             }
         }
     }
@@ -29,7 +29,7 @@ static status_t drop_first_partition(call_t *call, const strings_t *names, const
             metadata_write(call, DOC(&call->arena, "create", BCON_UTF8(first)), NULL);
         TRY(status_tolerate(created, SERVER_NAMESPACE_EXISTS));
     }
-    return drop_physical(call, first);
+    return drop_under_lock(call, first);
 }
 
 /* The first partition outlasts the others, because its drop tells watchers that all is gone. */
@@ -40,7 +40,7 @@ static status_t drop_collections(call_t *call, const char *first)
     /* A view goes first, so that it never shows a part of the log. */
     const char *logical = call_logical(call);
     if (strings_contain(&names, logical) && strcmp(first, logical) != 0) {
-        TRY(drop_physical(call, logical));
+        TRY(drop_under_lock(call, logical));
     }
     TRY(drop_tables_except(call, &names, first));
     TRY(drop_leftovers(call, &names, false));
@@ -48,29 +48,33 @@ static status_t drop_collections(call_t *call, const char *first)
 }
 
 /* The drop's lock is kept in the record, so collections without a record get one first. */
-static status_t drop_under_lock(call_t *call, const table_t *log)
+static status_t lock_and_drop(call_t *call, const table_t *log)
 {
     const char *first = catalog_partition_name(call, log, first_partition(log));
     if (!record_exists(catalog_record(call))) {
         TRY(catalog_register(call));
     }
     TRY(record_lock_for_drop(call));
-    TRY(drop_collections(call, first));
-    return record_end_drop(call);
+    const record_t *locked = catalog_record(call);
+    TRY(await_making_transactions(call, NULL, INT32_MAX));
+    const status_t status = drop_collections(call, first);
+    if (!status) {
+        return record_remove(call);
+    }
+    /* Another caller may have finished the drop. */
+    record_t record;
+    TRY(catalog_read_record(call, &record));
+    return record_same_epoch(&record, locked) ? status : STATUS_OK;
 }
 
 /* Whether it is an error to drop an absent collection depends on the server's version, so the
  * server answers. But if the layout's record existed, so did the logical collection, and the drop
- * succeeds. That happens when a drop starts again after another has overtaken it. */
+ * succeeds. */
 static status_t drop_without_log(call_t *call, const bson_t *command, bool existed,
                                  const bson_t **reply)
 {
-    const status_t status = run_write_command(call, command, reply);
-    if (existed && status_has_code(status, SERVER_NAMESPACE_NOT_FOUND)) {
-        *reply = DOC(&call->arena, "ok", BCON_DOUBLE(1));
-        return STATUS_OK;
-    }
-    return status;
+    *reply = DOC(&call->arena, "ok", BCON_DOUBLE(1));
+    return existed ? STATUS_OK : run_write_command(call, command, reply);
 }
 
 status_t ddl_drop(call_t *call, const bson_t *command, const bson_t **reply)
@@ -87,7 +91,7 @@ status_t ddl_drop(call_t *call, const bson_t *command, const bson_t **reply)
     }
     const bool existed = record_exists(catalog_record(call)) || existing.names.count > 0;
     if (existed) {
-        TRY(drop_under_lock(call, existing.table));
+        TRY(lock_and_drop(call, existing.table));
     }
     if (!indexes) {
         return drop_without_log(call, command, existed, reply);
@@ -96,4 +100,12 @@ status_t ddl_drop(call_t *call, const bson_t *command, const bson_t **reply)
                  BCON_INT32((int32_t)bson_count_keys(indexes_visible(&call->arena, indexes))), "ns",
                  BCON_UTF8(call_logical_namespace(call)), "ok", BCON_DOUBLE(1));
     return STATUS_OK;
+}
+
+status_t drop_finish(call_t *call, const record_t *silent)
+{
+    TRY(catalog_refresh(call));
+    const record_t *record = catalog_record(call);
+    const bool is_same = record_same_epoch(record, silent) && record->lock == LOCK_DROP;
+    return is_same ? lock_and_drop(call, catalog_log(call)) : STATUS_OK;
 }

@@ -1,11 +1,13 @@
 #include "ddl/physical.h"
 
+#include "base/clock.h"
 #include "base/invariant.h"
 #include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "catalog/metadata_write.h"
 #include "catalog/ownership.h"
 #include "catalog/provision.h"
+#include "catalog/record_update.h"
 #include "plan/schema.h"
 #include "server/session.h"
 #include "server/time_limit.h"
@@ -21,10 +23,11 @@ static status_t as_wait(status_t status)
 }
 
 /* No index can have an empty name, so this command drops nothing. */
-status_t await_exclusive_lock(call_t *call, const char *name)
+status_t await_exclusive_lock(call_t *call, const char *name, int32_t milliseconds)
 {
     const arena_t mark = call->arena;
-    const bson_t *command = DOC(&call->arena, "dropIndexes", BCON_UTF8(name), "index", "");
+    const bson_t *command = DOC(&call->arena, "dropIndexes", BCON_UTF8(name), "index", "",
+                                "maxTimeMS", BCON_INT32(milliseconds));
     const status_t status = run_internal_write(call, DURABILITY_PRIMARY, command, NULL);
     arena_rewind(&call->arena, &mark);
     return as_wait(status);
@@ -32,15 +35,16 @@ status_t await_exclusive_lock(call_t *call, const char *name)
 
 /* dropIndexes does not wait where the collection is absent. A rename does, and no collection has
  * the UUID of zeros that this one expects. */
-status_t await_making_transactions(call_t *call, const char *name)
+status_t await_making_transactions(call_t *call, const char *name, int32_t milliseconds)
 {
     if (catalog_deployment(call) != DEPLOYMENT_REPLICA_SET) {
         return STATUS_OK;
     }
     const arena_t mark = call->arena;
-    const char *namespace = call_namespace(call, name);
+    const char *namespace = call_namespace(call, name ? name : provision_lock_name(call));
     bson_t *command = DOC(&call->arena, "renameCollection", BCON_UTF8(namespace), "to",
-                          BCON_UTF8(arena_printf(&call->arena, "%s_", namespace)));
+                          BCON_UTF8(arena_printf(&call->arena, "%s_", namespace)), "maxTimeMS",
+                          BCON_INT32(milliseconds));
     destination_expect_uuid(&(destination_t){.name = name, .has_uuid = true}, command);
     const status_t status = run_internal_read(call, "admin", command, NULL);
     arena_rewind(&call->arena, &mark);
@@ -49,13 +53,15 @@ status_t await_making_transactions(call_t *call, const char *name)
 
 static status_t await_exclusive_locks(call_t *call)
 {
+    TRY(status_tolerate_kind(await_making_transactions(call, NULL, INT32_MAX),
+                             FAILURE_UNAUTHORIZED));
     strings_t names = {0};
     TRY(inventory_names(call, &names));
     const layout_t *layout = catalog_layout(call);
     VEC_EACH (t, layout->tables) {
         const collection_set_t existing = inventory_select(call, &layout->tables.items[t], &names);
         VEC_EACH (i, existing.names) {
-            const status_t status = await_exclusive_lock(call, existing.names.items[i]);
+            const status_t status = await_exclusive_lock(call, existing.names.items[i], INT32_MAX);
             /* The command itself may need no right to drop indexes. */
             TRY(status_tolerate_kind(status, FAILURE_UNAUTHORIZED));
         }
@@ -125,11 +131,55 @@ bson_t *command_on(arena_t *arena, const bson_t *command, const char *collection
     return copy;
 }
 
+/* Another caller may have finished the work, and the names may then be in use again. */
+static status_t hold_lock(call_t *call)
+{
+    const record_t *locked = catalog_record(call);
+    if (locked->lock == LOCK_NONE) {
+        return STATUS_OK;
+    }
+    record_t present;
+    TRY(catalog_read_record(call, &present));
+    const int64_t age =
+        clock_now() - catalog_lease_end(call) + CATALOG_LEASE_SECONDS * MICROSECONDS_PER_SECOND;
+    const bool is_held = record_same_epoch(&present, locked) && present.lock == locked->lock;
+    return is_held && age < RECORD_HEARTBEAT_SECONDS * MICROSECONDS_PER_SECOND
+               ? STATUS_OK
+               : record_beat_lock(call);
+}
+
+status_t run_under_lock(call_t *call, const char *name, const char *database, bson_t *command,
+                        const bson_t **reply)
+{
+    const bson_t *entry;
+    TRY(server_collection_entry(call, name, false, &entry));
+    TRY(hold_lock(call));
+    destination_t collection = {.name = name};
+    destination_take_uuid(&collection, entry);
+    destination_expect_uuid(&collection, command);
+    if (!entry) {
+        return STATUS_OK;
+    }
+    const status_t status =
+        reply ? run_write_command_with(call, database, DURABILITY_CALLERS, command, reply)
+              : metadata_write(call, command, NULL);
+    return status_tolerate(status_tolerate(status, SERVER_COLLECTION_UUID_MISMATCH),
+                           SERVER_NAMESPACE_NOT_FOUND);
+}
+
+status_t drop_under_lock(call_t *call, const char *name)
+{
+    const arena_t mark = call->arena;
+    TRY(run_under_lock(call, name, NULL, DOC(&call->arena, "drop", BCON_UTF8(name)), NULL));
+    arena_rewind(&call->arena, &mark);
+    return STATUS_OK;
+}
+
 status_t drop_leftovers(call_t *call, const strings_t *names, bool only_retired)
 {
     const strings_t leftovers = inventory_leftovers(call, names, only_retired);
     VEC_EACH (i, leftovers) {
-        TRY(drop_physical(call, leftovers.items[i]));
+        TRY(drop_under_lock(call, leftovers.items[i]));
     }
     return STATUS_OK;
 }

@@ -24,11 +24,19 @@ MUST_CHECK status_t ddl_make_first_partition(call_t *call);
 /* Returns a copy of the command that names another collection. */
 bson_t *command_on(arena_t *arena, const bson_t *command, const char *collection);
 
-/* Waits for the open transactions that have used the collection, if it exists. */
-MUST_CHECK status_t await_exclusive_lock(call_t *call, const char *name);
+/* Waits for the open transactions that have used the collection, if it exists. It fails
+ * with SERVER_MAX_TIME_MS_EXPIRED after so long. */
+MUST_CHECK status_t await_exclusive_lock(call_t *call, const char *name, int32_t milliseconds);
 /* The same for one that may be absent, as it seems while a transaction is making it. Only on a
- * replica set does a transaction make one, so elsewhere this does nothing. */
-MUST_CHECK status_t await_making_transactions(call_t *call, const char *name);
+ * replica set does a transaction make one, so elsewhere this does nothing. A NULL name stands for
+ * any collection of the layout. */
+MUST_CHECK status_t await_making_transactions(call_t *call, const char *name, int32_t milliseconds);
+/* Sends a drop or a rename of the named collection, if that exists, for the holder of the record's
+ * lock. It keeps the lock alive, and the command does nothing if it comes after the lock has ended.
+ * With `reply` it is the caller's own command, and goes to `database`. */
+MUST_CHECK status_t run_under_lock(call_t *call, const char *name, const char *database,
+                                   bson_t *command, const bson_t **reply);
+MUST_CHECK status_t drop_under_lock(call_t *call, const char *name);
 /* Drops what inventory_leftovers() gives. */
 MUST_CHECK status_t drop_leftovers(call_t *call, const strings_t *names, bool only_retired);
 

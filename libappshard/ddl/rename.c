@@ -12,6 +12,7 @@
 #include "catalog/inventory.h"
 #include "catalog/record_update.h"
 #include "catalog/view.h"
+#include "config/lookup.h"
 #include "ddl/drop.h"
 #include "ddl/physical.h"
 #include "layout/codec.h"
@@ -24,6 +25,7 @@ typedef struct {
     call_t from;
     call_t to;
     bool drops_target;
+    bool only_resumes; /* It finishes a rename whose caller has died, and must not begin another. */
     const bson_t *reply; /* The server's last reply, in the arena of `from`; or NULL. */
 } rename_t;
 
@@ -31,9 +33,12 @@ static status_t rename_physical(rename_t *rename, const char *name, const char *
                                 bool drops_target)
 {
     call_t *from = &rename->from;
-    const bson_t *command = DOC(
-        &from->arena, "renameCollection", BCON_UTF8(call_namespace(from, name)), "to",
-        BCON_UTF8(call_namespace(&rename->to, new_name)), "dropTarget", BCON_BOOL(drops_target));
+    bson_t *command = DOC(&from->arena, "renameCollection", BCON_UTF8(call_namespace(from, name)),
+                          "to", BCON_UTF8(call_namespace(&rename->to, new_name)), "dropTarget",
+                          BCON_BOOL(drops_target));
+    if (catalog_record(from)->lock == LOCK_RENAME) {
+        return run_under_lock(from, name, "admin", command, &rename->reply);
+    }
     return run_write_command_with(from, "admin", DURABILITY_CALLERS, command, &rename->reply);
 }
 
@@ -94,7 +99,10 @@ static status_t lock_source(rename_t *rename)
     if (!record_exists(catalog_record(from))) {
         TRY(catalog_register(from));
     }
-    return record_lock_for_rename(from, rename->names);
+    const bson_t *options = DOC(&from->arena, "dropTarget", BCON_BOOL(rename->drops_target),
+                                "leaves_layout", BCON_BOOL(!rename->to.target.state));
+    TRY(record_lock_for_rename(from, rename->names, options));
+    return await_making_transactions(from, NULL, INT32_MAX);
 }
 
 /* ---- From a layout to a plain collection ---- */
@@ -138,7 +146,10 @@ static status_t unlock_target(rename_t *rename)
 {
     call_t step;
     start_step(&step, &rename->to, CALL_RENAME_TARGET);
-    status_t status = record_unlock_after_rename(&step);
+    status_t status = catalog_refresh(&step);
+    if (!status && is_locked_for(rename, &step)) {
+        status = record_unlock_after_rename(&step);
+    }
     if (!status) {
         status = view_sync(&step);
     }
@@ -188,6 +199,7 @@ static status_t lock_target(rename_t *rename)
         TRY(catalog_reopen(to));
     }
     TRY(catalog_register(to));
+    TRY(record_beat_lock(&rename->from));
     return copy_record_to_target(rename);
 }
 
@@ -225,7 +237,7 @@ static status_t move_and_unlock(rename_t *rename)
     call_t *from = &rename->from;
     /* A view goes first, so that it never shows a part of the log. */
     if (catalog_record(from)->has_view) {
-        TRY(drop_physical(from, call_logical(from)));
+        TRY(drop_under_lock(from, call_logical(from)));
     }
     const layout_t *layout = catalog_layout(from);
     strings_t names = {0};
@@ -252,7 +264,11 @@ static status_t resume_rename(rename_t *rename, const collection_set_t *source)
     if (!catalog_record(from)->rename) {
         return refuse_other_rename(from);
     }
-    TRY(check_target_is_free(rename, source));
+    const status_t status = check_target_is_free(rename, source);
+    if (status_is_rejection(status)) {
+        status_ignore(record_unlock_after_rename(from));
+    }
+    TRY(status);
     TRY(lock_target(rename));
     return move_and_unlock(rename);
 }
@@ -280,6 +296,7 @@ static status_t open_source(rename_t *rename, collection_set_t *source)
     call_t *from = &rename->from;
     TRY(ddl_begin(from, rename->command));
     TRY(ddl_settle_time_limit(from));
+    TRY(await_making_transactions(from, NULL, INT32_MAX));
     TRY(ddl_existing(from, source));
     if (catalog_is_resharding(from)) {
         return status_refusal(
@@ -319,6 +336,10 @@ static status_t rename_collection(rename_t *rename)
     }
     collection_set_t source;
     TRY(open_source(rename, &source));
+    if (rename->only_resumes && !is_locked_for(rename, from)) {
+        TRY(to->target.state ? catalog_refresh(to) : STATUS_OK);
+        return to->target.state && is_locked_for(rename, to) ? unlock_target(rename) : STATUS_OK;
+    }
     const char *first = ddl_first(from, &source);
     const bool is_onto_itself = from->target.state == to->target.state;
     if (source.names.count == 0 && (is_onto_itself || !is_locked(from))) {
@@ -356,9 +377,11 @@ static void finish_side(call_t *side)
     target_release(&side->target);
 }
 
-status_t rename_run(call_t *call, const bson_t *command, const bson_t **reply)
+static status_t run(call_t *call, const bson_t *command, bool only_resumes, const bson_t **reply)
 {
-    rename_t rename = {.command = command, .drops_target = doc_flag(command, "dropTarget")};
+    rename_t rename = {.command = command,
+                       .only_resumes = only_resumes,
+                       .drops_target = doc_flag(command, "dropTarget")};
     start_side(&rename.from, call, doc_string(command, "renameCollection"));
     start_side(&rename.to, call, doc_string(command, "to"));
     rename.names = DOC(&call->arena, "from", BCON_UTF8(doc_string(command, "renameCollection")),
@@ -372,4 +395,29 @@ status_t rename_run(call_t *call, const bson_t *command, const bson_t **reply)
     finish_side(&rename.to);
     finish_side(&rename.from);
     return status;
+}
+
+status_t rename_run(call_t *call, const bson_t *command, const bson_t **reply)
+{
+    return run(call, command, false, reply);
+}
+
+status_t rename_finish(call_t *call, const record_t *silent)
+{
+    const char *from = doc_string(silent->rename, "from");
+    const char *to = doc_string(silent->rename, "to");
+    const char *dot = to ? strchr(to, '.') : NULL;
+    if (!from || !dot || !silent->rename_options) {
+        return STATUS_OK;
+    }
+    /* Only a caller whose shard.ini agrees on the new name would take the same steps. */
+    const lookup_t target =
+        config_lookup(&call->target.router->config, path_root(&call->arena, to), dot + 1);
+    if (doc_flag(silent->rename_options, "leaves_layout") == (target.layout != NULL)) {
+        return STATUS_OK;
+    }
+    bson_t *command = DOC(&call->arena, "renameCollection", BCON_UTF8(from), "to", BCON_UTF8(to));
+    doc_append_only(command, silent->rename_options, NAMES("dropTarget"));
+    const bson_t *reply;
+    return run(call, command, true, &reply);
 }

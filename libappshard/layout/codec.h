@@ -6,7 +6,7 @@
 
 /* A record has the oldest format that serves it, so that older releases work on it where they can.
  */
-enum { FIRST_FORMAT = 1, SECOND_FORMAT = 2, NEWEST_FORMAT = SECOND_FORMAT };
+enum { FIRST_FORMAT = 1, SECOND_FORMAT = 2, THIRD_FORMAT = 3, NEWEST_FORMAT = THIRD_FORMAT };
 
 /* Returns all that decides where a table puts a document. It leaves out the table's policy,
  * generation and state. */

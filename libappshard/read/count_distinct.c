@@ -153,16 +153,11 @@ static status_t ask_all(call_t *call, const operation_t *op, const collection_se
 static status_t answer_from(call_t *call, const operation_t *op, collection_set_t collections,
                             const bson_t **reply)
 {
-    const bool is_routed_to_one = collections.names.count == 1;
+
     collections.filter = without_missing_key(call, op, &collections);
     TRY(inventory_narrow_if_wide(call, &collections));
     TRY(ask_all(call, op, &collections, reply));
-    /* A match proves that its collection was there, but says nothing of any other. */
-    const bool has_match = doc_int(*reply, "n") > 0 || doc_has(*reply, "values.0");
-    if (has_match && is_routed_to_one) {
-        return STATUS_OK;
-    }
-    return catalog_confirm(call);
+    return catalog_confirm(call, NULL, doc_int(*reply, "n") > 0 || doc_has(*reply, "values.0"));
 }
 
 status_t count_distinct_run(call_t *call, const operation_t *op, const bson_t **reply)

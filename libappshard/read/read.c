@@ -64,7 +64,7 @@ static status_t confirm_before_merge(call_t *call, const operation_t *op, read_t
     /* A second try could apply a $merge twice. So the layouts are confirmed before it is sent,
      * while the read can still start again. */
     if (doc_mentions(op->body, NAMES("$merge"))) {
-        TRY(catalog_confirm_all(call, &read->joins));
+        TRY(catalog_confirm(call, &read->joins, false));
         read->sends_merge = true;
     }
     return STATUS_OK;

@@ -158,8 +158,7 @@ status_t route_name_hint(call_t *call, const operation_t **op)
                     &hint)) {
         return STATUS_OK;
     }
-    /* Another process may have made the program's index. */
-    TRY(catalog_confirm(call));
+
     const bson_t *callers = schema_callers_indexes(arena, catalog_layout(call), table,
                                                    catalog_record(call)->schema.indexes);
     const bson_t *index = index_find_unambiguous(arena, callers, &hint);

@@ -66,7 +66,7 @@ static bool reads_committed_data(const call_t *call, const operation_t *op)
     return level && name_in(level, NAMES("majority", "snapshot"));
 }
 
-static bool may_precede_switch(const call_t *call, const operation_t *op, const char *member)
+static bool may_precede_switch(call_t *call, const operation_t *op, const char *member)
 {
     if (doc_has(op->opts, "readConcern.atClusterTime")) {
         return true;

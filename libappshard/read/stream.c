@@ -75,31 +75,32 @@ bool stream_has_read_all(const stream_t *stream)
     return !stream_sends_many_finds(stream) && !reader_of(stream)->has_more_batches;
 }
 
-bool request_proves_presence(const read_request_t *request, const joins_t *joins)
+/* $facet and $unionWith can give a document even if their input is absent. */
+static bool document_shows_match(const stream_t *stream)
 {
-    /* $facet and $unionWith can give a document even if their input is absent. */
-    return request->collections.names.count == 1 && (!joins || joins->count == 0) &&
-           !doc_mentions(request->pipeline, NAMES("$facet", "$unionWith"));
+    return stream->call->catalog && catalog_is_plain(stream->call) &&
+           !doc_mentions(stream->request.pipeline, NAMES("$facet", "$unionWith"));
 }
 
-static status_t check_first_document(const stream_t *stream)
-{
-    if (request_proves_presence(&stream->request, &stream->joins)) {
-        return STATUS_OK;
-    }
-    return catalog_confirm_all(stream->call, &stream->joins);
-}
-
-/* A stream that took several round trips may have reached a collection only after it was gone. */
+/* A stream that took several round trips may have reached a collection only after it was gone. A
+ * drop and a rename do not wait for the lease, so this asks in any case. */
 static status_t check_end(const stream_t *stream, bool was_empty)
 {
     call_t *call = stream->call;
     const bool read_late = !stream_has_read_all(stream);
     if (read_late && call->catalog && stream->request.collections.names.count > 1) {
-        return catalog_check_not_dropped(call);
+        const record_t *known = catalog_record(call);
+        const status_t status = catalog_refresh(call);
+        if (record_exists(known) && !record_same_epoch(known, catalog_record(call))) {
+            return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                                  "%s was dropped or renamed while the cursor was open, so its "
+                                  "results may be short; read again",
+                                  call_logical_namespace(call));
+        }
+        TRY(status);
     }
     if (was_empty || (read_late && stream->joins.count > 0)) {
-        return catalog_confirm_all(call, &stream->joins);
+        return catalog_confirm(call, &stream->joins, false);
     }
     return STATUS_OK;
 }
@@ -124,7 +125,7 @@ static status_t advance(stream_t *stream, const bson_t **doc)
         return check_end(stream, is_first);
     }
     if (is_first) {
-        return check_first_document(stream);
+        return catalog_confirm(stream->call, &stream->joins, document_shows_match(stream));
     }
     return STATUS_OK;
 }

@@ -32,8 +32,4 @@ bool stream_sends_many_finds(const stream_t *stream);
 /* Returns the driver's cursor that is being read, or NULL. */
 mongoc_cursor_t *stream_cursor(const stream_t *stream);
 
-/* Whether one result proves that no collection which the request reads was absent. Otherwise the
- * reader must call catalog_confirm_all(). `joins` may be NULL. */
-bool request_proves_presence(const read_request_t *request, const joins_t *joins);
-
 #endif

@@ -102,6 +102,12 @@ bool call_in_transaction(const call_t *call)
     return call->in_callers_transaction || call->own_transaction;
 }
 
+bool call_needs_primary(const call_t *call)
+{
+    const mongoc_read_prefs_t *prefs = call->concerns.read_prefs;
+    return !prefs || mongoc_read_prefs_get_mode(prefs) == MONGOC_READ_PRIMARY;
+}
+
 const char *call_logical(const call_t *call)
 {
     INVARIANT(call->target.logical);

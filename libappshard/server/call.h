@@ -106,6 +106,8 @@ void call_finish(call_t *call);
 /* Returns the outermost call that this one is a part of, or the call itself. */
 call_t *call_root(call_t *call);
 bool call_in_transaction(const call_t *call);
+/* A caller that can read without a primary must not be made to wait for one. */
+bool call_needs_primary(const call_t *call);
 const char *call_logical(const call_t *call);
 /* Returns "database.name", in the call's arena. */
 const char *call_namespace(call_t *call, const char *name);

@@ -203,14 +203,10 @@ status_t await_durability(call_t *call, durability_t durability)
     return run_write_command_with(call, call->target.database, durability, command, NULL);
 }
 
-/* A caller that can read without a primary must not be made to wait for one. */
 static mongoc_read_prefs_t *internal_read_prefs(const call_t *call)
 {
-    const mongoc_read_prefs_t *callers = call->concerns.read_prefs;
-    const bool needs_primary =
-        !callers || mongoc_read_prefs_get_mode(callers) == MONGOC_READ_PRIMARY;
-    return mongoc_read_prefs_new(needs_primary ? MONGOC_READ_PRIMARY
-                                               : MONGOC_READ_PRIMARY_PREFERRED);
+    return mongoc_read_prefs_new(call_needs_primary(call) ? MONGOC_READ_PRIMARY
+                                                          : MONGOC_READ_PRIMARY_PREFERRED);
 }
 
 static status_t read_internally(call_t *call, const char *database, const bson_t *command,

@@ -280,7 +280,7 @@ static void note_upserts(changes_t *changes)
     for (size_t i = 0; changes->receipts && i < changes->list.count; i++) {
         const bson_value_t *id = &changes->receipts[i].upserted_id;
         if (id->value_type != BSON_TYPE_EOD) {
-            unit->upserted_id = *id;
+            changes->upserted_id = *id;
         }
         if (changes->list.items[i].kind != CHANGE_UPSERT || id->value_type == BSON_TYPE_EOD) {
             continue;
@@ -294,32 +294,15 @@ static void note_upserts(changes_t *changes)
     }
 }
 
-/* A statement that goes as it is shows by a match that its collection was there. */
-static bool may_have_missed_collection(const changes_t *changes)
-{
-    const change_t *first = &changes->list.items[0];
-    int64_t applied = 0;
-    for (size_t i = 0; changes->receipts && i < changes->list.count; i++) {
-        applied += changes->receipts[i].outcome == OUTCOME_APPLIED;
-    }
-    if (first->kind != CHANGE_AS_WRITTEN || (changes->list.count == 1 && first->upserts)) {
-        return false;
-    }
-    bool has_multi = false;
-    VEC_EACH (i, changes->list) {
-        has_multi = has_multi || operation_is_multi(changes->list.items[i].modification->op);
-    }
-    return changes->matched < applied || (has_multi && applied > 0 && changes->list.count > 1);
-}
-
 static status_t write_changes(call_t *call, unit_t *unit)
 {
     changes_t *changes = unit->context;
     const operation_t *op = changes->list.items[0].modification->op;
     const status_t status = op->kind == OP_FIND_AND_MODIFY ? send_one_find_and_modify(call, changes)
                                                            : send_updates_or_deletes(call, changes);
-    unit->may_have_missed_collection = may_have_missed_collection(changes);
+
     note_upserts(changes);
+    unit->has_applied = changes->matched > 0 || changes->upserted_id.value_type != BSON_TYPE_EOD;
     if (status_has_code(status, SERVER_SHARD_KEY_NOT_FOUND) &&
         changes->list.items[0].kind == CHANGE_UPSERT) {
         return status_refusal(call, APPSHARD_ERROR_REFUSED,
@@ -330,7 +313,7 @@ static status_t write_changes(call_t *call, unit_t *unit)
     if (call->own_transaction && must_try_again(changes)) {
         return status_overtaken(call);
     }
-    if (changes->matched == 0 && unit->upserted_id.value_type == BSON_TYPE_EOD) {
+    if (changes->matched == 0 && changes->upserted_id.value_type == BSON_TYPE_EOD) {
         unit->rows.dirty.count = 0;
     }
     /* A transaction that has deleted all the documents need not read them. */
@@ -354,7 +337,7 @@ status_t changes_run(call_t *call, const write_loop_t *loop, changes_t *changes)
         changes->matched = changes->modified = 0;
         changes->receipts = NULL;
         changes->reply = NULL;
-        changes->unit.upserted_id = (bson_value_t){0};
+        changes->upserted_id = (bson_value_t){0};
     }
     TRY(status);
     return must_try_again(changes) ? status_overtaken(call) : STATUS_OK;

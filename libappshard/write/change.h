@@ -45,7 +45,8 @@ struct changes {
     bool is_group;     /* The unit is undone unless each change has met all its documents. */
 
     /* changes_run() sets the rest, after a failure too. It leaves out what may not have lasted. */
-    int64_t matched; /* For a delete, these were removed. */
+    bson_value_t upserted_id; /* It has no type unless some statement has upserted. */
+    int64_t matched;          /* For a delete, these were removed. */
     int64_t modified;
     const receipt_t *receipts; /* One for each change, or NULL if nothing was sent. */
     const bson_t *reply;       /* That of a find-and-modify. */

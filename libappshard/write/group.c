@@ -109,9 +109,6 @@ static bool transaction_saves_commands(call_t *call, const changes_t *changes)
 
 static status_t prepare_direct(call_t *call, const group_t *group, changes_t *changes)
 {
-    /* Within the lease that this confirms, only a reshard that the record shows can switch. The
-     * statements then go one by one. See catalog/restart.h. */
-    TRY(catalog_confirm(call));
     for (size_t i = 0; i < group->count; i++) {
         const modification_t *statement = &group->statements[i];
         changes_add(call, changes,

@@ -217,10 +217,7 @@ static status_t prepare(call_t *call, batch_t *batch)
     TRY(may_reorder ? catalog_refresh(call) : STATUS_OK);
     TRY(provision(call, batch->destinations.items, batch->destinations.count, PROVISION_CACHED));
     batch->keeps_order &= !may_reorder || !none_can_be_rejected(call, &batch->docs);
-    /* A new row constraint would forbid going log first. Its maker waits out the lease. */
-    if (plan->log_in_transaction && plan->atomicity == ATOMICITY_LOG_FIRST) {
-        return catalog_confirm(call);
-    }
+
     return STATUS_OK;
 }
 
@@ -373,6 +370,7 @@ static void take_receipts(call_t *call, batch_t *batch)
     VEC_EACH (i, batch->sent) {
         const receipt_t *receipt = &batch->send.receipts[i];
         batch->sent.items[i]->receipt.outcome = receipt->outcome;
+        batch->unit.has_applied |= receipt->outcome == OUTCOME_APPLIED;
         if (receipt->outcome == OUTCOME_REJECTED) {
             reject(call, batch->insert, batch->sent.items[i], receipt->write_error);
         }
@@ -465,6 +463,9 @@ static status_t finish_batch(call_t *call, batch_t *batch, status_t status)
     insert->owes_wait = unit->is_undone || unit->has_only_read;
     if (unit->has_committed) {
         note_commit(batch);
+    }
+    for (size_t i = 0; unit->may_be_lost && i < batch->sent.count; i++) {
+        batch->sent.items[i]->receipt = (receipt_t){.outcome = OUTCOME_UNKNOWN};
     }
     if (!status && batch->docs.count > 0) {
         insert->run_length = BSON_MIN(insert->run_length * 2, (size_t)MAX_UNIT_DOCUMENTS);

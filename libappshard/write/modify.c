@@ -38,12 +38,6 @@ static status_t send_as_written(call_t *call, step_t *step)
     const operation_t *op = modification->op;
     collection_set_t collections;
     TRY(resolve_collections(call, op, &modification->search, &collections));
-    /* An update of many cannot start again, so a long one makes sure that it knows of any reshard.
-     */
-    if (operation_is_multi(op) && !operation_removes(op) &&
-        (collections.names.count > 1 || !modification->search.pruned.keyed)) {
-        TRY(catalog_confirm(call));
-    }
     TRY(inventory_narrow_if_wide(call, &collections));
     VEC_EACH (i, collections.names) {
         changes_add(call, &step->changes,
@@ -238,7 +232,7 @@ static bool has_begun(const step_t *step, status_t failure)
     if (operation_removes(op) && operation_is_multi(op)) {
         return false;
     }
-    return changes->matched > 0 || changes->unit.upserted_id.value_type != BSON_TYPE_EOD ||
+    return changes->matched > 0 || changes->upserted_id.value_type != BSON_TYPE_EOD ||
            (operation_is_multi(op) && changes->receipts &&
             status_has_code(failure, SERVER_QUERY_PLAN_KILLED));
 }
@@ -252,8 +246,8 @@ status_t modify_step(call_t *call, const write_loop_t *loop, const modification_
     const changes_t *changes = &step.changes;
     modify->matched += changes->matched;
     modify->modified += changes->modified;
-    if (changes->unit.upserted_id.value_type != BSON_TYPE_EOD) {
-        modify->upserted_id = arena_value(&call->call_arena, &changes->unit.upserted_id);
+    if (changes->upserted_id.value_type != BSON_TYPE_EOD) {
+        modify->upserted_id = arena_value(&call->call_arena, &changes->upserted_id);
     }
     modify->reply =
         status_is(status, FAILURE_OVERTAKEN) ? NULL : arena_copy(&call->call_arena, changes->reply);

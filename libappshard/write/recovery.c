@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/lock.h"
+#include "catalog/cache.h"
 #include "catalog/catalog.h"
-#include "catalog/gate.h"
 #include "layout/order.h"
 #include "server/commands.h"
 #include "write/unit.h"
@@ -225,7 +225,7 @@ static status_t finish_work(call_t *call, work_t *work, void *context)
 {
     (void)context;
     /* An intent may be for a query table that a switch has added since the record was read. */
-    TRY(gate_confirm(call));
+    TRY(catalog_confirm(call, NULL, true));
     /* A writer that gave up may have missed a row without reporting it; see rows.c. */
     if (work->has_abandoned) {
         TRY(rows_report_miss(call));

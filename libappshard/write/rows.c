@@ -306,7 +306,7 @@ static void run_passes(call_t *call, sync_t *sync)
 
 status_t rows_sync(call_t *call, due_rows_t *rows)
 {
-    sync_t sync = {.rows = rows};
+    sync_t sync = {.rows = rows, .has_switched = rows->has_switched};
     rows->rejected = rows->dirty.count;
     if (layout_has_query_tables(catalog_layout(call))) {
         VEC_EACH (i, rows->dirty) {

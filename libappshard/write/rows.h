@@ -13,6 +13,7 @@ typedef struct {
      * `version_before` is rows_version() from before the log was written. */
     bool ids_are_ours;
     int64_t version_before;
+    bool has_switched;         /* The documents were listed under an earlier layout. */
     const send_t *log_inserts; /* See copy_writer_t. */
 
     /* rows_sync() sets the rest. The first two tell of a write error in a transaction. */

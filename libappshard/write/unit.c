@@ -1,13 +1,14 @@
 #include "write/unit.h"
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/pause_point.h"
 #include "catalog/cache.h"
 #include "catalog/cluster_placement.h"
 #include "catalog/gate.h"
-#include "catalog/late_write.h"
 #include "catalog/provision.h"
 #include "catalog/restart.h"
+#include "layout/codec.h"
 #include "read/collect.h"
 #include "server/time_limit.h"
 #include "server/transaction.h"
@@ -87,27 +88,53 @@ static status_t sync_rows_after_log(call_t *call, unit_t *unit, status_t log_sta
     return STATUS_OK;
 }
 
-/* A switch leaves each collection absent for a moment. */
-static status_t check_collections_were_there(call_t *call, const unit_t *unit)
+static void forget_what_rows_hold(due_rows_t *rows)
 {
-    if (unit->may_have_missed_collection) {
-        return catalog_confirm(call);
+    VEC_EACH (i, rows->dirty) {
+        rows->dirty.items[i].state = COPIES_UNKNOWN;
+        rows->dirty.items[i].is_read = false;
     }
-    if (unit->upserted_id.value_type != BSON_TYPE_EOD) {
-        return late_write_confirm(call, &unit->upserted_id);
+}
+
+/* The write was held up for so long that a switch has taken its writer for dead. `late` is what the
+ * gate has said. */
+static status_t judge_late_write(call_t *call, unit_t *unit, const table_t *log, status_t written,
+                                 status_t late)
+{
+    forget_what_rows_hold(&unit->rows);
+    unit->rows.has_switched = true;
+    if (!unit->has_applied) {
+        return written ? written : late;
     }
-    return STATUS_OK;
+    const table_t *present = catalog_log(call);
+    if (!status_is(late, FAILURE_LAYOUT_CHANGED) || present->generation != log->generation ||
+        !tables_alike(&call->arena, present, log)) {
+        unit->may_be_lost = true;
+        const status_t doubt = status_refusal(
+            call, APPSHARD_ERROR_LAYOUT,
+            "the write was held up for so long that a reshard of %s may have passed it by, so it "
+            "may not have been applied; read the documents, and write again if need be",
+            call_logical_namespace(call));
+        return status_with_kind(call, doubt, FAILURE_OUTCOME_UNKNOWN);
+    }
+    if (unit->rows.dirty.count > 0 || !layout_has_query_tables(catalog_layout(call))) {
+        return written;
+    }
+    return status_refusal(call, APPSHARD_ERROR_BEHIND,
+                          "the write was applied, but took so long that %s got a new query table "
+                          "meanwhile, which may lack it; run \"appshard repair\"",
+                          call_logical_namespace(call));
 }
 
 static status_t finish_without_transaction(call_t *call, unit_t *unit, gate_pass_t *pass,
                                            status_t status)
 {
+    const int64_t written_at = clock_now();
     const catalog_t *planned = call->catalog;
     const status_t moved = status_is(status, FAILURE_UNREACHABLE) ? STATUS_OK : move(call, unit);
-    status = gate_leave(call, pass, status);
-    if (!status || status_is(status, FAILURE_COLLECTION_LOST)) {
-        const status_t checked = check_collections_were_there(call, unit);
-        status = checked ? checked : status;
+    const status_t late = gate_leave(call, pass, status, written_at);
+    if (late) {
+        status = judge_late_write(call, unit, layout_log(&planned->layout), status, late);
     }
     /* A reshard copies each document to its right collection, so a switch ends the move. */
     if (moved && !status) {
@@ -142,14 +169,7 @@ static status_t run_without_transaction(call_t *call, const write_loop_t *loop, 
     return status;
 }
 
-/* ---- In a transaction ---- */
-
-/* From here on the transaction's locks hold a switch up, but a switch may have begun before. */
-static status_t confirm_layout(call_t *call, const unit_t *unit)
-{
-    return unit->searches || unit->may_have_missed_collection ? catalog_confirm(call)
-                                                              : gate_confirm(call);
-}
+/* ---- In a transaction, whose locks hold a switch up unless it has begun before the check ---- */
 
 static status_t move_and_sync_rows(call_t *call, unit_t *unit)
 {
@@ -174,7 +194,7 @@ static status_t run_in_callers_transaction(call_t *call, const write_loop_t *loo
         status = move_and_sync_rows(call, unit);
     }
     if (!status) {
-        status = confirm_layout(call, unit);
+        status = catalog_confirm(call, NULL, true);
     }
     transaction_abort_callers(call, status);
     return status;
@@ -203,7 +223,7 @@ static status_t fill_transaction(call_t *call, const write_loop_t *loop, unit_t 
     TRY(find(call, unit));
     TRY(check_plan(call, loop));
     if (unit->has_only_read) {
-        return confirm_layout(call, unit);
+        return catalog_confirm(call, NULL, true);
     }
     if (unit->rows_follow_commit) {
         TRY(store_intents(call, unit));
@@ -212,7 +232,9 @@ static status_t fill_transaction(call_t *call, const write_loop_t *loop, unit_t 
     if (!unit->rows_follow_commit) {
         TRY(move_and_sync_rows(call, unit));
     }
-    return confirm_layout(call, unit);
+    TRY(catalog_confirm(call, NULL, true));
+    /* A new row constraint would forbid the rows to follow. Its maker waits out the lease. */
+    return unit->rows_follow_commit ? check_plan(call, loop) : STATUS_OK;
 }
 
 static status_t run_in_session(call_t *call, const write_loop_t *loop, unit_t *unit,
@@ -302,9 +324,8 @@ static status_t run_in_own_transaction(call_t *call, const write_loop_t *loop, u
     if (!unit->rows_follow_commit) {
         return status;
     }
-    for (size_t i = 0; status && i < unit->rows.dirty.count; i++) {
-        unit->rows.dirty.items[i].state = COPIES_UNKNOWN;
-        unit->rows.dirty.items[i].is_read = false;
+    if (status) {
+        forget_what_rows_hold(&unit->rows);
     }
     time_limit_suspend(call);
     const status_t synced = sync_rows_after_log(call, unit, status);

@@ -45,13 +45,13 @@ struct unit {
     bool has_only_read; /* FIND has found nothing to write, so WRITE is left out. */
     bool may_move;      /* Some dirty document may now belong in another collection of the log. */
     bool is_in_doubt;   /* Some write may reach the log later still. */
-    /* Some statement has matched nothing, as it would while a switch has its collection away. */
-    bool may_have_missed_collection;
-    bson_value_t upserted_id;
+    bool has_applied;   /* The log has taken some of it, for certain. */
 
     /* ---- unit_run() sets these. ---- */
     bool has_committed;
     bool is_undone; /* The unit has failed, and for certain has changed nothing. */
+    bool
+        may_be_lost; /* It has failed, because a switch may have left behind what it has applied. */
 };
 
 /* Runs the unit once. The loop then decides whether its failure is worth another. */

@@ -115,10 +115,21 @@ static void a_writer_that_is_held_up_for_the_whole_run_is_told(void **state)
     start_writers(live);
     run_job(live, appshard_admin_adopt, "{}");
     join_writers(live);
+    /* A writer that has listed its documents writes their rows itself. */
+    int64_t behind = 0;
     for (size_t i = 0; i < COUNT_OF(writers); i++) {
-        assert_contains(writers[i].result, "appshard repair");
+        if (strcmp(writers[i].result, "ok") != 0) {
+            assert_contains(writers[i].result, "appshard repair");
+            behind += strstr(WRITES[i], "update_many") ? 2 : 1;
+        }
     }
-    assert_false(number_at(run_job(live, appshard_admin_verify, "{}"), "clean"));
+    const bson_t *found = part(run_job(live, appshard_admin_repair, "{}"), "found");
+    assert_true(behind > 0);
+    assert_int_equal(number_at(found, "missing_rows") + number_at(found, "orphaned_rows") +
+                         number_at(found, "stale_rows"),
+                     behind);
+    expect_clean(live);
+    expect_same(live, json("{'op': 'find'}"));
 }
 
 static mongoc_client_t *outsider;

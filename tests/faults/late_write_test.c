@@ -66,7 +66,7 @@ static void each_late_document_is_kept(void **state)
     rival_close(&resharder);
     assert_int_equal(writer.written, 2);
     assert_int_equal(count_of(live, "things"), 3);
-    assert_null(strstr(collection_names(live), "late"));
+    assert_null(strstr(collection_names(live), "aside"));
 }
 
 /* ---- A late upsert of the library's own ---- */
@@ -141,15 +141,16 @@ static const bson_t *upsert_in_gap(live_t *live, const char *rivals_insert)
     mongoc_client_destroy(race.watcher);
     rival_close(&race.resharder);
     use_layout(live, AFTER);
-    expect_clean(live);
     return result;
 }
 
-static void a_late_upsert_that_is_kept_succeeds(void **state)
+static void a_late_upsert_is_kept_and_its_writer_is_told(void **state)
 {
     live_t *live = *state;
-    expect_done(upsert_in_gap(live, "{'_id': 2, 'uid': 'a', 'v': 10}"));
+    expect_refusal(upsert_in_gap(live, "{'_id': 2, 'uid': 'a', 'v': 10}"), APPSHARD_ERROR_LAYOUT,
+                   "may not have been applied");
     assert_int_equal(count_of(live, "things"), 2);
+    expect_clean(live);
 }
 
 static void a_late_upsert_that_breaks_a_unique_key_fails(void **state)
@@ -158,13 +159,15 @@ static void a_late_upsert_that_breaks_a_unique_key_fails(void **state)
     expect_refusal(upsert_in_gap(live, "{'_id': 1, 'uid': 'a', 'v': 10}"), APPSHARD_ERROR_LAYOUT,
                    "may not have been applied");
     assert_int_equal(number_at(step_through(live, json("{'op': 'find'}")), "docs.0.v"), 10);
+    assert_int_equal(number_at(run_job(live, appshard_admin_status, "{}"), "unplaced_documents"),
+                     1);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_REPLICA_SET(each_late_document_is_kept),
-        ON_STANDALONE(a_late_upsert_that_is_kept_succeeds),
+        ON_STANDALONE(a_late_upsert_is_kept_and_its_writer_is_told),
         ON_STANDALONE(a_late_upsert_that_breaks_a_unique_key_fails),
     };
     return RUN_LIVE_TESTS(tests);

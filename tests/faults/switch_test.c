@@ -152,7 +152,7 @@ static void an_update_of_many_that_may_have_begun_is_not_repeated(void **state)
     expect_refusal(step_through(live, update), APPSHARD_ERROR_LAYOUT, "may have changed only some");
     expect_same(live, json("{'op': 'find'}"));
     before_nth_command("update", 2, switch_now);
-    expect_refusal(step_through(live, update), APPSHARD_ERROR_LAYOUT, "may have changed only some");
+    expect_refusal(step_through(live, update), APPSHARD_ERROR_LAYOUT, "may not have been applied");
     assert_int_equal(
         number_at(step_through(live, json("{'op': 'count_documents', 'filter': "
                                           "{'$expr': {'$gt': ['$v', {'$add': ['$_id', 1]}]}}}")),

@@ -49,7 +49,7 @@ static void a_query_table_gives_way_to_a_split_log(void **state)
     reshard_under_stale_routers(*state, LOG_AND_QUERY, PLAIN_SPLIT, "things_g2_003");
 }
 
-static void a_transaction_gets_through_on_its_second_try(void **state)
+static void a_transaction_follows_a_switch(void **state)
 {
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
@@ -58,7 +58,6 @@ static void a_transaction_gets_through_on_its_second_try(void **state)
     change_things(live);
     reshard(live, LOG_AND_QUERY, "{}");
     const bson_t *counting = json("{'op': 'transaction', 'steps': [{'op': 'count_documents'}]}");
-    assert_contains(json_text(step_through(live, counting)), "run the transaction again");
     expect_same(live, counting);
 }
 
@@ -373,7 +372,7 @@ int main(void)
         ON_BOTH(the_log_gets_other_buckets),
         ON_BOTH(a_query_table_is_added),
         ON_REPLICA_SET(a_query_table_gives_way_to_a_split_log),
-        ON_REPLICA_SET(a_transaction_gets_through_on_its_second_try),
+        ON_REPLICA_SET(a_transaction_follows_a_switch),
         ON_REPLICA_SET(an_open_find_goes_on),
         ON_REPLICA_SET(an_open_find_in_order_goes_on_only_where_it_fits),
         ON_BOTH(it_resumes_from_each_step_and_can_be_abandoned),

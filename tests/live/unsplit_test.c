@@ -47,7 +47,7 @@ static void it_stays_plain_when_empty_and_can_be_adopted_again(void **state)
     expect_same_around(live, "{'op': 'find'}");
     run_job(live, appshard_admin_adopt, "{}");
     assert_contains(collection_names(live), "things_g2_003");
-    assert_int_equal(number_at(stored_record(live), "format"), 2);
+    assert_int_equal(number_at(stored_record(live), "format"), 3);
     expect_same(live, json("{'op': 'find'}"));
     expect_done(step_through(live, json("{'op': 'drop'}")));
     assert_string_equal(collection_names(live), "appshard_layouts system.views");
@@ -65,7 +65,7 @@ static void it_can_be_abandoned_and_keeps_what_went_around_it(void **state)
     assert_contains(live->error.message, "\"unsplit\" has not finished");
     run_job(live, appshard_admin_unsplit, "{'abandon': true}");
     assert_string_equal(collection_names(live), before);
-    assert_int_equal(number_at(stored_record(live), "format"), 2);
+    assert_int_equal(number_at(stored_record(live), "format"), 3);
     on_both_without_library(live, "{'op': 'insert_one', 'doc': {'_id': 50, 'uid': 'a'}}");
     assert_false(appshard_admin_unsplit(live->things, NULL, NULL, NULL, &live->error));
     assert_contains(live->error.message, "went around the library");
@@ -79,14 +79,9 @@ static void a_renamed_log_is_brought_home(void **state)
     insert_numbered(live, 20);
     run_elsewhere(live, appshard_admin_reshard, LOG_AND_QUERY, "{'renameLog': true}");
     assert_false(number_at(step_around(live, json("{'op': 'find'}")), "ok"));
-    /* A run waits for the processes that may not know of the last switch. */
-    command_around(live, live->database,
-                   json("{'update': 'appshard_layouts', 'updates': [{'q': {'_id': 'things'}, 'u': "
-                        "{'$set': {'switched_at': %s}}}]}",
-                        hours_ago(1)));
     migrate_under_stale_routers(live, appshard_admin_reshard, LOG_AND_QUERY, LOG_AND_QUERY, "{}");
     expect_same_around(live, "{'op': 'find'}");
-    assert_int_equal(number_at(stored_record(live), "format"), 2);
+    assert_int_equal(number_at(stored_record(live), "format"), 3);
     assert_string_equal(string_at(run_job(live, appshard_admin_reshard, "{}"), "outcome"),
                         "unchanged");
 }

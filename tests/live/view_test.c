@@ -68,7 +68,9 @@ static void a_view_that_lacks_a_period_fails(void **state)
     live_t *live = *state;
     use_layout(live, WITH_VIEW);
     insert_aged(live, 1, 0);
-    fail_next_commands(live, "collMod", 99, 13);
+    command_around(live, "admin",
+                   json("{'configureFailPoint': 'failCommand', 'mode': 'alwaysOn', 'data': "
+                        "{'failCommands': ['collMod', 'drop'], 'errorCode': 13}}"));
     insert_aged(live, 2, 48);
     fail_next_commands(live, "collMod", 0, 13);
     for (size_t i = 0; i < COUNT_OF(READS); i++) {
@@ -78,6 +80,20 @@ static void a_view_that_lacks_a_period_fails(void **state)
     run_job(live, appshard_admin_init, "{}");
     assert_true(view_is_reported_complete(live));
     expect_same_around(live, "{'op': 'find'}");
+}
+
+/* Atlas denies a right with the second code. */
+static void a_user_without_collmod_makes_the_view_anew(void **state)
+{
+    live_t *live = *state;
+    static const int CODES[] = {13, 8000};
+    use_layout(live, WITH_VIEW);
+    insert_aged(live, 0, 0);
+    for (int i = 0; i < 2; i++) {
+        fail_next_commands(live, "collMod", 99, CODES[i]);
+        insert_aged(live, i + 1, 24 * (i + 1));
+        expect_same_around(live, "{'op': 'find'}");
+    }
 }
 
 static void it_obeys_max_union(void **state)
@@ -287,6 +303,7 @@ int main(void)
         ON_BOTH(it_follows_the_periods_and_refuses_writes),
         ON_STANDALONE(a_filter_uses_the_index_of_each_collection),
         ON_REPLICA_SET(a_view_that_lacks_a_period_fails),
+        ON_REPLICA_SET(a_user_without_collmod_makes_the_view_anew),
         ON_STANDALONE(it_obeys_max_union),
         ON_BOTH(init_turns_it_on_and_off),
         ON_BOTH(writers_that_race_to_new_periods_leave_it_complete),

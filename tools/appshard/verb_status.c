@@ -92,8 +92,8 @@ static void print_upkeep(const bson_t *status)
                report_text(status, "ttl_indexes.0"));
     }
     if (report_has(status, "view_complete") && !report_int(status, "view_complete")) {
-        printf("Warning: the view %s is absent or fails. Run \"appshard init\" as a user who may "
-               "use\ncollMod, and see that max_union allows for all collections of the log.\n",
+        printf("Warning: the view %s is absent or fails. Run \"appshard init\", and see "
+               "that\nmax_union allows for all collections of the log.\n",
                namespace);
     }
 }

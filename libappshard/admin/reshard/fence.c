@@ -1,220 +1,236 @@
-/* Raises and lowers fences. Each takes two commands, and between them the name is free. A late
- * write can then make a new collection under it, whose documents must not be lost; see
- * catalog/late_write.h. */
 #include "admin/reshard/fence.h"
 
-#include "admin/reshard/owned.h"
 #include "admin/reshard/state.h"
+#include "base/clock.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
-#include "catalog/late_write.h"
 #include "catalog/metadata_write.h"
 #include "catalog/view.h"
-#include "read/scan.h"
 #include "server/retry.h"
-#include "write/send.h"
 
-enum { RESCUE_BATCH_SIZE = 1000 };
+enum { INDEX_BUILD_POLL_MILLISECONDS = 50 };
 
-/* One collection that the switch renames. */
+/* ---- Commands that expect a UUID ---- */
+
+static status_t look_up(call_t *call, const char *name, destination_t *collection, bool *is_view)
+{
+    const bson_t *entry;
+    TRY(server_collection_entry(call, name, false, &entry));
+    *collection = (destination_t){.name = name};
+    destination_take_uuid(collection, entry);
+    *is_view = entry && !collection->has_uuid;
+    return STATUS_OK;
+}
+
+static status_t run_as_owner(migration_t *migration, const char *database, const bson_t *command)
+{
+    TRY(state_heartbeat_if_due(migration));
+    return run_write_command_with(migration->call, database, migration->durability, command, NULL);
+}
+
+/* The server renames no collection while it builds an index there. A build of the program's is
+ * ended, and its call starts again under the new layout. Any other is waited for. */
+static status_t rename_by_uuid(migration_t *migration, const destination_t *collection,
+                               const char *new_name)
+{
+    call_t *call = migration->call;
+    bson_t *rename = rename_command(call, collection->name, new_name);
+    destination_expect_uuid(collection, rename);
+    retry_t retry = {0};
+    for (;;) {
+        const status_t status = run_as_owner(migration, "admin", rename);
+        if (!status_has_code(status, SERVER_BACKGROUND_OPERATION_IN_PROGRESS) ||
+            !retry_allowed(call, &retry, RETRY_LOST_RACE)) {
+            return status;
+        }
+        DOC_EACH (name, indexes_names(&call->arena, catalog_record(call)->building)) {
+            bson_t *drop = DOC(&call->arena, "dropIndexes", BCON_UTF8(collection->name), "index",
+                               BCON_ITER(&name));
+            destination_expect_uuid(collection, drop);
+            status_ignore(run_as_owner(migration, call->target.database, drop));
+        }
+        clock_sleep_milliseconds(INDEX_BUILD_POLL_MILLISECONDS);
+    }
+}
+
+status_t owned_rename(migration_t *migration, const char *name, const char *new_name)
+{
+    destination_t collection;
+    bool is_view;
+    TRY(look_up(migration->call, name, &collection, &is_view));
+    return collection.has_uuid ? rename_by_uuid(migration, &collection, new_name) : STATUS_OK;
+}
+
+status_t owned_drop(migration_t *migration, const char *name)
+{
+    call_t *call = migration->call;
+    destination_t collection;
+    bool is_view;
+    TRY(look_up(call, name, &collection, &is_view));
+    bson_t *drop = DOC(&call->arena, "drop", BCON_UTF8(name));
+    destination_expect_uuid(&collection, drop);
+    return collection.has_uuid ? run_as_owner(migration, call->target.database, drop) : STATUS_OK;
+}
+
+/* ---- One name ---- */
+
 typedef struct {
-    migration_t *migration;
-    const char *name;    /* Its name under the old layout, where the fence stands. */
+    const char *name;    /* The collection's name under the old layout, where the fence stands. */
     const char *renamed; /* Where its documents are while the fence stands. */
-    const char *late;    /* Where a collection that late writes have made is set aside. */
+    aside_kind_t kind;
+    const strings_t *collections; /* Those that existed at the start. */
 } fence_t;
 
-static status_t rename_collection(migration_t *migration, const char *name, const char *new_name)
+static status_t set_aside(migration_t *migration, const fence_t *fence, const char *name)
+{
+    return owned_rename(migration, name, inventory_new_aside_name(migration->call, fence->kind));
+}
+
+static status_t raise_fence(migration_t *migration, const fence_t *fence)
 {
     call_t *call = migration->call;
-    TRY(state_heartbeat_if_due(migration));
-    const bson_t *command = rename_command(call, name, new_name);
-    return run_write_command_with(call, "admin", migration->durability, command, NULL);
-}
-
-static status_t rescue_batch(const docs_t *docs, void *context)
-{
-    const fence_t *fence = context;
-    const destination_t destination = {.name = fence->renamed};
-    call_t *call = fence->migration->call;
-    send_t inserts = send_to_one(call, SEND_INSERTS, &destination, *docs);
-    inserts.durability = fence->migration->durability;
-    TRY(state_heartbeat_if_due(fence->migration));
-    TRY(send_statements(call, &inserts));
-    VEC_EACH (i, *docs) {
-        if (inserts.receipts[i].outcome == OUTCOME_REJECTED) {
-            const bson_value_t id = doc_value(docs->items[i], "_id");
-            TRY(late_write_reject(call, &id));
-        }
+    if (!strings_contain(fence->collections, fence->renamed)) {
+        TRY(owned_rename(migration, fence->name, fence->renamed));
     }
-    return STATUS_OK;
+    retry_t retry = {0};
+    for (;;) {
+        const status_t status =
+            run_as_owner(migration, call->target.database, fence_command(call, fence->name));
+        if (!status_has_code(status, SERVER_NAMESPACE_EXISTS) ||
+            !retry_allowed(call, &retry, RETRY_LOST_RACE)) {
+            return status;
+        }
+        destination_t late;
+        bool is_view;
+        TRY(look_up(call, fence->name, &late, &is_view));
+        if (is_view) {
+            return STATUS_OK;
+        }
+        TRY(set_aside(migration, fence, fence->name));
+    }
 }
 
-/* The documents that were set aside join the others in the renamed collection. */
-static status_t rescue_late_documents(fence_t *fence)
+static status_t drop_view(migration_t *migration, const char *name, bool *was_view)
 {
-    call_t *call = fence->migration->call;
-    TRY(scan_batches(call, fence->late, NULL, NULL, RESCUE_BATCH_SIZE, rescue_batch, fence));
-    return owned_drop(fence->migration, fence->late);
-}
-
-/* Removes whatever has the old name. If that is a collection, a late write has made it, and more
- * may follow. So it is read only once a rename has put it out of their reach. */
-static status_t free_name(fence_t *fence)
-{
-    call_t *call = fence->migration->call;
-    const bson_t *entry;
-    TRY(server_collection_entry(call, fence->name, true, &entry));
-    if (!entry) {
+    call_t *call = migration->call;
+    destination_t collection;
+    TRY(look_up(call, name, &collection, was_view));
+    if (!*was_view) {
         return STATUS_OK;
     }
-    if (strcmp(doc_string(entry, "type"), "view") == 0) {
-        TRY(state_heartbeat_if_due(fence->migration));
-        return drop_physical(call, fence->name);
-    }
-    TRY(owned_rename(fence->migration, fence->name, fence->late));
-    return rescue_late_documents(fence);
+    TRY(state_note_freeing_name(migration, true));
+    return run_as_owner(migration, call->target.database,
+                        DOC(&call->arena, "drop", BCON_UTF8(name)));
 }
 
-static status_t create_view(const fence_t *fence)
+static status_t lower_fence(migration_t *migration, const fence_t *fence)
 {
-    call_t *call = fence->migration->call;
-    TRY(state_heartbeat_if_due(fence->migration));
-    const bson_t *command = fence_command(call, fence->name);
-    return run_write_command_with(call, call->target.database, fence->migration->durability,
-                                  command, NULL);
-}
-
-static status_t raise_fence(fence_t *fence)
-{
-    TRY(rename_collection(fence->migration, fence->name, fence->renamed));
+    destination_t renamed;
+    bool is_view;
+    TRY(look_up(migration->call, fence->renamed, &renamed, &is_view));
     retry_t retry = {0};
-    for (;;) {
-        const status_t status = create_view(fence);
-        if (!status_has_code(status, SERVER_NAMESPACE_EXISTS)) {
-            return status;
-        }
-        if (!retry_allowed(fence->migration->call, &retry, RETRY_LOST_RACE)) {
-            return status;
-        }
-        TRY(free_name(fence));
-    }
-}
-
-static status_t lower_fence(fence_t *fence)
-{
-    retry_t retry = {0};
-    for (;;) {
-        TRY(free_name(fence));
-        const status_t status = rename_collection(fence->migration, fence->renamed, fence->name);
-        if (!status_has_code(status, SERVER_NAMESPACE_EXISTS)) {
-            return status;
-        }
-        if (!retry_allowed(fence->migration->call, &retry, RETRY_LOST_RACE)) {
-            return status;
+    while (renamed.has_uuid) {
+        TRY(drop_view(migration, fence->name, &is_view));
+        TRY(is_view ? STATUS_OK : set_aside(migration, fence, fence->name));
+        const status_t status = rename_by_uuid(migration, &renamed, fence->name);
+        if (!status_has_code(status, SERVER_NAMESPACE_EXISTS) ||
+            !retry_allowed(migration->call, &retry, RETRY_LOST_RACE)) {
+            TRY(status);
+            return state_note_freeing_name(migration, false);
         }
     }
-}
-
-static fence_t fence_between(migration_t *migration, const char *name, const char *renamed)
-{
-    return (fence_t){.migration = migration,
-                     .name = name,
-                     .renamed = renamed,
-                     .late = arena_printf(&migration->call->arena, "%s.appshard_late", name)};
-}
-
-/* Acts on each collection that the switch renames, and that exists under its name in `present`. The
- * log comes first, so that a writer meets a fence before it has written anything. */
-static status_t for_each_fence(migration_t *migration, const layout_t *present,
-                               status_t (*act)(fence_t *fence))
-{
-    call_t *call = migration->call;
-    const arena_t mark = call->arena;
-    strings_t names = {0};
-    TRY(inventory_names(call, &names));
-    VEC_EACH (t, present->tables) {
-        if (!migration_renames_table(migration, t)) {
-            continue;
-        }
-        const table_t *before = &migration->from.tables.items[t];
-        const table_t *after = &migration->renamed.tables.items[t];
-        const partitions_t existing =
-            inventory_select(call, &present->tables.items[t], &names).partitions;
-        VEC_EACH (i, existing) {
-            fence_t fence =
-                fence_between(migration, catalog_partition_name(call, before, existing.items[i]),
-                              catalog_partition_name(call, after, existing.items[i]));
-            /* An earlier run may have been killed in the midst of a rescue. */
-            if (strings_contain(&names, fence.late)) {
-                TRY(rescue_late_documents(&fence));
-            }
-            TRY(act(&fence));
-        }
-    }
-    arena_rewind(&call->arena, &mark);
     return STATUS_OK;
 }
 
-status_t fences_raise(migration_t *migration)
+/* ---- All of them ---- */
+
+/* A switch of format 2 that was killed may have left what it had set aside under this name. */
+static status_t act_on(migration_t *migration, const fence_t *fence,
+                       status_t (*act)(migration_t *, const fence_t *))
+{
+    const arena_t mark = migration->call->arena;
+    const char *late = arena_printf(&migration->call->arena, "%s.appshard_late", fence->name);
+    TRY(strings_contain(fence->collections, late) ? set_aside(migration, fence, late) : STATUS_OK);
+    TRY(act(migration, fence));
+    arena_rewind(&migration->call->arena, &mark);
+    return STATUS_OK;
+}
+
+/* Acts on each collection that the switch renames, and that exists under either of its names. */
+static status_t for_each_fence(migration_t *migration, size_t tables,
+                               status_t (*act)(migration_t *, const fence_t *))
+{
+    call_t *call = migration->call;
+    strings_t names = {0};
+    TRY(inventory_collection_names(call, &names));
+    for (size_t t = 0; t < tables; t++) {
+        const table_t *before = &migration->from.tables.items[t];
+        const table_t *after = &migration->renamed.tables.items[t];
+        const collection_set_t sides[] = {inventory_select(call, before, &names),
+                                          inventory_select(call, after, &names)};
+        for (size_t side = 0; side < 2 && migration_renames_table(migration, t); side++) {
+            VEC_EACH (i, sides[side].partitions) {
+                const partition_t partition = sides[side].partitions.items[i];
+                const fence_t fence = {catalog_partition_name(call, before, partition),
+                                       catalog_partition_name(call, after, partition),
+                                       t == 0 ? ASIDE_DOCUMENTS : ASIDE_ROWS, &names};
+                if (side == 0 || !inventory_has(&sides[0], &partition)) {
+                    TRY(act_on(migration, &fence, act));
+                }
+            }
+        }
+    }
+    return STATUS_OK;
+}
+
+status_t fences_raise(migration_t *migration, size_t tables)
 {
     migration->log = layout_log(&migration->renamed);
-    return for_each_fence(migration, &migration->from, raise_fence);
+    return for_each_fence(migration, tables, raise_fence);
 }
 
 status_t fences_lower(migration_t *migration)
 {
     migration->log = layout_log(&migration->from);
-    return for_each_fence(migration, &migration->renamed, lower_fence);
-}
-
-/* ---- Moving the new log home, which works as lowering a fence under the logical name ---- */
-
-typedef enum { LOG_ABSENT, LOG_AWAY, LOG_HOME } log_location_t;
-
-static status_t find_new_log(migration_t *migration, fence_t *fence, log_location_t *where)
-{
-    call_t *call = migration->call;
-    const char *name = catalog_partition_name(call, layout_log(&migration->to), (partition_t){0});
-    *fence = fence_between(migration, call_logical(call), name);
-    strings_t names = {0};
-    TRY(inventory_collection_names(call, &names));
-    *where = LOG_AWAY;
-    if (!strings_contain(&names, name)) {
-        *where = strings_contain(&names, fence->name) ? LOG_HOME : LOG_ABSENT;
-    }
-    /* An earlier run may have been killed in the midst of a rescue. */
-    if (strings_contain(&names, fence->late)) {
-        fence_t rescue = *fence;
-        rescue.renamed = *where == LOG_HOME ? fence->name : fence->renamed;
-        return rescue_late_documents(&rescue);
-    }
-    return STATUS_OK;
+    return for_each_fence(migration, migration->from.tables.count, lower_fence);
 }
 
 status_t fence_move_log_home(migration_t *migration)
 {
-    fence_t fence;
-    log_location_t where;
-    TRY(find_new_log(migration, &fence, &where));
-    TRY(state_note_moving_home(migration));
-    if (where == LOG_AWAY) {
-        return lower_fence(&fence);
-    }
+    call_t *call = migration->call;
+    strings_t names = {0};
+    TRY(inventory_collection_names(call, &names));
+    const fence_t fence = {
+        call_logical(call),
+        catalog_partition_name(call, layout_log(&migration->to), (partition_t){0}), ASIDE_DOCUMENTS,
+        &names};
+    TRY(act_on(migration, &fence, lower_fence));
     /* A log that was never written to has no collection. */
-    return free_name(&fence);
+    bool was_view;
+    return drop_view(migration, fence.name, &was_view);
 }
 
-status_t fence_move_log_back(migration_t *migration)
+bool fence_comes_first(const migration_t *migration)
 {
-    if (!catalog_record(migration->call)->reshard.is_moving_home) {
+    return table_has_logical_name(layout_log(&migration->from)) &&
+           migration_renames_table(migration, 0);
+}
+
+status_t fence_block_rename(migration_t *migration, bool blocks)
+{
+    call_t *call = migration->call;
+    if (!fence_comes_first(migration)) {
         return STATUS_OK;
     }
-    fence_t fence;
-    log_location_t where;
-    TRY(find_new_log(migration, &fence, &where));
-    if (where == LOG_HOME) {
-        return raise_fence(&fence);
+    const char *name =
+        catalog_partition_name(call, layout_log(&migration->renamed), (partition_t){0});
+    destination_t collection;
+    bool is_view;
+    TRY(look_up(call, name, &collection, &is_view));
+    if (blocks == is_view) {
+        return STATUS_OK;
     }
-    return status_tolerate(create_view(&fence), SERVER_NAMESPACE_EXISTS);
+    return run_as_owner(migration, call->target.database,
+                        blocks ? fence_command(call, name)
+                               : DOC(&call->arena, "drop", BCON_UTF8(name)));
 }

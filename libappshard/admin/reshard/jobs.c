@@ -55,7 +55,7 @@ static status_t abandon(migration_t *migration)
         [MIGRATION_ADOPTION] = {"adoption", "run \"appshard unsplit\""},
         [MIGRATION_UNSPLIT] = {"unsplit", "run \"appshard adopt\""}};
     call_t *call = migration->call;
-    if (!catalog_is_resharding(call)) {
+    if (!catalog_is_resharding(call) || catalog_record(call)->reshard.phase == RESHARD_SETTLING) {
         return status_refusal(call, APPSHARD_ERROR_REFUSED,
                               "no %s of %s is under way; to undo one that has switched, %s",
                               REFUSALS[migration->kind][0], call_logical_namespace(call),
@@ -114,7 +114,8 @@ static status_t resume(migration_t *migration)
     /* The report names the new tables, which a takeover may rename. */
     TRY(takeover_to_resume(migration));
     TRY(report_migration(migration));
-    return state_add_history(migration, "resumed");
+    return catalog_is_resharding(migration->call) ? state_add_history(migration, "resumed")
+                                                  : STATUS_OK;
 }
 
 static status_t leave_unchanged(const job_t *job)
@@ -143,7 +144,7 @@ static status_t migrate(migration_t *migration)
     } else {
         TRY(begin(migration));
     }
-    if (!job->is_dry_run && migration->is_locked_throughout) {
+    if (!job->is_dry_run && migration->is_locked_throughout && catalog_is_resharding(job->call)) {
         TRY(adopt_settle_split_log(migration, is_resumed));
     }
     if (!job->is_dry_run) {

@@ -86,5 +86,5 @@ status_t log_copy_run(migration_t *migration, const job_t *job)
     for (; next < existing.names.count; next++) {
         TRY(copy_collection(&scan, existing.names.items[next], NULL));
     }
-    return state_finish_copying(migration);
+    return STATUS_OK;
 }

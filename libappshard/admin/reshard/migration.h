@@ -2,8 +2,8 @@
  * an adoption does so from the plain one, and an unsplit goes to the plain one.
  *
  * The tables that differ are built beside the old ones, from the log. From then on a change stream
- * keeps them up to date, and an audit mends and proves them. Then the old collections are fenced,
- * the last changes are applied, and the record names the new tables.
+ * keeps them up to date, and an audit mends and proves them. Then the writers are stopped, the last
+ * changes are applied, the old collections are retired, and the record names the new tables.
  *
  * phases.c runs those steps, and state.c stores how far they have come. catalog/restart.h tells how
  * other calls get across the switch. */
@@ -23,19 +23,17 @@ typedef struct {
     /* Calls are refused on a log that was split by hand, so its adoption holds the lock throughout.
      */
     bool is_locked_throughout;
-    bool has_made_record; /* No process can trust a record from before the run. */
     /* For the writes to the new tables, the fences and the changes of indexes and options. */
     durability_t durability;
 
     layout_t from;
     layout_t to;
-    bool is_gated;  /* Writers of `from` would meet no fence; see catalog/gate.h. */
     bool goes_home; /* The switch ends by giving the log of `to` the logical name. */
 
     /* migration_derive() sets these three. */
     layout_t renamed;   /* `from`, under the names that the switch gives its collections. */
     tables_t built;     /* The tables of `to` that are filled from the log. */
-    const table_t *log; /* The log of `from`, or of `renamed` while the fences stand. */
+    const table_t *log; /* The log of `from`, or of `renamed` once it has its fence. */
 
     /* The size of the log when the run began. */
     int64_t documents;

@@ -5,8 +5,10 @@
 #include "admin/reshard/schema.h"
 #include "admin/reshard/state.h"
 #include "admin/reshard/switch.h"
-#include "admin/reshard/undo.h"
+#include "admin/set_aside.h"
+#include "base/clock.h"
 #include "catalog/catalog.h"
+#include "catalog/gate.h"
 #include "catalog/view.h"
 #include "ddl/physical.h"
 #include "server/commands.h"
@@ -14,12 +16,13 @@
 static status_t build_and_switch(runner_t *runner)
 {
     migration_t *migration = runner->migration;
-    TRY(undo_switch(migration)); /* An earlier run may have been killed within its switch. */
     TRY(migration_align_schema(migration, &runner->job));
-    const reshard_phase_t phase = catalog_record(migration->call)->reshard.phase;
-    if (phase == RESHARD_COPYING && migration->built.count > 0) {
-        TRY(log_copy_run(migration, &runner->job));
+    if (catalog_record(migration->call)->reshard.phase == RESHARD_COPYING) {
+        TRY(migration->built.count > 0 ? log_copy_run(migration, &runner->job) : STATUS_OK);
+        TRY(state_finish_copying(migration));
     }
+    runner->notice_ends_at =
+        clock_after_seconds(migration->is_locked_throughout ? 0 : GATE_NOTICE_SECONDS);
     TRY(migration_build_deferred_indexes(migration, &runner->job));
     /* A change stream makes the server examine every write to the database, which for the run's own
      * copies would cost more than making them. So it starts only now, before the audit. */
@@ -30,10 +33,25 @@ static status_t build_and_switch(runner_t *runner)
     return switch_layout(runner);
 }
 
+/* These writes belong to the layout that is in use, and so pass through its locks and its gate.
+ * The switch stands even if they fail, and the next purge or repair tries them again. */
+static void put_back_what_is_aside(call_t *call)
+{
+    call_t write;
+    call_start_nested(&write, call, &call->target, CALL_WRITE);
+    status_t status = catalog_refresh(&write);
+    status = status ? status : set_aside_finish_all(&write);
+    if (status) {
+        mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard", "%s", status_reason(status));
+    }
+    call_finish(&write);
+}
+
 /* The caller cannot stop this step, so that the job does not end with a layout half in place. */
 status_t phases_finish(const job_t *job)
 {
     call_t *call = job->call;
+    put_back_what_is_aside(call);
     if (catalog_is_plain(call)) {
         return indexes_drop_own(call, call_logical(call));
     }
@@ -66,12 +84,12 @@ status_t phases_run(migration_t *migration)
     }
     runner_t runner;
     runner_init(&runner, migration);
-    const status_t status = build_and_switch(&runner);
+    /* A takeover has finished the run if it found it settling. */
+    const status_t status =
+        catalog_is_resharding(migration->call) ? build_and_switch(&runner) : STATUS_OK;
     if (status) {
         return stop_run(migration, status);
     }
-    /* Until the view stands, other clients get an error, so it does not wait for the concern. */
-    TRY(view_sync(migration->call));
     TRY(await_durability(migration->call, DURABILITY_CALLERS));
     return phases_finish(migration->job);
 }

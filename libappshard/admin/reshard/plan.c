@@ -20,29 +20,6 @@ uint32_t migration_first_generation(const migration_t *migration, const char *ta
     return (uint32_t)last + 1;
 }
 
-/* A process that still has the old layout notices the switch only when it hits a fence. So each of
- * its writes that affects a new table must also go to a replaced one. That holds if some old table
- * is replaced or removed, and the old layout already copies every field that the new one does. */
-static bool old_writers_meet_a_fence(const migration_t *migration)
-{
-    arena_t *arena = &migration->call->arena;
-    const strings_t copied = layout_copied_fields(arena, &migration->from);
-    const strings_t needed = layout_copied_fields(arena, &migration->to);
-    VEC_EACH (i, needed) {
-        if (!strings_contain(&copied, needed.items[i])) {
-            return false;
-        }
-    }
-    VEC_EACH (i, migration->from.tables) {
-        const table_t *successor =
-            layout_table(&migration->to, migration->from.tables.items[i].name);
-        if (!successor || successor->state == TABLE_BUILDING) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static layout_t wanted_layout(const migration_t *migration)
 {
     call_t *call = migration->call;
@@ -71,20 +48,15 @@ bool migration_is_needed(const migration_t *migration)
            must_go_home(migration, catalog_log(call));
 }
 
-/* Renaming a log to its next generation copies nothing, and fences every old writer. But it would
- * fail other clients that read the log, or a view of it, so such a log is gated instead. */
+/* A log goes home by way of its next generation, which leaves a fence under its present name. */
 static void plan_kept_log(migration_t *migration, table_t *log)
 {
-    bool builds_any = false;
+    bool adds_table = false;
     VEC_EACH (i, migration->to.tables) {
-        builds_any |= migration->to.tables.items[i].state == TABLE_BUILDING;
+        adds_table |= !layout_table(&migration->from, migration->to.tables.items[i].name);
     }
-    const bool must_stop_writers =
-        builds_any && !migration->is_locked_throughout && !old_writers_meet_a_fence(migration);
-    const bool is_read_by_others = table_has_logical_name(log) || layout_has_view(&migration->from);
-    migration->is_gated =
-        must_stop_writers && is_read_by_others && !doc_flag(migration->job->opts, "renameLog");
-    if ((must_stop_writers && !migration->is_gated) || must_go_home(migration, log)) {
+    if (must_go_home(migration, log) ||
+        (adds_table && doc_flag(migration->job->opts, "renameLog"))) {
         log->generation = migration_first_generation(migration, log->name);
     }
 }
@@ -125,7 +97,12 @@ status_t migration_plan_resumed(migration_t *migration)
         return catalog_damaged_record(call);
     }
     migration->is_locked_throughout = record->lock == LOCK_ADOPT;
-    migration->is_gated = stored->is_gated;
+    if (stored->settings) {
+        migration->to.wants_view = doc_flag(stored->settings, "view");
+        own_indexes_decode(&call->call_arena,
+                           doc_child(&call->call_arena, stored->settings, "own_indexes"),
+                           &migration->to);
+    }
     migration->goes_home = stored->goes_home;
     migration_derive(migration);
     const char *difference = layout_difference(&call->arena, &migration->to, &wanted);
@@ -164,12 +141,14 @@ status_t migration_check_built_names(const migration_t *migration)
 
 status_t migration_check_renamed_names(const migration_t *migration)
 {
+    strings_t names = {0};
+    TRY(inventory_collection_names(migration->call, &names));
     VEC_EACH (t, migration->renamed.tables) {
         if (!migration_renames_table(migration, t)) {
             continue;
         }
-        collection_set_t existing;
-        TRY(inventory_of_table(migration->call, &migration->renamed.tables.items[t], &existing));
+        const collection_set_t existing =
+            inventory_select(migration->call, &migration->renamed.tables.items[t], &names);
         if (existing.names.count > 0) {
             return status_refusal(
                 migration->call, APPSHARD_ERROR_REFUSED,

@@ -51,9 +51,8 @@ static void report_tables(const migration_t *migration)
     if (renamed_log->generation != layout_log(&migration->from)->generation) {
         BSON_APPEND_UTF8(report, "log_renamed_to", final_title(migration, renamed_log));
     }
-    if (migration->is_gated) {
-        doc_append_count(report, "min_seconds",
-                         gate_wait_milliseconds(migration->from.is_plain) / 1000);
+    if (!migration->is_locked_throughout) {
+        doc_append_count(report, "min_seconds", GATE_NOTICE_SECONDS);
     }
 }
 
@@ -151,11 +150,8 @@ status_t report_migration(migration_t *migration)
         report_unindexed_keys(migration);
     }
 
-    /* A run that was killed while it held writes has left the documents under the retired names. */
-    const table_t *log = migration->log;
-    if (catalog_log(call)->state == TABLE_RETIRED) {
-        log = layout_log(&migration->renamed);
-    }
+    /* A run that was killed within its switch may have renamed the log, or be finished by now. */
+    const table_t *log = catalog_record(call)->switches > 0 ? catalog_log(call) : migration->log;
     collection_set_t existing;
     sizes_t sizes = {0};
     TRY(inventory_of_table(call, log, &existing));

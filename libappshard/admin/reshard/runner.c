@@ -3,9 +3,7 @@
 #include "admin/reshard/copies.h"
 #include "admin/reshard/state.h"
 #include "admin/verify/audit.h"
-#include "base/clock.h"
 #include "catalog/cache.h"
-#include "catalog/gate.h"
 #include "plan/ttl.h"
 
 /* Keeps the run alive and the new tables current during a long step. The newest heartbeat may not
@@ -17,32 +15,10 @@ static status_t keep_up(void *context)
     return change_applier_advance_to(&runner->applier, runner->migration->heartbeat - 1);
 }
 
-/* See catalog/restart.h and catalog/gate.h. The run is in the record by now. */
-static int64_t milliseconds_until_leases_end(const migration_t *migration)
-{
-    if (migration->has_made_record || migration->is_locked_throughout) {
-        return 0;
-    }
-    int64_t wait = CATALOG_LEASE_END_MILLISECONDS;
-    if (migration->is_gated) {
-        wait = gate_wait_milliseconds(migration->from.is_plain);
-    }
-    /* A process from before the last switch may also write to the logical name, and meet no fence.
-     */
-    const bool ends_unfenced = migration->is_gated || migration->goes_home;
-    if (ends_unfenced && layout_has_query_tables(&migration->to)) {
-        const int64_t since_switch =
-            clock_wall_milliseconds() - catalog_record(migration->call)->switched_at;
-        wait = BSON_MAX(wait, gate_wait_milliseconds(false) - BSON_MAX(since_switch, 0));
-    }
-    return wait;
-}
-
 void runner_init(runner_t *runner, migration_t *migration)
 {
     *runner = (runner_t){.migration = migration};
     runner->job = job_with_hook(migration->job, keep_up, runner);
-    runner->leases_end_at = clock_now() + milliseconds_until_leases_end(migration) * 1000;
 }
 
 static status_t repair_copies(const faults_t *faults, void *context)

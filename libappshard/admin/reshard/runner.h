@@ -8,8 +8,8 @@ typedef struct {
     migration_t *migration;
     job_t job; /* The migration's job, with a hook that keeps up with the log's changes. */
     change_applier_t applier;
-    int64_t leases_end_at; /* After this moment no process trusts a record from before the run. */
-    int64_t repaired;      /* The faults that audits have found in the new tables. */
+    int64_t notice_ends_at;     /* After this moment every write to the log passes the gate. */
+    int64_t repaired;           /* The faults that audits have found in the new tables. */
     const bson_t *audited_ttls; /* The new tables' TTL indexes. NULL before the first audit. */
 } runner_t;
 

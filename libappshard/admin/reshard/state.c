@@ -4,16 +4,16 @@
  *   ----------------  -------------------  ----------  ----------------------------------------
  *   begin             no run               copying     go on
  *   finish_copying    copying              verifying   go on
- *   lock_for_switch   any phase            switching   wait
- *   hold_writes       switching            holding     read the renamed collections; writes wait
- *   commit_switch     switching, holding   no run      use the new layout
+ *   lock_for_switch   verifying, holding   switching   wait
+ *   hold_writes       switching            holding     read; writes wait
  *   cancel_switch     switching            verifying   go on
+ *   begin_settling    switching, holding   settling    wait
+ *   commit_switch     settling             no run      use the new layout
  *   reset_copying     copying, verifying   copying     go on
  *   abandon           copying              no run      go on
  *
- * A run that builds no table locks straight from copying. A run that takes a switch back locks
- * again first, from switching or holding. The adoption of a log that was split by hand keeps the
- * record locked from its beginning to its commit, and is abandoned by removing the record.
+ * From settling there is no way back. The adoption of a log that was split by hand keeps the record
+ * locked from its beginning to its commit, and is abandoned by removing the record.
  *
  * A run has one owner. Every update by the owner raises the heartbeat, and it makes one at least
  * every second. That tells waiting calls and a second run that it is alive. */
@@ -26,10 +26,7 @@
 #include "server/retry.h"
 
 enum {
-    HEARTBEAT_INTERVAL_SECONDS = 1,
-    OWNER_TIMEOUT_SECONDS = 5,
     OWNER_POLL_MILLISECONDS = 200,
-    WRITER_GRACE_MILLISECONDS = 30,
     MAX_HISTORY_ENTRIES = 200,
 };
 
@@ -37,10 +34,11 @@ const char STATE_HEARTBEAT_PATH[] = "reshard.beat";
 
 /* One update by the run's owner. Any member may be left zero. */
 typedef struct {
-    const bson_t *set; /* These four are the operands of the update operators of the same names. */
+    const bson_t *set; /* These five are the operands of the update operators of the same names. */
     const bson_t *unset;
     const bson_t *inc;
     const bson_t *push;
+    const bson_t *current_date;
     const char *history_step;
     bool ends_run; /* The update removes the run's state, and so cannot raise its heartbeat. */
 } owner_update_t;
@@ -90,9 +88,12 @@ static const bson_t *update_operators(const migration_t *migration, const owner_
         doc_append_all(push, history_push(arena, migration_word(migration), update->history_step));
     }
     bson_t *operators = DOC(arena, "$set", BCON_DOCUMENT(set), "$push", BCON_DOCUMENT(push), "$max",
-                            "{", "format", BCON_INT32(SECOND_FORMAT), "}");
+                            "{", "format", BCON_INT32(THIRD_FORMAT), "}");
     if (update->unset) {
         BSON_APPEND_DOCUMENT(operators, "$unset", update->unset);
+    }
+    if (update->current_date) {
+        BSON_APPEND_DOCUMENT(operators, "$currentDate", update->current_date);
     }
     if (update->inc) {
         BSON_APPEND_DOCUMENT(operators, "$inc", update->inc);
@@ -109,8 +110,11 @@ static status_t update_as_owner(migration_t *migration, const owner_update_t *up
     }
     const int64_t sent_at = clock_now();
     retry_note_progress(call);
-    const bson_t *still_ours = DOC(&call->arena, "reshard.owner", BCON_OID(&migration->owner),
-                                   "busy", "{", "$ne", BCON_UTF8(record_lock_word(LOCK_DROP)), "}");
+    /* An update that was given up for lost must not land after a later one. */
+    const bson_t *still_ours =
+        DOC(&call->arena, "reshard.owner", BCON_OID(&migration->owner), STATE_HEARTBEAT_PATH, "{",
+            "$lte", BCON_INT64(migration->heartbeat), "}", "busy", "{", "$ne",
+            BCON_UTF8(record_lock_word(LOCK_DROP)), "}");
     const status_t status = record_update_if(call, still_ours, update_operators(migration, update),
                                              "was dropped, or another run has taken over");
     arena_rewind(&call->arena, &mark);
@@ -141,7 +145,7 @@ static const bson_t *new_run(migration_t *migration, bool found_rows)
     BSON_APPEND_INT64(state, "beat", 0);
     append_if_true(state, "found_rows", found_rows);
     append_if_true(state, "unsplit", migration->to.is_plain);
-    append_if_true(state, "gated", migration->is_gated);
+
     append_if_true(state, "home", migration->goes_home);
     return state;
 }
@@ -158,7 +162,7 @@ static status_t begin_with_first_record(migration_t *migration, const schema_t *
         BSON_APPEND_UTF8(fields, "busy", lock_word(migration));
     }
     TRY(record_insert(call, &migration->from, schema, fields));
-    migration->has_made_record = true;
+
     return catalog_refresh(call);
 }
 
@@ -182,7 +186,7 @@ status_t state_begin(migration_t *migration, const schema_t *schema, bool found_
     }
     const bson_t *update =
         DOC(arena, "$set", "{", "reshard", BCON_DOCUMENT(run), "}", "$max", "{", "format",
-            BCON_INT32(SECOND_FORMAT), "}", "$push",
+            BCON_INT32(THIRD_FORMAT), "}", "$push",
             BCON_DOCUMENT(history_push(arena, migration_word(migration), "started")));
     return record_update_if_idle(call, update);
 }
@@ -190,7 +194,7 @@ status_t state_begin(migration_t *migration, const schema_t *schema, bool found_
 /* Returns when the heartbeat has risen, or has stood still for so long that its owner is dead. */
 static status_t watch_heartbeat(call_t *call, int64_t heartbeat)
 {
-    const int64_t deadline = clock_after_seconds(OWNER_TIMEOUT_SECONDS);
+    const int64_t deadline = clock_after_seconds(RECORD_SILENCE_SECONDS);
     while (!clock_passed(deadline)) {
         clock_sleep_milliseconds(OWNER_POLL_MILLISECONDS);
         record_t record;
@@ -202,12 +206,12 @@ static status_t watch_heartbeat(call_t *call, int64_t heartbeat)
     return STATUS_OK;
 }
 
-status_t state_claim(migration_t *migration)
+status_t state_claim(migration_t *migration, bool is_known_silent)
 {
     call_t *call = migration->call;
     arena_t *arena = &call->arena;
     const reshard_state_t *seen = &catalog_record(call)->reshard;
-    if (seen->has_owner) {
+    if (seen->has_owner && !is_known_silent) {
         TRY(watch_heartbeat(call, seen->heartbeat));
     }
     /* A live owner has raised the heartbeat by now, and then the condition fails. */
@@ -232,7 +236,7 @@ status_t state_heartbeat(migration_t *migration)
 status_t state_heartbeat_if_due(migration_t *migration)
 {
     const int64_t due =
-        migration->heartbeat_at + HEARTBEAT_INTERVAL_SECONDS * MICROSECONDS_PER_SECOND;
+        migration->heartbeat_at + RECORD_HEARTBEAT_SECONDS * MICROSECONDS_PER_SECOND;
     if (!clock_passed(due)) {
         return STATUS_OK;
     }
@@ -263,10 +267,10 @@ status_t state_save_schema(migration_t *migration, const bson_t *schema)
     return update_as_owner(migration, &update);
 }
 
-status_t state_note_moving_home(migration_t *migration)
+status_t state_note_freeing_name(migration_t *migration, bool is_freeing)
 {
     const owner_update_t update = {
-        .set = DOC(&migration->call->arena, "reshard.moving_home", BCON_BOOL(true))};
+        .set = DOC(&migration->call->arena, "reshard.freeing", BCON_BOOL(is_freeing))};
     return update_as_owner(migration, &update);
 }
 
@@ -302,19 +306,28 @@ status_t state_reset_copying(migration_t *migration)
     return update_as_owner(migration, &update);
 }
 
-status_t state_lock_for_switch(migration_t *migration)
+static status_t lock_in_phase(migration_t *migration, reshard_phase_t phase, const bson_t *fields)
 {
     arena_t *arena = &migration->call->arena;
     bson_t *set = DOC(arena, "busy", BCON_UTF8(lock_word(migration)));
-    doc_append_all(set, phase_field(arena, RESHARD_SWITCHING));
-    if (migration->is_gated) {
-        BSON_APPEND_INT64(set, "gated_switch", catalog_record(migration->call)->switches + 1);
-    }
-    const owner_update_t update = {.set = set, .inc = switch_counters(arena)};
-    const status_t status = update_as_owner(migration, &update);
-    /* A write that read the record just before the lock gets a moment to finish. */
-    clock_sleep_milliseconds(WRITER_GRACE_MILLISECONDS);
-    return status;
+    doc_append_all(set, phase_field(arena, phase));
+    doc_append_all(set, fields);
+    return update_as_owner(migration, &(owner_update_t){.set = set, .inc = switch_counters(arena)});
+}
+
+status_t state_lock_for_switch(migration_t *migration)
+{
+    return lock_in_phase(migration, RESHARD_SWITCHING, NULL);
+}
+
+/* Whoever ends the switch may have another shard.ini, so the record takes what it needs of this. */
+status_t state_begin_settling(migration_t *migration)
+{
+    arena_t *arena = &migration->call->arena;
+    return lock_in_phase(migration, RESHARD_SETTLING,
+                         DOC(arena, "reshard.settings", "{", "view",
+                             BCON_BOOL(migration->to.wants_view), "own_indexes",
+                             BCON_ARRAY(own_indexes_encode(arena, &migration->to)), "}"));
 }
 
 /* Names the tables that other calls are to use, and lets them in unless the run is locked
@@ -326,7 +339,7 @@ static status_t unlock_with_tables(migration_t *migration, const layout_t *in_us
     bson_t *set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, in_use)));
     doc_append_all(set, phase_field(arena, phase));
     owner_update_t update = {.set = set, .inc = switch_counters(arena), .history_step = step};
-    bson_t *unset = DOC(arena, "reshard.moving_home", "");
+    bson_t *unset = DOC(arena, "reshard.freeing", "");
     if (!migration->is_locked_throughout) {
         BSON_APPEND_UTF8(unset, "busy", "");
     }
@@ -336,7 +349,9 @@ static status_t unlock_with_tables(migration_t *migration, const layout_t *in_us
 
 status_t state_hold_writes(migration_t *migration)
 {
-    return unlock_with_tables(migration, &migration->renamed, RESHARD_HOLDING, "holding writes");
+    const layout_t held = layout_copy(&migration->call->arena, &migration->from);
+    held.tables.items[0] = *migration->log;
+    return unlock_with_tables(migration, &held, RESHARD_HOLDING, "holding writes");
 }
 
 status_t state_cancel_switch(migration_t *migration)
@@ -352,20 +367,20 @@ static void set_or_unset(bson_t *set, bson_t *unset, const char *flag, bool valu
 status_t state_commit_switch(migration_t *migration)
 {
     arena_t *arena = &migration->call->arena;
-    VEC_EACH (i, migration->to.tables) {
-        migration->to.tables.items[i].state = TABLE_READY;
+    const layout_t ready = layout_copy(arena, &migration->to);
+    VEC_EACH (i, ready.tables) {
+        ready.tables.items[i].state = TABLE_READY;
     }
     if (migration->goes_home) {
-        migration->to.tables.items[0].generation = 1;
+        ready.tables.items[0].generation = 1;
     }
     /* A clean-up drops only retired tables, so the replaced layout must say which those are. */
     const layout_t earlier = layout_copy(arena, &migration->from);
     VEC_EACH (i, earlier.tables) {
         earlier.tables.items[i].state = migration->renamed.tables.items[i].state;
     }
-    bson_t *set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &migration->to)),
-                      "own_indexes", BCON_ARRAY(own_indexes_encode(arena, &migration->to)),
-                      "switched_at", BCON_DATE_TIME(clock_wall_milliseconds()));
+    bson_t *set = DOC(arena, "tables", BCON_ARRAY(tables_encode(arena, &ready)), "own_indexes",
+                      BCON_ARRAY(own_indexes_encode(arena, &migration->to)));
     bson_t *unset = DOC(arena, "reshard", "", "busy", "");
     set_or_unset(set, unset, "plain", migration->to.is_plain);
     set_or_unset(set, unset, "view", layout_has_view(&migration->to));
@@ -375,6 +390,7 @@ status_t state_commit_switch(migration_t *migration)
     owner_update_t update = {
         .set = set, .unset = unset, .history_step = "switched", .ends_run = true};
     update.inc = switch_counters(arena);
+    update.current_date = DOC(arena, "switched_at", BCON_BOOL(true));
     update.push = DOC(arena, "earlier", BCON_ARRAY(tables_encode(arena, &earlier)));
     return update_as_owner(migration, &update);
 }

@@ -19,8 +19,8 @@ extern const char STATE_HEARTBEAT_PATH[];
  * already. */
 MUST_CHECK status_t state_begin(migration_t *migration, const schema_t *schema, bool found_rows);
 /* Takes over the run that is in the record. If that has an owner, this watches its heartbeat for
- * some seconds, and fails if it rises. */
-MUST_CHECK status_t state_claim(migration_t *migration);
+ * some seconds unless the caller has, and fails if it rises. */
+MUST_CHECK status_t state_claim(migration_t *migration, bool is_known_silent);
 
 /* ---- Within a phase ---- */
 
@@ -33,8 +33,8 @@ MUST_CHECK status_t state_save_checkpoint(migration_t *migration,
                                           const copy_checkpoint_t *checkpoint);
 /* Stores the record_schema() that the new tables now have. */
 MUST_CHECK status_t state_save_schema(migration_t *migration, const bson_t *schema);
-/* Must come before the new log is given the logical name. */
-MUST_CHECK status_t state_note_moving_home(migration_t *migration);
+/* See fence.h. */
+MUST_CHECK status_t state_note_freeing_name(migration_t *migration, bool is_freeing);
 /* Stores the tables of `to`, after their generations have changed. */
 MUST_CHECK status_t state_save_tables(migration_t *migration);
 /* Gives the run up, so that the next process can claim it without waiting. */
@@ -47,10 +47,12 @@ MUST_CHECK status_t state_finish_copying(migration_t *migration);
 MUST_CHECK status_t state_reset_copying(migration_t *migration);
 /* From here on other calls wait. After a failure the record may or may not be locked. */
 MUST_CHECK status_t state_lock_for_switch(migration_t *migration);
-/* Lets reads go on from the renamed collections, while writes still wait. */
+/* Lets reads go on, while writes still wait. */
 MUST_CHECK status_t state_hold_writes(migration_t *migration);
 /* Puts `from` back in use. The fences must be down. */
 MUST_CHECK status_t state_cancel_switch(migration_t *migration);
+/* From here on the switch can only be finished. */
+MUST_CHECK status_t state_begin_settling(migration_t *migration);
 /* Marks the tables of `to` as ready, puts them in use, and ends the run. */
 MUST_CHECK status_t state_commit_switch(migration_t *migration);
 /* Ends a run that has not switched. */

@@ -1,11 +1,13 @@
 #include "admin/reshard/takeover.h"
 
-#include "admin/reshard/owned.h"
+#include "admin/reshard/fence.h"
 #include "admin/reshard/plan.h"
 #include "admin/reshard/state.h"
-#include "admin/reshard/undo.h"
+#include "admin/reshard/switch.h"
+#include "catalog/cache.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
+#include "catalog/metadata_write.h"
 
 /* Where both exist, a woken owner has made the earlier one again, and it is of no use. */
 static status_t gather_generation(migration_t *migration, const table_t *earlier,
@@ -63,18 +65,26 @@ static status_t drop_new_tables(migration_t *migration)
         return STATUS_OK;
     }
     TRY(gather_new_tables(migration));
-    return undo_build(migration);
+    /* The record is reset first, so that a run which resumes after a kill copies all anew. */
+    TRY(state_reset_copying(migration));
+    VEC_EACH (t, migration->built) {
+        collection_set_t existing;
+        TRY(inventory_of_table(migration->call, migration->built.items[t], &existing));
+        VEC_EACH (i, existing.names) {
+            TRY(owned_drop(migration, existing.names.items[i]));
+        }
+    }
+    return STATUS_OK;
 }
 
 status_t takeover_to_resume(migration_t *migration)
 {
     const bool was_released = !catalog_record(migration->call)->reshard.has_owner;
-    TRY(state_claim(migration));
-    if (was_released) {
+    TRY(state_claim(migration, false));
+    TRY(switch_resolve(migration, !was_released));
+    if (was_released || !catalog_is_resharding(migration->call)) {
         return STATUS_OK;
     }
-    /* Other calls may be waiting for a switch that the former owner began. */
-    TRY(undo_switch(migration));
     if (migration->kind == MIGRATION_ADOPTION) {
         return drop_new_tables(migration);
     }
@@ -83,7 +93,35 @@ status_t takeover_to_resume(migration_t *migration)
 
 status_t takeover_to_abandon(migration_t *migration)
 {
-    TRY(state_claim(migration));
-    TRY(undo_switch(migration));
+    TRY(state_claim(migration, false));
+    TRY(switch_resolve(migration, false));
+    TRY(fence_block_rename(migration, false));
     return drop_new_tables(migration);
+}
+
+status_t takeover_to_mend(call_t *call, const record_t *silent)
+{
+    const job_t job = {.call = call, .opts = DOC(&call->arena, "abandon", BCON_BOOL(true))};
+    TRY(catalog_refresh(call));
+    const record_t *record = catalog_record(call);
+    if (!record_same_epoch(record, silent) ||
+        record_heartbeat(record) != record_heartbeat(silent)) {
+        return STATUS_OK;
+    }
+    migration_t migration =
+        migration_new(&job, record->reshard.is_unsplit ? MIGRATION_UNSPLIT : MIGRATION_RESHARD);
+    migration.durability = metadata_durability(call);
+    TRY(migration_plan_resumed(&migration));
+    const bson_t *entry;
+    TRY(server_collection_entry(call, call_logical(call), false, &entry));
+    /* The drop of that view may still come. The new log then keeps the name of its generation,
+     * until the next run brings it home. An old log has no other name to be used under. */
+    if (record->reshard.is_freeing_name && doc_has(entry, "options.viewOn")) {
+        if (record->reshard.phase != RESHARD_SETTLING) {
+            return STATUS_OK;
+        }
+        migration.goes_home = migration.to.is_plain = false;
+    }
+    TRY(state_claim(&migration, true));
+    return switch_resolve(&migration, true);
 }

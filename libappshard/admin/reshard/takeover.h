@@ -22,5 +22,8 @@ MUST_CHECK status_t takeover_to_resume(migration_t *migration);
 /* Claims the run, takes back its switch, and drops its new tables unless they held a program's own
  * rows before. */
 MUST_CHECK status_t takeover_to_abandon(migration_t *migration);
+/* Ends the switch of a run that has fallen silent, for a call that waits for its lock. It leaves
+ * the rest to the next run. The call must be a CALL_RESHARD. */
+MUST_CHECK status_t takeover_to_mend(call_t *call, const record_t *silent);
 
 #endif
