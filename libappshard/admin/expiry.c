@@ -4,6 +4,7 @@
 #include "catalog/inventory.h"
 #include "layout/period.h"
 #include "server/commands.h"
+#include "server/driver_quirks.h"
 
 /* A clock that runs fast would remove documents too early, so the earlier of the client's and the
  * server's counts. With periods the cutoff is the start of one, so that each goes as a whole. */
@@ -73,8 +74,9 @@ status_t expiry_count(purge_t *purge)
     collection_set_t affected;
     TRY(expiry_list_affected(purge, layout_log(purge->layout), &affected));
     VEC_EACH (i, affected.names) {
-        const bson_t *command = DOC(&call->arena, "count", BCON_UTF8(affected.names.items[i]),
-                                    "query", BCON_DOCUMENT(filter));
+        const bson_t *command =
+            DOC(&call->arena, "count", BCON_UTF8(affected.names.items[i]), "query",
+                BCON_DOCUMENT(quirk_scannable(call, affected.names.items[i], filter)));
         const bson_t *reply;
         TRY(run_read_command(call, command, &reply));
         purge->expected += doc_int(reply, "n");

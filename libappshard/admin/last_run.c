@@ -2,6 +2,7 @@
 
 #include "catalog/catalog.h"
 #include "catalog/metadata_write.h"
+#include "plan/filter.h"
 
 status_t last_run_note(call_t *call, const char *job, const bson_t *outcome)
 {
@@ -23,9 +24,9 @@ status_t last_run_note(call_t *call, const char *job, const bson_t *outcome)
 status_t last_run_report(call_t *call, bson_t *report)
 {
     arena_t *arena = &call->arena;
-    const bson_t *command =
-        DOC(arena, "find", LAYOUTS_COLLECTION, "filter", "{", "_id.collection",
-            BCON_UTF8(call_logical(call)), "_id.job", "{", "$type", "string", "}", "}");
+    const bson_t *filter = filter_and(arena, record_companions_filter(arena, call_logical(call)),
+                                      DOC(arena, "_id.job", "{", "$type", "string", "}"));
+    const bson_t *command = DOC(arena, "find", LAYOUTS_COLLECTION, "filter", BCON_DOCUMENT(filter));
     const bson_t *reply;
     TRY(run_internal_read(call, call->target.database, command, &reply));
     DOC_EACH (element, doc_child(arena, reply, "cursor.firstBatch")) {

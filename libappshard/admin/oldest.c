@@ -6,6 +6,7 @@
 #include "catalog/inventory.h"
 #include "plan/schema.h"
 #include "server/commands.h"
+#include "server/driver_quirks.h"
 
 enum { MAX_SCANNED_DOCUMENTS = 100000 };
 
@@ -34,9 +35,11 @@ static status_t take_oldest_of(call_t *call, const char *collection, oldest_t *o
 {
     const arena_t mark = call->arena;
     const char *path = catalog_layout(call)->time_field;
-    const bson_t *command = DOC(&call->arena, "find", BCON_UTF8(collection), "filter", "{",
-                                BCON_UTF8(path), "{", "$type", "date", "}", "}", "sort", "{",
-                                BCON_UTF8(path), BCON_INT32(1), "}", "limit", BCON_INT32(1));
+    const bson_t *is_dated = quirk_scannable(
+        call, collection, DOC(&call->arena, BCON_UTF8(path), "{", "$type", "date", "}"));
+    const bson_t *command =
+        DOC(&call->arena, "find", BCON_UTF8(collection), "filter", BCON_DOCUMENT(is_dated), "sort",
+            "{", BCON_UTF8(path), BCON_INT32(1), "}", "limit", BCON_INT32(1));
     const bson_t *reply;
     TRY(run_internal_read(call, call->target.database, command, &reply));
     const bson_value_t time =

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "catalog/catalog.h"
 #include "read/collect.h"
+#include "server/driver_quirks.h"
 #include "write/unit.h"
 
 enum {
@@ -79,7 +80,8 @@ static status_t find_expired(call_t *call, unit_t *unit)
     purge_batch_t *batch = unit->context;
     const purge_t *purge = batch->purge;
     const collection_set_t collections =
-        collection_set_of_one(arena, layout_log(purge->layout), batch->collection, purge->expired);
+        collection_set_of_one(arena, layout_log(purge->layout), batch->collection,
+                              quirk_scannable(call, batch->collection, purge->expired));
     const int64_t size =
         (int64_t)job_batch_size(purge->job, BSON_MIN(batch->limit, (size_t)PURGE_BATCH_SIZE));
     const bson_t *projection = partition_key_projection(arena, catalog_layout(call));

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "catalog/record_update.h"
 #include "ddl/physical.h"
+#include "server/driver_quirks.h"
 #include "write/rows.h"
 #include "write/send.h"
 
@@ -41,7 +42,9 @@ static status_t delete_expired_rows(const purge_t *purge, const table_t *table)
         const destination_t destination = {.name = affected.names.items[i]};
         const int64_t start = clock_now();
         int64_t deleted;
-        TRY(send_delete_many(purge->call, &destination, purge->expired, &deleted));
+        TRY(send_delete_many(purge->call, &destination,
+                             quirk_scannable(purge->call, destination.name, purge->expired),
+                             &deleted));
         /* A delete keeps one of the server's cores busy, so the purge then rests for as long as the
          * delete took. */
         clock_sleep_milliseconds((clock_now() - start) / 1000);

@@ -7,6 +7,7 @@
 #include "layout/codec.h"
 #include "plan/filter.h"
 #include "server/commands.h"
+#include "server/driver_quirks.h"
 
 status_t retired_report(call_t *call, bson_t *report)
 {
@@ -45,10 +46,12 @@ static status_t add_holding(call_t *call, const table_t *table, const strings_t 
     if (!can_decide(arena, table, filter)) {
         filter = arena_doc(arena);
     }
+
     VEC_EACH (i, existing.names) {
         const bson_t *command =
-            DOC(arena, "find", BCON_UTF8(existing.names.items[i]), "filter", BCON_DOCUMENT(filter),
-                "projection", "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT32(1));
+            DOC(arena, "find", BCON_UTF8(existing.names.items[i]), "filter",
+                BCON_DOCUMENT(quirk_scannable(call, existing.names.items[i], filter)), "projection",
+                "{", "_id", BCON_INT32(1), "}", "limit", BCON_INT32(1));
         bool has_match;
         TRY(run_internal_find_any(call, command, &has_match));
         if (has_match) {

@@ -25,7 +25,7 @@ destination_refs_t destinations_of_period(call_t *call, const table_t *table, in
 
 static bool has_period_of(const destination_refs_t *destinations, const destination_t *wanted)
 {
-    VEC_EACH (i, *destinations) {
+    for (size_t i = destinations->count; i-- > 0;) {
         const destination_t *other = destinations->items[i];
         if (other->table == wanted->table && other->partition.period == wanted->partition.period) {
             return true;

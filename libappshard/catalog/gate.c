@@ -4,6 +4,7 @@
 #include "catalog/access.h"
 #include "catalog/cache.h"
 #include "catalog/metadata_write.h"
+#include "plan/filter.h"
 #include "server/time_limit.h"
 
 enum { DEAD_WRITER_MILLISECONDS = 10000 };
@@ -12,8 +13,9 @@ enum { DEAD_WRITER_MILLISECONDS = 10000 };
 
 static const bson_t *registered_for(call_t *call, int32_t milliseconds)
 {
-    const bson_t *of_writers = DOC(&call->arena, "_id.collection", BCON_UTF8(call_logical(call)),
-                                   "_id.writer", "{", "$exists", BCON_BOOL(true), "}");
+    const bson_t *of_writers =
+        filter_and(&call->arena, record_companions_filter(&call->arena, call_logical(call)),
+                   DOC(&call->arena, "_id.writer", "{", "$exists", BCON_BOOL(true), "}"));
     return claims_older_than(call, of_writers, milliseconds);
 }
 

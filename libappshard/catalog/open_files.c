@@ -1,5 +1,6 @@
 #include "catalog/open_files.h"
 
+#include "base/clock.h"
 #include "catalog/catalog.h"
 #include "catalog/inventory.h"
 #include "plan/schema.h"
@@ -8,6 +9,9 @@
 enum {
     /* These are left for journals, sorts that spill to disk, and connections still to come. */
     RESERVED_FILES = 64,
+    /* The server reports neither its pollers and timers, nor the files of its own databases. A
+     * replica set of one member has about 65 of those. */
+    UNREPORTED_FILES = 80,
     /* A collection has one file for its documents and one for the index on `_id`. */
     FILES_OF_BARE_COLLECTION = 2
 };
@@ -66,7 +70,7 @@ open_files_t open_files_read(call_t *call)
             doc_int(stats, "catalogStats.collections") + doc_int(stats, "indexStats.count") +
             FILES_OF_BARE_COLLECTION * doc_int(stats, "catalogStats.internalCollections");
         const int64_t open = doc_int(stats, "wiredTiger.connection.files currently open");
-        files.used = BSON_MAX(stored, open) + files.connections;
+        files.used = BSON_MAX(stored, open) + files.connections + UNREPORTED_FILES;
         files.limit = read_limit(call);
         files.known = files.limit > 0;
     }
@@ -115,4 +119,38 @@ status_t open_files_check_layout(call_t *call, const layout_t *layout)
         files += absent * open_files_per_collection(call, layout, table);
     }
     return open_files_check(call, collections, files);
+}
+
+/* Returns the files that the periods of the coming week need. */
+static int64_t files_for_window(call_t *call)
+{
+    const layout_t *layout = catalog_layout(call);
+    int64_t files = 0;
+    VEC_EACH (t, layout->tables) {
+        const table_t *table = &layout->tables.items[t];
+        if (table->period == PERIOD_NONE) {
+            continue;
+        }
+        const period_window_t window =
+            layout_window(layout, table->period, clock_wall_milliseconds());
+        const int64_t periods =
+            1 + window.last - period_of(table->period, clock_wall_milliseconds());
+        files += periods * (int64_t)table_collections_per_period(table) *
+                 open_files_per_collection(call, layout, table);
+    }
+    return files;
+}
+
+status_t open_files_check_outside_window(call_t *call, const open_files_t *server, int64_t files)
+{
+    /* A week of many buckets may not fit at all, and then must not keep every older date out. */
+    const int64_t reserve = BSON_MIN(files_for_window(call), server->limit / 2) + RESERVED_FILES;
+    if (server->known && server->used + files + reserve > server->limit) {
+        return status_refusal(call, APPSHARD_ERROR_KEY,
+                              "the server uses %" PRId64 " of its %" PRId64 " open files, and the "
+                              "rest are kept for the coming week; mend the document's date, or "
+                              "raise the server's limit (ulimit -n 64000)",
+                              server->used, server->limit);
+    }
+    return STATUS_OK;
 }

@@ -21,5 +21,8 @@ MUST_CHECK status_t open_files_check(call_t *call, int64_t collections, int64_t 
 /* Checks for every absent collection of a layout, or of one period of it. A layout that is too
  * large then fails before its first document, and not at some later bucket. */
 MUST_CHECK status_t open_files_check_layout(call_t *call, const layout_t *layout);
+/* Fails unless so many more files leave those that the coming week needs; see admission.h. */
+MUST_CHECK status_t open_files_check_outside_window(call_t *call, const open_files_t *server,
+                                                    int64_t files);
 
 #endif

@@ -5,6 +5,7 @@
  * least one of them sees the other's work. */
 #include "catalog/provision.h"
 
+#include "base/clock.h"
 #include "catalog/cluster_placement.h"
 #include "catalog/open_files.h"
 #include "catalog/ownership.h"
@@ -114,13 +115,23 @@ static status_t check_open_files(call_t *call, const destination_refs_t *destina
 {
     int64_t collections = 0;
     int64_t files = 0;
+    bool leaves_window = false;
     VEC_EACH (i, *destinations) {
         const destination_t *destination = destinations->items[i];
         if (!destination->has_uuid) {
             collections++;
             const table_t *table = destination->table;
             files += open_files_per_collection(call, catalog_layout_of(call, table), table);
+            /* Admission has counted one bucket of a period, and its others come later. */
+            leaves_window |=
+                table_collections_per_period(table) > 1 &&
+                !layout_window_has(catalog_layout(call), table, destination->partition.period,
+                                   clock_wall_milliseconds());
         }
+    }
+    if (leaves_window && call->kind == CALL_WRITE) {
+        const open_files_t server = open_files_read(call);
+        return open_files_check_outside_window(call, &server, files);
     }
     return open_files_check(call, collections, files);
 }
@@ -249,12 +260,17 @@ static status_t make_from_catalog(call_t *call, const destination_refs_t *destin
     return destinations_read_uuids(call, destinations);
 }
 
-/* Readers learn the periods from the record, so a period is there before its first write. */
+/* Readers learn the periods from the record, so a period is there before its first write. Each
+ * table's go in one update, because the view is made anew for each. */
 static status_t record_periods(call_t *call, const destination_refs_t *destinations)
 {
-    VEC_EACH (i, *destinations) {
-        const destination_t *destination = destinations->items[i];
-        TRY(record_add_period(call, destination->table, destination->partition.period));
+    for (size_t next = 0; next < destinations->count;) {
+        const table_t *table = destinations->items[next]->table;
+        partitions_t partitions = {0};
+        for (; next < destinations->count && destinations->items[next]->table == table; next++) {
+            VEC_PUSH(&call->arena, partitions, destinations->items[next]->partition);
+        }
+        TRY(record_add_periods(call, table, &partitions));
     }
     return STATUS_OK;
 }

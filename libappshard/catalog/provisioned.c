@@ -1,5 +1,6 @@
 #include "catalog/provisioned.h"
 
+#include "base/clock.h"
 #include "base/lock.h"
 #include "catalog/conform.h"
 #include "catalog/record_update.h"
@@ -175,10 +176,14 @@ status_t provisioned_learn_from_digests(call_t *call, const destination_refs_t *
         return STATUS_OK;
     }
     /* The periods come first, since that update also brings the digests of a period that was made
-     * after the call's record was read. */
+     * after the call's record was read. Only those of the window are made ahead. */
     const destination_refs_t firsts = destinations_one_per_period(call, wanted);
     VEC_EACH (i, firsts) {
         const destination_t *first = firsts.items[i];
+        if (!layout_window_has(catalog_layout(call), first->table, first->partition.period,
+                               clock_wall_milliseconds())) {
+            continue;
+        }
         const status_t status =
             record_add_period_if_idle(call, first->table, first->partition.period);
         /* The record is gone or in use. Provisioning reads it anew, and waits or refuses. */

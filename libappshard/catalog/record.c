@@ -269,8 +269,16 @@ const bson_t *record_other_period_filter(arena_t *arena, const char *logical, pe
                "$elemMatch", "{", "$nin", BCON_ARRAY(labels.doc), "}", "}");
 }
 
+/* Documents are compared field by field, so a range of `_id` holds them all, and has an index. */
+const bson_t *record_companions_filter(arena_t *arena, const char *logical)
+{
+    return DOC(arena, "_id", "{", "$gt", "{", "collection", BCON_UTF8(logical), "}", "$lt", "{",
+               "collection", BCON_UTF8(arena_printf(arena, "%s\x01", logical)), "}", "}");
+}
+
 const bson_t *record_resharded_filter(arena_t *arena)
 {
-    return DOC(arena, "$or", "[", "{", "switches", "{", "$gt", BCON_INT32(0), "}", "}", "{",
-               "reshard", "{", "$exists", BCON_BOOL(true), "}", "}", "]");
+    return DOC(arena, "_id", "{", "$gte", "", "}", "$or", "[", "{", "switches", "{", "$gt",
+               BCON_INT32(0), "}", "}", "{", "reshard", "{", "$exists", BCON_BOOL(true), "}", "}",
+               "]");
 }

@@ -130,5 +130,7 @@ const bson_t *record_other_period_filter(arena_t *arena, const char *logical, pe
                                          const periods_t *known);
 /* Matches each record that a reshard or an adoption has changed. */
 const bson_t *record_resharded_filter(arena_t *arena);
+/* Matches the other documents of a collection in appshard_layouts, such as its intents. */
+const bson_t *record_companions_filter(arena_t *arena, const char *logical);
 
 #endif

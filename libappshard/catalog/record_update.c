@@ -84,8 +84,9 @@ status_t catalog_register(call_t *call)
 static status_t remove_companions(call_t *call)
 {
     const bson_t *command =
-        DOC(&call->arena, "delete", LAYOUTS_COLLECTION, "deletes", "[", "{", "q", "{",
-            "_id.collection", BCON_UTF8(call_logical(call)), "}", "limit", BCON_INT32(0), "}", "]");
+        DOC(&call->arena, "delete", LAYOUTS_COLLECTION, "deletes", "[", "{", "q",
+            BCON_DOCUMENT(record_companions_filter(&call->arena, call_logical(call))), "limit",
+            BCON_INT32(0), "}", "]");
     return metadata_write_documents(call, command);
 }
 
@@ -203,6 +204,16 @@ status_t record_add_periods(call_t *call, const table_t *table, const partitions
 status_t record_add_period(call_t *call, const table_t *table, int32_t period)
 {
     return record_add_periods(call, table, &(partitions_t){&(partition_t){.period = period}, 1, 1});
+}
+
+status_t record_add_periods_if_none_other(call_t *call, const table_t *table,
+                                          const partitions_t *partitions)
+{
+    const bson_t *unchanged =
+        doc_only(&call->arena, catalog_record(call)->stored, NAMES("periods"));
+    const status_t status = add_periods_if(call, unchanged, table, partitions);
+    return status_is(status, FAILURE_REFUSED) ? status_with_kind(call, status, FAILURE_OVERTAKEN)
+                                              : status;
 }
 
 status_t record_add_period_if_idle(call_t *call, const table_t *table, int32_t period)

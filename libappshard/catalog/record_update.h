@@ -33,12 +33,15 @@ MUST_CHECK status_t record_update(call_t *call, const bson_t *update);
  * rename and a reshard both begin so, and therefore exclude each other. */
 MUST_CHECK status_t record_update_if_idle(call_t *call, const bson_t *update);
 
-/* These send nothing if the call's catalog has the period. The second is for a catalog that may be
+/* These send nothing if the call's catalog has the period. The last is for a catalog that may be
  * stale: it is refused if the record is locked or has a reshard. */
 MUST_CHECK status_t record_add_period(call_t *call, const table_t *table, int32_t period);
 MUST_CHECK status_t record_add_periods(call_t *call, const table_t *table,
                                        const partitions_t *partitions);
 MUST_CHECK status_t record_add_period_if_idle(call_t *call, const table_t *table, int32_t period);
+/* It fails with FAILURE_OVERTAKEN if the record has other periods than the call's catalog. */
+MUST_CHECK status_t record_add_periods_if_none_other(call_t *call, const table_t *table,
+                                                     const partitions_t *partitions);
 MUST_CHECK status_t record_remove_period(call_t *call, period_unit_t unit, int32_t period);
 /* Removes the periods that end at or before a time, in milliseconds since 1970. */
 MUST_CHECK status_t record_remove_periods_before(call_t *call, int64_t cutoff);

@@ -98,7 +98,7 @@ static layout_t *find_layout(const config_t *config, const char *name)
 
 static bool read_collection(config_t *config, const ini_file_t *file, const heading_t *heading)
 {
-    layout_t layout = {.section = heading->name};
+    layout_t layout = {.section = heading->name, .max_stray_periods = DEFAULT_MAX_STRAY_PERIODS};
     if (!section_read_collection(file, heading->section, &layout)) {
         return false;
     }

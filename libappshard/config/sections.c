@@ -79,6 +79,15 @@ static bool set_time_field(const setting_t *setting, draft_t *draft)
     return read_path(setting, &draft->layout->time_field);
 }
 
+static bool set_max_stray_periods(const setting_t *setting, draft_t *draft)
+{
+    if (strcmp(read_text(setting), "0") == 0) {
+        draft->layout->max_stray_periods = 0;
+        return true;
+    }
+    return read_count(setting, &draft->layout->max_stray_periods);
+}
+
 static bool set_max_union(const setting_t *setting, draft_t *draft)
 {
     return read_count(setting, &draft->layout->max_union);
@@ -249,6 +258,7 @@ static const key_rule_t KEYS[] = {
     {"retain", set_retain, IN_COLLECTION, false, "time_field"},
     {"atomic_inserts", set_atomic_inserts, IN_COLLECTION, false, NULL},
     {"max_union", set_max_union, IN_COLLECTION, false, NULL},
+    {"max_stray_periods", set_max_stray_periods, IN_COLLECTION, false, NULL},
     {"view", set_view, IN_COLLECTION, false, NULL},
     {"fields", set_fields, IN_QUERY, false, NULL},
     {"serves", set_serves, IN_QUERY, false, NULL},

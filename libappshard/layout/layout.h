@@ -17,6 +17,7 @@ enum {
     MAX_COLLECTIONS_PER_PERIOD = 16384,
     MAX_TABLES = 32,
     DEFAULT_MAX_UNION = 4096,
+    DEFAULT_MAX_STRAY_PERIODS = 32,
 };
 
 /* Each database keeps the records of its layouts in this collection. */
@@ -108,13 +109,14 @@ typedef struct {
     const char *database;
     const char *pattern; /* The logical collection's name, with `*` for any text. */
     const char *time_field;
-    int64_t retain_seconds; /* A purge removes older documents. With 0, all are kept. */
-    bool inserts_log_first; /* `atomic_inserts = no`: an insert does without a transaction. */
-    uint32_t max_union;     /* It is 0 for the default; see layout_max_union(). */
-    bool wants_view;        /* `view = yes`, or what the record says; see layout_has_view(). */
-    bool is_plain;          /* See layout_plain(). */
-    VEC(table_t) tables;    /* The log table, and then the query tables in order of name. */
-    VEC(zone_t) zones;      /* A partition belongs to the first zone that it fits. */
+    int64_t retain_seconds;     /* A purge removes older documents. With 0, all are kept. */
+    bool inserts_log_first;     /* `atomic_inserts = no`: an insert does without a transaction. */
+    uint32_t max_union;         /* It is 0 for the default; see layout_max_union(). */
+    uint32_t max_stray_periods; /* See catalog/admission.h. */
+    bool wants_view;            /* `view = yes`, or what the record says; see layout_has_view(). */
+    bool is_plain;              /* See layout_plain(). */
+    VEC(table_t) tables;        /* The log table, and then the query tables in order of name. */
+    VEC(zone_t) zones;          /* A partition belongs to the first zone that it fits. */
 } layout_t;
 
 typedef VEC(const table_t *) tables_t;

@@ -68,3 +68,19 @@ bool period_parse(period_unit_t unit, const char *label, size_t length, int32_t 
     period_label(unit, *period, written);
     return strlen(written) == length && memcmp(written, label, length) == 0;
 }
+
+period_window_t layout_window(const layout_t *layout, period_unit_t unit, int64_t now)
+{
+    enum { WEEK_MILLISECONDS = 7 * 24 * 3600 * 1000 };
+    return (period_window_t){period_of(unit, now - layout->retain_seconds * 1000),
+                             period_of(unit, now + WEEK_MILLISECONDS)};
+}
+
+bool layout_window_has(const layout_t *layout, const table_t *table, int32_t period, int64_t now)
+{
+    if (table->period == PERIOD_NONE || period == PERIOD_UNDATED) {
+        return true;
+    }
+    const period_window_t window = layout_window(layout, table->period, now);
+    return period >= window.first && period <= window.last;
+}

@@ -20,4 +20,15 @@ void period_label(period_unit_t unit, int32_t period, char label[PERIOD_LABEL_BY
 /* Reads such a label, which needs no terminator. Returns false for any other text. */
 bool period_parse(period_unit_t unit, const char *label, size_t length, int32_t *period);
 
+/* The periods that documents are expected in: from the start of retention, or else from now, to a
+ * week ahead. `now` is in milliseconds since 1970. */
+typedef struct {
+    int32_t first;
+    int32_t last;
+} period_window_t;
+
+period_window_t layout_window(const layout_t *layout, period_unit_t unit, int64_t now);
+/* This is also true of the undated period, and of a table without periods. */
+bool layout_window_has(const layout_t *layout, const table_t *table, int32_t period, int64_t now);
+
 #endif

@@ -129,7 +129,7 @@ read_plan_t read_plan_direct(arena_t *arena, const plan_input_t *input, const bs
     return plan;
 }
 
-static bool check_scatter(const read_plan_t *plan, bson_error_t *error)
+bool read_plan_check_scatter(const read_plan_t *plan, bson_error_t *error)
 {
     const table_t *table = plan->table;
     if (table->policy.scatter == SCATTER_REJECT && pruned_has_every_bucket(table, &plan->pruned)) {
@@ -195,7 +195,7 @@ bool read_plan_make(arena_t *arena, const plan_input_t *input, const operation_t
                     natural);
     }
     *plan = choose_plan(arena, input, op);
-    return check_scatter(plan, error);
+    return read_plan_check_scatter(plan, error);
 }
 
 partitions_t read_plan_partitions(arena_t *arena, const read_plan_t *plan, const periods_t *periods)

@@ -39,5 +39,7 @@ read_plan_t read_plan_direct(arena_t *arena, const plan_input_t *input, const bs
  * the first partition, so that the server still sees the call and can report its errors. */
 partitions_t read_plan_partitions(arena_t *arena, const read_plan_t *plan,
                                   const periods_t *periods);
+/* Fails with a refusal if the plan reaches every bucket of a table that forbids that. */
+bool read_plan_check_scatter(const read_plan_t *plan, bson_error_t *error);
 
 #endif

@@ -8,6 +8,8 @@
 #include <dlfcn.h>
 #include <stdatomic.h>
 
+enum { EXIT_OF_WRONG_CONFIGURATION = 3 };
+
 _Thread_local unsigned driver_depth;
 
 static appshard_t *router;
@@ -33,13 +35,17 @@ __attribute__((constructor)) static void load_configuration(void)
     if (!path || !path[0]) {
         return;
     }
-    if (mongoc_get_major_version() == MONGOC_MAJOR_VERSION) {
-        router = appshard_new(path, &load_error);
-    } else {
-        error_set(&load_error, APPSHARD_ERROR_CONFIG,
-                  "the program uses libmongoc %s; build libappshard against that version",
-                  mongoc_get_version());
+    /* A later driver has functions that this build cannot know of, and so cannot even fail. */
+    if (mongoc_get_major_version() != MONGOC_MAJOR_VERSION ||
+        mongoc_get_minor_version() > MONGOC_MINOR_VERSION) {
+        fprintf(stderr,
+                ERROR_PREFIX "the program uses libmongoc %s, whose newer functions would go around "
+                             "the layout; this library was built for " MONGOC_VERSION_S
+                             ", so build libappshard against %s\n",
+                mongoc_get_version(), mongoc_get_version());
+        _Exit(EXIT_OF_WRONG_CONFIGURATION);
     }
+    router = appshard_new(path, &load_error);
     /* Without a router, calls would bypass the layouts. So a bad configuration fails every call. */
     if (!router) {
         router = appshard_preload_new_failing(&load_error);

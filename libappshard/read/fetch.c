@@ -140,6 +140,11 @@ static status_t route_by_filter(call_t *call, const read_plan_t *plan,
 {
     const plan_input_t input = catalog_plan_input(call);
     const read_plan_t direct = read_plan_direct(&call->arena, &input, plan->filter, plan->collated);
+    bson_error_t error;
+    if (!read_plan_check_scatter(&direct, &error)) {
+        return status_from_error(call, &error, NULL);
+    }
+    route_warn_of_scatter(call, &direct);
     return route_plan_collections(call, &direct, collections);
 }
 

@@ -27,7 +27,7 @@ static bool claim_warning(int64_t *warned_at)
     return is_due;
 }
 
-static void warn_of_scatter(call_t *call, const read_plan_t *plan)
+void route_warn_of_scatter(call_t *call, const read_plan_t *plan)
 {
     const table_t *table = plan->table;
     if (table->policy.scatter != SCATTER_WARN || !pruned_has_every_bucket(table, &plan->pruned)) {
@@ -64,7 +64,7 @@ static void count_plan(collection_state_t *state, const operation_t *op, const r
 void route_note_plan(call_t *call, const operation_t *op, const read_plan_t *plan)
 {
     count_plan(call->target.state, op, plan);
-    warn_of_scatter(call, plan);
+    route_warn_of_scatter(call, plan);
     if (call->target.router->logs_routes) {
         mongoc_log(MONGOC_LOG_LEVEL_DEBUG, "appshard", "%s",
                    read_plan_summary(&call->arena, call_logical(call), op, plan,

@@ -51,5 +51,7 @@ MUST_CHECK status_t route_check_union(call_t *call, const collection_set_t *coll
 MUST_CHECK status_t route_name_hint(call_t *call, const operation_t **op);
 /* Returns the index that the operation hints, if every collection of the table has it; or NULL. */
 const bson_t *route_hinted_index(call_t *call, const operation_t *op, const table_t *table);
+/* Logs a warning, at most once a minute, where `scatter` asks for one. */
+void route_warn_of_scatter(call_t *call, const read_plan_t *plan);
 
 #endif

@@ -2,6 +2,7 @@
 #include "read/scan.h"
 
 #include "server/commands.h"
+#include "server/driver_quirks.h"
 
 enum { SCAN_BATCH_SIZE = 50000, MAX_BATCH_BYTES = 8 << 20 };
 
@@ -14,7 +15,8 @@ static mongoc_cursor_t *open_cursor(call_t *call, const char *name, const bson_t
     const arena_t mark = call->arena;
     bson_t *all_opts = DOC(&call->arena, "batchSize", BCON_INT64((int64_t)batch_size));
     doc_append_all(all_opts, opts);
-    mongoc_cursor_t *cursor = server_find(call, name, filter, all_opts);
+    mongoc_cursor_t *cursor =
+        server_find(call, name, quirk_scannable(call, name, filter), all_opts);
     arena_rewind(&call->arena, &mark);
     return cursor;
 }

@@ -63,7 +63,9 @@ typedef struct {
 
 /* What only a command can tell of the caller's client. The outermost call remembers it. */
 typedef struct {
-    bool only_decrypts;    /* It has encryption, and is known not to encrypt by itself. */
+    bool only_decrypts; /* It has encryption, and is known not to encrypt by itself. */
+    bool has_asked_about_scans;
+    bool forbids_scans;    /* Its server runs with `notablescan`. */
     uint32_t error_domain; /* The domain in which it reports a server's error; 0 until known. */
 } client_facts_t;
 

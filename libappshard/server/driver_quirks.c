@@ -84,6 +84,27 @@ bson_error_t quirk_sample_server_error(call_t *call)
     return (bson_error_t){.domain = client->error_domain};
 }
 
+/* Few users may read the parameter `notablescan`, but planning a find that needs a scan shows it.
+ * Such a server takes any filter that an index could serve, and that on `_id` has every document.
+ */
+const bson_t *quirk_scannable(call_t *call, const char *collection, const bson_t *filter)
+{
+    client_facts_t *client = &call_root(call)->client;
+    if (!doc_is_empty(filter) && !client->has_asked_about_scans) {
+        const bson_t *find =
+            DOC(&call->arena, "find", BCON_UTF8(collection), "filter", "{", "_appshard_unindexed",
+                BCON_INT32(1), "}", "batchSize", BCON_INT32(0), "singleBatch", BCON_BOOL(true));
+        const status_t status = run_internal_read(call, call->target.database, find, NULL);
+        client->forbids_scans = status_has_code(status, SERVER_NO_QUERY_EXECUTION_PLANS);
+        client->has_asked_about_scans = true;
+    }
+    if (doc_is_empty(filter) || !client->forbids_scans) {
+        return filter;
+    }
+    return DOC(&call->arena, "$and", "[", BCON_DOCUMENT(filter), "{", "_id", "{", "$gte",
+               BCON_MINKEY, "}", "}", "]");
+}
+
 /* The driver cannot be told which id a session is to have. But it reads the id from this document
  * for each command, and keeps no copy of it. */
 uint8_t *quirk_session_id(mongoc_client_session_t *session)

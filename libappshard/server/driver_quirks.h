@@ -35,6 +35,9 @@ MUST_CHECK status_t quirk_client_encrypts(call_t *call, bool *encrypts);
 /* Returns an error of the server's as this client reports it, for status_from_write_error(). */
 bson_error_t quirk_sample_server_error(call_t *call);
 
+/* Returns a job's filter, which may be NULL, in a form that the server runs even if no index serves
+ * it and `notablescan` is set. */
+const bson_t *quirk_scannable(call_t *call, const char *collection, const bson_t *filter);
 /* Returns the 16 bytes of the session's id, which may be changed between two of its commands. */
 uint8_t *quirk_session_id(mongoc_client_session_t *session);
 

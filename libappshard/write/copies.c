@@ -230,7 +230,8 @@ static send_t new_send(const copy_writer_t *writer, send_kind_t kind)
     return (send_t){.kind = kind,
                     .durability = writer->durability,
                     .check = writer->check,
-                    .is_idempotent = true};
+                    .is_idempotent = true,
+                    .is_of_stored = true};
 }
 
 /* Returns the failure if it must stop all writes. Otherwise it keeps the failure for the end. */

@@ -28,7 +28,11 @@ static bool can_join(call_t *call, const modification_t *statement)
             return false;
         }
     }
-    return !statement->refusal && statement->plan.joins_groups &&
+    /* An upsert that would begin a period goes alone, because it may be one too many. */
+    const bool begins_period =
+        statement->plan.upsert.strategy == UPSERT_DIRECT &&
+        !catalog_has_period(call, catalog_log(call), statement->plan.partition.period);
+    return !statement->refusal && statement->plan.joins_groups && !begins_period &&
            (op->kind != OP_UPDATE || !doc_has(op->opts, "limit")) &&
            filter_add_fields(&call->arena, op->filter, &(strings_t){0}) &&
            !filter_is_near(op->filter);

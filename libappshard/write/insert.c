@@ -6,6 +6,7 @@
  * the others beforehand, and leaves them out. */
 #include "write/insert.h"
 
+#include "catalog/admission.h"
 #include "catalog/cache.h"
 #include "catalog/provision.h"
 #include "catalog/router.h"
@@ -88,31 +89,64 @@ static void reject(call_t *call, insert_t *insert, new_doc_t *doc, const bson_t 
 
 /* ---- Making a batch ---- */
 
-/* Takes the next documents. Where the log goes first, it ends before one whose row would be
- * rejected. If that is its first, it is rejected here, and the batch stays empty. */
-static void take_documents(call_t *call, batch_t *batch)
+/* Sets `error` if the document would begin a period too many. */
+static status_t admit(call_t *call, admission_t *admission, const bson_t *doc, const bson_t **error)
+{
+    const layout_t *layout = catalog_layout(call);
+    VEC_EACH (t, layout->tables) {
+        const table_t *table = &layout->tables.items[t];
+        if (table->period == PERIOD_NONE) {
+            continue;
+        }
+        const bson_value_t time = place_read(doc, table->time_field);
+        const status_t status = time.value_type == BSON_TYPE_DATE_TIME
+                                    ? admission_add(call, admission, table,
+                                                    period_of(table->period, time.value.v_datetime))
+                                    : STATUS_OK;
+        if (status_is_ours(status)) {
+            *error = DOC(&call->arena, "code", BCON_INT32((int32_t)status->error.code), "errmsg",
+                         BCON_UTF8(status->error.message));
+            return STATUS_OK;
+        }
+        TRY(status);
+    }
+    return STATUS_OK;
+}
+
+/* Takes the next documents. It rejects one that would begin a period too many, or whose row
+ * would be rejected after the log has gone first. An ordered batch first ends before that one. */
+static status_t take_documents(call_t *call, batch_t *batch)
 {
     insert_t *insert = batch->insert;
     const size_t most = BSON_MIN(insert->limit, insert->run_length);
+    const bool stops_at_error = write_stops_at_error(call, insert->request);
+    admission_t admission = {0};
     size_t bytes = 0;
     for (size_t i = insert->next; i < insert->docs.count && batch->docs.count < most; i++) {
         new_doc_t *doc = &insert->docs.items[i];
         if (is_done(doc)) {
             continue;
         }
+        bytes += footprint_of_document(&call->catalog->footprint, doc->doc);
+        if (batch->docs.count > 0 && bytes > MAX_UNIT_BYTES) {
+            break;
+        }
         const bson_t *error = insert->plan.atomicity == ATOMICITY_LOG_FIRST
                                   ? rejections_of_row(&call->arena, catalog_layout(call), doc->doc)
                                   : NULL;
-        if (error && batch->docs.count == 0) {
+        TRY(error ? STATUS_OK : admit(call, &admission, doc->doc, &error));
+        if (error && (batch->docs.count == 0 || !stops_at_error)) {
             reject(call, insert, doc, error);
         }
-        bytes += footprint_of_document(&call->catalog->footprint, doc->doc);
-        if (error || (batch->docs.count > 0 && bytes > MAX_UNIT_BYTES)) {
-            return;
+        if (error && stops_at_error) {
+            break;
         }
-        *doc = (new_doc_t){.doc = doc->doc, .has_own_id = doc->has_own_id};
-        VEC_PUSH(&call->arena, batch->docs, doc);
+        if (!error) {
+            *doc = (new_doc_t){.doc = doc->doc, .has_own_id = doc->has_own_id};
+            VEC_PUSH(&call->arena, batch->docs, doc);
+        }
     }
+    return admission_record(call, &admission);
 }
 
 static status_t route_to_table(call_t *call, batch_t *batch, const table_t *table,
@@ -282,20 +316,6 @@ static void make_send(call_t *call, batch_t *batch)
             VEC_PUSH(&call->arena, send->statements, doc->doc);
         }
     }
-}
-
-/* The server replaces an empty timestamp with the time of the insert. */
-static bool has_empty_timestamp(const bson_t *row)
-{
-    DOC_EACH (field, row) {
-        const bson_value_t value =
-            BSON_ITER_HOLDS_TIMESTAMP(&field) ? iter_value(&field) : (bson_value_t){0};
-        if (value.value_type == BSON_TYPE_TIMESTAMP && value.value.v_timestamp.timestamp == 0 &&
-            value.value.v_timestamp.increment == 0) {
-            return true;
-        }
-    }
-    return false;
 }
 
 /* Lists the new documents with their rows, and returns whether all of those are known. */
@@ -487,7 +507,7 @@ static status_t store_next_batch(call_t *call, const write_loop_t *loop, insert_
 {
     TRY(time_limit_check(call));
     batch_t batch = {.insert = insert, .rejected = SIZE_MAX};
-    take_documents(call, &batch);
+    TRY(take_documents(call, &batch));
     const size_t count = batch.docs.count;
     if (count == 0) {
         return STATUS_OK;
@@ -545,8 +565,11 @@ static void add_to_result(call_t *call, const insert_t *insert, size_t first,
         const receipt_t *receipt = &insert->docs.items[i].receipt;
         if (receipt->outcome == OUTCOME_REJECTED) {
             const arena_t mark = call->arena;
-            const bson_error_t sample = quirk_sample_server_error(call);
-            const failure_t failure = {.error.domain = write_error_domain(&sample),
+            const bool is_ours = doc_int(receipt->write_error, "code") == APPSHARD_ERROR_KEY;
+            const bson_error_t sample =
+                is_ours ? (bson_error_t){0} : quirk_sample_server_error(call);
+            const failure_t failure = {.error.domain = is_ours ? APPSHARD_ERROR_DOMAIN
+                                                               : write_error_domain(&sample),
                                        .reply = receipt->write_error};
             write_result_add_error(call, result, first + i, &failure);
             arena_rewind(&call->arena, &mark);

@@ -1,5 +1,6 @@
 #include "write/modify.h"
 
+#include "catalog/admission.h"
 #include "catalog/inventory.h"
 #include "catalog/provision.h"
 #include "catalog/restart.h"
@@ -132,6 +133,13 @@ static status_t look_again(call_t *call, changes_t *changes)
     return STATUS_OK;
 }
 
+static status_t admit_period(call_t *call, const table_t *table, int32_t period)
+{
+    admission_t admission = {0};
+    TRY(admission_add(call, &admission, table, period));
+    return admission_record(call, &admission);
+}
+
 static status_t change_for_miss(call_t *call, const modification_t *modification, change_t *change)
 {
     const table_t *log = catalog_log(call);
@@ -144,6 +152,8 @@ static status_t change_for_miss(call_t *call, const modification_t *modification
         change->kind = CHANGE_AS_WRITTEN;
         change->upserts = true;
         change->destination = destination_of(call, log, modification->plan.partition);
+        TRY(search_blame_statement(call, modification,
+                                   admit_period(call, log, modification->plan.partition.period)));
         break;
     case UPSERT_GUARDED:
         change->kind = CHANGE_UPSERT;

@@ -9,6 +9,7 @@
 static status_t store_copies(call_t *call, send_t *send)
 {
     send->command_opts = send_bypass_options(call);
+    send->is_of_stored = true;
     TRY(provision(call, send->destinations.items, send->destinations.count, PROVISION_CACHED));
     return send_all(call, send);
 }

@@ -1,32 +1,49 @@
 #include "write/predict.h"
 
 #include "base/path.h"
+#include "catalog/admission.h"
 #include "catalog/catalog.h"
 #include "layout/order.h"
 #include "plan/union.h"
 #include "plan/update_effect.h"
 #include "server/commands.h"
 
-/* Checks that every table has a partition for the document, and gives the log's. */
+/* Checks that every table has a partition for the document, and gives the log's. Without
+ * `admission` it fails for any period that is not recorded. */
 static status_t place_in_all_tables(call_t *call, const bson_t *doc,
-                                    const assignments_t *assignments, partition_t *log_partition)
+                                    const assignments_t *assignments, admission_t *admission,
+                                    partition_t *log_partition)
 {
     const layout_t *layout = catalog_layout(call);
     /* The log is the first table, so going backwards leaves its partition in the result. */
     for (size_t i = layout->tables.count; i-- > 0;) {
+        const table_t *table = &layout->tables.items[i];
         bson_error_t error;
-        if (!place_new(&layout->tables.items[i], doc, assignments, log_partition, &error)) {
+        if (!place_new(table, doc, assignments, log_partition, &error)) {
             return status_from_error(call, &error, NULL);
+        }
+        if (!catalog_has_period(call, table, log_partition->period)) {
+            TRY(admission ? admission_add(call, admission, table, log_partition->period)
+                          : status_overtaken(call));
         }
     }
     return STATUS_OK;
 }
 
+static status_t place_upsert(call_t *call, const bson_t *doc, const assignments_t *assignments,
+                             partition_t *log_partition)
+{
+    admission_t admission = {0};
+    TRY(place_in_all_tables(call, doc, assignments, &admission, log_partition));
+    return admission_record(call, &admission);
+}
+
 static status_t check_updated_document(call_t *call, const bson_t *doc,
-                                       const assignments_t *assignments, const char *collection)
+                                       const assignments_t *assignments, admission_t *admission,
+                                       const char *collection)
 {
     partition_t partition;
-    TRY(place_in_all_tables(call, doc, assignments, &partition));
+    TRY(place_in_all_tables(call, doc, assignments, admission, &partition));
     const char *new_collection = catalog_partition_name(call, catalog_log(call), partition);
     if (!call->catalog->server.has_transactions && strcmp(new_collection, collection) != 0) {
         return status_refusal(
@@ -106,11 +123,12 @@ static status_t predict_together(call_t *call, const operation_t *op, const bson
     /* Whatever the update does to `_id`, the server either keeps the old one or fails. */
     VEC_PUSH(arena, assignments, (assignment_t){.path = "_id"});
     assignment_t *old_id = &assignments.items[assignments.count - 1];
+    admission_t admission = {0};
     VEC_EACH (i, bases) {
         old_id->value = doc_value(docs->items[BSON_MIN(i, docs->count - 1)], "_id");
-        TRY(check_updated_document(call, bases.items[i], &assignments, collection));
+        TRY(check_updated_document(call, bases.items[i], &assignments, &admission, collection));
     }
-    return STATUS_OK;
+    return admission_record(call, &admission);
 }
 
 /* Previews come in any order, and may have lost their ids. That is harmless while the id of any
@@ -236,7 +254,7 @@ status_t predict_upsert(call_t *call, const modification_t *modification,
     if (upsert_assignments(call, op, &assignments)) {
         prediction->id = first_assigned_id(&assignments, generated);
         prediction->id_is_generated = !mentions_id(&assignments, false);
-        return place_in_all_tables(call, base, &assignments, &prediction->partition);
+        return place_upsert(call, base, &assignments, &prediction->partition);
     }
     const strings_t paths = upsert_paths(call);
     const bson_t *update_stages = update_preview(arena, op->body, &paths, true);
@@ -249,7 +267,7 @@ status_t predict_upsert(call_t *call, const modification_t *modification,
         prediction->id = doc_value(doc, "_id");
         prediction->id_is_generated = value_compare(&prediction->id, &generated) == 0;
     }
-    return place_in_all_tables(call, doc, NULL, &prediction->partition);
+    return place_upsert(call, doc, NULL, &prediction->partition);
 }
 
 landing_t predict_landing(call_t *call, const operation_t *op, const bson_t *doc)
@@ -266,7 +284,7 @@ landing_t predict_landing(call_t *call, const operation_t *op, const bson_t *doc
     }
     const assignment_t old_id = {"_id", doc_value(doc, "_id")};
     VEC_PUSH(arena, assignments, old_id);
-    if (place_in_all_tables(call, doc, &assignments, &to)) {
+    if (place_in_all_tables(call, doc, &assignments, NULL, &to)) {
         return LANDS_UNKNOWN;
     }
     return partition_compare(&from, &to) == 0 ? LANDS_IN_PLACE : LANDS_ELSEWHERE;

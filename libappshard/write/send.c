@@ -58,6 +58,19 @@ const bson_t *send_bypass_options(call_t *call)
     return DOC(&call->arena, "bypassDocumentValidation", BCON_BOOL(true));
 }
 
+bool has_empty_timestamp(const bson_t *doc)
+{
+    DOC_EACH (field, doc) {
+        const bson_value_t value =
+            BSON_ITER_HOLDS_TIMESTAMP(&field) ? iter_value(&field) : (bson_value_t){0};
+        if (value.value_type == BSON_TYPE_TIMESTAMP && value.value.v_timestamp.timestamp == 0 &&
+            value.value.v_timestamp.increment == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* ---- One command ---- */
 
 /* A statement of a command, by its position in the send. */
@@ -90,6 +103,20 @@ static void append_slot(bson_t *array, size_t index, const bson_t *doc)
     bson_append_document(array, key, (int)length, doc);
 }
 
+/* Early patch releases of the server reject this field, so it is sent only where it matters. */
+static void append_options(call_t *call, const send_t *send, const command_t *command, bson_t *body)
+{
+    doc_append_all(body, send->command_opts);
+    for (size_t i = 0; send->is_of_stored && i < command->slots.count; i++) {
+        const bson_t *statement = send->statements.items[command->slots.items[i].position];
+        if (has_empty_timestamp(send->kind == SEND_UPDATES ? doc_child(&call->arena, statement, "u")
+                                                           : statement)) {
+            BSON_APPEND_BOOL(body, "bypassEmptyTsReplacement", true);
+            return;
+        }
+    }
+}
+
 static const bson_t *collection_body(call_t *call, const send_t *send, const command_t *command)
 {
     const destination_t *destination = command->slots.items[0].destination;
@@ -97,7 +124,7 @@ static const bson_t *collection_body(call_t *call, const send_t *send, const com
     BSON_APPEND_UTF8(body, FIELD_NAMES[send->kind].command, destination->name);
     BSON_APPEND_BOOL(body, "ordered", send->ordered);
     destination_expect_uuid(destination, body);
-    doc_append_all(body, send->command_opts);
+    append_options(call, send, command, body);
     bson_t statements;
     BSON_APPEND_ARRAY_BEGIN(body, FIELD_NAMES[send->kind].statements, &statements);
     VEC_EACH (i, command->slots) {
@@ -128,7 +155,7 @@ static const bson_t *bulk_write_body(call_t *call, const send_t *send, const com
     }
     bson_t *body = DOC(arena, "bulkWrite", BCON_INT32(1), "errorsOnly", BCON_BOOL(true), "nsInfo",
                        BCON_ARRAY(namespaces.doc), "ops", BCON_ARRAY(ops.doc));
-    doc_append_all(body, send->command_opts);
+    append_options(call, send, command, body);
     return body;
 }
 

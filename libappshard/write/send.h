@@ -39,6 +39,7 @@ typedef struct {
     /* The statements do no harm if they are applied twice, as holds for copies. So they need not be
      * retryable writes, and one collection's failure does not stop the others. */
     bool is_idempotent;
+    bool is_of_stored; /* The statements copy stored documents, which the server must not change. */
     send_check_t check;
 
     /* send_statements() sets the rest. */
@@ -78,5 +79,8 @@ RETURNS_FAILURE status_t send_rejection(call_t *call, const bson_t *write_error)
 /* Returns the options that let a command store a document which the log has had already. It has
  * passed the validator, or was allowed to bypass it. */
 const bson_t *send_bypass_options(call_t *call);
+
+/* The server puts the time in place of such a field, in a document that is inserted or replaced. */
+bool has_empty_timestamp(const bson_t *doc);
 
 #endif

@@ -5,7 +5,7 @@
 . tests/scripts/check.sh
 
 if [[ -z ${SMALL_SERVER:-} ]]; then
-    SERVER_OPEN_FILES=1024 tools/server/with-servers.sh SMALL_SERVER=standalone -- "$0"
+    SERVER_OPEN_FILES=1024 tools/server/with-servers.sh SMALL_SERVER=standalone SMALL_SET=replica-set -- "$0"
     exit
 fi
 
@@ -18,3 +18,14 @@ seq 1000 | sed 's/.*/{"uid": "&&&&&&&"}/' >"$work/many"
 expect 5 'ulimit -n' appshard import b "$work/many"
 expect_equal "$(appshard find b | wc -l)" 1
 expect 0 'Stored 1,000' appshard import a "$work/many"
+
+# Stray dates leave the files that the coming days need.
+export APPSHARD_URI=$SMALL_SET
+configure "$(sed 's/^view = yes/&\nmax_stray_periods = 1000/' shard.ini)\n"
+click() { echo "{\"uid\": \"u\", \"ts\": \"$(date -u -d "$1" +%FT%TZ)\"}"; }
+expect 0 'collections are ready' appshard init clicks
+for year in $(seq 70); do
+    click "$year years" | appshard import clicks --dates ts >/dev/null 2>&1 || true
+done
+expect 4 'kept for the coming week' appshard import clicks --dates ts < <(click '99 years')
+expect 0 'Stored 3' appshard import clicks --dates ts < <(click now && click tomorrow && click '6 days')

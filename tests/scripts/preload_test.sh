@@ -29,6 +29,10 @@ expect 3 wrong.ini:3 appshard --config "$work/wrong.ini" run -- true
 expect 0 'insert of 1 on things: things_001' env APPSHARD_LOG=debug appshard --config $config run -- "${plugin[@]}"
 expect_equal "$(stored_in things_001) $(stored_in things)" '6 0'
 
+# A later driver has calls that would go around the layout. This one only says that it is later.
+echo 'int mongoc_get_minor_version(void) { return 999; }' | "${CC:-cc}" -shared -fPIC -x c -o "$work/later.so" -
+expect 3 'build libappshard against' env LD_PRELOAD="$preload $work/later.so" APPSHARD_CONFIG=$config "${plugin[@]}"
+
 # A program that uses libappshard itself is not routed twice.
 expect 0 'Stored 1' appshard --config $config run -- appshard import preloaded.log_x <<<'{"uid": "a"}'
 expect_equal "$(stored_in log_x) $(stored_in log_x_by_uid_001)" '1 1'

@@ -70,7 +70,8 @@ static void reject(import_t *import, const input_record_t *record, const bson_er
 static bool is_document_error(const bson_error_t *error)
 {
     if (error->domain != MONGOC_ERROR_SERVER) {
-        return error->domain == MONGOC_ERROR_BSON;
+        return error->domain == MONGOC_ERROR_BSON ||
+               (error->domain == APPSHARD_ERROR_DOMAIN && error->code == APPSHARD_ERROR_KEY);
     }
     switch (error->code) {
     case SERVER_BAD_VALUE:

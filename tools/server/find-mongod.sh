@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Prints the path of a mongod, and installs one first if there is none.
 #   MONGOD           use this one
-#   MONGODB_VERSION  6.0, 7.0 or 8.0, in place of the one on PATH
+#   MONGODB_VERSION  6.0, 7.0, 8.0 or 8.3, in place of the one on PATH
 #   MONGODB_MIRROR   where MongoDB's own tarballs are
 #   NO_INSTALL       fail rather than install one
 set -euo pipefail
@@ -32,8 +32,9 @@ tarball_name() {
     local release system machine
     case $version in
     6.0) release=6.0.27 ;;
-    7.0) release=7.0.37 ;;
-    8.0) release=8.0.26 ;;
+    7.0) release=7.0.41 ;;
+    8.0) release=8.0.30 ;;
+    8.3) release=8.3.7 ;;
     *) fail "No tarball is known for MongoDB $version; put a mongod on PATH." ;;
     esac
     machine=$(uname -m)

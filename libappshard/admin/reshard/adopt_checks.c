@@ -8,6 +8,7 @@
 #include "catalog/inventory.h"
 #include "plan/filter.h"
 #include "read/collect.h"
+#include "server/driver_quirks.h"
 
 status_t adopt_check_present_rows(const migration_t *migration, int64_t *rows)
 {
@@ -81,12 +82,15 @@ status_t adopt_check_arrays(const migration_t *migration)
         return STATUS_OK;
     }
     const bson_t *filter = DOC(arena, "$or", BCON_ARRAY(conditions.doc));
-    /* No index can tell an array, but the server would walk one, and fetch each document by it. */
-    const bson_t *opts = DOC(arena, "projection", "{", "_id", BCON_INT32(1), "}", "limit",
-                             BCON_INT32(1), "hint", "{", "$natural", BCON_INT32(1), "}");
     collection_set_t existing;
     TRY(inventory_of_table(call, migration->log, &existing));
     VEC_EACH (i, existing.names) {
+        /* No index can tell an array, but the server would walk one, and fetch each document by it.
+         */
+        const char *order =
+            quirk_scannable(call, existing.names.items[i], filter) == filter ? "$natural" : "_id";
+        const bson_t *opts = DOC(arena, "projection", "{", "_id", BCON_INT32(1), "}", "limit",
+                                 BCON_INT32(1), "hint", "{", BCON_UTF8(order), BCON_INT32(1), "}");
         const collection_set_t collections =
             collection_set_of_one(arena, migration->log, existing.names.items[i], filter);
         docs_t found = {0};
