@@ -38,6 +38,8 @@ $(TEST_BIN)/unit/%: $(BUILD)/obj/tests/unit/%.o $(call objects,tests/support/jso
 $(LIVE_TESTS) $(CLUSTER_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/support/live.c tests/support/migration.c tests/support/rival.c tests/support/work.c demo/clicks.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))
 
+$(TEST_BIN)/live/schema_histories_test: $(call objects,tests/differential/draw.c)
+
 $(FAULT_TESTS): $(TEST_BIN)/%: $(BUILD)/obj/tests/%.o $(call objects,tests/faults/ledger.c tests/support/live.c tests/support/migration.c tests/support/rival.c demo/clicks.c) \
 		$(STEP_OBJECTS) $(LIBRARY_STEPS) $(TERMINAL_OBJECTS) $(LIBRARY_OBJECTS) $(LINK_SETTINGS)
 	$(call link,$(CMOCKA_LIBS) $(PACKAGE_LIBS))

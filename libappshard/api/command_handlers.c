@@ -106,7 +106,7 @@ const command_handler_t *command_handler_for(arena_t *arena, const target_t *tar
         return &REFUSAL;
     }
     /* Only a pipeline can read a logical collection from a target that is not one. */
-    if (!target->state && !name_in(name, NAMES("aggregate", "explain"))) {
+    if (!target->state && !name_in(name, NAMES("aggregate", "explain", "getMore", "killCursors"))) {
         return &REFUSAL;
     }
     for (size_t i = 0; i < COUNT_OF(HANDLERS); i++) {

@@ -1,6 +1,7 @@
 /* Finds the logical collections that a raw command names. */
 #include "api/command_routing.h"
 
+#include "api/open_cursors.h"
 #include "api/preload_support.h"
 #include "base/path.h"
 #include "catalog/router.h"
@@ -148,11 +149,25 @@ static bool database_has_layouts(const appshard_t *router, const char *database)
     return config_owns(&router->config, database, LAYOUTS_COLLECTION);
 }
 
+static bool command_names_open_cursor(const bson_t *command)
+{
+    bool names_any = open_cursors_has_own(doc_int(command, "getMore"));
+    for (bson_iter_t id = iter_children_at(command, "cursors"); bson_iter_next(&id);) {
+        names_any = names_any || open_cursors_has_own(bson_iter_as_int64(&id));
+    }
+    return names_any;
+}
+
 bool command_is_routed(const appshard_t *router, const char *database, const bson_t *command)
 {
     const char *collection = command_collection(command);
     if (collection && is_listed(&router->config, database, collection)) {
         return true;
+    }
+    /* A pipeline on any collection may read a logical one, and then has a cursor of the library's.
+     */
+    if (name_in(doc_first_key(command), NAMES("getMore", "killCursors"))) {
+        return command_names_open_cursor(command);
     }
     if (strcmp(doc_first_key(command), "listCollections") == 0) {
         return database_has_layouts(router, database);

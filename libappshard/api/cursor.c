@@ -60,14 +60,6 @@ appshard_cursor_t *cursor_failed(const bson_error_t *error, const bson_t *reply)
     return cursor;
 }
 
-appshard_cursor_t *appshard_cursor_new_from_command_reply_with_opts(mongoc_client_t *client,
-                                                                    bson_t *reply,
-                                                                    const bson_t *opts)
-{
-    return appshard_cursor_wrap(
-        mongoc_cursor_new_from_command_reply_with_opts(client, reply, opts));
-}
-
 appshard_cursor_t *appshard_cursor_clone(const appshard_cursor_t *cursor)
 {
     if (cursor->driver) {
@@ -90,6 +82,7 @@ void appshard_cursor_destroy(appshard_cursor_t *cursor)
     }
     const target_t target = cursor->call.target;
     mongoc_cursor_destroy(cursor->driver);
+    arena_free(&cursor->held_arena);
     call_end(&cursor->call, cursor->status);
     target_release(&target);
     bson_free(cursor);
@@ -115,7 +108,8 @@ appshard_cursor_t *appshard_preload_failed_cursor(const bson_error_t *error, con
  * same errors, this makes such a cursor once and never reads it. */
 static status_t check_arguments(appshard_cursor_t *cursor)
 {
-    if (cursor->state != CURSOR_NEW || cursor->op.kind != OP_FIND || cursor->is_command) {
+    if (cursor->state != CURSOR_NEW || cursor->op.kind != OP_FIND || cursor->is_command ||
+        cursor->raw_id != 0) {
         return STATUS_OK;
     }
     cursor->state = CURSOR_CHECKED;
@@ -142,6 +136,7 @@ static status_t open_stream(appshard_cursor_t *cursor)
     read_t *read = &cursor->read;
     *read = (read_t){0};
     operation_t op = cursor->op;
+
     TRY(call_take_options(call, op.opts));
     if (call->session || call->server_id || op.kind == OP_AGGREGATE) {
         op.opts = options_for_server(&call->arena, op.opts);
@@ -322,12 +317,31 @@ bool appshard_cursor_next(appshard_cursor_t *cursor, const bson_t **document)
         return mongoc_cursor_next(cursor->driver, document);
     }
     cursor->current = NULL;
-    if (!cursor->status) {
+    if (cursor->held_given < cursor->held.count) {
+        cursor->current = cursor->held.items[cursor->held_given++];
+    } else if (!cursor->status) {
         cursor->status = next_document(cursor, &cursor->current);
         cursor->state = cursor->current ? CURSOR_OPEN : CURSOR_DONE;
     }
     *document = cursor->current;
     return cursor->current != NULL;
+}
+
+void cursor_put_back(appshard_cursor_t *cursor, const docs_t *docs)
+{
+    arena_t arena = {0};
+    docs_t held = {0};
+    VEC_EACH (i, *docs) {
+        VEC_PUSH(&arena, held, arena_copy(&arena, docs->items[i]));
+    }
+    for (size_t i = cursor->held_given; i < cursor->held.count; i++) {
+        VEC_PUSH(&arena, held, arena_copy(&arena, cursor->held.items[i]));
+    }
+    arena_free(&cursor->held_arena);
+    cursor->held_arena = arena;
+    cursor->held = held;
+    cursor->held_given = 0;
+    cursor->current = NULL;
 }
 
 const bson_t *appshard_cursor_current(const appshard_cursor_t *cursor)

@@ -23,6 +23,12 @@ struct appshard_cursor {
     call_t call;
     operation_t op;  /* A copy of what the caller asked for. The setters change its options. */
     bool is_command; /* `op.body` is a raw command, whose reply is the cursor's one document. */
+    /* A raw command's cursor has an id of the library's own. It may hold documents that it has read
+     * and not yet given, which come first. */
+    int64_t raw_id;
+    docs_t held;
+    size_t held_given;
+    arena_t held_arena;
     cursor_state_t state;
     status_t status; /* A failure is final: no later step clears it. */
     const bson_t *current;
@@ -42,5 +48,8 @@ appshard_cursor_t *cursor_for_command(const target_t *target, concerns_t concern
                                       const bson_t *command);
 /* Returns a cursor that has already failed with this error. `reply` may be NULL. */
 appshard_cursor_t *cursor_failed(const bson_error_t *error, const bson_t *reply);
+
+/* Makes the cursor give these documents before those that it has yet to give. It copies them. */
+void cursor_put_back(appshard_cursor_t *cursor, const docs_t *docs);
 
 #endif

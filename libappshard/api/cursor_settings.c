@@ -39,6 +39,7 @@ void appshard_cursor_set_batch_size(appshard_cursor_t *cursor, uint32_t batch_si
     if (reading) {
         mongoc_cursor_set_batch_size(reading, batch_size);
     }
+    cursor->call.raw_cursor.batch_size = batch_size;
     if (!cursor->driver && batch_size != appshard_cursor_get_batch_size(cursor)) {
         set_number(cursor, "batchSize", batch_size);
     }
@@ -108,13 +109,17 @@ bool appshard_cursor_set_server_id(appshard_cursor_t *cursor, uint32_t server_id
     return set_number(cursor, "serverId", server_id);
 }
 
-/* A stream that has no cursor of the driver's got its answer in a single batch, and such a find is
- * sent only to the primary. This returns the primary for such a stream, for the caller to destroy.
- * It returns NULL if the cursor has no stream, or has failed. */
+/* A stream that has no cursor of the driver's reads from the server that its call has chosen, or
+ * else from the primary. This returns that server, for the caller to destroy. It returns NULL if
+ * the cursor has no stream, or has failed. */
 static mongoc_server_description_t *single_batch_server(const appshard_cursor_t *cursor)
 {
     if (!cursor->stream || cursor->status) {
         return NULL;
+    }
+    if (cursor->call.server_id) {
+        return mongoc_client_get_server_description(
+            cursor->call.target.client, (uint32_t)doc_int(cursor->call.server_id, "serverId"));
     }
     return mongoc_client_select_server(cursor->call.target.client, true, NULL, NULL);
 }
@@ -155,6 +160,9 @@ void appshard_cursor_get_host(appshard_cursor_t *cursor, mongoc_host_list_t *hos
  */
 int64_t appshard_cursor_get_id(const appshard_cursor_t *cursor)
 {
+    if (cursor->raw_id != 0) {
+        return cursor->state == CURSOR_DONE ? 0 : cursor->raw_id;
+    }
     const mongoc_cursor_t *reading = driver_cursor(cursor);
     const int64_t id = reading ? mongoc_cursor_get_id(reading) : 0;
     const bool goes_on =

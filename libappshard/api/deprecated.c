@@ -4,6 +4,7 @@
 #include "api/command_routing.h"
 #include "api/count.h"
 #include "api/cursor.h"
+#include "api/preload_support.h"
 #include "api/typed_write.h"
 
 #if MONGOC_MAJOR_VERSION < 2
@@ -270,7 +271,10 @@ bool appshard_cursor_is_alive(const appshard_cursor_t *cursor)
 appshard_cursor_t *appshard_cursor_new_from_command_reply(mongoc_client_t *client, bson_t *reply,
                                                           uint32_t server_id)
 {
-    return appshard_cursor_wrap(mongoc_cursor_new_from_command_reply(client, reply, server_id));
+    appshard_cursor_t *cursor = appshard_preload_resume_cursor(client, reply, NULL);
+    return cursor ? cursor
+                  : appshard_cursor_wrap(
+                        mongoc_cursor_new_from_command_reply(client, reply, server_id));
 }
 
 void appshard_bulk_operation_delete(appshard_bulk_operation_t *bulk, const bson_t *selector)

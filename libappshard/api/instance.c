@@ -1,6 +1,7 @@
 /* Destroys routers, and keeps the list of those that the program holds. */
 #include "api/instance.h"
 
+#include "api/open_cursors.h"
 #include "api/preload_support.h"
 #include "base/lock.h"
 #include "server/handles.h"
@@ -39,6 +40,7 @@ void appshard_destroy(appshard_t *shard)
         return;
     }
     remove_from_live_routers(shard);
+    open_cursors_forget(shard);
     router_release(shard);
 }
 

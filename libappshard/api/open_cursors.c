@@ -1,52 +1,99 @@
-/* The library does not see the end of a cursor that the driver reads under its physical name, so
- * entries must expire. They age through two maps. Each hour the older map is dropped, long after
- * the server has timed its cursors out, and the newer map takes its place. */
 #include "api/open_cursors.h"
 
+#include "api/cursor.h"
 #include "base/clock.h"
 #include "base/lock.h"
+#include "base/map.h"
 
-enum { KEY_BYTES = 24, AGING_INTERVAL_SECONDS = 3600 };
-enum { NEWER, OLDER };
+enum { KEY_BYTES = 24, IDLE_SECONDS = 1800, SWEEP_SECONDS = 60 };
 
-/* These two need global_lock(). */
-static char *take_entry(collection_state_t *state, const char *key)
+typedef struct entry {
+    open_cursor_t open;
+    char key[KEY_BYTES];
+    int64_t expires_at;
+    struct entry *next_to_go;
+} entry_t;
+
+/* global_lock() guards these. The driver's function that continues a command's cursor takes no
+ * router, so the table is the process's. */
+static map_t entries;
+static int64_t next_sweep_at;
+
+typedef struct {
+    const appshard_t *router;
+    entry_t *to_go;
+} sweep_t;
+
+static void note_if_to_go(void *value, void *context)
 {
-    char *collection = map_take(&state->open_cursors[NEWER], key);
-    if (!collection) {
-        collection = map_take(&state->open_cursors[OLDER], key);
+    entry_t *entry = value;
+    sweep_t *sweep = context;
+    const appshard_cursor_t *cursor = entry->open.cursor;
+    if (clock_passed(entry->expires_at) ||
+        (cursor && cursor->call.target.router == sweep->router)) {
+        entry->next_to_go = sweep->to_go;
+        sweep->to_go = entry;
     }
-    return collection;
 }
 
-static void age_entries(collection_state_t *state)
+void open_cursors_forget(const appshard_t *router)
 {
-    map_clear(&state->open_cursors[OLDER], bson_free);
-    state->open_cursors[OLDER] = state->open_cursors[NEWER];
-    state->open_cursors[NEWER] = (map_t){0};
-    state->open_cursors_age_at = clock_after_seconds(AGING_INTERVAL_SECONDS);
+    sweep_t sweep = {.router = router};
+    global_lock();
+    next_sweep_at = clock_after_seconds(SWEEP_SECONDS);
+    map_each(&entries, note_if_to_go, &sweep);
+    for (const entry_t *entry = sweep.to_go; entry; entry = entry->next_to_go) {
+        (void)map_take(&entries, entry->key);
+    }
+    global_unlock();
+    while (sweep.to_go) {
+        entry_t *entry = sweep.to_go;
+        sweep.to_go = entry->next_to_go;
+        appshard_cursor_destroy(entry->open.cursor);
+        bson_free(entry->open.collection);
+        bson_free(entry);
+    }
 }
 
-void open_cursors_put(collection_state_t *state, int64_t id, const char *collection)
+void open_cursors_put(int64_t id, open_cursor_t entry)
+{
+    entry_t *added = bson_malloc0(sizeof *added);
+    added->open = entry;
+    added->expires_at = clock_after_seconds(IDLE_SECONDS);
+    bson_snprintf(added->key, sizeof added->key, "%" PRId64, id);
+    if (entry.cursor) {
+        /* The program may destroy its client before it reads on, or use another. */
+        entry.cursor->call.target.client = NULL;
+    }
+    bson_free(open_cursors_take(id).collection);
+    global_lock();
+    map_put(&entries, added->key, added);
+    const bool is_sweep_due = clock_passed(next_sweep_at);
+    global_unlock();
+    if (is_sweep_due) {
+        open_cursors_forget(NULL);
+    }
+}
+
+open_cursor_t open_cursors_take(int64_t id)
 {
     char key[KEY_BYTES];
     bson_snprintf(key, sizeof key, "%" PRId64, id);
     global_lock();
-    if (clock_passed(state->open_cursors_age_at)) {
-        age_entries(state);
-    }
-    bson_free(take_entry(state, key));
-    map_put(&state->open_cursors[NEWER], key, bson_strdup(collection));
-    state->open_cursors_expire_at = clock_after_seconds(AGING_INTERVAL_SECONDS);
+    entry_t *entry = map_take(&entries, key);
     global_unlock();
+    const open_cursor_t open = entry ? entry->open : (open_cursor_t){0};
+    bson_free(entry);
+    return open;
 }
 
-const char *open_cursors_take(arena_t *arena, collection_state_t *state, int64_t id)
+bool open_cursors_has_own(int64_t id)
 {
     char key[KEY_BYTES];
     bson_snprintf(key, sizeof key, "%" PRId64, id);
     global_lock();
-    char *collection = take_entry(state, key);
+    const entry_t *entry = map_get(&entries, key);
+    const bool is_own = entry && entry->open.cursor;
     global_unlock();
-    return arena_own(arena, collection, bson_free);
+    return is_own;
 }

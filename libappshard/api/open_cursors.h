@@ -1,12 +1,21 @@
-/* Remembers the physical collection of each open cursor of a raw command. It is thread-safe. */
+/* The cursors of raw commands, between one command and the next. It is thread-safe. */
 #ifndef APPSHARD_API_OPEN_CURSORS_H
 #define APPSHARD_API_OPEN_CURSORS_H
 
-#include "catalog/router.h"
+#include "appshard.h"
 
-/* Copies the collection's name. An entry that is never taken is kept for at least an hour. */
-void open_cursors_put(collection_state_t *state, int64_t id, const char *collection);
-/* Forgets the cursor, and returns its collection in the arena; or NULL if it is not known. */
-const char *open_cursors_take(arena_t *arena, collection_state_t *state, int64_t id);
+/* One of the two members is set. */
+typedef struct {
+    appshard_cursor_t *cursor; /* One of the library's own. */
+    char *collection;          /* The physical collection of one of the server's. */
+} open_cursor_t;
+
+/* Takes over the entry. One that is never taken is kept for at least half an hour. */
+void open_cursors_put(int64_t id, open_cursor_t entry);
+/* Removes the entry, which the caller then owns. It is zeroed if the id is not known. */
+open_cursor_t open_cursors_take(int64_t id);
+bool open_cursors_has_own(int64_t id);
+/* Destroys the cursors that hold this router. */
+void open_cursors_forget(const appshard_t *router);
 
 #endif

@@ -27,6 +27,11 @@ const mongoc_bulk_operation_t *appshard_preload_driver_bulk(const appshard_bulk_
 /* Returns a cursor that has already failed. `reply` may be NULL. */
 appshard_cursor_t *appshard_preload_failed_cursor(const bson_error_t *error, const bson_t *reply);
 
+/* Returns the library's cursor that the reply of a raw command stands for, and then takes over the
+ * reply. It returns NULL where the cursor is the server's own. */
+appshard_cursor_t *appshard_preload_resume_cursor(mongoc_client_t *client, bson_t *reply,
+                                                  const bson_t *opts);
+
 #pragma GCC visibility pop
 
 #endif

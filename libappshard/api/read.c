@@ -4,6 +4,7 @@
 #include "api/cursor.h"
 #include "read/stage_reference.h"
 #include "server/commands.h"
+#include "server/cursor.h"
 
 appshard_cursor_t *appshard_collection_find_with_opts(appshard_collection_t *collection,
                                                       const bson_t *filter, const bson_t *opts,
@@ -31,8 +32,8 @@ static appshard_cursor_t *change_stream_cursor(const target_t *target, concerns_
     if (status) {
         cursor = cursor_failed(&status->error, status->reply);
     } else {
-        cursor = appshard_cursor_wrap(server_aggregate(
-            &call, read.request.collections.names.items[0], read.request.pipeline, op->opts));
+        cursor = appshard_cursor_wrap(server_cursor_release(server_aggregate(
+            &call, read.request.collections.names.items[0], read.request.pipeline, op->opts)));
     }
     call_end(&call, status);
     return cursor;

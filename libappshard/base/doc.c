@@ -399,3 +399,14 @@ const bson_t *pipeline_stages(arena_t *arena, const bson_t *pipeline)
     }
     return pipeline;
 }
+
+bool iter_next_doc(bson_iter_t *batch, bson_t *current)
+{
+    if (!bson_iter_next(batch)) {
+        return false;
+    }
+    uint32_t length;
+    const uint8_t *bytes;
+    bson_iter_document(batch, &length, &bytes);
+    return bson_init_static(current, bytes, length);
+}

@@ -28,6 +28,9 @@ bool iter_is(const bson_iter_t *iter, const char *key);
 bool iter_holds_flag(const bson_iter_t *iter);
 /* Returns the document or array under the iterator, or NULL for any other value. */
 const bson_t *iter_doc(arena_t *arena, const bson_iter_t *iter);
+/* Advances over an array of documents, and points `current` at the next. Returns false at the end.
+ */
+bool iter_next_doc(bson_iter_t *batch, bson_t *current);
 /* Returns the text under the iterator, or NULL for any other value. */
 const char *iter_string(const bson_iter_t *iter);
 bson_value_t iter_value(const bson_iter_t *iter);

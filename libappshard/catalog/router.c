@@ -1,6 +1,5 @@
 #include "catalog/router.h"
 
-#include "base/clock.h"
 #include "base/invariant.h"
 #include "base/lock.h"
 #include "catalog/catalog.h"
@@ -42,8 +41,6 @@ static void destroy_state(void *value)
 {
     collection_state_t *state = value;
     catalog_invalidate(state);
-    map_clear(&state->open_cursors[0], bson_free);
-    map_clear(&state->open_cursors[1], bson_free);
     bson_free((char *)state->logical);
     bson_free(state->key);
     bson_free(state);
@@ -119,15 +116,7 @@ static void keep_counters(appshard_t *router, const collection_state_t *state)
     }
 }
 
-/* A state must stay while it knows of cursors that may be open. All else that it holds can be read
- * from the server again, as a new process does. */
-static bool may_have_open_cursors(const collection_state_t *state)
-{
-    const bool has_entries = state->open_cursors[0].count + state->open_cursors[1].count > 0;
-    return has_entries && !clock_passed(state->open_cursors_expire_at);
-}
-
-/* Returns the state that has been idle longest, taken out of the router, or NULL if it must stay.
+/* Returns the state that has been idle longest, taken out of the router, or NULL.
  */
 static collection_state_t *take_surplus_state(appshard_t *router)
 {
@@ -136,10 +125,7 @@ static collection_state_t *take_surplus_state(appshard_t *router)
     }
     collection_state_t *oldest = TAILQ_FIRST(&router->idle_states);
     leave_idle_list(router, oldest);
-    if (may_have_open_cursors(oldest)) {
-        join_idle_list(router, oldest);
-        return NULL;
-    }
+
     keep_counters(router, oldest);
     return map_take(&router->states, oldest->key);
 }

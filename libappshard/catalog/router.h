@@ -58,9 +58,6 @@ typedef struct collection_state {
     _Atomic bool has_warned_of_view;
     int64_t scatter_warned_at;
     int64_t union_warned_at;
-    map_t open_cursors[2]; /* See api/open_cursors.c. */
-    int64_t open_cursors_age_at;
-    int64_t open_cursors_expire_at; /* By then the server has timed out even the newest of them. */
 } collection_state_t;
 
 struct appshard {

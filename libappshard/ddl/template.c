@@ -73,7 +73,13 @@ static status_t run_and_read(call_t *call, const char *name, const schema_t *bef
     if (before) {
         TRY(make_template(call, name, before, &made));
     }
-    const status_t status = run_write_command(call, command_on(arena, command, name), reply);
+    status_t status = run_write_command(call, command_on(arena, command, name), reply);
+    /* Only on an empty collection does the server reject a command that names one index twice. */
+    if (before && status_has_code(status, SERVER_INDEX_ALREADY_EXISTS)) {
+        status_ignore(metadata_write(
+            call, DOC(arena, "insert", BCON_UTF8(name), "documents", "[", "{", "}", "]"), NULL));
+        status = run_write_command(call, command_on(arena, command, name), reply);
+    }
     if (status && !(before && status_is_rejection(status))) {
         return status;
     }

@@ -30,6 +30,15 @@ EXPORTED void mongoc_cursor_destroy(mongoc_cursor_t *cursor)
     }
 }
 
+EXPORTED mongoc_cursor_t *mongoc_cursor_new_from_command_reply_with_opts(mongoc_client_t *client,
+                                                                         bson_t *reply,
+                                                                         const bson_t *opts)
+{
+    appshard_cursor_t *cursor = appshard_preload_resume_cursor(client, reply, opts);
+    return cursor ? proxy_new(cursor)
+                  : DRIVER(mongoc_cursor_new_from_command_reply_with_opts)(client, reply, opts);
+}
+
 /* To resume, a change stream sends its pipeline again through the client. That pipeline is routed
  * already, so the call counts as the driver's own. */
 EXPORTED bool mongoc_change_stream_next(mongoc_change_stream_t *stream, const bson_t **event)
@@ -70,5 +79,12 @@ FORWARD(proxy_wrapper, bool, cursor_set_hint, (mongoc_cursor_t * object, uint32_
 FORWARD(proxy_wrapper, uint32_t, cursor_get_hint, (const mongoc_cursor_t *object), object)
 
 #if MONGOC_MAJOR_VERSION < 2
+EXPORTED mongoc_cursor_t *mongoc_cursor_new_from_command_reply(mongoc_client_t *client,
+                                                               bson_t *reply, uint32_t server_id)
+{
+    appshard_cursor_t *cursor = appshard_preload_resume_cursor(client, reply, NULL);
+    return cursor ? proxy_new(cursor)
+                  : DRIVER(mongoc_cursor_new_from_command_reply)(client, reply, server_id);
+}
 FORWARD(proxy_wrapper, bool, cursor_is_alive, (const mongoc_cursor_t *object), object)
 #endif

@@ -19,7 +19,7 @@ static const bson_t *with_limit(arena_t *arena, const bson_t *opts, int64_t limi
     return limited;
 }
 
-mongoc_cursor_t *find_open(call_t *call, const read_request_t *request, const char *name,
+server_cursor_t *find_open(call_t *call, const read_request_t *request, const char *name,
                            int64_t limit)
 {
     const arena_t mark = call->arena;
@@ -30,7 +30,7 @@ mongoc_cursor_t *find_open(call_t *call, const read_request_t *request, const ch
     if (limit > 0) {
         opts = with_limit(&call->arena, opts, limit);
     }
-    mongoc_cursor_t *cursor = server_find(call, name, request->collections.filter, opts);
+    server_cursor_t *cursor = server_find(call, name, request->collections.filter, opts);
     arena_rewind(&call->arena, &mark);
     return cursor;
 }
@@ -52,12 +52,4 @@ status_t find_validate(call_t *call, const read_request_t *request)
     const status_t status = run_read_command(call, command, NULL);
     arena_rewind(&call->arena, &mark);
     return status;
-}
-
-void find_kill_cursor(call_t *call, const char *collection, int64_t id)
-{
-    const bson_t *command = DOC(&call->arena, "killCursors", BCON_UTF8(collection), "cursors", "[",
-                                BCON_INT64(id), "]");
-    /* If this fails, the server times the cursor out. */
-    status_ignore(run_command_without_concerns(call, command, NULL));
 }

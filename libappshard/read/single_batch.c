@@ -1,8 +1,8 @@
 #include "read/single_batch.h"
 
-#include "read/find.h"
 #include "read/source.h"
 #include "server/commands.h"
+#include "server/cursor.h"
 
 static bool is_simple_option(const bson_iter_t *option)
 {
@@ -65,22 +65,11 @@ status_t single_batch_run(call_t *call, const read_request_t *request, const bso
     TRY(status);
     const int64_t cursor_id = doc_int(reply, "cursor.id");
     if (cursor_id != 0) {
-        find_kill_cursor(call, request->collections.names.items[0], cursor_id);
+        server_kill_cursor(call, request->collections.names.items[0], cursor_id);
         return STATUS_OK;
     }
     *batch = iter_children_at(reply, "cursor.firstBatch");
     /* An index holds null for a missing field, so a null that came from one may be wrong. */
     *answered = !request->may_be_index_only || !has_null(*batch);
     return STATUS_OK;
-}
-
-bool single_batch_next(bson_iter_t *batch, bson_t *current)
-{
-    if (!bson_iter_next(batch)) {
-        return false;
-    }
-    uint32_t length;
-    const uint8_t *bytes;
-    bson_iter_document(batch, &length, &bytes);
-    return bson_init_static(current, bytes, length);
 }

@@ -16,7 +16,4 @@ bool single_batch_is_possible(const call_t *call, const bson_t *opts);
 MUST_CHECK status_t single_batch_run(call_t *call, const read_request_t *request,
                                      const bson_t *command, bson_iter_t *batch, bool *answered);
 
-/* Advances the batch, and points `current` at its next document. Returns false at the end. */
-bool single_batch_next(bson_iter_t *batch, bson_t *current);
-
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "catalog/cache.h"
+#include "server/commands.h"
 
 /* Just after a switch even a healthy secondary may lack it, so a read waits for a moment. */
 enum { CATCH_UP_TIMEOUT_SECONDS = 2, CATCH_UP_POLL_MILLISECONDS = 50 };
@@ -24,16 +25,7 @@ status_t source_choose_server(call_t *call)
     if (call->server_id || call_in_transaction(call) || source_prefers_primary(call)) {
         return STATUS_OK;
     }
-    bson_error_t error;
-    mongoc_server_description_t *server =
-        mongoc_client_select_server(call->target.client, false, read_prefs_of(call), &error);
-    if (!server) {
-        return status_from_error(call, &error, NULL);
-    }
-    const uint32_t id = mongoc_server_description_id(server);
-    mongoc_server_description_destroy(server);
-    call->server_id = DOC(&call->call_arena, "serverId", BCON_INT64(id));
-    return STATUS_OK;
+    return server_select(call, read_prefs_of(call), &call->server_id);
 }
 
 /* Returns the address of the member of a replica set that the call is bound to. It is NULL behind

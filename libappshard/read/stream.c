@@ -26,7 +26,7 @@ void stream_close(stream_t *stream)
     if (stream->variant->close) {
         stream->variant->close(stream);
     }
-    mongoc_cursor_destroy(stream->cursor);
+    server_cursor_destroy(stream->cursor);
     stream->cursor = NULL;
     stream->state = STREAM_ENDED;
 }
@@ -62,7 +62,7 @@ static const stream_t *reader_of(const stream_t *stream)
 
 mongoc_cursor_t *stream_cursor(const stream_t *stream)
 {
-    return reader_of(stream)->cursor;
+    return server_cursor_driver(reader_of(stream)->cursor);
 }
 
 bool stream_sends_many_finds(const stream_t *stream)
@@ -114,7 +114,7 @@ static status_t advance(stream_t *stream, const bson_t **doc)
     }
     TRY(stream->variant->next(stream, doc));
     if (is_first && *doc) {
-        stream->has_more_batches = stream->cursor && mongoc_cursor_get_id(stream->cursor) != 0;
+        stream->has_more_batches = stream->cursor && server_cursor_is_open(stream->cursor);
     }
     /* An inner stream has made these checks itself. A unit confirms the layout once, before
      * it commits. */

@@ -27,7 +27,7 @@ static void open_next_collection(concat_stream_t *concat)
     const char *name = stream->request.collections.names.items[concat->next_collection];
     const int64_t limit = concat->end > 0 ? concat->end - concat->seen : 0;
     concat->next_collection++;
-    mongoc_cursor_destroy(stream->cursor);
+    server_cursor_destroy(stream->cursor);
     stream->cursor = find_open(stream->call, &stream->request, name, limit);
 }
 

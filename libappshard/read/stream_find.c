@@ -64,7 +64,7 @@ static status_t next(stream_t *stream, const bson_t **doc)
         return server_cursor_next(stream->call, stream->cursor, doc);
     }
     find_stream_t *find = (find_stream_t *)stream;
-    if (single_batch_next(&find->batch, find->current)) {
+    if (iter_next_doc(&find->batch, find->current)) {
         *doc = find->current;
     }
     return STATUS_OK;

@@ -23,7 +23,7 @@ typedef struct {
 static status_t next(stream_t *stream, const bson_t **doc)
 {
     periods_stream_t *periods = (periods_stream_t *)stream;
-    if (single_batch_next(&periods->batch, periods->current) &&
+    if (iter_next_doc(&periods->batch, periods->current) &&
         !bson_has_field(periods->current, UNCHANGED_FIELD)) {
         *doc = periods->current;
     }

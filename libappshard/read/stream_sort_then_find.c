@@ -7,7 +7,7 @@
 
 typedef struct {
     stream_t stream;       /* Its cursor gives {_id, SOURCE_FIELD} for each document, in order. */
-    mongoc_cursor_t *find; /* The find for the current document. */
+    server_cursor_t *find; /* The find for the current document. */
 } sort_then_find_stream_t;
 
 static status_t start(stream_t *stream)
@@ -40,7 +40,7 @@ static const bson_t *document_filter(arena_t *arena, const read_request_t *reque
 static void close_find(stream_t *stream)
 {
     sort_then_find_stream_t *sorted = (sort_then_find_stream_t *)stream;
-    mongoc_cursor_destroy(sorted->find);
+    server_cursor_destroy(sorted->find);
     sorted->find = NULL;
 }
 

@@ -4,6 +4,7 @@
 
 #include "catalog/cache.h"
 #include "plan/read_request.h"
+#include "server/cursor.h"
 
 typedef struct stream stream_t;
 
@@ -28,7 +29,7 @@ struct stream {
     call_t *call;
     read_request_t request;
     joins_t joins;
-    mongoc_cursor_t *cursor; /* The driver's cursor that the variant is reading, or NULL. */
+    server_cursor_t *cursor; /* The cursor that the variant is reading, or NULL. */
     stream_t *inner;         /* The stream that the variant is reading instead, or NULL. */
     stream_state_t state;
     bool has_more_batches; /* The first batch left the server's cursor open. */

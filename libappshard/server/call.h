@@ -69,6 +69,13 @@ typedef struct {
     uint32_t error_domain; /* The domain in which it reports a server's error; 0 until known. */
 } client_facts_t;
 
+/* See server/cursor.h. */
+typedef struct {
+    bool is_on;                 /* The call is the cursor of a raw command. */
+    int64_t batch_size;         /* That of the caller's last getMore, or 0. */
+    bson_value_t snapshot_time; /* The server's `atClusterTime`, if it has given one. */
+} raw_cursor_t;
+
 typedef struct call {
     target_t target;
     call_kind_t kind;
@@ -93,6 +100,7 @@ typedef struct call {
     time_limit_t time_limit;
     concern_error_t concern_error;
     reply_times_t times;
+    raw_cursor_t raw_cursor;
 } call_t;
 
 /* The call borrows the target's names and the concerns. It must not be moved or copied. */

@@ -26,8 +26,7 @@ bson_t *rename_command(call_t *call, const char *name, const char *new_name)
                BCON_UTF8(call_namespace(call, new_name)));
 }
 
-/* A read also goes to the server that the caller chose, unless a transaction has chosen one. */
-static const bson_t *read_options(call_t *call, const bson_t *opts)
+const bson_t *read_options(call_t *call, const bson_t *opts)
 {
     if (!call->session && !call->own_transaction && !call->server_id) {
         return opts;
@@ -37,54 +36,6 @@ static const bson_t *read_options(call_t *call, const bson_t *opts)
         bson_concat(all, call->server_id);
     }
     return all;
-}
-
-mongoc_cursor_t *server_find(call_t *call, const char *name, const bson_t *filter,
-                             const bson_t *opts)
-{
-    const arena_t mark = call->arena;
-    mongoc_cursor_t *cursor = mongoc_collection_find_with_opts(
-        driver_collection(call, name), filter ? filter : arena_doc(&call->arena),
-        read_options(call, time_limit_apply(call, opts)), NULL);
-    arena_rewind(&call->arena, &mark);
-    return cursor;
-}
-
-mongoc_cursor_t *server_aggregate(call_t *call, const char *name, const bson_t *pipeline,
-                                  const bson_t *opts)
-{
-    const arena_t mark = call->arena;
-    const bson_t *all_opts = read_options(call, time_limit_apply(call, opts));
-    mongoc_cursor_t *cursor;
-    if (name[0] == '\0') {
-        mongoc_database_t *database = driver_open_database(call);
-        cursor = mongoc_database_aggregate(database, pipeline, all_opts, NULL);
-        mongoc_database_destroy(database);
-    } else {
-        cursor = mongoc_collection_aggregate(driver_collection(call, name), MONGOC_QUERY_NONE,
-                                             pipeline, all_opts, NULL);
-    }
-    arena_rewind(&call->arena, &mark);
-    return cursor;
-}
-
-status_t server_cursor_next(call_t *call, mongoc_cursor_t *cursor, const bson_t **doc)
-{
-    *doc = NULL;
-    TRY(time_limit_check(call));
-    /* A batch may be empty without being the last, and the driver then reports no document. */
-    while (mongoc_cursor_more(cursor)) {
-        if (mongoc_cursor_next(cursor, doc)) {
-            return STATUS_OK;
-        }
-    }
-    *doc = NULL;
-    bson_error_t error;
-    const bson_t *reply;
-    if (mongoc_cursor_error_document(cursor, &error, &reply)) {
-        return status_from_error(call, &error, reply);
-    }
-    return STATUS_OK;
 }
 
 /* A write can fail in three places, and each has its own field of the reply. */
@@ -231,65 +182,73 @@ status_t run_internal_read(call_t *call, const char *database, const bson_t *com
     return read_internally(call, database, command, NULL, reply);
 }
 
-static void destroy_session(void *session)
-{
-    mongoc_client_session_destroy(session);
-}
-
-/* Returns the options that keep a cursor's commands on one server, and in one session. */
-static status_t pin_cursor(call_t *call, const bson_t **opts)
+status_t server_select(call_t *call, const mongoc_read_prefs_t *prefs, const bson_t **server_id)
 {
     bson_error_t error;
-    mongoc_read_prefs_t *prefs = internal_read_prefs(call);
     mongoc_server_description_t *server =
         mongoc_client_select_server(call->target.client, false, prefs, &error);
-    mongoc_read_prefs_destroy(prefs);
     if (!server) {
         return status_from_error(call, &error, NULL);
     }
-    bson_t *pinned =
-        DOC(&call->arena, "serverId", BCON_INT64(mongoc_server_description_id(server)));
+    *server_id =
+        DOC(&call->call_arena, "serverId", BCON_INT64(mongoc_server_description_id(server)));
     mongoc_server_description_destroy(server);
-    mongoc_client_session_t *session =
-        mongoc_client_start_session(call->target.client, NULL, &error);
-    if (!session || !mongoc_client_session_append(arena_own(&call->arena, session, destroy_session),
-                                                  pinned, &error)) {
-        return status_from_error(call, &error, NULL);
-    }
-    *opts = pinned;
     return STATUS_OK;
 }
 
-/* A pinned command is not retried after an election. So it is sent only where the first, usual one
- * has shown that one batch is not enough. The server times the first cursor out. */
-status_t run_internal_cursor(call_t *call, const bson_t *command, docs_t *docs)
+static void add_batch(call_t *call, const bson_t *reply, const char *path, docs_t *docs)
 {
-    arena_t *arena = &call->arena;
+    DOC_EACH (doc, doc_child(&call->arena, reply, path)) {
+        VEC_PUSH(&call->arena, *docs, iter_doc(&call->arena, &doc));
+    }
+}
+
+/* `opts` keep the commands on one server, and in one session. */
+static status_t read_all_batches(call_t *call, const bson_t *command, const bson_t *opts,
+                                 docs_t *docs)
+{
     const char *database = call->target.database;
     const bson_t *reply;
-    const bson_t *opts = NULL;
-    TRY(run_internal_read(call, database, command, &reply));
-    if (doc_int(reply, "cursor.id") != 0) {
-        TRY(pin_cursor(call, &opts));
-        TRY(read_internally(call, database, command, opts, &reply));
-    }
-    for (const char *batch = "cursor.firstBatch";; batch = "cursor.nextBatch") {
-        DOC_EACH (doc, doc_child(arena, reply, batch)) {
-            VEC_PUSH(arena, *docs, iter_doc(arena, &doc));
-        }
-        const int64_t id = doc_int(reply, "cursor.id");
-        if (id == 0) {
-            return STATUS_OK;
-        }
+    TRY(read_internally(call, database, command, opts, &reply));
+    add_batch(call, reply, "cursor.firstBatch", docs);
+    while (doc_int(reply, "cursor.id") != 0) {
         const char *collection = doc_string(reply, "cursor.ns") + strlen(database) + 1;
-        const bson_t *more =
-            DOC(arena, "getMore", BCON_INT64(id), "collection", BCON_UTF8(collection));
+        const bson_t *more = DOC(&call->arena, "getMore", BCON_INT64(doc_int(reply, "cursor.id")),
+                                 "collection", BCON_UTF8(collection));
         /* A getMore takes no `maxTimeMS`. */
         time_limit_suspend(call);
         const status_t status = read_internally(call, database, more, opts, &reply);
         time_limit_resume(call);
         TRY(status);
+        add_batch(call, reply, "cursor.nextBatch", docs);
     }
+    return STATUS_OK;
+}
+
+/* A command for one chosen server is not retried after an election. So it is sent only where the
+ * usual one has shown that one batch is not enough. The server times that first cursor out. */
+status_t run_internal_cursor(call_t *call, const bson_t *command, docs_t *docs)
+{
+    const bson_t *reply;
+    TRY(run_internal_read(call, call->target.database, command, &reply));
+    if (doc_int(reply, "cursor.id") == 0) {
+        add_batch(call, reply, "cursor.firstBatch", docs);
+        return STATUS_OK;
+    }
+    const bson_t *server_id;
+    mongoc_read_prefs_t *prefs = internal_read_prefs(call);
+    status_t status = server_select(call, prefs, &server_id);
+    mongoc_read_prefs_destroy(prefs);
+    TRY(status);
+    bson_t *opts = arena_adopt(&call->arena, bson_copy(server_id));
+    bson_error_t error;
+    mongoc_client_session_t *session =
+        mongoc_client_start_session(call->target.client, NULL, &error);
+    status = session && mongoc_client_session_append(session, opts, &error)
+                 ? read_all_batches(call, command, opts, docs)
+                 : status_from_error(call, &error, NULL);
+    mongoc_client_session_destroy(session);
+    return status;
 }
 
 status_t server_now(call_t *call, int64_t *milliseconds)

@@ -1,4 +1,4 @@
-/* Sends commands and opens cursors. Each reply lives in the call's arena. `reply` may be NULL, and
+/* Sends commands. Each reply lives in the call's arena. `reply` may be NULL, and
  * is set after a failure too. A write concern error is noted in the call, and is no failure. All
  * of these keep to the call's time limit. */
 #ifndef APPSHARD_SERVER_COMMANDS_H
@@ -11,6 +11,12 @@
  * `maxTimeMS` among them becomes the time that is left. */
 bson_t *options_with_session(call_t *call, const bson_t *opts);
 
+/* The same for a read, which also goes to the server that the call has chosen, unless a transaction
+ * has chosen one. */
+const bson_t *read_options(call_t *call, const bson_t *opts);
+/* Chooses a server, and gives {serverId} in the call's `call_arena`. */
+MUST_CHECK status_t server_select(call_t *call, const mongoc_read_prefs_t *prefs,
+                                  const bson_t **server_id);
 /* Returns the command, for "admin", that renames a collection within the call's database. */
 bson_t *rename_command(call_t *call, const char *name, const char *new_name);
 
@@ -27,14 +33,6 @@ bool response_has_lost_connection(const response_t *response);
 bool response_has_timed_out(const response_t *response);
 
 /* ---- On the caller's behalf: in its session or transaction, and under its concerns ---- */
-
-/* The caller destroys these cursors. An aggregate without a name runs on the database. */
-mongoc_cursor_t *server_find(call_t *call, const char *name, const bson_t *filter,
-                             const bson_t *opts);
-mongoc_cursor_t *server_aggregate(call_t *call, const char *name, const bson_t *pipeline,
-                                  const bson_t *opts);
-/* Sets `doc` to the next document, or to NULL at the end and after a failure. */
-MUST_CHECK status_t server_cursor_next(call_t *call, mongoc_cursor_t *cursor, const bson_t **doc);
 
 MUST_CHECK status_t run_read_command(call_t *call, const bson_t *command, const bson_t **reply);
 /* For a command that takes neither a read concern nor a write concern. */

@@ -6,7 +6,7 @@
 #include "layout/order.h"
 #include "plan/union.h"
 #include "plan/update_effect.h"
-#include "server/commands.h"
+#include "server/cursor.h"
 
 /* Checks that every table has a partition for the document, and gives the log's. Without
  * `admission` it fails for any period that is not recorded. */
@@ -63,14 +63,14 @@ static status_t run_preview(call_t *call, const char *collection, list_t *stages
     arena_t *arena = &call->arena;
     const bson_t *projection = partition_key_projection(arena, catalog_layout(call));
     list_add(stages, DOC(arena, "$project", BCON_DOCUMENT(projection)));
-    mongoc_cursor_t *cursor = server_aggregate(call, collection, stages->doc, read_opts);
+    server_cursor_t *cursor = server_aggregate(call, collection, stages->doc, read_opts);
     const bson_t *doc;
     status_t status = server_cursor_next(call, cursor, &doc);
     while (doc) {
         VEC_PUSH(arena, *previews, arena_copy(arena, doc));
         status = server_cursor_next(call, cursor, &doc);
     }
-    mongoc_cursor_destroy(cursor);
+    server_cursor_destroy(cursor);
     return status;
 }
 

@@ -5,7 +5,7 @@
 #include "catalog/cache.h"
 #include "catalog/catalog.h"
 #include "layout/order.h"
-#include "server/commands.h"
+#include "server/cursor.h"
 #include "write/unit.h"
 
 enum {
@@ -37,7 +37,7 @@ static const bson_t *older_than(arena_t *arena, int32_t milliseconds)
 
 /* Ages go by the server's clock alone. $$NOW is fixed for the life of the cursor, so the cursor
  * does not meet the intents that this recovery stores when it fails. */
-static mongoc_cursor_t *find_intents(call_t *call, int32_t min_age)
+static server_cursor_t *find_intents(call_t *call, int32_t min_age)
 {
     arena_t *arena = &call->arena;
     const bson_t *is_due =
@@ -84,7 +84,7 @@ static void add_intent(call_t *call, const bson_t *stored, work_t *work)
     }
 }
 
-static status_t read_work(call_t *call, mongoc_cursor_t *cursor, work_t *work, bool *has_more)
+static status_t read_work(call_t *call, server_cursor_t *cursor, work_t *work, bool *has_more)
 {
     while (*has_more && work->docs.count < RECOVERY_BATCH_SIZE) {
         const bson_t *intent;
@@ -100,7 +100,7 @@ static status_t read_work(call_t *call, mongoc_cursor_t *cursor, work_t *work, b
 /* A batch that fails does not hold up the others. The first failure is returned. */
 static status_t for_each_work(call_t *call, int32_t min_age, work_handler_t handle, void *context)
 {
-    mongoc_cursor_t *cursor = find_intents(call, min_age);
+    server_cursor_t *cursor = find_intents(call, min_age);
     status_t first_failure = STATUS_OK;
     for (bool has_more = true; has_more;) {
         const arena_t mark = call->arena;
@@ -119,7 +119,7 @@ static status_t for_each_work(call_t *call, int32_t min_age, work_handler_t hand
             first_failure = status;
         }
     }
-    mongoc_cursor_destroy(cursor);
+    server_cursor_destroy(cursor);
     return first_failure;
 }
 

@@ -16,11 +16,19 @@ static const char *schema_step(void)
             PICK("{'key': {'v': 1}, 'name': 'v_1'}", "{'key': {'uid': 1}, 'name': 'uid_1'}",
                  "{'key': {'ts': 1}, 'name': 'ts_1'}", "{'key': {'w': 1}, 'name': 'v_1'}",
                  "{'key': {'uid': 1, 'kind': 1, 'ts': 1, 'w': 1}, 'name': 'u', 'unique': true}",
-                 "{'key': {'v': 'bad'}, 'name': 'bad'}")));
+                 "{'key': {'v': 'bad'}, 'name': 'bad'}",
+                 "{'key': {'ts': 1.0}, 'name': 'ts_1', 'background': 1}, {'key': {'v': 'bad'}, "
+                 "'name': 'bad'}",
+                 "{'key': {'x': 1}, 'name': 'x', 'sparse': 1, 'collation': {'locale': 'en', "
+                 "'strength': 2}}, "
+                 "{'key': {'y': -1}, 'name': 'y', 'collation': {'locale': 'simple'}}")));
     }
     return chance(6)
                ? "{'op': 'drop'}"
-               : PICK("{'op': 'list_indexes'}", "{'op': 'drop_index', 'name': 'v_1'}",
+               : PICK("{'op': 'list_indexes'}",
+                      "{'op': 'command', 'doc': {'collMod': 'things', 'index': {'name': 'x', "
+                      "'hidden': 1}}}",
+                      "{'op': 'drop_index', 'name': 'v_1'}",
                       "{'op': 'drop_index', 'name': 'uid_1'}", "{'op': 'drop_index', 'name': '*'}");
 }
 

@@ -4,6 +4,7 @@
 #define BY_EMAIL                                                                                   \
     PLAIN_SPLIT "[query things.by_email]\nkey = email\nbuckets = 4\nfields = email, ts\n"
 #define TTL_INDEX "{'key': {'ts': 1}, 'name': 'ttl', 'expireAfterSeconds': 3600}"
+#define UNIQUE_UID "{'key': {'uid': 1}, 'name': 'u', 'unique': true}"
 #define UNIQUE_EMAIL "{'key': {'email': 1}, 'name': 'email', 'unique': true}"
 
 enum { BUCKETS = 4, UNAUTHORIZED = 13, DUPLICATE_KEY = 11000 };
@@ -88,6 +89,7 @@ static void an_index_can_be_asked_for_again_in_its_own_spelling(void **state)
 {
     live_t *live = *state;
     start(live, PLAIN_SPLIT);
+    expect_same(live, create_indexes(UNIQUE_UID ", " UNIQUE_UID));
     for (int round = 0; round < 2; round++) {
         expect_same(live, create_indexes("{'key': {'ts': 1}, 'name': 't', 'expireAfterSeconds': "
                                          "7200.5}, {'key': {'v': 1.0}, 'name': 'v', 'sparse': 1}"));
