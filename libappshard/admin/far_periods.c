@@ -49,7 +49,7 @@ static status_t await_transactions(call_t *call, const far_period_t *far)
         const destination_refs_t all =
             destinations_of_period(call, far->tables.items[t], far->period);
         VEC_EACH (i, all) {
-            TRY(await_making_transactions(call, all.items[i]->name, INT32_MAX));
+            TRY(await_making_transactions(call, all.items[i]->name, NO_TIME_LIMIT));
         }
     }
     return STATUS_OK;

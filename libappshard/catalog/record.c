@@ -64,6 +64,7 @@ static reshard_state_t decode_reshard(arena_t *arena, const bson_t *stored)
                              .from = doc_child(arena, stored, "from"),
                              .to = doc_child(arena, stored, "tables"),
                              .has_owner = doc_has(stored, "owner"),
+                             .owner_only_mends = doc_flag(stored, "mending"),
                              .heartbeat = doc_int(stored, "beat"),
                              .checkpoint = {.collection = doc_string(stored, "copied.collection"),
                                             .last_id = doc_child(arena, stored, "copied.last"),

@@ -44,8 +44,9 @@ typedef struct {
     reshard_phase_t phase;
     const bson_t *from; /* The encoded tables that the run started from; see layout/codec.h. */
     const bson_t *to;
-    bool has_owner;    /* A process has claimed the run, and has not given it up. */
-    int64_t heartbeat; /* The owner raises it every second. */
+    bool has_owner;        /* A process has claimed the run, and has not given it up. */
+    bool owner_only_mends; /* It is a waiting call, which ends the switch and does no more. */
+    int64_t heartbeat;     /* The owner raises it every second. */
     copy_checkpoint_t checkpoint;
     const bson_t *schema;   /* The record_schema() that the new tables were made with, or NULL. */
     bool found_rows;        /* An adoption found documents in the query tables when it began. */

@@ -56,7 +56,7 @@ static status_t lock_and_drop(call_t *call, const table_t *log)
     }
     TRY(record_lock_for_drop(call));
     const record_t *locked = catalog_record(call);
-    TRY(await_making_transactions(call, NULL, INT32_MAX));
+    TRY(await_making_transactions(call, NULL, NO_TIME_LIMIT));
     const status_t status = drop_collections(call, first);
     if (!status) {
         return record_remove(call);

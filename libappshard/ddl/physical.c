@@ -53,7 +53,7 @@ status_t await_making_transactions(call_t *call, const char *name, int32_t milli
 
 static status_t await_exclusive_locks(call_t *call)
 {
-    TRY(status_tolerate_kind(await_making_transactions(call, NULL, INT32_MAX),
+    TRY(status_tolerate_kind(await_making_transactions(call, NULL, NO_TIME_LIMIT),
                              FAILURE_UNAUTHORIZED));
     strings_t names = {0};
     TRY(inventory_names(call, &names));
@@ -61,7 +61,8 @@ static status_t await_exclusive_locks(call_t *call)
     VEC_EACH (t, layout->tables) {
         const collection_set_t existing = inventory_select(call, &layout->tables.items[t], &names);
         VEC_EACH (i, existing.names) {
-            const status_t status = await_exclusive_lock(call, existing.names.items[i], INT32_MAX);
+            const status_t status =
+                await_exclusive_lock(call, existing.names.items[i], NO_TIME_LIMIT);
             /* The command itself may need no right to drop indexes. */
             TRY(status_tolerate_kind(status, FAILURE_UNAUTHORIZED));
         }

@@ -24,6 +24,8 @@ MUST_CHECK status_t ddl_make_first_partition(call_t *call);
 /* Returns a copy of the command that names another collection. */
 bson_t *command_on(arena_t *arena, const bson_t *command, const char *collection);
 
+enum { NO_TIME_LIMIT = 0 };
+
 /* Waits for the open transactions that have used the collection, if it exists. It fails
  * with SERVER_MAX_TIME_MS_EXPIRED after so long. */
 MUST_CHECK status_t await_exclusive_lock(call_t *call, const char *name, int32_t milliseconds);

@@ -102,7 +102,7 @@ static status_t lock_source(rename_t *rename)
     const bson_t *options = DOC(&from->arena, "dropTarget", BCON_BOOL(rename->drops_target),
                                 "leaves_layout", BCON_BOOL(!rename->to.target.state));
     TRY(record_lock_for_rename(from, rename->names, options));
-    return await_making_transactions(from, NULL, INT32_MAX);
+    return await_making_transactions(from, NULL, NO_TIME_LIMIT);
 }
 
 /* ---- From a layout to a plain collection ---- */
@@ -296,7 +296,7 @@ static status_t open_source(rename_t *rename, collection_set_t *source)
     call_t *from = &rename->from;
     TRY(ddl_begin(from, rename->command));
     TRY(ddl_settle_time_limit(from));
-    TRY(await_making_transactions(from, NULL, INT32_MAX));
+    TRY(await_making_transactions(from, NULL, NO_TIME_LIMIT));
     TRY(ddl_existing(from, source));
     if (catalog_is_resharding(from)) {
         return status_refusal(

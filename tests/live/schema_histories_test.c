@@ -78,13 +78,16 @@ static const char *schema_command(void)
     }
 }
 
+/* A document with parallel arrays is no duplicate, for it would then have two right errors. */
 static const bson_t *insert(int id)
 {
+    const bool has_arrays = chance(8);
+    const unsigned first = has_arrays ? 10 * (unsigned)id + 10 : 0;
     return json("{'op': 'insert_one', 'doc': {'_id': %d, 'uid': '%s%u', 'email': '%s%u', 'v': %u, "
                 "'ts': %s%s}}",
-                id, PICK("a", "A"), random_below(6), PICK("e", "E"), random_below(6),
-                random_below(3), hours_ago(24 * (int64_t)random_below(2)),
-                chance(8) ? ", 'a': [1], 'b': [2]" : "");
+                id, PICK("a", "A"), first + random_below(6), PICK("e", "E"),
+                first + random_below(6), random_below(3), hours_ago(24 * (int64_t)random_below(2)),
+                has_arrays ? ", 'a': [1], 'b': [2]" : "");
 }
 
 /* A layout may refuse a unique index, and must then change nothing. */

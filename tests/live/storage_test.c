@@ -165,7 +165,7 @@ static void a_newer_format_is_refused(void **state)
     insert_all(live, "[{'_id': 1}]");
     step_around(
         live,
-        json("{'op': 'update_one', 'on': 'appshard_layouts', 'doc': {'$set': {'format': 3}}}"));
+        json("{'op': 'update_one', 'on': 'appshard_layouts', 'doc': {'$set': {'format': 4}}}"));
     use_layout(live, PLAIN_SPLIT);
     expect_refusal(step_through(live, json("{'op': 'find'}")), APPSHARD_ERROR_LAYOUT,
                    "upgrade libappshard");
@@ -353,11 +353,11 @@ static void drop_and_insert_before_a_drop(live_t *live, const char *command)
     live->before_command = NULL;
     const side_t rival = rival_open(live, LOG_AND_QUERY);
     expect_done(rival_step(&rival, json("{'op': 'drop'}")));
-    expect_done(rival_step(&rival, json("{'op': 'insert_one', 'doc': {'uid': 'd'}}")));
+    expect_done(rival_step(&rival, json("{'op': 'insert_one', 'doc': {'_id': 2, 'uid': 'd'}}")));
     rival_close(&rival);
 }
 
-static void a_drop_that_another_overtakes_leaves_no_row(void **state)
+static void an_overtaken_drop_spares_what_was_stored_after_the_other(void **state)
 {
     live_t *live = *state;
     use_layout(live, LOG_AND_QUERY);
@@ -365,8 +365,11 @@ static void a_drop_that_another_overtakes_leaves_no_row(void **state)
     live->before_command = drop_and_insert_before_a_drop;
     expect_done(expect_same(live, json("{'op': 'drop'}")));
     assert_null(live->before_command);
+    expect_done(step_on_oracle(live, json("{'op': 'insert_one', 'doc': {'_id': 2, 'uid': 'd'}}")));
     expect_same(live,
                 json("{'op': 'find', 'filter': {'uid': 'd'}, 'opts': {'projection': {'uid': 1}}}"));
+    expect_same(live, json("{'op': 'find'}"));
+    expect_clean(live);
 }
 
 int main(void)
@@ -374,7 +377,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_STANDALONE(a_drop_fails_if_it_cannot_delete_the_documents_beside_the_record),
         ON_STANDALONE(a_job_fails_if_it_cannot_note_its_run),
-        ON_BOTH(a_drop_that_another_overtakes_leaves_no_row),
+        ON_BOTH(an_overtaken_drop_spares_what_was_stored_after_the_other),
         ON_STANDALONE(a_handle_and_a_cursor_send_nothing_until_used),
         ON_BOTH(the_first_write_makes_one_bucket_and_the_record),
         ON_BOTH(a_covered_find_is_one_find_on_its_bucket),

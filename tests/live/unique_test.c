@@ -180,11 +180,11 @@ static void a_reshard_hands_the_index_to_the_query_table_and_back(void **state)
     assert_int_equal(stored_format(live), 1);
     use_layout(live, PLAIN_SPLIT BY_EMAIL);
     run_job(live, appshard_admin_reshard, "{}");
-    assert_int_equal(stored_format(live), 2);
+    assert_int_equal(stored_format(live), 3);
     expect_duplicate(live, SECOND_ANN);
     use_layout(live, "key = email\nbuckets = 2\n");
     run_job(live, appshard_admin_reshard, "{}");
-    assert_int_equal(stored_format(live), 2);
+    assert_int_equal(stored_format(live), 3);
     expect_duplicate(live, SECOND_ANN);
     expect_clean(live);
 }
@@ -200,7 +200,7 @@ static void an_adoption_carries_the_index(void **state)
     }
     use_layout(live, PLAIN_SPLIT BY_EMAIL);
     run_job(live, appshard_admin_adopt, "{}");
-    assert_int_equal(stored_format(live), 2);
+    assert_int_equal(stored_format(live), 3);
     expect_duplicate(live, SECOND_ANN);
     expect_clean(live);
 }

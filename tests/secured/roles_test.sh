@@ -31,6 +31,12 @@ as readWrite 0 'No faults' repair c
 layout 'buckets = 4'
 as readWrite 0 'are under the new layout' reshard c
 as readWrite 0 'dropped 2' reshard c --clean-up
+configure '[collection v]\nnamespace = roles.v\ntime_field = ts\nperiod = day\nview = yes\n'
+as readWrite 0 'Stored 1' import v --dates ts <<<'{"ts": "2001-02-03"}'
+as readWrite 0 'Stored 1' import v --dates ts <<<'{"ts": "2001-02-04"}'
+PROBE_USER=read:$password PROBE_OPTIONS=${address#*\?} server "${address%%/*}" roles '{"count": "v"}' |
+    grep -q '"n" : 2' || fail "the view lacks a period"
+layout 'buckets = 4'
 for verb in find export status verify 'explain --run'; do
     # shellcheck disable=SC2086 # a verb and its option
     as read 0 '' $verb c

@@ -165,6 +165,7 @@ static status_t run(const job_t *job, migration_kind_t kind)
         return status_refusal(job->call, APPSHARD_ERROR_REFUSED,
                               "give either abandon or clean-up, not both");
     }
+    TRY(cleans_up || job->is_dry_run ? STATUS_OK : state_await_silence(job->call));
     migration_t migration = migration_new(job, kind);
     if (abandons) {
         return abandon(&migration);

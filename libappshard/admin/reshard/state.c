@@ -191,38 +191,43 @@ status_t state_begin(migration_t *migration, const schema_t *schema, bool found_
     return record_update_if_idle(call, update);
 }
 
-/* Returns when the heartbeat has risen, or has stood still for so long that its owner is dead. */
-static status_t watch_heartbeat(call_t *call, int64_t heartbeat)
+#define HAS_LIVE_OWNER "is being resharded or adopted by another process; wait for it, or stop it"
+
+status_t state_await_silence(call_t *call)
 {
-    const int64_t deadline = clock_after_seconds(RECORD_SILENCE_SECONDS);
-    while (!clock_passed(deadline)) {
-        clock_sleep_milliseconds(OWNER_POLL_MILLISECONDS);
-        record_t record;
-        TRY(catalog_read_record(call, &record));
-        if (record.reshard.heartbeat != heartbeat) {
+    int64_t heartbeat = -1;
+    int64_t deadline = 0;
+    while (catalog_record(call)->reshard.has_owner) {
+        const reshard_state_t *run = &catalog_record(call)->reshard;
+        if (run->heartbeat == heartbeat && clock_passed(deadline)) {
             break;
         }
+        if (run->heartbeat != heartbeat) {
+            if (deadline != 0 && !run->owner_only_mends) {
+                return status_refusal(call, APPSHARD_ERROR_LAYOUT, "%s " HAS_LIVE_OWNER,
+                                      call_logical_namespace(call));
+            }
+            heartbeat = run->heartbeat;
+            deadline = clock_after_seconds(RECORD_SILENCE_SECONDS);
+        }
+        clock_sleep_milliseconds(OWNER_POLL_MILLISECONDS);
+        TRY(catalog_refresh(call));
     }
     return STATUS_OK;
 }
 
-status_t state_claim(migration_t *migration, bool is_known_silent)
+status_t state_claim(migration_t *migration, bool only_mends)
 {
     call_t *call = migration->call;
     arena_t *arena = &call->arena;
-    const reshard_state_t *seen = &catalog_record(call)->reshard;
-    if (seen->has_owner && !is_known_silent) {
-        TRY(watch_heartbeat(call, seen->heartbeat));
-    }
-    /* A live owner has raised the heartbeat by now, and then the condition fails. */
+    const int64_t seen = catalog_record(call)->reshard.heartbeat;
     bson_oid_init(&migration->owner, NULL);
-    migration->heartbeat = seen->heartbeat + 1;
-    const bson_t *unchanged = DOC(arena, STATE_HEARTBEAT_PATH, BCON_INT64(seen->heartbeat));
-    const bson_t *update = DOC(arena, "$set", "{", "reshard.owner", BCON_OID(&migration->owner),
-                               STATE_HEARTBEAT_PATH, BCON_INT64(migration->heartbeat), "}");
-    return record_update_if(
-        call, unchanged, update,
-        "is being resharded or adopted by another process; wait for it, or stop it");
+    migration->heartbeat = seen + 1;
+    const bson_t *update =
+        DOC(arena, "$set", "{", "reshard.owner", BCON_OID(&migration->owner), "reshard.mending",
+            BCON_BOOL(only_mends), STATE_HEARTBEAT_PATH, BCON_INT64(migration->heartbeat), "}");
+    return record_update_if(call, DOC(arena, STATE_HEARTBEAT_PATH, BCON_INT64(seen)), update,
+                            HAS_LIVE_OWNER);
 }
 
 /* ---- Within a phase ---- */

@@ -18,9 +18,11 @@ extern const char STATE_HEARTBEAT_PATH[];
  * no record, it stores one with the schema. `found_rows` says that the query tables had documents
  * already. */
 MUST_CHECK status_t state_begin(migration_t *migration, const schema_t *schema, bool found_rows);
-/* Takes over the run that is in the record. If that has an owner, this watches its heartbeat for
- * some seconds unless the caller has, and fails if it rises. */
-MUST_CHECK status_t state_claim(migration_t *migration, bool is_known_silent);
+/* Returns once the run in the record, if there is one, has no living owner. It waits for an owner
+ * that only mends a switch, and fails if the heartbeat of any other rises. */
+MUST_CHECK status_t state_await_silence(call_t *call);
+/* Takes over the run, unless its heartbeat has risen since the call read the record. */
+MUST_CHECK status_t state_claim(migration_t *migration, bool only_mends);
 
 /* ---- Within a phase ---- */
 
