@@ -5,7 +5,6 @@
 #include "api/cursor.h"
 
 #include "api/call_end.h"
-#include "api/command.h"
 #include "api/preload_support.h"
 #include "plan/cover.h"
 #include "server/call_options.h"
@@ -44,11 +43,11 @@ appshard_cursor_t *cursor_for_read(const target_t *target, concerns_t concerns,
 }
 
 appshard_cursor_t *cursor_for_command(const target_t *target, concerns_t concerns,
-                                      const bson_t *command)
+                                      const bson_t *command, command_runner_t run)
 {
     const operation_t op = {.body = command};
     appshard_cursor_t *cursor = cursor_for_read(target, concerns, &op);
-    cursor->is_command = true;
+    cursor->run_command = run;
     return cursor;
 }
 
@@ -71,7 +70,7 @@ appshard_cursor_t *appshard_cursor_clone(const appshard_cursor_t *cursor)
         return cursor_failed(&cursor->status->error, cursor->status->reply);
     }
     appshard_cursor_t *clone = cursor_for_read(&call->target, call->concerns, &cursor->op);
-    clone->is_command = cursor->is_command;
+    clone->run_command = cursor->run_command;
     return clone;
 }
 
@@ -108,7 +107,7 @@ appshard_cursor_t *appshard_preload_failed_cursor(const bson_error_t *error, con
  * same errors, this makes such a cursor once and never reads it. */
 static status_t check_arguments(appshard_cursor_t *cursor)
 {
-    if (cursor->state != CURSOR_NEW || cursor->op.kind != OP_FIND || cursor->is_command ||
+    if (cursor->state != CURSOR_NEW || cursor->op.kind != OP_FIND || cursor->run_command ||
         cursor->raw_id != 0) {
         return STATUS_OK;
     }
@@ -257,23 +256,7 @@ static status_t next_of_read(appshard_cursor_t *cursor, const bson_t **doc)
 static status_t next_of_command(appshard_cursor_t *cursor, const bson_t **doc)
 {
     const bool has_given_reply = cursor->state == CURSOR_OPEN;
-    if (has_given_reply) {
-        return STATUS_OK;
-    }
-    call_t *call = &cursor->call;
-    const command_t command = {.router = call->target.router,
-                               .client = call->target.client,
-                               .database = call->target.database,
-                               .concerns = call->concerns,
-                               .mode = COMMAND_GENERIC,
-                               .body = cursor->op.body};
-    bson_t *reply = arena_doc(&call->arena);
-    bson_error_t error;
-    if (!command_run(&command, reply, &error)) {
-        return status_from_error(call, &error, reply);
-    }
-    *doc = reply;
-    return STATUS_OK;
+    return has_given_reply ? STATUS_OK : cursor->run_command(&cursor->call, cursor->op.body, doc);
 }
 
 /* As on the server, only the cursor's own work counts against its `maxTimeMS`. */
@@ -305,7 +288,7 @@ static status_t next_document(appshard_cursor_t *cursor, const bson_t **doc)
                                 MONGOC_ERROR_CURSOR_INVALID_CURSOR,
                                 "Cannot advance a completed or failed cursor.");
     }
-    if (cursor->is_command) {
+    if (cursor->run_command) {
         return next_of_command(cursor, doc);
     }
     return next_within_time_limit(cursor, doc);

@@ -13,6 +13,8 @@ typedef enum {
     CURSOR_DONE,    /* The last step met the end, or failed. */
 } cursor_state_t;
 
+typedef status_t (*command_runner_t)(call_t *call, const bson_t *command, const bson_t **reply);
+
 struct appshard_cursor {
     /* The driver's cursor, for a read that is not routed. Where it is set, it answers every call,
      * and the other members are unused. */
@@ -21,8 +23,9 @@ struct appshard_cursor {
     /* The cursor's whole life is one call, and the cursor holds a reference to the call's router.
      * A cursor from cursor_failed() has a zeroed call. */
     call_t call;
-    operation_t op;  /* A copy of what the caller asked for. The setters change its options. */
-    bool is_command; /* `op.body` is a raw command, whose reply is the cursor's one document. */
+    operation_t op; /* A copy of what the caller asked for. The setters change its options. */
+    /* If set, `op.body` is a raw command, whose reply is the cursor's one document. */
+    command_runner_t run_command;
     /* A raw command's cursor has an id of the library's own. It may hold documents that it has read
      * and not yet given, which come first. */
     int64_t raw_id;
@@ -45,7 +48,7 @@ struct appshard_cursor {
 appshard_cursor_t *cursor_for_read(const target_t *target, concerns_t concerns,
                                    const operation_t *op);
 appshard_cursor_t *cursor_for_command(const target_t *target, concerns_t concerns,
-                                      const bson_t *command);
+                                      const bson_t *command, command_runner_t run);
 /* Returns a cursor that has already failed with this error. `reply` may be NULL. */
 appshard_cursor_t *cursor_failed(const bson_error_t *error, const bson_t *reply);
 

@@ -1,6 +1,7 @@
 /* The functions that driver 2 dropped, but for those on indexes. Each is an adapter onto its
  * successor. */
 #include "api/collection.h"
+#include "api/command.h"
 #include "api/command_routing.h"
 #include "api/count.h"
 #include "api/cursor.h"
@@ -102,6 +103,23 @@ appshard_cursor_t *appshard_collection_find(appshard_collection_t *collection,
     return cursor;
 }
 
+static status_t run_for_cursor(call_t *call, const bson_t *body, const bson_t **reply)
+{
+    const command_t command = {.router = call->target.router,
+                               .client = call->target.client,
+                               .database = call->target.database,
+                               .concerns = call->concerns,
+                               .mode = COMMAND_GENERIC,
+                               .body = body};
+    bson_t *answer = arena_doc(&call->arena);
+    bson_error_t error;
+    if (!command_run(&command, answer, &error)) {
+        return status_from_error(call, &error, answer);
+    }
+    *reply = answer;
+    return STATUS_OK;
+}
+
 appshard_cursor_t *appshard_collection_command(appshard_collection_t *collection,
                                                mongoc_query_flags_t flags, uint32_t skip,
                                                uint32_t limit, uint32_t batch_size,
@@ -113,7 +131,8 @@ appshard_cursor_t *appshard_collection_command(appshard_collection_t *collection
         return appshard_cursor_wrap(mongoc_collection_command(
             collection->driver, flags, skip, limit, batch_size, command, fields, read_prefs));
     }
-    return cursor_for_command(target, collection_concerns(collection, read_prefs), command);
+    return cursor_for_command(target, collection_concerns(collection, read_prefs), command,
+                              run_for_cursor);
 }
 
 int64_t appshard_collection_count_with_opts(appshard_collection_t *collection,

@@ -127,6 +127,17 @@ static status_t check_period(call_t *call, table_work_t *work, const table_perio
     return STATUS_OK;
 }
 
+static status_t record_present_periods(call_t *call, const table_periods_t *periods)
+{
+    VEC_EACH (i, *periods) {
+        const table_period_t *period = &periods->items[i];
+        if (period->wanted > 0 && period->period == present_period(period->table)) {
+            TRY(record_add_period(call, period->table, period->period));
+        }
+    }
+    return STATUS_OK;
+}
+
 status_t make_tables(call_t *call, table_work_t *work)
 {
     const arena_t mark = call->arena;
@@ -138,13 +149,10 @@ status_t make_tables(call_t *call, table_work_t *work)
     table_periods_t periods = {0};
     TRY(list_periods(call, &tables, work->coming, &periods));
     TRY(check_open_files(call, periods.items, checks_all ? periods.count : 0));
+    TRY(checks_all ? record_present_periods(call, &periods) : STATUS_OK);
     int64_t total = 0;
     VEC_EACH (i, periods) {
-        const table_period_t *period = &periods.items[i];
-        total += (int64_t)period->existing + count_absent(period);
-        if (checks_all && period->wanted > 0 && period->period == present_period(period->table)) {
-            TRY(record_add_period(call, period->table, period->period));
-        }
+        total += (int64_t)periods.items[i].existing + count_absent(&periods.items[i]);
     }
     list_t digests = list_new(&call->arena);
     status_t status = STATUS_OK;

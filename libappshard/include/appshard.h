@@ -560,9 +560,8 @@ bool appshard_admin_repair(appshard_collection_t *collection, const bson_t *opts
 
 /* Takes the stored layout to the configured one. Takes dryRun and rate; or one of `abandon`, to
  * give up a run that has not switched, and `cleanUp`, to drop the old data of those that have.
- * With `renameLog`, a new query table may move the log to another name, which takes it from other
- * clients, but needs no wait. A refusal's reply lists
- * all causes as `blockers`. */
+ * With `renameLog`, a new query table moves the log to another name, where no client without the
+ * library reaches it. A refusal's reply lists all causes as `blockers`. */
 bool appshard_admin_reshard(appshard_collection_t *collection, const bson_t *opts,
                             const appshard_progress_t *progress, bson_t *reply,
                             bson_error_t *error);

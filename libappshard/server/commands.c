@@ -235,7 +235,7 @@ status_t run_internal_cursor(call_t *call, const bson_t *command, docs_t *docs)
         add_batch(call, reply, "cursor.firstBatch", docs);
         return STATUS_OK;
     }
-    const bson_t *server_id;
+    const bson_t *server_id = NULL;
     mongoc_read_prefs_t *prefs = internal_read_prefs(call);
     status_t status = server_select(call, prefs, &server_id);
     mongoc_read_prefs_destroy(prefs);

@@ -103,7 +103,7 @@ static status_t admit(call_t *call, admission_t *admission, const bson_t *doc, c
                                     ? admission_add(call, admission, table,
                                                     period_of(table->period, time.value.v_datetime))
                                     : STATUS_OK;
-        if (status_is_ours(status)) {
+        if (status && status_is_ours(status)) {
             *error = DOC(&call->arena, "code", BCON_INT32((int32_t)status->error.code), "errmsg",
                          BCON_UTF8(status->error.message));
             return STATUS_OK;

@@ -96,7 +96,7 @@ static void wait_for_pending(const schedule_t *schedule)
     }
 }
 
-/* A gated switch waits ten seconds for each writer that could not sign off. So once a disturbance
+/* A switch waits ten seconds for each writer that could not sign off. So once a disturbance
  * that leaves such writers has hit a few times, it is left out to let the migration end. */
 static bool would_starve_migration(const schedule_t *schedule, const score_t *score)
 {

@@ -44,7 +44,9 @@ for APPSHARD_URI in "$TEST_REPLICA_SET" "$TEST_STANDALONE"; do
     else
         kill_in holding find
     fi
-    expect 0 'are under the new layout' appshard reshard clicks
+    # A waiting call may have finished the switch first.
+    expect 0 ' layout' appshard reshard clicks
+    expect 0 'is under this layout already' appshard reshard clicks
 
     kill -STOP "$load"
     layout 'key = _id\nbuckets = 4' 'buckets = 2'

@@ -152,9 +152,10 @@ static void run_history(live_t *live, uint64_t seed)
 static void a_layout_has_the_schema_of_a_plain_collection(void **state)
 {
     live_t *live = *state;
-    const uint64_t first = getenv("SEED") ? strtoull(getenv("SEED"), NULL, 10) : 1;
-    const uint64_t count =
-        getenv("HISTORIES") ? strtoull(getenv("HISTORIES"), NULL, 10) : QUICK_HISTORIES;
+    const char *given_seed = getenv("SEED");
+    const char *given_count = getenv("HISTORIES");
+    const uint64_t first = given_seed ? strtoull(given_seed, NULL, 10) : 1;
+    const uint64_t count = given_count ? strtoull(given_count, NULL, 10) : QUICK_HISTORIES;
     for (uint64_t seed = first; seed < first + count; seed++) {
         print_message("seed %" PRIu64 "\n", seed);
         run_history(live, seed);

@@ -91,7 +91,7 @@ static void a_user_without_collmod_makes_the_view_anew(void **state)
     insert_aged(live, 0, 0);
     for (int i = 0; i < 2; i++) {
         fail_next_commands(live, "collMod", 99, CODES[i]);
-        insert_aged(live, i + 1, 24 * (i + 1));
+        insert_aged(live, i + 1, INT64_C(24) * (i + 1));
         expect_same_around(live, "{'op': 'find'}");
     }
 }

@@ -174,7 +174,7 @@ const verb_t VERB_RESHARD = {
             "write.\n"
             "Those that still have the earlier shard.ini follow by themselves. After a kill, run "
             "it again.\n\n" SHARED_HELP
-            "  --rename-log  add a query table at once, by giving the log another name\n\n"
+            "  --rename-log  give the log another name when a query table is added\n\n"
             "Example:\n  appshard reshard clicks --rate 20000\n",
     .options = SHARED_OPTIONS | TAKES(OPTION_RENAME_LOG),
     .min_arguments = 1,

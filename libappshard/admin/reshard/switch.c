@@ -124,6 +124,14 @@ static status_t drain_writers(migration_t *migration, bool *is_drained)
     return status_tolerate(awaited, SERVER_MAX_TIME_MS_EXPIRED);
 }
 
+static status_t clear_the_way(migration_t *migration)
+{
+    TRY(fence_block_rename(migration, false));
+    TRY(migration_check_renamed_names(migration));
+    ddl_clear_the_way(migration->call);
+    return STATUS_OK;
+}
+
 /* A program may change an index just before the lock, or be slow with a write. The lock is then
  * taken back for another round. */
 static status_t lock_when_ready(runner_t *runner, int64_t *locked_at)
@@ -131,9 +139,7 @@ static status_t lock_when_ready(runner_t *runner, int64_t *locked_at)
     migration_t *migration = runner->migration;
     retry_t retry = {0};
     for (;;) {
-        TRY(fence_block_rename(migration, false));
-        TRY(migration_check_renamed_names(migration));
-        ddl_clear_the_way(migration->call);
+        TRY(clear_the_way(migration));
         TRY(catch_up_before_switch(runner));
         *locked_at = clock_now();
         TRY(state_lock_for_switch(migration));

@@ -138,6 +138,16 @@ static void report_findings(const inspection_t *inspection)
     BSON_APPEND_BOOL(report, "clean", count_remaining(inspection) == 0);
 }
 
+static status_t inspect_schema(inspection_t *inspection)
+{
+    const job_t *job = inspection->job;
+    if (!record_exists(catalog_record(job->call)) || catalog_is_plain(job->call)) {
+        return STATUS_OK;
+    }
+    TRY(check_schema(inspection));
+    return inspection->repair ? job_make_tables(job, &(table_work_t){0}) : STATUS_OK;
+}
+
 static status_t inspect(const job_t *job, repair_t *repair)
 {
     call_t *call = job->call;
@@ -145,14 +155,9 @@ static status_t inspect(const job_t *job, repair_t *repair)
     audit_spec_t spec;
     TRY(encryption_check_job(call));
     TRY(catalog_refresh(call));
-    if (repair) {
-        TRY(ownership_check_all(call));
-    }
+    TRY(repair ? ownership_check_all(call) : STATUS_OK);
     TRY(specify_audit(&inspection, &spec));
-    if (record_exists(catalog_record(call)) && !catalog_is_plain(call)) {
-        TRY(check_schema(&inspection));
-        TRY(repair ? job_make_tables(job, &(table_work_t){0}) : STATUS_OK);
-    }
+    TRY(inspect_schema(&inspection));
     TRY(sizes_count_unrouted(call, &inspection.unrouted));
     if (repair) {
         TRY(set_aside_finish_all(call));
