@@ -73,9 +73,25 @@ static void a_database_of_format_2_opens_whole(void **state)
     assert_int_equal(number_at(step_through(live, second_ann), "code"), 11000);
 }
 
+/* The run on "settling" was killed amid its renames, so the first call must finish its switch. */
+static void a_database_of_format_3_opens_whole(void **state)
+{
+    live_t *live = *state;
+    const bson_t *documents = restore(live, 3);
+    static const char *const NAMES[] = {"resharded", "settling"};
+    for (size_t n = 0; n < COUNT_OF(NAMES); n++) {
+        const bson_t *second_ann = json(
+            "{'op': 'insert_one', 'on': '%s', 'doc': {'uid': 'z', 'email': 'ann@example.com'}}",
+            NAMES[n]);
+        assert_int_equal(number_at(step_through(live, second_ann), "code"), 11000);
+        expect_whole(live, NAMES[n], documents);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {ON_REPLICA_SET(a_database_of_format_1_opens_whole),
-                                       ON_REPLICA_SET(a_database_of_format_2_opens_whole)};
+                                       ON_REPLICA_SET(a_database_of_format_2_opens_whole),
+                                       ON_REPLICA_SET(a_database_of_format_3_opens_whole)};
     return RUN_LIVE_TESTS(tests);
 }
