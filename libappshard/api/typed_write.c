@@ -5,6 +5,9 @@
 #include "api/collection.h"
 #include "api/write_execute.h"
 #include "server/call_options.h"
+#include "write/insert.h"
+
+#define DRIVER_GIVES_INSERTED_ID MONGOC_CHECK_VERSION(1, 28, 0)
 
 static bool has_wrong_type(const bson_iter_t *option)
 {
@@ -84,13 +87,33 @@ static status_t check_and_execute(call_t *call, const typed_write_t *write, cons
     return write_execute(call, &request, write->form, reply);
 }
 
+/* The reply can name the id only if it is generated here, and not deeper in the write. */
+static status_t execute_and_name_id(call_t *call, const typed_write_t *write, const bson_t **answer)
+{
+    if (!DRIVER_GIVES_INSERTED_ID || !write->is_insert_one) {
+        return check_and_execute(call, write, answer);
+    }
+    typed_write_t with_id = *write;
+    const bson_t *document =
+        insert_with_id(&call->call_arena, write->documents[0], &with_id.ids_are_ours);
+    with_id.documents = &document;
+    const status_t status = check_and_execute(call, &with_id, answer);
+    bson_iter_t id;
+    if (doc_int(*answer, "insertedCount") > 0 && doc_find(document, "_id", &id)) {
+        bson_t *named = arena_adopt(&call->arena, bson_copy(*answer));
+        bson_append_iter(named, "insertedId", -1, &id);
+        *answer = named;
+    }
+    return status;
+}
+
 bool typed_write_run(appshard_collection_t *collection, const typed_write_t *write, bson_t *reply,
                      bson_error_t *error)
 {
     call_t call;
     call_start(&call, &collection->target, CALL_WRITE, collection_concerns(collection, NULL));
     const bson_t *answer;
-    const status_t status = check_and_execute(&call, write, &answer);
+    const status_t status = execute_and_name_id(&call, write, &answer);
     return call_conclude(&call, status, answer, reply, error);
 }
 
@@ -104,7 +127,7 @@ bool typed_write_run_legacy(appshard_collection_t *collection, const typed_write
     call_t call;
     call_start(&call, &collection->target, CALL_WRITE, concerns);
     const bson_t *answer;
-    const status_t status = check_and_execute(&call, write, &answer);
+    const status_t status = execute_and_name_id(&call, write, &answer);
     collection_forget_last_error(collection);
     if (answer) {
         collection->last_error = bson_copy(answer);

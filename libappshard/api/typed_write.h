@@ -11,7 +11,8 @@ typedef struct {
     const bson_t *selector;
     const bson_t *const *documents; /* One for each model, or NULL for a delete. */
     size_t count;
-    bool ids_are_ours; /* As in write_request_t. */
+    bool is_insert_one; /* Later drivers name its id in the reply. */
+    bool ids_are_ours;  /* As in write_request_t. */
     const bson_t *opts;
     reply_form_t form;
 } typed_write_t;

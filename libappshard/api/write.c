@@ -2,9 +2,6 @@
 #include "api/collection.h"
 #include "api/typed_write.h"
 #include "plan/update_effect.h"
-#include "write/insert.h"
-
-#define DRIVER_GIVES_INSERTED_ID MONGOC_CHECK_VERSION(1, 28, 0)
 
 bool appshard_collection_insert_one(appshard_collection_t *collection, const bson_t *document,
                                     const bson_t *opts, bson_t *reply, bson_error_t *error)
@@ -12,26 +9,13 @@ bool appshard_collection_insert_one(appshard_collection_t *collection, const bso
     if (!collection_intercepts_writes(collection)) {
         return mongoc_collection_insert_one(collection->driver, document, opts, reply, error);
     }
-    arena_t arena = {0};
-    /* The reply can name the id only if it is generated here, and not deeper in the write. */
-    bool generated = false;
-    if (DRIVER_GIVES_INSERTED_ID) {
-        document = insert_with_id(&arena, document, &generated);
-    }
     const typed_write_t write = {.kind = MODEL_INSERT,
                                  .documents = &document,
                                  .count = 1,
-                                 .ids_are_ours = generated,
+                                 .is_insert_one = true,
                                  .opts = opts,
                                  .form = REPLY_INSERT};
-    const bool succeeded = typed_write_run(collection, &write, reply, error);
-    bson_iter_t id;
-    if (DRIVER_GIVES_INSERTED_ID && doc_int(reply, "insertedCount") > 0 &&
-        doc_find(document, "_id", &id)) {
-        bson_append_iter(reply, "insertedId", -1, &id);
-    }
-    arena_free(&arena);
-    return succeeded;
+    return typed_write_run(collection, &write, reply, error);
 }
 
 bool appshard_collection_insert_many(appshard_collection_t *collection, const bson_t **documents,
@@ -143,6 +127,7 @@ bool appshard_collection_insert(appshard_collection_t *collection, mongoc_insert
     const typed_write_t write = {.kind = MODEL_INSERT,
                                  .documents = &document,
                                  .count = 1,
+                                 .is_insert_one = true,
                                  .opts = &opts,
                                  .form = REPLY_INSERT};
     const bool succeeded = typed_write_run_legacy(collection, &write, write_concern, error);
