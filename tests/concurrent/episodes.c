@@ -103,8 +103,7 @@ static bool would_starve_migration(const schedule_t *schedule, const score_t *sc
     const disturbance_t *disturbance = score->disturbance;
     const bool is_harmless =
         disturbance == &PAUSE || disturbance == &LAGGING_SECONDARY || disturbance == &MIGRATION;
-    const target_t *target = schedule->history->target;
-    return !is_harmless && target->is_adopted && !target->is_unsplit &&
+    return !is_harmless && schedule->history->target->is_adopted &&
            score->hits >= MAX_HITS_BEFORE_GATE;
 }
 
