@@ -402,7 +402,7 @@ static bool try_transaction(step_call_t *call)
 /* The last text matches the server's "please retry", with or without a capital. */
 static bool is_transient_failure(const char *text)
 {
-    return strstr(text, "resharded during the transaction") ||
+    return strstr(text, "run the transaction again") ||
            strstr(text, "TransientTransactionError") || strstr(text, "Unable to acquire") ||
            strstr(text, "lease retry");
 }
