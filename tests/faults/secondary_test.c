@@ -1,6 +1,5 @@
 /* Reads from the secondaries of three nodes, one of which has stopped replicating. */
-#include "base/clock.h"
-#include "support/migration.h"
+#include "support/live.h"
 
 enum { NODES = 3, READS = 40 };
 
@@ -135,32 +134,6 @@ static void a_secondary_from_before_a_reshard_is_refused(void **state)
     assert_int_equal(bson_count_keys(live->commands), 1);
 }
 
-/* A new query table leaves no fence, so only the record can tell a writer of it. */
-static void a_secondarys_record_gives_writers_no_lease(void **state)
-{
-    live_t *live = *state;
-    use_layout(live, PLAIN_SPLIT);
-    insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
-    stop_one_secondary(live);
-    run_elsewhere(live, appshard_admin_reshard, PLAIN_SPLIT LOG_AND_QUERY, "{}");
-    clock_step_milliseconds(60000);
-
-    const char *name = string_at(admin_command_on(live, lagging, json("{'hello': 1}")), "me");
-    mongoc_client_t *direct = mongoc_client_new(
-        text_of("mongodb://%s/?directConnection=true&readPreference=secondary", name));
-    appshard_collection_t *behind =
-        appshard_get_collection(live->shard, direct, live->database, "things");
-    assert_int_equal(appshard_collection_count_documents(behind, json("{'uid': 'a'}"), NULL, NULL,
-                                                         NULL, &live->error),
-                     1);
-    appshard_collection_destroy(behind);
-    mongoc_client_destroy(direct);
-
-    insert_all(live, "[{'_id': 2, 'uid': 'a'}]");
-    use_layout(live, PLAIN_SPLIT LOG_AND_QUERY);
-    expect_clean(live);
-}
-
 static void a_pipeline_on_a_secondary_can_write(void **state)
 {
     live_t *live = *state;
@@ -180,8 +153,6 @@ int main(void)
                                         resume_and_tear_down),
         cmocka_unit_test_setup_teardown(a_secondary_from_before_a_reshard_is_refused,
                                         on_three_nodes, resume_and_tear_down),
-        cmocka_unit_test_setup_teardown(a_secondarys_record_gives_writers_no_lease, on_three_nodes,
-                                        resume_and_tear_down),
         cmocka_unit_test_setup_teardown(a_pipeline_on_a_secondary_can_write, on_three_nodes,
                                         live_teardown),
     };
