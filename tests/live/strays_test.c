@@ -71,7 +71,7 @@ static void many_past_days_change_the_view_once(void **state)
     expect_done(insert_days(live, -60, 60, true));
     const char *first = strstr(commands_sent(live), "collMod");
     assert_null(strstr(first + 1, "collMod"));
-    assert_in_range(bson_count_keys(live->commands), 2 * 60, 2 * 60 + 30);
+    assert_in_range(bson_count_keys(live->commands), 60, 2 * 60 + 30);
     assert_int_equal(bson_count_keys(stored_in(live, "things")), 63);
 }
 

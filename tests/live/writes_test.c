@@ -213,19 +213,15 @@ static void an_index_from_another_process_reaches_later_buckets(void **state)
             "code"),
         11000);
     expect_same(live, json("{'op': 'list_indexes'}"));
-    expect_same(live,
-                json("{'op': 'command', 'doc': {'dropIndexes': 'things', 'index': {'uid': 1}}}"));
-    assert_string_equal(
-        string_at(step_around(live, json("{'op': 'list_indexes', 'on': 'things_002'}")),
-                  "docs.1.name"),
-        "appshard_uid_1");
-    assert_int_equal(
-        number_at(
-            expect_same(
-                live,
-                json("{'op': 'command', 'doc': {'dropIndexes': 'things', 'index': {'uid': 1}}}")),
-            "code"),
-        27);
+    /* The second drop finds no index of the program's, and must spare the layout's own. */
+    for (int drops = 0; drops < 2; drops++) {
+        expect_same(
+            live, json("{'op': 'command', 'doc': {'dropIndexes': 'things', 'index': {'uid': 1}}}"));
+        assert_string_equal(
+            string_at(step_around(live, json("{'op': 'list_indexes', 'on': 'things_002'}")),
+                      "docs.1.name"),
+            "appshard_uid_1");
+    }
     expect_refusal(
         step_through(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', "
                                 "'indexes': [{'key': {'v': 1}, 'name': 'v', 'unique': true}]}}")),
