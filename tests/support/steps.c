@@ -402,9 +402,8 @@ static bool try_transaction(step_call_t *call)
 /* The last text matches the server's "please retry", with or without a capital. */
 static bool is_transient_failure(const char *text)
 {
-    return strstr(text, "run the transaction again") ||
-           strstr(text, "TransientTransactionError") || strstr(text, "Unable to acquire") ||
-           strstr(text, "lease retry");
+    return strstr(text, "run the transaction again") || strstr(text, "TransientTransactionError") ||
+           strstr(text, "Unable to acquire") || strstr(text, "lease retry");
 }
 
 /* With RETRY_TRANSACTIONS set, a transaction that a reshard or a new collection has interrupted
