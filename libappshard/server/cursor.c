@@ -8,13 +8,13 @@
 
 struct server_cursor {
     bson_iter_t batch;
-    bson_t current;
     mongoc_cursor_t *driver; /* Where this is set, the other members are unused. */
 
     call_t *call;
     bson_t *command; /* The one that opens the cursor, until it has been sent. */
     bson_t *reply;   /* The last one. */
     int64_t id;
+    bson_t current;
 };
 
 static server_cursor_t *cursor_new(call_t *call, mongoc_cursor_t *driver, bson_t *command)
