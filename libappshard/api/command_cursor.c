@@ -13,7 +13,7 @@ enum { DEFAULT_FIRST_BATCH_DOCUMENTS = 101, MAX_BATCH_BYTES = 16 << 20 };
 /* ---- The library's own cursors ---- */
 
 /* Lends the cursor the client and the session of the command that reads it. */
-static void lend(const call_t *call, appshard_cursor_t *cursor)
+static void lend_client_and_session(const call_t *call, appshard_cursor_t *cursor)
 {
     call_t *own = &cursor->call;
     own->target.client = call->target.client;
@@ -45,7 +45,7 @@ static status_t answer_with_batch(call_t *call, appshard_cursor_t *cursor, const
                                   int64_t size, const bson_t **reply)
 {
     arena_t *arena = &call->arena;
-    lend(call, cursor);
+    lend_client_and_session(call, cursor);
     list_t batch = list_new(arena);
     fill_batch(cursor, size, &batch);
     call_note_times(call, cursor->call.times.fields, false);
@@ -103,11 +103,10 @@ appshard_cursor_t *appshard_preload_resume_cursor(mongoc_client_t *client, bson_
     }
     arena_t arena = {0};
     docs_t first_batch = {0};
-    DOC_EACH (doc, doc_child(&arena, reply,
-                             doc_has(reply, "cursor.firstBatch") ? "cursor.firstBatch"
-                                                                 : "cursor.nextBatch")) {
-        VEC_PUSH(&arena, first_batch, iter_doc(&arena, &doc));
-    }
+    docs_add_array(
+        &arena, &first_batch,
+        doc_child(&arena, reply,
+                  doc_has(reply, "cursor.firstBatch") ? "cursor.firstBatch" : "cursor.nextBatch"));
     cursor_put_back(cursor, &first_batch);
     cursor->call.target.client = client;
     cursor->call.raw_cursor.batch_size = doc_int(opts, "batchSize");
@@ -150,7 +149,8 @@ const bson_t *command_track_cursor(call_t *call, const bson_t *reply, const char
 
 /* ---- Either kind ---- */
 
-/* Only the server has the words for what is wrong with any other. */
+/* A getMore that is not well formed goes to the server, so that the caller gets the server's error.
+ */
 static bool is_usual_get_more(arena_t *arena, const bson_t *command)
 {
     bson_iter_t size;
@@ -211,7 +211,7 @@ status_t command_kill_cursors(call_t *call, const bson_t *command, const bson_t 
         const open_cursor_t open = open_cursors_take(bson_iter_as_int64(&id));
         const bson_t *one_reply = DOC(arena, "cursorsKilled", "[", BCON_ITER(&id), "]");
         if (open.cursor) {
-            lend(call, open.cursor);
+            lend_client_and_session(call, open.cursor);
             appshard_cursor_destroy(open.cursor);
         } else {
             bson_t *kill_one = DOC(arena, "killCursors",

@@ -33,7 +33,8 @@ static status_t send_as_one_command(call_t *call, const operation_t *op, read_t 
     return STATUS_OK;
 }
 
-/* The others have no end, or give no documents. */
+/* A change stream and a tailable cursor have no end, and explain, $out and $merge give no
+ * documents. */
 static bool gives_documents_to_an_end(const call_t *call, const operation_t *op)
 {
     if (op->kind == OP_FIND) {

@@ -410,3 +410,10 @@ bool iter_next_doc(bson_iter_t *batch, bson_t *current)
     bson_iter_document(batch, &length, &bytes);
     return bson_init_static(current, bytes, length);
 }
+
+void docs_add_array(arena_t *arena, docs_t *docs, const bson_t *array)
+{
+    DOC_EACH (element, array) {
+        VEC_PUSH(arena, *docs, iter_doc(arena, &element));
+    }
+}

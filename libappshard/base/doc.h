@@ -99,6 +99,8 @@ bson_t *projection_of(arena_t *arena, const strings_t *fields);
 const bson_t *filter_by_ids(arena_t *arena, const list_t *ids);
 /* Joins the arrays that the documents have in `field` into one array. */
 const bson_t *docs_concatenate(arena_t *arena, const docs_t *docs, const char *field);
+/* Appends each document of the array, which may be NULL. They point into the array. */
+void docs_add_array(arena_t *arena, docs_t *docs, const bson_t *array);
 /* The driver takes a pipeline as an array or as {pipeline: [...]}. Returns the array. */
 const bson_t *pipeline_stages(arena_t *arena, const bson_t *pipeline);
 

@@ -52,10 +52,9 @@ static bool is_surplus(call_t *call, const table_t *table, const conform_t *conf
     if (table->state != TABLE_BUILDING && index_namesake(arena, record->building, index)) {
         return false;
     }
-    /* A cluster needs the hashed index of a shard key for as long as the collection exists. */
     if (index_is_own(index)) {
         return !conform->serves_write && (record->own_indexes || conform->judges_own) &&
-               !doc_string(index, "key._id");
+               index_is_own_and_droppable(index);
     }
     if (conform->earlier && index_namesake(arena, conform->earlier->schema.indexes, index)) {
         return !table_is_log(table) || !index_namesake(arena, record->schema.indexes, index);

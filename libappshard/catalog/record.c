@@ -151,9 +151,7 @@ record_t record_decode(arena_t *arena, const bson_t *stored)
     if (switched_at.value_type == BSON_TYPE_DATE_TIME) {
         record.switched_at = switched_at.value.v_datetime;
     }
-    DOC_EACH (tables, doc_child(arena, stored, "earlier")) {
-        VEC_PUSH(arena, record.earlier, iter_doc(arena, &tables));
-    }
+    docs_add_array(arena, &record.earlier, doc_child(arena, stored, "earlier"));
     record.periods[PERIOD_HOUR] = decode_periods(arena, stored, PERIOD_HOUR);
     record.periods[PERIOD_DAY] = decode_periods(arena, stored, PERIOD_DAY);
     if (doc_int(stored, "provisioned.revision") == record.revision) {

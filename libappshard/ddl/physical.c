@@ -185,7 +185,6 @@ status_t drop_leftovers(call_t *call, const strings_t *names, bool only_retired)
     return STATUS_OK;
 }
 
-/* A cluster needs the hashed index of a shard key for as long as the collection exists. */
 status_t indexes_drop_own(call_t *call, const char *collection)
 {
     arena_t *arena = &call->arena;
@@ -193,7 +192,7 @@ status_t indexes_drop_own(call_t *call, const char *collection)
     TRY(status_tolerate(server_list_indexes(call, collection, &all), SERVER_NAMESPACE_NOT_FOUND));
     DOC_EACH (element, all) {
         const bson_t *index = iter_doc(arena, &element);
-        if (index_is_own(index) && !doc_string(index, "key._id")) {
+        if (index_is_own_and_droppable(index)) {
             const bson_t *drop = DOC(arena, "dropIndexes", BCON_UTF8(collection), "index",
                                      BCON_UTF8(doc_string(index, "name")));
             TRY(status_tolerate(run_write_command(call, drop, NULL), SERVER_INDEX_NOT_FOUND));

@@ -21,12 +21,12 @@ typedef struct {
     const bson_t *building; /* The array of the indexes that the call builds. */
     const bson_t *reply;
     bool is_applied; /* The command has succeeded on a plain collection that is being adopted. */
-} change_t;
+} schema_change_t;
 
 /* ---- Bringing the collections to the record ---- */
 
 /* An unsplit leaves no change half done, but it does not wait for an index that is being built. */
-static status_t conform_all(const change_t *change, const record_t *earlier)
+static status_t conform_all(const schema_change_t *change, const record_t *earlier)
 {
     call_t *call = change->call;
     retry_t retry = {0};
@@ -86,7 +86,7 @@ static status_t sync_rows_of_ended_ttls(call_t *call, const bson_t *before, cons
 /* ---- Building indexes ---- */
 
 /* Records the schema, with those entries of `building` whose indexes it still has. */
-static status_t record_with(call_t *call, const schema_t *schema, const bson_t *building)
+static status_t store_schema(call_t *call, const schema_t *schema, const bson_t *building)
 {
     arena_t *arena = &call->arena;
     const bson_t *kept =
@@ -97,7 +97,7 @@ static status_t record_with(call_t *call, const schema_t *schema, const bson_t *
 /* A row constraint holds only if the rows equal the log when it is built, and if no writer goes log
  * first afterwards. Such a writer learns of the constraint within the lease, or when it makes a
  * collection. So this waits for the lease, and then finishes the rows that those writers owe. */
-static status_t settle_rows(const change_t *change)
+static status_t settle_rows(const schema_change_t *change)
 {
     call_t *call = change->call;
     DOC_EACH (element, change->building) {
@@ -113,7 +113,7 @@ static status_t settle_rows(const change_t *change)
     return STATUS_OK;
 }
 
-static status_t build(const change_t *change, const schema_t *after)
+static status_t build(const schema_change_t *change, const schema_t *after)
 {
     call_t *call = change->call;
     arena_t *arena = &call->arena;
@@ -127,13 +127,13 @@ static status_t build(const change_t *change, const schema_t *after)
     DOC_EACH (name, indexes_names(arena, change->building)) {
         list_add(&entries, DOC(arena, "name", BCON_ITER(&name), "by", BCON_OID(&change->id)));
     }
-    TRY(record_with(call, after, entries.doc));
+    TRY(store_schema(call, after, entries.doc));
     TRY(settle_rows(change));
     return conform_all(change, earlier);
 }
 
 /* It fails with FAILURE_OVERTAKEN if another call has taken one of the indexes back. */
-static status_t record_as_built(const change_t *change)
+static status_t record_as_built(const schema_change_t *change)
 {
     call_t *call = change->call;
     arena_t *arena = &call->arena;
@@ -149,7 +149,7 @@ static status_t record_as_built(const change_t *change)
             }
         }
         const catalog_t *planned = call->catalog;
-        const status_t status = record_with(
+        const status_t status = store_schema(
             call, &record->schema, indexes_except(arena, record->building, change->building));
         if (!status_is(status, FAILURE_OVERTAKEN) || !catalog_same_places(planned, call->catalog)) {
             return status;
@@ -160,7 +160,7 @@ static status_t record_as_built(const change_t *change)
 
 /* An index stays while another call builds it, or once one has finished it. But where the documents
  * are to blame, any other builder is dead or is about to fail too. */
-static status_t take_back(change_t *change, bool blames_documents)
+static status_t take_back(schema_change_t *change, bool blames_documents)
 {
     call_t *call = change->call;
     arena_t *arena = &call->arena;
@@ -181,13 +181,13 @@ static status_t take_back(change_t *change, bool blames_documents)
     const bson_t *abandoned = indexes_except(arena, record->building, others.doc);
     const schema_t schema = {indexes_except(arena, record->schema.indexes, abandoned),
                              record->schema.options};
-    TRY(record_with(call, &schema, others.doc));
+    TRY(store_schema(call, &schema, others.doc));
     change->building = NULL;
     return conform_all(change, record);
 }
 
 /* An index build takes long itself, so it alone runs under the call's time limit. */
-static status_t build_or_take_back(change_t *change, const schema_t *after)
+static status_t build_or_take_back(schema_change_t *change, const schema_t *after)
 {
     call_t *call = change->call;
     time_limit_resume(call);
@@ -215,7 +215,7 @@ static status_t build_or_take_back(change_t *change, const schema_t *after)
 
 /* ---- The command ---- */
 
-static status_t apply(change_t *change, const schema_t *before, const schema_t *after)
+static status_t apply(schema_change_t *change, const schema_t *before, const schema_t *after)
 {
     call_t *call = change->call;
     arena_t *arena = &call->arena;
@@ -236,7 +236,7 @@ static status_t apply(change_t *change, const schema_t *before, const schema_t *
     if (!bson_empty(change->building)) {
         return build_or_take_back(change, after);
     }
-    TRY(record_with(call, after, record->building));
+    TRY(store_schema(call, after, record->building));
     /* The change is made, so what follows must not make the command start again. */
     const record_t earlier = {.schema = *before};
     TRY(conform_all(change, &earlier));
@@ -262,7 +262,7 @@ static bool asks_only_for_finished(call_t *call, const bson_t *command)
     return !doc_is_empty(asked) && bson_empty(indexes_except(arena, asked, finished));
 }
 
-static status_t ask_again(change_t *change, const char *collection)
+static status_t ask_again(schema_change_t *change, const char *collection)
 {
     call_t *call = change->call;
     arena_t *arena = &call->arena;
@@ -287,7 +287,7 @@ static status_t ask_again(change_t *change, const char *collection)
     return STATUS_OK;
 }
 
-static status_t run_under_layout(change_t *change)
+static status_t run_under_layout(schema_change_t *change)
 {
     call_t *call = change->call;
     TRY(ddl_begin(call, change->command));
@@ -322,7 +322,7 @@ static status_t run_under_layout(change_t *change)
 
 /* An adoption reads the schema for the last time under its lock, so a command that may have come
  * later starts again under the new layout. */
-static status_t run_on_plain(change_t *change)
+static status_t run_on_plain(schema_change_t *change)
 {
     call_t *call = change->call;
     TRY(catalog_refresh(call));
@@ -334,7 +334,7 @@ static status_t run_on_plain(change_t *change)
 
 status_t schema_change_run(call_t *call, const bson_t *command, const bson_t **reply)
 {
-    change_t change = {.call = call, .command = command};
+    schema_change_t change = {.call = call, .command = command};
     bson_oid_init(&change.id, NULL);
     retry_t retry = {0};
     for (;;) {

@@ -273,9 +273,7 @@ void own_indexes_decode(arena_t *arena, const bson_t *own_indexes, const layout_
             }
             table->policy.indexes = (docs_t){0};
             table->policy.time_index = doc_string(entry, "time");
-            DOC_EACH (keys, doc_child(arena, entry, "keys")) {
-                VEC_PUSH(arena, table->policy.indexes, iter_doc(arena, &keys));
-            }
+            docs_add_array(arena, &table->policy.indexes, doc_child(arena, entry, "keys"));
         }
     }
 }

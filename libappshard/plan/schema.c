@@ -15,6 +15,11 @@ bool index_is_own(const bson_t *index)
     return name && strncmp(name, OWN_INDEX_PREFIX, strlen(OWN_INDEX_PREFIX)) == 0;
 }
 
+bool index_is_own_and_droppable(const bson_t *index)
+{
+    return index_is_own(index) && !doc_string(index, "key._id");
+}
+
 bool index_is_callers(const bson_t *index)
 {
     bson_iter_t key = iter_children_at(index, "key");

@@ -21,6 +21,9 @@ typedef struct {
     NAMES("validator", "validationLevel", "validationAction", "changeStreamPreAndPostImages")
 
 bool index_is_own(const bson_t *index);
+/* Whether it is one of the layout's own that may be dropped. A cluster needs the hashed index of a
+ * shard key for as long as the collection exists. */
+bool index_is_own_and_droppable(const bson_t *index);
 /* Whether the index is neither one of the layout's own nor the one on `_id`. */
 bool index_is_callers(const bson_t *index);
 /* Whether every document has an entry in the index, so that a hint of it changes no answer. */

@@ -198,9 +198,7 @@ status_t server_select(call_t *call, const mongoc_read_prefs_t *prefs, const bso
 
 static void add_batch(call_t *call, const bson_t *reply, const char *path, docs_t *docs)
 {
-    DOC_EACH (doc, doc_child(&call->arena, reply, path)) {
-        VEC_PUSH(&call->arena, *docs, iter_doc(&call->arena, &doc));
-    }
+    docs_add_array(&call->arena, docs, doc_child(&call->arena, reply, path));
 }
 
 /* `opts` keep the commands on one server, and in one session. */

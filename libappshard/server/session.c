@@ -64,9 +64,7 @@ static docs_t list_idle_transactions(call_t *call)
     const bson_t *reply;
     status_ignore(run_internal_read(call, "admin", command, &reply));
     docs_t idle = {0};
-    DOC_EACH (element, doc_child(arena, reply, "cursor.firstBatch")) {
-        VEC_PUSH(arena, idle, iter_doc(arena, &element));
-    }
+    docs_add_array(arena, &idle, doc_child(arena, reply, "cursor.firstBatch"));
     return idle;
 }
 

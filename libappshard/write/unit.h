@@ -50,8 +50,8 @@ struct unit {
     /* ---- unit_run() sets these. ---- */
     bool has_committed;
     bool is_undone; /* The unit has failed, and for certain has changed nothing. */
-    bool
-        may_be_lost; /* It has failed, because a switch may have left behind what it has applied. */
+    /* The unit has failed, because a switch may have left its write in the old log. */
+    bool may_be_lost;
 };
 
 /* Runs the unit once. The loop then decides whether its failure is worth another. */

@@ -91,18 +91,26 @@ static void run_case(live_t *live, const bson_t *test_case, bool can_move)
     expect_same(live, json("{'op': 'drop'}"));
 }
 
+/* Returns an array of the file's cases, which must be so many. */
+static const bson_t *cases_in(const char *path, size_t count)
+{
+    bson_t *cases = blank();
+    char *position;
+    for (const char *line = strtok_r(read_whole_file(path), "\n", &position); line;
+         line = strtok_r(NULL, "\n", &position)) {
+        push(cases, case_of(line));
+    }
+    assert_int_equal(bson_count_keys(cases), count);
+    return cases;
+}
+
 static void run_cases(live_t *live, const char *layout, bool can_move)
 {
     use_layout(live, layout);
-    size_t cases = 0;
-    char *position;
-    for (const char *line =
-             strtok_r(read_whole_file("tests/data/same-answer.jsonl"), "\n", &position);
-         line; line = strtok_r(NULL, "\n", &position)) {
-        run_case(live, case_of(line), can_move);
-        cases++;
+    const bson_t *cases = cases_in("tests/data/same-answer.jsonl", 20);
+    for (size_t i = 0; item(cases, i); i++) {
+        run_case(live, item(cases, i), can_move);
     }
-    assert_int_equal(cases, 20);
 }
 
 static void the_plain_split(void **state)
@@ -119,17 +127,13 @@ static void log_and_query_table(void **state)
 static void each_case_in_a_layout_of_its_own(void **state)
 {
     live_t *live = *state;
-    size_t cases = 0;
-    char *position;
-    for (const char *line = strtok_r(read_whole_file("tests/data/layouts.jsonl"), "\n", &position);
-         line; line = strtok_r(NULL, "\n", &position)) {
-        const bson_t *test_case = case_of(line);
+    const bson_t *cases = cases_in("tests/data/layouts.jsonl", 9);
+    for (size_t i = 0; item(cases, i); i++) {
+        const bson_t *test_case = item(cases, i);
         use_ini(live, string_at(test_case, "ini"));
         run_case(live, test_case, true);
         expect_same(live, json("{'op': 'delete_many', 'on': 'things_o'}"));
-        cases++;
     }
-    assert_int_equal(cases, 9);
 }
 
 /* The cases for which a refusal with these words is right too. */
@@ -190,18 +194,14 @@ static void run_index_case(live_t *live, const bson_t *test_case)
 static void each_case_of_indexes_and_options(void **state)
 {
     live_t *live = *state;
-    size_t cases = 0;
-    char *position;
-    for (const char *line = strtok_r(read_whole_file("tests/data/indexes.jsonl"), "\n", &position);
-         line; line = strtok_r(NULL, "\n", &position)) {
-        const bson_t *test_case = case_of(line);
+    const bson_t *cases = cases_in("tests/data/indexes.jsonl", 13);
+    for (size_t i = 0; item(cases, i); i++) {
+        const bson_t *test_case = item(cases, i);
         print_message("%s\n", string_at(test_case, "name"));
         run_index_case(live, test_case);
         command_around(live, live->database, json("{'dropDatabase': 1}"));
         command_around(live, live->oracle_database, json("{'dropDatabase': 1}"));
-        cases++;
     }
-    assert_int_equal(cases, 13);
 }
 
 int main(void)
