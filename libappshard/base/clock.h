@@ -31,5 +31,7 @@ static inline bool clock_passed(int64_t moment)
 void clock_step_milliseconds(int64_t milliseconds);
 /* While this is on, a sleep of the calling thread steps the clock and returns at once. */
 void clock_skip_sleeps(bool skips);
+/* A stopped clock_now() moves only by steps. Any sleep starts it again, so that every wait ends. */
+void clock_stop(bool stops);
 
 #endif

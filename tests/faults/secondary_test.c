@@ -1,6 +1,8 @@
 /* Reads from the secondaries of three nodes, one of which has stopped replicating. */
 #include "support/live.h"
 
+#include "base/clock.h"
+
 enum { NODES = 3, READS = 40 };
 
 /* The driver's ids of the two secondaries. */
@@ -128,7 +130,10 @@ static void a_secondary_from_before_a_reshard_is_refused(void **state)
 
     set_replication_stop(live, "off");
     wait_for_nodes(live, NODES);
+    /* Each member is asked once for each reading of the record. */
+    clock_stop(true);
     expect_same(live, find_on(lagging));
+    expect_same(live, find_on(current));
     commands_forget(live);
     expect_one_document(live, "{'op': 'find', 'filter': {'uid': 'u1'}}");
     assert_int_equal(bson_count_keys(live->commands), 1);

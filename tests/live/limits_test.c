@@ -304,6 +304,7 @@ static void each_command_gets_the_time_that_is_left(void **state)
     set_fail_point(live->client, 1, "listCollections",
                    "'blockConnection': true, 'blockTimeMS': 100");
     commands_forget(live);
+    clock_stop(false);
     expect_done(step_through(live, json("{'op': 'command', 'via': 'client', "
                                         "'doc': {'listCollections': 1, 'maxTimeMS': 60000}}")));
     assert_string_equal(commands_sent(live), "listCollections, find appshard_layouts");

@@ -1,6 +1,7 @@
 /* Sets up and tears down the tests on a real server, and holds their common assertions. */
 #include "support/live.h"
 
+#include "base/clock.h"
 #include "support/results.h"
 
 #include <unistd.h>
@@ -53,6 +54,7 @@ int on_standalone(void **state)
 int live_teardown(void **state)
 {
     live_t *live = *state;
+    clock_stop(false);
     mongoc_client_command_simple(live->client, "admin",
                                  json("{'configureFailPoint': 'failCommand', 'mode': 'off'}"), NULL,
                                  NULL, NULL);
@@ -215,6 +217,7 @@ bool has_bulk_write(live_t *live)
 
 void commands_forget(live_t *live)
 {
+    clock_stop(true);
     bson_reinit(live->commands);
 }
 

@@ -79,6 +79,8 @@ int64_t server_major_version(live_t *live);
  */
 bool has_bulk_write(live_t *live);
 
+/* It also stops the library's clock, since a lease that ended on a slow machine would cost a
+ * command. */
 void commands_forget(live_t *live);
 /* The commands since commands_forget(), such as "find things_001, getMore". */
 const char *commands_sent(const live_t *live);
