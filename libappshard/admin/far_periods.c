@@ -1,13 +1,12 @@
 /* The guarantee: a document that is written to a period while it is being removed is not lost.
  *
- * set_aside.h drops the period's collections only if they are empty. The period then leaves the
- * record, under a new revision, and its collections are listed again. A writer makes its collection
- * and then reads the record. So one of the two sees the other, and records the period again. */
+ * set_aside.h drops the period's collections only if they are empty. catalog/periods.h then forgets
+ * the period, unless a writer has made one of them again. */
 #include "admin/far_periods.h"
 
+#include "admin/readers.h"
 #include "admin/set_aside.h"
-#include "catalog/inventory.h"
-#include "catalog/record_update.h"
+#include "catalog/periods.h"
 #include "ddl/physical.h"
 
 /* One period, in all tables that have its unit. */
@@ -57,15 +56,13 @@ static status_t await_transactions(call_t *call, const far_period_t *far)
 
 static status_t forget_unless_made_again(call_t *call, const far_period_t *far, bool *is_forgotten)
 {
-    TRY(record_remove_period(call, far->unit, far->period));
+    period_lists_t dropped = {0};
+    periods_insert(&call->arena, &dropped.of_unit[far->unit], far->period);
+    TRY(periods_note_emptied(call, &dropped, false));
     TRY(await_transactions(call, far));
-    destination_refs_t made_again;
-    TRY(list_existing(call, far, &made_again));
-    *is_forgotten = made_again.count == 0;
-    if (*is_forgotten) {
-        return STATUS_OK;
-    }
-    return record_add_period(call, far->tables.items[0], far->period);
+    TRY(periods_settle_emptied(call));
+    *is_forgotten = !record_has_period(catalog_record(call), far->unit, far->period);
+    return STATUS_OK;
 }
 
 static status_t remove_if_empty(purge_t *purge, const far_period_t *far, bool *is_removed)
@@ -75,7 +72,12 @@ static status_t remove_if_empty(purge_t *purge, const far_period_t *far, bool *i
     TRY(list_existing(call, far, &existing));
     bool has_documents;
     TRY(any_has_documents(call, &existing, &has_documents));
-    *is_removed = !has_documents;
+    /* mongodump fails if a collection is renamed while it copies the oplog. */
+    readers_t readers = {.call = call};
+    if (!has_documents) {
+        readers_look(&readers);
+    }
+    *is_removed = !has_documents && !readers.has_dump;
     for (size_t i = 0; i < existing.count && *is_removed; i++) {
         if (!purge->job->is_dry_run) {
             TRY(set_aside_drop_if_empty(call, existing.items[i], is_removed));
@@ -128,37 +130,5 @@ status_t far_periods_remove_empty(purge_t *purge, coming_t ahead)
         TRY(remove_empty_after(purge, unit, last_kept, &removed));
     }
     doc_append_count(purge->job->report, "empty_periods", removed);
-    return STATUS_OK;
-}
-
-static status_t record_if_missing(call_t *call, const table_t *table, int32_t period,
-                                  const char *name)
-{
-    if (catalog_has_period(call, table, period)) {
-        return STATUS_OK;
-    }
-    const arena_t mark = call->arena;
-    bool has_documents;
-    TRY(collection_has_documents(call, name, &has_documents));
-    arena_rewind(&call->arena, &mark);
-    if (!has_documents) {
-        return STATUS_OK;
-    }
-    return record_add_period(call, table, period);
-}
-
-status_t far_periods_record_missing(const purge_t *purge)
-{
-    call_t *call = purge->call;
-    strings_t names = {0};
-    TRY(inventory_names(call, &names));
-    VEC_EACH (t, purge->layout->tables) {
-        const table_t *table = &purge->layout->tables.items[t];
-        const collection_set_t existing = inventory_select(call, table, &names);
-        VEC_EACH (i, existing.names) {
-            TRY(record_if_missing(call, table, existing.partitions.items[i].period,
-                                  existing.names.items[i]));
-        }
-    }
     return STATUS_OK;
 }

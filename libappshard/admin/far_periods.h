@@ -10,8 +10,4 @@
  * leaves one. It reports their count as `empty_periods`. A dry run only counts. */
 MUST_CHECK status_t far_periods_remove_empty(purge_t *purge, coming_t ahead);
 
-/* Records each period that has documents. One can be missing if the function above was interrupted,
- * or if a write was held up for as long as that took. */
-MUST_CHECK status_t far_periods_record_missing(const purge_t *purge);
-
 #endif

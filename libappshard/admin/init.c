@@ -60,6 +60,7 @@ static status_t init_job(const job_t *job)
     TRY(catalog_refresh(call));
     TRY(catalog_check_adopted(call, "init"));
     TRY(catalog_register(call));
+    TRY(catalog_check_fits_config(call));
     ddl_clear_the_way(call);
     TRY(apply_view_setting(call));
     TRY(apply_index_settings(call));

@@ -6,7 +6,9 @@
 #include "base/clock.h"
 #include "catalog/catalog.h"
 #include "catalog/router.h"
+#include "server/driver_quirks.h"
 #include "server/retry.h"
+#include "write/send.h"
 
 enum { MAX_PERIODS_AHEAD = 1000 };
 
@@ -26,6 +28,10 @@ static bool option_has_valid_value(const bson_iter_t *option)
     if (iter_is(option, "ahead")) {
         const int64_t periods = bson_iter_as_int64(option);
         return BSON_ITER_HOLDS_INT(option) && periods >= 0 && periods <= MAX_PERIODS_AHEAD;
+    }
+    if (iter_is(option, "wait")) {
+        const int64_t seconds = bson_iter_as_int64(option);
+        return BSON_ITER_HOLDS_INT(option) && seconds >= 0 && seconds <= INT32_MAX;
     }
     if (iter_is(option, "since")) {
         return BSON_ITER_HOLDS_DATE_TIME(option);
@@ -164,4 +170,19 @@ status_t job_check_not_resharding(const job_t *job, const char *what)
     }
     return status_refusal(job->call, APPSHARD_ERROR_REFUSED,
                           "%s cannot run during a reshard; let that finish, or abandon it", what);
+}
+
+status_t job_delete_many(const job_t *job, const char *collection, const bson_t *filter,
+                         int64_t *deleted)
+{
+    call_t *call = job->call;
+    const int64_t start = clock_now();
+    TRY(send_delete_many(
+        call, &(destination_t){.name = collection},
+        filter ? quirk_scannable(call, collection, filter) : arena_doc(&call->arena), deleted));
+    /* A delete keeps one of the server's cores busy, so the job then rests for as long as it took.
+     */
+    clock_sleep_milliseconds((clock_now() - start) / MICROSECONDS_PER_MILLISECOND);
+    job_pace(job, (size_t)*deleted);
+    return STATUS_OK;
 }

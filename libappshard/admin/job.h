@@ -49,6 +49,10 @@ size_t job_batch_size(const job_t *job, size_t usual);
 /* Waits until the `rate` option allows for the documents that were handled since the last wait. */
 void job_pace(const job_t *job, size_t documents);
 
+/* Deletes the matches from one physical collection, or all with NULL, and then rests. */
+MUST_CHECK status_t job_delete_many(const job_t *job, const char *collection, const bson_t *filter,
+                                    int64_t *deleted);
+
 /* Fails while a reshard is under way. `what` names the refused work in the message. */
 MUST_CHECK status_t job_check_not_resharding(const job_t *job, const char *what);
 

@@ -13,6 +13,7 @@
 #include "admin/set_aside.h"
 #include "catalog/cache.h"
 #include "catalog/encryption.h"
+#include "catalog/inventory.h"
 #include "catalog/ownership.h"
 #include "catalog/view.h"
 #include "ddl/make_tables.h"
@@ -66,7 +67,7 @@ static status_t purge_by_period(purge_t *purge)
     TRY(choose_ahead(purge, &ahead));
     TRY(purge_expired_periods(purge));
     if (!purge->job->is_dry_run) {
-        TRY(far_periods_record_missing(purge));
+
         TRY(make_ahead(purge, ahead));
     }
     return far_periods_remove_empty(purge, ahead);
@@ -90,7 +91,7 @@ static status_t remove_expired(purge_t *purge)
 static status_t purge_collection(purge_t *purge)
 {
     TRY(expiry_choose_cutoff(purge));
-    if (!record_exists(catalog_record(purge->call))) {
+    if (!record_exists(catalog_record(purge->call)) || catalog_is_plain(purge->call)) {
         return STATUS_OK;
     }
     if (purge->job->is_dry_run) {
@@ -100,11 +101,44 @@ static status_t purge_collection(purge_t *purge)
         TRY(job_check_not_resharding(purge->job, "a purge by period"));
     }
     /* A document that cannot be put back must not keep the expired ones from going. */
-    const status_t put_back = set_aside_finish_all(purge->call);
+    const status_t put_back = set_aside_finish_all(purge->call, false);
     TRY(remove_expired(purge));
     TRY(view_sync(purge->call));
     TRY(put_back);
     return last_run_note(purge->call, "purge", NULL);
+}
+
+/* shard.ini may be ahead of the stored layout, whose periods then go by another time. */
+static status_t check_retention(const purge_t *purge)
+{
+    const layout_t *layout = purge->layout;
+    if (layout->retain_seconds == 0) {
+        return status_refusal(
+            purge->call, APPSHARD_ERROR_REFUSED,
+            "[collection %s] keeps its documents for ever; give it time_field and retain",
+            layout->section);
+    }
+    VEC_EACH (t, layout->tables) {
+        const char *field = layout->tables.items[t].time_field;
+        if (field && strcmp(field, layout->time_field) != 0) {
+            return status_refusal(
+                purge->call, APPSHARD_ERROR_LAYOUT,
+                "the stored periods of %s go by \"%s\", and time_field is \"%s\"; run "
+                "\"appshard reshard\" before a purge",
+                call_logical_namespace(purge->call), field, layout->time_field);
+        }
+    }
+    return STATUS_OK;
+}
+
+/* After an unsplit, a purge has only the retired collections left to look after. */
+static status_t check_has_work(call_t *call)
+{
+    strings_t names = {0};
+    TRY(catalog_is_plain(call) ? inventory_names(call, &names) : STATUS_OK);
+    return inventory_leftovers(call, &names, true).count > 0
+               ? STATUS_OK
+               : catalog_check_adopted(call, "a purge");
 }
 
 static status_t purge_job(const job_t *job)
@@ -112,28 +146,29 @@ static status_t purge_job(const job_t *job)
     call_t *call = job->call;
     TRY(encryption_check_job(call));
     TRY(catalog_refresh(call));
-    TRY(catalog_check_adopted(call, "a purge"));
+    TRY(check_has_work(call));
     TRY(ownership_check_all(call));
     purge_t purge = {.job = job, .call = call, .layout = catalog_layout(call)};
-    if (purge.layout->retain_seconds == 0) {
-        return status_refusal(
-            call, APPSHARD_ERROR_REFUSED,
-            "[collection %s] keeps its documents for ever; give it time_field and retain",
-            purge.layout->section);
+    layout_t with_retention = *purge.layout;
+    if (catalog_is_plain(call)) {
+        BSON_APPEND_BOOL(job->report, "plain", true);
+
+        with_retention.retain_seconds = call->target.state->configured->retain_seconds;
+        purge.layout = &with_retention;
     }
+    TRY(check_retention(&purge));
     const status_t status = purge_collection(&purge);
     doc_append_count(job->report, "documents", purge.documents);
     doc_append_count(job->report, "collections", purge.collections);
     TRY(status);
-    int64_t holding;
-    TRY(retired_count_holding(call, purge.expired, &holding));
-    doc_append_count(job->report, "retired_holding", holding);
-    return STATUS_OK;
+    const retired_search_t search = {
+        .filter = purge.expired, .field = purge.layout->time_field, .deletes = !job->is_dry_run};
+    return retired_search(job, &search, "retired_holding", "retired_documents");
 }
 
 bool appshard_admin_purge(appshard_collection_t *collection, const bson_t *opts,
                           const appshard_progress_t *progress, bson_t *reply, bson_error_t *error)
 {
-    const job_spec_t spec = {CALL_WRITE, purge_job, NAMES("dryRun", "rate")};
+    const job_spec_t spec = {CALL_WRITE, purge_job, NAMES("dryRun", "rate", "wait")};
     return job_run(&spec, collection, opts, progress, reply, error);
 }

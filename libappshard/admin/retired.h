@@ -1,15 +1,27 @@
-/* Looks into the collections that migrations have retired. No call changes them, so they keep what
- * has since been deleted, until a clean-up drops them. */
+/* Looks after the copies that lie outside the layout in use: the collections that migrations have
+ * retired, those that are set aside, and the periods that a purge is yet to drop. No call of a
+ * program's reaches them. */
 #ifndef APPSHARD_ADMIN_RETIRED_H
 #define APPSHARD_ADMIN_RETIRED_H
 
-#include "server/status.h"
+#include "admin/job.h"
 
-/* Appends their number as `collections`, and their size with indexes as `disk_bytes`. */
+/* Appends the number of the retired collections as `collections`, and their size with indexes as
+ * `disk_bytes`. */
 MUST_CHECK status_t retired_report(call_t *call, bson_t *report);
 
-/* Counts those that hold a match of the filter. A query table's collection whose rows lack the
- * filter's fields may hold the row of a match, and counts unless it is empty. */
-MUST_CHECK status_t retired_count_holding(call_t *call, const bson_t *filter, int64_t *holding);
+typedef struct {
+    const bson_t *filter;
+    /* For a purge, the one field that the filter reads. It leaves the leaving periods to their
+     * drop. */
+    const char *field;
+    bool deletes;
+} retired_search_t;
+
+/* Deletes the matches, and reports the documents among them under the name `deleted`. Or else it
+ * reports the collections that hold one under the name `holding`. Where a query table's rows lack
+ * the filter's fields, any row may be that of a match, and so all of them count as matches. */
+MUST_CHECK status_t retired_search(const job_t *job, const retired_search_t *search,
+                                   const char *holding, const char *deleted);
 
 #endif

@@ -12,6 +12,7 @@
 typedef struct {
     call_t *call;
     const char *aside;
+    bool is_new;        /* The documents have not been in the log. */
     dirty_doc_t in_log; /* The document at hand, as it will be once it is back. */
     int64_t blocked;    /* The documents that could not go back. */
 } put_back_t;
@@ -48,23 +49,22 @@ static status_t put_back_document(const bson_t *doc, void *context)
     /* A writer that looked for the document while it was aside may have removed its rows. */
     dirty_doc_t aside = put_back->in_log;
     aside.log_collection = put_back->aside;
-    const status_t status = unit_move_for_job(call, &aside);
+    const status_t status = unit_move_for_job(call, &aside, put_back->is_new);
     if (status_has_code(status, SERVER_DUPLICATE_KEY)) {
         return settle_duplicate(put_back, doc);
     }
     return status;
 }
 
-static status_t put_back_documents(call_t *call, const char *aside)
+static status_t put_back_documents(call_t *call, const char *aside, aside_kind_t kind)
 {
-    put_back_t put_back = {.call = call, .aside = aside};
+    put_back_t put_back = {.call = call, .aside = aside, .is_new = kind == ASIDE_UNKNOWN};
     TRY(scan_each(call, aside, NULL, NULL, put_back_document, &put_back));
     if (put_back.blocked == 0) {
         return STATUS_OK;
     }
     return status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                          "%s holds %" PRId64
-                          " documents that were written during a purge or a switch, and "
+                          "%s holds %" PRId64 " documents that were set aside, and "
                           "whose ids or unique keys have been taken since; insert those that you "
                           "want to keep under other keys, and drop it",
                           call_namespace(call, aside), put_back.blocked);
@@ -74,8 +74,8 @@ static status_t put_back_and_drop(call_t *call, const char *aside, aside_kind_t 
 {
     /* The process may remember the collection that is now aside under its old name. */
     catalog_invalidate(call->target.state);
-    if (kind == ASIDE_DOCUMENTS) {
-        TRY(put_back_documents(call, aside));
+    if (kind == ASIDE_DOCUMENTS || kind == ASIDE_UNKNOWN) {
+        TRY(put_back_documents(call, aside, kind));
     } else if (kind == ASIDE_ROWS) {
         TRY(rows_sync_matches(call, aside, NULL));
     }
@@ -103,14 +103,14 @@ status_t set_aside_drop_if_empty(call_t *call, const destination_t *collection, 
     return *was_empty ? STATUS_OK : put_back_and_drop(call, aside, kind);
 }
 
-status_t set_aside_finish_all(call_t *call)
+status_t set_aside_finish_all(call_t *call, bool takes_unknown)
 {
     strings_t names = {0};
     TRY(inventory_names(call, &names));
     status_t first_failure = STATUS_OK;
     VEC_EACH (i, names) {
         const aside_kind_t kind = inventory_aside_kind(call, names.items[i]);
-        if (kind == ASIDE_NONE) {
+        if (kind == ASIDE_NONE || (kind == ASIDE_UNKNOWN && !takes_unknown)) {
             continue;
         }
         const status_t status = put_back_and_drop(call, names.items[i], kind);

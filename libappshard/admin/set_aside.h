@@ -12,8 +12,9 @@
 MUST_CHECK status_t set_aside_drop_if_empty(call_t *call, const destination_t *collection,
                                             bool *was_empty);
 
-/* Puts back and drops whatever is aside. A document whose id or unique key has been taken meanwhile
- * stays there, and the result is then APPSHARD_ERROR_LAYOUT. */
-MUST_CHECK status_t set_aside_finish_all(call_t *call);
+/* Puts back and drops whatever is aside, but what catalog/unknown.h has found only if
+ * `takes_unknown`. A document whose id or unique key has been taken meanwhile stays there, and the
+ * result is then APPSHARD_ERROR_LAYOUT. */
+MUST_CHECK status_t set_aside_finish_all(call_t *call, bool takes_unknown);
 
 #endif

@@ -8,6 +8,7 @@
 #include "catalog/cache.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
+#include "catalog/unknown.h"
 #include "catalog/view.h"
 #include "layout/codec.h"
 #include "layout/names.h"
@@ -144,6 +145,32 @@ static status_t report_upkeep(const job_t *job)
     return last_run_report(call, job->report);
 }
 
+static status_t report_outside_layout(const job_t *job)
+{
+    call_t *call = job->call;
+    arena_t *arena = &call->arena;
+    strings_t names = {0};
+    TRY(inventory_collection_names(call, &names));
+    strings_t unknown = inventory_aside(call, &names, ASIDE_UNKNOWN);
+    destination_refs_t in_place = {0};
+    const status_t listed = unknown_list(call, &in_place);
+    TRY(catalog_is_resharding(call) && status_is_rejection(listed) ? STATUS_OK : listed);
+    VEC_EACH (i, in_place) {
+        if (table_is_log(in_place.items[i]->table)) {
+            VEC_PUSH(arena, unknown, in_place.items[i]->name);
+        }
+    }
+    BSON_APPEND_ARRAY(job->report, "unknown", list_of_strings(arena, &unknown));
+    doc_append_count(job->report, "unknown_collections", (int64_t)unknown.count);
+    doc_append_count(job->report, "leaving_collections",
+                     (int64_t)inventory_leaving(call, &names).count);
+    const char *difference = catalog_config_difference(call);
+    if (difference) {
+        BSON_APPEND_UTF8(job->report, "config_difference", difference);
+    }
+    return STATUS_OK;
+}
+
 static void report_server(const job_t *job)
 {
     const open_files_t open_files = open_files_read(job->call);
@@ -188,6 +215,7 @@ static status_t status_job(const job_t *job)
     doc_append_count(job->report, "unfinished_documents", unfinished);
     TRY(report_contents(job));
     TRY(report_upkeep(job));
+    TRY(report_outside_layout(job));
     report_server(job);
     report_reshards(job);
     if (catalog_deployment(job->call) != DEPLOYMENT_CLUSTER) {

@@ -6,6 +6,7 @@
 
 #include "api/call_end.h"
 #include "api/preload_support.h"
+#include "base/path.h"
 #include "plan/cover.h"
 #include "server/call_options.h"
 #include "server/handles.h"
@@ -184,10 +185,35 @@ static status_t restart_read(appshard_cursor_t *cursor, status_t failure)
     return STATUS_OK;
 }
 
-static bool order_matters(const operation_t *op)
+/* Whether the stage gives at most one document for each that it takes, with the same id or none. */
+static bool keeps_documents_apart(arena_t *arena, const bson_t *stage)
 {
-    return op->kind != OP_FIND || doc_has(op->opts, "sort") || doc_int(op->opts, "skip") > 0 ||
-           filter_is_near(op->filter) || filter_is_random(op->filter);
+    const char *name = doc_first_key(stage);
+    if (name_in(name, NAMES("$project", "$set", "$addFields"))) {
+        DOC_EACH (field, doc_child(arena, stage, name)) {
+            const bool is_choice = strcmp(name, "$project") == 0 && iter_is(&field, "_id") &&
+                                   (BSON_ITER_HOLDS_NUMBER(&field) || BSON_ITER_HOLDS_BOOL(&field));
+            if (path_within(bson_iter_key(&field), "_id") && !is_choice) {
+                return false;
+            }
+        }
+        return true;
+    }
+    return name_in(name, NAMES("$match", "$unset"));
+}
+
+static bool order_matters(arena_t *arena, const operation_t *op)
+{
+    if (op->kind == OP_FIND) {
+        return doc_has(op->opts, "sort") || doc_int(op->opts, "skip") > 0 ||
+               filter_is_near(op->filter) || filter_is_random(op->filter);
+    }
+    DOC_EACH (stage, op->body) {
+        if (!keeps_documents_apart(arena, iter_doc(arena, &stage))) {
+            return true;
+        }
+    }
+    return filter_is_random(op->body);
 }
 
 /* Notes a document of the stream, and tells whether the caller has had it from an earlier read. */
@@ -199,7 +225,7 @@ static replay_verdict_t admit_document(appshard_cursor_t *cursor, const bson_t *
         return REPLAY_NEW;
     }
     if (replay->count == 0) {
-        replay->in_order = order_matters(&cursor->op);
+        replay->in_order = order_matters(&cursor->call.call_arena, &cursor->op);
     }
     return replay_admit(&cursor->call.call_arena, replay, doc);
 }

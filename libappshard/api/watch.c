@@ -5,42 +5,37 @@
 #include "read/change_stream.h"
 #include "server/driver_quirks.h"
 
-static mongoc_change_stream_t *open_stream(call_t *call, const change_stream_t *stream,
-                                           const bson_t *opts)
+static mongoc_change_stream_t *open_stream(call_t *call, const change_stream_t *stream)
 {
-    if (stream->collection[0] != '\0') {
-        return mongoc_collection_watch(driver_collection(call, stream->collection), stream->stages,
-                                       opts);
-    }
+
     mongoc_database_t *database = driver_open_database(call);
-    mongoc_change_stream_t *opened = mongoc_database_watch(database, stream->stages, opts);
+    mongoc_change_stream_t *opened =
+        mongoc_database_watch(database, stream->stages, stream->options);
     mongoc_database_destroy(database);
     return opened;
 }
 
-static mongoc_change_stream_t *open_client_stream(call_t *call, const change_stream_t *stream,
-                                                  const bson_t *opts)
+static mongoc_change_stream_t *open_client_stream(call_t *call, const change_stream_t *stream)
 {
-    return driver_watch_client(call->target.client, stream->stages, opts);
+    return driver_watch_client(call->target.client, stream->stages, stream->options);
 }
 
-typedef mongoc_change_stream_t *(*opener_t)(call_t *call, const change_stream_t *stream,
-                                            const bson_t *opts);
+typedef mongoc_change_stream_t *(*opener_t)(call_t *call, const change_stream_t *stream);
 
 static mongoc_change_stream_t *watch(const target_t *target, concerns_t concerns, opener_t open,
                                      const bson_t *pipeline, const bson_t *opts)
 {
     call_t call;
     call_start(&call, target, CALL_READ, concerns);
-    change_stream_t stream = {.collection = "", .stages = pipeline_stages(&call.arena, pipeline)};
+    change_stream_t stream = {opts, pipeline_stages(&call.arena, pipeline)};
     status_t status = STATUS_OK;
     if (target->state || change_stream_has_layouts(&target->router->config, target->database)) {
-        status = change_stream_plan(&call, stream.stages, &stream);
+        status = change_stream_plan(&call, &stream);
     }
     if (status) {
         stream.stages = quirk_failed_change_stages(&call.arena, status->error.message);
     }
-    mongoc_change_stream_t *opened = open(&call, &stream, opts);
+    mongoc_change_stream_t *opened = open(&call, &stream);
     call_end(&call, status);
     return opened;
 }

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "catalog/catalog.h"
-#include "catalog/record_update.h"
+#include "catalog/periods.h"
 
 static bool is_stray(const call_t *call, period_unit_t unit, int32_t period)
 {
@@ -36,6 +36,7 @@ static bool is_admitted(const admission_t *admission, period_unit_t unit, int32_
 
 status_t admission_add(call_t *call, admission_t *admission, const table_t *table, int32_t period)
 {
+    TRY(periods_check_not_leaving(call, table->period, period, &admission->has_waited_for_purge));
     const layout_t *layout = catalog_layout(call);
     if (catalog_has_period(call, table, period) ||
         layout_window_has(layout, table, period, clock_wall_milliseconds()) ||
@@ -87,8 +88,8 @@ status_t admission_record(call_t *call, const admission_t *admission)
             if (strays > 0 && !has_room_for_strays(call, strays)) {
                 return status_overtaken(call);
             }
-            status = record_add_periods_if_none_other(call, &(table_t){.period = unit},
-                                                      &admission->partitions[unit]);
+            status = periods_add_if_none_other(call, &(table_t){.period = unit},
+                                               &admission->partitions[unit]);
         }
         TRY(status);
     }

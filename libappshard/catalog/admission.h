@@ -16,11 +16,12 @@ typedef struct {
     partitions_t partitions[PERIOD_DAY + 1];
     int64_t strays;
     int64_t files;
+    bool has_waited_for_purge;
     bool has_read_server;
     open_files_t server;
 } admission_t;
 
-/* Fails with APPSHARD_ERROR_KEY if the period is new, and one too many. */
+/* Fails with APPSHARD_ERROR_KEY if the period is new and one too many, or is leaving. */
 MUST_CHECK status_t admission_add(call_t *call, admission_t *admission, const table_t *table,
                                   int32_t period);
 /* Records the periods if any is stray, so that other writers count them. It fails with

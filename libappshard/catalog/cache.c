@@ -43,18 +43,19 @@ static size_t slot_of(const call_t *call)
     return call_needs_primary(call) ? CACHE_OF_PRIMARY : CACHE_OF_ANY_MEMBER;
 }
 
-/* Only a catalog that fits the configuration is cached. That leaves out an empty collection
- * without a record, to which any process may give one at any moment. A record that may be a
- * secondary's serves only the calls that would take one themselves. */
+/* An empty collection without a record is not cached, because any process may give it one at any
+ * moment. A record that may be a secondary's serves only the calls that would take one themselves.
+ */
 static void cache(const call_t *call, catalog_t *catalog, int64_t asked_at)
 {
     collection_state_t *state = call->target.state;
     catalog_t *replaced[CACHE_SLOTS] = {0};
+    const bool is_kept = record_exists(&catalog->record) || catalog->layout.is_plain;
     global_lock();
     for (size_t slot = slot_of(call); slot < CACHE_SLOTS; slot++) {
         replaced[slot] = state->catalogs[slot];
-        state->catalogs[slot] = catalog->fits_config ? catalog : NULL;
-        catalog->references += catalog->fits_config;
+        state->catalogs[slot] = is_kept ? catalog : NULL;
+        catalog->references += is_kept;
     }
     catalog->checked_at = BSON_MAX(catalog->checked_at, asked_at);
     if (replaced[CACHE_OF_PRIMARY] && !catalog_same_revision(replaced[CACHE_OF_PRIMARY], catalog)) {
@@ -93,21 +94,33 @@ int64_t catalog_lease_end(const call_t *call)
     return lease_end(call->catalog);
 }
 
-static void warn_if_unadopted(call_t *call)
+/* Programs get their new shard.ini at some time before or after a migration, so a process works
+ * under whatever layout is stored. */
+static void warn_unless_configured(call_t *call)
 {
     const bool is_unadopted = catalog_is_plain(call) && catalog_record(call)->earlier.count == 0;
     const bool is_programs_call = call->kind == CALL_READ || call->kind == CALL_WRITE;
-    if (!is_unadopted || !is_programs_call) {
+    if (!is_programs_call || call->target.state->has_warned_of_layout) {
         return;
     }
-    const bool has_warned = atomic_exchange(&call->target.state->has_warned_unadopted, true);
-    if (has_warned) {
+    const char *difference = catalog_config_difference(call);
+    if ((!is_unadopted && !difference) ||
+        atomic_exchange(&call->target.state->has_warned_of_layout, true)) {
         return;
     }
     const char *name = call_logical_namespace(call);
-    mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard",
-               "%s is used as the plain collection that it is, until you run \"appshard adopt %s\"",
-               name, name);
+    if (is_unadopted) {
+        mongoc_log(
+            MONGOC_LOG_LEVEL_WARNING, "appshard",
+            "%s is used as the plain collection that it is, until you run \"appshard adopt %s\"",
+            name, name);
+        return;
+    }
+    mongoc_log(
+        MONGOC_LOG_LEVEL_WARNING, "appshard",
+        "%s is used under its stored layout, which is not the one that %s gives (%s); update the "
+        "file, or run \"appshard reshard %s\" to move the data",
+        name, call->target.router->config.path, difference, name);
 }
 
 static status_t check_usable(call_t *call)
@@ -159,7 +172,7 @@ static status_t install(call_t *call, const bson_t *stored, bool is_plain, int64
     }
     cache(call, catalog, asked_at);
     call->catalog = catalog;
-    warn_if_unadopted(call);
+    warn_unless_configured(call);
     TRY(check_usable(call));
     if (known && !access_changes_layout(call->kind) && !catalog_same_places(known, catalog)) {
         return layout_changed(call);

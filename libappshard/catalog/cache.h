@@ -20,7 +20,7 @@ enum {
 int64_t catalog_lease_end(const call_t *call);
 
 /* Gives the call a catalog if it has none, without I/O where the record was read lately. It fails
- * where the stored layout is not the configured one, and where buckets hold documents from before
+ * where buckets hold documents from before
  * any layout. */
 MUST_CHECK status_t catalog_open(call_t *call);
 

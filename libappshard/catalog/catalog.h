@@ -21,7 +21,6 @@ typedef struct catalog {
     layout_t next_layout; /* The layout that a reshard is building, if one is. */
     unique_indexes_t unique;
     footprint_t footprint;
-    bool fits_config; /* shard.ini gives this layout, an earlier one or the next one. */
 
     bool is_of_primary; /* The call that has read it would take no secondary's record. */
     _Atomic int64_t switch_is_recent_until; /* See catalog/last_switch.c. It is 0 until known. */

@@ -1,6 +1,5 @@
 #include "catalog/decode.h"
 
-#include "catalog/access.h"
 #include "catalog/router.h"
 #include "layout/codec.h"
 #include "plan/unique.h"
@@ -21,39 +20,30 @@ static bool is_configured(call_t *call, const bson_t *tables)
            !layout_difference(&call->arena, &layout, configured);
 }
 
-/* Programs get their new shard.ini at some time before or after a reshard. So a process uses the
- * stored layout also if its own is one that was replaced, or the one that is being built. */
-static bool fits_config(call_t *call, const catalog_t *catalog)
+const char *catalog_config_difference(call_t *call)
 {
-    if (catalog->layout.is_plain ||
-        !layout_difference(&call->arena, &catalog->layout, call->target.state->configured)) {
-        return true;
+    if (catalog_is_plain(call)) {
+        return NULL;
     }
-    VEC_EACH (i, catalog->record.earlier) {
-        if (is_configured(call, catalog->record.earlier.items[i])) {
-            return true;
-        }
-    }
-    return is_configured(call, catalog->record.reshard.to);
-}
-
-static status_t check_fits_config(call_t *call, const catalog_t *catalog)
-{
-    if (catalog->fits_config || !record_exists(&catalog->record)) {
-        return STATUS_OK;
-    }
-    const char *name = call_logical_namespace(call);
-    const char *difference =
-        layout_difference(&call->arena, &catalog->layout, call->target.state->configured);
-    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                          "%s is stored under another layout than %s gives (%s); restore the file, "
-                          "or run \"appshard reshard %s\" to move the data",
-                          name, call->target.router->config.path, difference, name);
+    return layout_difference(&call->arena, catalog_layout(call), call->target.state->configured);
 }
 
 status_t catalog_check_fits_config(call_t *call)
 {
-    return check_fits_config(call, call->catalog);
+    const record_t *record = catalog_record(call);
+    const char *difference = catalog_config_difference(call);
+    bool fits = !difference || is_configured(call, record->reshard.to);
+    VEC_EACH (i, record->earlier) {
+        fits = fits || is_configured(call, record->earlier.items[i]);
+    }
+    if (fits) {
+        return STATUS_OK;
+    }
+    const char *name = call_logical_namespace(call);
+    return status_refusal(call, APPSHARD_ERROR_LAYOUT,
+                          "%s is stored under another layout than %s gives (%s); restore the file, "
+                          "or run \"appshard reshard %s\" to move the data",
+                          name, call->target.router->config.path, difference, name);
 }
 
 status_t catalog_check_adopted(call_t *call, const char *what)
@@ -106,11 +96,7 @@ static status_t decode_layout(call_t *call, catalog_t *catalog)
         return catalog_damaged_record(call);
     }
     catalog->unique = unique_indexes_of(&call->arena, &catalog->layout, record->schema.indexes);
-    catalog->fits_config = fits_config(call, catalog);
-    if (access_changes_layout(call->kind)) {
-        return STATUS_OK;
-    }
-    return check_fits_config(call, catalog);
+    return STATUS_OK;
 }
 
 status_t catalog_decode(call_t *call, const bson_t *stored, bool is_plain, catalog_t *catalog)
@@ -129,7 +115,6 @@ status_t catalog_decode(call_t *call, const bson_t *stored, bool is_plain, catal
         TRY(decode_layout(call, catalog));
     } else if (is_plain) {
         catalog->layout = layout_plain(&catalog->arena, call->target.state->configured);
-        catalog->fits_config = true;
     }
     catalog->footprint =
         footprint_of(&catalog->arena, &catalog->layout, catalog->record.schema.indexes);

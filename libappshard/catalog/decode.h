@@ -9,8 +9,9 @@
 MUST_CHECK status_t catalog_decode(call_t *call, const bson_t *stored, bool is_plain,
                                    catalog_t *catalog);
 
-/* Fails unless the call's catalog fits shard.ini. Only a call that changes the layout needs this,
- * because any other gets the same failure when it reads the record. */
+/* Returns in words how the call's stored layout differs from shard.ini, or NULL. */
+const char *catalog_config_difference(call_t *call);
+/* Fails unless shard.ini gives the stored layout, an earlier one or the next one. */
 MUST_CHECK status_t catalog_check_fits_config(call_t *call);
 
 /* Fails if the call's layout is the plain one. `what` names the refused work in the message. */

@@ -44,12 +44,20 @@ static int compare_partitions(const void *left, const void *right)
     return partition_compare(left, right);
 }
 
-collection_set_t inventory_select(call_t *call, const table_t *table, const strings_t *names)
+static bool is_leaving(const call_t *call, const table_t *table, partition_t partition)
+{
+    return call->catalog && table->state == TABLE_READY &&
+           record_is_leaving(catalog_record(call), table->period, partition.period);
+}
+
+static collection_set_t select_among(call_t *call, const table_t *table, const strings_t *names,
+                                     bool leaving)
 {
     partitions_t partitions = {0};
     VEC_EACH (i, *names) {
         partition_t partition;
-        if (name_is_partition(names->items[i], call_logical(call), table, &partition)) {
+        if (name_is_partition(names->items[i], call_logical(call), table, &partition) &&
+            is_leaving(call, table, partition) == leaving) {
             VEC_PUSH(&call->arena, partitions, partition);
         }
     }
@@ -62,6 +70,31 @@ collection_set_t inventory_select(call_t *call, const table_t *table, const stri
         .partitions = partitions};
 }
 
+collection_set_t inventory_select(call_t *call, const table_t *table, const strings_t *names)
+{
+    return select_among(call, table, names, false);
+}
+
+collection_set_t inventory_select_leaving(call_t *call, const table_t *table,
+                                          const strings_t *names)
+{
+    return select_among(call, table, names, true);
+}
+
+strings_t inventory_leaving(call_t *call, const strings_t *names)
+{
+    const layout_t *layout = catalog_layout(call);
+    strings_t all = {0};
+    for (size_t t = layout->tables.count; t-- > 0;) {
+        const strings_t leaving =
+            inventory_select_leaving(call, &layout->tables.items[t], names).names;
+        VEC_EACH (i, leaving) {
+            VEC_PUSH(&call->arena, all, leaving.items[i]);
+        }
+    }
+    return all;
+}
+
 status_t inventory_of_table(call_t *call, const table_t *table, collection_set_t *existing)
 {
     strings_t names = {0};
@@ -72,6 +105,7 @@ status_t inventory_of_table(call_t *call, const table_t *table, collection_set_t
 
 static const char *const ASIDE_INFIXES[] = {[ASIDE_DOCUMENTS] = ".aside.log.",
                                             [ASIDE_ROWS] = ".aside.rows.",
+                                            [ASIDE_UNKNOWN] = ".aside.unknown.",
                                             [ASIDE_TEMPLATE] = TEMPLATE_INFIX};
 
 const char *inventory_new_aside_name(call_t *call, aside_kind_t kind)
@@ -125,15 +159,17 @@ static bool is_in_use(const call_t *call, const char *name)
 }
 
 /* A retired table's data is under its retired names, and its fences are under the names that it had
- * while it was in use. A half-built table has the names that it will have in use. */
+ * while it was in use. A half-built table has those too, or its staged ones. */
 static bool is_leftover_of(const call_t *call, const layout_t *other, const char *name,
                            bool only_retired)
 {
     VEC_EACH (i, other->tables) {
         table_t table = other->tables.items[i];
-        if (table.state == TABLE_RETIRED && catalog_table_has_name(call, &table, name)) {
+        if ((table.state == TABLE_RETIRED || !only_retired) &&
+            catalog_table_has_name(call, &table, name)) {
             return true;
         }
+        table = table_unstaged(&table);
         table.state = TABLE_READY;
         if (!only_retired && catalog_table_has_name(call, &table, name)) {
             return true;
@@ -160,7 +196,7 @@ static void add_leftovers(call_t *call, const bson_t *tables, const strings_t *n
 strings_t inventory_leftovers(call_t *call, const strings_t *names, bool only_retired)
 {
     const record_t *record = catalog_record(call);
-    strings_t leftovers = {0};
+    strings_t leftovers = only_retired ? (strings_t){0} : inventory_leaving(call, names);
     VEC_EACH (i, record->earlier) {
         add_leftovers(call, record->earlier.items[i], names, only_retired, &leftovers);
     }

@@ -148,6 +148,18 @@ static bool reads_collection(bson_iter_t fields, const char *name)
     return false;
 }
 
+status_t preflight_list_views(call_t *call, docs_t *views)
+{
+    docs_t all = {0};
+    TRY(server_list_collections(call, DOC(&call->arena, "type", "view"), false, &all));
+    VEC_EACH (i, all) {
+        if (reads_collection(iter_children_at(all.items[i], "options"), call_logical(call))) {
+            VEC_PUSH(&call->arena, *views, all.items[i]);
+        }
+    }
+    return STATUS_OK;
+}
+
 status_t preflight_check_views(call_t *call, const layout_t *layout, const bson_t *options)
 {
     arena_t *arena = &call->arena;
@@ -156,13 +168,12 @@ status_t preflight_check_views(call_t *call, const layout_t *layout, const bson_
         return STATUS_OK;
     }
     docs_t views = {0};
-    TRY(server_list_collections(call, DOC(arena, "type", "view"), false, &views));
+    TRY(preflight_list_views(call, &views));
     VEC_EACH (i, views) {
         const bson_t *definition = doc_child(arena, views.items[i], "options");
         const bool collates_alike = bson_equal(doc_only(arena, definition, NAMES("collation")),
                                                doc_only(arena, options, NAMES("collation")));
-        if (reads_collection(doc_iter(definition), call_logical(call)) &&
-            !(has_view && collates_alike)) {
+        if (!has_view || !collates_alike) {
             return status_refusal(call, APPSHARD_ERROR_REFUSED,
                                   "the view %s reads %s, and could not once the log has other "
                                   "names; %s, or drop that view",

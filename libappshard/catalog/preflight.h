@@ -23,5 +23,7 @@ MUST_CHECK status_t preflight_read_schema(call_t *call, const char *name, schema
 /* Fails if a view of the program's reads the logical name, and would fail under the layout. */
 MUST_CHECK status_t preflight_check_views(call_t *call, const layout_t *layout,
                                           const bson_t *options);
+/* Appends the entries of the views that read the logical collection. */
+MUST_CHECK status_t preflight_list_views(call_t *call, docs_t *views);
 
 #endif

@@ -9,8 +9,8 @@
 #include "catalog/cluster_placement.h"
 #include "catalog/open_files.h"
 #include "catalog/ownership.h"
+#include "catalog/periods.h"
 #include "catalog/provisioned.h"
-#include "catalog/record_update.h"
 #include "catalog/view.h"
 #include "layout/names.h"
 #include "plan/schema.h"
@@ -270,7 +270,7 @@ static status_t record_periods(call_t *call, const destination_refs_t *destinati
         for (; next < destinations->count && destinations->items[next]->table == table; next++) {
             VEC_PUSH(&call->arena, partitions, destinations->items[next]->partition);
         }
-        TRY(record_add_periods(call, table, &partitions));
+        TRY(periods_add(call, table, &partitions));
     }
     return STATUS_OK;
 }
@@ -322,6 +322,30 @@ static status_t report_absent(call_t *call, const destination_refs_t *destinatio
     return status_with_reply(call, status, DOC(&call->arena, "names", BCON_ARRAY(names.doc)));
 }
 
+static status_t learn_from_digests(call_t *call, const destination_refs_t *wanted)
+{
+    if (!record_exists(catalog_record(call)) || catalog_is_resharding(call)) {
+        return STATUS_OK;
+    }
+    /* The periods come first, since that update also brings the digests of a period that was made
+     * after the call's record was read. Only those of the window are made ahead. */
+    const destination_refs_t firsts = destinations_one_per_period(call, wanted);
+    VEC_EACH (i, firsts) {
+        const destination_t *first = firsts.items[i];
+        if (!layout_window_has(catalog_layout(call), first->table, first->partition.period,
+                               clock_wall_milliseconds())) {
+            continue;
+        }
+        const status_t status = periods_add_if_idle(call, first->table, first->partition.period);
+        /* The record is gone or in use. Provisioning reads it anew, and waits or refuses. */
+        if (status_is(status, FAILURE_REFUSED)) {
+            return STATUS_OK;
+        }
+        TRY(status);
+    }
+    return provisioned_read_digests(call, &firsts);
+}
+
 /* Leaves only the destinations that neither memory nor the record's digests vouch for. */
 static status_t skip_provisioned(call_t *call, provision_mode_t mode, destination_refs_t *pending)
 {
@@ -335,7 +359,7 @@ static status_t skip_provisioned(call_t *call, provision_mode_t mode, destinatio
     if (pending->count == 0) {
         return STATUS_OK;
     }
-    TRY(provisioned_learn_from_digests(call, pending));
+    TRY(learn_from_digests(call, pending));
     *pending = unknown_among(call, pending);
     return STATUS_OK;
 }

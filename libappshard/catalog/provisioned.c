@@ -1,9 +1,8 @@
 #include "catalog/provisioned.h"
 
-#include "base/clock.h"
 #include "base/lock.h"
+#include "catalog/cache.h"
 #include "catalog/conform.h"
-#include "catalog/record_update.h"
 
 #include <xxhash.h>
 
@@ -19,7 +18,9 @@ typedef struct {
 static const provisioned_t *find_provisioned(const call_t *call, const destination_t *destination)
 {
     const provisioned_t *known = map_get(&call->target.state->provisioned, destination->name);
-    if (known && (known->has_indexes || call_in_transaction(call))) {
+    /* A restore takes a period out of the record, and leaves its collections as they were. */
+    if (known && (known->has_indexes || call_in_transaction(call)) &&
+        catalog_has_period(call, destination->table, destination->partition.period)) {
         return known;
     }
     return NULL;
@@ -168,29 +169,4 @@ status_t provisioned_read_digests(call_t *call, const destination_refs_t *wanted
         }
     }
     return unlisted.count > 0 ? compare_with_digests(call, &unlisted) : STATUS_OK;
-}
-
-status_t provisioned_learn_from_digests(call_t *call, const destination_refs_t *wanted)
-{
-    if (!record_exists(catalog_record(call)) || catalog_is_resharding(call)) {
-        return STATUS_OK;
-    }
-    /* The periods come first, since that update also brings the digests of a period that was made
-     * after the call's record was read. Only those of the window are made ahead. */
-    const destination_refs_t firsts = destinations_one_per_period(call, wanted);
-    VEC_EACH (i, firsts) {
-        const destination_t *first = firsts.items[i];
-        if (!layout_window_has(catalog_layout(call), first->table, first->partition.period,
-                               clock_wall_milliseconds())) {
-            continue;
-        }
-        const status_t status =
-            record_add_period_if_idle(call, first->table, first->partition.period);
-        /* The record is gone or in use. Provisioning reads it anew, and waits or refuses. */
-        if (status_is(status, FAILURE_REFUSED)) {
-            return STATUS_OK;
-        }
-        TRY(status);
-    }
-    return provisioned_read_digests(call, &firsts);
 }

@@ -22,10 +22,8 @@ void provisioned_remember(call_t *call, const destination_refs_t *destinations);
  * a UUID do not count. `building` is as in conform_t. */
 int64_t provisioned_digest(call_t *call, const destination_refs_t *period, const bson_t *building);
 
-/* Prepares a write to the destinations: records their periods, and remembers each whole period that
- * has its digest in the record. A process lists a period only once for this. */
-MUST_CHECK status_t provisioned_learn_from_digests(call_t *call, const destination_refs_t *wanted);
-/* The same for a read, which records nothing. */
+/* Remembers each whole period of the destinations that has its digest in the record. A process
+ * lists a period only once for this. */
 MUST_CHECK status_t provisioned_read_digests(call_t *call, const destination_refs_t *wanted);
 
 #endif

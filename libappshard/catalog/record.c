@@ -78,25 +78,16 @@ static reshard_state_t decode_reshard(arena_t *arena, const bson_t *stored)
                              .settings = doc_child(arena, stored, "settings")};
 }
 
-static int compare_periods(const void *left, const void *right)
-{
-    const int32_t a = *(const int32_t *)left;
-    const int32_t b = *(const int32_t *)right;
-    return (a > b) - (a < b);
-}
-
-static periods_t decode_periods(arena_t *arena, const bson_t *stored, period_unit_t unit)
+static periods_t decode_periods(arena_t *arena, const bson_t *stored, const char *list,
+                                period_unit_t unit)
 {
     periods_t periods = {0};
-    DOC_EACH (element, doc_child(arena, doc_child(arena, stored, "periods"), PERIOD_WORDS[unit])) {
+    DOC_EACH (element, doc_child(arena, doc_child(arena, stored, list), PERIOD_WORDS[unit])) {
         const char *label = iter_string(&element);
         int32_t period;
         if (label && period_parse(unit, label, strlen(label), &period)) {
-            VEC_PUSH(arena, periods, period);
+            periods_insert(arena, &periods, period);
         }
-    }
-    if (periods.count > 0) {
-        qsort(periods.items, periods.count, sizeof *periods.items, compare_periods);
     }
     return periods;
 }
@@ -130,6 +121,7 @@ record_t record_decode(arena_t *arena, const bson_t *stored)
         .misses = doc_int(stored, "misses"),
         .lock_beat = doc_int(stored, "beat"),
         .rename_options = doc_child(arena, stored, "rename_options"),
+        .is_left_to_next_purge = doc_flag(stored, "leaving.left"),
         .is_plain = doc_flag(stored, "plain"),
         .has_view = doc_flag(stored, "view"),
         .tables = doc_child(arena, stored, "tables"),
@@ -152,8 +144,11 @@ record_t record_decode(arena_t *arena, const bson_t *stored)
         record.switched_at = switched_at.value.v_datetime;
     }
     docs_add_array(arena, &record.earlier, doc_child(arena, stored, "earlier"));
-    record.periods[PERIOD_HOUR] = decode_periods(arena, stored, PERIOD_HOUR);
-    record.periods[PERIOD_DAY] = decode_periods(arena, stored, PERIOD_DAY);
+    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_DAY; unit++) {
+        record.periods[unit] = decode_periods(arena, stored, "periods", unit);
+        record.leaving[unit] = decode_periods(arena, stored, "leaving", unit);
+        record.emptied[unit] = decode_periods(arena, stored, "emptied", unit);
+    }
     if (doc_int(stored, "provisioned.revision") == record.revision) {
         record.digests = doc_child(arena, stored, "provisioned.digests");
     }
@@ -162,9 +157,20 @@ record_t record_decode(arena_t *arena, const bson_t *stored)
     return record;
 }
 
-const char *record_periods_path(arena_t *arena, period_unit_t unit)
+const char *record_periods_path(arena_t *arena, const char *list, period_unit_t unit)
 {
-    return arena_printf(arena, "periods.%s", PERIOD_WORDS[unit]);
+    return arena_printf(arena, "%s.%s", list, PERIOD_WORDS[unit]);
+}
+
+const bson_t *record_period_labels(arena_t *arena, period_unit_t unit, const periods_t *periods)
+{
+    list_t labels = list_new(arena);
+    VEC_EACH (i, *periods) {
+        char label[PERIOD_LABEL_BYTES];
+        period_label(unit, periods->items[i], label);
+        list_add_string(&labels, label);
+    }
+    return labels.doc;
 }
 
 bool record_exists(const record_t *record)
@@ -189,9 +195,25 @@ int64_t record_heartbeat(const record_t *record)
 
 bool record_has_period(const record_t *record, period_unit_t unit, int32_t period)
 {
-    const periods_t *periods = &record->periods[unit];
-    return periods->count > 0 &&
-           bsearch(&period, periods->items, periods->count, sizeof period, compare_periods);
+    return periods_contain(&record->periods[unit], period);
+}
+
+bool record_has_leaving(const record_t *record)
+{
+    return doc_has(record->stored, "leaving");
+}
+
+bool record_is_leaving(const record_t *record, period_unit_t unit, int32_t period)
+{
+    return periods_contain(&record->leaving[unit], period) &&
+           !record_has_period(record, unit, period);
+}
+
+bool record_knows_period(const record_t *record, period_unit_t unit, int32_t period)
+{
+    return record_has_period(record, unit, period) ||
+           periods_contain(&record->leaving[unit], period) ||
+           periods_contain(&record->emptied[unit], period);
 }
 
 bool record_has_digest(const record_t *record, int64_t digest)
@@ -258,14 +280,9 @@ const bson_t *record_unchanged_filter(arena_t *arena, const record_t *record)
 const bson_t *record_other_period_filter(arena_t *arena, const char *logical, period_unit_t unit,
                                          const periods_t *known)
 {
-    list_t labels = list_new(arena);
-    VEC_EACH (i, *known) {
-        char label[PERIOD_LABEL_BYTES];
-        period_label(unit, known->items[i], label);
-        list_add_string(&labels, label);
-    }
-    return DOC(arena, "_id", BCON_UTF8(logical), BCON_UTF8(record_periods_path(arena, unit)), "{",
-               "$elemMatch", "{", "$nin", BCON_ARRAY(labels.doc), "}", "}");
+    return DOC(arena, "_id", BCON_UTF8(logical),
+               BCON_UTF8(record_periods_path(arena, "periods", unit)), "{", "$elemMatch", "{",
+               "$nin", BCON_ARRAY(record_period_labels(arena, unit, known)), "}", "}");
 }
 
 /* Documents are compared field by field, so a range of `_id` holds them all, and has an index. */
@@ -275,9 +292,10 @@ const bson_t *record_companions_filter(arena_t *arena, const char *logical)
                "collection", BCON_UTF8(arena_printf(arena, "%s\x01", logical)), "}", "}");
 }
 
-const bson_t *record_resharded_filter(arena_t *arena)
+const bson_t *record_unusual_filter(arena_t *arena, const bson_t *usual_tables)
 {
     return DOC(arena, "_id", "{", "$gte", "", "}", "$or", "[", "{", "switches", "{", "$gt",
                BCON_INT32(0), "}", "}", "{", "reshard", "{", "$exists", BCON_BOOL(true), "}", "}",
+               "{", "tables", "{", "$nin", BCON_ARRAY(usual_tables), "}", "plain", BCON_NULL, "}",
                "]");
 }

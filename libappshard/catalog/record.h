@@ -80,10 +80,16 @@ typedef struct {
     const bson_t *building;
     const bson_t *own_indexes; /* See layout/codec.h. Without it, shard.ini decides. */
     bool is_changing;          /* Some collection may lack the last change of those three. */
-    periods_t periods[PERIOD_DAY + 1]; /* The periods that exist, sorted, for each unit. */
-    const bson_t *digests; /* An array, or NULL if none is valid. See catalog/provisioned.h. */
-    bool places_on_shards; /* See catalog/cluster_placement.h. */
-    const bson_t *history; /* The array of the steps of past reshards, or NULL. */
+    /* Sorted, for each unit: the periods that are in use; those that a purge has taken out of use
+     * and is yet to drop; and those that it has dropped, but that a late write may have made again.
+     */
+    periods_t periods[PERIOD_DAY + 1];
+    periods_t leaving[PERIOD_DAY + 1];
+    periods_t emptied[PERIOD_DAY + 1];
+    bool is_left_to_next_purge; /* The purge that took the leaving periods out has ended. */
+    const bson_t *digests;      /* An array, or NULL if none is valid. See catalog/provisioned.h. */
+    bool places_on_shards;      /* See catalog/cluster_placement.h. */
+    const bson_t *history;      /* The array of the steps of past reshards, or NULL. */
 
     record_lock_t lock;
     const char *lock_word;        /* The lock as it is stored, or NULL. */
@@ -101,8 +107,11 @@ const char *record_lock_word(record_lock_t lock);
 const char *reshard_phase_word(reshard_phase_t phase);
 /* Returns the verb that goes on with the record's run: "adopt", "unsplit" or "reshard". */
 const char *record_migration_word(const record_t *record);
-/* Returns the path of the array that lists the periods of this unit. */
-const char *record_periods_path(arena_t *arena, period_unit_t unit);
+/* Returns the path of the array of this unit, in one of the three lists of periods. */
+const char *record_periods_path(arena_t *arena, const char *list, period_unit_t unit);
+
+/* Returns the periods as such an array has them. */
+const bson_t *record_period_labels(arena_t *arena, period_unit_t unit, const periods_t *periods);
 
 bool record_exists(const record_t *record);
 bool record_is_resharding(const record_t *record);
@@ -111,6 +120,10 @@ bool record_is_near_switch(const record_t *record);
 /* Returns a number that changes with each heartbeat of any operation. */
 int64_t record_heartbeat(const record_t *record);
 bool record_has_period(const record_t *record, period_unit_t unit, int32_t period);
+bool record_has_leaving(const record_t *record);
+bool record_is_leaving(const record_t *record, period_unit_t unit, int32_t period);
+/* Whether the period is in any of the three lists, and so may hold documents. */
+bool record_knows_period(const record_t *record, period_unit_t unit, int32_t period);
 bool record_has_digest(const record_t *record, int64_t digest);
 /* Returns {indexes, options}, without the indexes that are being built. */
 const bson_t *record_schema(arena_t *arena, const record_t *record);
@@ -129,8 +142,9 @@ const bson_t *record_unchanged_filter(arena_t *arena, const record_t *record);
 /* Matches the collection's record if it has a period that is not among the known ones. */
 const bson_t *record_other_period_filter(arena_t *arena, const char *logical, period_unit_t unit,
                                          const periods_t *known);
-/* Matches each record that a reshard or an adoption has changed. */
-const bson_t *record_resharded_filter(arena_t *arena);
+/* Matches each record that a migration has changed, or whose layout is none of an array of encoded
+ * ones and is not plain. */
+const bson_t *record_unusual_filter(arena_t *arena, const bson_t *usual_tables);
 /* Matches the other documents of a collection in appshard_layouts, such as its intents. */
 const bson_t *record_companions_filter(arena_t *arena, const char *logical);
 

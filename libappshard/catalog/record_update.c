@@ -2,14 +2,12 @@
 
 #include "base/clock.h"
 #include "catalog/open_files.h"
-#include "catalog/view.h"
 #include "layout/codec.h"
 #include "plan/schema.h"
 #include "server/time_limit.h"
 
-#define DROPPED_MEANWHILE "was dropped during the call; call again"
 #define NOT_IDLE                                                                                   \
-    "is being resharded, renamed or dropped by another process; wait for it, or stop it"
+    "is being resharded, purged, renamed or dropped by another process; wait for it, or stop it"
 
 status_t record_insert(call_t *call, const layout_t *layout, const schema_t *schema,
                        const bson_t *fields)
@@ -154,7 +152,8 @@ static const bson_t *idle_condition(call_t *call)
 {
     const bson_t *absent = DOC(&call->arena, "$exists", BCON_BOOL(false));
     return DOC(&call->arena, "busy", BCON_DOCUMENT(absent), "reshard", BCON_DOCUMENT(absent),
-               "tables", BCON_ARRAY(catalog_record(call)->tables));
+               "leaving", BCON_DOCUMENT(absent), "tables",
+               BCON_ARRAY(catalog_record(call)->tables));
 }
 
 status_t record_update_if_idle(call_t *call, const bson_t *update)
@@ -167,90 +166,6 @@ static const bson_t *with_new_revision(bson_t *update)
 {
     BCON_APPEND(update, "$inc", "{", "revision", BCON_INT64(1), "}");
     return update;
-}
-
-static status_t add_periods_if(call_t *call, const bson_t *condition, const table_t *table,
-                               const partitions_t *partitions)
-{
-    arena_t *arena = &call->arena;
-    periods_t periods = {0};
-    list_t labels = list_new(arena);
-    VEC_EACH (i, *partitions) {
-        const int32_t period = partitions->items[i].period;
-        if (!catalog_has_period(call, table, period) &&
-            (periods.count == 0 || periods.items[periods.count - 1] != period)) {
-            char label[PERIOD_LABEL_BYTES];
-            period_label(table->period, period, label);
-            list_add_string(&labels, label);
-            VEC_PUSH(arena, periods, period);
-        }
-    }
-    if (periods.count == 0) {
-        return STATUS_OK;
-    }
-    const bson_t *update =
-        DOC(arena, "$addToSet", "{", BCON_UTF8(record_periods_path(arena, table->period)), "{",
-            "$each", BCON_ARRAY(labels.doc), "}", "}");
-    TRY(view_prepare_periods(call, table->period, &periods));
-    TRY(record_update_if(call, condition, update, DROPPED_MEANWHILE));
-    return view_sync(call);
-}
-
-status_t record_add_periods(call_t *call, const table_t *table, const partitions_t *partitions)
-{
-    return add_periods_if(call, NULL, table, partitions);
-}
-
-status_t record_add_period(call_t *call, const table_t *table, int32_t period)
-{
-    return record_add_periods(call, table, &(partitions_t){&(partition_t){.period = period}, 1, 1});
-}
-
-status_t record_add_periods_if_none_other(call_t *call, const table_t *table,
-                                          const partitions_t *partitions)
-{
-    const bson_t *unchanged =
-        doc_only(&call->arena, catalog_record(call)->stored, NAMES("periods"));
-    const status_t status = add_periods_if(call, unchanged, table, partitions);
-    return status_is(status, FAILURE_REFUSED) ? status_with_kind(call, status, FAILURE_OVERTAKEN)
-                                              : status;
-}
-
-status_t record_add_period_if_idle(call_t *call, const table_t *table, int32_t period)
-{
-    const bson_t *is_idle = DOC(&call->arena, "busy", BCON_NULL, "reshard", BCON_NULL);
-    return add_periods_if(call, is_idle, table,
-                          &(partitions_t){&(partition_t){.period = period}, 1, 1});
-}
-
-/* The new revision makes writers record a period again. No index changes, so the digests' revision
- * rises in step, and they stay as valid or as void as they were. */
-static status_t pull_periods(call_t *call, const bson_t *pull)
-{
-    return record_update(call,
-                         DOC(&call->arena, "$pull", BCON_DOCUMENT(pull), "$inc", "{", "revision",
-                             BCON_INT64(1), "provisioned.revision", BCON_INT64(1), "}"));
-}
-
-status_t record_remove_periods_before(call_t *call, int64_t cutoff)
-{
-    /* Labels sort as their periods do, and "undated" sorts after every label of digits. */
-    bson_t *expired = arena_doc(&call->arena);
-    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_DAY; unit++) {
-        char label[PERIOD_LABEL_BYTES];
-        period_label(unit, period_of(unit, cutoff), label);
-        BCON_APPEND(expired, BCON_UTF8(record_periods_path(&call->arena, unit)), "{", "$lt",
-                    BCON_UTF8(label), "}");
-    }
-    return pull_periods(call, expired);
-}
-
-status_t record_remove_period(call_t *call, period_unit_t unit, int32_t period)
-{
-    char label[PERIOD_LABEL_BYTES];
-    period_label(unit, period, label);
-    const char *path = record_periods_path(&call->arena, unit);
-    return pull_periods(call, DOC(&call->arena, BCON_UTF8(path), BCON_UTF8(label)));
 }
 
 /* Fails with FAILURE_OVERTAKEN unless the record still has the revision and the lock of `read`. */

@@ -7,6 +7,8 @@
 #include "catalog/metadata_write.h"
 #include "server/retry.h"
 
+#define DROPPED_MEANWHILE "was dropped during the call; call again"
+
 /* A loop calls this when another process has changed the record during its last round. It fails
  * unless retry_allowed() grants another round. */
 MUST_CHECK status_t record_retry_after_change(call_t *call, retry_t *retry);
@@ -29,22 +31,11 @@ MUST_CHECK status_t record_remove_if(call_t *call, const bson_t *condition);
 MUST_CHECK status_t record_update_if(call_t *call, const bson_t *condition, const bson_t *update,
                                      const char *refusal);
 MUST_CHECK status_t record_update(call_t *call, const bson_t *update);
-/* Applies the update if the record has no lock and no reshard, and still has the call's tables. A
- * rename and a reshard both begin so, and therefore exclude each other. */
+/* Applies the update if the record has no lock, no reshard and no leaving period, and still has the
+ * call's tables. A rename and a reshard both begin so, and therefore exclude each other and a
+ * purge. */
 MUST_CHECK status_t record_update_if_idle(call_t *call, const bson_t *update);
 
-/* These send nothing if the call's catalog has the period. The last is for a catalog that may be
- * stale: it is refused if the record is locked or has a reshard. */
-MUST_CHECK status_t record_add_period(call_t *call, const table_t *table, int32_t period);
-MUST_CHECK status_t record_add_periods(call_t *call, const table_t *table,
-                                       const partitions_t *partitions);
-MUST_CHECK status_t record_add_period_if_idle(call_t *call, const table_t *table, int32_t period);
-/* It fails with FAILURE_OVERTAKEN if the record has other periods than the call's catalog. */
-MUST_CHECK status_t record_add_periods_if_none_other(call_t *call, const table_t *table,
-                                                     const partitions_t *partitions);
-MUST_CHECK status_t record_remove_period(call_t *call, period_unit_t unit, int32_t period);
-/* Removes the periods that end at or before a time, in milliseconds since 1970. */
-MUST_CHECK status_t record_remove_periods_before(call_t *call, int64_t cutoff);
 /* Replaces the digests with an array of them, unless the record has changed since `made_under`.
  * `ends_change` says that every collection now has that record's schema. */
 MUST_CHECK status_t record_set_digests(call_t *call, const record_t *made_under,

@@ -54,7 +54,7 @@ typedef struct collection_state {
     map_t owned;          /* The set of names that catalog/ownership.c has checked. */
     intent_state_t intents;
     _Atomic bool has_met_arbiter; /* See restart_note_arbiter(). */
-    _Atomic bool has_warned_unadopted;
+    _Atomic bool has_warned_of_layout;
     _Atomic bool has_warned_of_view;
     int64_t scatter_warned_at;
     int64_t union_warned_at;

@@ -6,6 +6,7 @@
 #include "catalog/gate.h"
 #include "catalog/inventory.h"
 #include "catalog/metadata_write.h"
+#include "catalog/unknown.h"
 #include "layout/names.h"
 #include "plan/union.h"
 #include "server/driver_quirks.h"
@@ -39,33 +40,26 @@ const bson_t *fence_command(call_t *call, const char *name)
     return create_command(call, name, failing_view(&call->arena, message));
 }
 
-static void insert_in_order(arena_t *arena, periods_t *periods, int32_t period)
-{
-    size_t position = 0;
-    while (position < periods->count && periods->items[position] < period) {
-        position++;
-    }
-    if (position < periods->count && periods->items[position] == period) {
-        return;
-    }
-    VEC_PUSH(arena, *periods, period);
-    memmove(&periods->items[position + 1], &periods->items[position],
-            (periods->count - 1 - position) * sizeof period);
-    periods->items[position] = period;
-}
-
 /* A period that was made ahead is in the view already, so its first writer need not change that. */
 static status_t add_known_periods(call_t *call, const table_t *log, periods_t *periods)
 {
     if (log->period != PERIOD_NONE) {
         collection_set_t existing;
         TRY(inventory_of_table(call, log, &existing));
+        destination_refs_t unknown = {0};
+        TRY(unknown_among(call, &existing, &unknown));
+        periods_t barred = {0};
+        VEC_EACH (i, unknown) {
+            periods_insert(&call->arena, &barred, unknown.items[i]->partition.period);
+        }
         VEC_EACH (i, existing.partitions) {
-            insert_in_order(&call->arena, periods, existing.partitions.items[i].period);
+            if (!periods_contain(&barred, existing.partitions.items[i].period)) {
+                periods_insert(&call->arena, periods, existing.partitions.items[i].period);
+            }
         }
         const periods_t *recorded = catalog_periods(call, log);
         VEC_EACH (i, *recorded) {
-            insert_in_order(&call->arena, periods, recorded->items[i]);
+            periods_insert(&call->arena, periods, recorded->items[i]);
         }
     }
     if (periods->count == 0) {
@@ -278,7 +272,7 @@ status_t view_prepare_periods(call_t *call, period_unit_t unit, const periods_t 
     }
     periods_t periods = {0};
     VEC_EACH (i, *added) {
-        insert_in_order(&call->arena, &periods, added->items[i]);
+        periods_insert(&call->arena, &periods, added->items[i]);
     }
     bool has_changed;
     return show_unless_dropped(call, periods, &has_changed);

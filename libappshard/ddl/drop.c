@@ -5,59 +5,44 @@
 #include "catalog/record_update.h"
 #include "ddl/physical.h"
 #include "plan/schema.h"
+#include "read/change_stream.h"
 
-static status_t drop_tables_except(call_t *call, const strings_t *names, const char *kept)
+static status_t drop_tables(call_t *call, const strings_t *names)
 {
     const layout_t *layout = catalog_layout(call);
     for (size_t t = layout->tables.count; t-- > 0;) {
         const collection_set_t existing = inventory_select(call, &layout->tables.items[t], names);
         VEC_EACH (i, existing.names) {
-            if (strcmp(existing.names.items[i], kept) != 0) {
-                TRY(drop_under_lock(call, existing.names.items[i]));
-            }
+            TRY(drop_under_lock(call, existing.names.items[i]));
         }
     }
     return STATUS_OK;
 }
 
-/* A change stream shows the drop of the log's first partition as the drop of the logical
- * collection. So where change streams exist, an absent first partition is made just to drop it. */
-static status_t drop_first_partition(call_t *call, const strings_t *names, const char *first)
-{
-    if (catalog_deployment(call) != DEPLOYMENT_STANDALONE && !strings_contain(names, first)) {
-        const status_t created =
-            metadata_write(call, DOC(&call->arena, "create", BCON_UTF8(first)), NULL);
-        TRY(status_tolerate(created, SERVER_NAMESPACE_EXISTS));
-    }
-    return drop_under_lock(call, first);
-}
-
-/* The first partition outlasts the others, because its drop tells watchers that all is gone. */
-static status_t drop_collections(call_t *call, const char *first)
+static status_t drop_collections(call_t *call)
 {
     strings_t names = {0};
     TRY(inventory_names(call, &names));
     /* A view goes first, so that it never shows a part of the log. */
     const char *logical = call_logical(call);
-    if (strings_contain(&names, logical) && strcmp(first, logical) != 0) {
+    if (strings_contain(&names, logical) && !table_has_logical_name(catalog_log(call))) {
         TRY(drop_under_lock(call, logical));
     }
-    TRY(drop_tables_except(call, &names, first));
+    TRY(drop_tables(call, &names));
     TRY(drop_leftovers(call, &names, false));
-    return drop_first_partition(call, &names, first);
+    return change_stream_announce_end(call, NULL);
 }
 
 /* The drop's lock is kept in the record, so collections without a record get one first. */
-static status_t lock_and_drop(call_t *call, const table_t *log)
+static status_t lock_and_drop(call_t *call)
 {
-    const char *first = catalog_partition_name(call, log, first_partition(log));
     if (!record_exists(catalog_record(call))) {
         TRY(catalog_register(call));
     }
     TRY(record_lock_for_drop(call));
     const record_t *locked = catalog_record(call);
     TRY(await_making_transactions(call, NULL, NO_TIME_LIMIT));
-    const status_t status = drop_collections(call, first);
+    const status_t status = drop_collections(call);
     if (!status) {
         return record_remove(call);
     }
@@ -91,7 +76,7 @@ status_t ddl_drop(call_t *call, const bson_t *command, const bson_t **reply)
     }
     const bool existed = record_exists(catalog_record(call)) || existing.names.count > 0;
     if (existed) {
-        TRY(lock_and_drop(call, existing.table));
+        TRY(lock_and_drop(call));
     }
     if (!indexes) {
         return drop_without_log(call, command, existed, reply);
@@ -107,5 +92,5 @@ status_t drop_finish(call_t *call, const record_t *silent)
     TRY(catalog_refresh(call));
     const record_t *record = catalog_record(call);
     const bool is_same = record_same_epoch(record, silent) && record->lock == LOCK_DROP;
-    return is_same ? lock_and_drop(call, catalog_log(call)) : STATUS_OK;
+    return is_same ? lock_and_drop(call) : STATUS_OK;
 }

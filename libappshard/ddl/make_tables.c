@@ -3,9 +3,9 @@
 #include "base/clock.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
+#include "catalog/periods.h"
 #include "catalog/provision.h"
 #include "catalog/provisioned.h"
-#include "catalog/record_update.h"
 
 enum { PROVISION_BATCH_SIZE = 16 };
 
@@ -132,7 +132,8 @@ static status_t record_present_periods(call_t *call, const table_periods_t *peri
     VEC_EACH (i, *periods) {
         const table_period_t *period = &periods->items[i];
         if (period->wanted > 0 && period->period == present_period(period->table)) {
-            TRY(record_add_period(call, period->table, period->period));
+            TRY(periods_add(call, period->table,
+                            &(partitions_t){&(partition_t){.period = period->period}, 1, 1}));
         }
     }
     return STATUS_OK;

@@ -10,6 +10,7 @@
 
 #include "base/path.h"
 #include "catalog/inventory.h"
+#include "catalog/periods.h"
 #include "catalog/record_update.h"
 #include "catalog/view.h"
 #include "config/lookup.h"
@@ -17,6 +18,7 @@
 #include "ddl/physical.h"
 #include "layout/codec.h"
 #include "layout/names.h"
+#include "read/change_stream.h"
 #include "write/recovery.h"
 
 typedef struct {
@@ -208,10 +210,7 @@ static status_t lock_both_sides(rename_t *rename)
     call_t *from = &rename->from;
     /* Intents name physical collections, and would not follow them. */
     TRY(recovery_run(from));
-    /* A change stream shows the first partition's rename as that of the whole collection. */
-    if (catalog_deployment(from) != DEPLOYMENT_STANDALONE) {
-        TRY(ddl_make_first_partition(from));
-    }
+
     TRY(lock_source(rename));
     const status_t status = lock_target(rename);
     if (status) {
@@ -246,6 +245,7 @@ static status_t move_and_unlock(rename_t *rename)
         TRY(rename_table(rename, &layout->tables.items[t], &names));
     }
     TRY(drop_leftovers(from, &names, false));
+    TRY(change_stream_announce_end(from, &rename->to.target));
     TRY(unlock_target(rename));
     return record_remove(from);
 }
@@ -304,8 +304,16 @@ static status_t open_source(rename_t *rename, collection_set_t *source)
             "%s cannot be renamed during its reshard; let that finish, or abandon it",
             from->target.name);
     }
+    TRY(periods_check_none_leaving(from, "the rename"));
     strings_t names = {0};
     TRY(inventory_names(from, &names));
+    const strings_t unknown = inventory_aside(from, &names, ASIDE_UNKNOWN);
+    if (unknown.count > 0) {
+        return status_refusal(
+            from, APPSHARD_ERROR_REFUSED,
+            "%s has documents set aside in %s; take them back, or drop that, before the rename",
+            from->target.name, unknown.items[0]);
+    }
     if (inventory_aside(from, &names, ASIDE_DOCUMENTS).count > 0 ||
         inventory_aside(from, &names, ASIDE_ROWS).count > 0) {
         return status_refusal(from, APPSHARD_ERROR_REFUSED,

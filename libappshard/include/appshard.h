@@ -545,7 +545,8 @@ bool appshard_admin_status(appshard_collection_t *collection, const bson_t *opts
                            const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
 
 /* Removes what is older than `retain`. It also makes the coming periods, and removes far-off ones
- * that have no documents. Takes dryRun and rate. */
+ * that have no documents. Takes dryRun, rate and `wait`, the seconds for which it waits for the
+ * readers of an expired period; the default is 30. */
 bool appshard_admin_purge(appshard_collection_t *collection, const bson_t *opts,
                           const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
 
@@ -554,7 +555,8 @@ bool appshard_admin_purge(appshard_collection_t *collection, const bson_t *opts,
 bool appshard_admin_verify(appshard_collection_t *collection, const bson_t *opts,
                            const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
 
-/* The same, and mends what it finds; `clean` tells whether it left nothing. Takes rate too. */
+/* The same, and mends what it finds; `clean` tells whether it left nothing. Takes rate too, and
+ * `takeBack`, to put the documents of periods that the record does not know into the log. */
 bool appshard_admin_repair(appshard_collection_t *collection, const bson_t *opts,
                            const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
 
@@ -572,14 +574,17 @@ bool appshard_admin_reshard(appshard_collection_t *collection, const bson_t *opt
 bool appshard_admin_adopt(appshard_collection_t *collection, const bson_t *opts,
                           const appshard_progress_t *progress, bson_t *reply, bson_error_t *error);
 
-/* Leaves one plain collection under the logical name, which calls then use as it is. Takes dryRun,
- * rate, abandon and cleanUp. */
+/* Leaves one plain collection under the logical name, which calls then use as it is. A TTL index
+ * takes over `retain`. Takes dryRun, rate, abandon, cleanUp, and `endRetention`, to make no such
+ * index. */
 bool appshard_admin_unsplit(appshard_collection_t *collection, const bson_t *opts,
                             const appshard_progress_t *progress, bson_t *reply,
                             bson_error_t *error);
 
 /* The old data that the three jobs above keep until a clean-up: {collections, disk_bytes, holding}.
- * `holding` counts the collections that may have a match of `filter`, a document. */
+ * `holding` counts the collections that may have a match of `filter`, a document. With `delete` it
+ * deletes the matches instead, there and in whatever else lies outside the layout in use, and
+ * counts them as `deleted`. */
 bool appshard_admin_retired(appshard_collection_t *collection, const bson_t *opts,
                             const appshard_progress_t *progress, bson_t *reply,
                             bson_error_t *error);

@@ -72,6 +72,9 @@ const bson_t *tables_encode(arena_t *arena, const layout_t *layout)
         bson_t *entry = table_definition(arena, table);
         BCON_APPEND(entry, "generation", BCON_INT32((int32_t)table->generation), "state",
                     BCON_UTF8(STATE_WORDS[table->state]));
+        if (table->is_staged) {
+            BSON_APPEND_BOOL(entry, "staged", true);
+        }
         list_add(&tables, entry);
     }
     return tables.doc;
@@ -146,6 +149,7 @@ static bool decode_table(arena_t *arena, const bson_t *entry, table_t *table)
     *table = (table_t){.name = doc_string(entry, "name"),
                        .generation = (uint32_t)doc_int(entry, "generation"),
                        .state = (table_state_t)decode_word(entry, "state", STATE_WORDS),
+                       .is_staged = doc_flag(entry, "staged"),
                        .period = (period_unit_t)decode_word(entry, "period", PERIOD_WORDS),
                        .time_field = doc_string(entry, "time_field")};
     decode_strings(arena, entry, "fields", &table->fields);
@@ -163,7 +167,7 @@ static bool decode_table(arena_t *arena, const bson_t *entry, table_t *table)
     /* The decoders skip what they do not understand. So an entry is sound only if the table encodes
      * back to the same bytes. */
     return bson_equal(table_definition(arena, table),
-                      doc_except(arena, entry, NAMES("generation", "state")));
+                      doc_except(arena, entry, NAMES("generation", "state", "staged")));
 }
 
 bool tables_decode(arena_t *arena, const bson_t *tables, const layout_t *configured,

@@ -145,6 +145,13 @@ bool table_has_logical_name(const table_t *table)
            table->state != TABLE_RETIRED;
 }
 
+table_t table_unstaged(const table_t *table)
+{
+    table_t unstaged = *table;
+    unstaged.is_staged = false;
+    return unstaged;
+}
+
 uint32_t table_bucket_count(const table_t *table)
 {
     uint32_t count = (uint32_t)table->bounds.count + 1;

@@ -76,6 +76,9 @@ typedef struct {
     const char *name;    /* It is "" for the log table. */
     uint32_t generation; /* It starts at 1, and gives a resharded table new collection names. */
     table_state_t state;
+    /* A new log is filled under names of its own, and renamed at the switch. So a change stream can
+     * tell a copy from a program's write by the name alone. */
+    bool is_staged;
     strings_t fields; /* The top-level fields that a query table copies, sorted. */
 
     strings_t key; /* The paths that choose the bucket. A table without buckets has none. */
@@ -149,6 +152,8 @@ bool table_is_log(const table_t *table);
 bool table_is_partitioned(const table_t *table);
 /* Whether the table is one collection, and that has the logical name. */
 bool table_has_logical_name(const table_t *table);
+/* Returns the table under the names that it has, or will have, in use. */
+table_t table_unstaged(const table_t *table);
 /* Returns 1 for a table without a key. */
 uint32_t table_bucket_count(const table_t *table);
 /* Counts `other` too, so it returns 1 for a table without a split field. */

@@ -80,6 +80,9 @@ const char *partition_name(arena_t *arena, const char *logical, const table_t *t
     if (table->key.count > 0) {
         bucket_label(table, partition.bucket, bucket);
     }
+    if (table->is_staged) {
+        logical = arena_printf(arena, "%s" STAGED_INFIX, logical);
+    }
     const char *value = table->split_field ? value_label(table, partition.value) : "";
     return join(arena, (const char *const[MAX_PARTS]){logical, table->name, generation, value,
                                                       period, bucket});
@@ -195,12 +198,15 @@ typedef bool (*name_matcher_t)(const char *pattern, const char *name, size_t len
 /* Whether what is left is a logical name that matches, followed by the query table's name if there
  * is one. */
 static bool is_title(remainder_t rest, const char *pattern, name_matcher_t matches,
-                     const table_t *table)
+                     const table_t *table, parsed_name_t *parsed)
 {
     if (!table_is_log(table) && !take_part(&rest, table->name)) {
         return false;
     }
-    return matches(pattern, rest.text, rest.length);
+    const size_t infix = strlen(STAGED_INFIX);
+    parsed->staged =
+        rest.length > infix && memcmp(rest.text + rest.length - infix, STAGED_INFIX, infix) == 0;
+    return matches(pattern, rest.text, rest.length - (parsed->staged ? infix : 0));
 }
 
 static bool parse_name(const char *name, const char *pattern, name_matcher_t matches,
@@ -222,12 +228,12 @@ static bool parse_name(const char *name, const char *pattern, name_matcher_t mat
             continue;
         }
         remainder_t title = head;
-        if (take_generation(&title, parsed) && is_title(title, pattern, matches, table)) {
+        if (take_generation(&title, parsed) && is_title(title, pattern, matches, table, parsed)) {
             return true;
         }
         parsed->generation = 1;
         parsed->retired = false;
-        if (is_title(head, pattern, matches, table)) {
+        if (is_title(head, pattern, matches, table, parsed)) {
             return true;
         }
     }
@@ -253,5 +259,5 @@ bool name_is_partition(const char *name, const char *logical, const table_t *tab
     const bool is_of_table = parse_name(name, logical, is_same_name, table, &parsed);
     *partition = parsed.partition;
     return is_of_table && parsed.generation == table->generation &&
-           parsed.retired == (table->state == TABLE_RETIRED);
+           parsed.staged == table->is_staged && parsed.retired == (table->state == TABLE_RETIRED);
 }

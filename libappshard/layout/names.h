@@ -1,9 +1,12 @@
 /* The names of physical collections: <name>[_<query>][_g<N>][_<value>][_<period>][_<bucket>].
- * A retired table has _old<N> in place of _g<N>. `logical` is the logical collection's name. */
+ * A retired table has _old<N> in place of _g<N>, and a staged log has STAGED_INFIX after <name>.
+ * `logical` is the logical collection's name. */
 #ifndef APPSHARD_LAYOUT_NAMES_H
 #define APPSHARD_LAYOUT_NAMES_H
 
 #include "layout/placement.h"
+
+#define STAGED_INFIX ".appshard_new"
 
 /* Returns what a table is called: "clicks" for the log, "clicks_by_uid" for a query table. */
 const char *table_title(arena_t *arena, const char *logical, const table_t *table);
@@ -19,6 +22,7 @@ partitions_t partitions_of_period(arena_t *arena, const table_t *table, int32_t 
 typedef struct {
     uint32_t generation;
     bool retired;
+    bool staged;
     partition_t partition;
 } parsed_name_t;
 

@@ -72,8 +72,10 @@ const char *partition_suffix_regex(arena_t *arena, const table_t *table)
 const char *partition_names_regex(arena_t *arena, const char *logical, const table_t *table)
 {
     /* All names start with the one that the table would have if it were not split. */
-    const table_t unsplit = {
-        .name = table->name, .generation = table->generation, .state = table->state};
+    const table_t unsplit = {.name = table->name,
+                             .generation = table->generation,
+                             .state = table->state,
+                             .is_staged = table->is_staged};
     const char *prefix = partition_name(arena, logical, &unsplit, (partition_t){0});
     return arena_printf(arena, "^%s%s\\z", regex_escape(arena, prefix),
                         partition_suffix_regex(arena, table));

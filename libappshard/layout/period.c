@@ -84,3 +84,31 @@ bool layout_window_has(const layout_t *layout, const table_t *table, int32_t per
     const period_window_t window = layout_window(layout, table->period, now);
     return period >= window.first && period <= window.last;
 }
+
+void periods_insert(arena_t *arena, periods_t *periods, int32_t period)
+{
+    size_t position = periods->count;
+    while (position > 0 && periods->items[position - 1] > period) {
+        position--;
+    }
+    if (position > 0 && periods->items[position - 1] == period) {
+        return;
+    }
+    VEC_PUSH(arena, *periods, period);
+    memmove(&periods->items[position + 1], &periods->items[position],
+            (periods->count - 1 - position) * sizeof period);
+    periods->items[position] = period;
+}
+
+static int compare_periods(const void *left, const void *right)
+{
+    const int32_t a = *(const int32_t *)left;
+    const int32_t b = *(const int32_t *)right;
+    return (a > b) - (a < b);
+}
+
+bool periods_contain(const periods_t *periods, int32_t period)
+{
+    return periods->count > 0 &&
+           bsearch(&period, periods->items, periods->count, sizeof period, compare_periods);
+}

@@ -31,4 +31,8 @@ period_window_t layout_window(const layout_t *layout, period_unit_t unit, int64_
 /* This is also true of the undated period, and of a table without periods. */
 bool layout_window_has(const layout_t *layout, const table_t *table, int32_t period, int64_t now);
 
+/* These two treat the periods as a sorted set. */
+void periods_insert(arena_t *arena, periods_t *periods, int32_t period);
+bool periods_contain(const periods_t *periods, int32_t period);
+
 #endif

@@ -2,11 +2,16 @@
 
 #include "layout/names.h"
 
-#define GENERATION_REGEX "(?:_(?:g|old)[0-9]+)"
+#define ANY_GENERATION "_(?:g|old)[0-9]+"
+#define ANY_PARTITION "(?:_.*)?"
 
 event_rules_t event_rules_new(arena_t *arena)
 {
-    return (event_rules_t){arena, list_new(arena), list_new(arena), list_new(arena)};
+    event_rules_t rules = {.arena = arena};
+    for (rule_rank_t rank = 0; rank < RULES_COUNT; rank++) {
+        rules.branches[rank] = list_new(arena);
+    }
+    return rules;
 }
 
 static const char *regex_of_pattern(arena_t *arena, const char *pattern)
@@ -34,69 +39,76 @@ static bson_t *branch_for(arena_t *arena, const layout_t *layout, const bson_t *
                BCON_DOCUMENT(search), "}", "]", "}");
 }
 
-static void hide(event_rules_t *rules, const layout_t *layout, const char *logical,
-                 const char *suffix)
+/* The rules for the logical names of one database that match a regular expression. */
+typedef struct {
+    event_rules_t *rules;
+    const layout_t *layout;
+    const char *logical;
+} scope_t;
+
+static void add_constant(const scope_t *scope, rule_rank_t rank, const char *suffix, bool meaning)
 {
-    bson_t *branch = branch_for(rules->arena, layout, name_search(rules->arena, logical, suffix));
-    BSON_APPEND_BOOL(branch, "then", false);
-    list_add(&rules->hidden, branch);
+    arena_t *arena = scope->rules->arena;
+    bson_t *branch = branch_for(arena, scope->layout, name_search(arena, scope->logical, suffix));
+    BSON_APPEND_BOOL(branch, "then", meaning);
+    list_add(&scope->rules->branches[rank], branch);
 }
 
-static void hide_tables(event_rules_t *rules, const layout_t *layout, const char *logical)
+static void add_log(const scope_t *scope, rule_rank_t rank, const char *suffix)
+{
+    arena_t *arena = scope->rules->arena;
+    const bson_t *search = name_search(arena, scope->logical, suffix);
+    bson_t *branch = branch_for(arena, scope->layout, search);
+    BCON_APPEND(branch, "then", "{", "$first", "{", "$getField", "{", "field", "captures", "input",
+                "{", "$regexFind", BCON_DOCUMENT(search), "}", "}", "}", "}");
+    list_add(&scope->rules->branches[rank], branch);
+}
+
+static void add_tables(const scope_t *scope, rule_rank_t rank_of_log)
+{
+    arena_t *arena = scope->rules->arena;
+    VEC_EACH (i, scope->layout->tables) {
+        const table_t *table = &scope->layout->tables.items[i];
+        const char *partition = partition_suffix_regex(arena, table);
+        if (!table_is_log(table)) {
+            const char *suffix = arena_printf(arena, "_%s(?:" ANY_GENERATION ")?%s",
+                                              regex_escape(arena, table->name), partition);
+            add_constant(scope, RULES_HIDDEN, suffix, false);
+        } else if (table->generation == 1 && table_is_partitioned(table)) {
+            add_log(scope, rank_of_log, partition);
+        }
+    }
+}
+
+void event_rules_add_configured(event_rules_t *rules, const char *logical, const layout_t *layout)
 {
     arena_t *arena = rules->arena;
-    VEC_EACH (i, layout->tables) {
-        const table_t *table = &layout->tables.items[i];
-        hide(rules, layout, logical,
-             arena_printf(arena, "%s" GENERATION_REGEX "%s%s",
-                          regex_escape(arena, table_title(arena, "", table)),
-                          table_is_log(table) ? "" : "?", partition_suffix_regex(arena, table)));
-    }
+    const scope_t scope = {rules, layout,
+                           logical ? regex_escape(arena, logical)
+                                   : regex_of_pattern(arena, layout->pattern)};
+    const rule_rank_t rank =
+        !logical && strchr(layout->pattern, '*') ? RULES_WILDCARD : RULES_EXACT;
+    add_tables(&scope, rank);
+    add_constant(&scope, rank, "", true);
+    add_constant(&(scope_t){rules, layout, LAYOUTS_COLLECTION}, RULES_HIDDEN, "(?:\\..*)?", false);
+    add_constant(&scope, RULES_HIDDEN,
+                 "(?:_old[0-9]+" ANY_PARTITION "|\\.aside\\.[a-z]+\\.[0-9a-f]{8}|.*\\.appshard_.*)",
+                 false);
+    add_log(&scope, RULES_LATER_LOGS, "_g[0-9]+" ANY_PARTITION);
+    add_constant(&scope, RULES_LATER_TABLES, "_.+" ANY_GENERATION ANY_PARTITION, false);
 }
 
-static const bson_t *branch_for_log(arena_t *arena, const layout_t *layout, const char *logical)
+void event_rules_add_stored(event_rules_t *rules, const char *logical, const layout_t *layout)
 {
-    const table_t *log = layout_log(layout);
-    const table_t unsplit = {.name = "", .generation = log->generation, .state = log->state};
-    const char *generation = partition_name(arena, "", &unsplit, (partition_t){0});
-    const bson_t *any =
-        name_search(arena, logical,
-                    arena_printf(arena, "%s%s", generation, partition_suffix_regex(arena, log)));
-    const bson_t *first = name_search(
-        arena, logical, regex_escape(arena, partition_name(arena, "", log, first_partition(log))));
-    bson_t *branch = branch_for(arena, layout, any);
-    BCON_APPEND(branch, "then", "{", "name", "{", "$first", "{", "$getField", "{", "field",
-                "captures", "input", "{", "$regexFind", BCON_DOCUMENT(any), "}", "}", "}", "}",
-                "is_first", "{", "$regexMatch", BCON_DOCUMENT(first), "}", "}");
-    return branch;
-}
-
-void event_rules_add_configured(event_rules_t *rules, const layout_t *layout)
-{
-    const char *logical = regex_of_pattern(rules->arena, layout->pattern);
-    hide(rules, layout, LAYOUTS_COLLECTION, "(?:\\..*)?");
-    hide(rules, layout, logical,
-         "(?:\\.aside\\.(?:log|rows|spec)\\.[0-9a-f]{8}|.*\\.appshard_late)");
-    hide_tables(rules, layout, logical);
-    list_add(&rules->usual, branch_for_log(rules->arena, layout, logical));
-}
-
-void event_rules_add_stored(event_rules_t *rules, const char *logical, const layout_t *layout,
-                            bool is_in_use)
-{
-    const char *regex = regex_escape(rules->arena, logical);
-    hide_tables(rules, layout, regex);
-    if (is_in_use) {
-        list_add(&rules->exact, branch_for_log(rules->arena, layout, regex));
-    }
+    add_tables(&(scope_t){rules, layout, regex_escape(rules->arena, logical)}, RULES_EXACT);
 }
 
 const bson_t *event_rules_expression(const event_rules_t *rules, const char *path)
 {
     list_t branches = list_new(rules->arena);
-    list_add_all(&branches, rules->exact.doc);
-    list_add_all(&branches, rules->hidden.doc);
-    list_add_all(&branches, rules->usual.doc);
+    for (rule_rank_t rank = 0; rank < RULES_COUNT; rank++) {
+        list_add_all(&branches, rules->branches[rank].doc);
+    }
     return DOC(rules->arena, "$let", "{", "vars", "{", "ns", BCON_UTF8(path), "}", "in", "{",
                "$switch", "{", "branches", BCON_ARRAY(branches.doc), "default", BCON_NULL, "}", "}",
                "}");

@@ -40,12 +40,15 @@ static status_t prepare_unlisted(call_t *call, const operation_t *op, read_t *re
 static status_t prepare_change_stream(call_t *call, const operation_t *op, read_t *read)
 {
     arena_t *arena = &call->arena;
-    change_stream_t stream;
-    TRY(change_stream_plan(call, pipeline_stages_after(arena, op->body, 1), &stream));
+    change_stream_t stream = {doc_child(arena, op->body, "0.$changeStream"),
+                              pipeline_stages_after(arena, op->body, 1)};
+    const bool is_well_formed = stream.options != NULL;
+    TRY(change_stream_plan(call, &stream));
     list_t stages = list_new(arena);
-    list_add(&stages, pipeline_stage_at(arena, op->body, 0));
+    list_add(&stages, is_well_formed ? DOC(arena, "$changeStream", BCON_DOCUMENT(stream.options))
+                                     : pipeline_stage_at(arena, op->body, 0));
     list_add_all(&stages, stream.stages);
-    read->request = request_as_given(arena, op, stream.collection);
+    read->request = request_as_given(arena, op, "");
     read->request.pipeline = stages.doc;
     return STATUS_OK;
 }

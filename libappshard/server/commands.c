@@ -182,6 +182,13 @@ status_t run_internal_read(call_t *call, const char *database, const bson_t *com
     return read_internally(call, database, command, NULL, reply);
 }
 
+status_t run_internal_read_on(call_t *call, uint32_t server_id, const char *database,
+                              const bson_t *command, const bson_t **reply)
+{
+    return read_internally(call, database, command,
+                           DOC(&call->arena, "serverId", BCON_INT64(server_id)), reply);
+}
+
 status_t server_select(call_t *call, const mongoc_read_prefs_t *prefs, const bson_t **server_id)
 {
     bson_error_t error;

@@ -49,6 +49,8 @@ MUST_CHECK status_t await_durability(call_t *call, durability_t durability);
 
 MUST_CHECK status_t run_internal_read(call_t *call, const char *database, const bson_t *command,
                                       const bson_t **reply);
+MUST_CHECK status_t run_internal_read_on(call_t *call, uint32_t server_id, const char *database,
+                                         const bson_t *command, const bson_t **reply);
 /* Runs a command that opens a cursor in the call's database, and appends all its documents. */
 MUST_CHECK status_t run_internal_cursor(call_t *call, const bson_t *command, docs_t *docs);
 /* Reads the server's time of day, in milliseconds since 1970. */

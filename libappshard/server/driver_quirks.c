@@ -152,24 +152,41 @@ void quirk_end_failed_transaction(call_t *call, status_t failure)
     (void)mongoc_client_session_abort_transaction(session, NULL);
 }
 
-/* The server turns a filter on `ns.coll` into one on the oplog, and then compiles its regular
- * expression again for each entry. With `$regex` that takes several times as long as with
- * `$regexMatch`. */
-const bson_t *quirk_events_of_collections(arena_t *arena, const char *regex)
+/* A token's text is hexadecimal. It has a tag, the event's time, and some flags. That of an event
+ * on a collection goes on with the collection's UUID, and then any document's key. Version 1 of it
+ * has nothing else there, and version 2 names the field. */
+token_facts_t quirk_read_token(const bson_t *token)
 {
-    return DOC(arena, "$expr", "{", "$regexMatch", "{", "input", "$ns.coll", "regex",
-               BCON_UTF8(regex), "}", "}");
+    enum { TIME_END = 18, UUID_AT = 32, UUID_END = 70 };
+    static const char VERSION_1[] = "2B02";
+    static const char UUID_TAG[] = "5A1004";
+    static const char DOCUMENT_KEY[] = "646F63756D656E744B657900";
+    const char *data = doc_string(token, "_data");
+    if (!data || strlen(data) < TIME_END || strncmp(data, "82", 2) != 0) {
+        return (token_facts_t){0};
+    }
+    char digits[TIME_END - 1];
+    bson_strncpy(digits, data + 2, sizeof digits);
+    const uint64_t time = strtoull(digits, NULL, 16);
+    token_facts_t facts = {.seconds = (uint32_t)(time >> 32U), .increment = (uint32_t)time};
+    if (strlen(data) > UUID_END && strncmp(data + UUID_AT, UUID_TAG, strlen(UUID_TAG)) == 0) {
+        const bool is_version_1 = strncmp(data + TIME_END, VERSION_1, strlen(VERSION_1)) == 0;
+        facts.is_of_whole_collection = is_version_1 ? strcmp(data + UUID_END, "04") == 0
+                                                    : !strstr(data + UUID_END, DOCUMENT_KEY);
+    }
+    return facts;
 }
 
-/* The aggregation language cannot raise an error. But $toInt fails on text, and its error quotes
- * the text. The server evaluates a constant expression while it prepares the pipeline. */
+/* The aggregation language cannot raise an error. But $convert fails on a type that it does not
+ * know, and its error ends with the type's name. The server evaluates a constant expression while
+ * it prepares the pipeline. */
 const bson_t *quirk_failing_stage(arena_t *arena, const bson_t *condition, const char *message)
 {
-    if (!condition) {
-        return DOC(arena, "$match", "{", "$expr", "{", "$toInt", BCON_UTF8(message), "}", "}");
-    }
-    return DOC(arena, "$match", "{", "$expr", "{", "$toInt", "{", "$cond", "[",
-               BCON_DOCUMENT(condition), BCON_UTF8(message), BCON_INT32(1), "]", "}", "}", "}");
+    const bson_t *fails = condition ? condition : DOC(arena, "$literal", BCON_BOOL(true));
+    return DOC(arena, "$match", "{", "$expr", "{", "$convert", "{", "input", BCON_BOOL(true), "to",
+               "{", "$cond", "[", BCON_DOCUMENT(fails),
+               BCON_UTF8(arena_printf(arena, "none. %s.", message)), "bool", "]", "}", "}", "}",
+               "}");
 }
 
 /* No public function puts an error into the driver's change stream. But the server rejects a stage

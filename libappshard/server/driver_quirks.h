@@ -50,8 +50,14 @@ void quirk_end_failed_transaction(call_t *call, status_t failure);
 /* Returns a pipeline stage that fails on the server with `message` in its error, for each document
  * that meets the condition. Without a condition it fails as soon as a read is prepared. */
 const bson_t *quirk_failing_stage(arena_t *arena, const bson_t *condition, const char *message);
-/* Returns a filter for the change events of the collections whose names match. */
-const bson_t *quirk_events_of_collections(arena_t *arena, const char *regex);
+typedef struct {
+    uint32_t seconds; /* These two are the event's time. */
+    uint32_t increment;
+    bool is_of_whole_collection; /* It is a drop, a rename or the `invalidate` after one. */
+} token_facts_t;
+
+/* Reads a resume token. NULL, or one of an unknown form, gives zeros. */
+token_facts_t quirk_read_token(const bson_t *token);
 /* Returns stages with which a change stream fails at once, with `message` in its error. */
 const bson_t *quirk_failed_change_stages(arena_t *arena, const char *message);
 

@@ -32,19 +32,25 @@ void session_end(const session_t *session)
     mongoc_client_session_destroy(session->driver);
 }
 
-/* ---- Stalled transactions ---- */
-
-static const bson_t *marked_transactions_stage(arena_t *arena)
+const bson_t *session_mark_range(arena_t *arena, session_use_t first, session_use_t last)
 {
     uint8_t lowest[ID_BYTES] = {0};
     uint8_t highest[ID_BYTES];
     memset(highest, UINT8_MAX, sizeof highest);
-    write_mark(lowest, SESSION_FOR_TRANSACTION);
-    write_mark(highest, SESSION_FOR_TRANSACTION);
-    return DOC(arena, "$match", "{", "lsid.id", "{", "$gte",
-               BCON_BIN(BSON_SUBTYPE_UUID, lowest, ID_BYTES), "$lte",
-               BCON_BIN(BSON_SUBTYPE_UUID, highest, ID_BYTES), "}", "transaction", "{", "$exists",
-               BCON_BOOL(true), "}", "}");
+    write_mark(lowest, first);
+    write_mark(highest, last);
+    return DOC(arena, "$gte", BCON_BIN(BSON_SUBTYPE_UUID, lowest, ID_BYTES), "$lte",
+               BCON_BIN(BSON_SUBTYPE_UUID, highest, ID_BYTES));
+}
+
+/* ---- Stalled transactions ---- */
+
+static const bson_t *marked_transactions_stage(arena_t *arena)
+{
+    const bson_t *is_marked =
+        session_mark_range(arena, SESSION_FOR_TRANSACTION, SESSION_FOR_HIDDEN_TRANSACTION);
+    return DOC(arena, "$match", "{", "lsid.id", BCON_DOCUMENT(is_marked), "transaction", "{",
+               "$exists", BCON_BOOL(true), "}", "}");
 }
 
 /* Gives a document for each transaction that is running no command on any shard. The document stays

@@ -9,8 +9,12 @@
 
 #include "server/status.h"
 
-/* The two have different ids, because each counts its own `txnNumber`. */
-typedef enum { SESSION_FOR_TRANSACTION, SESSION_FOR_RETRYABLE_WRITE } session_use_t;
+/* Each use has its own mark. The last needs one because it counts its own `txnNumber`. */
+typedef enum {
+    SESSION_FOR_TRANSACTION,
+    SESSION_FOR_HIDDEN_TRANSACTION, /* A change stream leaves out what it writes. */
+    SESSION_FOR_RETRYABLE_WRITE
+} session_use_t;
 
 enum { SESSION_MARK_BYTES = 7 };
 
@@ -22,6 +26,9 @@ typedef struct {
 MUST_CHECK status_t session_start(call_t *call, session_use_t use, session_t *session);
 /* The session must have no open transaction. */
 void session_end(const session_t *session);
+
+/* Returns the condition that a session's id meets if its use is `first`, `last` or one between. */
+const bson_t *session_mark_range(arena_t *arena, session_use_t first, session_use_t last);
 
 /* Ends those of this user's transactions of the library's that have sent nothing for two seconds.
  * It waits while any may yet turn out to be one, and returns whether it has ended any. Where the

@@ -314,7 +314,9 @@ static status_t prepare_next_transaction(call_t *call, const unit_t *unit, statu
 static status_t run_in_own_transaction(call_t *call, const write_loop_t *loop, unit_t *unit)
 {
     session_t session;
-    TRY(session_start(call, SESSION_FOR_TRANSACTION, &session));
+    TRY(session_start(call,
+                      unit->is_hidden ? SESSION_FOR_HIDDEN_TRANSACTION : SESSION_FOR_TRANSACTION,
+                      &session));
     const status_t status = run_in_session(call, loop, unit, &session);
     session_end(&session);
     if (unit->is_undone) {
@@ -378,11 +380,12 @@ static status_t list_document(call_t *call, unit_t *unit)
     return STATUS_OK;
 }
 
-status_t unit_move_for_job(call_t *call, const dirty_doc_t *doc)
+status_t unit_move_for_job(call_t *call, const dirty_doc_t *doc, bool is_new)
 {
     dirty_doc_t listed = *doc;
     return unit_run_for_job(call, &(unit_t){.find = list_document,
                                             .context = &listed,
                                             .wants_transaction = true,
+                                            .is_hidden = !is_new,
                                             .may_move = true});
 }

@@ -33,6 +33,7 @@ struct unit {
     bool wants_transaction;  /* It gets one of its own, if the server has them and the call none. */
     bool searches;           /* FIND reads several collections, which must show one moment. */
     bool rows_follow_commit; /* The transaction holds only the log, which then goes first. */
+    bool is_hidden; /* It changes no logical document, so a change stream must not show it. */
     const writer_hooks_t *writer; /* Where this has `on_rows_due`, it takes over new rows. */
     /* The most documents that the next unit may take, or NULL. It shrinks when a transaction is
      * aborted for what may be its size, and grows slowly with each unit that succeeds. */
@@ -60,8 +61,9 @@ MUST_CHECK status_t unit_run(call_t *call, const write_loop_t *loop, unit_t *uni
  */
 MUST_CHECK status_t unit_run_for_job(call_t *call, const unit_t *unit);
 
-/* Moves a document from its `log_collection` to the right one, and syncs its rows. */
-MUST_CHECK status_t unit_move_for_job(call_t *call, const dirty_doc_t *doc);
+/* Moves a document from its `log_collection` to the right one, and syncs its rows. A change stream
+ * shows that as an insert if the document `is_new` to the log, and otherwise not at all. */
+MUST_CHECK status_t unit_move_for_job(call_t *call, const dirty_doc_t *doc, bool is_new);
 
 /* Halves the limit of a unit that was undone, and returns a failure that makes the loop run it
  * again. For a unit that was not undone, or cannot be smaller, it returns `failure` itself. */

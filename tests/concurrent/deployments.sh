@@ -3,7 +3,7 @@
 # Usage: deployments.sh WORD FIRST_SEED   the deployments whose kind has the word
 #   CONCURRENT_LONG   the long mode
 #   STEPS, SEEDS      the size of a history, and how many seeds to run, in place of the mode's
-#   LAYOUT            only this layout of layouts.ini, or `plain`
+#   LAYOUT            only this layout of layouts.ini, `plain` or `mirror`
 set -euo pipefail
 
 only=$1

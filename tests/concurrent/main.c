@@ -2,6 +2,7 @@
  * history.h describes a history, workload.h its invariants, and disturbance.h what befalls it. */
 #include "concurrent/at_rest.h"
 #include "concurrent/episodes.h"
+#include "concurrent/mirror.h"
 #include "concurrent/worker.h"
 #include "concurrent/workload.h"
 
@@ -78,6 +79,13 @@ static bool run_histories(const arguments_t *arguments, const deployment_t *depl
             }
             if (!run_history(deployment, &targets[t], arguments->first_seed + i,
                              arguments->steps)) {
+                return false;
+            }
+            passed++;
+        }
+        if (deployment->has_transactions &&
+            (!arguments->only_target || strcmp(arguments->only_target, "mirror") == 0)) {
+            if (!mirror_run(deployment, arguments->first_seed + i)) {
                 return false;
             }
             passed++;

@@ -32,7 +32,7 @@ stop_load
 
 for words in 'index = uid, ts, channel, ad_id, _id' 'are under the new layout' 'Python sees 2 clicks' \
     'exported 2 records' 'built      clicks_by_ad' 'removed 1 document from' 'deleted 2 documents' \
-    'Retired collections that may still hold such documents: 1' 'are in one plain collection'; do
+    'also deleted 2 documents from retired' 'Who will notice' 'takes over from the purge' 'are in one plain collection'; do
     grep -qF -- "$words" "$work/transcript" || fail "\"$words\" is not in: $(cat "$work/transcript")"
 done
 expect 0 "\"n\" : $clicks," server "$APPSHARD_URI" clicklog '{"count": "clicks", "query": {"channel": {"$exists": true}}}'

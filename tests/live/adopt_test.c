@@ -265,8 +265,9 @@ static void a_validator_that_is_removed_meanwhile_stays_removed(void **state)
 
 static bool new_log_has_index(live_t *live, const char *name)
 {
-    const bson_t *reply =
-        command_around(live, live->database, json("{'listIndexes': 'things_undated'}"));
+    const char *log =
+        strstr(collection_names(live), "_new_") ? "things.appshard_new_undated" : "things_undated";
+    const bson_t *reply = command_around(live, live->database, json("{'listIndexes': '%s'}", log));
     return strstr(json_text(reply), name) != NULL;
 }
 
@@ -277,7 +278,7 @@ static void a_large_log_gets_its_indexes_after_the_copy(void **state)
     use_layout(live, LOG_BY_DAY);
     const interruption_t before_build = {.stop_at = "building indexes"};
     assert_null(try_job(live, appshard_admin_adopt, LOG_BY_DAY, "{}", before_build));
-    assert_int_equal(bson_count_keys(stored_in(live, "things_undated")), 3);
+    assert_int_equal(bson_count_keys(stored_in(live, "things.appshard_new_undated")), 3);
     assert_false(new_log_has_index(live, "by_v"));
     const interruption_t before_switch = {.stop_at = "catching up"};
     assert_null(try_job(live, appshard_admin_adopt, LOG_BY_DAY, "{}", before_switch));

@@ -1,5 +1,7 @@
 /* Each way to open a change stream shows the events of plain collections. */
-#include "support/live.h"
+
+#include "base/clock.h"
+#include "support/migration.h"
 
 enum { MAX_EMPTY_BATCHES = 200 };
 
@@ -16,8 +18,8 @@ static const char *describe(const char *events, const bson_t *event)
 {
     const char *to = has(event, "to") ? text_of(" to %s", string_at(event, "to.coll")) : "";
     assert_null(strstr(json_text(event), "_appshard"));
-    return text_of("%s%s %s%s; ", events, string_at(event, "operationType"),
-                   string_at(event, "ns.coll"), to);
+    const char *name = has(event, "ns") ? text_of(" %s", string_at(event, "ns.coll")) : "";
+    return text_of("%s%s%s%s; ", events, string_at(event, "operationType"), name, to);
 }
 
 /* The document with the id "end" is the last change. */
@@ -198,25 +200,188 @@ static void a_raw_change_stream_is_watch(void **state)
                         "insert things; insert room; ");
 }
 
-static void a_reshard_ends_a_stream_whatever_it_filters_and_a_new_one_goes_on(void **state)
+/* ---- Across switches ---- */
+
+#define BY_DAY "time_field = ts\nperiod = day\nview = yes\n" LOG_AND_QUERY
+#define WITH_ANOTHER_TABLE                                                                         \
+    "key = uid\nbuckets = 2\n[query things.by_v]\nkey = v\nbuckets = 2\nfields = v\n"
+#define IMAGES "'fullDocument': 'required', 'fullDocumentBeforeChange': 'required'"
+
+enum { OF_COLLECTION, OF_DATABASE, OF_CLIENT, SCOPES };
+
+static mongoc_change_stream_t *watch_scope(live_t *live, int scope, const char *options)
+{
+    const bson_t *given = json("{'maxAwaitTimeMS': 50, %s}", options);
+    if (scope == OF_COLLECTION) {
+        return appshard_collection_watch(live->things, blank(), given);
+    }
+    if (scope == OF_CLIENT) {
+        return appshard_client_watch(live->shard, live->client,
+                                     json("[{'$match': {'ns.db': '%s'}}]", live->database), given);
+    }
+    mongoc_database_t *database = mongoc_client_get_database(live->client, live->database);
+    mongoc_change_stream_t *stream =
+        appshard_database_watch(live->shard, live->client, database, blank(), given);
+    mongoc_database_destroy(database);
+    return stream;
+}
+
+static mongoc_change_stream_t *watch_plain(live_t *live, const char *database, const char *options)
+{
+    mongoc_collection_t *plain = mongoc_client_get_collection(live->client, database, "things");
+    mongoc_change_stream_t *stream =
+        mongoc_collection_watch(plain, blank(), json("{'maxAwaitTimeMS': 50, %s}", options));
+    mongoc_collection_destroy(plain);
+    return stream;
+}
+
+static const char *last_token(mongoc_change_stream_t *stream, int events)
+{
+    const bson_t *event = NULL;
+    for (int empty = 0; events > 0; empty++) {
+        assert_true(empty < MAX_EMPTY_BATCHES);
+        events -= mongoc_change_stream_next(stream, &event);
+    }
+    const char *token = json_text(part(event, "_id"));
+    mongoc_change_stream_destroy(stream);
+    return token;
+}
+
+static void begin_plain_with_images(live_t *live)
+{
+    on_both_without_library(live, "{'op': 'command', 'doc': {'create': 'things', "
+                                  "'changeStreamPreAndPostImages': {'enabled': true}}}");
+    on_both_without_library(live, "{'op': 'insert_one', 'doc': {'_id': 0, 'uid': 'old'}}");
+    use_layout(live, BY_DAY);
+}
+
+static void change_one(live_t *live, int id)
+{
+    insert_into(live, "things",
+                text_of("{'_id': %d, 'uid': 'u%d', 'ts': %s}", id, id, hours_ago(0)));
+    expect_same(live,
+                json("{'op': 'update_one', 'filter': {'_id': %d}, 'doc': {'$set': {'v': 1}}}", id));
+    expect_same(live, json("{'op': 'delete_one', 'filter': {'_id': %d}}", id - 2));
+}
+
+static void migrate(live_t *live, job_fn job, const char *layout)
+{
+    clock_skip_sleeps(true);
+    run_elsewhere(live, job, layout, "{}");
+    clock_skip_sleeps(false);
+}
+
+static void change_through_every_migration(live_t *live)
+{
+    change_one(live, 1);
+    migrate(live, appshard_admin_adopt, BY_DAY);
+    change_one(live, 2);
+    migrate(live, appshard_admin_reshard, WITH_ANOTHER_TABLE);
+    change_one(live, 3);
+    migrate(live, appshard_admin_reshard, BY_DAY);
+    change_one(live, 4);
+    migrate(live, appshard_admin_reshard, PLAIN_SPLIT);
+    change_one(live, 5);
+    migrate(live, appshard_admin_unsplit, PLAIN_SPLIT);
+    change_one(live, 6);
+    insert_into(live, "things", "{'_id': 'end'}");
+}
+
+static void open_streams_go_on_through_every_migration_with_their_images(void **state)
 {
     live_t *live = *state;
-    use_layout(live, PLAIN_SPLIT);
-    insert_into(live, "things", "{'_id': 1, 'uid': 'a'}");
-    const char *inserts = "[{'$match': {'operationType': 'insert'}}]";
-    mongoc_change_stream_t *of_things =
-        appshard_collection_watch(live->things, json("%s", inserts), opts());
-    mongoc_change_stream_t *of_database = watch_database(live, live->database, inserts);
-    use_layout(live, "key = uid\nbuckets = 2\n" LOG_AND_QUERY);
-    run_job(live, appshard_admin_reshard, "{}");
-    assert_contains(events_of(of_things), "was resharded");
-    assert_contains(events_of(of_database), "was resharded");
+    begin_plain_with_images(live);
+    mongoc_change_stream_t *oracle = watch_plain(live, live->oracle_database, IMAGES);
+    mongoc_change_stream_t *streams[SCOPES];
+    for (int scope = 0; scope < SCOPES; scope++) {
+        /* A client's stream would also need the images of the other tests' databases. */
+        streams[scope] = watch_scope(live, scope, scope == OF_CLIENT ? "'batchSize': 9" : IMAGES);
+    }
+    change_through_every_migration(live);
+    const char *expected = events_of(oracle);
+    assert_contains(expected, "delete things; insert things; update things; delete things; ");
+    for (int scope = 0; scope < SCOPES; scope++) {
+        assert_string_equal(events_of(streams[scope]), expected);
+    }
+}
 
-    of_database = watch_database(live, live->database, "[]");
-    run_job(live, appshard_admin_reshard, "{'cleanUp': true}");
-    insert_into(live, "things", "{'_id': 2, 'uid': 'a'}");
+static void a_token_or_a_time_of_the_plain_collection_resumes_after_every_migration(void **state)
+{
+    live_t *live = *state;
+    begin_plain_with_images(live);
+    mongoc_change_stream_t *first = watch_plain(live, live->database, "'batchSize': 1");
+    mongoc_change_stream_t *ended = watch_plain(live, live->database, "'batchSize': 1");
+    insert_into(live, "things", "{'_id': 100}");
+    const char *token = last_token(first, 1);
+    const bson_t *ping = command_around(live, "admin", json("{'appendOplogNote': 1, 'data': {}}"));
+    bson_t *time = blank();
+    bson_iter_t at;
+    assert_true(bson_iter_init_find(&at, ping, "operationTime"));
+    bson_append_iter(time, "startAtOperationTime", -1, &at);
+    const char *start = json_text(time);
+    mongoc_change_stream_t *oracle = watch_plain(live, live->oracle_database, "'batchSize': 9");
+    change_through_every_migration(live);
+    const char *expected = events_of(oracle);
+    for (int scope = 0; scope < SCOPES; scope++) {
+        assert_string_equal(
+            events_of(watch_scope(live, scope, text_of("'resumeAfter': %s", token))), expected);
+        assert_string_equal(
+            events_of(watch_scope(live, scope, text_of("%.*s", (int)strlen(start) - 2, start + 1))),
+            expected);
+    }
+    /* A fence would fail a lookup, so the images stand in. */
+    assert_string_equal(
+        events_of(watch_scope(live, OF_COLLECTION,
+                              text_of("'fullDocument': 'updateLookup', 'resumeAfter': %s", token))),
+        expected);
+    /* Without the library the adoption showed as a rename and an invalidate, after three changes.
+     */
+    assert_string_equal(events_of(watch_scope(live, OF_COLLECTION,
+                                              text_of("'startAfter': %s", last_token(ended, 5)))),
+                        expected + strlen("insert things; update things; "));
+}
+
+static void an_adoption_under_another_file_fails_a_stream_that_can_then_resume(void **state)
+{
+    live_t *live = *state;
+    begin_plain_with_images(live);
+    mongoc_change_stream_t *first = watch_scope(live, OF_COLLECTION, "'batchSize': 1");
+    mongoc_change_stream_t *stream = watch_scope(live, OF_COLLECTION, "'batchSize': 1");
+    insert_into(live, "things", "{'_id': 1}");
+    const char *token = last_token(first, 1);
+    migrate(live, appshard_admin_adopt, PLAIN_SPLIT);
+    insert_into(live, "things", "{'_id': 2}");
     insert_into(live, "things", "{'_id': 'end'}");
-    assert_string_equal(events_of(of_database), "insert things; ");
+    assert_contains(events_of(stream),
+                    "appshard: the collection was adopted under another shard.ini");
+    assert_string_equal(
+        events_of(watch_scope(live, OF_COLLECTION, text_of("'resumeAfter': %s", token))),
+        "insert things; ");
+}
+
+static void a_repair_shows_nothing(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT LOG_AND_QUERY);
+    insert_numbered(live, 8);
+    expect_done(step_around(
+        live, json("{'op': 'insert_one', 'on': 'things_000', 'doc': {'_id': 9, 'uid': 'a'}}")));
+    mongoc_change_stream_t *stream = watch_scope(live, OF_DATABASE, "'batchSize': 9");
+    assert_int_equal(
+        number_at(run_job(live, appshard_admin_repair, "{}"), "found.misplaced_documents"), 1);
+    insert_into(live, "things", "{'_id': 'end'}");
+    assert_string_equal(events_of(stream), "");
+}
+
+static void the_drop_of_a_log_under_its_own_name_invalidates(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_AND_QUERY);
+    insert_numbered(live, 2);
+    mongoc_change_stream_t *stream = watch_scope(live, OF_COLLECTION, "'batchSize': 9");
+    expect_same(live, json("{'op': 'drop'}"));
+    insert_into(live, "things", "{'_id': 'end'}");
+    assert_string_equal(events_of(stream), "drop things; invalidate; ");
 }
 
 int main(void)
@@ -225,7 +390,11 @@ int main(void)
         ON_REPLICA_SET(a_databases_and_a_clients_stream_show_logical_names_and_no_rows),
         ON_REPLICA_SET(a_collections_stream_shows_its_rename_under_the_logical_name),
         ON_REPLICA_SET(a_raw_change_stream_is_watch),
-        ON_REPLICA_SET(a_reshard_ends_a_stream_whatever_it_filters_and_a_new_one_goes_on),
+        ON_REPLICA_SET(open_streams_go_on_through_every_migration_with_their_images),
+        ON_REPLICA_SET(a_token_or_a_time_of_the_plain_collection_resumes_after_every_migration),
+        ON_REPLICA_SET(an_adoption_under_another_file_fails_a_stream_that_can_then_resume),
+        ON_REPLICA_SET(a_repair_shows_nothing),
+        ON_REPLICA_SET(the_drop_of_a_log_under_its_own_name_invalidates),
     };
     return RUN_LIVE_TESTS(tests);
 }

@@ -58,7 +58,7 @@ static void a_purge_makes_the_present_period_and_the_next(void **state)
     assert_int_equal(count_sent(live, "create"), 0);
 
     use_layout(live, BOTH_BY_DAY);
-    const uint32_t commands = has_bulk_write(live) ? 6 : 7;
+    const uint32_t commands = has_bulk_write(live) ? 9 : 10;
     commands_forget(live);
     expect_done(step_through(live, insert_without_id(hours_ago(-24))));
     assert_int_equal(bson_count_keys(live->commands), commands);
@@ -203,9 +203,9 @@ static void a_write_before_any_command_of_the_purge_is_kept(void **state)
     assert_true(write_at > 10);
 }
 
-/* The fourth command is the first rename, after one look into each collection and another into
- * the first. */
-enum { FIRST_RENAME = 4 };
+/* The fifth command is the first rename, after one look into each collection, one for a dump and
+ * another into the first collection. */
+enum { FIRST_RENAME = 5 };
 
 static void the_next_purge_finishes_one_that_stopped_at_any_command(void **state)
 {
@@ -257,7 +257,7 @@ static void a_document_whose_id_was_taken_stays_aside(void **state)
 }
 
 /* A write that was held up may make its collection again after the purge has ended. */
-static void a_purge_records_a_period_that_hides_documents(void **state)
+static void documents_of_a_forgotten_period_are_named_and_can_be_taken_back(void **state)
 {
     live_t *live = *state;
     use_layout(live, RETAIN "period = day\n");
@@ -268,6 +268,9 @@ static void a_purge_records_a_period_that_hides_documents(void **state)
     assert_int_equal(
         number_at(run_job(live, appshard_admin_verify, "{}"), "found.unrecorded_collections"), 1);
     run_job(live, appshard_admin_purge, "{}");
+    assert_string_equal(string_at(run_job(live, appshard_admin_status, "{}"), "unknown.0"),
+                        "things_29990101");
+    run_job(live, appshard_admin_repair, "{'takeBack': true}");
     assert_int_equal(count_of(live, "things"), 1);
 }
 
@@ -301,7 +304,7 @@ int main(void)
         ON_STANDALONE(the_next_purge_finishes_one_that_stopped_at_any_command),
         ON_STANDALONE(what_is_left_aside_is_seen_by_verify_rename_and_drop),
         ON_STANDALONE(a_document_whose_id_was_taken_stays_aside),
-        ON_STANDALONE(a_purge_records_a_period_that_hides_documents),
+        ON_STANDALONE(documents_of_a_forgotten_period_are_named_and_can_be_taken_back),
         ON_REPLICA_SET(a_period_that_an_open_transaction_makes_stays_recorded),
     };
     return RUN_LIVE_TESTS(tests);

@@ -146,10 +146,14 @@ static void a_period_made_ahead_is_recorded_by_its_first_write(void **state)
     assert_int_equal(recorded_periods(live, "day"), 1);
 
     insert_uids(live, 0, 1, 0);
-    const char *expected = text_of("findAndModify listCollections %s", atomic_insert(live));
+    /* Whoever records a period first looks whether a restore has left documents in its two tables.
+     */
+    const char *expected =
+        text_of("listCollections aggregate aggregate findAndModify listCollections %s",
+                atomic_insert(live));
     assert_string_equal(insert_uids(live, 0, 1, 24), expected);
     use_layout(live, SHIPPED "period = day\n");
-    const char *first = text_of("find find findAndModify listCollections %s", atomic_insert(live));
+    const char *first = text_of("find find %s", expected);
     assert_string_equal(insert_uids(live, 0, 1, 48), first);
     assert_int_equal(recorded_periods(live, "day"), 3);
     assert_int_equal(count_of(live, "things"), 3);

@@ -81,8 +81,7 @@ static void an_open_find_goes_on(void **state)
         assert_true(appshard_cursor_next(cursors[i % 3], &doc));
         sums[i % 3] += 1000 + number_at(doc, "_id");
     }
-    mongoc_change_stream_t *stream =
-        appshard_collection_watch(live->things, blank(), json("{'maxAwaitTimeMS': 100}"));
+
     reshard(live, "key = uid\nbuckets = 2\n", "{}");
     for (size_t i = 0; i < 3; i++) {
         while (appshard_cursor_next(cursors[i], &doc)) {
@@ -94,12 +93,6 @@ static void an_open_find_goes_on(void **state)
     assert_int_equal(sums[0], 30 * 1000 + 29 * 30 / 2);
     assert_int_equal(sums[1], 7 * 1000);
     assert_int_equal(sums[2], sums[0]);
-    for (int tries = 0;
-         tries < 50 && !mongoc_change_stream_error_document(stream, &live->error, NULL); tries++) {
-        (void)mongoc_change_stream_next(stream, &doc);
-    }
-    assert_contains(live->error.message, "watch it anew");
-    mongoc_change_stream_destroy(stream);
 }
 
 /* The first three documents are read before the switch, and the rest after it. */

@@ -1,4 +1,5 @@
 /* What is stored where, and which commands a call sends. */
+#include "base/clock.h"
 #include "support/live.h"
 #include "support/rival.h"
 
@@ -123,20 +124,39 @@ static void an_unlisted_collection_passes_through(void **state)
     assert_string_equal(commands_sent(live), "insert other");
 }
 
-static void another_layout_never_looks_empty(void **state)
+static void count_warnings(mongoc_log_level_t level, const char *domain, const char *message,
+                           void *count)
+{
+    (void)domain;
+    *(int *)count +=
+        level == MONGOC_LOG_LEVEL_WARNING && strstr(message, "under its stored layout");
+}
+
+static void another_file_works_under_the_stored_layout_and_warns_once(void **state)
 {
     live_t *live = *state;
     use_layout(live, PLAIN_SPLIT);
-    insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
-    use_layout(live, "key = uid\nbuckets = 8\n");
-    static const char *const OPS[] = {"find",        "count_documents", "estimated_count",
-                                      "delete_many", "list_indexes",    "drop"};
-    for (size_t i = 0; i < COUNT_OF(OPS); i++) {
-        expect_refusal(step_through(live, json("{'op': '%s'}", OPS[i])), APPSHARD_ERROR_LAYOUT,
-                       "appshard reshard");
+    insert_numbered(live, 8);
+    int warnings = 0;
+    mongoc_log_set_handler(count_warnings, &warnings);
+    use_layout(live, "key = v\nbuckets = 8\n" LOG_AND_QUERY);
+    static const char *const STEPS[] = {
+        "{'op': 'find', 'filter': {'uid': 'u1'}}",
+        "{'op': 'insert_one', 'doc': {'_id': 9, 'uid': 'u1', 'v': 5}}",
+        "{'op': 'count_documents', 'filter': {'v': 5}}", "{'op': 'list_indexes'}",
+        "{'op': 'delete_many', 'filter': {'uid': 'u2'}}"};
+    for (size_t i = 0; i < COUNT_OF(STEPS); i++) {
+        clock_step_milliseconds(3000);
+        expect_done(expect_same(live, json("%s", STEPS[i])));
     }
+    mongoc_log_set_handler(mongoc_log_default_handler, NULL);
+    assert_int_equal(warnings, 1);
+    assert_string_equal(collection_names(live),
+                        "appshard_layouts things_000 things_001 things_002 things_003");
+    assert_false(appshard_admin_init(live->things, NULL, NULL, NULL, &live->error));
+    assert_contains(live->error.message, "appshard reshard");
     use_layout(live, PLAIN_SPLIT "scatter = warn\nmissing_key = reject\nindex = v\n");
-    expect_done(expect_same(live, json("{'op': 'find', 'filter': {'uid': 'a'}}")));
+    expect_done(expect_same(live, json("{'op': 'find', 'filter': {'uid': 'u1'}}")));
 }
 
 static void a_layout_over_tables_made_by_hand_is_an_error(void **state)
@@ -384,7 +404,7 @@ int main(void)
         ON_BOTH(the_plain_split_sends_one_command_for_each_call),
         ON_STANDALONE(a_query_table_opens_read_only),
         ON_STANDALONE(an_unlisted_collection_passes_through),
-        ON_STANDALONE(another_layout_never_looks_empty),
+        ON_STANDALONE(another_file_works_under_the_stored_layout_and_warns_once),
         ON_STANDALONE(a_layout_over_tables_made_by_hand_is_an_error),
         ON_STANDALONE(a_newer_format_is_refused),
         ON_BOTH(a_drop_leaves_nothing_and_frees_the_layout),

@@ -159,7 +159,7 @@ static void expire_in_new_log(live_t *live, const char *command)
     }
     live->before_command = NULL;
     const bson_t *expiry =
-        json("{'op': 'delete_one', 'on': 'things_g2_001', 'filter': {'_id': 1}}");
+        json("{'op': 'delete_one', 'on': 'things.appshard_new_g2_001', 'filter': {'_id': 1}}");
     assert_int_equal(number_at(run_on_driver(&outsider, expiry), "reply.deletedCount"), 1);
 }
 

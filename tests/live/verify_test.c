@@ -110,6 +110,8 @@ static void a_period_that_the_record_lacks_is_found(void **state)
                            "'doc': {'ts': {'$date': '2001-02-03T00:00:00Z'}}");
     assert_int_equal(
         number_at(run_job(live, appshard_admin_repair, "{}"), "found.unrecorded_collections"), 1);
+    assert_int_equal(count_of(live, "things"), 1);
+    run_job(live, appshard_admin_repair, "{'takeBack': true}");
     assert_int_equal(count_of(live, "things"), 2);
 }
 

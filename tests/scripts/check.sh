@@ -62,8 +62,9 @@ configure() {
 # extract_examples PAGE FOLDER: writes each fenced block of the page to a file, named by its line and
 # with its language as the extension.
 extract_examples() {
-    awk -v folder="$2" '/^```/ { kind = kind ? "" : substr($0, 4) " "; file = sprintf("%s/block%04d.%s", folder, NR, substr($0, 4)); next }
-        kind { print >file }' "$1"
+    awk -v folder="$2" '/^ *```/ { indent = index($0, "`"); language = substr($0, indent + 3); kind = kind ? "" : language " "
+                                   file = sprintf("%s/block%04d.%s", folder, NR, language); next }
+        kind { print substr($0, indent) >file }' "$1"
 }
 
 # rows_in_their_charsum_buckets URI DATABASE TABLE KEY: counts the rows that are in the right one of

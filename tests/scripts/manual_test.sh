@@ -2,6 +2,7 @@
 # The manual's examples. Page by page and in order, each ini block becomes shard.ini, each C block
 # compiles, and each sh block runs. Those marked bash need a machine of their own, and do not.
 # The steps of moving.md need a service beside them, so tests/faults/moving_test.sh runs those.
+# tests/faults/backup_test.sh runs those of runbooks.md, which need a server to themselves.
 # shellcheck source=tests/scripts/check.sh
 . tests/scripts/check.sh
 
@@ -35,7 +36,7 @@ for page in README.md docs/*.md; do
             expect 0 '' appshard --config "$block" check
             ;;
         *.c) expect 0 '' cc -std=c11 -Wall -Werror -fsyntax-only -I"$top/libappshard/include" "${flags[@]}" "$block" ;;
-        */moving/*.sh) continue ;;
+        */moving/*.sh | */runbooks/*.sh) continue ;;
         *.sh) expect 0 '' env -C "$folder" bash -euo pipefail "$block" ;;
         *) continue ;;
         esac

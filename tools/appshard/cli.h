@@ -46,6 +46,9 @@ typedef enum {
     OPTION_CLEAN_UP,
     OPTION_MOVE,
     OPTION_RENAME_LOG,
+    OPTION_WAIT,
+    OPTION_TAKE_BACK,
+    OPTION_END_RETENTION,
     OPTION_YES,
     OPTION_QUERIES,
     OPTION_PROFILE,
@@ -126,9 +129,8 @@ typedef void (*print_fn)(const bson_t *reply);
  * the error instead. It destroys the reply in either case. */
 exit_code_t cli_report(cli_t *cli, bool ok, bson_t *reply, const bson_error_t *error,
                        print_fn print);
-/* Prints a warning if the reply of a delete or a purge counts retired collections that may still
- * hold the removed documents. */
-void print_retired_warning(const bson_t *reply);
+/* Prints what the reply of a delete or a purge says of retired collections. */
+void print_retired(const bson_t *reply);
 
 /* ---- The configuration, the server and the collection (cli.c) ----
  *

@@ -21,7 +21,9 @@ static void append_flags(const cli_t *cli, bson_t *opts)
                  {OPTION_ABANDON, "abandon"},
                  {OPTION_CLEAN_UP, "cleanUp"},
                  {OPTION_MOVE, "move"},
-                 {OPTION_RENAME_LOG, "renameLog"}};
+                 {OPTION_RENAME_LOG, "renameLog"},
+                 {OPTION_TAKE_BACK, "takeBack"},
+                 {OPTION_END_RETENTION, "endRetention"}};
     for (size_t i = 0; i < sizeof FLAGS / sizeof FLAGS[0]; i++) {
         if (cli->options[FLAGS[i].option]) {
             BSON_APPEND_BOOL(opts, FLAGS[i].name, true);
@@ -80,6 +82,9 @@ exit_code_t cli_run_job(cli_t *cli, job_fn job, print_fn print)
     }
     if (code == EXIT_OK) {
         code = cli_append_count(cli, &opts, "ahead", OPTION_AHEAD);
+    }
+    if (code == EXIT_OK) {
+        code = cli_append_count(cli, &opts, "wait", OPTION_WAIT);
     }
     if (code == EXIT_OK) {
         code = run_and_report(cli, job, &opts, print);

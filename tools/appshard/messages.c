@@ -107,13 +107,15 @@ static exit_code_t fail_with_blockers(cli_t *cli, const bson_t *reply, const bso
     return exit_code_of(error);
 }
 
-void print_retired_warning(const bson_t *reply)
+void print_retired(const bson_t *reply)
 {
     if (report_int(reply, "retired_holding") > 0) {
-        printf("Retired collections that may still hold such documents: %s. To drop them, run:\n"
-               "  appshard reshard %s --clean-up\n",
-               figure_count(report_int(reply, "retired_holding")).text,
-               report_text(reply, "namespace"));
+        printf("It would also delete from %s.\n",
+               figure_of(report_int(reply, "retired_holding"), "retired collection").text);
+    }
+    if (report_int(reply, "retired_documents") > 0) {
+        printf("It also deleted %s from retired collections.\n",
+               figure_of(report_int(reply, "retired_documents"), "document").text);
     }
 }
 

@@ -29,13 +29,16 @@ static const metric_t METRICS[] = {
     {"oldest_document_age_seconds", NULL, NULL, "oldest.age_seconds",
      "The age of the oldest document, or of its period."},
     {"retain_seconds", NULL, NULL, "retain_seconds", "For how long shard.ini keeps a document."},
-    {"last_purge_timestamp_seconds", NULL, NULL, "last_purge.at", "When the last purge ended."},
+    {"last_purge_timestamp_seconds", NULL, NULL, "last_purge.at",
+     "When the last purge ended, or 0."},
     {"last_verify_timestamp_seconds", NULL, NULL, "last_verify.at",
-     "When the last verify or repair ended."},
+     "When the last verify or repair ended, or 0."},
     {"last_verify_clean", NULL, NULL, "last_verify.clean", "1 if that left no fault."},
     {"retired_collections", NULL, NULL, "retired.collections",
      "Old collections that await a clean-up."},
     {"retired_bytes", NULL, NULL, "retired.disk_bytes", "Their bytes on disk, with indexes."},
+    {"unknown_collections", NULL, NULL, "unknown_collections",
+     "Filled collections that are no part of the log."},
     {"view_complete", NULL, NULL, "view_complete", "1 if the view shows every document."},
     {"server_connections", NULL, NULL, "server.connections", "The server's connections."},
     {"server_open_files", NULL, NULL, "server.open_files", "Open files that the server may need."},
@@ -79,11 +82,18 @@ static double sample_value(const bson_t *entry, const char *path)
     return report_double(entry, path);
 }
 
+/* An alert cannot fire on a series that is absent, so a job that is due and has never run has 0. */
+static bool is_due(const bson_t *status, const char *path)
+{
+    return strcmp(path, "last_verify.at") == 0 ||
+           (strcmp(path, "last_purge.at") == 0 && report_has(status, "retain_seconds"));
+}
+
 /* Prints the metric's HELP and TYPE lines too, before its first sample. */
 static void print_sample(const metric_t *metric, const bson_t *status, const bson_t *entry,
                          bool *has_header)
 {
-    if (!report_has(entry, metric->path)) {
+    if (!report_has(entry, metric->path) && !is_due(status, metric->path)) {
         return;
     }
     if (!*has_header) {

@@ -12,7 +12,7 @@ static void print_deleted(const bson_t *reply)
     printf("%s: %s %s.\n", report_text(reply, "namespace"),
            report_int(reply, "dry_run") ? "would delete" : "deleted",
            figure_of(report_int(reply, "documents"), "document").text);
-    print_retired_warning(reply);
+    print_retired(reply);
 }
 
 /* Returns the number of documents, or -1 after a failure. */
@@ -29,19 +29,21 @@ static int64_t delete_or_count(const cli_t *cli, const bson_t *filter, bson_erro
     return ok ? deleted : -1;
 }
 
-static bool append_retired(const cli_t *cli, const bson_t *filter, bson_t *reply,
-                           bson_error_t *error)
+static bool delete_from_retired(const cli_t *cli, const bson_t *filter, bson_t *reply,
+                                bson_error_t *error)
 {
-    bson_t *opts = BCON_NEW("filter", BCON_DOCUMENT(filter));
+    bson_t *opts = BCON_NEW("filter", BCON_DOCUMENT(filter), "delete",
+                            BCON_BOOL(!cli->options[OPTION_DRY_RUN]));
     bson_t retired;
     const bool ok = appshard_admin_retired(cli->collection, opts, NULL, &retired, error);
     BSON_APPEND_INT64(reply, "retired_holding", report_int(&retired, "holding"));
+    BSON_APPEND_INT64(reply, "retired_documents", report_int(&retired, "deleted"));
     bson_destroy(&retired);
     bson_destroy(opts);
     return ok;
 }
 
-/* The retired collections are searched first, so that a failure there leaves nothing deleted. */
+/* The retired collections come last, because a switch may retire more of them meanwhile. */
 static exit_code_t delete_and_report(cli_t *cli, const bson_t *filter)
 {
     bson_t reply = BSON_INITIALIZER;
@@ -50,12 +52,10 @@ static exit_code_t delete_and_report(cli_t *cli, const bson_t *filter)
     if (cli->options[OPTION_DRY_RUN]) {
         BSON_APPEND_BOOL(&reply, "dry_run", true);
     }
-    int64_t documents = -1;
-    if (append_retired(cli, filter, &reply, &error)) {
-        documents = delete_or_count(cli, filter, &error);
-    }
+    const int64_t documents = delete_or_count(cli, filter, &error);
+    const bool ok = documents >= 0 && delete_from_retired(cli, filter, &reply, &error);
     BSON_APPEND_INT64(&reply, "documents", documents);
-    return cli_report(cli, documents >= 0, &reply, &error, print_deleted);
+    return cli_report(cli, ok, &reply, &error, print_deleted);
 }
 
 static exit_code_t delete_matches(cli_t *cli)
@@ -76,8 +76,7 @@ const verb_t VERB_DELETE = {
     .name = "delete",
     .arguments = "COLLECTION FILTER",
     .summary = "delete the matching documents, with their rows",
-    .help = "Deletes every match from every table, and tells if retired collections still have "
-            "copies.\n\n"
+    .help = "Deletes every match from every table, and from retired collections too.\n\n"
             "  --dry-run  only count\n\n"
             "Example:\n  appshard delete clicks '{\"uid\": \"abc\"}' --dry-run\n",
     .options = TAKES(OPTION_DRY_RUN),

@@ -21,6 +21,25 @@ static void print_unindexed_keys(const bson_t *reply)
     }
 }
 
+static void print_retention(const bson_t *reply)
+{
+    if (report_has(reply, "ttl_index")) {
+        printf("The TTL index \"%s\" %s over from the purge, and removes documents after %s "
+               "seconds.\n",
+               report_text(reply, "ttl_index.name"),
+               report_int(reply, "dry_run") ? "would take" : "takes",
+               figure_count(report_int(reply, "ttl_index.expireAfterSeconds")).text);
+    }
+}
+
+static void print_notices(const bson_t *reply)
+{
+    const char *notice;
+    for (size_t i = 0; (notice = report_text_item(reply, "notices", i)); i++) {
+        printf("%s  - %s\n", i == 0 ? "Who will notice:\n" : "", notice);
+    }
+}
+
 static void print_resources_needed(const bson_t *reply)
 {
     printf("  %-10s about %s before compression\n", "disk",
@@ -66,6 +85,7 @@ static void print_switch(const bson_t *reply)
     print_unindexed_keys(reply);
     if (dry_run) {
         print_resources_needed(reply);
+        print_notices(reply);
         return;
     }
     printf("The switch took %s.\n", figure_seconds(report_double(reply, "switch_seconds")).text);
@@ -92,6 +112,7 @@ static void print_outcome(const bson_t *reply)
     } else {
         print_switch(reply);
     }
+    print_retention(reply);
 }
 
 static bool will_copy(const cli_t *cli)
@@ -189,9 +210,10 @@ const verb_t VERB_UNSPLIT = {
     .help =
         "Leaves one collection under the logical name, with the program's indexes, validator and\n"
         "collation. Programs go on meanwhile, and afterwards work with or without the library.\n"
-        "After a kill, run it again.\n\n" SHARED_HELP
+        "A TTL index takes over from the purge. After a kill, run it again.\n\n" SHARED_HELP
+        "  --end-retention  make no TTL index, so that documents stay for ever\n"
         "\nExample:\n  appshard unsplit clicks --dry-run\n",
-    .options = SHARED_OPTIONS,
+    .options = SHARED_OPTIONS | TAKES(OPTION_END_RETENTION),
     .min_arguments = 1,
     .max_arguments = 1,
     .run = unsplit,

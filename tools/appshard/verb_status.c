@@ -80,8 +80,8 @@ static void print_upkeep(const bson_t *status)
     }
     print_last_run(status, "last_verify", "verify");
     if (report_int(status, "retired.collections") > 0) {
-        printf("Retired collections: %s, with %s. No delete or purge reaches them. To drop them, "
-               "run:\n  appshard reshard %s --clean-up\n",
+        printf("Retired collections: %s, with %s. To drop them, run:\n  appshard reshard %s "
+               "--clean-up\n",
                figure_count(report_int(status, "retired.collections")).text,
                figure_bytes(report_int(status, "retired.disk_bytes")).text, namespace);
     }
@@ -95,6 +95,27 @@ static void print_upkeep(const bson_t *status)
         printf("Warning: the view %s is absent or fails. Run \"appshard init\", and see "
                "that\nmax_union allows for all collections of the log.\n",
                namespace);
+    }
+}
+
+static void print_outside_layout(const bson_t *status)
+{
+    const char *namespace = report_text(status, "namespace");
+    if (report_has(status, "config_difference")) {
+        printf("Warning: shard.ini does not give the stored layout (%s).\n",
+               report_text(status, "config_difference"));
+    }
+    if (report_int(status, "leaving_collections") > 0) {
+        printf("The next purge will drop %s, which the last one left to its readers.\n",
+               figure_of(report_int(status, "leaving_collections"), "expired collection").text);
+    }
+    const char *name;
+    for (size_t i = 0; (name = report_text_item(status, "unknown", i)); i++) {
+        printf("Warning: %s holds documents that are no part of the log, as after a restore.\n",
+               name);
+    }
+    if (report_has(status, "unknown.0")) {
+        printf("To have them back, run: appshard repair %s --take-back\n", namespace);
     }
 }
 
@@ -150,6 +171,7 @@ static void print_status(const bson_t *status)
     }
     print_shards(status);
     print_upkeep(status);
+    print_outside_layout(status);
     print_index_warnings(status);
     print_history(status);
     print_warnings(status);

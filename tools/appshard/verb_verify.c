@@ -18,7 +18,8 @@ static const struct {
      "documents that went around the library, into the plain collection"},
     {"found.missing_indexes", "missing indexes"},
     {"found.surplus_indexes", "surplus indexes"},
-    {"found.unrecorded_collections", "collections of a period that the layout's record lacks"},
+    {"found.unrecorded_collections",
+     "filled collections of a period that the layout does not know; repair sets them aside"},
     {"found.unplaceable_documents",
      "documents with an array in a placing field; change them by hand"},
     {"found.repeated_ids", "repeated ids; delete one of each pair by hand"},
@@ -115,9 +116,11 @@ const verb_t VERB_REPAIR = {
     .help = "Brings the query tables up to the log, beside live writers. It may move a log "
             "document to its\n"
             "right collection, and never edits or deletes one. It exits with 7 if it had to leave "
-            "a fault.\n\n" SINCE_HELP "  --rate N      mend at most N documents a second\n\n"
+            "a fault.\n\n" SINCE_HELP "  --rate N      mend at most N documents a second\n"
+            "  --take-back   put the documents that were set aside, as after a restore, into the "
+            "log\n\n"
             "Example:\n  appshard repair clicks\n",
-    .options = TAKES(OPTION_SINCE) | TAKES(OPTION_RATE),
+    .options = TAKES(OPTION_SINCE) | TAKES(OPTION_RATE) | TAKES(OPTION_TAKE_BACK),
     .min_arguments = 1,
     .max_arguments = 1,
     .run = repair,

@@ -5,7 +5,7 @@
 #include "admin/reshard/plan.h"
 #include "admin/reshard/state.h"
 #include "catalog/inventory.h"
-#include "catalog/record_update.h"
+#include "catalog/periods.h"
 
 status_t adopt_plan(migration_t *migration, schema_t *schema)
 {
@@ -41,7 +41,7 @@ status_t adopt_settle_split_log(migration_t *migration, bool is_resumed)
     /* Readers know a log's periods only from the record, which starts without any. */
     collection_set_t existing;
     TRY(inventory_of_table(migration->call, migration->log, &existing));
-    TRY(record_add_periods(migration->call, migration->log, &existing.partitions));
+    TRY(periods_add(migration->call, migration->log, &existing.partitions));
     /* A resumed run may have begun with `move`, and so may not have checked the placement yet. */
     const bool moves = doc_flag(migration->job->opts, "move");
     if (moves || is_resumed) {

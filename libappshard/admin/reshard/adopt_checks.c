@@ -17,7 +17,8 @@ status_t adopt_check_present_rows(const migration_t *migration, int64_t *rows)
     VEC_EACH (t, migration->built) {
         collection_set_t existing;
         int64_t count = 0;
-        TRY(inventory_of_table(call, migration->built.items[t], &existing));
+        const table_t in_use = table_unstaged(migration->built.items[t]);
+        TRY(inventory_of_table(call, &in_use, &existing));
         TRY(sizes_count_checking_zero(call, &existing.names, &count));
         if (count > 0 && table_is_log(migration->built.items[t])) {
             return status_refusal(call, APPSHARD_ERROR_REFUSED,

@@ -195,15 +195,44 @@ status_t fences_lower(migration_t *migration)
     return for_each_fence(migration, migration->from.tables.count, lower_fence);
 }
 
+/* Where both exist and the staged one is empty, a woken owner has made that again. */
+static status_t unstage(migration_t *migration, const fence_t *fence)
+{
+    if (strings_contain(fence->collections, fence->name)) {
+        bool has_documents;
+        TRY(collection_has_documents(migration->call, fence->renamed, &has_documents));
+        if (!has_documents) {
+            return owned_drop(migration, fence->renamed);
+        }
+        TRY(set_aside(migration, fence, fence->name));
+    }
+    return owned_rename(migration, fence->renamed, fence->name);
+}
+
+status_t fence_unstage_log(migration_t *migration)
+{
+    call_t *call = migration->call;
+    const table_t *staged = layout_log(&migration->to);
+    const table_t log = table_unstaged(staged);
+    strings_t names = {0};
+    TRY(staged->is_staged ? inventory_collection_names(call, &names) : STATUS_OK);
+    const collection_set_t existing = inventory_select(call, staged, &names);
+    VEC_EACH (i, existing.names) {
+        const fence_t fence = {catalog_partition_name(call, &log, existing.partitions.items[i]),
+                               existing.names.items[i], ASIDE_DOCUMENTS, &names};
+        TRY(act_on(migration, &fence, unstage));
+    }
+    return STATUS_OK;
+}
+
 status_t fence_move_log_home(migration_t *migration)
 {
     call_t *call = migration->call;
     strings_t names = {0};
     TRY(inventory_collection_names(call, &names));
-    const fence_t fence = {
-        call_logical(call),
-        catalog_partition_name(call, layout_log(&migration->to), (partition_t){0}), ASIDE_DOCUMENTS,
-        &names};
+    const table_t log = table_unstaged(layout_log(&migration->to));
+    const fence_t fence = {call_logical(call), catalog_partition_name(call, &log, (partition_t){0}),
+                           ASIDE_DOCUMENTS, &names};
     TRY(act_on(migration, &fence, lower_fence));
     /* A log that was never written to has no collection. */
     bool was_view;

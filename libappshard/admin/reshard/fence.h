@@ -23,6 +23,8 @@ MUST_CHECK status_t owned_rename(migration_t *migration, const char *name, const
  * fences in their place. */
 MUST_CHECK status_t fences_raise(migration_t *migration, size_t tables);
 MUST_CHECK status_t fences_lower(migration_t *migration);
+/* Gives the collections of a staged log the names of their generation. */
+MUST_CHECK status_t fence_unstage_log(migration_t *migration);
 /* Gives the log of `to` the logical name, in place of the view or the fence that has it. */
 MUST_CHECK status_t fence_move_log_home(migration_t *migration);
 

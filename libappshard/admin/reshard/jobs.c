@@ -5,6 +5,7 @@
 #include "admin/reshard/phases.h"
 #include "admin/reshard/plan.h"
 #include "admin/reshard/report.h"
+#include "admin/reshard/retention.h"
 #include "admin/reshard/schema.h"
 #include "admin/reshard/state.h"
 #include "admin/reshard/takeover.h"
@@ -14,6 +15,8 @@
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
 #include "catalog/ownership.h"
+#include "catalog/periods.h"
+#include "catalog/unknown.h"
 #include "ddl/physical.h"
 
 /* A plain collection is to look as if it had never had a layout, so its fences go too. */
@@ -27,7 +30,13 @@ static status_t clean_up(const migration_t *migration)
     if (!job->is_dry_run) {
         strings_t names = {0};
         TRY(inventory_names(call, &names));
-        TRY(drop_leftovers(call, &names, keeps_fences));
+        strings_t droppable = {0};
+        VEC_EACH (i, names) {
+            if (inventory_aside_kind(call, names.items[i]) != ASIDE_UNKNOWN) {
+                VEC_PUSH(&call->arena, droppable, names.items[i]);
+            }
+        }
+        TRY(drop_leftovers(call, &droppable, keeps_fences));
     }
     if (!job->is_dry_run && doc_int(job->report, "collections") > 0) {
         TRY(state_note_clean_up(migration));
@@ -84,11 +93,14 @@ static status_t begin(migration_t *migration)
         migration_plan_new(migration, catalog_layout(call));
         TRY(blockers_note(&blockers, migration_check_built_names(migration)));
     }
+    TRY(blockers_note(&blockers, periods_check_none_leaving(call, "this run")));
+    TRY(blockers_note(&blockers, retention_check(migration)));
     TRY(migration_check_schema(migration, &schema, &blockers));
     TRY(blockers_note(&blockers, migration_check_renamed_names(migration)));
     TRY(blockers_note(&blockers, migration_check_none_unrouted(migration)));
     TRY(report_migration(migration));
     if (migration->kind == MIGRATION_ADOPTION) {
+        TRY(migration->job->is_dry_run ? report_who_notices(migration, &schema) : STATUS_OK);
         TRY(adopt_check_documents(migration, &blockers, &found_rows));
     } else if (migration->job->is_dry_run) {
         TRY(blockers_note(&blockers, adopt_check_arrays(migration)));
@@ -101,6 +113,8 @@ static status_t begin(migration_t *migration)
     if (migration->job->is_dry_run) {
         return STATUS_OK;
     }
+    TRY(periods_settle_emptied(call));
+    TRY(unknown_set_aside(call, PERIOD_NONE, NULL));
     return state_begin(migration, &schema, found_rows);
 }
 
@@ -118,12 +132,14 @@ static status_t resume(migration_t *migration)
                                                   : STATUS_OK;
 }
 
-static status_t leave_unchanged(const job_t *job)
+static status_t leave_unchanged(const migration_t *migration)
 {
+    const job_t *job = migration->job;
     call_t *call = job->call;
     TRY(catalog_check_fits_config(call));
     if (!job->is_dry_run && catalog_record(call)->switches > 0) {
         TRY(phases_finish(job));
+        TRY(migration->kind == MIGRATION_UNSPLIT ? retention_carry_on(job) : STATUS_OK);
     }
     BSON_APPEND_UTF8(job->report, "outcome", "unchanged");
     return STATUS_OK;
@@ -137,7 +153,7 @@ static status_t migrate(migration_t *migration)
         TRY(catalog_check_adopted(job->call, "a reshard"));
     }
     if (!is_resumed && !migration_is_needed(migration)) {
-        return leave_unchanged(job);
+        return leave_unchanged(migration);
     }
     if (is_resumed) {
         TRY(resume(migration));
@@ -150,6 +166,7 @@ static status_t migrate(migration_t *migration)
     if (!job->is_dry_run) {
         TRY(phases_run(migration));
     }
+    TRY(migration->kind == MIGRATION_UNSPLIT ? retention_carry_on(job) : STATUS_OK);
     BSON_APPEND_UTF8(job->report, "outcome", "switched");
     return STATUS_OK;
 }
@@ -211,6 +228,6 @@ bool appshard_admin_unsplit(appshard_collection_t *collection, const bson_t *opt
                             const appshard_progress_t *progress, bson_t *reply, bson_error_t *error)
 {
     const job_spec_t spec = {CALL_RESHARD, unsplit_job,
-                             NAMES("dryRun", "rate", "abandon", "cleanUp")};
+                             NAMES("dryRun", "rate", "abandon", "cleanUp", "endRetention")};
     return job_run(&spec, collection, opts, progress, reply, error);
 }

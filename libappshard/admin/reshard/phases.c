@@ -40,7 +40,7 @@ static void put_back_what_is_aside(call_t *call)
     call_t write;
     call_start_nested(&write, call, &call->target, CALL_WRITE);
     status_t status = catalog_refresh(&write);
-    status = status ? status : set_aside_finish_all(&write);
+    status = status ? status : set_aside_finish_all(&write, false);
     if (status) {
         mongoc_log(MONGOC_LOG_LEVEL_WARNING, "appshard", "%s", status_reason(status));
     }

@@ -75,7 +75,11 @@ void migration_plan_new(migration_t *migration, const layout_t *from)
             table->generation = present->generation;
         } else {
             table->state = TABLE_BUILDING;
-            table->generation = migration_first_generation(migration, table->name);
+            table->is_staged = table_is_log(table);
+            /* A change stream knows a table that was added after it opened by this part of the
+             * name. */
+            table->generation = BSON_MAX(migration_first_generation(migration, table->name),
+                                         migration->kind == MIGRATION_ADOPTION ? 1U : 2U);
         }
     }
     table_t *log = &migration->to.tables.items[0];
@@ -115,25 +119,37 @@ status_t migration_plan_resumed(migration_t *migration)
     return STATUS_OK;
 }
 
-static status_t refuse_taken_name(call_t *call, const char *name)
+static status_t check_names_are_free(call_t *call, const table_t *table, const strings_t *names)
 {
-    return status_refusal(
-        call, APPSHARD_ERROR_REFUSED,
-        "this run needs the name %s, which another collection has; rename or drop that", name);
+    const collection_set_t existing = inventory_select(call, table, names);
+    VEC_EACH (i, existing.names) {
+        bool any = false;
+        TRY(collection_has_documents(call, existing.names.items[i], &any));
+        if (any) {
+            return status_refusal(
+                call, APPSHARD_ERROR_REFUSED,
+                "this run needs the name %s, which another collection has; rename or drop that",
+                existing.names.items[i]);
+        }
+    }
+    return STATUS_OK;
 }
 
 status_t migration_check_built_names(const migration_t *migration)
 {
     call_t *call = migration->call;
+    strings_t names = {0};
+    TRY(inventory_names(call, &names));
     VEC_EACH (t, migration->built) {
-        collection_set_t existing;
-        TRY(inventory_of_table(call, migration->built.items[t], &existing));
-        VEC_EACH (i, existing.names) {
-            bool any = false;
-            TRY(collection_has_documents(call, existing.names.items[i], &any));
-            if (any) {
-                return refuse_taken_name(call, existing.names.items[i]);
-            }
+        const table_t *table = migration->built.items[t];
+        table_t other = table_unstaged(table);
+        TRY(check_names_are_free(call, table, &names));
+        /* A takeover would gather what lies under the names of the first generation. */
+        if (!table->is_staged && !catalog_is_resharding(call)) {
+            other.generation = migration_first_generation(migration, table->name);
+        }
+        if (table->is_staged || other.generation != table->generation) {
+            TRY(check_names_are_free(call, &other, &names));
         }
     }
     return STATUS_OK;

@@ -6,6 +6,7 @@
 #include "catalog/gate.h"
 #include "catalog/inventory.h"
 #include "catalog/open_files.h"
+#include "catalog/preflight.h"
 #include "read/collect.h"
 #include "write/copies.h"
 
@@ -56,15 +57,16 @@ static void report_tables(const migration_t *migration)
     }
 }
 
-static bool has_index_starting_with(call_t *call, const char *path)
+/* Returns the name of one of the program's indexes that starts with the path, or NULL. */
+static const char *index_starting_with(arena_t *arena, const bson_t *indexes, const char *path)
 {
-    DOC_EACH (element, catalog_record(call)->schema.indexes) {
-        const bson_t *keys = doc_child(&call->arena, iter_doc(&call->arena, &element), "key");
-        if (strcmp(doc_first_key(keys), path) == 0) {
-            return true;
+    DOC_EACH (element, indexes) {
+        const bson_t *index = iter_doc(arena, &element);
+        if (strcmp(doc_first_key(doc_child(arena, index, "key")), path) == 0) {
+            return doc_string(index, "name");
         }
     }
-    return strcmp(path, "_id") == 0;
+    return strcmp(path, "_id") == 0 ? "_id_" : NULL;
 }
 
 /* The layout's own indexes go with it, and finds by these fields would then read every document. */
@@ -74,7 +76,9 @@ static void report_unindexed_keys(const migration_t *migration)
     strings_t paths = {0};
     VEC_EACH (t, migration->from.tables) {
         const strings_t *key = &migration->from.tables.items[t].key;
-        if (key->count > 0 && !has_index_starting_with(call, key->items[0])) {
+        if (key->count > 0 &&
+            !index_starting_with(&call->arena, catalog_record(call)->schema.indexes,
+                                 key->items[0])) {
             strings_add_once(&call->arena, &paths, key->items[0]);
         }
     }
@@ -162,5 +166,70 @@ status_t report_migration(migration_t *migration)
     if (migration->job->is_dry_run) {
         TRY(report_needs(migration, &existing));
     }
+    return STATUS_OK;
+}
+
+static void add_index_notices(const migration_t *migration, const schema_t *schema, list_t *notices)
+{
+    arena_t *arena = &migration->call->arena;
+    for (size_t t = 1; t < migration->to.tables.count; t++) {
+        const table_t *table = &migration->to.tables.items[t];
+        if (table->key.count == 0) {
+            continue;
+        }
+        const char *path = table->key.items[0];
+        const char *index = index_starting_with(arena, schema->indexes, path);
+        list_add_string(
+            notices,
+            arena_printf(arena,
+                         "A find by %s without the library cannot use the query table %s. %s", path,
+                         table->name,
+                         index ? arena_printf(arena, "Keep the index %s for it.", index)
+                               : "No index serves it, so it reads the whole log."));
+    }
+}
+
+status_t report_who_notices(const migration_t *migration, const schema_t *schema)
+{
+    call_t *call = migration->call;
+    arena_t *arena = &call->arena;
+    const char *name = call_logical(call);
+    const bool keeps_name =
+        migration->goes_home || table_has_logical_name(layout_log(&migration->to));
+    const bool has_view = layout_has_view(&migration->to);
+    list_t notices = list_new(arena);
+    list_add_string(
+        &notices,
+        keeps_name
+            ? "A writer without the library leaves the query tables behind. Stop each one."
+            : "A writer without the library gets an error from the switch on. Stop each one.");
+    if (!keeps_name) {
+        list_add_string(
+            &notices,
+            arena_printf(
+                arena,
+                has_view
+                    ? "A reader without the library finds %s to be a view, which takes no hint, "
+                      "text search or change stream."
+                    : "A reader without the library gets an error from %s, unless you set view = "
+                      "yes.",
+                name));
+    }
+    list_add_string(&notices,
+                    arena_printf(arena, "\"mongodump -c %s\" %s. Dump the whole database.", name,
+                                 keeps_name ? "misses the query tables and the layout's record"
+                                            : "still succeeds, but dumps no document"));
+    docs_t views = {0};
+    TRY(keeps_name ? STATUS_OK : preflight_list_views(call, &views));
+    VEC_EACH (i, views) {
+        list_add_string(
+            &notices,
+            arena_printf(arena, "The view %s reads %s, and will read each collection of the log.",
+                         doc_string(views.items[i], "name"), name));
+    }
+    if (keeps_name || has_view) {
+        add_index_notices(migration, schema, &notices);
+    }
+    BSON_APPEND_ARRAY(migration->job->report, "notices", notices.doc);
     return STATUS_OK;
 }

@@ -375,6 +375,7 @@ status_t state_commit_switch(migration_t *migration)
     const layout_t ready = layout_copy(arena, &migration->to);
     VEC_EACH (i, ready.tables) {
         ready.tables.items[i].state = TABLE_READY;
+        ready.tables.items[i].is_staged = false;
     }
     if (migration->goes_home) {
         ready.tables.items[0].generation = 1;

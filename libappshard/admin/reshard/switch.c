@@ -40,14 +40,15 @@ static status_t take_back(migration_t *migration, bool may_be_awake)
 static status_t settle(migration_t *migration)
 {
     call_t *call = migration->call;
-    const table_t *log = layout_log(&migration->to);
+    const table_t log = table_unstaged(layout_log(&migration->to));
     const bool has_view = layout_has_view(&migration->from);
-    TRY(has_view && log->state == TABLE_BUILDING ? view_show(call, log) : STATUS_OK);
+    TRY(fence_unstage_log(migration));
+    TRY(has_view && log.state == TABLE_BUILDING ? view_show(call, &log) : STATUS_OK);
     TRY(fences_raise(migration, migration->from.tables.count));
     if (migration->goes_home) {
         TRY(fence_move_log_home(migration));
     } else if (has_view) {
-        TRY(layout_has_view(&migration->to) ? view_show(call, log) : view_remove(call));
+        TRY(layout_has_view(&migration->to) ? view_show(call, &log) : view_remove(call));
     }
     TRY(state_commit_switch(migration));
     return view_sync(call);

@@ -15,7 +15,7 @@ static status_t move_document(repair_t *repair, const bson_value_t *id, const ch
     const arena_t mark = call->arena;
     const arena_t earlier_failures = call->failures;
     const dirty_doc_t dirty_doc = {.id = *id, .log_collection = collection};
-    const status_t status = unit_move_for_job(call, &dirty_doc);
+    const status_t status = unit_move_for_job(call, &dirty_doc, false);
     arena_rewind(&call->arena, &mark);
     if (status_has_code(status, SERVER_DUPLICATE_KEY)) {
         /* Any number of documents may fail so, and a job's memory must stay bounded. */

@@ -8,7 +8,8 @@
 #include "catalog/encryption.h"
 #include "catalog/inventory.h"
 #include "catalog/ownership.h"
-#include "catalog/record_update.h"
+#include "catalog/periods.h"
+#include "catalog/unknown.h"
 #include "catalog/view.h"
 #include "server/commands.h"
 
@@ -23,25 +24,6 @@ typedef struct {
     audit_result_t audit;
 } inspection_t;
 
-/* An empty collection outside the record's periods was made ahead, and hides nothing. A writer
- * records a period before it writes there, so the record is read again after a document is seen. */
-static status_t check_unrecorded(call_t *call, const destination_t *destination,
-                                 bool *is_unrecorded)
-{
-    *is_unrecorded = false;
-    if (catalog_has_period(call, destination->table, destination->partition.period)) {
-        return STATUS_OK;
-    }
-    bool has_documents;
-    TRY(collection_has_documents(call, destination->name, &has_documents));
-    if (has_documents) {
-        TRY(catalog_refresh(call));
-        *is_unrecorded =
-            !catalog_has_period(call, destination->table, destination->partition.period);
-    }
-    return STATUS_OK;
-}
-
 static status_t check_collection(inspection_t *inspection, const destination_t *destination)
 {
     call_t *call = inspection->job->call;
@@ -50,12 +32,7 @@ static status_t check_collection(inspection_t *inspection, const destination_t *
     inspection->missing_indexes +=
         bson_count_keys(difference.missing) + bson_count_keys(difference.changed);
     inspection->surplus_indexes += bson_count_keys(difference.surplus);
-    bool is_unrecorded;
-    TRY(check_unrecorded(call, destination, &is_unrecorded));
-    inspection->unrecorded += is_unrecorded;
-    if (inspection->repair && is_unrecorded) {
-        return record_add_period(call, destination->table, destination->partition.period);
-    }
+
     return STATUS_OK;
 }
 
@@ -144,6 +121,13 @@ static status_t inspect_schema(inspection_t *inspection)
     if (!record_exists(catalog_record(job->call)) || catalog_is_plain(job->call)) {
         return STATUS_OK;
     }
+    destination_refs_t unknown = {0};
+    TRY(unknown_list(job->call, &unknown));
+    inspection->unrecorded = (int64_t)unknown.count;
+    if (inspection->repair) {
+        TRY(periods_settle_emptied(job->call));
+        TRY(unknown.count > 0 ? unknown_set_aside(job->call, PERIOD_NONE, NULL) : STATUS_OK);
+    }
     TRY(check_schema(inspection));
     return inspection->repair ? job_make_tables(job, &(table_work_t){0}) : STATUS_OK;
 }
@@ -160,7 +144,7 @@ static status_t inspect(const job_t *job, repair_t *repair)
     TRY(inspect_schema(&inspection));
     TRY(sizes_count_unrouted(call, &inspection.unrouted));
     if (repair) {
-        TRY(set_aside_finish_all(call));
+        TRY(set_aside_finish_all(call, doc_flag(job->opts, "takeBack")));
     }
     if (repair && inspection.unrouted > 0) {
         TRY(repair_unrouted(repair));
@@ -194,6 +178,6 @@ bool appshard_admin_verify(appshard_collection_t *collection, const bson_t *opts
 bool appshard_admin_repair(appshard_collection_t *collection, const bson_t *opts,
                            const appshard_progress_t *progress, bson_t *reply, bson_error_t *error)
 {
-    const job_spec_t spec = {CALL_WRITE, repair_job, NAMES("since", "rate")};
+    const job_spec_t spec = {CALL_WRITE, repair_job, NAMES("since", "rate", "takeBack")};
     return job_run(&spec, collection, opts, progress, reply, error);
 }
