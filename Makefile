@@ -43,7 +43,8 @@ PRELOAD_OBJECTS := $(call objects,libappshard/preload/*.c $(patsubst %,libappsha
 TERMINAL_OBJECTS := $(call objects,tools/terminal/*.c)
 INPUT_OBJECTS := $(call objects,tools/input/*.c)
 INPUT_LIBS := -lcsv -lyajl -lz -lresolv
-COMMAND_OBJECTS := $(call objects,tools/appshard/*.c libappshard/base/encoding.c) $(INPUT_OBJECTS)
+COMMAND_OBJECTS := $(call objects,tools/appshard/*.c tools/serve/*.c $(patsubst %,libappshard/base/%.c,arena clock doc encoding error map)) \
+	$(INPUT_OBJECTS)
 DEMO_OBJECTS := $(call objects,demo/*.c)
 
 SHARED := $(BUILD)/lib/libappshard.so
@@ -66,7 +67,7 @@ QUIET = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo "  $(1
 
 $(BUILD)/obj/libappshard/%.o: PART_CFLAGS = -Ilibappshard -fPIC -fvisibility=hidden
 $(BUILD)/obj/tools/%.o $(BUILD)/obj/demo/%.o: PART_CFLAGS = -Itools
-$(BUILD)/obj/tools/input/reader.o: PART_CFLAGS = -Itools -Ilibappshard
+$(BUILD)/obj/tools/input/reader.o $(BUILD)/obj/tools/appshard/verb_serve.o $(call objects,tools/serve/*.c): PART_CFLAGS = -Itools -Ilibappshard
 # This file needs a tail call under any CFLAGS; its first comment says why.
 $(BUILD)/obj/libappshard/preload/dlopen.o: LAST_CFLAGS = -O2 -foptimize-sibling-calls -fno-sanitize=all
 
@@ -99,7 +100,7 @@ $(STATIC): $(LIBRARY_OBJECTS)
 
 $(BUILD)/bin/appshard: $(COMMAND_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	@mkdir -p $(@D)
-	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_SHARED) $(INPUT_LIBS) -ldl -lm
+	$(call QUIET,LD) $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(LINK_SHARED) $(INPUT_LIBS) -lgsasl $(PACKAGE_LIBS) -ldl -lm
 
 $(BUILD)/bin/clicklog: $(DEMO_OBJECTS) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	@mkdir -p $(@D)

@@ -50,7 +50,7 @@ $(DIFFERENTIAL): $(BUILD)/obj/tests/differential/main.library.o $(DIFFERENTIAL_O
 $(DIFFERENTIAL)-driver: $(BUILD)/obj/tests/differential/main.o $(DIFFERENTIAL_OBJECTS) $(LINK_SETTINGS)
 	$(call link,$(DRIVER_LIBS))
 
-$(CONCURRENT): $(call objects,tests/concurrent/*.c demo/clicks.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
+$(CONCURRENT): $(call objects,tests/concurrent/*.c tests/support/front_process.c demo/clicks.c) $(STEP_OBJECTS) $(LIBRARY_STEPS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(LINK_TEST))
 
 $(TEST_BIN)/preload/program: $(call objects,tests/preload/program.c tests/support/json.c) $(LINK_SETTINGS)
@@ -67,8 +67,8 @@ $(TEST_BIN)/preload/plugin.so: $(call objects,tests/preload/plugin.c) $(LINK_SET
 	$(call link,-shared $(DRIVER_LIBS))
 
 .PHONY: test test-unit test-programs test-faults test-releases test-cluster test-sanitized test-threads threads-programs test-loggers test-differential test-mutants test-secured coverage fuzz bench format
-.PHONY: test-concurrent test-write-mutants test-php
-.PHONY: library-objects lint lint-format lint-shell lint-layers lint-tidy
+.PHONY: test-concurrent test-write-mutants test-php test-front
+.PHONY: library-objects lint lint-format lint-shell lint-scripts lint-layers lint-tidy
 
 # The tests never see a user's server or configuration.
 WITH_OWN_SERVERS := env -u APPSHARD_URI -u APPSHARD_CONFIG $(WITH_SERVERS)
@@ -94,6 +94,10 @@ test-unit:
 test-faults:
 	+@$(call prepare,test,all $(FAULT_TESTS) $(DIFFERENTIAL))
 	@$(IN_LANES) $(WITH_OWN_SERVERS) TEST_THREE_NODES=three-nodes $(TEST_SERVERS) -- tests/run.sh '$(ONLY)' faults
+
+test-front:
+	+@$(call prepare,test front,all $(DIFFERENTIAL)-driver)
+	@$(WITH_TEST_SERVERS) tests/run.sh '$(ONLY)' front
 
 test-php:
 	+@$(call prepare,php,all)
@@ -131,10 +135,10 @@ threads-programs:
 		APPSHARD_CONFIG=tests/preload/shard.ini $(TEST_BIN)/preload/program-linked "threads*"'
 
 FUZZ_SECONDS ?= 600
-FUZZERS ?= config import planner
+FUZZERS ?= config import planner wire
 
 $(BUILD)/obj/tests/fuzz/%.o: PART_CFLAGS = -Ilibappshard -Itools
-$(TEST_BIN)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(INPUT_OBJECTS) \
+$(TEST_BIN)/fuzz/%: $(BUILD)/obj/tests/fuzz/%.o $(INPUT_OBJECTS) $(call objects,tools/serve/wire.c) \
 		$(call objects,$(patsubst %,libappshard/%/*.c,base layout config plan)) $(LINK_SETTINGS)
 	$(call link,-fsanitize=fuzzer $(INPUT_LIBS) $(PACKAGE_LIBS))
 
@@ -168,17 +172,17 @@ test-mutants:
 	@$(WITH_TEST_SERVERS) tests/differential/mutants.sh
 
 test-concurrent:
-	+@$(call prepare,test,$(CONCURRENT))
+	+@$(call prepare,test,all $(CONCURRENT))
 	@tests/concurrent/deployments.sh '$(ONLY)' $(SEED)
 
 test-write-mutants:
-	+@$(call prepare,test,$(CONCURRENT))
+	+@$(call prepare,test,all $(CONCURRENT))
 	@SERVER_TRANSACTION_SECONDS=3 $(WITH_TEST_SERVERS) tests/concurrent/mutants.sh
 
 BENCH_SERVERS := $(patsubst %,BENCH_%=replica-set,BASELINE SHIPPED BY_DAY UID_INDEX TIME_SERIES) \
 	BENCH_MONGOS=cluster BENCH_WIDE=standalone
 
-$(TEST_BIN)/bench: $(call objects,tests/bench/*.c $(patsubst %,demo/%.c,clicks samples store usage)) \
+$(TEST_BIN)/bench: $(call objects,tests/bench/*.c tests/support/front_process.c $(patsubst %,demo/%.c,clicks samples store usage)) \
 		$(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(LINK_TEST) -ldl)
 
@@ -191,14 +195,18 @@ C_FILES = $(C_SOURCES) $(shell find libappshard demo tools tests -name '*.h')
 
 # Every check runs, even after another has failed.
 lint:
-	+@$(call install_and_build,test lint,library-objects)
-	+@$(MAKE) --no-print-directory -k lint-format lint-shell lint-layers lint-tidy
+	+@$(call install_and_build,test front lint,library-objects)
+	+@$(MAKE) --no-print-directory -k lint-format lint-shell lint-scripts lint-layers lint-tidy
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
 
 lint-shell:
 	shellcheck -x .ci/run $(shell find tools tests -name '*.sh' -o -name '*.bash')
+
+lint-scripts:
+	flake8 --max-line-length 125 $(shell find tests -name '*.py')
+	"$$(tools/server/find-node-tools.sh)/.bin/eslint" $(shell find tests -name '*.js')
 
 library-objects: $(LIBRARY_OBJECTS) $(PRELOAD_OBJECTS)
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the Debian packages that a job lacks, and says which.
-# Usage: install-packages.sh build|unit|test|php|lint|coverage|download|fuzz ...
+# Usage: install-packages.sh build|unit|test|php|front|lint|coverage|download|fuzz ...
 # With NO_INSTALL=1 it installs nothing, and fails if a package is missing.
 set -euo pipefail
 
@@ -36,6 +36,7 @@ for job in "$@"; do
         need libcsv-dev has_header csv.h
         need libyajl-dev has_header yajl/yajl_parse.h
         need zlib1g-dev has_header zlib.h
+        need libgsasl-dev has_header gsasl.h
         ;;
     unit)
         need libcmocka-dev pkg-config --exists cmocka
@@ -57,7 +58,12 @@ for job in "$@"; do
         need php-fpm compgen -G '/usr/sbin/php-fpm*'
         need libfcgi-bin command -v cgi-fcgi
         ;;
+    front)
+        need nodejs command -v node
+        need npm command -v npm
+        ;;
     lint)
+        need flake8 command -v flake8
         need clang-format command -v clang-format
         need clang-tidy command -v clang-tidy
         need shellcheck command -v shellcheck

@@ -1,5 +1,5 @@
-/* What libappshard exports for libappshard-mongoc alone. The two are released together, and no
- * program may rely on these. */
+/* What libappshard exports for libappshard-mongoc and the command alone. They are released
+ * together, and no program may rely on these. */
 #ifndef APPSHARD_API_PRELOAD_SUPPORT_H
 #define APPSHARD_API_PRELOAD_SUPPORT_H
 

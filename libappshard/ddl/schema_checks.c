@@ -13,7 +13,9 @@ status_t schema_check_command(call_t *call, const bson_t *command)
     const char *name = doc_first_key(command);
     const bson_t *fields = doc_except(arena, command, NAMES(name, "comment", "maxTimeMS"));
     if (strcmp(name, "create") == 0) {
-        return preflight_check_options(call, fields);
+        /* mongorestore names the index on `_id`, which the server allows only as it would make it
+         * anyway. */
+        return preflight_check_options(call, doc_except(arena, fields, NAMES("idIndex")));
     }
     DOC_EACH (element, doc_child(arena, command, "indexes")) {
         if (index_is_own(iter_doc(arena, &element))) {

@@ -1,9 +1,11 @@
 #include "read/read.h"
 
+#include "catalog/cache.h"
 #include "plan/stages.h"
 #include "read/change_stream.h"
 #include "read/resolve.h"
 #include "read/source.h"
+#include "read/stats_stage.h"
 #include "read/stream_periods.h"
 #include "read/subpipeline.h"
 
@@ -53,6 +55,20 @@ static status_t prepare_change_stream(call_t *call, const operation_t *op, read_
     return STATUS_OK;
 }
 
+static status_t prepare_stats(call_t *call, const operation_t *op, read_t *read)
+{
+    arena_t *arena = &call->arena;
+    list_t stages = list_new(arena);
+    const char *collection;
+    TRY(stats_stage_replace(call, catalog_plan_input(call).opened,
+                            pipeline_stage_at(arena, op->body, 0), &stages, &collection));
+    list_add_all(&stages, pipeline_stages_after(arena, op->body, 1));
+    operation_t replaced = *op;
+    replaced.body = stages.doc;
+    read->request = request_as_given(arena, &replaced, collection);
+    return subpipeline_rewrite(call, &replaced, &read->joins, &read->request.pipeline);
+}
+
 bool read_is_change_stream(const target_t *target, const bson_t *pipeline)
 {
     if (!pipeline_is_change_stream(pipeline)) {
@@ -79,7 +95,12 @@ status_t read_prepare(call_t *call, const operation_t *op, request_use_t use, re
     if (read_is_change_stream(&call->target, op->body)) {
         return prepare_change_stream(call, op, read);
     }
-    if (call->target.state) {
+    const bool is_of_stats =
+        call->target.state && op->kind == OP_AGGREGATE && stats_stage_leads(op->body);
+    TRY(is_of_stats ? catalog_refresh(call) : STATUS_OK);
+    if (is_of_stats && table_is_partitioned(catalog_plan_input(call).opened)) {
+        TRY(prepare_stats(call, op, read));
+    } else if (call->target.state) {
         read_plan_t plan;
         TRY(route_name_hint(call, &op));
         TRY(route_plan(call, op, &plan));

@@ -32,6 +32,9 @@ extern const disturbance_t FAILING_COLLECTION;
 /* migration.c */
 extern const disturbance_t MIGRATION;
 
+/* front.c */
+extern const disturbance_t FRONT_KILL;
+
 /* lag.c */
 extern const disturbance_t LAGGING_SECONDARY;
 

@@ -17,7 +17,8 @@ enum {
 /* The disturbances of a group take turns. One that is listed twice comes twice as often. */
 static const disturbance_t *const GROUPS[][MAX_GROUP_SIZE] = {
     {&KILL, &PAUSE, &KILL},
-    {&COMMAND_ERRORS, &FAILING_COLLECTION, &WRITE_CONCERN_ERRORS, &DROPPED_CONNECTIONS},
+    {&COMMAND_ERRORS, &FAILING_COLLECTION, &WRITE_CONCERN_ERRORS, &DROPPED_CONNECTIONS,
+     &FRONT_KILL},
     {&LAGGING_SECONDARY},
     {&MIGRATION},
 };

@@ -25,6 +25,7 @@ typedef struct {
     /* Unless this is 0, the worker raises `signal` at that many boundaries of a write's commands
      * from now. */
     shared_int_t signal_countdown;
+    shared_int_t known_front; /* The start of the front that its client has connected to. */
     int signal;
     bool has_used_transaction;
     uint8_t transaction_session[UUID_BYTES]; /* The session of its last transaction. */
@@ -52,6 +53,8 @@ typedef struct {
     shared_int_t fail_point_edges;
     shared_int_t lagging_port; /* That of the secondary that is held back, or 0. */
     shared_int_t lagging_reads;
+    shared_int_t front_starts;
+    char front_uri[200];
     int migration_steps; /* Those of migration.c that have ended. */
 
     _Atomic bool has_violation;

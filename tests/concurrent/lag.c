@@ -7,7 +7,7 @@ static int64_t reads_before;
 
 static bool has_secondaries(const history_t *history)
 {
-    return history->deployment->has_secondaries;
+    return history->deployment->has_secondaries && !history->target->is_behind_front;
 }
 
 static const mongoc_host_list_t *host_of(const mongoc_client_t *node)

@@ -2,6 +2,7 @@
  * history.h describes a history, workload.h its invariants, and disturbance.h what befalls it. */
 #include "concurrent/at_rest.h"
 #include "concurrent/episodes.h"
+#include "concurrent/front.h"
 #include "concurrent/mirror.h"
 #include "concurrent/worker.h"
 #include "concurrent/workload.h"
@@ -48,12 +49,14 @@ static bool run_history(const deployment_t *deployment, const target_t *target, 
     /* Under an even seed, the workers also race to make the physical collections. */
     target_reset(target, deployment, seed % 2 == 1);
 
+    front_start(history);
     for (size_t i = 0; i < WORKERS; i++) {
         worker_start(history, &history->workers[i]);
     }
     char disturbances[256];
     episodes_run(history, steps, disturbances, sizeof disturbances);
     workers_stop(history);
+    front_stop(history);
     if (!history->has_violation) {
         check_at_rest(history);
     }

@@ -31,6 +31,7 @@ static target_t describe_layout(const char *config, const deployment_t *deployme
 {
     target_t target = {.config = config, .upsert_lock_lapses = !deployment->has_transactions};
     bson_strncpy(target.name, string_at(layout, "database"), sizeof target.name);
+    target.is_behind_front = strcmp(target.name, "front") == 0;
     target.is_unsplit = strcmp(target.name, "moves_out") == 0;
     target.is_adopted = target.is_unsplit || strcmp(target.name, "moves_in") == 0;
     const char *log_key = string_at(layout, "tables.0.key.0");

@@ -21,8 +21,9 @@ typedef struct {
      * tables are then promised to agree only once that write has returned. */
     bool commits_shard_by_shard;
     bool upsert_lock_lapses;
-    bool is_adopted; /* It begins as a plain collection, and migration.c adopts it. */
-    bool is_unsplit; /* That file then unsplits it. */
+    bool is_behind_front; /* The workers know only the driver, and front.c serves them. */
+    bool is_adopted;      /* It begins as a plain collection, and migration.c adopts it. */
+    bool is_unsplit;      /* That file then unsplits it. */
 } target_t;
 
 /* Lists the plain collection and then each layout of the file, and returns how many that makes.

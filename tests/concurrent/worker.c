@@ -104,18 +104,32 @@ static void observe_commands(mongoc_client_t *client, observer_t *observer)
     mongoc_apm_callbacks_destroy(callbacks);
 }
 
+static side_t open_side(history_t *history, worker_t *worker)
+{
+    worker->known_front = history->front_starts;
+    if (!history->target->is_behind_front) {
+        return target_open(history->target, history->deployment, WORKER_APPLICATION);
+    }
+    return (side_t){.run = run_on_driver,
+                    .client = deployment_connect(&(deployment_t){.uri = history->front_uri},
+                                                 WORKER_APPLICATION),
+                    .database = history->target->name};
+}
+
 static void take_steps(history_t *history, worker_t *worker)
 {
-    caller_t caller = {.history = history,
-                       .worker = worker,
-                       .side =
-                           target_open(history->target, history->deployment, WORKER_APPLICATION)};
+    caller_t caller = {.history = history, .worker = worker, .side = open_side(history, worker)};
     observer_t observer = {.history = history, .worker = worker};
     observe_commands(caller.side.client, &observer);
     while (!history->should_stop) {
         const int64_t step = history->next_step++;
         if (step >= history->max_steps) {
             break;
+        }
+        if (worker->known_front != history->front_starts) {
+            target_close(&caller.side);
+            caller.side = open_side(history, worker);
+            observe_commands(caller.side.client, &observer);
         }
         const int64_t failures = history->failed_calls;
         observer.random = ~random_sequence(history, step);

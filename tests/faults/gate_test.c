@@ -154,7 +154,7 @@ static void other_clients_read_the_log_while_it_gets_a_query_table(void **state)
     migrate_under_stale_routers(live, appshard_admin_reshard, LOG_AND_QUERY, to, "{}");
     live->before_command = NULL;
     mongoc_client_destroy(outsider);
-    assert_null(strstr(collection_names(live), "_g2"));
+    assert_null(strstr(collection_names(live), "things_g2"));
 }
 
 static void a_wait_for_transactions_that_is_cut_short_stops_the_switch(void **state)

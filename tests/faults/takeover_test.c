@@ -18,7 +18,7 @@ static void take_over_before_batch(live_t *live, const char *name)
 {
     const bson_t *command = item(live->commands, bson_count_keys(live->commands) - 1);
     const char *collection = string_at(command, "insert");
-    if (strcmp(name, "insert") != 0 || !strstr(collection, "things_")) {
+    if (strcmp(name, "insert") != 0 || !strstr(collection, "things.appshard_new_")) {
         return;
     }
     live->before_command = NULL;

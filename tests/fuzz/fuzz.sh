@@ -20,6 +20,11 @@ import)
     printf '{"a": [NaN, "\\ud83d\\ude00", {"$regex": "a", "$options": "i"}]}\n' >"$corpus/words"
     printf '\x14\0\0\0\x03a\0\x0C\0\0\0\x10b\0\x01\0\0\0\0\0' >"$corpus/bson"
     ;;
+wire)
+    printf '\x33\0\0\0\1\0\0\0\0\0\0\0\xdd\7\0\0\0\0\0\0\0\x1e\0\0\0\x10ping\0\1\0\0\0\2$db\0\6\0\0\0admin\0\0' >"$corpus/ping"
+    cat "$corpus/ping" <(printf '\1\x13\0\0\0docs\0\5\0\0\0\0\5\0\0\0\0') >"$corpus/sequence"
+    printf '\0\0\0\0\1\0\0\0\0\0\0\0\xd4\7\0\0\0\0\0\0a.$cmd\0\0\0\0\0\0\0\0\0\x0f\0\0\0\x10ping\0\1\0\0\0\0' >"$corpus/query"
+    ;;
 planner)
     grep '^{' tests/data/plans.txt | split -l 1 - "$corpus/plan-"
     ;;

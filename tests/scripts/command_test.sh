@@ -50,6 +50,6 @@ server "$APPSHARD_URI" command_test '{"insert": "c", "documents": [{"uid": "z"}]
 expect 0 'went around the library' appshard status
 expect 1 'unknown operator' appshard find c "{\"n\": {\"\$nope\": 1}}"
 sed -i 's/buckets = 8/buckets = 4/' "$APPSHARD_CONFIG"
-expect 5 '"buckets" of query table by_uid differs' appshard find c
-expect 5 'appshard reshard' appshard import c "$work/good"
+expect 0 '"buckets" of query table by_uid differs' appshard find c
+expect 5 'appshard reshard' appshard init c
 server "$APPSHARD_URI" command_test '{"dropDatabase": 1}' >/dev/null

@@ -38,7 +38,7 @@ expect_equal "$(appshard find c '{"uid": "c"}' --projection '{"_id": 0, "x": 1}'
 
 expect 0 'The oldest document is from 2001-02-03 04:05:06 UTC' appshard status c
 expect 0 '' appshard status c --prometheus
-expect_equal "$(gauge retired_collections) $(gauge view_complete) $(gauge retain_seconds) $(gauge last_purge_timestamp_seconds)" '1 1 172800 '
+expect_equal "$(gauge retired_collections) $(gauge view_complete) $(gauge retain_seconds) $(gauge last_purge_timestamp_seconds)" '1 1 172800 0'
 [[ $(gauge oldest_document_age_seconds) -gt 700000000 && $(gauge retired_bytes) -gt 0 ]] || fail "$(cat "$work/output")"
 started=$(date +%s)
 expect 0 'Retired collections that may still hold such documents: 1' appshard purge c

@@ -108,7 +108,7 @@ exit_code_t cli_connect(cli_t *cli)
     bson_error_t error;
     const char *uri =
         cli->options[OPTION_URI] ? cli->options[OPTION_URI] : appshard_get_uri(cli->router);
-    cli->pool = connect_pool(uri, "appshard", &error);
+    cli->pool = (cli->is_service ? connect_service_pool : connect_pool)(uri, "appshard", &error);
     if (!cli->pool) {
         return cli_fail_with(cli, &error);
     }

@@ -49,6 +49,8 @@ typedef enum {
     OPTION_WAIT,
     OPTION_TAKE_BACK,
     OPTION_END_RETENTION,
+    OPTION_SOCKET,
+    OPTION_PORT,
     OPTION_YES,
     OPTION_QUERIES,
     OPTION_PROFILE,
@@ -81,6 +83,7 @@ typedef struct {
     const char *options[OPTION_COUNT]; /* NULL where not given; "" for a flag */
     char **arguments;                  /* the words after the verb, and then NULL */
     int argument_count;
+    bool is_service; /* It runs for long, and for many clients; see connect_service_pool(). */
 
     appshard_t *router;                /* set by cli_load() */
     char *database;                    /* set by cli_resolve() */
@@ -106,7 +109,7 @@ typedef struct {
 extern const verb_t VERB_CHECK, VERB_INIT, VERB_EXPLAIN, VERB_IMPORT, VERB_FIND, VERB_STATUS,
     VERB_RUN, VERB_PURGE, VERB_VERIFY, VERB_REPAIR, VERB_ADOPT, VERB_RESHARD, VERB_BALANCE,
     VERB_ANALYZE, VERB_EXPORT, VERB_UNSPLIT, VERB_COUNT, VERB_AGGREGATE, VERB_DELETE, VERB_DROP,
-    VERB_COMMAND;
+    VERB_COMMAND, VERB_SERVE;
 
 /* The option's name, without its dashes. */
 const char *option_name(option_t option);

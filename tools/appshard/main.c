@@ -8,7 +8,7 @@ static const verb_t *const VERBS[] = {
     &VERB_CHECK,     &VERB_INIT,    &VERB_IMPORT, &VERB_EXPORT,  &VERB_FIND,    &VERB_COUNT,
     &VERB_AGGREGATE, &VERB_DELETE,  &VERB_DROP,   &VERB_COMMAND, &VERB_EXPLAIN, &VERB_ANALYZE,
     &VERB_STATUS,    &VERB_PURGE,   &VERB_VERIFY, &VERB_REPAIR,  &VERB_ADOPT,   &VERB_RESHARD,
-    &VERB_UNSPLIT,   &VERB_BALANCE, &VERB_RUN,    NULL};
+    &VERB_UNSPLIT,   &VERB_BALANCE, &VERB_RUN,    &VERB_SERVE,   NULL};
 
 static const struct {
     const char *name;
@@ -52,6 +52,8 @@ static const struct {
     [OPTION_WAIT] = {"wait", true},
     [OPTION_TAKE_BACK] = {"take-back", false},
     [OPTION_END_RETENTION] = {"end-retention", false},
+    [OPTION_SOCKET] = {"socket", true},
+    [OPTION_PORT] = {"port", true},
     [OPTION_YES] = {"yes", false},
     [OPTION_QUERIES] = {"queries", true},
     [OPTION_PROFILE] = {"profile", false},

@@ -58,18 +58,6 @@ void prometheus_add(const bson_t *status)
     BSON_APPEND_DOCUMENT(reports, key, status);
 }
 
-static void print_label(const char *before, const char *name, const char *value)
-{
-    printf("%s%s=\"", before, name);
-    for (; *value; value++) {
-        if (strchr("\"\\\n", *value)) {
-            putchar('\\');
-        }
-        putchar(*value == '\n' ? 'n' : *value);
-    }
-    putchar('"');
-}
-
 /* Prometheus has a time as seconds since 1970. */
 static double sample_value(const bson_t *entry, const char *path)
 {
@@ -102,9 +90,9 @@ static void print_sample(const metric_t *metric, const bson_t *status, const bso
         *has_header = true;
     }
     printf("appshard_%s", metric->name);
-    print_label("{", "namespace", report_text(status, "namespace"));
+    print_prometheus_label(stdout, "{", "namespace", report_text(status, "namespace"));
     if (metric->label) {
-        print_label(",", metric->label, report_text(entry, "name"));
+        print_prometheus_label(stdout, ",", metric->label, report_text(entry, "name"));
     }
     printf("} %.15g\n", sample_value(entry, metric->path));
 }

@@ -3,6 +3,7 @@
 
 enum {
     SELECTION_TIMEOUT_MILLISECONDS = 5000,
+    ELECTION_TIMEOUT_MILLISECONDS = 30000,
     /* An index build or a migration may take longer than the driver's default of five minutes. */
     SOCKET_TIMEOUT_MILLISECONDS = 86400000,
 };
@@ -33,13 +34,14 @@ static void set_default_option(mongoc_uri_t *uri, const char *option, int32_t va
 }
 
 /* The driver's errors are not asked for, since they may quote the URI. */
-static mongoc_client_pool_t *new_pool(const char *uri, const char *program)
+static mongoc_client_pool_t *new_pool(const char *uri, const char *program,
+                                      int32_t selection_timeout)
 {
     mongoc_uri_t *parsed = mongoc_uri_new_with_error(uri, NULL);
     if (!parsed) {
         return NULL;
     }
-    set_default_option(parsed, MONGOC_URI_SERVERSELECTIONTIMEOUTMS, SELECTION_TIMEOUT_MILLISECONDS);
+    set_default_option(parsed, MONGOC_URI_SERVERSELECTIONTIMEOUTMS, selection_timeout);
     set_default_option(parsed, MONGOC_URI_SOCKETTIMEOUTMS, SOCKET_TIMEOUT_MILLISECONDS);
     if (!mongoc_uri_get_appname(parsed)) {
         mongoc_uri_set_appname(parsed, program);
@@ -49,7 +51,8 @@ static mongoc_client_pool_t *new_pool(const char *uri, const char *program)
     return pool;
 }
 
-mongoc_client_pool_t *connect_pool(const char *uri, const char *program, bson_error_t *error)
+static mongoc_client_pool_t *connect_within(const char *uri, const char *program,
+                                            int32_t selection_timeout, bson_error_t *error)
 {
     if (!uri) {
         bson_set_error(
@@ -57,7 +60,7 @@ mongoc_client_pool_t *connect_pool(const char *uri, const char *program, bson_er
             "appshard: no server is given; set uri under [client], APPSHARD_URI or --uri");
         return NULL;
     }
-    mongoc_client_pool_t *pool = new_pool(uri, program);
+    mongoc_client_pool_t *pool = new_pool(uri, program, selection_timeout);
     if (!pool) {
         bson_set_error(
             error, APPSHARD_ERROR_DOMAIN, APPSHARD_ERROR_CONFIG,
@@ -66,5 +69,20 @@ mongoc_client_pool_t *connect_pool(const char *uri, const char *program, bson_er
         return NULL;
     }
     mongoc_client_pool_set_error_api(pool, MONGOC_ERROR_API_VERSION_2);
+    return pool;
+}
+
+mongoc_client_pool_t *connect_pool(const char *uri, const char *program, bson_error_t *error)
+{
+    return connect_within(uri, program, SELECTION_TIMEOUT_MILLISECONDS, error);
+}
+
+mongoc_client_pool_t *connect_service_pool(const char *uri, const char *program,
+                                           bson_error_t *error)
+{
+    mongoc_client_pool_t *pool = connect_within(uri, program, ELECTION_TIMEOUT_MILLISECONDS, error);
+    if (pool) {
+        mongoc_client_pool_max_size(pool, INT32_MAX);
+    }
     return pool;
 }

@@ -11,5 +11,8 @@ mongoc_client_pool_t *connect_pool(const char *uri, const char *program, bson_er
 
 /* Sends the library's log and the driver's errors to standard error, and drops the rest. */
 void log_to_standard_error(void);
+/* The same, but its calls wait out an election, and none waits for a client of the pool. */
+mongoc_client_pool_t *connect_service_pool(const char *uri, const char *program,
+                                           bson_error_t *error);
 
 #endif

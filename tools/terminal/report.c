@@ -91,3 +91,15 @@ figure_t report_date(const bson_t *report, const char *path)
     }
     return figure;
 }
+
+void print_prometheus_label(FILE *out, const char *before, const char *name, const char *value)
+{
+    fprintf(out, "%s%s=\"", before, name);
+    for (; *value; value++) {
+        if (strchr("\"\\\n", *value)) {
+            fputc('\\', out);
+        }
+        fputc(*value == '\n' ? 'n' : *value, out);
+    }
+    fputc('"', out);
+}

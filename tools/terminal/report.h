@@ -26,4 +26,7 @@ void report_chart(const bson_t *report, const char *path);
 /* The date at the path, as 2026-12-25 08:00:00 UTC. */
 figure_t report_date(const bson_t *report, const char *path);
 
+/* Prints `before`, and then a label of a sample in Prometheus's text format. */
+void print_prometheus_label(FILE *out, const char *before, const char *name, const char *value);
+
 #endif
