@@ -67,7 +67,7 @@ QUIET = $(if $(V),,@$(if $(findstring s,$(firstword -$(MAKEFLAGS))),,echo "  $(1
 
 $(BUILD)/obj/libappshard/%.o: PART_CFLAGS = -Ilibappshard -fPIC -fvisibility=hidden
 $(BUILD)/obj/tools/%.o $(BUILD)/obj/demo/%.o: PART_CFLAGS = -Itools
-$(BUILD)/obj/tools/input/reader.o $(BUILD)/obj/tools/appshard/verb_serve.o $(call objects,tools/serve/*.c): PART_CFLAGS = -Itools -Ilibappshard
+$(BUILD)/obj/tools/input/reader.o $(call objects,tools/appshard/cli.c tools/appshard/verb_serve.c tools/serve/*.c): PART_CFLAGS = -Itools -Ilibappshard
 # This file needs a tail call under any CFLAGS; its first comment says why.
 $(BUILD)/obj/libappshard/preload/dlopen.o: LAST_CFLAGS = -O2 -foptimize-sibling-calls -fno-sanitize=all
 

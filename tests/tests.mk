@@ -179,7 +179,7 @@ test-write-mutants:
 	+@$(call prepare,test,all $(CONCURRENT))
 	@SERVER_TRANSACTION_SECONDS=3 $(WITH_TEST_SERVERS) tests/concurrent/mutants.sh
 
-BENCH_SERVERS := $(patsubst %,BENCH_%=replica-set,BASELINE SHIPPED BY_DAY UID_INDEX TIME_SERIES) \
+BENCH_SERVERS := $(patsubst %,BENCH_%=replica-set,BASELINE SHIPPED LOG_ONLY UNTUNED SHIPPED_UNTUNED LOG_ONLY_UNTUNED BY_DAY UID_INDEX TIME_SERIES) \
 	BENCH_MONGOS=cluster BENCH_WIDE=standalone
 
 $(TEST_BIN)/bench: $(call objects,tests/bench/*.c tests/support/front_process.c $(patsubst %,demo/%.c,clicks samples store usage)) \

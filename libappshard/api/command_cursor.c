@@ -8,7 +8,12 @@
 
 #include <xxhash.h>
 
-enum { DEFAULT_FIRST_BATCH_DOCUMENTS = 101, MAX_BATCH_BYTES = 16 << 20 };
+enum {
+    DEFAULT_FIRST_BATCH_DOCUMENTS = 101,
+    MAX_BATCH_BYTES = 16 << 20,
+    /* A batch is copied several times on its way out, so one of no stated size is kept smaller. */
+    MAX_UNSIZED_BATCH_BYTES = 3 << 20
+};
 
 /* ---- The library's own cursors ---- */
 
@@ -28,11 +33,11 @@ static void lend_client_and_session(const call_t *call, appshard_cursor_t *curso
  * server nothing. An empty one does so too, since the read must fail now if it is wrong. */
 static void fill_batch(appshard_cursor_t *cursor, int64_t size, list_t *batch)
 {
+    const uint32_t most_bytes = size == INT64_MAX ? MAX_UNSIZED_BATCH_BYTES : MAX_BATCH_BYTES;
     const bson_t *doc;
     while ((batch->count < size || size == 0 || stream_has_read_all(cursor->stream)) &&
            appshard_cursor_next(cursor, &doc)) {
-        if (batch->count == size ||
-            (batch->count > 0 && batch->doc->len + doc->len > MAX_BATCH_BYTES)) {
+        if (batch->count == size || (batch->count > 0 && batch->doc->len + doc->len > most_bytes)) {
             cursor_put_back(cursor, &(docs_t){&doc, 1, 1});
             return;
         }
@@ -155,8 +160,9 @@ static bool is_usual_get_more(arena_t *arena, const bson_t *command)
 {
     bson_iter_t size;
     return doc_value(command, "getMore").value_type == BSON_TYPE_INT64 &&
-           bson_empty(doc_except(arena, command,
-                                 NAMES("getMore", "collection", "batchSize", "comment"))) &&
+           bson_empty(
+               doc_except(arena, command,
+                          NAMES("getMore", "collection", "batchSize", "comment", "readConcern"))) &&
            (!doc_find(command, "batchSize", &size) ||
             (BSON_ITER_HOLDS_NUMBER(&size) && bson_iter_as_int64(&size) >= 0));
 }

@@ -108,6 +108,12 @@ static const bson_t *with_plan_report(call_t *call, const explanation_t *explana
     read_plan_report(arena, call_logical(call), &input, explanation->op, plan,
                      catalog_periods(call, plan->table), report);
     planning_report(call, explanation->op, plan, report);
+    const group_split_t *groups = &explanation->read.request.groups;
+    if (groups->branch) {
+        BSON_APPEND_UTF8(report, "groups",
+                         groups->is_complete ? "complete in each collection"
+                                             : "made in each collection, and merged");
+    }
     bson_t *reply = doc_except(arena, server_reply, NAMES("appshard"));
     if (explanation->read.request.collections.names.count > 1) {
         append_summary_of_union(arena, server_reply, reply);

@@ -68,6 +68,20 @@ const char *appshard_get_uri(const appshard_t *shard)
     return uri ? uri : shard->config.uri;
 }
 
+void appshard_use_pool(appshard_t *shard, mongoc_client_pool_t *pool, uint32_t workers)
+{
+    enum { DEFAULT_WORKERS = 4 };
+    workers = workers > 0 ? workers : shard->config.workers;
+    shard->pool =
+        (read_pool_t){.clients = pool, .workers = workers > 0 ? workers : DEFAULT_WORKERS};
+}
+
+void appshard_preload_use_pool(appshard_t *router, mongoc_client_pool_t *pool)
+{
+    appshard_use_pool(router, pool, 0);
+    router->pool.serves_sessions = true;
+}
+
 const char *appshard_version(void)
 {
     return APPSHARD_VERSION;

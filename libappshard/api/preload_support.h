@@ -17,6 +17,9 @@ appshard_t *appshard_preload_new_failing(const bson_error_t *error);
 /* Whether libappshard must run the command itself; see command_is_routed(). It does no I/O. */
 bool appshard_preload_routes(const appshard_t *router, const char *database, const bson_t *command);
 
+/* As appshard_use_pool(), for a program none of whose sessions reads at a snapshot. */
+void appshard_preload_use_pool(appshard_t *router, mongoc_client_pool_t *pool);
+
 /* If the cursor only wraps one of the driver's, this frees the wrapper and returns the driver's.
  * Otherwise it returns NULL, and the cursor stays as it is. */
 mongoc_cursor_t *appshard_preload_unwrap_cursor(appshard_cursor_t *cursor);

@@ -17,7 +17,7 @@ enum {
     POLLS_BETWEEN_STALL_CHECKS = 50,
 };
 
-static status_t layout_changed(call_t *call)
+status_t catalog_layout_changed(call_t *call)
 {
     const status_t status =
         status_refusal(call, APPSHARD_ERROR_LAYOUT, "%s was resharded during the call; call again",
@@ -175,7 +175,7 @@ static status_t install(call_t *call, const bson_t *stored, bool is_plain, int64
     warn_unless_configured(call);
     TRY(check_usable(call));
     if (known && !access_changes_layout(call->kind) && !catalog_same_places(known, catalog)) {
-        return layout_changed(call);
+        return catalog_layout_changed(call);
     }
     return STATUS_OK;
 }
@@ -257,7 +257,7 @@ static status_t read_unlocked_record(call_t *call, record_t *record, int64_t *as
         }
         /* The holder waits for the locks of this transaction, so waiting for it would deadlock. */
         if (call_in_transaction(call)) {
-            return layout_changed(call);
+            return catalog_layout_changed(call);
         }
         arena_rewind(&call->arena, &mark);
         /* The holder may itself be waiting, for the transaction of a writer that has died. */
@@ -341,7 +341,7 @@ static status_t check_snapshot_has_switch(call_t *call)
     bool is_visible;
     TRY(catalog_switch_is_visible(call, NULL, &is_visible));
     if (!is_visible) {
-        return layout_changed(call);
+        return catalog_layout_changed(call);
     }
     return STATUS_OK;
 }

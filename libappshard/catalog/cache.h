@@ -52,6 +52,9 @@ typedef VEC(join_t) joins_t;
 /* Adds the collection of a nested call, and keeps its catalog for as long as the outer call. */
 void joins_add(joins_t *joins, const call_t *nested);
 
+/* The failure after which a call starts again under the new layout. */
+RETURNS_FAILURE status_t catalog_layout_changed(call_t *call);
+
 /* The one check of the layout, which every read and every write makes. It fails with
  * FAILURE_LAYOUT_CHANGED if the layout of the call's collection, or of a joined one, is no longer
  * the one that it was planned under. It reads a record only where it has no lease. `joins` may be

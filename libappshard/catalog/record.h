@@ -87,8 +87,8 @@ typedef struct {
     periods_t leaving[PERIOD_DAY + 1];
     periods_t emptied[PERIOD_DAY + 1];
     bool is_left_to_next_purge; /* The purge that took the leaving periods out has ended. */
-    const bson_t *digests;      /* An array, or NULL if none is valid. See catalog/provisioned.h. */
     bool places_on_shards;      /* See catalog/cluster_placement.h. */
+    const bson_t *digests;      /* An array, or NULL if none is valid. See catalog/provisioned.h. */
     const bson_t *history;      /* The array of the steps of past reshards, or NULL. */
 
     record_lock_t lock;

@@ -60,8 +60,16 @@ typedef struct collection_state {
     int64_t union_warned_at;
 } collection_state_t;
 
+/* See appshard_use_pool(). */
+typedef struct {
+    mongoc_client_pool_t *clients;
+    uint32_t workers;
+    bool serves_sessions; /* No session of the program's reads at a snapshot. */
+} read_pool_t;
+
 struct appshard {
     size_t references;
+    read_pool_t pool;
     config_t config;
     bool logs_routes;
     /* Finishes or undoes the operation that holds the lock of this record, and has fallen silent.

@@ -177,7 +177,7 @@ static bool read_section(config_t *config, const ini_file_t *file, heading_t *he
 {
     switch (heading->kind) {
     case SECTION_CLIENT:
-        return section_read_client(file, heading->section, &config->uri);
+        return section_read_client(file, heading->section, &config->uri, &config->workers);
     case SECTION_COLLECTION:
         return read_collection(config, file, heading);
     case SECTION_QUERY:

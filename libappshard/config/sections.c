@@ -28,6 +28,7 @@ typedef struct {
     layout_t *layout;
     table_t table;
     const char *uri;
+    uint32_t workers;
 } draft_t;
 
 static bool set_uri(const setting_t *setting, draft_t *draft)
@@ -39,6 +40,11 @@ static bool set_uri(const setting_t *setting, draft_t *draft)
         return SETTING_FAIL(setting, "must start with mongodb:// or mongodb+srv://");
     }
     return true;
+}
+
+static bool set_workers(const setting_t *setting, draft_t *draft)
+{
+    return read_count(setting, &draft->workers);
 }
 
 static bool set_namespace(const setting_t *setting, draft_t *draft)
@@ -253,6 +259,7 @@ typedef struct {
 
 static const key_rule_t KEYS[] = {
     {"uri", set_uri, IN_CLIENT, false, NULL},
+    {"workers", set_workers, IN_CLIENT, false, NULL},
     {"namespace", set_namespace, IN_COLLECTION, false, NULL},
     {"time_field", set_time_field, IN_COLLECTION, false, NULL},
     {"retain", set_retain, IN_COLLECTION, false, "time_field"},
@@ -511,11 +518,14 @@ static bool finish_fields(draft_t *draft)
     return true;
 }
 
-bool section_read_client(const ini_file_t *file, const ini_section_t *section, const char **uri)
+bool section_read_client(const ini_file_t *file, const ini_section_t *section, const char **uri,
+                         uint32_t *workers)
 {
     draft_t draft = {.file = file, .section = section};
-    const bool ok = read_entries(&draft, IN_CLIENT, "uri");
+    const bool ok =
+        read_entries(&draft, IN_CLIENT, section_entry(section, "workers") ? "workers" : "uri");
     *uri = draft.uri;
+    *workers = draft.workers;
     return ok;
 }
 

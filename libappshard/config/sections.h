@@ -6,7 +6,8 @@
 #include "config/ini_entries.h"
 #include "layout/layout.h"
 
-bool section_read_client(const ini_file_t *file, const ini_section_t *section, const char **uri);
+bool section_read_client(const ini_file_t *file, const ini_section_t *section, const char **uri,
+                         uint32_t *workers);
 /* Fills the layout and gives it its log table. */
 bool section_read_collection(const ini_file_t *file, const ini_section_t *section,
                              layout_t *layout);

@@ -74,6 +74,11 @@ const char *appshard_get_path(const appshard_t *shard);
 /* $APPSHARD_URI, else the uri of [client], else NULL. The library itself never connects to it.
  * The shard or the environment owns it. It may hold a password. */
 const char *appshard_get_uri(const appshard_t *shard);
+/* Lends the shard a pool, so that a pipeline which groups can read on up to `workers` connections
+ * at once. With 0, that is the `workers` of [client]. It serves calls without a session whose
+ * client has the pool's URI, and never waits for the pool. A NULL pool takes it back, which must
+ * happen before the pool is destroyed. No call of the shard's may run meanwhile. */
+void appshard_use_pool(appshard_t *shard, mongoc_client_pool_t *pool, uint32_t workers);
 /* Whether the name is a logical collection, or one of its query tables. No I/O. */
 bool appshard_is_listed(const appshard_t *shard, const char *database, const char *collection);
 /* The time_field of a listed collection, or NULL. The shard owns it. */

@@ -244,3 +244,9 @@ layout_t layout_plain(arena_t *arena, const layout_t *configured)
     VEC_PUSH(arena, plain.tables, log);
     return plain;
 }
+
+bool table_is_divided_only_by(const table_t *table, const char *path)
+{
+    return path && table->key.count == 1 && strcmp(table->key.items[0], path) == 0 &&
+           !table->split_field && table->period == PERIOD_NONE;
+}

@@ -130,6 +130,8 @@ const table_t *layout_log(const layout_t *layout);
 /* Returns the table of that name, or NULL. The log table's name is "". */
 const table_t *layout_table(const layout_t *layout, const char *name);
 bool layout_has_query_tables(const layout_t *layout);
+/* Whether that one field, which may be NULL, decides a document's collection in the table. */
+bool table_is_divided_only_by(const table_t *table, const char *path);
 /* Whether the layout is more than one collection. */
 bool layout_spans_collections(const layout_t *layout);
 /* Whether a view of the log has the logical name. A log that is not split has that name itself. */

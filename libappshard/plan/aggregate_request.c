@@ -7,23 +7,14 @@
 #include "plan/pushdown.h"
 #include "plan/stages.h"
 
-/* Reads the `$sort`, `$skip` and `$limit` that may follow the leading `$match`, in that order. */
 static pushdown_t pipeline_pushdown(arena_t *arena, const bson_t *rest)
 {
-    pushdown_t pushdown = {.sort = doc_child(arena, pipeline_stage_at(arena, rest, 0), "$sort")};
-    size_t next = pushdown.sort ? 1 : 0;
-    const int64_t skip = doc_int(pipeline_stage_at(arena, rest, next), "$skip");
-    if (skip > 0) {
-        next++;
-    }
-    const int64_t limit = doc_int(pipeline_stage_at(arena, rest, next), "$limit");
-    if (limit > 0) {
-        next++;
-    }
-    pushdown.needed = window_end(skip, limit);
-    pushdown.counted =
-        !pushdown.sort && stage_only_counts(arena, pipeline_stage_at(arena, rest, next));
-    return pushdown;
+    const leading_window_t window = pipeline_leading_window(arena, rest);
+    return (pushdown_t){
+        .sort = window.sort,
+        .needed = window_end(window.skip, window.limit),
+        .counted = !window.sort &&
+                   stage_only_counts(arena, pipeline_stage_at(arena, rest, window.stages))};
 }
 
 /* Returns the stage's count, or 0 if it has none or one that the server would reject. */
@@ -89,7 +80,7 @@ static bool check_source_stage(const read_request_t *request, const bson_t *firs
 }
 
 /* Works out and checks the pushdown of a pipeline that reads several collections. */
-static bool plan_pushdown(arena_t *arena, const read_request_t *request, request_flags_t flags,
+static bool plan_pushdown(arena_t *arena, read_request_t *request, request_flags_t flags,
                           const bson_t *rest, pushdown_t *pushdown, bson_error_t *error)
 {
     const bool searches = doc_mentions(request->collections.filter, NAMES("$text"));
@@ -103,7 +94,13 @@ static bool plan_pushdown(arena_t *arena, const read_request_t *request, request
     /* In a transaction or a `$facet`, each branch is read into an array of limited size, and the
      * server does not drop the unused fields by itself. */
     if ((flags.in_transaction || flags.in_facet) && !pushdown->counted) {
-        pushdown->early_projection = pipeline_early_projection(arena, rest);
+        pushdown->stages = pipeline_early_projection(arena, rest);
+    }
+    if (!flags.in_facet && !flags.in_transaction && !uses_meta) {
+        request->groups = group_split(arena, &request->collections, rest);
+    }
+    if (request->groups.branch) {
+        *pushdown = (pushdown_t){.stages = request->groups.branch};
     }
     return pushdown_check_union(request, flags, pushdown->scored, error);
 }
@@ -117,12 +114,13 @@ bool aggregate_request_make(arena_t *arena, request_flags_t flags, read_request_
     size_t matches;
     (void)pipeline_leading_match(arena, pipeline, &matches);
     const bson_t *rest = pipeline_stages_after(arena, pipeline, matches);
-    /* An answer from an index alone has null for a missing field. Only a count is safe from
-     * that. */
+    /* An answer from an index alone has null for a missing field. Only a count and some groups are
+     * safe from that. */
     const bool may_use_index =
         matches > 0 || name_in(doc_first_key(first_stage),
                                NAMES("$sort", "$group", "$project", "$set", "$addFields"));
-    if (flags.may_have_covering_index && may_use_index && !pipeline_pushdown(arena, rest).counted) {
+    if (flags.may_have_covering_index && may_use_index && !pipeline_pushdown(arena, rest).counted &&
+        !group_ignores_nulls(arena, pipeline_stage_at(arena, rest, 0))) {
         read_request_avoid_index_only(arena, request);
     }
     if (choose_count_in_parts(arena, flags, rest, request)) {
@@ -135,7 +133,7 @@ bool aggregate_request_make(arena_t *arena, request_flags_t flags, read_request_
     }
     list_t stages = list_new(arena);
     pushdown_append_union(arena, request, flags, &pushdown, &stages);
-    DOC_EACH (stage, rest) {
+    DOC_EACH (stage, request->groups.branch ? request->groups.finish : rest) {
         list_add_iter(&stages, &stage);
         /* The pushdown's sort, if there is one, is the first of these stages. */
         if (iter_is(&stage, "0")) {

@@ -11,6 +11,7 @@ typedef struct {
     partitions_t partitions; /* One for each name, or none where the partitions are not known. */
     const bson_t *filter;
     bool collated; /* The filter compares text under a collation. */
+    bool is_keyed; /* The filter fixes the table's key. */
     /* Set where the filter has ids from a query table that may be out of date; see read/fetch.h. */
     struct fetch *fetch;
     bool is_window; /* The filter names just the documents that the find's skip and limit leave. */

@@ -44,7 +44,7 @@ void pushdown_append_union(arena_t *arena, read_request_t *request, request_flag
     if (pushdown->projection) {
         list_add(&tail, DOC(arena, "$project", BCON_DOCUMENT(pushdown->projection)));
     }
-    list_add_all(&tail, pushdown->early_projection);
+    list_add_all(&tail, pushdown->stages);
     union_spec_t spec = {.collections = &request->collections,
                          .tail = tail.doc,
                          .tagged = flags.tagged,

@@ -9,9 +9,9 @@ typedef struct {
     const bson_t *sort;
     int64_t needed; /* Only this many documents of the sorted union are used. With 0, all are. */
     bool scored;    /* A later stage uses the text score. */
-    const bson_t *projection;       /* All that later stages read, where an index may hold that. */
-    const bson_t *early_projection; /* Stages that drop what no later one reads, or NULL. */
-    bool counted; /* Only the number of documents matters, and not their fields. */
+    const bson_t *projection; /* All that later stages read, where an index may hold that. */
+    const bson_t *stages;     /* Further stages, which pass on less; or NULL. */
+    bool counted;             /* Only the number of documents matters, and not their fields. */
 } pushdown_t;
 
 /* Fails with a refusal if a union cannot give the answer of one collection. */

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "plan/condition.h"
 #include "plan/cover.h"
+#include "plan/group_split.h"
+#include "plan/stages.h"
 
 /* A call's own collation overrides the collection's default. */
 static bool is_collated(const plan_input_t *input, const operation_t *op)
@@ -73,14 +75,42 @@ static bool fetch_pays(arena_t *arena, const read_plan_t *plan, const read_plan_
     return table_is_partitioned(direct->table) || !filter_fixes_id(arena, direct);
 }
 
+/* Narrow rows that are grouped in their buckets cost less than the log's documents. With a filter,
+ * the log's periods and indexes may be the shorter way. */
+static bool is_report_on_key(arena_t *arena, const table_t *table, const operation_t *op,
+                             const read_plan_t *direct)
+{
+    if (!doc_is_empty(direct->filter) || direct->collated ||
+        table->policy.scatter != SCATTER_ALLOW) {
+        return false;
+    }
+    if (op->kind == OP_DISTINCT) {
+        return table_is_divided_only_by(table, doc_string(op->opts, "key"));
+    }
+    if (op->kind != OP_AGGREGATE) {
+        return false;
+    }
+    size_t matches;
+    (void)pipeline_leading_match(arena, op->body, &matches);
+    return group_holds_partition_key(arena, table, pipeline_stage_at(arena, op->body, matches));
+}
+
 /* Replaces `best` if the query table gives a better plan. `direct` is the plan on the log. */
-static void consider_query_table(arena_t *arena, const table_t *table, const operation_t *op,
-                                 const read_plan_t *direct, read_plan_t *best)
+static void consider_query_table(arena_t *arena, const plan_input_t *input, const table_t *table,
+                                 const operation_t *op, const read_plan_t *direct,
+                                 read_plan_t *best)
 {
     read_plan_t plan = *direct;
     plan.table = table;
     plan.pruned = prune_table(arena, table, plan.filter, plan.collated);
     if (!plan.pruned.keyed && table->key.count > 0) {
+        if (input->reads_freely && table_bucket_count(table) <= layout_max_union(input->layout) &&
+            is_report_on_key(arena, table, op, direct) &&
+            operation_is_covered(arena, &table->fields, op)) {
+            plan.access = ACCESS_COVERED;
+            plan.reason = "it groups by the query table's key and uses only its fields";
+            *best = plan;
+        }
         return;
     }
     if (operation_is_covered(arena, &table->fields, op)) {
@@ -175,7 +205,7 @@ static read_plan_t choose_plan(arena_t *arena, const plan_input_t *input, const 
     for (size_t i = 1; i < input->layout->tables.count; i++) {
         const table_t *table = &input->layout->tables.items[i];
         if (table->state != TABLE_BUILDING) {
-            consider_query_table(arena, table, op, &direct, &best);
+            consider_query_table(arena, input, table, op, &direct, &best);
         }
     }
     return best;

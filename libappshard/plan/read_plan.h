@@ -17,6 +17,8 @@ typedef struct {
     const layout_t *layout;
     const table_t *opened;  /* The log, or a query table that was opened by its own name. */
     bool default_collation; /* The collection has a collation other than the simple one. */
+    /* The read is outside a transaction and a stage, where many collections would cost more. */
+    bool reads_freely;
 } plan_input_t;
 
 typedef struct {

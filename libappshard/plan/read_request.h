@@ -3,6 +3,7 @@
 #ifndef APPSHARD_PLAN_READ_REQUEST_H
 #define APPSHARD_PLAN_READ_REQUEST_H
 
+#include "plan/group_split.h"
 #include "plan/operation.h"
 #include "plan/parts.h"
 #include "plan/union.h"
@@ -52,6 +53,7 @@ typedef struct {
     bool may_be_index_only;
     const bson_t *pipeline; /* It is NULL where the strategy sends only finds. */
     const bson_t *pipeline_opts;
+    group_split_t groups; /* How the pipeline is split, if it is. */
     /* The window of a find on several collections, where a limit of 0 is none. Under READ_CONCAT
      * the reader must apply it itself. */
     int64_t skip;

@@ -331,9 +331,22 @@ static bool has_index_of_whole_rows(const table_t *table)
     return false;
 }
 
+/* Documents arrive in the order of time, so an index that starts with it grows only at its end. */
+static bool has_scattered_index(const table_t *table)
+{
+    VEC_EACH (i, table->policy.indexes) {
+        const char *first = doc_first_key(table->policy.indexes.items[i]);
+        if (!table->time_field || strcmp(first, table->time_field) != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 const bson_t *schema_tuning(arena_t *arena, const table_t *table)
 {
-    if (table_is_log(table)) {
+    /* A log that is not split is the program's own collection, whose options other clients see. */
+    if (table_is_log(table) && !(table_is_partitioned(table) && has_scattered_index(table))) {
         return NULL;
     }
     /* Each new row lands on another page of the key's index, which the server then writes whole.
@@ -346,7 +359,7 @@ const bson_t *schema_tuning(arena_t *arena, const table_t *table)
     /* The rows of one key lie far apart, so each row that is not in the server's cache costs the
      * read of a whole page. Where finds read only an index, the default pages are better, since
      * they compress. */
-    if (!has_index_of_whole_rows(table)) {
+    if (!table_is_log(table) && !has_index_of_whole_rows(table)) {
         BSON_APPEND_DOCUMENT(tuning, "storageEngine", engine_options(arena, "leaf_page_max=4KB"));
     }
     return tuning;

@@ -39,3 +39,15 @@ bool pipeline_is_drivers_count(arena_t *arena, const bson_t *pipeline)
     return stage && bson_count_keys(pipeline) == matches + 1 &&
            bson_equal(stage, drivers_count_stage(arena));
 }
+
+leading_window_t pipeline_leading_window(arena_t *arena, const bson_t *stages)
+{
+    leading_window_t window = {.sort =
+                                   doc_child(arena, pipeline_stage_at(arena, stages, 0), "$sort")};
+    window.stages = window.sort ? 1 : 0;
+    window.skip = doc_int(pipeline_stage_at(arena, stages, window.stages), "$skip");
+    window.stages += window.skip > 0 ? 1 : 0;
+    window.limit = doc_int(pipeline_stage_at(arena, stages, window.stages), "$limit");
+    window.stages += window.limit > 0 ? 1 : 0;
+    return window;
+}

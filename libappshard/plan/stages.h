@@ -15,4 +15,14 @@ bool stage_only_counts(arena_t *arena, const bson_t *stage);
 /* Whether the pipeline only counts its matches, as the driver's count does. */
 bool pipeline_is_drivers_count(arena_t *arena, const bson_t *pipeline);
 
+/* The `$sort`, `$skip` and `$limit` with which some stages start, in that order. */
+typedef struct {
+    const bson_t *sort;
+    int64_t skip;
+    int64_t limit;
+    size_t stages; /* How many of the three there are. */
+} leading_window_t;
+
+leading_window_t pipeline_leading_window(arena_t *arena, const bson_t *stages);
+
 #endif

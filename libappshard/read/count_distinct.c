@@ -8,7 +8,7 @@
 
 /* Repeats are removed whenever the values have grown by this much, which keeps them far from the
  * size limit of a command. */
-enum { DEDUPLICATE_EVERY_BYTES = 2 << 20 };
+enum { DEDUPLICATE_EVERY_BYTES = 2 << 20, MAX_VALUES_BYTES = (16 << 20) - 4096 };
 
 bson_t *count_distinct_command(call_t *call, const operation_t *op, const char *name,
                                const bson_t *filter)
@@ -22,13 +22,45 @@ bson_t *count_distinct_command(call_t *call, const operation_t *op, const char *
     return command;
 }
 
+static bool may_lack_field(const collection_set_t *collections, size_t index, const char *path)
+{
+    partition_t of_missing;
+    return collections->partitions.count == 0 ||
+           !table_is_divided_only_by(collections->table, path) ||
+           !place_stored(collections->table, NULL, &of_missing, NULL) ||
+           collections->partitions.items[index].bucket == of_missing.bucket;
+}
+
+/* When `distinct` reads an index, it reports a missing field as null. A plain collection lacks the
+ * layout's indexes and would not. So where one of them has the key, the filter asks for the key. */
+static const bson_t *without_missing_key(call_t *call, const operation_t *op,
+                                         const collection_set_t *collections, size_t index)
+{
+    arena_t *arena = &call->arena;
+    const char *key = doc_string(op->opts, "key");
+    if (op->kind != OP_DISTINCT || !key || !may_lack_field(collections, index, key)) {
+        return collections->filter;
+    }
+    const docs_t indexes = table_indexes(arena, collections->table);
+    VEC_EACH (i, indexes) {
+        bson_iter_t field;
+        if (bson_iter_init_find(&field, indexes.items[i], key)) {
+            const bson_t *exists = DOC(arena, BCON_UTF8(key), "{", "$exists", BCON_BOOL(true), "}");
+            return filter_and(arena, collections->filter, exists);
+        }
+    }
+    return collections->filter;
+}
+
 static status_t ask_collection(call_t *call, const operation_t *op,
                                const collection_set_t *collections, size_t index,
                                const bson_t **reply)
 {
     const char *name = collections->names.items[index];
-    return run_read_command(call, count_distinct_command(call, op, name, collections->filter),
-                            reply);
+    return run_read_command(
+        call,
+        count_distinct_command(call, op, name, without_missing_key(call, op, collections, index)),
+        reply);
 }
 
 static status_t count_all(call_t *call, const operation_t *op, const collection_set_t *collections,
@@ -90,6 +122,9 @@ static status_t distinct_of_all(call_t *call, const operation_t *op,
     arena_t *arena = &call->arena;
     list_t values = list_new(arena);
     uint32_t deduplicated_bytes = 0;
+    const bool may_repeat =
+        collections->collated ||
+        !table_is_divided_only_by(collections->table, doc_string(op->opts, "key"));
     VEC_EACH (i, collections->names) {
         const arena_t mark = *arena;
         const bson_t *part;
@@ -97,34 +132,19 @@ static status_t distinct_of_all(call_t *call, const operation_t *op,
         list_add_all(&values, doc_child(arena, part, "values"));
         arena_rewind(arena, &mark);
         const bool is_last = i + 1 == collections->names.count;
-        if (is_last || values.doc->len > deduplicated_bytes + DEDUPLICATE_EVERY_BYTES) {
+        if (may_repeat &&
+            (is_last || values.doc->len > deduplicated_bytes + DEDUPLICATE_EVERY_BYTES)) {
             TRY(deduplicate(call, op, &values));
             deduplicated_bytes = values.doc->len;
+        }
+        if (values.doc->len > MAX_VALUES_BYTES) {
+            return status_refusal(
+                call, APPSHARD_ERROR_LIMIT,
+                "the distinct values are over the 16 MB that a reply holds; use $group");
         }
     }
     *reply = DOC(arena, "values", BCON_ARRAY(values.doc), "ok", BCON_DOUBLE(1));
     return STATUS_OK;
-}
-
-/* When `distinct` reads an index, it reports a missing field as null. A plain collection lacks the
- * layout's indexes and would not. So where one of them has the key, the filter asks for the key. */
-static const bson_t *without_missing_key(call_t *call, const operation_t *op,
-                                         const collection_set_t *collections)
-{
-    arena_t *arena = &call->arena;
-    const char *key = doc_string(op->opts, "key");
-    if (op->kind != OP_DISTINCT || !key) {
-        return collections->filter;
-    }
-    const docs_t indexes = table_indexes(arena, collections->table);
-    VEC_EACH (i, indexes) {
-        bson_iter_t field;
-        if (bson_iter_init_find(&field, indexes.items[i], key)) {
-            const bson_t *exists = DOC(arena, BCON_UTF8(key), "{", "$exists", BCON_BOOL(true), "}");
-            return filter_and(arena, collections->filter, exists);
-        }
-    }
-    return collections->filter;
 }
 
 static status_t check_cluster_can_run(call_t *call, const operation_t *op, const table_t *table)
@@ -154,7 +174,6 @@ static status_t answer_from(call_t *call, const operation_t *op, collection_set_
                             const bson_t **reply)
 {
 
-    collections.filter = without_missing_key(call, op, &collections);
     TRY(inventory_narrow_if_wide(call, &collections));
     TRY(ask_all(call, op, &collections, reply));
     return catalog_confirm(call, NULL, doc_int(*reply, "n") > 0 || doc_has(*reply, "values.0"));

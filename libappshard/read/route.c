@@ -77,7 +77,8 @@ status_t route_plan(call_t *call, const operation_t *op, read_plan_t *plan)
     TRY(source_choose_server(call));
     TRY(catalog_open(call));
     TRY(source_check_has_switch(call, op));
-    const plan_input_t input = catalog_plan_input(call);
+    plan_input_t input = catalog_plan_input(call);
+    input.reads_freely = !call_in_transaction(call) && !call->outer;
     bson_error_t error;
     if (!read_plan_make(&call->arena, &input, op, plan, &error)) {
         return status_from_error(call, &error, NULL);
@@ -96,7 +97,8 @@ collection_set_t route_known_collections(call_t *call, const read_plan_t *plan)
         .names = partition_names(&call->arena, call_logical(call), table, &partitions),
         .partitions = partitions,
         .filter = plan->filter,
-        .collated = plan->collated};
+        .collated = plan->collated,
+        .is_keyed = plan->pruned.keyed};
 }
 
 status_t route_check_ownership(call_t *call, const read_plan_t *plan,

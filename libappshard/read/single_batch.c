@@ -6,18 +6,25 @@
 
 static bool is_simple_option(const bson_iter_t *option)
 {
-    if (iter_is(option, "projection") || iter_is(option, "sort")) {
+    const char *name = bson_iter_key(option);
+    if (name_in(name, NAMES("projection", "sort", "readConcern"))) {
         return BSON_ITER_HOLDS_DOCUMENT(option);
     }
-    return (iter_is(option, "limit") || iter_is(option, "skip")) && BSON_ITER_HOLDS_INT(option) &&
-           bson_iter_as_int64(option) > 0;
+    if (name_in(name, NAMES("limit", "skip", "batchSize", "maxTimeMS"))) {
+        return BSON_ITER_HOLDS_INT(option) && bson_iter_as_int64(option) > 0;
+    }
+    return iter_is(option, "comment") ||
+           (iter_is(option, "singleBatch") && BSON_ITER_HOLDS_BOOL(option));
 }
 
 /* Only a find that the driver would pass on unchanged can be sent as a raw command. It must go to
- * the primary, so that a cursor which it leaves open can be killed there. */
+ * the primary, whose record alone is trusted. A failed attempt would end a transaction, and a
+ * second one would not see the first one's snapshot. */
 bool single_batch_is_possible(const call_t *call, const bson_t *opts)
 {
-    if (call->session || call->server_id || call->own_transaction) {
+    const char *level = doc_string(opts, "readConcern.level");
+    if (call_in_transaction(call) || (level && strcmp(level, "snapshot") == 0) ||
+        (doc_has(opts, "singleBatch") && doc_int(opts, "limit") != 1)) {
         return false;
     }
     DOC_EACH (option, opts) {
@@ -25,7 +32,7 @@ bool single_batch_is_possible(const call_t *call, const bson_t *opts)
             return false;
         }
     }
-    return source_prefers_primary(call);
+    return source_is_primary(call);
 }
 
 /* A document that lacks the type byte of null has no null, so its fields need not be walked. */

@@ -20,6 +20,18 @@ bool source_prefers_primary(const call_t *call)
     return mongoc_read_prefs_get_mode(read_prefs_of(call)) == MONGOC_READ_PRIMARY;
 }
 
+bool source_is_primary(const call_t *call)
+{
+    mongoc_server_description_t *server =
+        call->server_id ? mongoc_client_get_server_description(
+                              call->target.client, (uint32_t)doc_int(call->server_id, "serverId"))
+                        : NULL;
+    const bool is_secondary =
+        server && strcmp(mongoc_server_description_type(server), "RSSecondary") == 0;
+    mongoc_server_description_destroy(server);
+    return !is_secondary && source_prefers_primary(call);
+}
+
 status_t source_choose_server(call_t *call)
 {
     if (call->server_id || call_in_transaction(call) || source_prefers_primary(call)) {

@@ -10,6 +10,8 @@
 
 /* Whether the call's read preference allows only the primary. */
 bool source_prefers_primary(const call_t *call);
+/* Whether the call is not bound to a secondary either. */
+bool source_is_primary(const call_t *call);
 
 /* Where the read preference leaves a choice, this makes it once for all commands of the call. */
 MUST_CHECK status_t source_choose_server(call_t *call);

@@ -105,6 +105,21 @@ static status_t check_end(const stream_t *stream, bool was_empty)
     return STATUS_OK;
 }
 
+/* Another process may have dropped the collection within the lease. Before the first result the
+ * read can still start again, whereas check_end() could only fail it. */
+static status_t check_start(const stream_t *stream)
+{
+    call_t *call = stream->call;
+    if (stream->has_more_batches && call->catalog && stream->request.collections.names.count > 1) {
+        const record_t *known = catalog_record(call);
+        TRY(catalog_refresh(call));
+        if (record_exists(known) && !record_same_epoch(known, catalog_record(call))) {
+            return catalog_layout_changed(call);
+        }
+    }
+    return catalog_confirm(call, &stream->joins, document_shows_match(stream));
+}
+
 static status_t advance(stream_t *stream, const bson_t **doc)
 {
     const bool is_first = stream->state == STREAM_NEW;
@@ -124,10 +139,7 @@ static status_t advance(stream_t *stream, const bson_t **doc)
     if (!*doc) {
         return check_end(stream, is_first);
     }
-    if (is_first) {
-        return catalog_confirm(stream->call, &stream->joins, document_shows_match(stream));
-    }
-    return STATUS_OK;
+    return is_first ? check_start(stream) : STATUS_OK;
 }
 
 status_t stream_next(stream_t *stream, const bson_t **doc)

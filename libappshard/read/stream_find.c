@@ -35,7 +35,7 @@ static status_t try_single_batch(find_stream_t *find, bool *answered)
     BSON_APPEND_UTF8(command, "find", collection);
     BSON_APPEND_DOCUMENT(command, "filter", request->collections.filter);
     BSON_APPEND_INT32(command, "batchSize", SINGLE_BATCH_SIZE);
-    doc_append_all(command, request->find_opts);
+    doc_append_except(command, request->find_opts, NAMES("batchSize"));
     find->current = arena_doc(&call->arena);
     return single_batch_run(call, request, command, &find->batch, answered);
 }

@@ -57,7 +57,7 @@ static bool is_suitable(const call_t *call, const operation_t *op, const read_pl
     return answer_is_likely_small(op, plan) && single_batch_is_possible(call, op->opts);
 }
 
-static const bson_t *command_for(call_t *call, const read_request_t *request)
+static const bson_t *command_for(call_t *call, const operation_t *op, const read_request_t *request)
 {
     arena_t *arena = &call->arena;
     list_t stages = list_new(arena);
@@ -66,9 +66,11 @@ static const bson_t *command_for(call_t *call, const read_request_t *request)
     list_add(&stages, DOC(arena, "$unionWith", "{", "coll", LAYOUTS_COLLECTION, "pipeline", "[",
                           "{", "$match", BCON_DOCUMENT(unchanged), "}", "{", "$replaceWith", "{",
                           UNCHANGED_FIELD, BCON_BOOL(true), "}", "}", "]", "}"));
-    return DOC(arena, "aggregate", BCON_UTF8(request->collections.names.items[0]), "pipeline",
-               BCON_ARRAY(stages.doc), "cursor", "{", "batchSize", BCON_INT32(SINGLE_BATCH_SIZE),
-               "}");
+    bson_t *command =
+        DOC(arena, "aggregate", BCON_UTF8(request->collections.names.items[0]), "pipeline",
+            BCON_ARRAY(stages.doc), "cursor", "{", "batchSize", BCON_INT32(SINGLE_BATCH_SIZE), "}");
+    doc_append_only(command, op->opts, NAMES("comment", "readConcern"));
+    return command;
 }
 
 static bool ends_with_marker(bson_iter_t batch)
@@ -103,7 +105,7 @@ status_t stream_periods_try(call_t *call, const operation_t *op, const read_plan
     TRY(route_check_ownership(call, plan, &collections));
     bson_iter_t batch;
     bool answered;
-    TRY(single_batch_run(call, &request, command_for(call, &request), &batch, &answered));
+    TRY(single_batch_run(call, &request, command_for(call, op, &request), &batch, &answered));
     if (answered && ends_with_marker(batch)) {
         *stream = stream_new(call, &STREAM_PERIODS, &request, NULL);
         periods_stream_t *periods = (periods_stream_t *)*stream;

@@ -2,6 +2,7 @@
 #include "catalog/encryption.h"
 #include "read/find.h"
 #include "read/stream_variant.h"
+#include "read/workers.h"
 #include "server/commands.h"
 
 typedef struct {
@@ -18,8 +19,9 @@ static status_t start(stream_t *stream)
     if (request->malformed || call->in_callers_transaction) {
         TRY(find_validate(call, request));
     }
-    stream->cursor = server_aggregate(call, request->collections.names.items[0], request->pipeline,
-                                      request->pipeline_opts);
+    const bson_t *finish = workers_run(call, request);
+    stream->cursor = server_aggregate(call, finish ? "" : request->collections.names.items[0],
+                                      finish ? finish : request->pipeline, request->pipeline_opts);
     if (request->sized) {
         ((pipeline_stream_t *)stream)->unsized = arena_doc(&call->arena);
     }

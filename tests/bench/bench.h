@@ -27,6 +27,8 @@ void measure_writes(const lineup_t *lineup);
 void measure_routing(contender_t *shipped, const char *program);
 void measure_reshard(contender_t *shipped, int64_t clicks);
 void measure_command(contender_t *shipped, int64_t clicks);
+void measure_front(contender_t contenders[CONTENDER_COUNT], int64_t clicks);
+void measure_reports(contender_t contenders[CONTENDER_COUNT], int64_t clicks);
 /* The part of measure_routing() that runs in a process of its own, under the preload library. */
 void measure_preloaded_routing(void);
 

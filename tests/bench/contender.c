@@ -6,9 +6,11 @@
 #include <unistd.h>
 
 #define SHIPPED_LAYOUT                                                                             \
-    "period = day\nview = yes\n[query clicks.by_uid]\nkey = uid\nfields = uid, ts, channel, "      \
-    "ad_id\n"                                                                                      \
+    "period = day\nview = yes\nindex = ts\n[query clicks.by_uid]\nkey = uid\nfields = uid, ts, "   \
+    "channel, ad_id\n"                                                                             \
     "index = uid, ts, channel, ad_id, _id\n"
+#define LOG_ONLY_LAYOUT "period = day\nview = yes\nindex = uid, ts, channel, ad_id\n"
+#define SMALL_PAGES "allocation_size=512,leaf_page_max=2KB,leaf_key_max=1KB"
 
 enum { NEVER_SECONDS = 1000000000, EXPIRY_POLL_MICROSECONDS = 250000, LAST_CLICKS = 50 };
 
@@ -18,6 +20,10 @@ static const struct {
     const char *layout;
 } CONTENDERS[CONTENDER_COUNT] = {
     [BASELINE] = {"one collection, covering index, TTL", "BENCH_BASELINE", NULL},
+    [LOG_ONLY] = {"libappshard, log only", "BENCH_LOG_ONLY", LOG_ONLY_LAYOUT},
+    [UNTUNED] = {"one collection, default pages", "BENCH_UNTUNED", NULL},
+    [SHIPPED_UNTUNED] = {"as shipped, default pages", "BENCH_SHIPPED_UNTUNED", SHIPPED_LAYOUT},
+    [LOG_ONLY_UNTUNED] = {"log only, default pages", "BENCH_LOG_ONLY_UNTUNED", LOG_ONLY_LAYOUT},
     [SHIPPED] = {"libappshard, as shipped", "BENCH_SHIPPED", SHIPPED_LAYOUT},
     [BY_DAY] = {"libappshard, both tables by day", "BENCH_BY_DAY", SHIPPED_LAYOUT "period = day\n"},
     [UID_INDEX] = {"one collection, uid index, TTL", "BENCH_UID_INDEX", NULL},
@@ -174,6 +180,29 @@ store_t contender_open(const contender_t *contender, mongoc_client_t *client)
     return store_open(contender->router, client, contender->database, "clicks");
 }
 
+static void create_with_default_pages(const contender_t *contender, const char *name)
+{
+    run_command(contender->client, contender->database, BCON_NEW("create", BCON_UTF8(name)), NULL);
+}
+
+/* Atlas refuses storage options, and the library then makes its collections without them. It keeps
+ * those that it finds, so these stand in for such a server. */
+static void create_untuned(const contender_t *contender, const click_log_t *log)
+{
+    enum { BUCKETS = 256, DAYS = 3 };
+    char name[32];
+    for (int bucket = 0; contender->id == SHIPPED_UNTUNED && bucket < BUCKETS; bucket++) {
+        bson_snprintf(name, sizeof name, "clicks_by_uid_%03d", bucket);
+        create_with_default_pages(contender, name);
+    }
+    for (int day = 0; contender->id == LOG_ONLY_UNTUNED && day < DAYS; day++) {
+        const time_t midnight = (time_t)(click_log_midnight(log, day) / 1000);
+        struct tm date;
+        strftime(name, sizeof name, "clicks_%Y%m%d", gmtime_r(&midnight, &date));
+        create_with_default_pages(contender, name);
+    }
+}
+
 static void create_layout(contender_t *contender, const click_log_t *log)
 {
     char *text = layout_text(contender->database, contender->layout, log);
@@ -182,6 +211,7 @@ static void create_layout(contender_t *contender, const click_log_t *log)
     require(contender->router, "the layout", &error);
     bson_free(text);
     contender->store = contender_open(contender, contender->client);
+    create_untuned(contender, log);
     require(appshard_admin_init(contender->store.logical, NULL, NULL, NULL, &error), "init",
             &error);
 }
@@ -192,11 +222,17 @@ static void create_indexes(const contender_t *contender)
     if (contender->id != UID_INDEX) {
         BCON_APPEND(keys, "ts", BCON_INT32(1), "channel", BCON_INT32(1), "ad_id", BCON_INT32(1));
     }
+    bson_t *index = BCON_NEW("key", BCON_DOCUMENT(keys), "name", "by_uid");
+    if (contender->id != UNTUNED) {
+        BCON_APPEND(index, "storageEngine", "{", "wiredTiger", "{", "configString", SMALL_PAGES,
+                    "}", "}");
+    }
     run_command(contender->client, contender->database,
-                BCON_NEW("createIndexes", "clicks", "indexes", "[", "{", "key", BCON_DOCUMENT(keys),
-                         "name", "by_uid", "}", "{", "key", "{", "ts", BCON_INT32(1), "}", "name",
-                         "ttl", "expireAfterSeconds", BCON_INT32(NEVER_SECONDS), "}", "]"),
+                BCON_NEW("createIndexes", "clicks", "indexes", "[", BCON_DOCUMENT(index), "{",
+                         "key", "{", "ts", BCON_INT32(1), "}", "name", "ttl", "expireAfterSeconds",
+                         BCON_INT32(NEVER_SECONDS), "}", "]"),
                 NULL);
+    bson_destroy(index);
     bson_destroy(keys);
 }
 

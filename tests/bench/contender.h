@@ -8,6 +8,10 @@
 typedef enum {
     BASELINE,
     SHIPPED,
+    LOG_ONLY,
+    UNTUNED,
+    SHIPPED_UNTUNED,
+    LOG_ONLY_UNTUNED,
     BY_DAY,
     UID_INDEX,
     MONGOS,

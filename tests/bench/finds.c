@@ -117,8 +117,8 @@ void measure_finds(const lineup_t *lineup)
     measure_latest(lineup);
     record_target((target_t){"Four fields by uid, warm, as shipped: share of the time",
                              warm.of[SHIPPED] / warm.of[BASELINE], 1.1, 0.9});
-    record_target((target_t){"The same with both tables by day",
-                             warm.of[BY_DAY] / warm.of[BASELINE], 3, 1.5});
+    record_target(
+        (target_t){"The same with log only", warm.of[LOG_ONLY] / warm.of[BASELINE], 2.3, 1.3});
     record_target((target_t){"Whole documents of any uid, as shipped: share of the time",
                              whole.of[SHIPPED] / whole.of[BASELINE], 1.8, 1});
 }

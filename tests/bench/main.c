@@ -43,21 +43,18 @@ static void record_steady_targets(const bench_t *bench)
 {
     const steady_t *baseline = &bench->contenders[BASELINE].steady;
     const steady_t *shipped = &bench->contenders[SHIPPED].steady;
-    const steady_t *by_day = &bench->contenders[BY_DAY].steady;
-    record_target((target_t){"Server CPU for a click, as shipped: times less",
-                             baseline->cpu_microseconds / shipped->cpu_microseconds, 2, 3});
-    record_target((target_t){"The same with both tables by day",
-                             baseline->cpu_microseconds / by_day->cpu_microseconds, 3, 5});
-    record_target((target_t){"Bytes written for a click, as shipped: times less",
-                             baseline->kilobytes_written / shipped->kilobytes_written, 4, 8});
-    record_target((target_t){"p99 of a find while a day expires, as shipped: share of the time",
-                             shipped->find_p99_milliseconds / baseline->find_p99_milliseconds, 1,
-                             0.5});
+    const steady_t *log_only = &bench->contenders[LOG_ONLY].steady;
+    record_target((target_t){"Server CPU for a streamed click, log only: times less",
+                             baseline->cpu_microseconds / log_only->cpu_microseconds, 2.3, 4});
+    record_target((target_t){"The same as shipped",
+                             baseline->cpu_microseconds / shipped->cpu_microseconds, 1.2, 2});
+    record_target((target_t){"Disk, log only: share of the bytes",
+                             log_only->disk_bytes / baseline->disk_bytes, 0.6, 0.35});
 }
 
 static void run_headline(bench_t *bench)
 {
-    const contender_id_t last = wants(bench, "others") ? MONGOS : BY_DAY;
+    const contender_id_t last = wants(bench, "others") ? MONGOS : UNTUNED;
     const lineup_t lineup = lineup_through(bench, last, bench->clicks);
     measure_steady_state(&lineup, "The steady state");
     record_steady_targets(bench);
@@ -87,7 +84,7 @@ static void run_parts(bench_t *bench, const char *program)
         measure_routing(shipped, program);
     }
     if (wants(bench, "growth")) {
-        const lineup_t lineup = lineup_through(bench, BY_DAY, tenth);
+        const lineup_t lineup = lineup_through(bench, UNTUNED, tenth);
         run_smaller(&lineup);
     }
     if (wants(bench, "time-series")) {
@@ -100,6 +97,12 @@ static void run_parts(bench_t *bench, const char *program)
     }
     if (wants(bench, "reshard")) {
         measure_reshard(shipped, tenth);
+    }
+    if (wants(bench, "front")) {
+        measure_front(bench->contenders, tenth);
+    }
+    if (wants(bench, "reports")) {
+        measure_reports(bench->contenders, bench->clicks / 6);
     }
     if (wants(bench, "headline")) {
         run_headline(bench);

@@ -63,7 +63,7 @@ static schedule_t make_schedule(history_t *history)
     schedule_t schedule = {.history = history, .random = random_sequence(history, -1)};
     for (size_t group = 0; group < GROUP_COUNT; group++) {
         schedule.turns[group] = (size_t)random_below(&schedule.random, (int64_t)group_size(group));
-        for (size_t i = 0; i < group_size(group); i++) {
+        for (size_t i = 0; i < MAX_GROUP_SIZE && GROUPS[group][i]; i++) {
             const disturbance_t *disturbance = GROUPS[group][i];
             const bool applies = !disturbance->applies || disturbance->applies(history);
             if (applies && !score_of(&schedule, disturbance)) {

@@ -31,6 +31,9 @@ static void read_layouts(suite_t *suite, const char *path)
     for (const char *line = strtok_r(read_whole_file(path), "\n", &position); line;
          line = strtok_r(NULL, "\n", &position)) {
         char name[32];
+        if (layout && strncmp(line, "period", 6) == 0) {
+            layout->has_periods = true;
+        }
         if (sscanf(line, "[collection %31[^]]", name) == 1) {
             layout = &suite->layouts[suite->layout_count++];
             bson_strncpy(layout->name, name, sizeof layout->name);
@@ -113,6 +116,8 @@ static bool compare_seed(suite_t *suite, const char *uri, uint64_t seed)
     };
 #ifdef THROUGH_LIBRARY
     comparison.split.run = run_on_library;
+    mongoc_client_pool_t *pool = mongoc_client_pool_new(mongoc_client_get_uri(client));
+    appshard_use_pool(suite->router, seed % 3 == 0 ? NULL : pool, 3);
     /* The previous history may have dropped the collection, so each starts with an init. */
     if (cluster) {
         appshard_collection_t *things =
@@ -134,6 +139,10 @@ static bool compare_seed(suite_t *suite, const char *uri, uint64_t seed)
                comparison.standalone ? "standalone server" : "replicated deployment");
         shrink_and_print(&comparison, history, report);
     }
+#ifdef THROUGH_LIBRARY
+    appshard_use_pool(suite->router, NULL, 0);
+    mongoc_client_pool_destroy(pool);
+#endif
     bson_destroy(history);
     bson_free(plain_database);
     mongoc_client_destroy(client);

@@ -41,8 +41,31 @@ static const char *find_options(bool sorted, bool windowed)
     return parts;
 }
 
+/* A limit follows only a sort by `_id`, which has no ties. */
+static const char *report(void)
+{
+    const char *id =
+        PICK("'$uid'", "'$uid'", "'$v'", "'$ts'", "'$sub.k'", "'$sub'", "null",
+             "{'u': '$uid', 'w': '$w'}", "{'u': '$uid', 't': '$ts'}", "{'$type': '$uid'}");
+    const char *fields =
+        PICK("", ", 'n': {'$sum': 1}", ", 'n': {'$sum': 2.0}, 'least': {'$min': '$w'}",
+             ", 'n': {'$count': {}}, 'most': {'$max': '$ts'}", ", 'n': {'$sum': '$w'}", ", 'n': 1");
+    const char *first = chance(20) ? text_of("{'$sortByCount': %s}", id)
+                                   : text_of("{'$group': {'_id': %s%s}}", id, fields);
+    return text_of("%s%s%s",
+                   chance(15) ? PICK("{'$unwind': '$tags'}, ", "{'$set': {'uid': '$w'}}, ") : "",
+                   first,
+                   PICK("", ", {'$count': 'groups'}", ", {'$match': {'n': {'$gt': 1}}}",
+                        ", {'$sort': {'n': -1, '_id': 1}}, {'$skip': 1}, {'$limit': 2}",
+                        ", {'$sortByCount': '$n'}", ", {'$limit': 2}, {'$count': 'n'}"));
+}
+
 static const char *pipeline(void)
 {
+    if (chance(35)) {
+        return text_of("[%s%s]", chance(40) ? text_of("{'$match': %s}, ", top_filter()) : "",
+                       report());
+    }
     const char *match = chance(75) ? text_of("{'$match': %s}, ", top_filter()) : "";
     if (chance(35)) {
         return text_of("[%s{'$sort': %s}, %s]", match, sort(),

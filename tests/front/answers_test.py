@@ -2,7 +2,9 @@
 import datetime
 from concurrent.futures import ThreadPoolExecutor
 
+from bson import Int64
 from pymongo import ReadPreference, WriteConcern, errors
+from pymongo.read_concern import ReadConcern
 
 from harness import FrontTest, new_session, wait_until
 
@@ -53,6 +55,46 @@ class Answers(FrontTest):
             results.append((stats["count"], storage["size"], storage["avgObjSize"], storage["nindexes"],
                             sorted(storage["indexSizes"]), [(index["name"], index["key"]) for index in indexes]))
         self.assertEqual(results[0], results[1])
+
+    def test_a_snapshot_session_keeps_the_moment_of_its_first_read(self):
+        things = self.db.things.with_options(write_concern=WriteConcern(w="majority"))
+        things.insert_many([{"v": i, "ts": datetime.datetime(2026, 1, 1 + i % 3)} for i in range(9)])
+        distinct = {"distinct": "things", "key": "v", "lsid": new_session()}
+        first = self.run_raw({**distinct, "readConcern": {"level": "snapshot"}})
+        things.insert_one({"v": 9})
+        then = {"lsid": distinct["lsid"], "readConcern": {"level": "snapshot", "atClusterTime": first["atClusterTime"]}}
+        self.assertEqual(len(self.run_raw({**distinct, **then})["values"]), 9)
+        cursor = self.run_raw({"find": "things", "batchSize": 2, **then})["cursor"]
+        rest = self.run_raw({"getMore": cursor["id"], "collection": "things", **then})["cursor"]
+        self.assertEqual(len(rest["nextBatch"]), 7)
+        with self.client.start_session() as session:
+            things.insert_one({"v": 10}, session=session)
+            at_snapshot = things.with_options(read_concern=ReadConcern("snapshot"))
+            self.assertEqual(len(list(at_snapshot.find(session=session))), 11)
+
+    def test_a_stream_resumes_when_the_front_loses_its_connection(self):
+        with self.db.things.watch() as stream:
+            self.fail_point(["getMore"], closeConnection=True)
+            self.assertIsNone(stream.try_next())
+            self.db.things.insert_one({"_id": 1})
+            self.assertEqual(next(stream)["documentKey"], {"_id": 1})
+
+    def test_of_two_transactions_that_insert_one_id_only_one_commits(self):
+        with self.client.start_session() as first, self.client.start_session() as second:
+            first.start_transaction()
+            self.db.things.insert_one({"_id": 1, "v": 1}, session=first)
+            with self.assertRaises(errors.OperationFailure), second.start_transaction():
+                self.db.things.insert_one({"_id": 1, "v": 2}, session=second)
+                first.commit_transaction()
+            first.commit_transaction()
+        self.assertEqual(list(self.db.things.find()), [{"_id": 1, "v": 1}])
+
+    def test_a_transaction_whose_first_statement_was_turned_away_begins_again(self):
+        self.db.unlisted.insert_one({})
+        self.fail_point(["insert"], errorCode=112, errorLabels=["RetryableError"])
+        insert = {"insert": "unlisted", "documents": [{}], "lsid": new_session(), "txnNumber": Int64(1),
+                  "autocommit": False, "startTransaction": True}
+        self.assertEqual([self.run_raw(insert)["ok"], self.run_raw(insert)["ok"]], [0, 1])
 
     def test_errors_and_labels_pass_through(self):
         self.db.unlisted.insert_one({})

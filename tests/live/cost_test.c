@@ -57,6 +57,24 @@ static void a_find_by_uid_is_one_command_or_two(void **state)
     assert_int_equal(whole.documents_examined, FEW_ROWS);
 }
 
+/* Other languages' drivers send each find with some of these. */
+static void options_leave_a_find_covered(void **state)
+{
+    static const char *const OPTIONS[] = {"'batchSize': 2",
+                                          "'serverId': 1",
+                                          "'comment': 'c'",
+                                          "'maxTimeMS': 60000",
+                                          "'limit': 1, 'singleBatch': true",
+                                          "'readConcern': {'level': 'majority'}"};
+    live_t *live = *state;
+    start_with(live, LOG_BY_DAY, false);
+    for (size_t i = 0; i < sizeof OPTIONS / sizeof *OPTIONS; i++) {
+        const work_t work = find(live, "a", text_of(NARROW ", " LATEST ", %s", OPTIONS[i]));
+        assert_int_equal(work.command_count, 1);
+        assert_int_equal(work.documents_examined, 0);
+    }
+}
+
 static void a_window_costs_what_it_returns(void **state)
 {
     live_t *live = *state;
@@ -243,6 +261,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_REPLICA_SET(a_find_by_uid_is_one_command_or_two),
+        ON_REPLICA_SET(options_leave_a_find_covered),
         ON_REPLICA_SET(a_window_costs_what_it_returns),
         ON_REPLICA_SET(a_row_without_a_document_does_not_shorten_a_window),
         ON_REPLICA_SET(a_find_over_periods_is_one_covered_command),

@@ -128,7 +128,7 @@ static void what_only_a_find_can_do(void **state)
         {"{'op': 'find', 'filter': {'$where': 'true'}, 'opts': {'sort': {'v': 1}}}", "$where"},
         {"{'op': 'aggregate', 'pipeline': [{'$geoNear': {'near': [1, 1], 'distanceField': 'd'}}]}",
          "$geoNear"},
-        {"{'op': 'aggregate', 'pipeline': [{'$indexStats': {}}]}", "$indexStats"},
+        {"{'op': 'aggregate', 'pipeline': [{'$planCacheStats': {}}]}", "$planCacheStats"},
         {"{'op': 'command', "
          "'doc': {'mapReduce': 'things', 'map': 'x', 'reduce': 'y', 'out': {'inline': 1}}}",
          "mapReduce"},

@@ -8,6 +8,10 @@
 
 export APPSHARD_URI=$TEST_REPLICA_SET
 top=$PWD
+# Debian's pymongo belongs to Debian's Python.
+mkdir "$work/bin"
+ln -s /usr/bin/python3 "$work/bin/python3"
+export PATH=$work/bin:$PATH TMPDIR=$work
 read -ra flags < <(pkg-config --cflags "$DRIVER")
 blocks=0
 links=

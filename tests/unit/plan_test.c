@@ -28,7 +28,7 @@ static const char *plan_text(config_t *config, const bson_t *command)
     arena_t *arena = &config->arena;
     const char *name = doc_string(command, doc_first_key(command));
     const lookup_t found = config_lookup(config, "d", name);
-    const plan_input_t input = {found.layout, layout_table(found.layout, found.table), false};
+    const plan_input_t input = {found.layout, layout_table(found.layout, found.table), false, true};
     int32_t existing[] = {PERIOD_UNDATED, 0, 1, 2};
     parsed_command_t parsed;
     read_plan_t plan;
@@ -73,7 +73,7 @@ static const char *write_plan_text(config_t *config, const bson_t *command,
         const insert_plan_t plan = plan_insert(arena, layout, setting, mode);
         insert_plan_report(arena, &plan, report);
     } else {
-        const plan_input_t input = {layout, layout_log(layout), false};
+        const plan_input_t input = {layout, layout_log(layout), false, false};
         read_plan_t search;
         assert_true(read_plan_make(arena, &input, op, &search, NULL));
         const modification_plan_t plan = plan_modification(arena, layout, setting, op, &search);

@@ -1,6 +1,7 @@
 /* Loads the configuration, connects, and opens the collection that the command line names. */
 #include "appshard/cli.h"
 
+#include "api/preload_support.h"
 #include "terminal/connect.h"
 
 #include <unistd.h>
@@ -113,6 +114,7 @@ exit_code_t cli_connect(cli_t *cli)
         return cli_fail_with(cli, &error);
     }
     cli->client = mongoc_client_pool_pop(cli->pool);
+    appshard_preload_use_pool(cli->router, cli->pool);
     return EXIT_OK;
 }
 

@@ -1,6 +1,7 @@
 /* appshard serve: starts the front, and acts on signals. tools/serve/front.h tells how it works. */
 #include "appshard/cli.h"
 
+#include "api/preload_support.h"
 #include "serve/held.h"
 #include "serve/ledger.h"
 #include "serve/listener.h"
@@ -82,6 +83,7 @@ static void reload(cli_t *cli)
         return;
     }
     cli_notice(cli, "%s has been read again", appshard_get_path(router));
+    appshard_preload_use_pool(router, cli->pool);
     routing_replace(router);
 }
 

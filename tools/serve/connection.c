@@ -126,7 +126,8 @@ static bool receive_long(arena_t *arena, connection_t *connection, message_t *me
         received += (size_t)BSON_MAX(count, 0);
         if (is_large && !message->refusal && count > 0) {
             message->counted += count;
-            if ((large_bytes += count) > MAX_LARGE_BYTES) {
+            large_bytes += count;
+            if (large_bytes > MAX_LARGE_BYTES) {
                 message->refusal =
                     refuse_for_limit(arena, "bytes in large messages at once", MAX_LARGE_BYTES);
             }

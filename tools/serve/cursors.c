@@ -1,5 +1,6 @@
 #include "serve/cursors.h"
 
+#include "layout/layout.h"
 #include "serve/held.h"
 #include "serve/replies.h"
 
@@ -53,6 +54,48 @@ static bool may_use_session(const exchange_t *exchange)
            !upstream_routes(exchange);
 }
 
+/* The library may answer by several commands, and each would choose a snapshot of its own. */
+static const bson_t *run_at_one_snapshot(const exchange_t *exchange, link_t *link,
+                                         const bson_t *command)
+{
+    arena_t *arena = exchange->arena;
+    const bson_t *concern = doc_child(arena, command, "readConcern");
+    bson_value_t time = doc_value(concern, "atClusterTime");
+    if (time.value_type == BSON_TYPE_EOD) {
+        const bson_t *probe = link_run(link, exchange,
+                                       DOC(arena, "find", LAYOUTS_COLLECTION, "filter", "{", "_id",
+                                           "", "}", "readConcern", BCON_DOCUMENT(concern)));
+        time = doc_value(probe, "cursor.atClusterTime");
+        if (time.value_type != BSON_TYPE_TIMESTAMP) {
+            return doc_flag(probe, "ok") ? link_run(link, exchange, command) : probe;
+        }
+        /* A causal session would add an afterClusterTime, which the snapshot already meets. */
+        const bson_t *failure = link_rejoin_session(arena, link, &exchange->session);
+        if (failure) {
+            return failure;
+        }
+        bson_t *fixed = doc_except(arena, command, NAMES("readConcern"));
+        bson_t *at_time = doc_only(arena, concern, NAMES("level"));
+        BSON_APPEND_VALUE(at_time, "atClusterTime", &time);
+        BSON_APPEND_DOCUMENT(fixed, "readConcern", at_time);
+        command = fixed;
+    }
+    const bson_t *reply = link_run(link, exchange, command);
+    if (!doc_has(reply, "values") || doc_has(reply, "atClusterTime")) {
+        return reply;
+    }
+    bson_t *timed = doc_except(arena, reply, NAMES("atClusterTime"));
+    BSON_APPEND_VALUE(timed, "atClusterTime", &time);
+    return timed;
+}
+
+static bool reads_snapshot(const bson_t *command)
+{
+    const char *level = doc_string(command, "readConcern.level");
+    return level && strcmp(level, "snapshot") == 0 &&
+           name_in(doc_first_key(command), NAMES("find", "aggregate", "distinct"));
+}
+
 /* `server_id` is 0 where the server is yet to be chosen. */
 static const bson_t *run_in_session(const exchange_t *exchange, link_t *of_transaction,
                                     uint32_t *server_id)
@@ -72,7 +115,10 @@ static const bson_t *run_in_session(const exchange_t *exchange, link_t *of_trans
         reply = link_choose_server(&link, exchange);
     }
     *server_id = link.server_id;
-    reply = reply ? reply : link_run(&link, exchange, command);
+    if (!reply) {
+        reply = waits && reads_snapshot(command) ? run_at_one_snapshot(exchange, &link, command)
+                                                 : link_run(&link, exchange, command);
+    }
     link_close(&link);
     return reply;
 }
@@ -130,14 +176,16 @@ static const bson_t *open_any(const exchange_t *exchange, link_t *link)
         return reply;
     }
     cursor_t *cursor = bson_malloc(sizeof *cursor);
-    *cursor = (cursor_t){
-        .held = {HELD_CURSOR, close_cursor, doc_flag(exchange->request->body, "noCursorTimeout")},
-        .id = id,
-        .database = bson_strndup(namespace, (size_t)(dot - namespace)),
-        .collection = bson_strdup(dot + 1),
-        .session = exchange->session,
-        .server_id = server_id,
-        .routing = routing_retain(exchange->routing)};
+    *cursor =
+        (cursor_t){.held = {.kind = HELD_CURSOR,
+                            .close = close_cursor,
+                            .never_expires = doc_flag(exchange->request->body, "noCursorTimeout")},
+                   .id = id,
+                   .database = bson_strndup(namespace, (size_t)(dot - namespace)),
+                   .collection = bson_strdup(dot + 1),
+                   .session = exchange->session,
+                   .server_id = server_id,
+                   .routing = routing_retain(exchange->routing)};
     /* Only now is it known that a cursor stays open, and a read that needs none is never refused.
      */
     const bson_t *refusal = held_check_room(exchange, HELD_CURSOR);
@@ -168,7 +216,10 @@ static const bson_t *get_more(const exchange_t *exchange, link_t *link)
     } else {
         held_put_back(&cursor->held);
     }
-    return reply;
+    /* A driver resumes a change stream only after its own network errors, or on this label. */
+    return reply_is_unreachable(reply) || doc_int(reply, "code") == CODE_NO_SERVER_FITS
+               ? reply_with_label(exchange->arena, reply, "ResumableChangeStreamError")
+               : reply;
 }
 
 /* Each cursor may be on another server. */

@@ -208,7 +208,10 @@ static const bson_t *run_held(const exchange_t *exchange, transaction_t *transac
                                                   : mongoc_error_has_label(reply, LABEL_TRANSIENT);
     /* A statement that has lost its connection may be half done, and must never be committed. */
     const bool is_broken = !commits && !transaction->is_committing && reply_is_unreachable(reply);
-    if (!aborts && !is_broken && !(commits && is_decided)) {
+    /* An overloaded server may turn the first statement away, and the driver then begins again. */
+    const bool is_unbegun = doc_flag(exchange->request->envelope, "startTransaction") &&
+                            mongoc_error_has_label(reply, "RetryableError");
+    if (!aborts && !is_broken && !is_unbegun && !(commits && is_decided)) {
         held_put_back(&transaction->held);
         return reply;
     }

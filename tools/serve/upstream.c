@@ -101,7 +101,7 @@ const bson_t *link_begin_transaction(arena_t *arena, link_t *link, int64_t numbe
 }
 
 /* The driver aborts a transaction as its session ends. That goes to its own id, which has none. */
-void link_close(link_t *link)
+static void leave_session(link_t *link)
 {
     if (link->session) {
         memcpy(id_of(link), link->drivers_id.bytes, SESSION_ID_BYTES);
@@ -110,6 +110,17 @@ void link_close(link_t *link)
         }
         mongoc_client_session_destroy(link->session);
     }
+}
+
+const bson_t *link_rejoin_session(arena_t *arena, link_t *link, const session_id_t *id)
+{
+    leave_session(link);
+    return link_join_session(arena, link, id, (bson_value_t){0});
+}
+
+void link_close(link_t *link)
+{
+    leave_session(link);
     if (link->client) {
         mongoc_client_pool_push(clients, link->client);
     }

@@ -31,6 +31,8 @@ link_t link_open(void);
 /* `after_cluster_time` makes the session's reads wait for that time. It may be of no type. */
 const bson_t *link_join_session(arena_t *arena, link_t *link, const session_id_t *id,
                                 bson_value_t after_cluster_time);
+/* Joins the session anew, without a time to wait for. */
+const bson_t *link_rejoin_session(arena_t *arena, link_t *link, const session_id_t *id);
 /* Makes the link's next command begin the client's transaction. `level` may be NULL. */
 const bson_t *link_begin_transaction(arena_t *arena, link_t *link, int64_t number,
                                      const char *level);

@@ -80,6 +80,15 @@ static status_t abandon(migration_t *migration)
     return STATUS_OK;
 }
 
+static status_t check_layouts(migration_t *migration, schema_t *schema, blockers_t *blockers)
+{
+    TRY(blockers_note(blockers, periods_check_none_leaving(migration->call, "this run")));
+    TRY(blockers_note(blockers, retention_check(migration)));
+    TRY(migration_check_schema(migration, schema, blockers));
+    TRY(blockers_note(blockers, migration_check_renamed_names(migration)));
+    return blockers_note(blockers, migration_check_none_unrouted(migration));
+}
+
 /* The checks run before the record changes, so that a refusal leaves nothing behind. */
 static status_t begin(migration_t *migration)
 {
@@ -93,11 +102,7 @@ static status_t begin(migration_t *migration)
         migration_plan_new(migration, catalog_layout(call));
         TRY(blockers_note(&blockers, migration_check_built_names(migration)));
     }
-    TRY(blockers_note(&blockers, periods_check_none_leaving(call, "this run")));
-    TRY(blockers_note(&blockers, retention_check(migration)));
-    TRY(migration_check_schema(migration, &schema, &blockers));
-    TRY(blockers_note(&blockers, migration_check_renamed_names(migration)));
-    TRY(blockers_note(&blockers, migration_check_none_unrouted(migration)));
+    TRY(check_layouts(migration, &schema, &blockers));
     TRY(report_migration(migration));
     if (migration->kind == MIGRATION_ADOPTION) {
         TRY(migration->job->is_dry_run ? report_who_notices(migration, &schema) : STATUS_OK);
