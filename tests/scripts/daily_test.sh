@@ -9,7 +9,7 @@ gauge() {
     sed -n "s/^appshard_$1{.*} //p" "$work/output"
 }
 
-expect 0 'at full retention: 260 collections, 516 indexes and 776 open files' appshard check
+expect 0 'at full retention: 260 collections, 520 indexes and 780 open files' appshard check
 ! grep -q Warning "$work/output" || fail 'the shipped layout draws a warning'
 configure '[collection c]\nnamespace = d.c\nkey = uid\ntime_field = ts\nperiod = hour\nretain = 2d\nview = yes\n'
 expect 0 '12,800 collections, 25,600 indexes and 38,400 open files' appshard check
@@ -41,7 +41,7 @@ expect 0 '' appshard status c --prometheus
 expect_equal "$(gauge retired_collections) $(gauge view_complete) $(gauge retain_seconds) $(gauge last_purge_timestamp_seconds)" '1 1 172800 0'
 [[ $(gauge oldest_document_age_seconds) -gt 700000000 && $(gauge retired_bytes) -gt 0 ]] || fail "$(cat "$work/output")"
 started=$(date +%s)
-expect 0 'Retired collections that may still hold such documents: 1' appshard purge c
+expect 0 'It also deleted 1 document from retired collections' appshard purge c
 expect 0 'No faults' appshard verify c
 expect 0 '' appshard status c --prometheus
 expect_equal "$(gauge last_verify_clean) $(gauge unfinished_documents) $(gauge oldest_document_age_seconds)" '1 0 '
