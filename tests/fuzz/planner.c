@@ -36,7 +36,7 @@ static void plan_operation(arena_t *arena, const layout_t *layout, const operati
 {
     static int32_t days[] = {PERIOD_UNDATED, 0, 1};
     const periods_t periods = {days, 3, 3};
-    const plan_input_t input = {layout, layout_log(layout), false};
+    const plan_input_t input = {layout, layout_log(layout), false, true};
     read_plan_t plan;
     if (op->kind == OP_INSERT || !read_plan_make(arena, &input, op, &plan, NULL)) {
         return;

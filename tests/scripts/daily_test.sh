@@ -58,8 +58,8 @@ expect 2 'delete needs a filter' appshard delete c
 expect 4 'the filter' appshard delete c ''
 expect 0 'would delete 1 document.' appshard delete c '{"uid": "a"}' --dry-run
 expect_equal "$(appshard count c)" 3
-expect 0 '"retired_holding" : 1, "documents" : 1' appshard delete c '{"uid": "a"}' --json
-expect 0 '"retired_holding" : 0, "documents" : 1' appshard delete c '{"uid": "c"}' --json
+expect 0 '"retired_holding" : 0, "retired_documents" : 1, "documents" : 1' appshard delete c '{"uid": "a"}' --json
+expect 0 '"retired_documents" : 0, "documents" : 1' appshard delete c '{"uid": "c"}' --json
 expect_equal "$(appshard count c) $(appshard count c_by_uid)" '1 1'
 
 expect 5 'nothing was dropped' appshard drop c </dev/null

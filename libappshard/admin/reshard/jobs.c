@@ -89,6 +89,16 @@ static status_t check_layouts(migration_t *migration, schema_t *schema, blockers
     return blockers_note(blockers, migration_check_none_unrouted(migration));
 }
 
+static status_t check_server(const migration_t *migration, const schema_t *schema,
+                             blockers_t *blockers)
+{
+    call_t *call = migration->call;
+    if (!migration->goes_home) {
+        TRY(blockers_note(blockers, preflight_check_views(call, &migration->to, schema->options)));
+    }
+    return blockers_note(blockers, open_files_check_layout(call, &migration->to));
+}
+
 /* The checks run before the record changes, so that a refusal leaves nothing behind. */
 static status_t begin(migration_t *migration)
 {
@@ -110,10 +120,7 @@ static status_t begin(migration_t *migration)
     } else if (migration->job->is_dry_run) {
         TRY(blockers_note(&blockers, adopt_check_arrays(migration)));
     }
-    if (!migration->goes_home) {
-        TRY(blockers_note(&blockers, preflight_check_views(call, &migration->to, schema.options)));
-    }
-    TRY(blockers_note(&blockers, open_files_check_layout(call, &migration->to)));
+    TRY(check_server(migration, &schema, &blockers));
     TRY(blockers_conclude(&blockers, migration->job));
     if (migration->job->is_dry_run) {
         return STATUS_OK;
