@@ -125,7 +125,7 @@ static status_t remove_empty_after(purge_t *purge, period_unit_t unit, int32_t l
 status_t far_periods_remove_empty(purge_t *purge, coming_t ahead)
 {
     int64_t removed = 0;
-    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_DAY; unit++) {
+    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_MONTH; unit++) {
         const int32_t last_kept = period_of(unit, purge->now) + ahead.periods[unit] - 1;
         TRY(remove_empty_after(purge, unit, last_kept, &removed));
     }

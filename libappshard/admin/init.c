@@ -70,8 +70,11 @@ static status_t init_job(const job_t *job)
         TRY(cluster_placement_turn_on(call));
     }
     const int32_t count = (int32_t)doc_int(job->opts, "ahead") + 1;
-    table_work_t made = {
-        .coming = {{[PERIOD_NONE] = 1, [PERIOD_HOUR] = count, [PERIOD_DAY] = count}}};
+    table_work_t made = {.coming = {{[PERIOD_NONE] = 1,
+                                     [PERIOD_HOUR] = count,
+                                     [PERIOD_DAY] = count,
+                                     [PERIOD_WEEK] = count,
+                                     [PERIOD_MONTH] = count}}};
     TRY(job_make_tables(job, &made));
     TRY(view_sync(call));
     doc_append_count(job->report, "collections", made.collections);

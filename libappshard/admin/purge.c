@@ -25,7 +25,8 @@ enum { MAX_PERIODS_AHEAD = 24 };
  * far off. Only those just before the cutoff count, because older ones come from stray dates. */
 static status_t choose_ahead(const purge_t *purge, coming_t *ahead)
 {
-    *ahead = (coming_t){{[PERIOD_HOUR] = 2, [PERIOD_DAY] = 2}};
+    *ahead =
+        (coming_t){{[PERIOD_HOUR] = 2, [PERIOD_DAY] = 2, [PERIOD_WEEK] = 2, [PERIOD_MONTH] = 2}};
     VEC_EACH (t, purge->layout->tables) {
         const table_t *table = &purge->layout->tables.items[t];
         if (table->period == PERIOD_NONE) {

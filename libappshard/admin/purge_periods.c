@@ -86,7 +86,7 @@ static status_t list_expired(purge_t *purge, period_lists_t *expired, int64_t *c
             periods_insert(&call->arena, periods, leaving.items[i].period);
         }
     }
-    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_DAY; unit++) {
+    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_MONTH; unit++) {
         const periods_t *recorded = &catalog_record(call)->periods[unit];
         VEC_EACH (i, *recorded) {
             if (expiry_affects(purge, &(table_t){.period = unit}, recorded->items[i])) {
@@ -202,7 +202,7 @@ static bool has_work(const purge_t *purge, const period_lists_t *expired)
 {
     const record_t *record = catalog_record(purge->call);
     bool has_any = record_has_leaving(record) || layout_log(purge->layout)->period == PERIOD_NONE;
-    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_DAY; unit++) {
+    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_MONTH; unit++) {
         has_any |= expired->of_unit[unit].count + record->emptied[unit].count > 0;
     }
     return has_any;

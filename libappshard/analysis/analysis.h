@@ -57,6 +57,8 @@ struct appshard_analysis {
     const char *retain; /* As shard.ini spells it, or NULL. */
     int64_t retain_seconds;
     const char *time_field; /* The caller's choice, or NULL. */
+    int64_t inserts;        /* The documents that were inserted in the time of the queries. */
+    const bson_t *indexes;  /* The key patterns that the collection has, or NULL. */
     VEC(field_summary_t) fields;
     int64_t summarized; /* The documents in `fields`, and their bytes. */
     int64_t summarized_bytes;

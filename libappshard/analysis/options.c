@@ -99,9 +99,9 @@ bool analysis_read_options(appshard_analysis_t *analysis, const bson_t *opts, bs
     const int64_t sample = doc_has(opts, "sample") ? doc_int(opts, "sample") : DEFAULT_SAMPLE;
     const bson_t *keys = doc_child(&analysis->arena, opts, "keys");
     const bson_t *queries = doc_child(&analysis->arena, opts, "queries");
-    const bson_t *unknown =
-        doc_except(&analysis->arena, opts,
-                   NAMES("keys", "buckets", "sample", "queries", "retain", "timeField"));
+    const bson_t *unknown = doc_except(
+        &analysis->arena, opts,
+        NAMES("keys", "buckets", "sample", "queries", "retain", "timeField", "inserts", "indexes"));
     if (buckets < 2 || buckets > MAX_BUCKETS || sample < 1 || sample > MAX_SAMPLE ||
         (doc_is_empty(keys) && doc_is_empty(queries)) ||
         (keys && bson_count_keys(keys) > MAX_CANDIDATES) || !bson_empty(unknown)) {
@@ -112,6 +112,8 @@ bool analysis_read_options(appshard_analysis_t *analysis, const bson_t *opts, bs
     }
     analysis->buckets = (uint32_t)buckets;
     analysis->capacity = (size_t)sample;
+    analysis->inserts = doc_int(opts, "inserts");
+    analysis->indexes = arena_copy(&analysis->arena, doc_child(&analysis->arena, opts, "indexes"));
     DOC_EACH (key, keys) {
         if (!read_candidate(analysis, iter_string(&key), error)) {
             return false;

@@ -14,7 +14,10 @@ enum {
      */
     MIN_DOCUMENTS_TO_SPLIT = 1000000,
     MAX_SECONDS_BY_HOUR = 12 * 3600,
-    MAX_SECONDS_BY_DAY = 1000 * 86400,
+    MAX_SECONDS_BY_DAY = 60 * 86400,
+    MAX_SECONDS_BY_WEEK = 420 * 86400,
+    /* From here on, what the inserts save without a query table outweighs what the finds lose. */
+    MIN_INSERTS_FOR_EACH_QUERY = 10,
 };
 
 /* The queries whose best key is the same one. */
@@ -243,10 +246,20 @@ static const char *as_section_name(arena_t *arena, const char *text)
 static const char *period_word(const proposer_t *proposer)
 {
     const int64_t seconds = proposer->analysis->retain_seconds;
-    if (!proposer->time_field || seconds > MAX_SECONDS_BY_DAY) {
+    if (!proposer->time_field) {
         return NULL;
     }
+    if (seconds > MAX_SECONDS_BY_DAY) {
+        return seconds > MAX_SECONDS_BY_WEEK ? "month" : "week";
+    }
     return seconds > 0 && seconds <= MAX_SECONDS_BY_HOUR ? "hour" : "day";
+}
+
+static bool is_log_only(const proposer_t *proposer)
+{
+    const appshard_analysis_t *analysis = proposer->analysis;
+    return analysis->retain && proposer->time_field && proposer->groups.count > 0 &&
+           analysis->inserts >= MIN_INSERTS_FOR_EACH_QUERY * (int64_t)analysis->queries.count;
 }
 
 static const char *collection_section(const proposer_t *proposer, const char *section,
@@ -266,7 +279,8 @@ static const char *collection_section(const proposer_t *proposer, const char *se
         text = arena_printf(arena, "%sretain = %s\n", text, proposer->analysis->retain);
     }
     if (period_word(proposer)) {
-        text = arena_printf(arena, "%speriod = %s\nview = yes\n", text, period_word(proposer));
+        text = arena_printf(arena, "%speriod = %s\nview = yes\nindex = %s\n", text,
+                            period_word(proposer), proposer->time_field);
     }
     return text;
 }
@@ -280,13 +294,17 @@ static const char *ini_text(const proposer_t *proposer, const char *namespace)
     strings_t names = {0};
     VEC_EACH (i, proposer->groups) {
         const group_t *group = &proposer->groups.items[i];
+        const strings_t fields = fields_of(proposer, group, true);
+        const strings_t index = index_of(proposer, group, &fields);
+        if (is_log_only(proposer)) {
+            text = arena_printf(arena, "%sindex = %s\n", text, comma_list(arena, &index));
+            continue;
+        }
         const char *name = as_section_name(arena, group->key);
         if (strings_contain(&names, name)) {
             name = arena_printf(arena, "%s%zu", name, i + 1);
         }
         VEC_PUSH(arena, names, name);
-        const strings_t fields = fields_of(proposer, group, true);
-        const strings_t index = index_of(proposer, group, &fields);
         text = arena_printf(arena,
                             "%s\n[query %s.by_%s]\nkey = %s\nhash = %s\nbuckets = %" PRIu32
                             "\nfields = %s\nindex = %s, _id\n",
@@ -297,7 +315,24 @@ static const char *ini_text(const proposer_t *proposer, const char *namespace)
     return text;
 }
 
-/* Returns the key patterns that one collection would need for the same queries. */
+/* An index serves as well as any that it starts with. */
+static bool has_index(const proposer_t *proposer, const strings_t *wanted)
+{
+    DOC_EACH (index, proposer->analysis->indexes) {
+        bson_iter_t field = iter_children(&index);
+        size_t same = 0;
+        while (same < wanted->count && bson_iter_next(&field) && BSON_ITER_HOLDS_NUMBER(&field) &&
+               iter_is(&field, wanted->items[same])) {
+            same++;
+        }
+        if (same == wanted->count) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns the key patterns that one collection would still need for the same queries. */
 static const bson_t *plain_indexes(const proposer_t *proposer)
 {
     list_t indexes = list_new(proposer->arena);
@@ -305,7 +340,9 @@ static const bson_t *plain_indexes(const proposer_t *proposer)
         const group_t *group = &proposer->groups.items[i];
         const strings_t fields = fields_of(proposer, group, proposer->covered > 0);
         const strings_t index = index_of(proposer, group, &fields);
-        list_add(&indexes, projection_of(proposer->arena, &index));
+        if (!has_index(proposer, &index)) {
+            list_add(&indexes, projection_of(proposer->arena, &index));
+        }
     }
     return indexes.doc;
 }
@@ -339,6 +376,10 @@ static void add_notes(proposer_t *proposer)
     } else if (!analysis->retain && proposer->time_field) {
         list_add_string(&proposer->notes, "Most of what a layout saves is the cost of expiry. Give "
                                           "--retain if documents expire.");
+    }
+    if (is_log_only(proposer)) {
+        list_add_string(&proposer->notes, "Inserts far outnumber the queries, so the log gets the "
+                                          "indexes itself, and has no query table.");
     }
     const size_t unserved = analysis->queries.count - proposer->served;
     if (unserved > 0) {

@@ -17,7 +17,7 @@ static const char *name_with_period_pattern(arena_t *arena, const layout_t *layo
     }
     /* The period's digits come just before the bucket's suffix, or else end the name. */
     const char *suffix = table->key.count > 0 ? strrchr(name, '_') : name + strlen(name);
-    const char *pattern = table->period == PERIOD_HOUR ? "YYYYMMDDHH" : "YYYYMMDD";
+    const char *pattern = period_pattern(table->period);
     const size_t prefix_length = (size_t)(suffix - name) - strlen(pattern);
     return arena_printf(arena, "%.*s%s%s", (int)prefix_length, name, pattern, suffix);
 }
@@ -63,7 +63,9 @@ static int64_t periods_at_full_retention(const layout_t *layout, const table_t *
     if (table->period == PERIOD_NONE || layout->retain_seconds == 0) {
         return 1;
     }
-    const int64_t seconds = period_start(table->period, 1) / 1000;
+    /* Among months, this one is February, the shortest. */
+    const int64_t seconds =
+        (period_start(table->period, 2) - period_start(table->period, 1)) / 1000;
     return (layout->retain_seconds + seconds - 1) / seconds + 2;
 }
 

@@ -14,7 +14,7 @@ static bool is_stray(const call_t *call, period_unit_t unit, int32_t period)
 
 static bool has_room_for_strays(const call_t *call, int64_t strays)
 {
-    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_DAY; unit++) {
+    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_MONTH; unit++) {
         const periods_t *recorded = &catalog_record(call)->periods[unit];
         VEC_EACH (i, *recorded) {
             strays += is_stray(call, unit, recorded->items[i]);
@@ -73,7 +73,7 @@ status_t admission_add(call_t *call, admission_t *admission, const table_t *tabl
 
 status_t admission_record(call_t *call, const admission_t *admission)
 {
-    for (period_unit_t unit = PERIOD_HOUR; admission->strays > 0 && unit <= PERIOD_DAY; unit++) {
+    for (period_unit_t unit = PERIOD_HOUR; admission->strays > 0 && unit <= PERIOD_MONTH; unit++) {
         status_t status =
             admission->partitions[unit].count > 0 ? status_overtaken(call) : STATUS_OK;
         for (retry_t retry = {0}; status_is(status, FAILURE_OVERTAKEN);) {

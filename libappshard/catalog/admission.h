@@ -13,7 +13,7 @@
 
 /* The periods outside the window that one write is about to begin. It starts zeroed. */
 typedef struct {
-    partitions_t partitions[PERIOD_DAY + 1];
+    partitions_t partitions[PERIOD_UNITS];
     int64_t strays;
     int64_t files;
     bool has_waited_for_purge;

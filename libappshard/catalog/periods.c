@@ -113,7 +113,7 @@ static const bson_t *operand_for(arena_t *arena, const char *list, const char *m
                                  const period_lists_t *periods)
 {
     bson_t *operand = arena_doc(arena);
-    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_DAY; unit++) {
+    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_MONTH; unit++) {
         const char *path = record_periods_path(arena, list, unit);
         const bson_t *labels = record_period_labels(arena, unit, &periods->of_unit[unit]);
         if (modifier) {
@@ -173,9 +173,13 @@ status_t periods_note_emptied(call_t *call, const period_lists_t *dropped, bool 
 status_t periods_settle_emptied(call_t *call)
 {
     const record_t *record = catalog_record(call);
-    const period_lists_t emptied = {
-        {[PERIOD_HOUR] = record->emptied[PERIOD_HOUR], [PERIOD_DAY] = record->emptied[PERIOD_DAY]}};
-    if (emptied.of_unit[PERIOD_HOUR].count + emptied.of_unit[PERIOD_DAY].count == 0) {
+    period_lists_t emptied = {0};
+    size_t count = 0;
+    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_MONTH; unit++) {
+        emptied.of_unit[unit] = record->emptied[unit];
+        count += record->emptied[unit].count;
+    }
+    if (count == 0) {
         return STATUS_OK;
     }
     strings_t names = {0};

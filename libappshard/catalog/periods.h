@@ -10,7 +10,7 @@
 #include "catalog/record_update.h"
 
 typedef struct {
-    periods_t of_unit[PERIOD_DAY + 1];
+    periods_t of_unit[PERIOD_UNITS];
 } period_lists_t;
 
 /* These send nothing if the call's catalog has the periods. They first set aside what the record

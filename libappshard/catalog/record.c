@@ -144,7 +144,7 @@ record_t record_decode(arena_t *arena, const bson_t *stored)
         record.switched_at = switched_at.value.v_datetime;
     }
     docs_add_array(arena, &record.earlier, doc_child(arena, stored, "earlier"));
-    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_DAY; unit++) {
+    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_MONTH; unit++) {
         record.periods[unit] = decode_periods(arena, stored, "periods", unit);
         record.leaving[unit] = decode_periods(arena, stored, "leaving", unit);
         record.emptied[unit] = decode_periods(arena, stored, "emptied", unit);

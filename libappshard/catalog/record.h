@@ -83,9 +83,9 @@ typedef struct {
     /* Sorted, for each unit: the periods that are in use; those that a purge has taken out of use
      * and is yet to drop; and those that it has dropped, but that a late write may have made again.
      */
-    periods_t periods[PERIOD_DAY + 1];
-    periods_t leaving[PERIOD_DAY + 1];
-    periods_t emptied[PERIOD_DAY + 1];
+    periods_t periods[PERIOD_UNITS];
+    periods_t leaving[PERIOD_UNITS];
+    periods_t emptied[PERIOD_UNITS];
     bool is_left_to_next_purge; /* The purge that took the leaving periods out has ended. */
     bool places_on_shards;      /* See catalog/cluster_placement.h. */
     const bson_t *digests;      /* An array, or NULL if none is valid. See catalog/provisioned.h. */

@@ -542,6 +542,21 @@ bool section_read_collection(const ini_file_t *file, const ini_section_t *sectio
     return true;
 }
 
+/* A purge ends all tables at one moment, and a month seldom ends with a week. */
+static bool check_periods_fit(const draft_t *draft)
+{
+    VEC_EACH (i, draft->layout->tables) {
+        const period_unit_t other = draft->layout->tables.items[i].period;
+        if (other > PERIOD_DAY && draft->table.period > PERIOD_DAY &&
+            other != draft->table.period) {
+            return INI_FAIL(
+                draft->file, line_of(draft, "period"),
+                "period: one collection cannot have both weeks and months; use one of them");
+        }
+    }
+    return true;
+}
+
 bool section_read_query(const ini_file_t *file, const ini_section_t *section, const char *name,
                         layout_t *layout)
 {
@@ -550,7 +565,7 @@ bool section_read_query(const ini_file_t *file, const ini_section_t *section, co
         return INI_FAIL(file, section->line, "[%s]: a collection takes at most %d query tables",
                         section->header, MAX_TABLES - 1);
     }
-    if (!read_entries(&draft, IN_QUERY, "fields")) {
+    if (!read_entries(&draft, IN_QUERY, "fields") || !check_periods_fit(&draft)) {
         return false;
     }
     if (!finish_table(&draft)) {

@@ -40,7 +40,10 @@ static int32_t present_period(const table_t *table)
 static status_t list_periods(call_t *call, const tables_t *tables, coming_t coming,
                              table_periods_t *periods)
 {
-    const int32_t most = BSON_MAX(coming.periods[PERIOD_HOUR], coming.periods[PERIOD_DAY]);
+    int32_t most = 0;
+    for (period_unit_t unit = PERIOD_HOUR; unit <= PERIOD_MONTH; unit++) {
+        most = BSON_MAX(most, coming.periods[unit]);
+    }
     for (int32_t distance = 0; distance < most; distance++) {
         VEC_EACH (t, *tables) {
             const table_t *table = tables->items[t];

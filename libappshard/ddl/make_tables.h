@@ -10,7 +10,7 @@
 
 /* For each unit, how many periods from the present one on. A table without periods has one. */
 typedef struct {
-    int32_t periods[PERIOD_DAY + 1];
+    int32_t periods[PERIOD_UNITS];
 } coming_t;
 
 #define PRESENT_PERIODS ((coming_t){{1, 1, 1}})

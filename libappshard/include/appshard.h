@@ -489,8 +489,9 @@ typedef struct appshard_analysis appshard_analysis_t;
 /* `opts` has `keys`, an array of candidates as shard.ini spells them, and may have `buckets` (256)
  * and `sample` (100000). With `queries`, an array of {filter, sort, projection} or of the
  * profiler's entries, `keys` may be left out, and the report proposes a whole layout. That uses
- * `retain`, such as "2d", and `timeField`, if given. Returns NULL with APPSHARD_ERROR_REFUSED for a
- * bad one. */
+ * `retain`, such as "2d", and `timeField`, if given; `inserts`, the count of documents that were
+ * stored in the time of the queries; and `indexes`, the key patterns that exist. Returns NULL with
+ * APPSHARD_ERROR_REFUSED for a bad one. */
 appshard_analysis_t *appshard_analysis_new(const bson_t *opts, bson_error_t *error);
 
 /* Counts one more document, and says whether the sample wants it. If so, give it to _add(). */

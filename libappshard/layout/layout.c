@@ -8,7 +8,7 @@
 #include <strings.h>
 
 const char *const METHOD_WORDS[] = {"charsum", "xxh3", "ranges", NULL};
-const char *const PERIOD_WORDS[] = {"none", "hour", "day", NULL};
+const char *const PERIOD_WORDS[] = {"none", "hour", "day", "week", "month", NULL};
 const char *const SUFFIX_WORDS[] = {"decimal", "binary", NULL};
 const char *const SERVES_WORDS[] = {"all", "covered", NULL};
 const char *const MISSING_KEY_WORDS[] = {"accept", "reject", NULL};

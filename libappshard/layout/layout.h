@@ -28,7 +28,8 @@ typedef enum { METHOD_CHARSUM, METHOD_XXH3, METHOD_RANGES } method_t;
 
 /* These are the values of the settings `period`, `suffix`, `serves`, `missing_key` and `scatter`.
  * The first of each is the default. docs/configuration.md explains them. */
-typedef enum { PERIOD_NONE, PERIOD_HOUR, PERIOD_DAY } period_unit_t;
+typedef enum { PERIOD_NONE, PERIOD_HOUR, PERIOD_DAY, PERIOD_WEEK, PERIOD_MONTH } period_unit_t;
+enum { PERIOD_UNITS = PERIOD_MONTH + 1 };
 typedef enum { SUFFIX_DECIMAL, SUFFIX_BINARY } suffix_t;
 typedef enum { SERVES_ALL, SERVES_COVERED } serves_t;
 typedef enum { MISSING_KEY_ACCEPT, MISSING_KEY_REJECT } missing_key_t;

@@ -41,6 +41,12 @@ static const char *buckets_regex(arena_t *arena, const table_t *table)
 
 static const char *periods_regex(arena_t *arena, const table_t *table)
 {
+    if (table->period == PERIOD_WEEK) {
+        return "undated|[0-9]{4}w(?:0[1-9]|[1-4][0-9]|5[0-3])";
+    }
+    if (table->period == PERIOD_MONTH) {
+        return "undated|[0-9]{4}(?:0[1-9]|1[0-2])";
+    }
     const char *leap_year =
         "[0-9]{2}(?:0[48]|[2468][048]|[13579][26])|(?:[02468][048]|[13579][26])00";
     const char *usual_day = "(?:0[1-9]|1[0-2])(?:0[1-9]|1[0-9]|2[0-8])|(?:0[13-9]|1[0-2])(?:29|30)|"

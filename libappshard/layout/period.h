@@ -1,4 +1,4 @@
-/* A period is a number of whole hours or days since 1970, in UTC. */
+/* A period is a number of whole hours, days, ISO weeks or calendar months since 1970, in UTC. */
 #ifndef APPSHARD_LAYOUT_PERIOD_H
 #define APPSHARD_LAYOUT_PERIOD_H
 
@@ -15,13 +15,16 @@ typedef VEC(int32_t) periods_t;
 int32_t period_of(period_unit_t unit, int64_t milliseconds);
 /* Returns the period's first moment, in milliseconds since 1970. */
 int64_t period_start(period_unit_t unit, int32_t period);
-/* Writes the period as a name spells it: "20261225", "2026122509" or "undated". */
+/* Returns the form of the unit's labels, such as "YYYYMMDD". */
+const char *period_pattern(period_unit_t unit);
+/* Writes the period as a name spells it: "2026122509", "20261225", "2026w52", "202612" or
+ * "undated". */
 void period_label(period_unit_t unit, int32_t period, char label[PERIOD_LABEL_BYTES]);
 /* Reads such a label, which needs no terminator. Returns false for any other text. */
 bool period_parse(period_unit_t unit, const char *label, size_t length, int32_t *period);
 
 /* The periods that documents are expected in: from the start of retention, or else from now, to a
- * week ahead. `now` is in milliseconds since 1970. */
+ * week or one period ahead. `now` is in milliseconds since 1970. */
 typedef struct {
     int32_t first;
     int32_t last;

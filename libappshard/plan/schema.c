@@ -289,6 +289,9 @@ const bson_t *schema_indexes(arena_t *arena, const layout_t *layout, const table
 
 int32_t schema_format(arena_t *arena, const layout_t *layout, const bson_t *callers)
 {
+    if (layout_longest_period(layout) > PERIOD_DAY) {
+        return THIRD_FORMAT;
+    }
     const bool rows_expire =
         layout_has_query_tables(layout) && !bson_empty(ttl_indexes(arena, callers));
     if (layout->is_plain || layout_has_view(layout) || rows_expire ||

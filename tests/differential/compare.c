@@ -357,9 +357,8 @@ static const char *compare_write(comparison_t *comparison, const bson_t *step)
             return text_of("%s\n%s", describe_answers(&outcome), tables ? tables : "");
         }
     }
-    /* There a first write creates the collection even if its transaction aborts. */
-    if ((comparison->cluster || comparison->layout->has_periods) &&
-        op_is_one_of(step, " transaction ") && !item(outcome.before, 0) &&
+    /* A first write creates the collection even if its transaction aborts. */
+    if (op_is_one_of(step, " transaction ") && !item(outcome.before, 0) &&
         !item(outcome.plain_after, 0)) {
         restore_both_sides(comparison, &outcome);
     }

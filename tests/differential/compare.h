@@ -10,7 +10,6 @@ enum { MAX_QUERY_TABLES = 4 };
 typedef struct {
     char name[32]; /* The section's name is also that of its database. */
     bool log_is_split;
-    bool has_periods;
     bool has_covering_index;
     char query_tables[MAX_QUERY_TABLES][64]; /* logical collection names */
     size_t query_table_count;

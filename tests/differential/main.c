@@ -31,9 +31,6 @@ static void read_layouts(suite_t *suite, const char *path)
     for (const char *line = strtok_r(read_whole_file(path), "\n", &position); line;
          line = strtok_r(NULL, "\n", &position)) {
         char name[32];
-        if (layout && strncmp(line, "period", 6) == 0) {
-            layout->has_periods = true;
-        }
         if (sscanf(line, "[collection %31[^]]", name) == 1) {
             layout = &suite->layouts[suite->layout_count++];
             bson_strncpy(layout->name, name, sizeof layout->name);

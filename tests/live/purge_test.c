@@ -53,6 +53,28 @@ static void only_what_has_expired_goes(void **state)
     }
 }
 
+static void weeks_and_months_go_whole(void **state)
+{
+    live_t *live = *state;
+    static const char *const LONG_PERIODS[] = {RETAIN "period = week\nview = yes\n" LOG_AND_QUERY,
+                                               RETAIN "period = month\n" LOG_AND_QUERY
+                                                      "period = day\n"};
+    for (size_t i = 0; i < COUNT_OF(LONG_PERIODS); i++) {
+        use_layout(live, LONG_PERIODS[i]);
+        insert_aged(live, 0, "{'$date': '2001-12-31T04:05:06Z'}");
+        insert_aged(live, 1, hours_ago(34 * INT64_C(24)));
+        insert_aged(live, 2, hours_ago(47));
+        assert_non_null(
+            strstr(collection_names(live), i == 0 ? "things_2002w01" : "things_200112"));
+        assert_int_equal(number_at(item(stored_in(live, "appshard_layouts"), 0), "format"), 3);
+        assert_int_equal(number_at(run_job(live, appshard_admin_purge, "{}"), "documents"), 2);
+        assert_string_equal(ids_left(live), "2 ");
+        assert_null(strstr(collection_names(live), "things_200"));
+        expect_clean(live);
+        expect_done(step_through(live, json("{'op': 'drop'}")));
+    }
+}
+
 static void an_array_of_dates_is_undated(void **state)
 {
     live_t *live = *state;
@@ -168,6 +190,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_BOTH(only_what_has_expired_goes),
+        ON_BOTH(weeks_and_months_go_whole),
         ON_BOTH(an_array_of_dates_is_undated),
         ON_BOTH(a_period_goes_whole_and_comes_back_with_its_indexes),
         ON_BOTH(no_row_outlives_its_document_wherever_it_stops),

@@ -62,4 +62,15 @@ server "$APPSHARD_URI" proposal_test '{"count": "clicks", "query": {"uid": "b"}}
 server "$APPSHARD_URI" proposal_test '{"profile": 0}' >/dev/null
 expect 0 'Of 2 queries, a query table would serve 2, and answer 2 alone' appshard analyze clicks --profile --retain 2d
 expect_equal "$(settings "$work/output")" "$(settings shard.ini | sed s/charsum/xxh3/)"
+expect 0 'Give it the index' appshard analyze clicks --profile
+server "$APPSHARD_URI" proposal_test '{"createIndexes": "clicks", "indexes": [
+    {"name": "ttl", "key": {"ts": 1}, "expireAfterSeconds": 8640000},
+    {"name": "covering", "key": {"uid": 1, "ts": -1, "channel": 1, "ad_id": 1, "url": 1}}]}' >/dev/null
+expect 0 'period = week' appshard analyze clicks --profile
+expect_equal "$(grep -c -e 'Give it the index' -e 'Give --retain' "$work/output") $(grep -c -e 'retain = 100d' -e '^.query' "$work/output")" '0 2'
+server "$APPSHARD_URI" proposal_test '{"profile": 2}' >/dev/null
+server "$APPSHARD_URI" proposal_test "{\"insert\": \"clicks\", \"documents\": [$(printf '{}, %.0s' {1..19}){}]}" >/dev/null
+server "$APPSHARD_URI" proposal_test '{"profile": 0}' >/dev/null
+expect 0 'index = uid, ts, channel, ad_id' appshard analyze clicks --profile
+expect_equal "$(grep -c '^.query' "$work/output")" 0
 server "$APPSHARD_URI" proposal_test '{"dropDatabase": 1}' >/dev/null

@@ -164,6 +164,8 @@ static const struct {
     {USERS "key = a\nbounds = 1\nbuckets = 2\n", "ranges take the place of"},
     {USERS "time_field = t\nretain = 2\n", "shard.ini:4: retain: \"2\" is no length of time"},
     {USERS "retain = 2d\n", "retain: means nothing without \"time_field\""},
+    {USERS "time_field = t\nperiod = week\n[query users.q]\nfields = a\nperiod = month\n",
+     "both weeks and months"},
     {USERS "period = day\n", "shard.ini:3: period: needs \"time_field\""},
     {USERS "split_field = s\nsplit_values = 1, \"1\"\n", "would share a collection"},
     {USERS "split_field = s\nsplit_values = other\n", "is where the unlisted values go"},

@@ -117,6 +117,36 @@ static void names_have_each_axis_in_order(void **state)
                         "c_20240229");
 }
 
+/* The C library is the oracle, over one whole cycle of the calendar. */
+static void weeks_and_months_are_those_of_the_calendar(void **state)
+{
+    (void)state;
+    for (time_t now = INT64_C(-86400) * 50000 - 1; now < INT64_C(86400) * 97000; now += 86400) {
+        for (period_unit_t unit = PERIOD_WEEK; unit <= PERIOD_MONTH; unit++) {
+            struct tm time;
+            char expected[PERIOD_LABEL_BYTES];
+            assert_true(strftime(expected, sizeof expected, unit == PERIOD_WEEK ? "%Gw%V" : "%Y%m",
+                                 gmtime_r(&now, &time)) > 0);
+            const int32_t period = period_of(unit, now * 1000);
+            char label[PERIOD_LABEL_BYTES];
+            period_label(unit, period, label);
+            assert_string_equal(label, expected);
+            int32_t parsed;
+            assert_true(period_parse(unit, label, strlen(label), &parsed) && parsed == period);
+            assert_true(period_start(unit, period) <= now * 1000 &&
+                        now * 1000 < period_start(unit, period + 1));
+        }
+    }
+    int32_t parsed;
+    assert_false(period_parse(PERIOD_WEEK, "2025w53", 7, &parsed));
+    assert_false(period_parse(PERIOD_MONTH, "202513", 6, &parsed));
+    const table_t *table = table_with("time_field = t\nperiod = week\n");
+    assert_string_equal(
+        name_for(table, "{'t': {'$date': {'$numberLong': '-9223372036854775808'}}}"), "c_0000w01");
+    assert_string_equal(name_for(table, "{'t': {'$date': {'$numberLong': '9223372036854775807'}}}"),
+                        "c_9999w52");
+}
+
 static void compound_and_ranged_keys(void **state)
 {
     (void)state;
@@ -212,6 +242,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kind_of_key_has_its_bucket),
         cmocka_unit_test(names_have_each_axis_in_order),
+        cmocka_unit_test(weeks_and_months_are_those_of_the_calendar),
         cmocka_unit_test(compound_and_ranged_keys),
         cmocka_unit_test(arrays_and_missing_keys_are_refused),
         cmocka_unit_test(near_names_are_not_partitions),

@@ -27,7 +27,7 @@ const verb_t VERB_INIT = {
     .help = "Records the layout, and makes every physical collection with its indexes. Without it, "
             "each is\n"
             "made by the first write to it. Run it again after adding an index to shard.ini.\n\n"
-            "  --ahead N  also make the next N hours or days of each table that has periods\n\n"
+            "  --ahead N  also make the next N periods of each table that has them\n\n"
             "Example:\n  appshard init clicks --ahead 2\n",
     .options = TAKES(OPTION_AHEAD),
     .min_arguments = 0,
