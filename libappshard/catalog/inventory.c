@@ -224,6 +224,21 @@ bool inventory_has(const collection_set_t *existing, const partition_t *partitio
            bsearch(partition, sorted->items, sorted->count, sizeof *partition, compare_partitions);
 }
 
+/* No listing shows a collection that the caller's transaction has made, so that is asked itself. */
+static status_t check_filled_in_transaction(call_t *call, const char *name, bool *is_filled)
+{
+    const arena_t mark = call->arena;
+    const bson_t *reply;
+    TRY(run_read_command(call,
+                         DOC(&call->arena, "find", BCON_UTF8(name), "projection", "{", "_id",
+                             BCON_INT32(1), "}", "limit", BCON_INT32(1), "singleBatch",
+                             BCON_BOOL(true)),
+                         &reply));
+    *is_filled = doc_has(reply, "cursor.firstBatch.0");
+    arena_rewind(&call->arena, &mark);
+    return STATUS_OK;
+}
+
 status_t inventory_narrow(call_t *call, collection_set_t *collections)
 {
     const table_t *table = collections->table;
@@ -231,7 +246,11 @@ status_t inventory_narrow(call_t *call, collection_set_t *collections)
     TRY(inventory_of_table(call, table, &existing));
     partitions_t narrowed = {0};
     VEC_EACH (i, collections->partitions) {
-        if (inventory_has(&existing, &collections->partitions.items[i])) {
+        bool exists = inventory_has(&existing, &collections->partitions.items[i]);
+        if (!exists && call->in_callers_transaction) {
+            TRY(check_filled_in_transaction(call, collections->names.items[i], &exists));
+        }
+        if (exists) {
             VEC_PUSH(&call->arena, narrowed, collections->partitions.items[i]);
         }
     }
@@ -247,7 +266,7 @@ status_t inventory_narrow(call_t *call, collection_set_t *collections)
 
 status_t inventory_narrow_if_wide(call_t *call, collection_set_t *collections)
 {
-    /* A listing would miss a collection that the caller's transaction has made. */
+    /* In the caller's transaction, a listing saves no round trip. */
     if (collections->names.count <= MAX_COLLECTIONS_WITHOUT_LISTING ||
         call->in_callers_transaction) {
         return STATUS_OK;

@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "layout/number.h"
-#include "plan/read_request.h"
 #include "plan/stages.h"
 
 /* Sums of such constants are exact in every type, however they are divided. */

@@ -19,11 +19,6 @@ bool read_request_refuse(bson_error_t *error, const char *what, const collection
                 what, collections->names.count, way_out);
 }
 
-int64_t window_end(int64_t skip, int64_t limit)
-{
-    return limit > 0 && skip >= 0 && skip < INT64_MAX - limit ? skip + limit : 0;
-}
-
 int window_time_direction(const collection_set_t *collections, const bson_t *sort, int64_t needed)
 {
     return needed > 0 ? time_direction(collections, sort) : 0;

@@ -6,6 +6,7 @@
 #include "plan/group_split.h"
 #include "plan/operation.h"
 #include "plan/parts.h"
+#include "plan/stages.h"
 #include "plan/union.h"
 
 /* The field in which a part of a sorted find gives the top-level fields that the sort reads. */
@@ -67,9 +68,6 @@ typedef struct {
     int time_direction; /* It is 0 unless the parts are in the order of the results. */
 } read_request_t;
 
-/* The window is the part of the results that a skip and a limit leave. Returns how many results it
- * needs, or 0 for all of them. */
-int64_t window_end(int64_t skip, int64_t limit);
 /* As time_direction(), but 0 for a window that needs all results. */
 int window_time_direction(const collection_set_t *collections, const bson_t *sort, int64_t needed);
 /* Returns the end of the request's window. */

@@ -40,6 +40,11 @@ bool pipeline_is_drivers_count(arena_t *arena, const bson_t *pipeline)
            bson_equal(stage, drivers_count_stage(arena));
 }
 
+int64_t window_end(int64_t skip, int64_t limit)
+{
+    return limit > 0 && skip >= 0 && skip < INT64_MAX - limit ? skip + limit : 0;
+}
+
 leading_window_t pipeline_leading_window(arena_t *arena, const bson_t *stages)
 {
     leading_window_t window = {.sort =

@@ -15,6 +15,10 @@ bool stage_only_counts(arena_t *arena, const bson_t *stage);
 /* Whether the pipeline only counts its matches, as the driver's count does. */
 bool pipeline_is_drivers_count(arena_t *arena, const bson_t *pipeline);
 
+/* The window is the part of the results that a skip and a limit leave. Returns how many results it
+ * needs, or 0 for all of them. */
+int64_t window_end(int64_t skip, int64_t limit);
+
 /* The `$sort`, `$skip` and `$limit` with which some stages start, in that order. */
 typedef struct {
     const bson_t *sort;

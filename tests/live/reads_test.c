@@ -91,6 +91,16 @@ static void a_default_collation_holds_without_the_first_bucket(void **state)
     }
 }
 
+static void a_hinted_find_sees_the_buckets_that_its_transaction_has_made(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, "key = uid\nbuckets = 64\n");
+    insert_all(live, "[{'_id': 1, 'uid': 'a'}]");
+    expect_same(live, json("{'op': 'transaction', 'commit': true, 'steps': ["
+                           "{'op': 'insert_one', 'doc': {'_id': 2, 'uid': 'b'}}, "
+                           "{'op': 'find', 'opts': {'hint': '_id_'}}]}"));
+}
+
 static void what_only_a_find_can_do(void **state)
 {
     live_t *live = *state;
@@ -403,6 +413,7 @@ int main(void)
         ON_STANDALONE(text_scores_survive_the_union),
         ON_STANDALONE(a_hint_reaches_every_collection),
         ON_STANDALONE(a_default_collation_holds_without_the_first_bucket),
+        ON_REPLICA_SET(a_hinted_find_sees_the_buckets_that_its_transaction_has_made),
         ON_STANDALONE(what_only_a_find_can_do),
         ON_STANDALONE(a_pipeline_elsewhere_never_sees_an_empty_collection),
         ON_STANDALONE(a_long_filter_stays_within_one_command),
