@@ -22,6 +22,7 @@ enum {
     MAX_EVENTS = 200000,
     TOKEN_BYTES = 400,
     END_ID = -1,
+    MAX_RUNS_OF_A_JOB = 3,
     MAX_SILENCE_MILLISECONDS = 60000
 };
 
@@ -180,8 +181,17 @@ static void migrate(mirror_t *mirror, uint64_t unused)
     for (size_t i = 0; i < COUNT_OF(JOBS); i++) {
         bson_t *report = blank();
         bson_error_t error;
-        if (!JOBS[i].job(open_things(mirror, JOBS[i].layout).things, NULL, NULL, report, &error)) {
-            give_up("job", error.message);
+        /* A writer mends a switch of which one step takes over five seconds, as it may on a busy
+         * cluster. The job is then run again, as an operator would do. */
+        for (int runs = 1;
+             !JOBS[i].job(open_things(mirror, JOBS[i].layout).things, NULL, NULL, report, &error);
+             runs++) {
+            if (runs == MAX_RUNS_OF_A_JOB || !strstr(error.message, "another run has taken over")) {
+                give_up("job", error.message);
+            }
+            printf("  The mirror's job %zu was taken over, and runs again.\n", i + 1);
+            fflush(stdout);
+            report = blank();
         }
         if (JOBS[i].job == appshard_admin_purge && number_at(report, "collections") != 1) {
             give_up("purge", json_text(report));
