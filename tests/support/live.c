@@ -113,10 +113,25 @@ const bson_t *step_through(live_t *live, const bson_t *step)
         &(side_t){run_on_library, live->client, live->database, live->shard, NULL}, step);
 }
 
+/* A server may report that a build has failed, and list its index for a moment longer. */
+static void await_failed_build(const side_t *oracle)
+{
+    enum { POLLS = 500, POLL_MICROSECONDS = 10000 };
+    const bson_t *list = json("{'op': 'command', 'doc': {'listIndexes': '" STEP_COLLECTION
+                              "', 'includeBuildUUIDs': true}}");
+    for (int i = 0; i < POLLS && strstr(json_text(run_on_driver(oracle, list)), "buildUUID"); i++) {
+        usleep(POLL_MICROSECONDS);
+    }
+}
+
 const bson_t *step_on_oracle(live_t *live, const bson_t *step)
 {
-    return run_on_driver(&(side_t){run_on_driver, live->client, live->oracle_database, NULL, NULL},
-                         step);
+    const side_t oracle = {run_on_driver, live->client, live->oracle_database, NULL, NULL};
+    const bson_t *result = run_on_driver(&oracle, step);
+    if (has(step, "doc.createIndexes") && !number_at(result, "ok")) {
+        await_failed_build(&oracle);
+    }
+    return result;
 }
 
 const bson_t *step_around(live_t *live, const bson_t *step)
