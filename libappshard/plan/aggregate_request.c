@@ -41,7 +41,7 @@ static bool read_count_window(arena_t *arena, const bson_t *rest, read_request_t
     /* Only the server can reject a bad name for the count. */
     const bson_t *last = pipeline_stage_at(arena, rest, count - 1);
     const char *name = doc_has(last, "$count") ? doc_string(last, "$count") : "n";
-    if (!name || name[0] == '\0' || strpbrk(name, "$.") || strcmp(name, "_id") == 0) {
+    if (!is_accumulator_name(name)) {
         return false;
     }
     request->skip = skip;

@@ -28,7 +28,7 @@ static void append_spelled_out(arena_t *arena, const bson_t *stage, list_t *stag
     bson_iter_t argument = doc_iter(stage);
     const bool has_one = bson_count_keys(stage) == 1 && bson_iter_next(&argument);
     const char *name = has_one && iter_is(&argument, "$count") ? iter_string(&argument) : NULL;
-    if (name && name[0] != '\0' && !strpbrk(name, "$.") && strcmp(name, "_id") != 0) {
+    if (is_accumulator_name(name)) {
         list_add(stages, DOC(arena, "$group", "{", "_id", BCON_NULL, BCON_UTF8(name), "{", "$sum",
                              BCON_INT32(1), "}", "}"));
         list_add(stages, DOC(arena, "$project", "{", "_id", BCON_INT32(0), "}"));
@@ -71,7 +71,7 @@ static bool holds_path(const bson_t *group, const char *path)
     return reads_path(&id, path);
 }
 
-/* `axes` is nonzero on each axis that must be held. */
+/* Whether the group's `_id` has the fields that decide each nonzero member of `axes`. */
 static bool holds_axes(const table_t *table, const bson_t *group, partition_t axes)
 {
     for (size_t i = 0; axes.bucket != 0 && i < table->key.count; i++) {
@@ -123,7 +123,7 @@ static const bson_t *merging_stage(arena_t *arena, const bson_t *group)
         }
         const char *name = bson_iter_key(&field);
         bson_iter_t accumulator = iter_children(&field);
-        if (name[0] == '\0' || strpbrk(name, "$.") || !bson_iter_next(&accumulator)) {
+        if (!is_accumulator_name(name) || !bson_iter_next(&accumulator)) {
             return NULL;
         }
         const char *word = only_counts(&accumulator) ? "$sum" : bson_iter_key(&accumulator);

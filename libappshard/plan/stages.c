@@ -26,6 +26,11 @@ const bson_t *drivers_count_stage(arena_t *arena)
                "}");
 }
 
+bool is_accumulator_name(const char *name)
+{
+    return name && name[0] != '\0' && !strpbrk(name, "$.") && strcmp(name, "_id") != 0;
+}
+
 bool stage_only_counts(arena_t *arena, const bson_t *stage)
 {
     return stage && (doc_has(stage, "$count") || bson_equal(stage, drivers_count_stage(arena)));

@@ -10,7 +10,10 @@ const bson_t *pipeline_stages_after(arena_t *arena, const bson_t *pipeline, size
 
 /* Returns the `$group` with which the driver counts documents, into the field `n`. */
 const bson_t *drivers_count_stage(arena_t *arena);
-/* Whether the stage is that one or a `$count`. It may be NULL. */
+/* Whether the server takes this name, which may be NULL, for the field of a count or an
+ * accumulator. */
+bool is_accumulator_name(const char *name);
+/* Whether the stage is the driver's count or a `$count`. It may be NULL. */
 bool stage_only_counts(arena_t *arena, const bson_t *stage);
 /* Whether the pipeline only counts its matches, as the driver's count does. */
 bool pipeline_is_drivers_count(arena_t *arena, const bson_t *pipeline);

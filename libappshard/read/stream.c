@@ -82,6 +82,16 @@ static bool document_shows_match(const stream_t *stream)
            !doc_mentions(stream->request.pipeline, NAMES("$facet", "$unionWith"));
 }
 
+/* Reads the record again. Even after a failure, `was_dropped` tells whether the collection has been
+ * dropped or renamed since the read was planned. */
+static status_t refresh_and_compare(call_t *call, bool *was_dropped)
+{
+    const record_t *known = catalog_record(call);
+    const status_t status = catalog_refresh(call);
+    *was_dropped = record_exists(known) && !record_same_epoch(known, catalog_record(call));
+    return status;
+}
+
 /* A stream that took several round trips may have reached a collection only after it was gone. A
  * drop and a rename do not wait for the lease, so this asks in any case. */
 static status_t check_end(const stream_t *stream, bool was_empty)
@@ -89,9 +99,9 @@ static status_t check_end(const stream_t *stream, bool was_empty)
     call_t *call = stream->call;
     const bool read_late = !stream_has_read_all(stream);
     if (read_late && call->catalog && stream->request.collections.names.count > 1) {
-        const record_t *known = catalog_record(call);
-        const status_t status = catalog_refresh(call);
-        if (record_exists(known) && !record_same_epoch(known, catalog_record(call))) {
+        bool was_dropped;
+        const status_t status = refresh_and_compare(call, &was_dropped);
+        if (was_dropped) {
             return status_refusal(call, APPSHARD_ERROR_LAYOUT,
                                   "%s was dropped or renamed while the cursor was open, so its "
                                   "results may be short; read again",
@@ -111,9 +121,9 @@ static status_t check_start(const stream_t *stream)
 {
     call_t *call = stream->call;
     if (stream->has_more_batches && call->catalog && stream->request.collections.names.count > 1) {
-        const record_t *known = catalog_record(call);
-        TRY(catalog_refresh(call));
-        if (record_exists(known) && !record_same_epoch(known, catalog_record(call))) {
+        bool was_dropped;
+        TRY(refresh_and_compare(call, &was_dropped));
+        if (was_dropped) {
             return catalog_layout_changed(call);
         }
     }

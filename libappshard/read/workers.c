@@ -24,7 +24,7 @@ static bool mentions_text(const bson_t *doc, const char *text)
 }
 
 /* Other connections share neither a snapshot nor a clock with the caller's. */
-static bool reads_the_present(call_t *call, const read_request_t *request)
+static bool can_read_on_other_connections(call_t *call, const read_request_t *request)
 {
     const mongoc_read_concern_t *concern = call->concerns.read_concern;
     concern = concern ? concern : mongoc_client_get_read_concern(call->target.client);
@@ -38,8 +38,9 @@ static bool reads_the_present(call_t *call, const read_request_t *request)
            !mentions_text(request->op->body, "$$CLUSTER_TIME");
 }
 
-/* A further round trip is not worth it for what an index finds. */
-static bool is_worth_it(arena_t *arena, const read_request_t *request)
+/* Workers cost a further round trip. A read by the key, and a count with a filter, are usually too
+ * quick to gain that back. */
+static bool gains_from_workers(arena_t *arena, const read_request_t *request)
 {
     const collection_set_t *collections = &request->collections;
     const bson_t *first = pipeline_stage_at(arena, request->groups.branch, 0);
@@ -49,13 +50,13 @@ static bool is_worth_it(arena_t *arena, const read_request_t *request)
            (doc_is_empty(collections->filter) || !is_one_group);
 }
 
-static bool is_possible(call_t *call, const read_request_t *request)
+static bool can_use_workers(call_t *call, const read_request_t *request)
 {
     return call->target.router->pool.clients && request->groups.merge &&
            !doc_mentions(request->groups.finish,
                          NAMES("$lookup", "$graphLookup", "$unionWith", "$merge", "$out")) &&
-           is_worth_it(&call->arena, request) && reads_the_present(call, request) &&
-           !encryption_is_on(call);
+           gains_from_workers(&call->arena, request) &&
+           can_read_on_other_connections(call, request) && !encryption_is_on(call);
 }
 
 /* Neighbouring collections are alike in size, so the workers take them in turn. */
@@ -144,7 +145,7 @@ static bool gather(arena_t *arena, const read_request_t *request, worker_t *work
 
 const bson_t *workers_run(call_t *call, const read_request_t *request)
 {
-    if (!is_possible(call, request)) {
+    if (!can_use_workers(call, request)) {
         return NULL;
     }
     arena_t *arena = &call->arena;
