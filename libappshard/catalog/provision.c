@@ -297,12 +297,14 @@ status_t provision_conform(call_t *call, const destination_refs_t *destinations,
             TRY(record_periods(call, destinations));
             conform.building = catalog_record(call)->building;
         }
-        TRY(make_from_catalog(call, destinations, &conform));
+        const status_t made = make_from_catalog(call, destinations, &conform);
+        /* A call that drops an index aborts the builds which have it among their indexes. */
+        TRY(status_tolerate(made, SERVER_INDEX_BUILD_ABORTED));
         if (conform.makes_absent && has_log_collection(destinations)) {
             TRY(view_sync(call));
         }
         TRY(read_record(call));
-        if (catalog_same_revision(used, call->catalog)) {
+        if (!made && catalog_same_revision(used, call->catalog)) {
             provisioned_remember(call, destinations);
             return STATUS_OK;
         }

@@ -209,8 +209,7 @@ static status_t build_or_take_back(schema_change_t *change, const schema_t *afte
                                                         : take_back(change, blames_documents);
     } while ((status_is(undone, FAILURE_OVERTAKEN) || status_is(undone, FAILURE_LAYOUT_CHANGED)) &&
              retry_allowed(call, &retry, RETRY_LOST_RACE));
-    /* Another call has dropped the index while it was being built. */
-    return status_has_code(status, SERVER_INDEX_BUILD_ABORTED) ? status_overtaken(call) : status;
+    return status;
 }
 
 /* ---- The command ---- */

@@ -1,5 +1,6 @@
 /* The holder of a lock dies, is suspended or fails. Programs go on without an operator. */
 #include "base/clock.h"
+#include "server/error_codes.h"
 #include "support/migration.h"
 #include "support/rival.h"
 
@@ -179,6 +180,21 @@ static void a_drop_and_a_rename_wait_for_a_transaction_that_makes_a_bucket(void 
 
 /* ---- Index commands beside a run ---- */
 
+/* A dropIndexes aborts the build of whoever is giving that index to another collection. */
+static void a_write_and_a_reshard_go_on_after_an_aborted_index_build(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    expect_same(live, json("{'op': 'command', 'doc': {'createIndexes': 'things', "
+                           "'indexes': [{'key': {'uid': 1, 'v': 1}, 'name': 'u'}]}}"));
+    fail_next_commands(live, "createIndexes", 1, SERVER_INDEX_BUILD_ABORTED);
+    insert_numbered(live, 20);
+    fail_next_commands(live, "createIndexes", 1, SERVER_INDEX_BUILD_ABORTED);
+    run_elsewhere(live, appshard_admin_reshard, "key = uid\nbuckets = 2\n", "{}");
+    expect_same(live, json("{'op': 'find'}"));
+    expect_clean(live);
+}
+
 enum { RESHARDS = 4 };
 static atomic_bool is_over;
 static const live_t *racing;
@@ -227,6 +243,7 @@ int main(void)
         ON_REPLICA_SET(a_run_mends_its_own_commit),
         ON_STANDALONE(a_program_finishes_a_drop_or_a_rename_that_has_died),
         ON_REPLICA_SET(a_drop_and_a_rename_wait_for_a_transaction_that_makes_a_bucket),
+        ON_REPLICA_SET(a_write_and_a_reshard_go_on_after_an_aborted_index_build),
         ON_REPLICA_SET(a_reshard_ends_beside_index_commands),
     };
     clock_skip_sleeps(true);
