@@ -98,6 +98,18 @@ bool store_load(const store_t *store, mongoc_client_pool_t *pool, load_t *load, 
     return ok;
 }
 
+bool store_insert(const store_t *store, const bson_t **clicks, size_t count, bson_error_t *error)
+{
+    if (count == 1) {
+        return store->plain
+                   ? mongoc_collection_insert_one(store->plain, clicks[0], NULL, NULL, error)
+                   : appshard_collection_insert_one(store->logical, clicks[0], NULL, NULL, error);
+    }
+    return store->plain
+               ? mongoc_collection_insert_many(store->plain, clicks, count, NULL, NULL, error)
+               : appshard_collection_insert_many(store->logical, clicks, count, NULL, NULL, error);
+}
+
 /* ---- Reading ---- */
 
 bson_t *narrow_find_options(void)

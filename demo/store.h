@@ -39,6 +39,9 @@ typedef struct {
 bool store_load(const store_t *store, mongoc_client_pool_t *pool, load_t *load,
                 bson_error_t *error);
 
+/* One call of insert_one or insert_many. */
+bool store_insert(const store_t *store, const bson_t **clicks, size_t count, bson_error_t *error);
+
 /* ---- Reading ---- */
 
 /* The options of a find of the four narrow fields, for bson_destroy(). */

@@ -112,16 +112,18 @@ test-cluster:
 	@$(WITH_OWN_SERVERS) TEST_CLUSTER=two-mongos-cluster \
 		TEST_ARBITER_CLUSTER=arbiter-cluster -- tests/run.sh '$(ONLY)' cluster
 
+# Leaks are checked and counts are written at a full exit, which the command otherwise skips.
+FULL_EXIT := -Dquick_exit=exit
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 test-sanitized:
-	+@SANITIZED=1 $(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)'
+	+@SANITIZED=1 $(MAKE) --no-print-directory test BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS) $(FULL_EXIT)'
 
 # The counts of an earlier run are removed, since gcov would add to them.
 coverage:
 	@tools/install-packages.sh coverage
 	@mkdir -p $(BUILD)/coverage && find $(BUILD)/coverage -name '*.gcda' -delete
-	+@$(MAKE) --no-print-directory test BUILD=$(BUILD)/coverage CC=gcc CFLAGS='-O0 -g --coverage -fprofile-update=atomic'
+	+@$(MAKE) --no-print-directory test BUILD=$(BUILD)/coverage CC=gcc CFLAGS='-O0 -g --coverage -fprofile-update=atomic $(FULL_EXIT)'
 	@BUILD=$(BUILD)/coverage tests/coverage.sh
 
 # Threads of a pool through the preload library, and the writer's own, under ThreadSanitizer. It cannot
@@ -183,11 +185,11 @@ BENCH_SERVERS := $(patsubst %,BENCH_%=replica-set,BASELINE SHIPPED LOG_ONLY UNTU
 	BENCH_MONGOS=cluster BENCH_WIDE=standalone
 
 $(TEST_BIN)/bench: $(call objects,tests/bench/*.c tests/support/front_process.c $(patsubst %,demo/%.c,clicks samples store usage)) \
-		$(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
+		$(STEP_OBJECTS) $(LIBRARY_STEPS) $(TERMINAL_OBJECTS) $(SHARED) $(LINK_SETTINGS)
 	$(call link,$(LINK_TEST) -ldl)
 
 bench:
-	+@$(call prepare,,all $(TEST_BIN)/bench)
+	+@$(call prepare,php,all $(TEST_BIN)/bench)
 	@$(WITH_SERVERS) $(BENCH_SERVERS) -- $(TEST_BIN)/bench $(or $(CLICKS),600000) $(BUILD)/bench '$(ONLY)'
 
 C_SOURCES = $(shell find libappshard demo tools tests -name '*.c')
@@ -195,7 +197,7 @@ C_FILES = $(C_SOURCES) $(shell find libappshard demo tools tests -name '*.h')
 
 # Every check runs, even after another has failed.
 lint:
-	+@$(call install_and_build,test front lint,library-objects)
+	+@$(call install_and_build,test front php lint,library-objects)
 	+@$(MAKE) --no-print-directory -k lint-format lint-shell lint-scripts lint-layers lint-tidy
 
 lint-format:
@@ -206,6 +208,7 @@ lint-shell:
 
 lint-scripts:
 	flake8 --max-line-length 125 $(shell find tests -name '*.py')
+	find tests -name '*.php' | xargs -n 1 php -l >/dev/null
 	"$$(tools/server/find-node-tools.sh)/.bin/eslint" $(shell find tests -name '*.js')
 
 library-objects: $(LIBRARY_OBJECTS) $(PRELOAD_OBJECTS)

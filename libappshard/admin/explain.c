@@ -8,6 +8,7 @@
 #include "plan/parse.h"
 #include "read/fetch.h"
 #include "read/resolve.h"
+#include "read/stage_reference.h"
 #include "read/subpipeline.h"
 #include "server/commands.h"
 #include "write/planning.h"
@@ -43,6 +44,9 @@ static status_t explain_insert(call_t *call, const layout_t *layout, const parse
     BSON_APPEND_UTF8(report, "routing", "targeted");
     BSON_APPEND_ARRAY(report, "collections", list_of_strings(arena, &names));
     BSON_APPEND_UTF8(report, "reason", "a document goes to one collection of each table");
+    explain_add(report, "warning",
+                names.count > layout->tables.count ? explain_many_collections(arena, names.count)
+                                                   : NULL);
     return STATUS_OK;
 }
 
@@ -190,6 +194,10 @@ static status_t report_plan(call_t *call, const plan_input_t *input, const opera
             call, APPSHARD_ERROR_LAYOUT,
             "the plan depends on which periods exist, and only the server knows; connect to it");
     }
+    explain_add(report, "warning",
+                pipeline_join_warning(&call->arena, &call->target.router->config,
+                                      call->target.database,
+                                      op->kind == OP_AGGREGATE ? op->body : NULL));
     read_plan_report(&call->arena, call_logical(call), input, op, plan, &periods, report);
     return STATUS_OK;
 }
@@ -206,6 +214,7 @@ static status_t explain_command(call_t *call, const bson_t *command, bool measur
     }
     plan_input_t input;
     TRY(read_plan_input(call, &input));
+    input.reads_freely = true;
     BSON_APPEND_UTF8(report, "namespace", call_namespace(call, call->target.name));
     const operation_t *op = &parsed.ops.items[0];
     read_plan_t plan = {0};

@@ -7,6 +7,7 @@
 #include "read/count_distinct.h"
 #include "read/read.h"
 #include "read/resolve.h"
+#include "read/stage_reference.h"
 #include "server/commands.h"
 #include "write/planning.h"
 #include "write/statement.h"
@@ -103,16 +104,18 @@ static const bson_t *with_plan_report(call_t *call, const explanation_t *explana
 {
     arena_t *arena = &call->arena;
     const read_plan_t *plan = &explanation->plan;
-    const plan_input_t input = catalog_plan_input(call);
+    const operation_t *op = explanation->op;
     bson_t *report = arena_doc(arena);
-    read_plan_report(arena, call_logical(call), &input, explanation->op, plan,
-                     catalog_periods(call, plan->table), report);
-    planning_report(call, explanation->op, plan, report);
-    const group_split_t *groups = &explanation->read.request.groups;
-    if (groups->branch) {
-        BSON_APPEND_UTF8(report, "groups",
-                         groups->is_complete ? "complete in each collection"
-                                             : "made in each collection, and merged");
+    explain_add(report, "warning",
+                pipeline_join_warning(arena, &call->target.router->config, call->target.database,
+                                      op->kind == OP_AGGREGATE ? op->body : NULL));
+    if (call->target.state) {
+        const plan_input_t input = catalog_plan_input(call);
+        read_plan_report(arena, call_logical(call), &input, op, plan,
+                         catalog_periods(call, plan->table), report);
+        planning_report(call, op, plan, report);
+    } else if (bson_empty(report)) {
+        return server_reply;
     }
     bson_t *reply = doc_except(arena, server_reply, NAMES("appshard"));
     if (explanation->read.request.collections.names.count > 1) {
@@ -124,11 +127,10 @@ static const bson_t *with_plan_report(call_t *call, const explanation_t *explana
 
 static status_t explain_once(call_t *call, explanation_t *explanation, const bson_t **reply)
 {
-    if (!call->target.state) {
-        return explain_on_server(call, explanation, reply);
+    if (call->target.state) {
+        TRY(route_name_hint(call, &explanation->op));
+        TRY(route_plan(call, explanation->op, &explanation->plan));
     }
-    TRY(route_name_hint(call, &explanation->op));
-    TRY(route_plan(call, explanation->op, &explanation->plan));
     TRY(explain_on_server(call, explanation, reply));
     *reply = with_plan_report(call, explanation, *reply);
     return STATUS_OK;

@@ -15,7 +15,7 @@ static status_t add_reply(call_t *call, const bson_t *command, const char *name,
 {
     const arena_t mark = call->arena;
     const bson_t *reply;
-    TRY(run_read_command(call, command_on(&call->arena, command, name), &reply));
+    TRY(run_command_without_concerns(call, command_on(&call->arena, command, name), &reply));
     /* These fields describe one collection's files, and they are most of the reply. */
     const bson_t *kept =
         doc_except(&call->call_arena, reply, NAMES("wiredTiger", "indexDetails", "uuid", "shards"));

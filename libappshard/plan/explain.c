@@ -3,6 +3,8 @@
 
 #include "base/doc.h"
 #include "layout/names.h"
+#include "plan/group_split.h"
+#include "plan/stages.h"
 
 /* These are in the order of operation_kind_t and of access_t. */
 static const char *const OPERATION_WORDS[] = {"find",   "aggregate", "count",  "distinct",
@@ -19,6 +21,21 @@ bool read_plan_scatters(const read_plan_t *plan)
     const bool every_period = pruned->undated && pruned->last_period == INT32_MAX;
     return table_is_partitioned(table) && !pruned->keyed && every_period &&
            bitset_count(&pruned->values) == table_value_count(table);
+}
+
+const char *explain_many_collections(arena_t *arena, size_t count)
+{
+    return arena_printf(arena,
+                        "it pays a fixed time for each of %zu collections, so with little to do in "
+                        "each it can take over three times as long as on one",
+                        count);
+}
+
+void explain_add(bson_t *report, const char *name, const char *words)
+{
+    if (words && !doc_has(report, name)) {
+        BSON_APPEND_UTF8(report, name, words);
+    }
 }
 
 static const char *routing_word(const read_plan_t *plan)
@@ -81,6 +98,39 @@ static const char *advice(arena_t *arena, const plan_input_t *input, const opera
                         plan->collated ? ", without a collation" : "");
 }
 
+static const char *groups_words(arena_t *arena, const operation_t *op, const read_plan_t *plan,
+                                const collection_set_t *collections)
+{
+    if (op->kind != OP_AGGREGATE || plan->access == ACCESS_FETCH || collections->names.count == 1 ||
+        doc_mentions(op->body, NAMES("$meta"))) {
+        return NULL;
+    }
+    size_t matches;
+    (void)pipeline_leading_match(arena, op->body, &matches);
+    const group_split_t split =
+        group_split(arena, collections, pipeline_stages_after(arena, op->body, matches));
+    if (!split.branch) {
+        return NULL;
+    }
+    return split.is_complete ? "complete in each collection"
+                             : "made in each collection, and merged";
+}
+
+/* docs/performance.md has the calls that these warnings are about. */
+static const char *warning(arena_t *arena, const operation_t *op, const read_plan_t *plan,
+                           const periods_t *periods, size_t collections)
+{
+    if (plan->access == ACCESS_FETCH) {
+        return "it goes to a query table and then to the log, which can take over three times as "
+               "long as on one collection";
+    }
+    if (collections == 1 ||
+        (op->kind == OP_FIND && read_plan_shortcut(arena, plan, op, periods).enough > 0)) {
+        return NULL;
+    }
+    return explain_many_collections(arena, collections);
+}
+
 void read_plan_report(arena_t *arena, const char *logical, const plan_input_t *input,
                       const operation_t *op, const read_plan_t *plan, const periods_t *periods,
                       bson_t *report)
@@ -96,10 +146,11 @@ void read_plan_report(arena_t *arena, const char *logical, const plan_input_t *i
         BSON_APPEND_UTF8(report, "then", logical);
     }
     BSON_APPEND_UTF8(report, "reason", plan->reason);
-    const char *text = advice(arena, input, op, plan);
-    if (text) {
-        BSON_APPEND_UTF8(report, "advice", text);
-    }
+    const collection_set_t collections = {
+        .table = plan->table, .names = names, .partitions = partitions, .collated = plan->collated};
+    explain_add(report, "groups", groups_words(arena, op, plan, &collections));
+    explain_add(report, "warning", warning(arena, op, plan, periods, names.count));
+    explain_add(report, "advice", advice(arena, input, op, plan));
 }
 
 const char *read_plan_summary(arena_t *arena, const char *logical, const operation_t *op,

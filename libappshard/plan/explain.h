@@ -13,5 +13,9 @@ void read_plan_report(arena_t *arena, const char *logical, const plan_input_t *i
 /* Returns the plan as one line, for a log message. */
 const char *read_plan_summary(arena_t *arena, const char *logical, const operation_t *op,
                               const read_plan_t *plan, const periods_t *periods);
+/* Appends the words to a report, unless they are NULL or it has that field already. */
+void explain_add(bson_t *report, const char *name, const char *words);
+/* Returns the warning for a call on so many collections. */
+const char *explain_many_collections(arena_t *arena, size_t count);
 
 #endif

@@ -37,16 +37,17 @@ static bool has_log_only_option(const operation_t *op)
            natural_order_option(op) != NULL;
 }
 
-static bool filter_fixes_id(arena_t *arena, const read_plan_t *plan)
+/* Returns an equality or an `$in` that the filter has on the field, or NULL. */
+static const condition_t *points_on(arena_t *arena, const read_plan_t *plan, const char *path)
 {
     const conjunction_t conjunction = conjunction_of(arena, plan->filter, plan->collated);
     VEC_EACH (i, conjunction.conditions) {
-        if (strcmp(conjunction.conditions.items[i].path, "_id") == 0 &&
-            condition_has_points(&conjunction.conditions.items[i])) {
-            return true;
+        const condition_t *condition = &conjunction.conditions.items[i];
+        if (strcmp(condition->path, path) == 0 && condition_has_points(condition)) {
+            return condition;
         }
     }
-    return false;
+    return NULL;
 }
 
 /* A plan that has its table's key beats one that has not. Next, a covered plan beats the others.
@@ -72,7 +73,7 @@ static bool fetch_pays(arena_t *arena, const read_plan_t *plan, const read_plan_
     if (!plan->pruned.keyed || direct->pruned.keyed) {
         return false;
     }
-    return table_is_partitioned(direct->table) || !filter_fixes_id(arena, direct);
+    return table_is_partitioned(direct->table) || !points_on(arena, direct, "_id");
 }
 
 /* Narrow rows that are grouped in their buckets cost less than the log's documents. With a filter,
@@ -235,4 +236,67 @@ partitions_t read_plan_partitions(arena_t *arena, const read_plan_t *plan, const
         VEC_PUSH(arena, partitions, first_partition(plan->table));
     }
     return partitions;
+}
+
+bool read_plan_is_selective(arena_t *arena, const read_plan_t *plan)
+{
+    bool is_selective = plan->pruned.keyed;
+    const docs_t *indexes = &plan->table->policy.indexes;
+    for (size_t i = 0; !is_selective && i < indexes->count; i++) {
+        is_selective = points_on(arena, plan, doc_first_key(indexes->items[i])) != NULL;
+    }
+    return is_selective || points_on(arena, plan, "_id");
+}
+
+/* ---- Shortcuts ---- */
+
+static shortcut_t shortcut_by_id(const read_plan_t *plan, const bson_oid_t *id,
+                                 const periods_t *periods)
+{
+    const int32_t period = period_of(plan->table->period, (int64_t)bson_oid_get_time_t(id) * 1000);
+    shortcut_t shortcut = {*plan, 1};
+    prune_result_t *pruned = &shortcut.plan.pruned;
+    pruned->first_period = pruned->last_period = period;
+    pruned->undated = false;
+    const bool is_kept = period >= plan->pruned.first_period && period <= plan->pruned.last_period;
+    return is_kept && pruned_within_periods(pruned, periods) ? shortcut : (shortcut_t){0};
+}
+
+/* The period at the end may have only just begun, so its neighbour is read too. Other types sort
+ * both before and after dates, so a table with undated documents has no such end. */
+static shortcut_t shortcut_to_end(const read_plan_t *plan, const operation_t *op,
+                                  const periods_t *periods)
+{
+    enum { PERIODS_AT_END = 2 };
+
+    bson_iter_t first = iter_children_at(op->opts, "sort");
+    if (periods->count <= (size_t)2 * PERIODS_AT_END || periods->items[0] == PERIOD_UNDATED ||
+        !bson_iter_next(&first) || !iter_is(&first, plan->table->time_field) ||
+        !BSON_ITER_HOLDS_NUMBER(&first)) {
+        return (shortcut_t){0};
+    }
+    shortcut_t shortcut = {*plan, doc_int(op->opts, "limit")};
+    if (bson_iter_as_double(&first) < 0) {
+        shortcut.plan.pruned.first_period = periods->items[periods->count - PERIODS_AT_END];
+    } else {
+        shortcut.plan.pruned.last_period = periods->items[PERIODS_AT_END - 1];
+    }
+    return shortcut;
+}
+
+shortcut_t read_plan_shortcut(arena_t *arena, const read_plan_t *plan, const operation_t *op,
+                              const periods_t *periods)
+{
+    if (plan->table->period == PERIOD_NONE || plan->access == ACCESS_FETCH ||
+        plan->pruned.first_period >= plan->pruned.last_period) {
+        return (shortcut_t){0};
+    }
+    if (doc_is_empty(plan->filter)) {
+        return op->kind == OP_FIND ? shortcut_to_end(plan, op, periods) : (shortcut_t){0};
+    }
+    const condition_t *id = points_on(arena, plan, "_id");
+    if (!id || id->value.value_type != BSON_TYPE_OID) {
+        return (shortcut_t){0};
+    }
+    return shortcut_by_id(plan, &id->value.value.v_oid, periods);
 }

@@ -43,5 +43,19 @@ partitions_t read_plan_partitions(arena_t *arena, const read_plan_t *plan,
                                   const periods_t *periods);
 /* Fails with a refusal if the plan reaches every bucket of a table that forbids that. */
 bool read_plan_check_scatter(const read_plan_t *plan, bson_error_t *error);
+/* Whether the filter fixes the table's key, `_id` or the first field of one of the layout's
+ * indexes. */
+bool read_plan_is_selective(arena_t *arena, const read_plan_t *plan);
+
+/* A plan over few periods, which is worth trying before one over all. */
+typedef struct {
+    read_plan_t plan;
+    int64_t enough; /* With this many results it has the whole answer. It is 0 without a plan. */
+} shortcut_t;
+
+/* A call by one ObjectId looks first in the period of that id's time, and one for the latest or the
+ * earliest documents in the periods at that end. */
+shortcut_t read_plan_shortcut(arena_t *arena, const read_plan_t *plan, const operation_t *op,
+                              const periods_t *periods);
 
 #endif

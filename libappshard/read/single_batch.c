@@ -80,3 +80,14 @@ status_t single_batch_run(call_t *call, const read_request_t *request, const bso
     *answered = !request->may_be_index_only || !has_null(*batch);
     return STATUS_OK;
 }
+
+status_t single_batch_find(call_t *call, const read_request_t *request, bson_iter_t *batch,
+                           bool *answered)
+{
+    bson_t *command = arena_doc(&call->arena);
+    BSON_APPEND_UTF8(command, "find", request->collections.names.items[0]);
+    BSON_APPEND_DOCUMENT(command, "filter", request->collections.filter);
+    BSON_APPEND_INT32(command, "batchSize", SINGLE_BATCH_SIZE);
+    doc_append_except(command, request->find_opts, NAMES("batchSize"));
+    return single_batch_run(call, request, command, batch, answered);
+}

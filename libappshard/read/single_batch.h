@@ -15,5 +15,8 @@ bool single_batch_is_possible(const call_t *call, const bson_t *opts);
  * iterates over the whole and right answer. Otherwise the reader must use a cursor. */
 MUST_CHECK status_t single_batch_run(call_t *call, const read_request_t *request,
                                      const bson_t *command, bson_iter_t *batch, bool *answered);
+/* The same for a request whose strategy is READ_FIND. */
+MUST_CHECK status_t single_batch_find(call_t *call, const read_request_t *request,
+                                      bson_iter_t *batch, bool *answered);
 
 #endif

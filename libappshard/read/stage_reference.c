@@ -81,3 +81,22 @@ bool pipeline_names_logical(const config_t *config, const char *database, const 
     arena_free(&arena);
     return found;
 }
+
+const char *pipeline_join_warning(arena_t *arena, const config_t *config, const char *database,
+                                  const bson_t *pipeline)
+{
+    DOC_EACH (element, pipeline) {
+        const bson_t *stage = iter_doc(arena, &element);
+        const stage_reference_t reference = stage_reference(database, stage);
+        const char *field = doc_string(stage, "$lookup.foreignField");
+        if ((field || doc_has(stage, "$lookup.let")) &&
+            stage_reference_is_logical(config, reference)) {
+            return arena_printf(arena,
+                                "for each document, $lookup searches every collection of the log "
+                                "of %s, and no query "
+                                "table; give the log an index on %s, or find with $in instead",
+                                reference.name, field ? field : "the joined field");
+        }
+    }
+    return NULL;
+}

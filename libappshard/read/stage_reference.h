@@ -22,5 +22,8 @@ bool stage_names_logical(arena_t *arena, const config_t *config, const char *dat
                          const bson_t *stage);
 /* The same for any stage of a pipeline. */
 bool pipeline_names_logical(const config_t *config, const char *database, const bson_t *pipeline);
+/* Returns the warning for a pipeline that joins a logical collection by a field, or NULL. */
+const char *pipeline_join_warning(arena_t *arena, const config_t *config, const char *database,
+                                  const bson_t *pipeline);
 
 #endif

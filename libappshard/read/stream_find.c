@@ -25,28 +25,15 @@ static bool suits_single_batch(const call_t *call, const read_request_t *request
            single_batch_is_possible(call, request->find_opts);
 }
 
-/* Sets `answered` if the batch is the whole and right answer. */
-static status_t try_single_batch(find_stream_t *find, bool *answered)
-{
-    call_t *call = find->stream.call;
-    const read_request_t *request = &find->stream.request;
-    const char *collection = request->collections.names.items[0];
-    bson_t *command = arena_doc(&call->arena);
-    BSON_APPEND_UTF8(command, "find", collection);
-    BSON_APPEND_DOCUMENT(command, "filter", request->collections.filter);
-    BSON_APPEND_INT32(command, "batchSize", SINGLE_BATCH_SIZE);
-    doc_append_except(command, request->find_opts, NAMES("batchSize"));
-    find->current = arena_doc(&call->arena);
-    return single_batch_run(call, request, command, &find->batch, answered);
-}
-
 static status_t start(stream_t *stream)
 {
     call_t *call = stream->call;
     read_request_t *request = &stream->request;
     bool answered = false;
     if (suits_single_batch(call, request)) {
-        TRY(try_single_batch((find_stream_t *)stream, &answered));
+        find_stream_t *find = (find_stream_t *)stream;
+        find->current = arena_doc(&call->arena);
+        TRY(single_batch_find(call, request, &find->batch, &answered));
     }
     if (answered) {
         return STATUS_OK;

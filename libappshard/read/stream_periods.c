@@ -32,14 +32,15 @@ static status_t next(stream_t *stream, const bson_t **doc)
 
 static const stream_variant_t STREAM_PERIODS = {
     .size = sizeof(periods_stream_t), .has_confirmed_layout = true, .next = next};
+static const stream_variant_t STREAM_ONE_PERIOD = {.size = sizeof(periods_stream_t), .next = next};
 
-static bool answer_is_likely_small(const operation_t *op, const read_plan_t *plan)
+static bool answer_is_likely_small(arena_t *arena, const operation_t *op, const read_plan_t *plan)
 {
     const int64_t limit = doc_int(op->opts, "limit");
-    return plan->pruned.keyed || (limit > 0 && limit < SINGLE_BATCH_SIZE);
+    return (limit > 0 && limit < SINGLE_BATCH_SIZE) || read_plan_is_selective(arena, plan);
 }
 
-static bool is_suitable(const call_t *call, const operation_t *op, const read_plan_t *plan)
+static bool is_suitable(call_t *call, const operation_t *op, const read_plan_t *plan)
 {
     const record_t *record = catalog_record(call);
     if (op->kind != OP_FIND || plan->table->period == PERIOD_NONE || !record_exists(record) ||
@@ -54,7 +55,8 @@ static bool is_suitable(const call_t *call, const operation_t *op, const read_pl
     if (doc_mentions(op->filter, NAMES("$text")) || filter_is_near(op->filter)) {
         return false;
     }
-    return answer_is_likely_small(op, plan) && single_batch_is_possible(call, op->opts);
+    return answer_is_likely_small(&call->arena, op, plan) &&
+           single_batch_is_possible(call, op->opts);
 }
 
 static const bson_t *command_for(call_t *call, const operation_t *op, const read_request_t *request)
@@ -73,13 +75,52 @@ static const bson_t *command_for(call_t *call, const operation_t *op, const read
     return command;
 }
 
-static bool ends_with_marker(bson_iter_t batch)
+/* Returns -1 if the batch should end with the marker, and does not. */
+static int64_t count_results(bson_iter_t batch, bool is_marked)
 {
     bson_iter_t last = doc_iter(NULL);
-    while (bson_iter_next(&batch)) {
+    int64_t count = 0;
+    for (; bson_iter_next(&batch); count++) {
         last = iter_children(&batch);
     }
-    return bson_iter_next(&last) && iter_is(&last, UNCHANGED_FIELD);
+    if (!is_marked) {
+        return count;
+    }
+    return bson_iter_next(&last) && iter_is(&last, UNCHANGED_FIELD) ? count - 1 : -1;
+}
+
+/* The answer stands only if it has `enough` results. */
+static status_t try_plan(call_t *call, const operation_t *op, const read_plan_t *plan,
+                         int64_t enough, stream_t **stream)
+{
+    collection_set_t collections = route_known_collections(call, plan);
+    collections.filter = op->filter;
+    const size_t count = collections.names.count;
+    const bool is_one_find =
+        count == 1 && pruned_within_periods(&plan->pruned, catalog_periods(call, plan->table));
+    if (count > MAX_COLLECTIONS || (is_one_find && enough == 0)) {
+        return STATUS_OK;
+    }
+    read_request_t request;
+    const status_t refused = route_request(
+        call, op, &collections, is_one_find ? REQUEST_PLAIN : REQUEST_SINGLE_BATCH, &request);
+    if (refused || request.strategy != (is_one_find ? READ_FIND : READ_PIPELINE)) {
+        return STATUS_OK;
+    }
+    TRY(route_check_ownership(call, plan, &collections));
+    bson_iter_t batch;
+    bool answered;
+    TRY(is_one_find
+            ? single_batch_find(call, &request, &batch, &answered)
+            : single_batch_run(call, &request, command_for(call, op, &request), &batch, &answered));
+    if (answered && count_results(batch, !is_one_find) >= enough) {
+        *stream =
+            stream_new(call, is_one_find ? &STREAM_ONE_PERIOD : &STREAM_PERIODS, &request, NULL);
+        periods_stream_t *periods = (periods_stream_t *)*stream;
+        periods->batch = batch;
+        periods->current = arena_doc(&call->arena);
+    }
+    return STATUS_OK;
 }
 
 status_t stream_periods_try(call_t *call, const operation_t *op, const read_plan_t *plan,
@@ -89,28 +130,10 @@ status_t stream_periods_try(call_t *call, const operation_t *op, const read_plan
     if (!is_suitable(call, op, plan)) {
         return STATUS_OK;
     }
-    collection_set_t collections = route_known_collections(call, plan);
-    collections.filter = op->filter;
-    const size_t count = collections.names.count;
-    const bool has_every_period =
-        pruned_within_periods(&plan->pruned, catalog_periods(call, plan->table));
-    if (count > MAX_COLLECTIONS || (count == 1 && has_every_period)) {
-        return STATUS_OK;
+    const shortcut_t shortcut =
+        read_plan_shortcut(&call->arena, plan, op, catalog_periods(call, plan->table));
+    if (shortcut.enough > 0) {
+        TRY(try_plan(call, op, &shortcut.plan, shortcut.enough, stream));
     }
-    read_request_t request;
-    const status_t refused = route_request(call, op, &collections, REQUEST_SINGLE_BATCH, &request);
-    if (refused || request.strategy != READ_PIPELINE) {
-        return STATUS_OK;
-    }
-    TRY(route_check_ownership(call, plan, &collections));
-    bson_iter_t batch;
-    bool answered;
-    TRY(single_batch_run(call, &request, command_for(call, op, &request), &batch, &answered));
-    if (answered && ends_with_marker(batch)) {
-        *stream = stream_new(call, &STREAM_PERIODS, &request, NULL);
-        periods_stream_t *periods = (periods_stream_t *)*stream;
-        periods->batch = batch;
-        periods->current = arena_doc(&call->arena);
-    }
-    return STATUS_OK;
+    return *stream ? STATUS_OK : try_plan(call, op, plan, 0, stream);
 }

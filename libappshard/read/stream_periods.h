@@ -2,7 +2,8 @@
  *
  * Another process may have begun a period that the catalog lacks, so such a find normally reads the
  * record first. Here the pipeline reads it instead, after the documents. If it is unchanged then,
- * it was unchanged when the call began, and the pipeline has read every period. */
+ * it was unchanged when the call began, and the pipeline has read every period. Where
+ * the plan has a shortcut, that is tried first. */
 #ifndef APPSHARD_READ_STREAM_PERIODS_H
 #define APPSHARD_READ_STREAM_PERIODS_H
 

@@ -38,8 +38,10 @@ static status_t open_find(call_t *call, const modification_t *modification, cons
     const read_plan_t *plan = &modification->search;
     const bool lists_collections = operation_is_multi(modification->op) &&
                                    plan->access == ACCESS_DIRECT && !plan->pruned.keyed;
-    if (plan->table->period != PERIOD_NONE ||
-        (lists_collections && table_is_partitioned(plan->table))) {
+    const bool may_reach_new_period =
+        plan->table->period != PERIOD_NONE &&
+        !pruned_within_periods(&plan->pruned, catalog_periods(call, plan->table));
+    if (may_reach_new_period || (lists_collections && table_is_partitioned(plan->table))) {
         TRY(take_snapshot(call));
     }
     bson_concat(opts, modification->read_opts);
@@ -71,15 +73,27 @@ status_t search_open(call_t *call, const modification_t *modification, const bso
     return open_find(call, modification, condition, opts, stream);
 }
 
+static status_t read_first(call_t *call, const modification_t *modification, const bson_t **doc)
+{
+    stream_t *stream;
+    TRY(search_open(call, modification, NULL, &stream));
+    return stream_next(stream, doc);
+}
+
 status_t search_one(call_t *call, const modification_t *modification, bool by_row,
                     id_lookup_t *match)
 {
     modification_t reader = *modification;
     reader.search.access = by_row ? ACCESS_COVERED : reader.search.access;
-    stream_t *stream;
-    TRY(search_open(call, &reader, NULL, &stream));
-    const bson_t *doc;
-    TRY(stream_next(stream, &doc));
+    const shortcut_t shortcut = read_plan_shortcut(&call->arena, &reader.search, reader.op,
+                                                   catalog_periods(call, reader.search.table));
+    const bson_t *doc = NULL;
+    if (shortcut.enough > 0) {
+        modification_t first = reader;
+        first.search = shortcut.plan;
+        TRY(read_first(call, &first, &doc));
+    }
+    TRY(doc ? STATUS_OK : read_first(call, &reader, &doc));
     *match = (id_lookup_t){doc_value(doc, "_id"), doc_string(doc, SOURCE_FIELD), doc};
     if (doc && by_row) {
         const table_t *log = catalog_log(call);

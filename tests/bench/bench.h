@@ -3,6 +3,8 @@
 #ifndef TESTS_BENCH_BENCH_H
 #define TESTS_BENCH_BENCH_H
 
+#include "bench/call_table.h"
+#include "bench/child.h"
 #include "bench/contender.h"
 #include "bench/results.h"
 
@@ -19,18 +21,23 @@ typedef struct {
  * first expires and finds run. It sets each one's `steady`, and records the figures as `work`. */
 void measure_steady_state(const lineup_t *lineup, const char *work);
 
-/* These two need the state that measure_steady_state() leaves, with the baseline first. */
+/* These three need the state that measure_steady_state() leaves, with the baseline first. */
 void measure_finds(const lineup_t *lineup);
 void measure_writes(const lineup_t *lineup);
+void measure_real_pace(const lineup_t *lineup);
 
 /* These make their own data on the contender's server, and drop it again. */
 void measure_routing(contender_t *shipped, const char *program);
 void measure_reshard(contender_t *shipped, int64_t clicks);
-void measure_command(contender_t *shipped, int64_t clicks);
+void measure_calls(contender_t contenders[CONTENDER_COUNT], const char *program);
 void measure_front(contender_t contenders[CONTENDER_COUNT], int64_t clicks);
 void measure_reports(contender_t contenders[CONTENDER_COUNT], int64_t clicks);
-/* The part of measure_routing() that runs in a process of its own, under the preload library. */
+/* The parts of measure_routing() and measure_calls() that run under the preload library. */
 void measure_preloaded_routing(void);
+void serve_preloaded_steps(void);
+/* The end of measure_calls(), which removes the clicks. */
+void measure_verbs(const contender_t contenders[CONTENDER_COUNT], const history_t *history,
+                   const char *work);
 
 /* Measures the memory that calls over thousands of collections add to a server. */
 void measure_wide_calls(void);

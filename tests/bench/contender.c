@@ -2,6 +2,7 @@
 
 #include "terminal/connect.h"
 #include "terminal/report.h"
+#include "terminal/terminal.h"
 
 #include <unistd.h>
 
@@ -36,6 +37,14 @@ void require(bool ok, const char *what, const bson_error_t *error)
     if (!ok) {
         fprintf(stderr, "bench: %s: %s\n", what, error ? error->message : "failed");
         exit(1);
+    }
+}
+
+void sleep_until(double moment)
+{
+    const double wait = moment - monotonic_seconds();
+    if (wait > 0) {
+        usleep((useconds_t)(wait * 1e6));
     }
 }
 
@@ -139,18 +148,15 @@ int64_t contender_oplog_bytes(const contender_t *contender)
     return sum;
 }
 
-int64_t contender_disk_bytes(const contender_t *contender)
+/* The command goes to each mongod, because mongos does not report the free space. */
+int64_t contender_disk_bytes(const contender_t *contender, const char *figure)
 {
-    /* The space that deletes have freed within the files is left out, since new clicks reuse it.
-     * The command goes to each mongod, because mongos does not report that space. */
-    bson_t *stats = BCON_NEW("dbStats", BCON_INT32(1), "freeStorage", BCON_INT32(1));
     int64_t sum = 0;
     for (size_t i = first_mongod(contender); i < contender->process_count; i++) {
-        mongoc_client_t *mongod = contender->processes[i];
-        sum += run_command(mongod, contender->database, bson_copy(stats), "totalSize");
-        sum -= run_command(mongod, contender->database, bson_copy(stats), "totalFreeStorageSize");
+        sum +=
+            run_command(contender->processes[i], contender->database,
+                        BCON_NEW("dbStats", BCON_INT32(1), "freeStorage", BCON_INT32(1)), figure);
     }
-    bson_destroy(stats);
     return sum;
 }
 
@@ -282,6 +288,15 @@ double contender_load(const contender_t *contender, const click_log_t *log, int6
     bson_error_t error;
     require(store_load(&contender->store, contender->pool, &load, &error), "a load", &error);
     return load.seconds;
+}
+
+void contender_create_with(contender_t *contender, const char *database, const history_t *history)
+{
+    contender_create(contender, database, &history->log);
+    load_t load = {.log = &history->log, .end = history->log.count, .append = history_append};
+    bson_error_t error;
+    require(store_load(&contender->store, contender->pool, &load, &error), "a load", &error);
+    (void)contender_settle(contender);
 }
 
 /* The cutoff is put an hour into the quiet hours after the day, so it reaches no further click. */

@@ -2,6 +2,7 @@
 #ifndef TESTS_BENCH_CONTENDER_H
 #define TESTS_BENCH_CONTENDER_H
 
+#include "bench/call_table.h"
 #include "store.h"
 #include "usage.h"
 
@@ -27,6 +28,8 @@ typedef struct {
     double kilobytes_written;
     double oplog_bytes;
     double disk_bytes;
+    double
+        freed_bytes; /* The part of those that deletes have freed, and that new clicks can reuse. */
     double expiry_seconds;
     double find_p99_milliseconds;
 } steady_t;
@@ -59,6 +62,8 @@ void contender_set_cache(const contender_t *contender, int64_t megabytes);
 
 /* Makes the collections and indexes for the log's clicks. Nothing expires yet. */
 void contender_create(contender_t *contender, const char *database, const click_log_t *log);
+/* The same, and it stores the history. */
+void contender_create_with(contender_t *contender, const char *database, const history_t *history);
 void contender_drop(contender_t *contender);
 /* Another handle on the contender's clicks, for store_close(). */
 store_t contender_open(const contender_t *contender, mongoc_client_t *client);
@@ -72,13 +77,16 @@ void contender_expire(const contender_t *contender, mongoc_client_t *client,
 /* Writes a checkpoint, and then returns what all the contender's processes have used so far. */
 usage_t contender_settle(const contender_t *contender);
 int64_t contender_oplog_bytes(const contender_t *contender);
-int64_t contender_disk_bytes(const contender_t *contender);
+/* `figure` is a field of dbStats. */
+int64_t contender_disk_bytes(const contender_t *contender, const char *figure);
 
 /* The text of a shard.ini with the layout, for bson_free(). */
 char *layout_text(const char *database, const char *layout, const click_log_t *log);
 /* Writes that text to a file, and points APPSHARD_CONFIG and APPSHARD_URI at it and the server. */
 void export_layout(const contender_t *contender, const char *text);
 
+/* The moment is one of monotonic_seconds(). */
+void sleep_until(double moment);
 /* Ends the benchmark if `ok` is false. `error` may be NULL. */
 void require(bool ok, const char *what, const bson_error_t *error);
 /* Runs the command, which must succeed, and destroys it. Returns the number at the path of its

@@ -5,6 +5,9 @@
 #include "terminal/connect.h"
 #include "terminal/terminal.h"
 
+#include <malloc.h>
+
+enum { KEPT_BYTES = 32 << 20 };
 /* Every size has this proportion of cache to clicks. */
 enum { FULL_CLICKS = 6000000, FULL_CACHE_MEGABYTES = 1024, MIN_CLICKS = 300000 };
 /* A time-series collection makes a bucket for nearly each click, so it cannot finish more. */
@@ -12,6 +15,7 @@ enum { MAX_TIME_SERIES_CLICKS = 100000 };
 
 typedef struct {
     int64_t clicks;
+    int64_t cache_megabytes;
     const char *output;
     const char *parts;
     contender_t contenders[CONTENDER_COUNT];
@@ -30,6 +34,13 @@ static lineup_t lineup_through(bench_t *bench, contender_id_t last, int64_t clic
         lineup.contenders[lineup.count++] = &bench->contenders[id];
     }
     return lineup;
+}
+
+static void set_caches(const bench_t *bench, int64_t megabytes)
+{
+    for (contender_id_t id = 0; id < CONTENDER_COUNT; id++) {
+        contender_set_cache(&bench->contenders[id], megabytes);
+    }
 }
 
 static void drop_all(const lineup_t *lineup)
@@ -60,6 +71,9 @@ static void run_headline(bench_t *bench)
     record_steady_targets(bench);
     measure_finds(&lineup);
     measure_writes(&lineup);
+    if (wants(bench, "pace")) {
+        measure_real_pace(&lineup);
+    }
     char *path = bson_strdup_printf("%s.svg", bench->output);
     chart_write(&lineup, path);
     bson_free(path);
@@ -92,8 +106,10 @@ static void run_parts(bench_t *bench, const char *program)
         lineup.contenders[lineup.count++] = &bench->contenders[TIME_SERIES];
         run_smaller(&lineup);
     }
-    if (wants(bench, "command")) {
-        measure_command(shipped, tenth);
+    if (wants(bench, "calls")) {
+        set_caches(bench, FULL_CACHE_MEGABYTES);
+        measure_calls(bench->contenders, program);
+        set_caches(bench, bench->cache_megabytes);
     }
     if (wants(bench, "reshard")) {
         measure_reshard(shipped, tenth);
@@ -103,6 +119,7 @@ static void run_parts(bench_t *bench, const char *program)
     }
     if (wants(bench, "reports")) {
         measure_reports(bench->contenders, bench->clicks / 6);
+        measure_reports(bench->contenders, bench->clicks);
     }
     if (wants(bench, "headline")) {
         run_headline(bench);
@@ -114,10 +131,18 @@ static void run_parts(bench_t *bench, const char *program)
 
 int main(int argc, char **argv)
 {
+    /* Otherwise a large answer costs more in a process that has had no other, since its memory is
+     * new. */
+    mallopt(M_MMAP_THRESHOLD, KEPT_BYTES);
+    mallopt(M_TRIM_THRESHOLD, KEPT_BYTES * 4);
     mongoc_init();
     log_to_standard_error();
     if (argc == 2 && strcmp(argv[1], "--preloaded") == 0) {
         measure_preloaded_routing();
+        return 0;
+    }
+    if (argc == 2 && strcmp(argv[1], "--steps") == 0) {
+        serve_preloaded_steps();
         return 0;
     }
     require(argc == 4, "usage: bench CLICKS OUTPUT PARTS", NULL);
@@ -125,13 +150,13 @@ int main(int argc, char **argv)
     bench = (bench_t){.clicks = strtoll(argv[1], NULL, 10), .output = argv[2], .parts = argv[3]};
     require(bench.clicks >= MIN_CLICKS, "CLICKS must be 300,000 or more", NULL);
     setvbuf(stdout, NULL, _IOLBF, 0);
-    const int64_t cache_megabytes = bench.clicks * FULL_CACHE_MEGABYTES / FULL_CLICKS;
+    bench.cache_megabytes = bench.clicks * FULL_CACHE_MEGABYTES / FULL_CLICKS;
     for (contender_id_t id = 0; id < CONTENDER_COUNT; id++) {
         bench.contenders[id] = contender_connect(id);
-        contender_set_cache(&bench.contenders[id], cache_megabytes);
     }
+    set_caches(&bench, bench.cache_megabytes);
     printf("%s clicks over two days, about ten for each uid, and %" PRId64 " MB of cache.\n",
-           figure_count(bench.clicks).text, cache_megabytes);
+           figure_count(bench.clicks).text, bench.cache_megabytes);
     run_parts(&bench, argv[0]);
     print_targets();
     char *path = bson_strdup_printf("%s.json", bench.output);

@@ -1,11 +1,12 @@
 /* Reports on all clicks, with a pool. The contenders take turns, and must give the same answers. */
 #include "bench/bench.h"
 
+#include "support/json.h"
 #include "terminal/terminal.h"
 
 #define TOP_BY(field)                                                                              \
-    "{\"$group\": {\"_id\": \"$" field "\", \"n\": {\"$sum\": 1}}}, "                              \
-    "{\"$sort\": {\"n\": -1, \"_id\": 1}}, {\"$limit\": 10}"
+    "{'$group': {'_id': '$" field "', 'n': {'$sum': 1}}}, "                                        \
+    "{'$sort': {'n': -1, '_id': 1}}, {'$limit': 10}"
 
 enum { HOUR_MILLISECONDS = 3600 * 1000 };
 
@@ -20,32 +21,19 @@ typedef struct {
 
 static const job_t JOBS[] = {
     {"The top uids", TOP_BY("uid"), 5, false, 0.4, 0.2},
-    {"Distinct uids", "{\"$group\": {\"_id\": \"$uid\"}}, {\"$count\": \"n\"}", 5, false, 0.9, 0.5},
+    {"Distinct uids", "{'$group': {'_id': '$uid'}}, {'$count': 'n'}", 5, false, 0.9, 0.5},
     {"The top ads", TOP_BY("ad_id"), 5, false, 0.75, 0.5},
-    {"The latest 50",
-     "{\"$sort\": {\"ts\": -1}}, {\"$limit\": 50}, {\"$project\": {\"_id\": 0, \"ts\": 1}}", 9,
+    {"The latest 50", "{'$sort': {'ts': -1}}, {'$limit': 50}, {'$project': {'_id': 0, 'ts': 1}}", 9,
      false, 2, 1.2},
     {"The top ads of the last hour", TOP_BY("ad_id"), 9, true, 1.3, 0.7},
 };
 
-static bson_t *pipeline_of(const job_t *job, const click_log_t *log)
+static bson_t *pipeline_of(const job_t *job, const history_t *history)
 {
-    bson_t last = BSON_INITIALIZER;
-    click_append(log, log->count - 1, &last);
-    bson_iter_t time;
-    require(bson_iter_init_find(&time, &last, "ts"), "a click's time", NULL);
-    char *match = bson_strdup_printf(
-        "{\"$match\": {\"ts\": {\"$gt\": {\"$date\": {\"$numberLong\": \"%" PRId64 "\"}}}}}, ",
-        bson_iter_date_time(&time) - HOUR_MILLISECONDS);
-    char *text = bson_strdup_printf("{\"pipeline\": [%s%s]}", job->is_of_last_hour ? match : "",
-                                    job->stages);
-    bson_error_t error;
-    bson_t *pipeline = bson_new_from_json((const uint8_t *)text, -1, &error);
-    require(pipeline, job->work, &error);
-    bson_free(text);
-    bson_free(match);
-    bson_destroy(&last);
-    return pipeline;
+    const char *match =
+        text_of("{'$match': {'ts': {'$gt': {'$date': {'$numberLong': '%" PRId64 "'}}}}}, ",
+                history->last_time - HOUR_MILLISECONDS);
+    return json("{'pipeline': [%s%s]}", job->is_of_last_hour ? match : "", job->stages);
 }
 
 /* Returns the fields of all results in one document. */
@@ -66,9 +54,9 @@ static bson_t *run(const store_t *store, const bson_t *pipeline)
     return results;
 }
 
-static void measure(const contender_t *contenders, const job_t *job, const click_log_t *log)
+static void measure(const contender_t *contenders, const job_t *job, const history_t *history)
 {
-    bson_t *pipeline = pipeline_of(job, log);
+    bson_t *pipeline = pipeline_of(job, history);
     bson_t *expected = run(&contenders[BASELINE].store, pipeline);
     samples_t samples[LOG_ONLY + 1] = {0};
     for (int turn = 0; turn < job->turns; turn++) {
@@ -81,28 +69,28 @@ static void measure(const contender_t *contenders, const job_t *job, const click
             bson_destroy(results);
         }
     }
+    const char *work =
+        text_of("%s, of %s clicks", job->work, figure_count(history->log.count).text);
     double medians[LOG_ONLY + 1];
     for (contender_id_t id = 0; id <= LOG_ONLY; id++) {
-        medians[id] = record(job->work, contenders[id].title, &samples[id], "ms");
+        medians[id] = record(work, contenders[id].title, &samples[id], "ms");
     }
-    record_target((target_t){job->work, medians[SHIPPED] / medians[BASELINE], job->must, job->aim});
+    record_target((target_t){work, medians[SHIPPED] / medians[BASELINE], job->must, job->aim});
     bson_destroy(expected);
-    bson_destroy(pipeline);
+    json_release();
 }
 
 void measure_reports(contender_t contenders[CONTENDER_COUNT], int64_t clicks)
 {
-    const click_log_t log = click_log_new(clicks);
+    const history_t history = history_new(clicks, 2);
     for (contender_t *contender = contenders; contender <= contenders + LOG_ONLY; contender++) {
-        contender_create(contender, "reports", &log);
-        contender_load(contender, &log, 0, log.count);
-        (void)contender_settle(contender);
+        contender_create_with(contender, "reports", &history);
         if (contender->router) {
             appshard_use_pool(contender->router, contender->pool, 0);
         }
     }
     for (size_t i = 0; i < COUNT_OF(JOBS); i++) {
-        measure(contenders, &JOBS[i], &log);
+        measure(contenders, &JOBS[i], &history);
     }
     for (contender_id_t id = 0; id <= LOG_ONLY; id++) {
         contender_drop(&contenders[id]);

@@ -1,17 +1,25 @@
 #include "bench/results.h"
 
 #include "bench/contender.h"
+#include "support/json.h"
 
 static bson_t measurements = BSON_INITIALIZER;
-static target_t targets[32];
+static target_t targets[64];
 static size_t target_count;
 
-static void push(bson_t *array, bson_t *entry)
+double record_quietly(const char *work, const char *contender, samples_t *samples, const char *unit)
 {
-    char key[16];
-    bson_snprintf(key, sizeof key, "%" PRIu32, bson_count_keys(array));
-    BSON_APPEND_DOCUMENT(array, key, entry);
+    const double median = samples_percentile(samples, 0.5);
+    bson_t *entry = BCON_NEW("work", BCON_UTF8(work), "contender", BCON_UTF8(contender), "unit",
+                             BCON_UTF8(unit), "samples", BCON_INT64((int64_t)samples->count),
+                             "median", BCON_DOUBLE(median));
+    if (samples->count > 1) {
+        BSON_APPEND_DOUBLE(entry, "p99", samples_percentile(samples, 0.99));
+    }
+    push(&measurements, entry);
     bson_destroy(entry);
+    samples_clear(samples);
+    return median;
 }
 
 double record(const char *work, const char *contender, samples_t *samples, const char *unit)
@@ -22,18 +30,12 @@ double record(const char *work, const char *contender, samples_t *samples, const
         bson_strncpy(last_work, work, sizeof last_work);
     }
     const double median = samples_percentile(samples, 0.5);
-    bson_t *entry = BCON_NEW("work", BCON_UTF8(work), "contender", BCON_UTF8(contender), "unit",
-                             BCON_UTF8(unit), "samples", BCON_INT64((int64_t)samples->count),
-                             "median", BCON_DOUBLE(median));
     printf("  %-44s %10.*f %s", contender, median < 100 ? 3 : 0, median, unit);
     if (samples->count > 1) {
-        BSON_APPEND_DOUBLE(entry, "p99", samples_percentile(samples, 0.99));
         printf("   p99 %.3f", samples_percentile(samples, 0.99));
     }
     putchar('\n');
-    push(&measurements, entry);
-    samples_clear(samples);
-    return median;
+    return record_quietly(work, contender, samples, unit);
 }
 
 double record_one(const char *work, const char *contender, double value, const char *unit)
@@ -45,6 +47,7 @@ double record_one(const char *work, const char *contender, double value, const c
 
 void record_target(target_t target)
 {
+    target.work = bson_strdup(target.work);
     targets[target_count++] = target;
 }
 
@@ -71,6 +74,7 @@ void write_json(const char *path, int64_t clicks)
                      BCON_DOUBLE(target->must), "aim", BCON_DOUBLE(target->aim), "reached",
                      BCON_BOOL(reaches(target, target->must)));
         push(&ratios, entry);
+        bson_destroy(entry);
     }
     bson_t *all = BCON_NEW("clicks", BCON_INT64(clicks), "measurements", BCON_ARRAY(&measurements),
                            "ratios", BCON_ARRAY(&ratios));

@@ -9,6 +9,9 @@
 
 /* Records the samples' median and p99, clears them, and returns the median. */
 double record(const char *work, const char *contender, samples_t *samples, const char *unit);
+/* The same without a line of its own, for a part that prints a table. */
+double record_quietly(const char *work, const char *contender, samples_t *samples,
+                      const char *unit);
 double record_one(const char *work, const char *contender, double value, const char *unit);
 
 typedef struct {

@@ -105,12 +105,11 @@ static medians_t run_preloaded(const contender_t *split, const click_log_t *log,
     char *text = layout_text(DATABASE, split->layout, log);
     export_layout(split, text);
     bson_free(text);
-    setenv("BENCH", program, 1);
-    /* NOLINTNEXTLINE(cert-env33-c): the command is a constant. */
-    FILE *child = popen("\"$BUILD/bin/appshard\" run -- \"$BENCH\" --preloaded", "re");
+    const child_t child =
+        child_start((const char *[]){command_path(), "run", "--", program, "--preloaded", NULL});
     medians_t medians = {0};
-    require(child && fread(&medians, sizeof medians, 1, child) == 1, "the preloaded run", NULL);
-    require(pclose(child) == 0, "the preloaded run", NULL);
+    require(fread(&medians, sizeof medians, 1, child.output) == 1, "the preloaded run", NULL);
+    child_finish(&child);
     return medians;
 }
 

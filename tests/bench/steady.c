@@ -78,11 +78,7 @@ static void receive_third_day(const service_t *service)
     const int64_t end = click_log_first_of_day(service->log, 3);
     const double start = monotonic_seconds();
     for (int64_t next = first; next < end; next += BURST_CLICKS) {
-        const double wait =
-            start + (double)(next - first) / CLICKS_PER_SECOND - monotonic_seconds();
-        if (wait > 0) {
-            usleep((useconds_t)(wait * 1e6));
-        }
+        sleep_until(start + (double)(next - first) / CLICKS_PER_SECOND);
         contender_load(service->contender, service->log, next, BSON_MIN(next + BURST_CLICKS, end));
     }
 }
@@ -113,7 +109,9 @@ static void measure_contender(service_t *service)
     steady->cpu_microseconds = used.cpu_seconds * 1e6 / day;
     steady->kilobytes_written = used.bytes_written / 1000 / day;
     steady->oplog_bytes = (double)(contender_oplog_bytes(contender) - oplog_before) / day;
-    steady->disk_bytes = (double)contender_disk_bytes(contender) / (double)kept;
+    steady->disk_bytes = (double)contender_disk_bytes(contender, "totalSize") / (double)kept;
+    steady->freed_bytes =
+        (double)contender_disk_bytes(contender, "totalFreeStorageSize") / (double)kept;
     require(service->finds.count > 0, "a find during the expiry", NULL);
     steady->find_p99_milliseconds = samples_percentile(&service->finds, 0.99);
     bson_error_t error = {.message = "it holds another number of clicks"};
@@ -128,6 +126,7 @@ static void record_contender(service_t *service, const char *work)
     record_one(work, title, steady->kilobytes_written, "KB written for a click");
     record_one(work, title, steady->oplog_bytes, "bytes of oplog for a click");
     record_one(work, title, steady->disk_bytes, "bytes on disk for a stored click");
+    record_one(work, title, steady->freed_bytes, "of them free for reuse");
     record_one(work, title, steady->expiry_seconds, "s to expire the day");
     record(work, title, &service->finds, "ms for a find meanwhile");
 }

@@ -48,7 +48,7 @@ static bool delete_by_id(const store_t *store, const bson_t *by_id, bson_error_t
     return appshard_collection_delete_one(store->logical, by_id, NULL, NULL, error);
 }
 
-static void measure_calls(const store_t *store, pid_t server)
+static void measure_each(const store_t *store, pid_t server)
 {
     static const struct {
         const char *title;
@@ -91,7 +91,7 @@ void measure_wide_calls(void)
     require(store_load(&store, NULL, &load, &error), "a load", &error);
     require(usage_checkpoint(client, &error), "fsync", &error);
     bson_t *status = BCON_NEW("serverStatus", BCON_INT32(1));
-    measure_calls(&store, (pid_t)run_command(client, "admin", status, "pid"));
+    measure_each(&store, (pid_t)run_command(client, "admin", status, "pid"));
     store_close(&store);
     appshard_destroy(router);
     mongoc_client_destroy(client);

@@ -14,18 +14,6 @@ typedef struct workload {
                   int number);
 } workload_t;
 
-static bool insert(const store_t *store, const bson_t **clicks, size_t count, bson_error_t *error)
-{
-    if (count == 1) {
-        return store->plain
-                   ? mongoc_collection_insert_one(store->plain, clicks[0], NULL, NULL, error)
-                   : appshard_collection_insert_one(store->logical, clicks[0], NULL, NULL, error);
-    }
-    return store->plain
-               ? mongoc_collection_insert_many(store->plain, clicks, count, NULL, NULL, error)
-               : appshard_collection_insert_many(store->logical, clicks, count, NULL, NULL, error);
-}
-
 /* The clicks repeat ones of the newest day, so that they go where new clicks do. */
 static double time_insert(const store_t *store, const click_log_t *log, const workload_t *workload,
                           int number)
@@ -39,7 +27,7 @@ static double time_insert(const store_t *store, const click_log_t *log, const wo
     }
     bson_error_t error;
     const double start = monotonic_seconds();
-    require(insert(store, (const bson_t **)clicks, (size_t)workload->batch_size, &error),
+    require(store_insert(store, (const bson_t **)clicks, (size_t)workload->batch_size, &error),
             workload->work, &error);
     const double milliseconds = (monotonic_seconds() - start) * 1000;
     for (int i = 0; i < workload->batch_size; i++) {

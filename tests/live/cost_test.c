@@ -257,6 +257,79 @@ static void a_plain_split_has_one_command_for_each_call(void **state)
                      2);
 }
 
+#define LOG_ONLY "time_field = ts\nperiod = day\nindex = uid, ts, v\n"
+
+static void a_find_on_a_log_with_a_covering_index_is_one_covered_command(void **state)
+{
+    live_t *live = *state;
+    start_with(live, LOG_ONLY, false);
+    const work_t work = find(live, "a", NARROW);
+    assert_string_equal(work.commands, "aggregate things_20241004");
+    assert_int_equal(work.documents_examined, 1); /* It is the record. */
+}
+
+/* The id was made on the day `made`, and the click has the time `day`. */
+static const char *insert_on_day(live_t *live, int made, int day)
+{
+    const char *id = text_of("{'$oid': '%08x%016x'}", (20000 + made) * 86400, day);
+    insert_all(live,
+               text_of("[{'_id': %s, 'uid': 'a', 'v': 1, 'ts': {'$date': {'$numberLong': '%" PRId64
+                       "'}}}]",
+                       id, (INT64_C(20000) + day) * 86400000));
+    return id;
+}
+
+static void a_call_by_object_id_looks_first_in_the_period_of_that_id(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_BY_DAY);
+    const char *ids[] = {insert_on_day(live, 0, 0), insert_on_day(live, 1, 1),
+                         insert_on_day(live, 1, 2), insert_on_day(live, 9, 3),
+                         "{'$oid': '670088000000000000000077'}"};
+    assert_string_equal(
+        work_of(live, json("{'op': 'find', 'filter': {'_id': %s}}", ids[1])).commands,
+        "find things_20241005");
+    const char *update = "{'op': 'update_one', 'doc': {'$inc': {'v': 1}}, 'filter': {'_id': ";
+    assert_null(strstr(work_of(live, json("%s%s}}", update, ids[1])).commands, "aggregate"));
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        expect_same(live, json("%s%s}}", update, ids[i]));
+        expect_same(live, json("{'op': 'find', 'filter': {'_id': %s}}", ids[i]));
+        expect_same(live,
+                    json("{'op': 'find', 'filter': {'_id': %s}, 'opts': {'skip': 1}}", ids[i]));
+        expect_same(live, json("{'op': 'find', 'filter': {'_id': %s, 'v': 0}}", ids[i]));
+        expect_same(live, json("{'op': 'delete_one', 'filter': {'_id': %s}}", ids[i]));
+    }
+    expect_clean(live);
+}
+
+static void the_latest_come_from_the_latest_periods(void **state)
+{
+    live_t *live = *state;
+    use_layout(live, LOG_BY_DAY);
+    for (int day = 0; day < 6; day++) {
+        insert_on_day(live, day, day);
+    }
+    const work_t latest = work_of(live, json("{'op': 'find', 'opts': {" LATEST ", 'limit': 2}}"));
+    assert_int_equal(latest.command_count, 1);
+    assert_null(strstr(json_text(live->commands), "things_20241007"));
+    const side_t rival = rival_open(live, LOG_BY_DAY);
+    const char *const newcomers[] = {"{'$date': '2024-11-01T00:00:00Z'}",
+                                     "{'$date': '2024-09-01T00:00:00Z'}", "'text'",
+                                     "{'$maxKey': 1}"};
+    for (size_t i = 0; i < COUNT_OF(newcomers); i++) {
+        const bson_t *insert =
+            json("{'op': 'insert_one', 'doc': {'_id': %zu, 'ts': %s}}", i, newcomers[i]);
+        expect_done(rival_step(&rival, insert));
+        expect_done(step_on_oracle(live, insert));
+        for (int window = 0; window < 16; window++) {
+            expect_same(live, json("{'op': 'find', 'opts': {'sort': {'ts': %d, '_id': 1}, 'skip': "
+                                   "%d, 'limit': %d}}",
+                                   window % 2 ? 1 : -1, window / 2 % 2, 1 + window / 4));
+        }
+    }
+    rival_close(&rival);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -266,6 +339,9 @@ int main(void)
         ON_REPLICA_SET(a_row_without_a_document_does_not_shorten_a_window),
         ON_REPLICA_SET(a_find_over_periods_is_one_covered_command),
         ON_BOTH(such_a_find_sees_a_new_period_and_a_missing_field),
+        ON_REPLICA_SET(a_find_on_a_log_with_a_covering_index_is_one_covered_command),
+        ON_BOTH(a_call_by_object_id_looks_first_in_the_period_of_that_id),
+        ON_REPLICA_SET(the_latest_come_from_the_latest_periods),
         ON_REPLICA_SET(an_insert_has_a_command_for_each_collection),
         ON_REPLICA_SET(only_an_id_that_may_be_old_is_looked_up),
         ON_REPLICA_SET(a_write_of_one_costs_the_same_on_a_hot_uid),

@@ -53,6 +53,47 @@ static void a_group_runs_where_it_is_cheapest(void **state)
     assert_false(has(plan_of(live, "[{'$group': {'_id': '$v', 'n': {'$sum': '$v'}}}]"), "groups"));
 }
 
+static const bson_t *explained(live_t *live, const char *command)
+{
+    bson_t *plan = blank();
+    assert_ok(appshard_explain(live->shard, live->client, live->database, json("%s", command), NULL,
+                               plan, &live->error),
+              live->error);
+    return plan;
+}
+
+static void explain_warns_of_a_slow_call(void **state)
+{
+    live_t *live = *state;
+    start(live);
+    assert_false(
+        has(explained(live, "{'find': 'things', 'filter': {'uid': 'u1'}, 'projection': {'v': 1}}"),
+            "warning"));
+    assert_contains(
+        string_at(explained(live, "{'find': 'things', 'filter': {'uid': 'u1'}}"), "warning"),
+        "then to the log");
+    assert_contains(string_at(explained(live, "{'count': 'things'}"), "warning"),
+                    "each of 3 collections");
+    assert_contains(
+        string_at(
+            explained(live, "{'insert': 'things', 'documents': [{'uid': 'a'}, {'uid': 'b'}]}"),
+            "warning"),
+        "each of 3 collections");
+    const char *join =
+        "[{'$lookup': {'from': 'things', 'localField': 'a', 'foreignField': 'uid', 'as': 'b'}}]";
+    assert_contains(string_at(plan_of(live, join), "warning"), "an index on uid");
+    const bson_t *from_unlisted =
+        step_through(live, json("{'op': 'command', 'via': 'client', 'doc': {'explain': "
+                                "{'aggregate': 'other', 'pipeline': %s, 'cursor': {}}}}",
+                                join));
+    assert_contains(string_at(from_unlisted, "reply.appshard.warning"), "an index on uid");
+    assert_string_equal(
+        string_at(
+            explained(live, "{'aggregate': 'things', 'cursor': {}, 'pipeline': " TOP_UIDS "}"),
+            "groups"),
+        "complete in each collection");
+}
+
 static void distinct_keys_come_from_the_indexes_of_the_buckets(void **state)
 {
     live_t *live = *state;
@@ -113,7 +154,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_BOTH(a_group_runs_where_it_is_cheapest),
         ON_REPLICA_SET(distinct_keys_come_from_the_indexes_of_the_buckets),
-        ON_BOTH(workers_share_a_report),
+        ON_BOTH(workers_share_a_report), ON_STANDALONE(explain_warns_of_a_slow_call),
         ON_REPLICA_SET(a_long_read_starts_again_after_a_drop_by_another_process)};
     return RUN_LIVE_TESTS(tests);
 }

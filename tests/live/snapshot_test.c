@@ -1,4 +1,4 @@
-/* Reads at a snapshot that is older than a reshard. */
+/* Reads under a read concern: at a snapshot that is older than a reshard, and in a session. */
 #include "support/live.h"
 
 static const char *const READS[] = {
@@ -71,10 +71,29 @@ static void a_snapshot_from_before_a_reshard_is_refused(void **state)
     assert_int_equal(bson_count_keys(live->commands), 1);
 }
 
+/* After a session's first answer, the driver adds a read concern to each command that it takes for
+ * a read. */
+static void a_command_without_a_read_concern_works_in_a_session(void **state)
+{
+    static const char *const COMMANDS[] = {"'validate': 'things'", "'collStats': 'things'",
+                                           "'listIndexes': 'things'", "'listCollections': 1",
+                                           "'explain': {'find': 'things'}"};
+    live_t *live = *state;
+    use_layout(live, PLAIN_SPLIT);
+    insert_numbered(live, 4);
+    mongoc_client_session_t *session = mongoc_client_start_session(live->client, NULL, NULL);
+    expect_done(step_in(live, session, READS[1]));
+    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
+        expect_done(step_in(live, session, text_of("{'op': 'command', 'doc': {%s}}", COMMANDS[i])));
+    }
+    mongoc_client_session_destroy(session);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON_REPLICA_SET(a_snapshot_from_before_a_reshard_is_refused),
+        ON_REPLICA_SET(a_command_without_a_read_concern_works_in_a_session),
     };
     return RUN_LIVE_TESTS(tests);
 }

@@ -47,8 +47,11 @@ static bool record_documents(step_call_t *call, cursor_t *cursor)
 {
     bson_t *docs = blank();
     const bson_t *doc;
-    while (API(cursor_more)(cursor) && API(cursor_next)(cursor, &doc)) {
-        push(docs, doc);
+    for (uint32_t i = 0; API(cursor_more)(cursor) && API(cursor_next)(cursor, &doc); i++) {
+        char buffer[16];
+        const char *key;
+        bson_uint32_to_string(i, &key, buffer, sizeof buffer);
+        BSON_APPEND_DOCUMENT(docs, key, doc);
     }
     const bool ok = !API(cursor_error)(cursor, &call->error);
     if (ok) {
@@ -104,8 +107,11 @@ static const bson_t **documents_of(const step_call_t *call, size_t *length)
     const bson_t *docs = part(call->step, "docs");
     *length = bson_count_keys(docs);
     const bson_t **list = bson_malloc0((*length + 1) * sizeof(const bson_t *));
-    for (size_t i = 0; i < *length; i++) {
-        list[i] = item(docs, i);
+    bson_iter_t element;
+    bson_iter_init(&element, docs);
+    for (size_t i = 0; bson_iter_next(&element); i++) {
+        const bson_value_t *value = bson_iter_value(&element);
+        list[i] = keep(bson_new_from_data(value->value.v_doc.data, value->value.v_doc.data_len));
     }
     return list;
 }
@@ -371,7 +377,24 @@ static bool manage(step_call_t *call)
         return API(collection_drop_index)(call->collection, string_at(call->step, "name"),
                                           &call->error);
     }
+    if (op_is(call, "rename")) {
+        return API(collection_rename)(call->collection, call->side->database,
+                                      string_at(call->step, "name"), false, &call->error);
+    }
     return API(collection_drop)(call->collection, &call->error);
+}
+
+/* Opens a change stream, inserts the document, and waits for its event. */
+static bool watch(step_call_t *call)
+{
+    mongoc_change_stream_t *stream = API(collection_watch)(call->collection, blank(), call->opts);
+    bool ok = API(collection_insert_one)(call->collection, call->doc, NULL, NULL, &call->error);
+    const bson_t *event;
+    while (ok && !mongoc_change_stream_next(stream, &event)) {
+        ok = !mongoc_change_stream_error_document(stream, &call->error, NULL);
+    }
+    mongoc_change_stream_destroy(stream);
+    return ok;
 }
 
 /* Runs the steps up to the first that fails. It commits only if none did and the step asks
@@ -442,7 +465,8 @@ static const struct {
     {" find_and_modify ", find_and_modify},
     {" bulk ", bulk},
     {" command ", command},
-    {" list_indexes drop_index drop ", manage},
+    {" list_indexes drop_index rename drop ", manage},
+    {" watch ", watch},
     {" transaction ", transaction},
 };
 

@@ -216,6 +216,7 @@ int main(int argc, char **argv)
         code = cli_fail(&cli, EXIT_SERVER, "cannot write the output: %s", strerror(errno));
     }
     cli_close(&cli);
-    mongoc_cleanup();
-    return (int)code;
+    /* The driver's threads may still run, so its libraries must not be torn down. */
+    fflush(NULL);
+    quick_exit((int)code);
 }

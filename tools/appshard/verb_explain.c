@@ -33,9 +33,11 @@ static void print_plan(const bson_t *plan)
     if (report_has(plan, "then")) {
         printf("then         %s, by _id\n", report_text(plan, "then"));
     }
-    printf("reason       %s\n", report_text(plan, "reason"));
-    if (report_has(plan, "advice")) {
-        printf("advice       %s\n", report_text(plan, "advice"));
+    static const char *const WORDS[] = {"reason", "groups", "warning", "advice"};
+    for (size_t i = 0; i < sizeof WORDS / sizeof WORDS[0]; i++) {
+        if (report_has(plan, WORDS[i])) {
+            printf("%-12s %s\n", WORDS[i], report_text(plan, WORDS[i]));
+        }
     }
     if (report_has(plan, "milliseconds")) {
         printf("examined     %s and %s, in %s\n",
