@@ -119,7 +119,7 @@ WITH_SERVERS := tools/server/with-servers.sh
 
 demo:
 	+@$(call prepare,,all)
-	@$(if $(APPSHARD_URI),,$(WITH_SERVERS) APPSHARD_URI=replica-set --) $(BUILD)/bin/clicklog $(CLICKS)
+	@$(if $(APPSHARD_URI),,$(WITH_SERVERS) APPSHARD_URI=replica-set --) $(BUILD)/bin/clicklog $(if $(APPSHARD_URI),,--set-cache) $(CLICKS)
 
 server:
 	+@$(call prepare,,all)

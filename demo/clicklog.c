@@ -1,13 +1,14 @@
-/* The click log: loads made-up clicks, follows one visitor to a bucket, times the finds, and
- * expires a day. All of it happens in a new database, which is dropped at the end. */
+/* The click log: loads made-up clicks, follows one visitor to a bucket, times the finds and a
+ * report, and expires a day. All of it happens in a new database, which is dropped at the end. */
 #include "costs.h"
 #include "ladder.h"
 #include "terminal/connect.h"
 #include "terminal/json.h"
 #include "terminal/report.h"
 #include "verdict.h"
+#include "visitors.h"
 
-enum { DEFAULT_CLICKS = 250000, MAX_CLICKS = 1000000000 };
+enum { DEFAULT_CLICKS = 400000, MAX_CLICKS = 1000000000 };
 
 /* Shows how the visitor's uid leads to this collection, whose name ends with the bucket. */
 static void print_placement(const demo_t *demo, const visitor_t *visitor, const char *collection)
@@ -77,28 +78,47 @@ static bool draw_histogram(demo_t *demo, appshard_collection_t *clicks)
     return ok;
 }
 
+static void print_setting(const demo_t *demo)
+{
+    printf("The same clicks are kept in three ways:\n\n"
+           "  one collection   the best that one can be: a covering index of small pages, and one "
+           "on the time\n"
+           "  shipped          a collection for each day, and four fields in buckets by the uid\n"
+           "  log only         a collection for each day, with the covering index\n\n");
+    if (demo->owns_server) {
+        printf("The server has %" PRId64
+               " MB of cache. That is the share of %s clicks in the full job,\n"
+               "which has 1 GB for six million.\n\n",
+               usage_cache_share(demo->log.count),
+               figure_count(BSON_MAX(demo->log.count, MIN_CLICKS_FOR_SHARE)).text);
+    } else {
+        printf("The server keeps its own cache. The layouts gain most where the indexes outgrow "
+               "it.\n\n");
+    }
+}
+
 static bool run_steps(demo_t *demo)
 {
-    printf("1. Load two days, %s clicks of ten fields, in two ways\n\n",
-           figure_count(demo->log.count).text);
-    if (!costs_load(demo)) {
-        return false;
-    }
-    if (!show_one_visitor(demo, demo->layout.store.logical)) {
-        return false;
-    }
-    if (!draw_histogram(demo, demo->layout.store.logical)) {
+    appshard_collection_t *shipped = demo->sides[SIDE_SHIPPED].store.logical;
+    print_setting(demo);
+    printf("1. Load two days, %s clicks of ten fields\n\n", figure_count(demo->log.count).text);
+    if (!demo_set_cache(demo, 1) || !costs_load(demo) || !show_one_visitor(demo, shipped) ||
+        !draw_histogram(demo, shipped)) {
         return false;
     }
     printf("\n4. Find a visitor's clicks (uid, ts, channel, ad_id) on each rung\n\n");
     if (!ladder_climb(demo)) {
         return false;
     }
-    printf("\n5. The night: the first day expires\n\n");
+    printf("\n5. A report: the ten visitors with the most clicks\n\n");
+    if (!visitors_report(demo)) {
+        return false;
+    }
+    printf("\n6. The night: the first day expires\n\n");
     if (!costs_night(demo)) {
         return false;
     }
-    printf("\n6. The result\n\n");
+    printf("\n7. Which won what\n\n");
     verdict_print(demo);
     return true;
 }
@@ -121,15 +141,19 @@ static bool run_in_own_database(demo_t *demo, const appshard_t *user_router)
     if (!demo->router) {
         return false;
     }
-    demo->one_collection =
-        (side_t){.title = "one collection, covering index",
-                 .store = store_open(NULL, demo->client, demo->database, ONE_COLLECTION)};
-    demo->layout =
-        (side_t){.title = "shipped layout: a log by day, buckets",
-                 .store = store_open(demo->router, demo->client, demo->database, "clicks")};
+    appshard_use_pool(demo->router, demo->pool, 0);
+    static const char *const TITLES[SIDE_COUNT] = {"one collection", "shipped", "log only"};
+    static const char *const NAMES[SIDE_COUNT] = {ONE_COLLECTION, "clicks", LOG_ONLY_COLLECTION};
+    for (side_id_t id = 0; id < SIDE_COUNT; id++) {
+        appshard_t *router = id == SIDE_ONE_COLLECTION ? NULL : demo->router;
+        demo->sides[id] =
+            (side_t){.title = TITLES[id],
+                     .store = store_open(router, demo->client, demo->database, NAMES[id])};
+    }
     const bool ok = run_steps(demo);
-    store_close(&demo->layout.store);
-    store_close(&demo->one_collection.store);
+    for (side_id_t id = 0; id < SIDE_COUNT; id++) {
+        store_close(&demo->sides[id].store);
+    }
     /* If no server was in reach, the drop would only wait for the same timeout again. */
     if (demo->error.domain != MONGOC_ERROR_SERVER_SELECTION) {
         drop_database(demo);
@@ -157,7 +181,7 @@ static bool connect_and_run(demo_t *demo)
     return ok;
 }
 
-static bool run_demo(click_log_t log)
+static bool run_demo(click_log_t log, bool owns_server)
 {
     demo_catch_interrupts();
     setvbuf(stdout, NULL, _IOLBF, 0);
@@ -167,7 +191,7 @@ static bool run_demo(click_log_t log)
     char database[40] = "clicklog_demo_";
     bson_oid_init(&unique, NULL);
     bson_oid_to_string(&unique, database + strlen(database));
-    demo_t demo = {.database = database, .log = log, .has_usage = true};
+    demo_t demo = {.database = database, .log = log, .owns_server = owns_server, .has_usage = true};
     const bool ok = connect_and_run(&demo);
     if (!ok) {
         fprintf(stderr, "clicklog: %s\n", demo.error.message);
@@ -179,17 +203,20 @@ static bool run_demo(click_log_t log)
 static void print_usage(FILE *to)
 {
     fprintf(to,
-            "Usage: clicklog [--print] [CLICKS]\n\n"
+            "Usage: clicklog [--print | --set-cache] [CLICKS]\n\n"
             "CLICKS is a whole number; %d by default. "
             "The server is $APPSHARD_URI, or that of shard.ini.\n"
-            "With --print it only prints the clicks as JSON Lines.\n",
+            "With --print it only prints the clicks as JSON Lines.\n"
+            "With --set-cache it shrinks the server's cache, so give that only for a throwaway "
+            "server.\n",
             DEFAULT_CLICKS);
 }
 
 int main(int argc, char **argv)
 {
     const bool only_prints = argc > 1 && strcmp(argv[1], "--print") == 0;
-    if (only_prints) {
+    const bool owns_server = argc > 1 && strcmp(argv[1], "--set-cache") == 0;
+    if (only_prints || owns_server) {
         argc--;
         argv++;
     }
@@ -207,5 +234,5 @@ int main(int argc, char **argv)
     if (only_prints) {
         return clicks_print(&log, stdout) ? 0 : 1;
     }
-    return run_demo(log) ? 0 : 1;
+    return run_demo(log, owns_server) ? 0 : 1;
 }

@@ -64,6 +64,12 @@ bool demo_load(demo_t *demo, const store_t *store,
     return ok;
 }
 
+bool demo_set_cache(demo_t *demo, int shares)
+{
+    return !demo->owns_server ||
+           usage_set_cache(demo->client, shares * usage_cache_share(demo->log.count), &demo->error);
+}
+
 usage_t demo_settle(demo_t *demo)
 {
     usage_t usage = {0};

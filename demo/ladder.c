@@ -18,6 +18,7 @@ enum {
     RUNG_BY_CHANNEL,
     RUNG_BUCKETS,
     RUNG_SHIPPED,
+    RUNG_LOG_ONLY,
     RUNG_COVERING,
     RUNG_COUNT
 };
@@ -36,6 +37,7 @@ static const rung_spec_t RUNGS[RUNG_COUNT] = {
     [RUNG_BY_CHANNEL] = {"the narrow table split by channel", "by_channel", true, NULL},
     [RUNG_BUCKETS] = {"the narrow table in buckets", "buckets", true, NULL},
     [RUNG_SHIPPED] = {"buckets with a covering index: shipped", "clicks", false, NULL},
+    [RUNG_LOG_ONLY] = {"days with a covering index: log only", LOG_ONLY_COLLECTION, false, NULL},
     [RUNG_COVERING] = {"to beat: one collection, covering index", ONE_COLLECTION, false,
                        COVERING_INDEX},
 };
@@ -60,15 +62,19 @@ char *ladder_configuration(const appshard_t *model, const demo_t *demo)
     }
     char *key = bson_strdup_printf("key = uid\nhash = %s\nbuckets = %" PRId64 "\n", hash, buckets);
     const char *database = demo->database;
+    const int hours = click_log_retain_hours(&demo->log);
     char *text = bson_strdup_printf(
         "[collection clicks]\nnamespace = %s.clicks\ntime_field = ts\nretain = %dh\nperiod = day\n"
-        "[query clicks.by_uid]\n%sfields = uid, ts, channel, ad_id\n"
+        "index = ts\n[query clicks.by_uid]\n%sfields = uid, ts, channel, ad_id\n"
         "index = uid, ts, channel, ad_id, _id\n"
+        "[collection " LOG_ONLY_COLLECTION "]\nnamespace = %s." LOG_ONLY_COLLECTION
+        "\ntime_field = ts\nretain = %dh\n"
+        "period = day\nindex = uid, ts, channel, ad_id\n"
         "[collection narrow]\nnamespace = %s.narrow\nindex = uid\n"
         "[collection by_channel]\nnamespace = %s.by_channel\nindex = uid\n"
         "split_field = channel\nsplit_values = web, app\n"
         "[collection buckets]\nnamespace = %s.buckets\n%s",
-        database, click_log_retain_hours(&demo->log), key, database, database, database, key);
+        database, hours, key, database, hours, database, database, database, key);
     bson_free(key);
     bson_destroy(&description);
     return text;
@@ -199,8 +205,9 @@ static bool build_and_time_rungs(demo_t *demo, rung_t *rungs)
         return false;
     }
     print_table(rungs);
-    demo->layout.find_seconds = median(&rungs[RUNG_SHIPPED]);
-    demo->one_collection.find_seconds = median(&rungs[RUNG_COVERING]);
+    demo->sides[SIDE_SHIPPED].find_seconds = median(&rungs[RUNG_SHIPPED]);
+    demo->sides[SIDE_LOG_ONLY].find_seconds = median(&rungs[RUNG_LOG_ONLY]);
+    demo->sides[SIDE_ONE_COLLECTION].find_seconds = median(&rungs[RUNG_COVERING]);
     /* Only a rung needed this index, so the one collection must not pay for it at night. */
     return demo_command(demo, BCON_NEW("dropIndexes", ONE_COLLECTION, "index", UID_INDEX));
 }
@@ -211,7 +218,13 @@ bool ladder_climb(demo_t *demo)
     for (size_t i = 0; i < RUNG_COUNT; i++) {
         rungs[i] = rung_open(demo, &RUNGS[i]);
     }
-    const bool ok = build_and_time_rungs(demo, rungs);
+    if (demo->owns_server) {
+        printf("  The %d rungs take turns at each find, so for this step the cache is %d times as "
+               "large.\n\n",
+               RUNG_COUNT, RUNG_COUNT);
+    }
+    const bool ok = demo_set_cache(demo, RUNG_COUNT) && build_and_time_rungs(demo, rungs) &&
+                    demo_set_cache(demo, 1);
     for (size_t i = 0; i < RUNG_COUNT; i++) {
         rung_close(&rungs[i]);
     }

@@ -8,7 +8,7 @@
 /* The configuration of every rung, for bson_free(). The buckets have the hash and the count of
  * the first query table of `model`, if that is hashed. */
 char *ladder_configuration(const appshard_t *model, const demo_t *demo);
-/* Builds the other rungs beside the demo's two loaded sides, times the same finds on each, prints
+/* Builds the other rungs beside the demo's loaded sides, times the same finds on each, prints
  * the table, and sets each side's `find_seconds`. It fails if the rungs' rows differ. */
 bool ladder_climb(demo_t *demo);
 

@@ -196,3 +196,22 @@ int64_t store_count(const store_t *store, bson_error_t *error)
     return appshard_collection_count_documents(store->logical, &everything, NULL, NULL, NULL,
                                                error);
 }
+
+bson_t *store_report(const store_t *store, const bson_t *pipeline, bson_error_t *error)
+{
+    appshard_cursor_t *cursor =
+        store->logical
+            ? appshard_collection_aggregate(store->logical, MONGOC_QUERY_NONE, pipeline, NULL, NULL)
+            : appshard_cursor_wrap(mongoc_collection_aggregate(store->plain, MONGOC_QUERY_NONE,
+                                                               pipeline, NULL, NULL));
+    bson_t *results = bson_new();
+    for (const bson_t *doc; appshard_cursor_next(cursor, &doc);) {
+        bson_concat(results, doc);
+    }
+    if (appshard_cursor_error(cursor, error)) {
+        bson_destroy(results);
+        results = NULL;
+    }
+    appshard_cursor_destroy(cursor);
+    return results;
+}

@@ -7,6 +7,9 @@
 
 #include <appshard.h>
 
+/* The storage option that the library gives its own indexes. One collection gains from it too. */
+#define SMALL_PAGES "allocation_size=512,leaf_page_max=2KB,leaf_key_max=1KB"
+
 /* Exactly one of the two is set. */
 typedef struct {
     mongoc_collection_t *plain;
@@ -55,5 +58,8 @@ bool store_find(const store_t *store, const bson_t *filter, const bson_t *opts, 
                 bson_error_t *error);
 /* Counts all documents. Returns -1 after a failure. */
 int64_t store_count(const store_t *store, bson_error_t *error);
+/* Returns the fields of all results of the pipeline in one document, for bson_destroy(); or NULL.
+ */
+bson_t *store_report(const store_t *store, const bson_t *pipeline, bson_error_t *error);
 
 #endif

@@ -35,3 +35,19 @@ bool usage_checkpoint(mongoc_client_t *client, bson_error_t *error)
     bson_destroy(command);
     return ok;
 }
+
+int64_t usage_cache_share(int64_t clicks)
+{
+    return BSON_MAX(clicks, MIN_CLICKS_FOR_SHARE) * FULL_CACHE_MEGABYTES / FULL_CLICKS;
+}
+
+bool usage_set_cache(mongoc_client_t *client, int64_t megabytes, bson_error_t *error)
+{
+    char setting[48];
+    bson_snprintf(setting, sizeof setting, "cache_size=%" PRId64 "M", megabytes);
+    bson_t *command = BCON_NEW("setParameter", BCON_INT32(1), "wiredTigerEngineRuntimeConfig",
+                               BCON_UTF8(setting));
+    const bool ok = mongoc_client_command_simple(client, "admin", command, NULL, NULL, error);
+    bson_destroy(command);
+    return ok;
+}

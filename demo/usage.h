@@ -18,4 +18,10 @@ usage_t usage_between(usage_t before, usage_t after);
  * during a later measurement. */
 bool usage_checkpoint(mongoc_client_t *client, bson_error_t *error);
 
+/* The full job has this much cache for its clicks, and a smaller one gets the same share. */
+enum { FULL_CLICKS = 6000000, FULL_CACHE_MEGABYTES = 1024, MIN_CLICKS_FOR_SHARE = 300000 };
+
+int64_t usage_cache_share(int64_t clicks);
+bool usage_set_cache(mongoc_client_t *client, int64_t megabytes, bson_error_t *error);
+
 #endif

@@ -17,6 +17,9 @@ else
 fi
 cleanup_timeout_seconds=10
 
+# A killed test leaves the driver's counters in a file, of which the next process with its id warns.
+export MONGOC_DISABLE_SHM=1
+
 log=$(mktemp)
 group= # the process group of the test that is running
 passed=0

@@ -64,7 +64,7 @@ static status_t put_back_documents(call_t *call, const char *aside, aside_kind_t
         return STATUS_OK;
     }
     return status_refusal(call, APPSHARD_ERROR_LAYOUT,
-                          "%s holds %" PRId64 " documents that were set aside, and "
+                          "%s holds documents that were set aside (%" PRId64 "), and "
                           "whose ids or unique keys have been taken since; insert those that you "
                           "want to keep under other keys, and drop it",
                           call_namespace(call, aside), put_back.blocked);

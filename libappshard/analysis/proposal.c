@@ -386,7 +386,7 @@ static void add_notes(proposer_t *proposer)
         list_add_string(
             &proposer->notes,
             arena_printf(proposer->arena,
-                         "%zu of the %zu queries have no query table, and read the log. "
+                         "Queries that have no query table, and read the log: %zu of %zu. "
                          "Keep the indexes that they use.",
                          unserved, analysis->queries.count));
     }

@@ -96,10 +96,11 @@ status_t open_files_check(call_t *call, int64_t collections, int64_t files)
     if (server.known && server.used + files + RESERVED_FILES > server.limit) {
         return status_refusal(
             call, APPSHARD_ERROR_LIMIT,
-            "%" PRId64 " collections need %" PRId64 " more open files, and the server uses %" PRId64
+            "%" PRId64 " %s %" PRId64 " more open files, and the server uses %" PRId64
             " of its limit of %" PRId64 "; it would crash. Raise its limit (ulimit -n 64000, or "
             "LimitNOFILE under systemd), or use fewer buckets",
-            collections, files, server.used, server.limit);
+            collections, collections == 1 ? "collection needs" : "collections need", files,
+            server.used, server.limit);
     }
     return STATUS_OK;
 }

@@ -32,7 +32,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 #endif
 
-#define APPSHARD_VERSION "1.1.0"
+#define APPSHARD_VERSION "1.2.0"
 #define APPSHARD_MAJOR_VERSION 1
 #define APPSHARD_MINOR_VERSION 1
 #define APPSHARD_CHECK_VERSION(major, minor)                                                       \

@@ -21,7 +21,8 @@ typedef struct {
  * first expires and finds run. It sets each one's `steady`, and records the figures as `work`. */
 void measure_steady_state(const lineup_t *lineup, const char *work);
 
-/* These three need the state that measure_steady_state() leaves, with the baseline first. */
+/* These need the state that measure_steady_state() leaves, with the baseline first. */
+void measure_reports(const lineup_t *lineup);
 void measure_finds(const lineup_t *lineup);
 void measure_writes(const lineup_t *lineup);
 void measure_real_pace(const lineup_t *lineup);
@@ -31,7 +32,6 @@ void measure_routing(contender_t *shipped, const char *program);
 void measure_reshard(contender_t *shipped, int64_t clicks);
 void measure_calls(contender_t contenders[CONTENDER_COUNT], const char *program);
 void measure_front(contender_t contenders[CONTENDER_COUNT], int64_t clicks);
-void measure_reports(contender_t contenders[CONTENDER_COUNT], int64_t clicks);
 /* The parts of measure_routing() and measure_calls() that run under the preload library. */
 void measure_preloaded_routing(void);
 void serve_preloaded_steps(void);

@@ -62,7 +62,11 @@ static char *layouts_text(const contender_t *contender, const history_t *history
 
 static ways_t ways_open(contender_t *contender, const history_t *history, const char *program)
 {
-    contender_create_with(contender, DATABASE, history);
+    contender_create(contender, DATABASE, &history->log);
+    load_t load = {.log = &history->log, .end = history->log.count, .append = history_append};
+    bson_error_t error;
+    require(store_load(&contender->store, contender->pool, &load, &error), "a load", &error);
+    (void)contender_settle(contender);
     const side_t plain = {run_on_driver, contender->client, DATABASE, NULL, NULL};
     ways_t ways = {.contender = contender, .sides = {plain, plain, plain}};
     if (!contender->layout) {

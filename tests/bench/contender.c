@@ -11,7 +11,6 @@
     "channel, ad_id\n"                                                                             \
     "index = uid, ts, channel, ad_id, _id\n"
 #define LOG_ONLY_LAYOUT "period = day\nview = yes\nindex = uid, ts, channel, ad_id\n"
-#define SMALL_PAGES "allocation_size=512,leaf_page_max=2KB,leaf_key_max=1KB"
 
 enum { NEVER_SECONDS = 1000000000, EXPIRY_POLL_MICROSECONDS = 250000, LAST_CLICKS = 50 };
 
@@ -112,13 +111,10 @@ static size_t first_mongod(const contender_t *contender)
 void contender_set_cache(const contender_t *contender, int64_t megabytes)
 {
     const int64_t mongods = (int64_t)(contender->process_count - first_mongod(contender));
-    char setting[48];
-    bson_snprintf(setting, sizeof setting, "cache_size=%" PRId64 "M", megabytes / mongods);
     for (size_t i = first_mongod(contender); i < contender->process_count; i++) {
-        run_command(contender->processes[i], "admin",
-                    BCON_NEW("setParameter", BCON_INT32(1), "wiredTigerEngineRuntimeConfig",
-                             BCON_UTF8(setting)),
-                    NULL);
+        bson_error_t error;
+        require(usage_set_cache(contender->processes[i], megabytes / mongods, &error), "the cache",
+                &error);
     }
 }
 
@@ -288,15 +284,6 @@ double contender_load(const contender_t *contender, const click_log_t *log, int6
     bson_error_t error;
     require(store_load(&contender->store, contender->pool, &load, &error), "a load", &error);
     return load.seconds;
-}
-
-void contender_create_with(contender_t *contender, const char *database, const history_t *history)
-{
-    contender_create(contender, database, &history->log);
-    load_t load = {.log = &history->log, .end = history->log.count, .append = history_append};
-    bson_error_t error;
-    require(store_load(&contender->store, contender->pool, &load, &error), "a load", &error);
-    (void)contender_settle(contender);
 }
 
 /* The cutoff is put an hour into the quiet hours after the day, so it reaches no further click. */

@@ -2,7 +2,6 @@
 #ifndef TESTS_BENCH_CONTENDER_H
 #define TESTS_BENCH_CONTENDER_H
 
-#include "bench/call_table.h"
 #include "store.h"
 #include "usage.h"
 
@@ -62,8 +61,6 @@ void contender_set_cache(const contender_t *contender, int64_t megabytes);
 
 /* Makes the collections and indexes for the log's clicks. Nothing expires yet. */
 void contender_create(contender_t *contender, const char *database, const click_log_t *log);
-/* The same, and it stores the history. */
-void contender_create_with(contender_t *contender, const char *database, const history_t *history);
 void contender_drop(contender_t *contender);
 /* Another handle on the contender's clicks, for store_close(). */
 store_t contender_open(const contender_t *contender, mongoc_client_t *client);

@@ -8,8 +8,6 @@
 #include <malloc.h>
 
 enum { KEPT_BYTES = 32 << 20 };
-/* Every size has this proportion of cache to clicks. */
-enum { FULL_CLICKS = 6000000, FULL_CACHE_MEGABYTES = 1024, MIN_CLICKS = 300000 };
 /* A time-series collection makes a bucket for nearly each click, so it cannot finish more. */
 enum { MAX_TIME_SERIES_CLICKS = 100000 };
 
@@ -65,10 +63,12 @@ static void record_steady_targets(const bench_t *bench)
 
 static void run_headline(bench_t *bench)
 {
-    const contender_id_t last = wants(bench, "others") ? MONGOS : UNTUNED;
+    contender_id_t last = wants(bench, "untuned") ? LOG_ONLY_UNTUNED : LOG_ONLY;
+    last = wants(bench, "others") ? MONGOS : last;
     const lineup_t lineup = lineup_through(bench, last, bench->clicks);
     measure_steady_state(&lineup, "The steady state");
     record_steady_targets(bench);
+    measure_reports(&lineup);
     measure_finds(&lineup);
     measure_writes(&lineup);
     if (wants(bench, "pace")) {
@@ -88,6 +88,20 @@ static void run_smaller(const lineup_t *lineup)
     measure_steady_state(lineup, work);
     bson_free(work);
     drop_all(lineup);
+}
+
+static void run_smaller_reports(bench_t *bench)
+{
+    const lineup_t lineup = lineup_through(bench, LOG_ONLY, bench->clicks / 6);
+    const click_log_t *log = &lineup.log;
+    for (size_t i = 0; i < lineup.count; i++) {
+        contender_create(lineup.contenders[i], "reports", log);
+        contender_load(lineup.contenders[i], log, click_log_first_of_day(log, 1),
+                       click_log_first_of_day(log, 3));
+        (void)contender_settle(lineup.contenders[i]);
+    }
+    measure_reports(&lineup);
+    drop_all(&lineup);
 }
 
 static void run_parts(bench_t *bench, const char *program)
@@ -118,8 +132,7 @@ static void run_parts(bench_t *bench, const char *program)
         measure_front(bench->contenders, tenth);
     }
     if (wants(bench, "reports")) {
-        measure_reports(bench->contenders, bench->clicks / 6);
-        measure_reports(bench->contenders, bench->clicks);
+        run_smaller_reports(bench);
     }
     if (wants(bench, "headline")) {
         run_headline(bench);
@@ -148,9 +161,9 @@ int main(int argc, char **argv)
     require(argc == 4, "usage: bench CLICKS OUTPUT PARTS", NULL);
     static bench_t bench;
     bench = (bench_t){.clicks = strtoll(argv[1], NULL, 10), .output = argv[2], .parts = argv[3]};
-    require(bench.clicks >= MIN_CLICKS, "CLICKS must be 300,000 or more", NULL);
+    require(bench.clicks >= MIN_CLICKS_FOR_SHARE, "CLICKS must be 300,000 or more", NULL);
     setvbuf(stdout, NULL, _IOLBF, 0);
-    bench.cache_megabytes = bench.clicks * FULL_CACHE_MEGABYTES / FULL_CLICKS;
+    bench.cache_megabytes = usage_cache_share(bench.clicks);
     for (contender_id_t id = 0; id < CONTENDER_COUNT; id++) {
         bench.contenders[id] = contender_connect(id);
     }

@@ -30,7 +30,7 @@ expect_found 'steps that deploy the service' "$load"
 sleep 1
 stop_load
 
-for words in 'index = uid, ts, channel, ad_id, _id' 'are under the new layout' 'Python sees 2 clicks' \
+for words in 'index = uid, ts, channel, ad_id, _id' 'are under the new layout' 'retired    clicks_old1' 'index = ts' \
     'exported 2 records' 'built      clicks_by_ad' 'removed 1 document from' 'deleted 2 documents' \
     'also deleted 2 documents from retired' 'Who will notice' 'takes over from the purge' 'are in one plain collection'; do
     grep -qF -- "$words" "$work/transcript" || fail "\"$words\" is not in: $(cat "$work/transcript")"

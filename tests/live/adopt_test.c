@@ -79,7 +79,7 @@ static void buckets_that_were_split_by_hand_are_checked(void **state)
     expect_refusal(step_through(live, json("{'op': 'find'}")), APPSHARD_ERROR_LAYOUT,
                    "already holds documents");
     assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
-    assert_contains(live->error.message, "1 documents do not lie where");
+    assert_contains(live->error.message, "(1) do not lie where");
     assert_string_equal(collection_names(live), "things_001 things_002");
     assert_null(try_job(live, appshard_admin_adopt, layout, "{'move': true}",
                         (interruption_t){.stop_at = "comparing"}));
@@ -87,7 +87,7 @@ static void buckets_that_were_split_by_hand_are_checked(void **state)
     expect_refusal(step_through(live, json("{'op': 'find'}")), APPSHARD_ERROR_LAYOUT,
                    "\"adopt\" has not finished");
     assert_false(appshard_admin_adopt(live->things, NULL, NULL, NULL, &live->error));
-    assert_contains(live->error.message, "1 documents do not lie where");
+    assert_contains(live->error.message, "(1) do not lie where");
     run_job(live, appshard_admin_adopt, "{'move': true}");
     assert_json(stored_in(live, "things_003"), "[{'_id': 2, 'uid': 'c'}]");
     assert_int_equal(count_of(live, "things_by_v"), 2);

@@ -73,11 +73,17 @@ static void a_database_of_format_2_opens_whole(void **state)
     assert_int_equal(number_at(step_through(live, second_ann), "code"), 11000);
 }
 
-/* The run on "settling" was killed amid its renames, so the first call must finish its switch. */
+/* The run on "settling" was killed amid its renames, so the first call must finish its switch.
+ * That on "staged" was killed while it copied. A purge of "weekly" has left a period to the next.
+ */
 static void a_database_of_format_3_opens_whole(void **state)
 {
     live_t *live = *state;
     const bson_t *documents = restore(live, 3);
+    static const char *const BY_PERIOD[] = {"weekly", "monthly", "staged"};
+    for (size_t n = 0; n < COUNT_OF(BY_PERIOD); n++) {
+        expect_whole(live, BY_PERIOD[n], documents);
+    }
     static const char *const NAMES[] = {"resharded", "settling"};
     for (size_t n = 0; n < COUNT_OF(NAMES); n++) {
         const bson_t *second_ann = json(

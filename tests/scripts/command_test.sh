@@ -53,3 +53,8 @@ sed -i 's/buckets = 8/buckets = 4/' "$APPSHARD_CONFIG"
 expect 0 '"buckets" of query table by_uid differs' appshard find c
 expect 5 'appshard reshard' appshard init c
 server "$APPSHARD_URI" command_test '{"dropDatabase": 1}' >/dev/null
+
+# The command leaves no file of the driver's counters behind.
+env -u MONGOC_DISABLE_SHM appshard --version >/dev/null &
+wait $!
+[[ ! /dev/shm/mongoc-$! -nt $work/shard.ini ]] || fail 'the command left its counters'

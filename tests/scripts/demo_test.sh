@@ -6,6 +6,8 @@
 export APPSHARD_URI=$TEST_REPLICA_SET
 expect 0 'Every rung gave the same rows' clicklog 3000
 grep -qE 'collection  clicks_by_uid_[0-9]{3}' "$work/output" || fail 'the demo names no bucket'
+expect_equal "$(grep -cE ': .* (won|tied)\.$' "$work/output")" 5
+grep -qF 'keeps its own cache' "$work/output" || fail 'the demo does not say which cache it has'
 configure '[collection clicks]\nnamespace = a.b\n[query clicks.by_uid]\nkey = uid\nbuckets = 4\nfields = ts\n'
 expect 0 '4 buckets used' clicklog 100
 expect 0 '"admin"' server "$APPSHARD_URI" admin '{"listDatabases": 1}'

@@ -41,7 +41,7 @@ gives '{"id":"123"} {"id":"00123"} {"id":"12E4"}' 'id\n123\n00123\n12E4\n'
 gives '{"id":"1", "big":"99999999999999999999", "ok":true}' 'id,big,ok,none\n1,99999999999999999999,TRUE,\n' --text id
 gives '{"a":{"x":1, "y":3}, "b":"5\" disk"} {"b":"two\nlines, \"quoted\""}' 'a.x,b,a.y\n1,5" disk,3\n,"two\nlines, ""quoted""",\n'
 gives '{"price":"1.234,50"}' 'price;\n1.234,50;\n'
-grep -q 'look like numbers are stored as text' "$work/output" || fail 'no warning of a spelled number'
+grep -q 'is stored as text' "$work/output" || fail 'no warning of a spelled number'
 gives '{"id":"a", "n":1} {"id":"Total", "n":1}' 'id,n\na,1\nTotal,1\n'
 grep -q 'line 3 starts with "Total"' "$work/output" || fail 'no warning of a row of sums'
 
@@ -63,7 +63,7 @@ refuses 'must fit --date-format' 'ts\nDec 25\n' --dates ts --date-format '%b %d'
 refuses 'must fit --date-format' 'ts\n12/2026\n' --dates ts --date-format '%m/%Y'
 refuses 'must fit --date-format' 'ts\n25/12/26\n' --dates ts --date-format '%d/%m/%Y'
 refuses 'must fit --date-format' 'ts\n31/02/2026\n' --dates ts --date-format '%d/%m/%Y'
-expect 2 'ignores the zone' appshard import c "$work/input" --dates ts --date-format '%F %Z'
+expect 4 'ignores the zone' appshard import c "$work/input" --dates ts --date-format '%F %Z'
 expect 2 'needs --dates' appshard import c "$work/input" --date-format %F
 
 refuses 'an unlikely number of seconds' '{"ts": 20261225}' --dates ts
@@ -79,7 +79,7 @@ refuses 'column 2 has no name' 'Clicks,,x\nid,n,m\n'
 refuses 'looks like data' '1,2\n3,4\n'
 refuses 'name the same field' 'a,a.b\n1,2\n'
 refuses 'cannot name a field' '$where,n\n1,2\n'
-refuses 'line 4: the row has 3 cells' 'a,b\n"x\ny",1\n1,2,3\n'
+refuses 'line 4: the row has another number of cells' 'a,b\n"x\ny",1\n1,2,3\n'
 refuses 'line 2: a quote is not closed' 'a,b\n"x,1\ny,2\n'
 refuses 'line 2: a quote is not closed' 'a,b\n"x,1\n"y",2\n'
 refuses '--encoding windows-1252' 'a\n\xE9\n'
@@ -108,7 +108,7 @@ gives '{"a":{"$binary":{"base64":"AP8=", "subType":"80"}}}' '{"a": {"$type": "80
 gives '{"a":{"$binary":{"base64":"ASNFZ4mrze8BI0VniavN7w==", "subType":"04"}}}' '{"a": {"$uuid": "01234567-89ab-cdef-0123-456789abcdef"}}'
 for value in '"$numberDouble": "1,5"' '"$numberDouble": "1e999"' '"$numberInt": "2147483648"' '"$numberLong": 5' \
     '"$numberDecimal": "x"' '"$date": "2026-02-31T08:00:00Z"' '"$date": "2026-12-25T08:00:00"' '"$oid": "12"' \
-    '"$oid": "0123456789abcdef01234567", "x": 1' '"$binary": {"base64": "!", "subType": "00"}' \
+    '"$binary": {"base64": "!", "subType": "00"}' \
     '"$regularExpression": {"pattern": "a", "options": "q"}' '"$timestamp": {"t": -1, "i": 0}' '"$minKey": 2'; do
     refuses 'line 2: "a" is a malformed $' "{}\n{\"a\": {$value}}\n"
 done
@@ -216,3 +216,7 @@ endless() {
 (expect 4 'line 1' capped appshard import c < <(yes '{"a":' | head -n 500000 | tr -d '\n'; yes '}' | head -n 500000 | tr -d '\n'))
 (expect 3 'over the limit of 1 MB' capped appshard --config <(endless '' ';') check)
 server "$APPSHARD_URI" import_test '{"dropDatabase": 1}' >/dev/null
+
+# Two texts of a column that become one number.
+printf 'v\n1.1\n2\n1.10\n' >"$work/versions.csv"
+expect 0 'become the same number' appshard import c "$work/versions.csv"

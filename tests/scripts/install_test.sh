@@ -26,9 +26,9 @@ build() {
     make -s -j"$(nproc)" -C "$1" BUILD=build CFLAGS=-O0 LDFLAGS=-Wl,--build-id=0xfeedc0de "${@:2}"
 }
 
-# The program on the porting page.
+# The README's program.
 # shellcheck disable=SC2016 # the backquotes are Markdown
-sed -n '/^```c$/,/^```$/{/^```$/q;/^```/d;p}' docs/porting.md >"$work/example.c"
+sed -n '/^```c$/,/^```$/{/^```$/q;/^```/d;p}' README.md >"$work/example.c"
 
 for source in "$work"/libappshard-* "$work/clone"; do
     prefix=$work/prefix-$(basename "$source")
@@ -46,7 +46,7 @@ for source in "$work"/libappshard-* "$work/clone"; do
     expect 0 "$prefix/lib/libappshard-mongoc.so" "$prefix/bin/appshard" run -- printenv LD_PRELOAD
     read -ra flags < <(PKG_CONFIG_PATH=$prefix/lib/pkgconfig:${PKG_CONFIG_PATH:-} pkg-config --cflags --libs appshard)
     cc -std=c11 -Wall -Werror -o "$work/example" "$work/example.c" "${flags[@]}"
-    expect 0 '"ad_id" : 17' "$work/example" "$APPSHARD_URI"
+    expect 0 '"uid" : "visitor-1"' "$work/example"
 done
 
 expect 0 'soname: [libappshard.so.1]' readelf -d "$prefix/lib/libappshard.so"
@@ -55,7 +55,7 @@ echo '#include <appshard.h>' | c++ -Wall -Wextra -Werror -fsyntax-only -x c++ - 
 echo '#include <appshard.h>' | cc -std=c99 -Wall -Wextra -Werror -fsyntax-only -x c - "${flags[@]}"
 read -ra flags < <(pkg-config --cflags --libs "$DRIVER" inih libxxhash)
 cc -o "$work/example" "$work/example.c" -I"$prefix/include" "$prefix/lib/libappshard.a" "${flags[@]}" -pthread -lm
-expect 0 '"ad_id" : 17' "$work/example" "$APPSHARD_URI"
+expect 0 '"uid" : "visitor-1"' "$work/example"
 server "$APPSHARD_URI" clicklog '{"dropDatabase": 1}' >/dev/null
 
 for page in man1/appshard.1 man3/libappshard.3 man5/shard.ini.5; do

@@ -50,8 +50,9 @@ for page in README.md docs/*.md; do
     while read -r link; do
         link_leads_somewhere "$page" "$link" || fail "$page links to $link"
         links+=" $link"
-    done < <(grep -oE '\]\([a-z0-9/.#-]+' "$page" | cut -c 3- || true)
+    done < <(grep -oE '\]\([A-Za-z0-9/.#_-]+' "$page" | cut -c 3- || true)
 done
+expect 0 'clicklog.clicks' appshard --config docs/log-only.ini check
 expect_found 'links between pages' "$links"
 [[ $blocks -gt 15 ]] || fail "only $blocks examples were found"
 

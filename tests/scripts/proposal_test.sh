@@ -31,7 +31,7 @@ propose "$narrow"'
 {"filter": {"channel": "web"}}' --retain 6h
 expect_equal "$(grep -E '^(period|\[query|fields)' "$work/proposal" | xargs -d '\n')" \
     'period = hour [query NAME.by_ad_id] fields = ad_id, ts, country [query NAME.by_uid] fields = uid, ts, channel, ad_id'
-grep -q '1 of the 3 queries have no query table' "$work/proposal" || fail "$(cat "$work/proposal")"
+grep -q 'and read the log: 1 of 3' "$work/proposal" || fail "$(cat "$work/proposal")"
 
 propose '{"filter": {"uid": "a"}}'
 grep -q 'Most queries read whole documents' "$work/proposal" || fail "$(cat "$work/proposal")"
@@ -60,7 +60,7 @@ server "$APPSHARD_URI" proposal_test '{"profile": 2}' >/dev/null
 server "$APPSHARD_URI" proposal_test "{\"find\": \"clicks\", ${narrow#\{}" >/dev/null
 server "$APPSHARD_URI" proposal_test '{"count": "clicks", "query": {"uid": "b"}}' >/dev/null
 server "$APPSHARD_URI" proposal_test '{"profile": 0}' >/dev/null
-expect 0 'Of 2 queries, a query table would serve 2, and answer 2 alone' appshard analyze clicks --profile --retain 2d
+expect 0 'Queries: 2. A query table would serve 2, and answer 2 alone' appshard analyze clicks --profile --retain 2d
 expect_equal "$(settings "$work/output")" "$(settings shard.ini | sed s/charsum/xxh3/)"
 expect 0 'Give it the index' appshard analyze clicks --profile
 server "$APPSHARD_URI" proposal_test '{"createIndexes": "clicks", "indexes": [

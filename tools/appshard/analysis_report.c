@@ -14,8 +14,8 @@ char *analysis_summary(const bson_t *report)
 {
     const figure_t documents = figure_count(report_int(report, "documents"));
     if (!report_int(report, "estimated")) {
-        return bson_strdup_printf("All %s documents were read, so the figures are exact.",
-                                  documents.text);
+        return bson_strdup_printf("The analysis read everything, %s, so the figures are exact.",
+                                  figure_of(report_int(report, "documents"), "document").text);
     }
     return bson_strdup_printf("A sample of %s from %s documents. Every count, share and "
                               "chart below is an estimate.",
@@ -166,7 +166,7 @@ void analysis_write_proposal(FILE *to, const bson_t *report)
 {
     bson_t proposal;
     report_child(report, "proposal", &proposal);
-    fprintf(to, "# Of %s queries, a query table would serve %s, and answer %s alone.\n",
+    fprintf(to, "# Queries: %s. A query table would serve %s, and answer %s alone.\n",
             figure_count(report_int(&proposal, "queries")).text,
             figure_count(report_int(&proposal, "targeted")).text,
             figure_count(report_int(&proposal, "covered")).text);

@@ -211,7 +211,7 @@ exit_code_t cli_each_collection(cli_t *cli, exit_code_t (*body)(cli_t *cli))
 void cli_close(cli_t *cli)
 {
     appshard_collection_destroy(cli->collection);
-    /* A pool takes half a second to stop its threads, which is far longer than most verbs do. Only
+    /* Destroying a pool takes far longer than most verbs do; see exit_beside_driver(). Only
      * a service has sessions to end, whose cursors and transactions the server would otherwise
      * keep. */
     if (cli->pool && cli->is_service) {

@@ -1,6 +1,7 @@
 /* Opens a verb's input file as the command line asks, and reports on its progress and problems. */
 #include "appshard/input_file.h"
 
+#include "input/dates.h"
 #include "terminal/report.h"
 
 #include <errno.h>
@@ -54,10 +55,9 @@ static exit_code_t check_options(cli_t *cli, const reader_options_t *options)
     if (options->date_format && !options->date_fields) {
         return cli_fail(cli, EXIT_USAGE, "--date-format needs --dates, which names the fields");
     }
-    if (options->date_format && strstr(options->date_format, "%Z")) {
-        return cli_fail(cli, EXIT_USAGE,
-                        "strptime ignores the zone that %%Z reads; write UTC or GMT itself in "
-                        "--date-format, or use %%z for an offset");
+    const char *problem = options->date_format ? date_format_problem(options->date_format) : NULL;
+    if (problem) {
+        return cli_fail(cli, EXIT_INPUT, "--date-format: %s", problem);
     }
     return EXIT_OK;
 }

@@ -216,7 +216,5 @@ int main(int argc, char **argv)
         code = cli_fail(&cli, EXIT_SERVER, "cannot write the output: %s", strerror(errno));
     }
     cli_close(&cli);
-    /* The driver's threads may still run, so its libraries must not be torn down. */
-    fflush(NULL);
-    quick_exit((int)code);
+    exit_beside_driver((int)code);
 }

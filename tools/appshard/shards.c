@@ -22,8 +22,8 @@ void print_shards(const bson_t *reply)
     }
     report_child(reply, "out_of_place", &item);
     if (!bson_empty(&item)) {
-        printf("\n%s collections are out of place; \"appshard balance\" moves them:\n",
-               figure_count(bson_count_keys(&item)).text);
+        printf("\nOut of place, until \"appshard balance\" runs: %s.\n",
+               figure_of(bson_count_keys(&item), "collection").text);
     }
     for (size_t i = 0; i < MAX_COLLECTIONS_SHOWN && report_item(reply, "out_of_place", i, &item);
          i++) {

@@ -102,10 +102,10 @@ static void print_needs(const bson_t *section)
     bson_t needs;
     report_child(section, "needs", &needs);
     const bool grows = report_int(&needs, "grows");
-    printf("  %s: %s collections, %s indexes and %s open files%s\n",
+    printf("  %s: %s, %s and %s open files%s\n",
            report_has(section, "retain_hours") ? "at full retention" : "in all",
-           figure_count(report_int(&needs, "collections")).text,
-           figure_count(report_int(&needs, "indexes")).text,
+           figure_of(report_int(&needs, "collections"), "collection").text,
+           figure_of(report_int(&needs, "indexes"), "index").text,
            figure_count(report_int(&needs, "open_files")).text,
            strchr(report_text(section, "name"), '*') ? ", for each name" : "");
     if (grows) {
@@ -132,7 +132,8 @@ static void print_layouts(const bson_t *description)
         printf("%s[collection %s] %s.%s", i > 0 ? "\n" : "", report_text(&section, "section"),
                report_text(&section, "database"), report_text(&section, "name"));
         if (report_has(&section, "retain_hours")) {
-            printf(", kept for %" PRId64 " hours by %s", report_int(&section, "retain_hours"),
+            printf(", kept for %s by %s",
+                   figure_of(report_int(&section, "retain_hours"), "hour").text,
                    report_text(&section, "time_field"));
         }
         puts(report_int(&section, "view") ? ", with a view" : "");

@@ -4,9 +4,11 @@
 
 static void print_created(const bson_t *reply)
 {
-    printf("%s: %s collections are ready; %s were made now.\n", report_text(reply, "namespace"),
-           figure_count(report_int(reply, "collections")).text,
-           figure_count(report_int(reply, "created")).text);
+    const int64_t ready = report_int(reply, "collections");
+    const int64_t created = report_int(reply, "created");
+    printf("%s: %s %s ready; %s %s made now.\n", report_text(reply, "namespace"),
+           figure_of(ready, "collection").text, ready == 1 ? "is" : "are",
+           figure_count(created).text, created == 1 ? "was" : "were");
     print_shards(reply);
 }
 

@@ -65,8 +65,10 @@ static void print_switch(const bson_t *reply)
     const char *namespace = report_text(reply, "namespace");
     const bool dry_run = report_int(reply, "dry_run");
     const bool is_unsplit = report_has(reply, "unindexed_keys");
-    printf("%s: %s documents %s %s.\n", namespace,
-           figure_count(report_int(reply, "documents")).text, dry_run ? "would come" : "are",
+    const int64_t documents = report_int(reply, "documents");
+    const char *are = documents == 1 ? "is" : "are";
+    printf("%s: %s %s %s.\n", namespace, figure_of(documents, "document").text,
+           dry_run ? "would come" : are,
            is_unsplit ? "in one plain collection" : "under the new layout");
     print_names(reply, "built", dry_run ? "build" : "built");
     print_names(reply, "retired", dry_run ? "retire" : "retired");
@@ -79,8 +81,9 @@ static void print_switch(const bson_t *reply)
                figure_of(report_int(reply, "misplaced"), "misplaced document").text);
     }
     if (report_int(reply, "present_rows") > 0) {
-        printf("  %-10s %s rows that were made by hand, removing any without a log document\n",
-               dry_run ? "mend" : "mended", figure_count(report_int(reply, "present_rows")).text);
+        printf("  %-10s %s made by hand, removing any without a log document\n",
+               dry_run ? "mend" : "mended",
+               figure_of(report_int(reply, "present_rows"), "row").text);
     }
     print_unindexed_keys(reply);
     if (dry_run) {
@@ -105,9 +108,8 @@ static void print_outcome(const bson_t *reply)
     } else if (strcmp(outcome, "abandoned") == 0) {
         printf("%s: the run %s abandoned.\n", namespace, dry_run ? "would be" : "is");
     } else if (strcmp(outcome, "cleaned up") == 0) {
-        printf("%s: %s %s old collections, with %s.\n", namespace,
-               dry_run ? "would drop" : "dropped",
-               figure_count(report_int(reply, "collections")).text,
+        printf("%s: %s %s, with %s.\n", namespace, dry_run ? "would drop" : "dropped",
+               figure_of(report_int(reply, "collections"), "old collection").text,
                figure_bytes(report_int(reply, "disk_bytes")).text);
     } else {
         print_switch(reply);

@@ -34,22 +34,21 @@ static void print_warnings(const bson_t *status)
     const int64_t unplaced = report_int(status, "unplaced_documents");
     const int64_t without_rows = report_int(status, "documents_without_rows");
     if (unplaced > 0) {
-        printf("\nWarning: %s documents went around the library. They lie in the plain collection "
-               "%s,\nwhere no call finds them.\n",
-               figure_count(unplaced).text, namespace);
+        printf("\nWarning: %s went around the library, into the plain collection %s,\nwhich no "
+               "call reads.\n",
+               figure_of(unplaced, "document").text, namespace);
     }
     const int64_t unfinished = report_int(status, "unfinished_documents");
     if (unfinished > 0) {
-        printf(
-            "\nWarning: the rows of %s documents are unfinished. A writer is at work on them, or "
-            "has died;\nthe next write on %s finishes them.\n",
-            figure_count(unfinished).text, namespace);
+        printf("\nWarning: the rows of %s are unfinished. A writer is at work on them, or "
+               "has died;\nthe next write on %s finishes them.\n",
+               figure_of(unfinished, "document").text, namespace);
     }
     if (without_rows > unfinished) {
-        printf("\nWarning: the log has %s more documents than a query table has rows. Unless they "
-               "are being\nwritten just now, they went around the library, and a find by key "
-               "misses them.\n",
-               figure_count(without_rows).text);
+        printf(
+            "\nWarning: the log has %s than a query table has rows. Unless a write is under\nway, "
+            "one went around the library, and a find by key misses what it stored.\n",
+            figure_of(without_rows, "more document").text);
     }
 }
 
@@ -135,9 +134,9 @@ static void print_history(const bson_t *status)
                report_text(&entry, "job"), report_text(&entry, "step"));
     }
     if (report_has(status, "reshard")) {
-        printf("A run of %s has not finished. It was last %s, with %s documents copied.\n",
+        printf("A run of %s has not finished. It was last %s, with %s copied.\n",
                report_text(status, "reshard.job"), report_text(status, "reshard.phase"),
-               figure_count(report_int(status, "reshard.copied")).text);
+               figure_of(report_int(status, "reshard.copied"), "document").text);
     }
 }
 
@@ -162,12 +161,11 @@ static void print_status(const bson_t *status)
         }
     }
     if (report_has(status, "server.open_files")) {
-        printf(
-            "\nThe server has %s connections, and with its present collections may need %s of its "
-            "%s open files.\n",
-            figure_count(report_int(status, "server.connections")).text,
-            figure_count(report_int(status, "server.open_files")).text,
-            figure_count(report_int(status, "server.open_files_limit")).text);
+        printf("\nThe server has %s, and with its present collections may need %s of its "
+               "%s open files.\n",
+               figure_of(report_int(status, "server.connections"), "connection").text,
+               figure_count(report_int(status, "server.open_files")).text,
+               figure_count(report_int(status, "server.open_files_limit")).text);
     }
     print_shards(status);
     print_upkeep(status);

@@ -9,7 +9,7 @@ static const struct {
     const char *path;
     const char *meaning;
 } FAULTS[] = {
-    {"found.missing_rows", "missing rows: a crash, or a write that went around the library"},
+    {"found.missing_rows", "missing rows, from a crash or a write that went around the library"},
     {"found.stale_rows", "stale rows, which differ from their documents"},
     {"found.orphaned_rows", "orphaned rows, which have no document"},
     {"found.misplaced_rows", "misplaced rows"},
@@ -19,10 +19,10 @@ static const struct {
     {"found.missing_indexes", "missing indexes"},
     {"found.surplus_indexes", "surplus indexes"},
     {"found.unrecorded_collections",
-     "filled collections of a period that the layout does not know; repair sets them aside"},
+     "filled collections of a period that the layout does not know, which repair sets aside"},
     {"found.unplaceable_documents",
-     "documents with an array in a placing field; change them by hand"},
-    {"found.repeated_ids", "repeated ids; delete one of each pair by hand"},
+     "documents with an array in a placing field, which you must change by hand"},
+    {"found.repeated_ids", "repeated ids, of which you must delete one of each pair by hand"},
 };
 
 /* Prints what was compared and what was found. Returns whether there was any fault. */
@@ -40,8 +40,8 @@ static bool print_faults(const bson_t *reply)
     }
     for (size_t i = 0; i < sizeof FAULTS / sizeof FAULTS[0]; i++) {
         if (report_int(reply, FAULTS[i].path) > 0) {
-            printf("  %11s %s\n", figure_count(report_int(reply, FAULTS[i].path)).text,
-                   FAULTS[i].meaning);
+            printf("  %s: %s\n", FAULTS[i].meaning,
+                   figure_count(report_int(reply, FAULTS[i].path)).text);
             has_faults = true;
         }
     }

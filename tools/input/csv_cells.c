@@ -1,8 +1,9 @@
 /* Recognises numbers, booleans and ObjectIds in the text of CSV cells. */
 #include "input/csv_cells.h"
 
+#include "input/numbers.h"
+
 #include <errno.h>
-#include <math.h>
 #include <strings.h>
 
 #define DIGITS "0123456789"
@@ -64,7 +65,7 @@ static bool is_number(const char *text)
     }
     const bool fits_a_double = significant_digits(whole, rest) <= MAX_DOUBLE_DIGITS;
     rest = skip_exponent(rest, fraction > 0);
-    return *rest == '\0' && fits_a_double && isfinite(strtod(text, NULL));
+    return *rest == '\0' && fits_a_double && double_can_hold(text);
 }
 
 cell_kind_t cell_kind(const char *text)
@@ -81,6 +82,12 @@ cell_kind_t cell_kind(const char *text)
                               bson_oid_is_valid(text + start, OBJECT_ID_DIGITS) &&
                               text[start + OBJECT_ID_DIGITS] == ')';
     return is_object_id ? KIND_OBJECT_ID : KIND_TEXT;
+}
+
+long double cell_number(const char *text)
+{
+    return strpbrk(text, ".eE") ? (long double)strtod(text, NULL)
+                                : (long double)strtoll(text, NULL, 10);
 }
 
 static void append_number(bson_t *doc, const char *key, int length, const char *text)

@@ -11,6 +11,9 @@ typedef enum { KIND_UNKNOWN, KIND_NUMBER, KIND_BOOLEAN, KIND_OBJECT_ID, KIND_TEX
  * stay text. */
 cell_kind_t cell_kind(const char *text);
 
+/* The value that a cell of KIND_NUMBER is stored with. */
+long double cell_number(const char *text);
+
 /* Appends the cell as a value of `kind`, which must be its cell_kind() or else KIND_TEXT. */
 void cell_append(bson_t *doc, const char *key, size_t key_length, const char *text,
                  cell_kind_t kind);

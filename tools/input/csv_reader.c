@@ -23,6 +23,7 @@ typedef struct {
     size_t *order;       /* the columns' numbers, with those of one dotted parent together */
     size_t sample_taken; /* how many rows of the sample have moved on to `current` */
     row_t current;
+    bool has_repeated_header;
 } csv_t;
 
 /* The kind that all filled cells of the column share in the sample; text if they differ. */
@@ -67,29 +68,34 @@ static const char *find_unreadable_number(const csv_t *csv, size_t column)
     return numbers * 2 > filled ? example : NULL;
 }
 
-/* One warning lists all such columns. */
-static void warn_of_numbers_as_text(reader_t *reader, const char *name, const char *example)
+static int compare_numbers(const void *left, const void *right)
 {
-    char *earlier = reader->warning;
-    if (earlier) {
-        reader->warning = bson_strdup_printf("%s, \"%s\" has %.40s", earlier, name, example);
-    } else {
-        reader->warning =
-            bson_strdup_printf("columns that look like numbers are stored as text, since only a "
-                               "plain 1234.5 is read as one: \"%s\" has %.40s",
-                               name, example);
-    }
-    bson_free(earlier);
+    const long double a = cell_number(*(const char *const *)left);
+    const long double b = cell_number(*(const char *const *)right);
+    return (a > b) - (a < b);
 }
 
-static void warn_of_row_numbers(reader_t *reader)
+/* A column of versions, say, looks like one of numbers, and 1.1 and 1.10 would become the same. */
+static void warn_of_equal_numbers(reader_t *reader, const csv_t *csv, size_t column)
 {
-    char *earlier = reader->warning;
-    reader->warning = bson_strdup_printf("%s%sthe first column has no name, so it is left out as "
-                                         "the rows' numbers; to keep it, give "
-                                         "--skip-lines 1 and --columns",
-                                         earlier ? earlier : "", earlier ? "; " : "");
-    bson_free(earlier);
+    const char *cells[MAX_SAMPLE_ROWS];
+    size_t count = 0;
+    for (size_t i = 0; i < csv->sample.count; i++) {
+        cells[count] = sample_cell(&csv->sample, i, column);
+        count += cells[count][0] != '\0';
+    }
+    qsort((void *)cells, count, sizeof *cells, compare_numbers);
+    for (size_t i = 1; i < count; i++) {
+        if (strcmp(cells[i - 1], cells[i]) != 0 &&
+            cell_number(cells[i - 1]) == cell_number(cells[i])) {
+            const char *name = csv->sample.header.cells[column];
+            reader_warn(reader,
+                        "%.40s and %.40s in \"%s\" become the same number; to keep them apart, "
+                        "give --text %s",
+                        cells[i - 1], cells[i], name, name);
+            return;
+        }
+    }
 }
 
 static void infer_column_kind(reader_t *reader, csv_t *csv, size_t column)
@@ -104,7 +110,12 @@ static void infer_column_kind(reader_t *reader, csv_t *csv, size_t column)
     csv->kinds[column] = sampled_kind(csv, column);
     const char *example = find_unreadable_number(csv, column);
     if (example) {
-        warn_of_numbers_as_text(reader, name, example);
+        reader_warn(reader,
+                    "\"%s\" has %.40s, and is stored as text, since only a plain 1234.5 is read as "
+                    "a number",
+                    name, example);
+    } else if (csv->kinds[column] == KIND_NUMBER) {
+        warn_of_equal_numbers(reader, csv, column);
     }
 }
 
@@ -183,8 +194,8 @@ static void warn_of_totals_row(reader_t *reader, const row_t *last)
     static const char *const LABELS[] = {"total", "totals", "total:", "grand total", "sum"};
     for (size_t i = 0; last->count > 0 && i < sizeof LABELS / sizeof LABELS[0]; i++) {
         if (strcasecmp(last->cells[0], LABELS[i]) == 0) {
-            bson_free(reader->warning);
-            reader->warning = bson_strdup_printf(
+            reader_warn(
+                reader,
                 "line %" PRIu64
                 " starts with \"%s\" and may be a row of sums, but it was read like any other",
                 last->line, last->cells[0]);
@@ -192,21 +203,64 @@ static void warn_of_totals_row(reader_t *reader, const row_t *last)
     }
 }
 
+/* Joined files repeat their header, perhaps with a byte order mark. */
+static bool repeats_header(const row_t *row, const row_t *header)
+{
+    static const char MARK[] = "\xEF\xBB\xBF";
+    const bool has_mark = row->length >= strlen(MARK) && memcmp(row->text, MARK, strlen(MARK)) == 0;
+    if (row->problem || row->count != header->count) {
+        return false;
+    }
+    for (size_t column = 0; column < header->count; column++) {
+        const char *cell = row->cells[column];
+        const char *name = header->cells[column];
+        /* After a mark the parser takes a quote as text. */
+        const bool is_marked_name = column == 0 && has_mark && strstr(cell, name);
+        if (!is_marked_name && strcmp(cell, name) != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Reads the next row that is not the header again. With one column, such a row may well be data. */
+static bool read_data_row(reader_t *reader, csv_t *csv, row_t *row)
+{
+    while (row_read(&reader->source, &csv->dialect, row)) {
+        if (reader->options.columns || !repeats_header(row, &csv->sample.header)) {
+            return true;
+        }
+        if (row->count == 1) {
+            row->problem = "the row repeats the header; remove it, or if it is data, give "
+                           "--skip-lines 1 and --columns";
+            return true;
+        }
+        if (!csv->has_repeated_header) {
+            reader_warn(reader,
+                        "line %" PRIu64 " repeats the header, so every such line is left out",
+                        row->line);
+        }
+        csv->has_repeated_header = true;
+        row_free(row);
+    }
+    return false;
+}
+
 /* Reads the next row into `current`, whose earlier contents the caller has taken over. */
-static bool advance_row(source_t *source, csv_t *csv)
+static bool advance_row(reader_t *reader, csv_t *csv)
 {
     if (csv->sample_taken < csv->sample.count) {
         csv->current = csv->sample.rows[csv->sample_taken++];
         return true;
     }
-    return row_read(source, &csv->dialect, &csv->current);
+    return read_data_row(reader, csv, &csv->current);
 }
 
 static bool next_row(reader_t *reader, input_record_t *record)
 {
     csv_t *csv = reader->state;
     row_t previous = csv->current;
-    if (!advance_row(&reader->source, csv)) {
+    if (!advance_row(reader, csv)) {
         warn_of_totals_row(reader, &previous);
         row_free(&previous);
         return false;
@@ -223,11 +277,11 @@ static bool parse_row(reader_t *reader, input_record_t *record)
     csv_t *csv = reader->state;
     const row_t *row = &csv->current;
     if (row->count > csv->sample.header.count || row->width < csv->sample.header.count) {
-        return record_fail(
-            reader, record,
-            "the row has %zu cells and the header %zu; a cell with a separator in it needs quotes",
-            row->count > csv->sample.header.count ? row->count : row->width,
-            csv->sample.header.count);
+        return record_fail(reader, record,
+                           "the row has another number of cells than the header, %zu and not %zu; "
+                           "a cell with a separator in it needs quotes",
+                           row->count > csv->sample.header.count ? row->count : row->width,
+                           csv->sample.header.count);
     }
     for (size_t column = csv->first_column; column < row->count; column++) {
         const char *text = row->cells[column];
@@ -277,12 +331,12 @@ static char choose_separator(source_t *source, char given)
     return ',';
 }
 
-static void read_sample(source_t *source, csv_t *csv)
+static void read_sample(reader_t *reader, csv_t *csv)
 {
     size_t bytes = 0;
     while (csv->sample.count < MAX_SAMPLE_ROWS && bytes < MAX_SAMPLE_BYTES) {
         row_t *row = &csv->sample.rows[csv->sample.count];
-        if (!row_read(source, &csv->dialect, row)) {
+        if (!read_data_row(reader, csv, row)) {
             return;
         }
         bytes += row->length + row->width * CELL_OVERHEAD_BYTES;
@@ -349,7 +403,7 @@ void csv_reader_open(reader_t *reader, char separator)
     if (!read_header(reader, csv)) {
         return;
     }
-    read_sample(source, csv);
+    read_sample(reader, csv);
     if (!check_columns(reader, &csv->sample)) {
         return;
     }
@@ -363,7 +417,8 @@ void csv_reader_open(reader_t *reader, char separator)
         infer_column_kind(reader, csv, column);
     }
     if (csv->first_column > 0) {
-        warn_of_row_numbers(reader);
+        reader_warn(reader, "the first column has no name, so it is left out as the rows' numbers; "
+                            "to keep it, give --skip-lines 1 and --columns");
     }
     order_columns(csv);
     reader->guesses_types = true;

@@ -2,6 +2,7 @@
 #include "input/dates.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -119,6 +120,39 @@ bool date_from_zoned_iso(const char *text, int64_t *milliseconds)
         return false;
     }
     return to_milliseconds(&date, milliseconds);
+}
+
+/* Each conversion of strptime() with the parts of a time that it sets. */
+static const struct {
+    const char *conversions;
+    const char *parts;
+} PARTS_SET[] = {{"Yy", "Y"}, {"mbBh", "m"}, {"de", "d"},  {"Hk", "H"}, {"Il", "I"},
+                 {"M", "M"},  {"S", "S"},    {"p", "p"},   {"Z", "Z"},  {"FD", "Ymd"},
+                 {"R", "HM"}, {"T", "HMS"},  {"r", "IMSp"}};
+
+const char *date_format_problem(const char *format)
+{
+    int times_set[CHAR_MAX + 1] = {0};
+    for (const char *at = format; (at = strchr(at, '%')) && at[1] != '\0'; at += *at != '\0') {
+        at += 1 + strspn(at + 1, "_-^#0123456789EO");
+        for (size_t i = 0; *at && i < sizeof PARTS_SET / sizeof PARTS_SET[0]; i++) {
+            const char *parts = strchr(PARTS_SET[i].conversions, *at) ? PARTS_SET[i].parts : "";
+            for (; *parts; parts++) {
+                if (times_set[(unsigned char)*parts]++ > 0) {
+                    return "it reads one part of the time twice; %m is the month, and %M the "
+                           "minute";
+                }
+            }
+        }
+    }
+    if (times_set['Z'] > 0) {
+        return "strptime ignores the zone that %Z reads; write UTC or GMT itself, or use %z for an "
+               "offset";
+    }
+    if (times_set['I'] != times_set['p']) {
+        return "it would drop AM and PM; use %I with %p, or %H without";
+    }
+    return NULL;
 }
 
 bool date_from_format(const char *text, const char *format, int64_t *milliseconds)

@@ -15,6 +15,9 @@ bool date_from_zoned_iso(const char *text, int64_t *milliseconds);
  */
 bool date_from_format(const char *text, const char *format, int64_t *milliseconds);
 
+/* Returns why a format would silently drop a part of the time, or NULL. */
+const char *date_format_problem(const char *format);
+
 /* Takes seconds or milliseconds since 1970. No number is a plausible date as both, and one that is
  * plausible as neither is refused. */
 bool date_from_number(double number, int64_t *milliseconds);

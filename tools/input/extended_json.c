@@ -368,10 +368,10 @@ const char *extended_json_append(bson_t *doc, const char *key, const bson_t *obj
     for (bson_iter_init(&member, object); bson_iter_next(&member);) {
         const char *name = bson_iter_key(&member);
         for (size_t i = 0; name[0] == '$' && i < sizeof FORMS / sizeof FORMS[0]; i++) {
-            if (strcmp(name, FORMS[i].key) != 0) {
+            if (strcmp(name, FORMS[i].key) != 0 || !has_only_keys_of(object, &FORMS[i])) {
                 continue;
             }
-            if (has_only_keys_of(object, &FORMS[i]) && FORMS[i].append(&field)) {
+            if (FORMS[i].append(&field)) {
                 return NULL;
             }
             problem = problem ? problem : FORMS[i].problem;

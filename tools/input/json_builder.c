@@ -3,6 +3,7 @@
 #include "input/json_builder.h"
 
 #include "input/extended_json.h"
+#include "input/numbers.h"
 
 #include <errno.h>
 #include <math.h>
@@ -77,16 +78,19 @@ static int on_boolean(void *builder, int value)
     return GO_ON;
 }
 
+static bool append_decimal(bson_t *doc, const char *key, const char *text)
+{
+    bson_decimal128_t decimal;
+    return bson_decimal128_from_string(text, &decimal) &&
+           BSON_APPEND_DECIMAL128(doc, key, &decimal);
+}
+
 static bool append_integer(bson_t *doc, const char *key, const char *text)
 {
     errno = 0;
     const int64_t value = strtoll(text, NULL, 10);
     if (errno == ERANGE) {
-        bson_decimal128_t decimal;
-        if (!bson_decimal128_from_string(text, &decimal)) {
-            return false;
-        }
-        return BSON_APPEND_DECIMAL128(doc, key, &decimal);
+        return append_decimal(doc, key, text);
     }
     if (value >= INT32_MIN && value <= INT32_MAX) {
         return BSON_APPEND_INT32(doc, key, (int32_t)value);
@@ -100,8 +104,8 @@ static bool append_number(bson_t *doc, const char *key, const char *text)
         return append_integer(doc, key, text);
     }
     const double value = strtod(text, NULL);
-    if (!isfinite(value)) {
-        return false;
+    if (!double_can_hold(text)) {
+        return isfinite(value) && append_decimal(doc, key, text);
     }
     return BSON_APPEND_DOUBLE(doc, key, value);
 }

@@ -13,6 +13,7 @@ enum {
     SIGNATURE_BYTES = 10,      /* enough to tell BSON, an archive or an encoding */
     MAX_BLANK_BYTES = 1 << 20, /* how far to look for the first character that is not a space */
     TAR_SIGNATURE_OFFSET = 257,
+    MAX_NAME_PROBE_BYTES = 256,
 };
 
 bool record_fail(reader_t *reader, input_record_t *record, const char *format, ...)
@@ -25,6 +26,19 @@ bool record_fail(reader_t *reader, input_record_t *record, const char *format, .
     record->doc = NULL;
     record->problem = reader->problem;
     return false;
+}
+
+void reader_warn(reader_t *reader, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *words = bson_strdupv_printf(format, arguments);
+    va_end(arguments);
+    char *earlier = reader->warning;
+    reader->warning =
+        bson_strdup_printf("%s%s%s", earlier ? earlier : "", earlier ? "; " : "", words);
+    bson_free(earlier);
+    bson_free(words);
 }
 
 static bool has_at(const source_t *source, size_t offset, const char *bytes)
@@ -83,16 +97,30 @@ static bool check_not_packed(source_t *source)
     return true;
 }
 
-/* The first character that is not a space. A blank file gives a brace, and so is read as JSON
- * without any document. */
-static char first_visible(source_t *source)
+/* A header may start with a name in brackets, such as [Day] or {day}, which no JSON does. */
+static bool starts_with_bracketed_name(source_t *source, size_t start)
+{
+    char line[MAX_NAME_PROBE_BYTES] = "";
+    (void)source_has(source, start + sizeof line);
+    memcpy(line, source->next + start, BSON_MIN(source->available - start, sizeof line - 1));
+    line[strcspn(line, "\r\n")] = '\0';
+    const char *name = line + 1 + strspn(line + 1, " ");
+    const char *end = name + strcspn(name, "\"{}[]:,");
+    const bool is_word =
+        isalpha((unsigned char)name[0]) && strncmp(name, "null", strlen("null")) != 0;
+    return end > name && *end == (line[0] == '[' ? ']' : '}') && (is_word || strpbrk(end, ",;\t|"));
+}
+
+/* A blank file is read as JSON without any document. */
+static bool looks_like_json(source_t *source)
 {
     for (size_t at = 0; at < MAX_BLANK_BYTES && source_has(source, at + 1); at++) {
-        if (!isspace((unsigned char)source->next[at])) {
-            return source->next[at];
+        const char first = source->next[at];
+        if (!isspace((unsigned char)first)) {
+            return (first == '{' || first == '[') && !starts_with_bracketed_name(source, at);
         }
     }
-    return '{';
+    return true;
 }
 
 static bool format_is(const reader_t *reader, const char *format)
@@ -127,9 +155,8 @@ static void open_text(reader_t *reader)
     }
     skip_byte_order_marks(source);
     skip_lines(source, reader->options.skipped_lines);
-    const char first = first_visible(source);
     const bool may_be_json = !reader->options.format && !reader->options.columns;
-    if (format_is(reader, "json") || (may_be_json && (first == '{' || first == '['))) {
+    if (format_is(reader, "json") || (may_be_json && looks_like_json(source))) {
         json_reader_open(reader);
     } else {
         csv_reader_open(reader, format_is(reader, "tsv") ? '\t' : '\0');

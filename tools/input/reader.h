@@ -74,5 +74,7 @@ void csv_reader_open(reader_t *reader, char separator);
 /* Gives the record a problem in place of a document. Returns false. */
 bool record_fail(reader_t *reader, input_record_t *record, const char *format, ...)
     BSON_GNUC_PRINTF(3, 4);
+/* Adds to the warning about the file. */
+void reader_warn(reader_t *reader, const char *format, ...) BSON_GNUC_PRINTF(2, 3);
 
 #endif

@@ -1,6 +1,9 @@
 /* Makes a client pool with timeouts that suit a command, and filters the log. */
 #include "terminal/connect.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 enum {
     SELECTION_TIMEOUT_MILLISECONDS = 5000,
     ELECTION_TIMEOUT_MILLISECONDS = 30000,
@@ -85,4 +88,15 @@ mongoc_client_pool_t *connect_service_pool(const char *uri, const char *program,
         mongoc_client_pool_max_size(pool, INT32_MAX);
     }
     return pool;
+}
+
+/* The driver and its libraries must not be torn down under its threads. Its clean-up would also
+ * have removed the file in which it keeps its counters. */
+void exit_beside_driver(int code)
+{
+    char counters[32];
+    bson_snprintf(counters, sizeof counters, "/mongoc-%d", (int)getpid());
+    (void)shm_unlink(counters);
+    fflush(NULL);
+    quick_exit(code);
 }

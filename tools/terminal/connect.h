@@ -9,10 +9,14 @@
  * APPSHARD_ERROR_CONFIG. No message repeats the URI, since it may hold a password. */
 mongoc_client_pool_t *connect_pool(const char *uri, const char *program, bson_error_t *error);
 
-/* Sends the library's log and the driver's errors to standard error, and drops the rest. */
-void log_to_standard_error(void);
 /* The same, but its calls wait out an election, and none waits for a client of the pool. */
 mongoc_client_pool_t *connect_service_pool(const char *uri, const char *program,
                                            bson_error_t *error);
+
+/* Sends the library's log and the driver's errors to standard error, and drops the rest. */
+void log_to_standard_error(void);
+
+/* Ends the program while a pool may still have threads, which take half a second to stop. */
+_Noreturn void exit_beside_driver(int code);
 
 #endif

@@ -36,8 +36,9 @@ figure_t figure_of(int64_t count, const char *noun)
 {
     figure_t figure = figure_count(count);
     const size_t length = strlen(figure.text);
+    const char *plural = noun[strlen(noun) - 1] == 'x' ? "es" : "s";
     snprintf(figure.text + length, sizeof figure.text - length, " %s%s", noun,
-             count == 1 ? "" : "s");
+             count == 1 ? "" : plural);
     return figure;
 }
 

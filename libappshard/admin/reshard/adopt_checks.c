@@ -132,7 +132,8 @@ status_t adopt_check_placement(const migration_t *migration, const job_t *job, b
     const int64_t unrepairable = repair.unmoved + fault_tally_unrepairable(&audit.faults);
     if (unrepairable > 0) {
         return status_refusal(call, APPSHARD_ERROR_REFUSED,
-                              "%" PRId64 " documents have a repeated id, or an array in a placing "
+                              "some documents (%" PRId64
+                              ") have a repeated id, or an array in a placing "
                               "field; change them first. %s",
                               unrepairable, example);
     }
@@ -140,7 +141,8 @@ status_t adopt_check_placement(const migration_t *migration, const job_t *job, b
     doc_append_count(job->report, "misplaced", misplaced);
     if (misplaced != 0 && !doc_flag(job->opts, "move")) {
         return status_refusal(call, APPSHARD_ERROR_REFUSED,
-                              "%" PRId64 " documents do not lie where shard.ini places them; check "
+                              "some documents (%" PRId64
+                              ") do not lie where shard.ini places them; check "
                               "key, hash and buckets, or adopt with --move. %s",
                               misplaced, example);
     }

@@ -185,7 +185,8 @@ status_t migration_check_none_unrouted(const migration_t *migration)
     }
     if (unrouted > 0) {
         return status_refusal(call, APPSHARD_ERROR_REFUSED,
-                              "%" PRId64 " documents of %s went around the library, and this run "
+                              "some documents (%" PRId64
+                              ") of %s went around the library, and this run "
                               "needs that name; run \"appshard repair\" first",
                               unrouted, call_logical_namespace(call));
     }

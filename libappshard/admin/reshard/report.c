@@ -12,10 +12,12 @@
 
 enum { SAMPLE_SIZE = 1000, SAMPLE_BATCH_SIZE = 100, INDEX_ENTRY_BYTES = 40 };
 
-/* Returns the table's name with its generation, such as "clicks_by_uid_g2". */
+/* Returns the table's name with its generation, such as "clicks_by_uid_g2" or "clicks_old1". */
 static const char *generation_title(call_t *call, const table_t *table)
 {
-    const table_t whole = {.name = table->name, .generation = table->generation};
+    const table_t whole = {.name = table->name,
+                           .generation = table->generation,
+                           .state = table->state == TABLE_RETIRED ? TABLE_RETIRED : TABLE_READY};
     return catalog_partition_name(call, &whole, (partition_t){0});
 }
 
