@@ -9,6 +9,7 @@
 #include "read/fetch.h"
 #include "read/resolve.h"
 #include "read/stage_reference.h"
+#include "read/stream_periods.h"
 #include "read/subpipeline.h"
 #include "server/commands.h"
 #include "write/planning.h"
@@ -85,10 +86,11 @@ static status_t measure_command(call_t *call, const bson_t *command, read_cost_t
 }
 
 static status_t measure_read(call_t *call, const operation_t *op,
-                             const collection_set_t *collections, read_cost_t *cost)
+                             const collection_set_t *collections, request_use_t use,
+                             read_cost_t *cost)
 {
     read_request_t request;
-    TRY(route_request(call, op, collections, REQUEST_ONE_COMMAND, &request));
+    TRY(route_request(call, op, collections, use, &request));
     /* READ_CONCAT sends one find to each collection, and read_request_command() gives only the
      * first. */
     const strings_t names = request.collections.names;
@@ -107,7 +109,7 @@ static status_t measure_id_query(call_t *call, const operation_t *op, const read
     collection_set_t collections;
     TRY(route_plan_collections(call, plan, &collections));
     collections.filter = id_query.filter;
-    return measure_read(call, &id_query, &collections, cost);
+    return measure_read(call, &id_query, &collections, REQUEST_ONE_COMMAND, cost);
 }
 
 /* Returns the read to measure: a find or a pipeline itself, and for any other operation the search
@@ -146,7 +148,8 @@ static status_t report_cost(call_t *call, const operation_t *op, const read_plan
     }
     collection_set_t collections;
     TRY(resolve_collections(call, &read, plan, &collections));
-    TRY(measure_read(call, &read, &collections, &cost));
+    TRY(measure_read(call, &read, &collections, stream_periods_explained_as(call, op, plan),
+                     &cost));
     doc_append_count(report, "documents_examined", cost.documents);
     doc_append_count(report, "keys_examined", cost.keys);
     BSON_APPEND_DOUBLE(report, "milliseconds", (double)cost.microseconds / 1000);

@@ -8,6 +8,7 @@
 #include "read/read.h"
 #include "read/resolve.h"
 #include "read/stage_reference.h"
+#include "read/stream_periods.h"
 #include "server/commands.h"
 #include "write/planning.h"
 #include "write/statement.h"
@@ -44,7 +45,8 @@ static status_t make_physical_command(call_t *call, explanation_t *explanation,
 {
     const operation_t *op = explanation->op;
     if (op->kind == OP_FIND || op->kind == OP_AGGREGATE) {
-        TRY(read_prepare(call, op, REQUEST_ONE_COMMAND, &explanation->read));
+        TRY(read_prepare(call, op, stream_periods_explained_as(call, op, &explanation->plan),
+                         &explanation->read));
         *physical = read_request_command(&call->arena, &explanation->read.request);
         return STATUS_OK;
     }

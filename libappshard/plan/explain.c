@@ -87,7 +87,8 @@ static const char *advice(arena_t *arena, const plan_input_t *input, const opera
                             "a projection, and the log is not read",
                             plan->table->name);
     }
-    if (plan->pruned.keyed || plan->access != ACCESS_DIRECT) {
+    if (plan->pruned.keyed || plan->access != ACCESS_DIRECT ||
+        (op->kind == OP_AGGREGATE && doc_is_empty(plan->filter))) {
         return NULL;
     }
     const char *ways = ways_to_target(arena, input, plan);
@@ -110,7 +111,7 @@ static const char *groups_words(arena_t *arena, const operation_t *op, const rea
     const group_split_t split =
         group_split(arena, collections, pipeline_stages_after(arena, op->body, matches));
     if (!split.branch) {
-        return NULL;
+        return doc_mentions(op->body, NAMES("$group")) ? "made once, after the union" : NULL;
     }
     return split.is_complete ? "complete in each collection"
                              : "made in each collection, and merged";

@@ -155,7 +155,7 @@ read_plan_t read_plan_direct(arena_t *arena, const plan_input_t *input, const bs
     } else {
         plan.reason = layout_has_query_tables(input->layout) && table_is_log(table)
                           ? "no query table is a shorter way"
-                          : "the table has no key";
+                          : "the table has no key, so only a time or a split value can narrow it";
     }
     return plan;
 }

@@ -2,7 +2,6 @@
 
 #include "catalog/encryption.h"
 #include "plan/cover.h"
-#include "read/route.h"
 #include "read/single_batch.h"
 #include "read/stream_variant.h"
 
@@ -136,4 +135,14 @@ status_t stream_periods_try(call_t *call, const operation_t *op, const read_plan
         TRY(try_plan(call, op, &shortcut.plan, shortcut.enough, stream));
     }
     return *stream ? STATUS_OK : try_plan(call, op, plan, 0, stream);
+}
+
+request_use_t stream_periods_explained_as(call_t *call, const operation_t *op,
+                                          const read_plan_t *plan)
+{
+    if (!call->target.state || plan->access == ACCESS_FETCH || !is_suitable(call, op, plan)) {
+        return REQUEST_ONE_COMMAND;
+    }
+    const size_t count = route_known_collections(call, plan).names.count;
+    return count > 1 && count <= MAX_COLLECTIONS ? REQUEST_SINGLE_BATCH : REQUEST_ONE_COMMAND;
 }

@@ -266,6 +266,13 @@ static void a_find_on_a_log_with_a_covering_index_is_one_covered_command(void **
     const work_t work = find(live, "a", NARROW);
     assert_string_equal(work.commands, "aggregate things_20241004");
     assert_int_equal(work.documents_examined, 1); /* It is the record. */
+    bson_t *plan = blank();
+    assert_ok(appshard_explain(live->shard, live->client, live->database,
+                               json("{'find': 'things', 'filter': {'uid': 'a'}, " NARROW "}"),
+                               json("{'run': true}"), plan, &live->error),
+              live->error);
+    assert_int_equal(number_at(plan, "documents_examined"), 0);
+    assert_in_range(number_at(plan, "keys_examined"), FEW_ROWS, 2 * FEW_ROWS);
 }
 
 /* The id was made on the day `made`, and the click has the time `day`. */

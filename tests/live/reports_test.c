@@ -50,7 +50,9 @@ static void a_group_runs_where_it_is_cheapest(void **state)
     const bson_t *other = plan_of(live, "[{'$sortByCount': '$v'}]");
     assert_string_equal(string_at(other, "access"), "whole");
     assert_string_equal(string_at(other, "groups"), "made in each collection, and merged");
-    assert_false(has(plan_of(live, "[{'$group': {'_id': '$v', 'n': {'$sum': '$v'}}}]"), "groups"));
+    assert_contains(
+        string_at(plan_of(live, "[{'$group': {'_id': '$v', 'n': {'$sum': '$v'}}}]"), "groups"),
+        "after the union");
 }
 
 static const bson_t *explained(live_t *live, const char *command)
