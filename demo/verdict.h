@@ -4,7 +4,7 @@
 
 #include "demo.h"
 
-/* Prints how the layout did against the one collection. Both sides must have all their figures. */
+/* Prints which side won each job. The sides must have all their figures. */
 void verdict_print(const demo_t *demo);
 
 #endif

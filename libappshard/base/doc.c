@@ -417,3 +417,12 @@ void docs_add_array(arena_t *arena, docs_t *docs, const bson_t *array)
         VEC_PUSH(arena, *docs, iter_doc(arena, &element));
     }
 }
+
+void doc_begin_array(bson_t *doc, const char *name, bson_t *array)
+{
+#if BSON_CHECK_VERSION(2, 3, 0)
+    bson_append_array_unsafe_begin(doc, name, -1, array);
+#else
+    bson_append_array_begin(doc, name, -1, array);
+#endif
+}

@@ -103,5 +103,7 @@ const bson_t *docs_concatenate(arena_t *arena, const docs_t *docs, const char *f
 void docs_add_array(arena_t *arena, docs_t *docs, const bson_t *array);
 /* The driver takes a pipeline as an array or as {pipeline: [...]}. Returns the array. */
 const bson_t *pipeline_stages(arena_t *arena, const bson_t *pipeline);
+/* Begins an array whose keys the caller writes. bson_append_array_end() ends it. */
+void doc_begin_array(bson_t *doc, const char *name, bson_t *array);
 
 #endif

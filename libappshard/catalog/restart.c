@@ -17,7 +17,9 @@ static bool record_shows_switch(call_t *call, status_t failure, const joins_t *j
     return status_is(catalog_confirm(call, joins, false), FAILURE_LAYOUT_CHANGED);
 }
 
-bool restart_note_arbiter(call_t *call, status_t failure)
+/* Returns whether a shard's arbiter made a transaction fail. If so, each catalog that the process
+ * opens for this collection from then on has no transactions. restart_is_due() calls this. */
+static bool restart_note_arbiter(call_t *call, status_t failure)
 {
     if (!call->catalog || !capabilities_failure_shows_arbiter(&call->catalog->server, failure)) {
         return false;

@@ -43,8 +43,4 @@ bool restart_is_due(call_t *call, status_t failure, const catalog_t *planned, co
  * with the label that makes the caller run its transaction again. */
 MUST_CHECK status_t restart_call(call_t *call, retry_t *retry, status_t failure);
 
-/* Returns whether a shard's arbiter made a transaction fail. If so, each catalog that the process
- * opens for this collection from then on has no transactions. restart_is_due() calls this. */
-bool restart_note_arbiter(call_t *call, status_t failure);
-
 #endif

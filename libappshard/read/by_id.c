@@ -19,7 +19,8 @@ void lookups_sort(const id_lookups_t *lookups)
     }
 }
 
-const id_lookup_t *lookups_find(const id_lookups_t *sorted, const bson_value_t *id)
+/* Returns an entry with the id, or NULL. */
+static const id_lookup_t *lookups_find(const id_lookups_t *sorted, const bson_value_t *id)
 {
     if (sorted->count == 0) {
         return NULL;

@@ -15,8 +15,6 @@ typedef struct {
 typedef VEC(id_lookup_t) id_lookups_t;
 
 void lookups_sort(const id_lookups_t *lookups);
-/* Returns an entry with the id, or NULL. */
-const id_lookup_t *lookups_find(const id_lookups_t *sorted, const bson_value_t *id);
 
 /* What to read. Only the table is needed. */
 typedef struct {

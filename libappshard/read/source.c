@@ -15,7 +15,8 @@ static const mongoc_read_prefs_t *read_prefs_of(const call_t *call)
     return mongoc_client_get_read_prefs(call->target.client);
 }
 
-bool source_prefers_primary(const call_t *call)
+/* Whether the call's read preference allows only the primary. */
+static bool source_prefers_primary(const call_t *call)
 {
     return mongoc_read_prefs_get_mode(read_prefs_of(call)) == MONGOC_READ_PRIMARY;
 }

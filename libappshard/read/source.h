@@ -8,9 +8,8 @@
 #include "plan/operation.h"
 #include "server/status.h"
 
-/* Whether the call's read preference allows only the primary. */
-bool source_prefers_primary(const call_t *call);
-/* Whether the call is not bound to a secondary either. */
+/* Whether the call's read preference allows only the primary, and it is not bound to a secondary.
+ */
 bool source_is_primary(const call_t *call);
 
 /* Where the read preference leaves a choice, this makes it once for all commands of the call. */

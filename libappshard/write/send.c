@@ -126,7 +126,7 @@ static const bson_t *collection_body(call_t *call, const send_t *send, const com
     destination_expect_uuid(destination, body);
     append_options(call, send, command, body);
     bson_t statements;
-    BSON_APPEND_ARRAY_BEGIN(body, FIELD_NAMES[send->kind].statements, &statements);
+    doc_begin_array(body, FIELD_NAMES[send->kind].statements, &statements);
     VEC_EACH (i, command->slots) {
         append_slot(&statements, i, send->statements.items[command->slots.items[i].position]);
     }

@@ -90,10 +90,10 @@ const timed_call_t TIMED_CALLS[] = {
     {"validate", .step = COMMAND("'validate': 'clicks'")},
     {"create an index", MAKE_INDEX, .after = DROP_INDEX},
     {"drop an index", DROP_INDEX, .before = MAKE_INDEX},
-    {"rename", "'op': 'rename', 'name': 'others'",
-     .after = "'on': 'others', 'op': 'rename', 'name': 'clicks'"},
-    {"drop", "'on': 'others', 'op': 'drop'", 100, "@click",
-     .before = "'on': 'others', 'op': 'insert_many', 'docs': [@many]"},
+    {"rename", "'op': 'rename', 'name': 'flicks'",
+     .after = "'on': 'flicks', 'op': 'rename', 'name': 'clicks'"},
+    {"drop", "'on': 'flicks', 'op': 'drop'", 100, "@click",
+     .before = "'on': 'flicks', 'op': 'insert_many', 'docs': [@many]"},
 };
 
 const size_t TIMED_CALL_COUNT = sizeof TIMED_CALLS / sizeof TIMED_CALLS[0];

@@ -46,13 +46,13 @@ void serve_preloaded_steps(void)
 
 /* ---- The ways ---- */
 
-/* A rename needs a second name with the same layout. */
+/* A rename needs a second name with the same layout, which is "flicks". */
 static char *layouts_text(const contender_t *contender, const history_t *history)
 {
     char *first = layout_text(DATABASE, contender->layout, &history->log);
     char *second = bson_strdup(first);
     for (char *name = second; (name = strstr(name, "clicks"));) {
-        memcpy(name, "others", strlen("others"));
+        name[0] = 'f';
     }
     char *both = bson_strdup_printf("%s%s", first, second);
     bson_free(second);

@@ -68,7 +68,7 @@ static void measure_verb(const contender_t *contenders, const history_t *history
     samples_t samples[LOG_ONLY + 1] = {0};
     double megabytes = 0;
     const double end = monotonic_seconds() + SECONDS_FOR_A_VERB;
-for (int turn = 0; turn < (is_repeatable ? TURNS : 1) && monotonic_seconds() < end; turn++) {
+    for (int turn = 0; turn < (is_repeatable ? TURNS : 1) && monotonic_seconds() < end; turn++) {
         const char *arguments[MAX_ARGUMENTS + 3] = {command_path(), verb[0], "clicks"};
         for (size_t i = 1; verb[i]; i++) {
             arguments[i + 2] = argument_of(history, verb[i]);

@@ -28,5 +28,5 @@ for release in bad715b cbfb1b1; do
     expect 0 '"uid" : "a"' with_this_library "$old/appshard" find clicks '{"uid": "a"}'
     expect 0 'Every rung gave the same rows' with_this_library "$old/clicklog" 2000
     # A process that has not been restarted still reads what a new one has written.
-    expect 0 2001 "$old/appshard" count clicks
+    expect_equal "$("$old/appshard" find clicks | wc -l)" 2001
 done

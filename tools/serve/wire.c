@@ -99,7 +99,7 @@ static const char *append_sequence(span_t sequence, bson_t *body)
     }
     bson_t array;
     const char *fault = NULL;
-    bson_append_array_begin(body, name, -1, &array);
+    doc_begin_array(body, name, &array);
     for (uint32_t i = 0; sequence.left > 0 && !fault; i++) {
         bson_t doc;
         fault = take_document(&sequence, &doc);
