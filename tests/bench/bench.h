@@ -42,7 +42,7 @@ void measure_verbs(const contender_t contenders[CONTENDER_COUNT], const history_
 /* Measures the memory that calls over thousands of collections add to a server. */
 void measure_wide_calls(void);
 
-/* Draws the `steady` figures and the finds' times as an SVG file. */
+/* Draws the `steady` figures and the times of a report and a find as an SVG file. */
 void chart_write(const lineup_t *lineup, const char *path);
 
 #endif

@@ -6,8 +6,8 @@
 enum {
     MARGIN = 20,
     LABEL_WIDTH = 265,
-    PANEL_WIDTH = 205,
-    BAR_ROOM = 145,
+    PANEL_WIDTH = 180,
+    BAR_ROOM = 120,
     ROWS_TOP = 108,
     ROW_HEIGHT = 30,
     BAR_HEIGHT = 18,
@@ -25,9 +25,14 @@ static double cpu_of(const contender_t *contender)
     return contender->steady.cpu_microseconds;
 }
 
-static double written_of(const contender_t *contender)
+static double disk_of(const contender_t *contender)
 {
-    return contender->steady.kilobytes_written;
+    return contender->steady.disk_bytes;
+}
+
+static double report_of(const contender_t *contender)
+{
+    return contender->report_milliseconds / 1000;
 }
 
 static double find_of(const contender_t *contender)
@@ -37,7 +42,8 @@ static double find_of(const contender_t *contender)
 
 static const panel_t PANELS[] = {
     {"Server CPU for a click", "\u00b5s, from insert to expiry", 0, cpu_of},
-    {"Written for a click", "KB, from insert to expiry", 1, written_of},
+    {"Disk for a click", "bytes of files", 0, disk_of},
+    {"The top uids", "seconds", 1, report_of},
     {"Four fields by uid", "ms, warm", 2, find_of},
 };
 

@@ -52,6 +52,7 @@ typedef struct {
 
     steady_t steady;
     double warm_find_milliseconds;
+    double report_milliseconds; /* of the first report, on the top uids */
 } contender_t;
 
 /* The URI comes from the variable that `make bench` sets for this contender. */

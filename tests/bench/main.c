@@ -75,7 +75,9 @@ static void run_headline(bench_t *bench)
         measure_real_pace(&lineup);
     }
     char *path = bson_strdup_printf("%s.svg", bench->output);
-    chart_write(&lineup, path);
+    lineup_t charted = lineup;
+    charted.count = LOG_ONLY + 1;
+    chart_write(&charted, path);
     bson_free(path);
     drop_all(&lineup);
 }

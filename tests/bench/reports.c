@@ -58,6 +58,9 @@ static void measure(const lineup_t *lineup, const job_t *job)
     double medians[LOG_ONLY + 1];
     for (contender_id_t id = 0; id <= LOG_ONLY; id++) {
         medians[id] = record(work, lineup->contenders[id]->title, &samples[id], "ms");
+        if (job == JOBS) {
+            lineup->contenders[id]->report_milliseconds = medians[id];
+        }
     }
     record_target((target_t){work, medians[SHIPPED] / medians[BASELINE], job->must, job->aim});
     json_release();
