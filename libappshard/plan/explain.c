@@ -117,6 +117,21 @@ static const char *groups_words(arena_t *arena, const operation_t *op, const rea
                              : "made in each collection, and merged";
 }
 
+/* A find by id has its index in any case, and one for the latest needs that on the time. */
+static bool has_quick_shortcut(arena_t *arena, const operation_t *op, const read_plan_t *plan,
+                               const periods_t *periods)
+{
+    if (op->kind != OP_FIND || read_plan_shortcut(arena, plan, op, periods).enough == 0) {
+        return false;
+    }
+    bool has_index = !doc_is_empty(plan->filter);
+    const docs_t indexes = table_indexes(arena, plan->table);
+    VEC_EACH (i, indexes) {
+        has_index |= strcmp(doc_first_key(indexes.items[i]), plan->table->time_field) == 0;
+    }
+    return has_index;
+}
+
 /* docs/performance.md has the calls that these warnings are about. */
 static const char *warning(arena_t *arena, const operation_t *op, const read_plan_t *plan,
                            const periods_t *periods, size_t collections)
@@ -125,8 +140,7 @@ static const char *warning(arena_t *arena, const operation_t *op, const read_pla
         return "it goes to a query table and then to the log, which can take over three times as "
                "long as on one collection";
     }
-    if (collections == 1 ||
-        (op->kind == OP_FIND && read_plan_shortcut(arena, plan, op, periods).enough > 0)) {
+    if (collections == 1 || has_quick_shortcut(arena, op, plan, periods)) {
         return NULL;
     }
     return explain_many_collections(arena, collections);
