@@ -101,7 +101,7 @@ static bool run_steps(demo_t *demo)
 {
     appshard_collection_t *shipped = demo->sides[SIDE_SHIPPED].store.logical;
     print_setting(demo);
-    printf("1. Load two days, %s clicks of ten fields\n\n", figure_count(demo->log.count).text);
+    printf("1. Load two days, %s of ten fields\n\n", figure_of(demo->log.count, "click").text);
     if (!demo_set_cache(demo, 1) || !costs_load(demo) || !show_one_visitor(demo, shipped) ||
         !draw_histogram(demo, shipped)) {
         return false;

@@ -12,10 +12,7 @@ bool usage_read(mongoc_client_t *client, usage_t *usage, bson_error_t *error)
                                  report_int(&status, "extra_info.system_time_us");
     const int64_t written = report_int(&status, "wiredTiger.block-manager.bytes written") +
                             report_int(&status, "wiredTiger.log.log bytes written");
-    const int64_t read = report_int(&status, "wiredTiger.cache.bytes read into cache");
-    *usage = (usage_t){.cpu_seconds = (double)microseconds / 1e6,
-                       .bytes_written = (double)written,
-                       .bytes_read = (double)read};
+    *usage = (usage_t){.cpu_seconds = (double)microseconds / 1e6, .bytes_written = (double)written};
     bson_destroy(&status);
     bson_destroy(command);
     return ok;
@@ -24,8 +21,7 @@ bool usage_read(mongoc_client_t *client, usage_t *usage, bson_error_t *error)
 usage_t usage_between(usage_t before, usage_t after)
 {
     return (usage_t){.cpu_seconds = after.cpu_seconds - before.cpu_seconds,
-                     .bytes_written = after.bytes_written - before.bytes_written,
-                     .bytes_read = after.bytes_read - before.bytes_read};
+                     .bytes_written = after.bytes_written - before.bytes_written};
 }
 
 bool usage_checkpoint(mongoc_client_t *client, bson_error_t *error)

@@ -7,7 +7,6 @@
 typedef struct {
     double cpu_seconds;   /* user and system, of all threads: checkpoints and eviction too */
     double bytes_written; /* to the data files and the journal; 0 on mongos */
-    double bytes_read;    /* into the cache; 0 on mongos */
 } usage_t;
 
 /* Reads serverStatus. After a failure `usage` is zeroed. */

@@ -79,6 +79,6 @@ void verdict_print(const demo_t *demo)
     print_job(demo, "Time for the night", night_of);
     print_job(demo, "Time for the report", report_of);
     print_job(demo, "Time to find a visitor's clicks", find_of);
-    printf("\n  These are single runs with %s clicks. docs/performance.md has the full job.\n",
-           figure_count(demo->log.count).text);
+    printf("\n  These are single runs with %s. docs/performance.md has the full job.\n",
+           figure_of(demo->log.count, "click").text);
 }

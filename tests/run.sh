@@ -65,7 +65,8 @@ run_test() {
         else
             echo "FAILED  $name"
         fi
-        cat "$log"
+        # A test may repeat one of the library's warnings so often that its failure would be lost.
+        awk '!/WARNING: +appshard:/ || ++warnings <= 5' "$log"
     fi
     group=
 }

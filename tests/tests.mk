@@ -21,7 +21,7 @@ LINK_TEST = -L$(BUILD)/lib -lappshard -Wl,-rpath,$(abspath $(BUILD)/lib) $(DRIVE
 
 $(BUILD)/obj/tests/%.o: PART_CFLAGS = -Itests -Itools -Idemo -Ilibappshard
 
-$(BUILD)/obj/%.library.o: %.c | packages-present
+$(BUILD)/obj/%.library.o: %.c $(COMPILE_SETTINGS) | packages-present
 	@mkdir -p $(@D)
 	$(call QUIET,CC) $(CC) $(BASE_CFLAGS) $(PART_CFLAGS) -DTHROUGH_LIBRARY $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 

@@ -126,9 +126,7 @@ static operation_t read_to_measure(arena_t *arena, const operation_t *op)
         return read;
     }
     bson_t *opts = doc_only(arena, op->opts, NAMES("collation", "hint", "sort", "let"));
-    const bool writes =
-        op->kind == OP_UPDATE || op->kind == OP_DELETE || op->kind == OP_FIND_AND_MODIFY;
-    if (writes && !operation_is_multi(op)) {
+    if (!operation_is_read(op) && !operation_is_multi(op)) {
         BSON_APPEND_INT32(opts, "limit", 1);
     }
     return (operation_t){.kind = OP_FIND, .filter = op->filter, .opts = opts};

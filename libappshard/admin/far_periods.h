@@ -1,5 +1,4 @@
-/* Corrects the record's list of unexpired periods: it removes empty ones that lie far in the
- * future, and adds those that have documents. */
+/* Removes the recorded periods that are empty and lie far in the future. */
 #ifndef APPSHARD_ADMIN_FAR_PERIODS_H
 #define APPSHARD_ADMIN_FAR_PERIODS_H
 

@@ -53,7 +53,7 @@ static void read_projection(arena_t *arena, const bson_t *projection, query_t *q
 {
     bool includes_any = false;
     DOC_EACH (field, projection) {
-        const bool is_flag = BSON_ITER_HOLDS_NUMBER(&field) || BSON_ITER_HOLDS_BOOL(&field);
+        const bool is_flag = iter_holds_flag(&field);
         if (is_flag && bson_iter_as_bool(&field)) {
             add_field(arena, query, &query->returned, bson_iter_key(&field));
             includes_any = true;

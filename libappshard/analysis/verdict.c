@@ -67,13 +67,14 @@ static void judge_frequencies(verdict_t *verdict, const appshard_analysis_t *ana
         return;
     }
     if (findings->cardinality < analysis->buckets && findings->cardinality < sampled / 2) {
+        const double values = findings->cardinality - (findings->missing > 0 ? 1 : 0);
         add_flag(
             verdict, "few_values", GRADE_POOR,
             arena_printf(
                 arena,
-                "It has only %.0f values%s for %" PRIu32
+                "It has only %.0f value%s%s for %" PRIu32
                 " buckets. Use it as a split_field, or put a second field after it in the key.",
-                findings->cardinality - (findings->missing > 0 ? 1 : 0),
+                values, fabs(values - 1) < 0.5 ? "" : "s",
                 findings->missing > 0 ? ", and null," : "", analysis->buckets));
     } else if (top_in_buckets > 2 && top->count >= 20) {
         const char *value = values_as_json(arena, top->key->values, top->key->count);

@@ -51,7 +51,7 @@ appshard_bulk_operation_t *
 appshard_collection_create_bulk_operation_with_opts(appshard_collection_t *collection,
                                                     const bson_t *opts)
 {
-    const bool ordered = !doc_has(opts, "ordered") || doc_flag(opts, "ordered");
+    const bool ordered = doc_is_ordered(opts);
     appshard_bulk_operation_t *bulk =
         bulk_new(driver_create_bulk(collection->driver, opts), ordered);
     bulk->router = router_retain(collection->target.router);

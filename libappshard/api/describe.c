@@ -27,8 +27,7 @@ static const bson_t *describe_table(arena_t *arena, const layout_t *layout, cons
     bson_t *entry = DOC(arena, "name", BCON_UTF8(table_title(arena, layout->pattern, table)),
                         "role", BCON_UTF8(table_is_log(table) ? "log" : "query"));
     doc_append_except(entry, table_definition(arena, table), NAMES("name"));
-    doc_append_count(entry, "collections",
-                     (int64_t)table_value_count(table) * table_bucket_count(table));
+    doc_append_count(entry, "collections", (int64_t)table_collections_per_period(table));
     list_t indexes = list_new(arena);
     const docs_t keys = table_indexes(arena, table);
     VEC_EACH (i, keys) {

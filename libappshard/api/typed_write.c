@@ -40,7 +40,7 @@ static void divide_options(arena_t *arena, const typed_write_t *write, write_mod
     case MODEL_INSERT:
         model->opts = doc_only(arena, opts, NAMES("validate"));
         request->opts = doc_except(arena, opts, NAMES("validate", "ordered"));
-        request->ordered = !doc_has(opts, "ordered") || doc_flag(opts, "ordered");
+        request->ordered = doc_is_ordered(opts);
         break;
     case MODEL_UPDATE_ONE:
     case MODEL_UPDATE_MANY:

@@ -426,3 +426,20 @@ void doc_begin_array(bson_t *doc, const char *name, bson_t *array)
     bson_append_array_begin(doc, name, -1, array);
 #endif
 }
+
+bool doc_is_ordered(const bson_t *doc)
+{
+    return !doc_has(doc, "ordered") || doc_flag(doc, "ordered");
+}
+
+static int compare_strings(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+void strings_sort(strings_t *strings)
+{
+    if (strings->count > 0) {
+        qsort((void *)strings->items, strings->count, sizeof *strings->items, compare_strings);
+    }
+}

@@ -105,5 +105,8 @@ void docs_add_array(arena_t *arena, docs_t *docs, const bson_t *array);
 const bson_t *pipeline_stages(arena_t *arena, const bson_t *pipeline);
 /* Begins an array whose keys the caller writes. bson_append_array_end() ends it. */
 void doc_begin_array(bson_t *doc, const char *name, bson_t *array);
+/* Whether a write command or a call's options ask for an ordered write, as they do by default. */
+bool doc_is_ordered(const bson_t *doc);
+void strings_sort(strings_t *strings);
 
 #endif

@@ -49,11 +49,6 @@ static status_t run_admin_command(call_t *call, const bson_t *command)
     return run_internal_read(call, "admin", command, NULL);
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static status_t check_zones(call_t *call, const strings_t *shards)
 {
     const layout_t *layout = catalog_layout(call);
@@ -91,7 +86,7 @@ status_t cluster_list_shards(call_t *call, bool makes_zones, strings_t *shards)
     if (shards->count == 0) {
         return status_refusal(call, APPSHARD_ERROR_REFUSED, "the cluster has no shard; add one");
     }
-    qsort((void *)shards->items, shards->count, sizeof *shards->items, compare_names);
+    strings_sort(shards);
     return check_zones(call, shards);
 }
 

@@ -221,7 +221,7 @@ static status_t conform_options(const work_t *work, const bson_t *wanted)
     call_t *call = work->call;
     arena_t *arena = &call->arena;
     const bson_t *entry;
-    TRY(server_collection_entry(call, work->destination->name, false, &entry));
+    TRY(server_collection_entry(call, work->destination->name, &entry));
     const bson_t *listed = doc_child(arena, entry, "options");
     /* The server may leave an option out where it has this value. */
     const bson_t *defaults =

@@ -72,10 +72,9 @@ static status_t take_samples(call_t *call, sample_t *samples, size_t count)
     for (size_t i = 0; i < count; i++) {
         VEC_PUSH(arena, collections.names, samples[i].destination->name);
     }
-    const layout_t alone = {.tables = {.items = (table_t *)table, .count = 1}};
     const bson_t *tail =
         DOC(arena, "0", "{", "$limit", BCON_INT32(SAMPLE_DOCUMENTS), "}", "1", "{", "$project",
-            BCON_DOCUMENT(partition_key_projection(arena, &alone)), "}");
+            BCON_DOCUMENT(table_partition_key_projection(arena, table)), "}");
     list_t stages = list_new(arena);
     union_append(arena, &(union_spec_t){.collections = &collections, .tail = tail, .tagged = true},
                  &stages);

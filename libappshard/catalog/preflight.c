@@ -65,7 +65,7 @@ status_t preflight_read_schema(call_t *call, const char *name, schema_t *schema)
     arena_t *arena = &call->arena;
     *schema = empty_schema(arena);
     const bson_t *entry;
-    TRY(server_collection_entry(call, name, false, &entry));
+    TRY(server_collection_entry(call, name, &entry));
     if (!entry) {
         return STATUS_OK;
     }

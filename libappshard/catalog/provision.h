@@ -17,8 +17,8 @@ typedef enum {
  * yet. After a failure some of the collections may exist, which does no harm. */
 MUST_CHECK status_t provision(call_t *call, destination_t *destinations, size_t count,
                               provision_mode_t mode);
-/* The same for a job or a DDL command, which asks the server about each collection. It serves no
- * write, and so leaves their periods out of the record. */
+/* The same for a job or a DDL command, which asks the server about each collection. Unless it
+ * serves a write, it leaves their periods out of the record. */
 MUST_CHECK status_t provision_conform(call_t *call, const destination_refs_t *destinations,
                                       conform_t conform);
 

@@ -1,7 +1,7 @@
 /* The record of one logical collection: its document in appshard_layouts, decoded.
  *
  * docs/storage.md describes the stored fields. Only this file reads them. record_update.c writes
- * them, and admin/reshard/state.c writes those of a reshard. */
+ * them, periods.c the lists of periods, and admin/reshard/state.c those of a reshard. */
 #ifndef APPSHARD_CATALOG_RECORD_H
 #define APPSHARD_CATALOG_RECORD_H
 

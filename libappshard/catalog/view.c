@@ -151,7 +151,7 @@ static status_t make_way_for_view(call_t *call, const bson_t *entry, bool *is_go
     if (!status_is_rejection(status)) {
         return status;
     }
-    TRY(server_collection_entry(call, call_logical(call), false, &entry));
+    TRY(server_collection_entry(call, call_logical(call), &entry));
     *is_gone = is_view(entry);
     return *is_gone ? STATUS_OK : status;
 }
@@ -174,7 +174,7 @@ static status_t define(call_t *call, const bson_t *definition, bool *has_changed
     arena_t *arena = &call->arena;
     const char *logical = call_logical(call);
     const bson_t *entry;
-    TRY(server_collection_entry(call, logical, false, &entry));
+    TRY(server_collection_entry(call, logical, &entry));
     const bool collates_alike = doc_has_collation(doc_child(arena, entry, "options")) ==
                                 doc_has_collation(catalog_record(call)->schema.options);
     *has_changed = !collates_alike || !has_definition(arena, entry, definition);
@@ -253,7 +253,7 @@ static status_t show_unless_dropped(call_t *call, periods_t periods, bool *has_c
         return STATUS_OK;
     }
     const bson_t *entry;
-    TRY(server_collection_entry(call, call_logical(call), false, &entry));
+    TRY(server_collection_entry(call, call_logical(call), &entry));
     if (!is_view(entry)) {
         return STATUS_OK;
     }
@@ -303,7 +303,7 @@ status_t view_sync(call_t *call)
 status_t view_is_complete(call_t *call, bool *is_complete)
 {
     const bson_t *entry;
-    TRY(server_collection_entry(call, call_logical(call), false, &entry));
+    TRY(server_collection_entry(call, call_logical(call), &entry));
     *is_complete = false;
     if (!is_view(entry)) {
         return STATUS_OK;
@@ -319,7 +319,7 @@ status_t view_is_complete(call_t *call, bool *is_complete)
 status_t view_remove(call_t *call)
 {
     const bson_t *entry;
-    TRY(server_collection_entry(call, call_logical(call), false, &entry));
+    TRY(server_collection_entry(call, call_logical(call), &entry));
     if (!is_view(entry)) {
         return STATUS_OK;
     }

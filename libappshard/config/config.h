@@ -7,7 +7,7 @@
 typedef struct {
     arena_t arena; /* It owns all that the other fields point to. */
     const char *path;
-    const char *uri;  /* It is NULL where the file has no [client] section. */
+    const char *uri;  /* It is NULL where the file does not say. */
     uint32_t workers; /* It is 0 where the file does not say. */
     VEC(layout_t) layouts;
     /* The preload library cannot report a bad file when it loads, so it sets this error. Every name

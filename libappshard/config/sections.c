@@ -482,11 +482,6 @@ static bool finish_table(draft_t *draft)
     return true;
 }
 
-static int compare_strings(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
 static void copy_partition_key(draft_t *draft, const table_t *source)
 {
     arena_t *arena = draft->file->arena;
@@ -504,8 +499,7 @@ static bool finish_fields(draft_t *draft)
     strings_add_once(draft->file->arena, &table->fields, "_id");
     copy_partition_key(draft, table);
     copy_partition_key(draft, layout_log(draft->layout));
-    qsort((void *)table->fields.items, table->fields.count, sizeof *table->fields.items,
-          compare_strings);
+    strings_sort(&table->fields);
     VEC_EACH (i, table->policy.indexes) {
         DOC_EACH (field, table->policy.indexes.items[i]) {
             if (!path_within_any(bson_iter_key(&field), &table->fields)) {

@@ -13,7 +13,8 @@ typedef struct {
     int32_t periods[PERIOD_UNITS];
 } coming_t;
 
-#define PRESENT_PERIODS ((coming_t){{1, 1, 1}})
+#define PRESENT_PERIODS ((coming_t){{1, 1, 1, 1, 1}})
+_Static_assert(PERIOD_UNITS == 5, "PRESENT_PERIODS has a number for each unit");
 
 typedef enum {
     CHECK_ALL,        /* Every collection is compared with the record. */

@@ -153,7 +153,7 @@ status_t run_under_lock(call_t *call, const char *name, const char *database, bs
                         const bson_t **reply)
 {
     const bson_t *entry;
-    TRY(server_collection_entry(call, name, false, &entry));
+    TRY(server_collection_entry(call, name, &entry));
     TRY(hold_lock(call));
     destination_t collection = {.name = name};
     destination_take_uuid(&collection, entry);

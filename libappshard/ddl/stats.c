@@ -66,7 +66,7 @@ static const bson_t *sums_by_index(arena_t *arena, const stats_t *stats)
     bson_t *sums = arena_doc(arena);
     DOC_EACH (index, doc_child(arena, stats->replies.items[0], stats->index_field)) {
         const char *name = bson_iter_key(&index);
-        if (strncmp(name, OWN_INDEX_PREFIX, strlen(OWN_INDEX_PREFIX)) != 0) {
+        if (!index_name_is_own(name)) {
             doc_append_count(sums, name, sum_of_index(stats, name) / stats->scale);
         }
     }

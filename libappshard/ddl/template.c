@@ -11,7 +11,7 @@
 static status_t read_identity(call_t *call, const char *name, const bson_t **identity)
 {
     const bson_t *entry;
-    TRY(server_collection_entry(call, name, false, &entry));
+    TRY(server_collection_entry(call, name, &entry));
     *identity = doc_only(&call->arena, entry, NAMES("info"));
     return STATUS_OK;
 }

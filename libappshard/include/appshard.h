@@ -8,7 +8,8 @@
  * failure, and the caller destroys it with bson_destroy().
  *
  * Threads. An appshard_t may be shared by all threads. Every other object belongs to one
- * mongoc_client_t and, like it, to one thread at a time. Only a writer uses further clients.
+ * mongoc_client_t and, like it, to one thread at a time. Only a writer, and a shard that has been
+ * lent a pool, use further clients.
  *
  * Ownership. Arguments are borrowed for the length of the call unless a function says otherwise.
  * Each object that a function returns is the caller's, to be freed with its _destroy function,
@@ -34,7 +35,7 @@ extern "C" {
 
 #define APPSHARD_VERSION "1.2.0"
 #define APPSHARD_MAJOR_VERSION 1
-#define APPSHARD_MINOR_VERSION 1
+#define APPSHARD_MINOR_VERSION 2
 #define APPSHARD_CHECK_VERSION(major, minor)                                                       \
     (APPSHARD_MAJOR_VERSION > (major) ||                                                           \
      (APPSHARD_MAJOR_VERSION == (major) && APPSHARD_MINOR_VERSION >= (minor)))
@@ -45,7 +46,7 @@ typedef enum {
     APPSHARD_ERROR_CONFIG = 90001,  /* shard.ini cannot be read, or is wrong */
     APPSHARD_ERROR_LAYOUT = 90002,  /* what is stored does not fit shard.ini */
     APPSHARD_ERROR_REFUSED = 90003, /* the call cannot be answered as one collection would */
-    APPSHARD_ERROR_KEY = 90004,     /* a placing field is an array, or is missing and required */
+    APPSHARD_ERROR_KEY = 90004,     /* a document has no place, or its period is refused */
     APPSHARD_ERROR_LIMIT = 90005,   /* a limit of the library or the server would be passed */
     APPSHARD_ERROR_BEHIND = 90006,  /* the log has the write, and a query table does not yet */
     APPSHARD_ERROR_STOPPED = 90007  /* by a progress function, or by an ordered writer's failure */

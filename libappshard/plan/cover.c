@@ -58,8 +58,7 @@ bool filter_is_near(const bson_t *filter)
     return doc_mentions(filter, NAMES("$near", "$nearSphere", "$geoNear"));
 }
 
-/* A filter that orders by distance needs a geospatial index. The caller's indexes are on the log
- * alone, so a query table cannot answer it. */
+/* A filter that orders by distance needs a geospatial index. Only the log is sure to have that. */
 static bool filter_is_covered(const strings_t *fields, const bson_t *filter)
 {
     DOC_EACH (clause, filter) {

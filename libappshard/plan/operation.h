@@ -21,7 +21,7 @@ typedef struct {
     operation_kind_t kind;
     const bson_t *filter;
     /* The inserted document, the update or replacement, or the pipeline. A find-and-modify
-     * without one removes. */
+     * that removes has none. */
     const bson_t *body;
     /* The options have the server's names, such as sort, projection, key, hint, upsert or multi. */
     const bson_t *opts;

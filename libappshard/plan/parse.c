@@ -85,7 +85,7 @@ static bool read_batch(arena_t *arena, const bson_t *command, operation_kind_t k
 {
     parsed->opts =
         doc_except(arena, command, NAMES(doc_first_key(command), field, "ordered", "readConcern"));
-    parsed->ordered = !doc_has(command, "ordered") || doc_flag(command, "ordered");
+    parsed->ordered = doc_is_ordered(command);
     if (doc_value(command, field).value_type != BSON_TYPE_ARRAY ||
         !is_flag_or_absent(command, "ordered")) {
         return false;

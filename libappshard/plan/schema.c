@@ -9,10 +9,14 @@
 #include "plan/ttl.h"
 #include "plan/unique.h"
 
+bool index_name_is_own(const char *name)
+{
+    return name && strncmp(name, OWN_INDEX_PREFIX, strlen(OWN_INDEX_PREFIX)) == 0;
+}
+
 bool index_is_own(const bson_t *index)
 {
-    const char *name = doc_string(index, "name");
-    return name && strncmp(name, OWN_INDEX_PREFIX, strlen(OWN_INDEX_PREFIX)) == 0;
+    return index_name_is_own(doc_string(index, "name"));
 }
 
 bool index_is_own_and_droppable(const bson_t *index)

@@ -21,6 +21,7 @@ typedef struct {
     NAMES("validator", "validationLevel", "validationAction", "changeStreamPreAndPostImages")
 
 bool index_is_own(const bson_t *index);
+bool index_name_is_own(const char *name);
 /* Whether it is one of the layout's own that may be dropped. A cluster needs the hashed index of a
  * shard key for as long as the collection exists. */
 bool index_is_own_and_droppable(const bson_t *index);

@@ -16,11 +16,6 @@ bool stats_stage_leads(const bson_t *pipeline)
     return doc_has(pipeline, "0.$collStats") || doc_has(pipeline, "0.$indexStats");
 }
 
-static bool is_own_index(const char *name)
-{
-    return name && strncmp(name, OWN_INDEX_PREFIX, strlen(OWN_INDEX_PREFIX)) == 0;
-}
-
 /* Returns the fields of `sum` and `next`, with their numbers added. `sum` may be NULL. */
 static bson_t *add_up(arena_t *arena, const bson_t *sum, const bson_t *next)
 {
@@ -29,7 +24,7 @@ static bson_t *add_up(arena_t *arena, const bson_t *sum, const bson_t *next)
         const char *name = bson_iter_key(&field);
         bson_iter_t earlier = doc_iter(sum);
         const bool has_earlier = bson_iter_find(&earlier, name);
-        if (name_in(name, LEFT_OUT) || is_own_index(name)) {
+        if (name_in(name, LEFT_OUT) || index_name_is_own(name)) {
             continue;
         }
         if (BSON_ITER_HOLDS_DOCUMENT(&field) && !name_in(name, NOT_SUMMED)) {
@@ -139,7 +134,7 @@ status_t stats_stage_replace(call_t *call, const table_t *table, const bson_t *s
         TRY(run_read_command(call, command, &reply));
         DOC_EACH (element, doc_child(arena, reply, "cursor.firstBatch")) {
             const bson_t *doc = iter_doc(arena, &element);
-            if (!is_own_index(doc_string(doc, "name"))) {
+            if (!index_is_own(doc)) {
                 add_document(call, &sums, doc);
             }
         }

@@ -268,12 +268,9 @@ static status_t read_outer_options(call_t *call, const bson_t **options)
     if (call->target.state || call->target.name[0] == '\0') {
         return STATUS_OK;
     }
-    const bson_t *filter = DOC(&call->arena, "name", BCON_UTF8(call->target.name));
-    docs_t entries = {0};
-    TRY(server_list_collections(call, filter, false, &entries));
-    if (entries.count > 0) {
-        *options = doc_child(&call->arena, entries.items[0], "options");
-    }
+    const bson_t *entry;
+    TRY(server_collection_entry(call, call->target.name, &entry));
+    *options = doc_child(&call->arena, entry, "options");
     return STATUS_OK;
 }
 

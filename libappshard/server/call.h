@@ -31,7 +31,7 @@ typedef struct {
 typedef enum {
     CALL_READ,
     CALL_WRITE,  /* A write, a DDL command other than those below, a purge or a repair. */
-    CALL_JOB,    /* A job that changes no document: init, balance, verify or retired. */
+    CALL_JOB,    /* A job that changes no document in use: init, balance, verify or retired. */
     CALL_STATUS, /* The status job, which must work whoever holds the lock. */
     CALL_DROP,
     CALL_RENAME,

@@ -316,12 +316,11 @@ status_t server_list_collections(call_t *call, const bson_t *filter, bool names_
     return run_internal_cursor(call, command, entries);
 }
 
-status_t server_collection_entry(call_t *call, const char *name, bool names_only,
-                                 const bson_t **entry)
+status_t server_collection_entry(call_t *call, const char *name, const bson_t **entry)
 {
     const bson_t *filter = DOC(&call->arena, "name", BCON_UTF8(name));
     docs_t entries = {0};
-    TRY(server_list_collections(call, filter, names_only, &entries));
+    TRY(server_list_collections(call, filter, false, &entries));
     *entry = entries.count > 0 ? entries.items[0] : NULL;
     return STATUS_OK;
 }

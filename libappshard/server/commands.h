@@ -67,8 +67,7 @@ MUST_CHECK status_t run_idempotent_write(call_t *call, durability_t durability,
 MUST_CHECK status_t server_list_collections(call_t *call, const bson_t *filter, bool names_only,
                                             docs_t *entries);
 /* Sets `entry` to the entry of one collection or view, or to NULL if the name is free. */
-MUST_CHECK status_t server_collection_entry(call_t *call, const char *name, bool names_only,
-                                            const bson_t **entry);
+MUST_CHECK status_t server_collection_entry(call_t *call, const char *name, const bson_t **entry);
 /* Sets `indexes` to the array of all index specifications of one physical collection. */
 MUST_CHECK status_t server_list_indexes(call_t *call, const char *name, const bson_t **indexes);
 MUST_CHECK status_t collection_has_documents(call_t *call, const char *name, bool *any);

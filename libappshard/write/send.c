@@ -103,7 +103,8 @@ static void append_slot(bson_t *array, size_t index, const bson_t *doc)
     bson_append_document(array, key, (int)length, doc);
 }
 
-/* Early patch releases of the server reject this field, so it is sent only where it matters. */
+/* Early patch releases of the server reject `bypassEmptyTsReplacement`, so it is sent only where it
+ * matters. */
 static void append_options(call_t *call, const send_t *send, const command_t *command, bson_t *body)
 {
     doc_append_all(body, send->command_opts);

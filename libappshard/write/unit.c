@@ -16,11 +16,6 @@
 
 /* ---- The steps that every unit has ---- */
 
-static status_t find(call_t *call, unit_t *unit)
-{
-    return unit->find ? unit->find(call, unit) : STATUS_OK;
-}
-
 /* A unit that has just learned of a reshard or a unique index must not act on its older plan. */
 static status_t check_plan(call_t *call, const write_loop_t *loop)
 {
@@ -147,7 +142,7 @@ static status_t finish_without_transaction(call_t *call, unit_t *unit, gate_pass
 static status_t run_without_transaction(call_t *call, const write_loop_t *loop, unit_t *unit)
 {
     unit->is_undone = true;
-    TRY(find(call, unit));
+    TRY(unit->find(call, unit));
     if (unit->has_only_read) {
         return STATUS_OK;
     }
@@ -180,7 +175,7 @@ static status_t move_and_sync_rows(call_t *call, unit_t *unit)
 
 static status_t run_in_callers_transaction(call_t *call, const write_loop_t *loop, unit_t *unit)
 {
-    TRY(find(call, unit));
+    TRY(unit->find(call, unit));
     TRY(check_plan(call, loop));
     if (unit->has_only_read) {
         return STATUS_OK;
@@ -220,7 +215,7 @@ static status_t advance_mongos_clock(call_t *call)
 
 static status_t fill_transaction(call_t *call, const write_loop_t *loop, unit_t *unit)
 {
-    TRY(find(call, unit));
+    TRY(unit->find(call, unit));
     TRY(check_plan(call, loop));
     if (unit->has_only_read) {
         return catalog_confirm(call, NULL, true);

@@ -24,7 +24,7 @@ enum { MAX_UNIT_DOCUMENTS = 20000, MAX_UNIT_BYTES = 8 << 20 };
 typedef struct unit unit_t;
 
 struct unit {
-    /* Reads what the write needs, and lists its documents in `rows.dirty`. It may be NULL. */
+    /* Reads what the write needs, and lists its documents in `rows.dirty`. */
     status_t (*find)(call_t *call, unit_t *unit);
     /* Writes the log, and corrects `rows.dirty` by what became of each document. It may be NULL. */
     status_t (*write)(call_t *call, unit_t *unit);

@@ -8,9 +8,6 @@
 #define PIPELINE(stages) "'op': 'aggregate', 'pipeline': [" stages "]"
 #define COMMAND(fields) "'op': 'command', 'doc': {" fields "}"
 #define WRITE(op, filter, doc) "'op': '" op "', 'filter': {" filter "}, 'doc': {" doc "}"
-#define TOP_BY(field)                                                                              \
-    "{'$group': {'_id': '$" field "', 'n': {'$sum': 1}}}, {'$sort': {'n': -1, '_id': 1}}, "        \
-    "{'$limit': 10}"
 #define BY_UID "'uid': @uid"
 #define BY_ID "'_id': @id"
 #define BY_HOT_UID "'uid': '" HOT_UID "'"

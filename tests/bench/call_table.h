@@ -6,6 +6,10 @@
 
 #define HOT_UID "a visitor with many clicks"
 
+#define TOP_BY(field)                                                                              \
+    "{'$group': {'_id': '$" field "', 'n': {'$sum': 1}}}, {'$sort': {'n': -1, '_id': 1}}, "        \
+    "{'$limit': 10}"
+
 /* Clicks that reach up to the present hour. Each has an ObjectId of its own time. One in fifty is
  * the hot uid's, and a few are large. */
 typedef struct {

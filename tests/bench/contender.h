@@ -21,7 +21,7 @@ typedef enum {
 
 enum { MAX_PROCESSES = 3 };
 
-/* What a click costs from its insert to its expiry, and how finds fare meanwhile. */
+/* What a click costs from its insert to its expiry. */
 typedef struct {
     double cpu_microseconds;
     double kilobytes_written;
@@ -30,7 +30,6 @@ typedef struct {
     double
         freed_bytes; /* The part of those that deletes have freed, and that new clicks can reuse. */
     double expiry_seconds;
-    double find_p99_milliseconds;
 } steady_t;
 
 typedef struct {

@@ -14,14 +14,13 @@ enum { CONNECTIONS = 1000, SCANNED_DOCUMENT_BYTES = 8192, SCANNED_DOCUMENTS = 1 
 typedef struct {
     contender_t *contender;
     front_process_t front; /* Its pid is 0 where the driver talks to the server itself. */
-    const char *uri;
 } way_t;
 
 static way_t way_to(contender_t *contender, const click_log_t *log)
 {
     contender_create(contender, "front", log);
     contender_load(contender, log, 0, log->count);
-    way_t way = {.contender = contender, .uri = contender->uri};
+    way_t way = {.contender = contender};
     if (contender->layout) {
         char *text = layout_text(contender->database, contender->layout, log);
         char *path = bson_strdup_printf("%s/%d.sock", getenv("SERVERS_FOLDER"), (int)contender->id);
@@ -36,7 +35,7 @@ static way_t way_to(contender_t *contender, const click_log_t *log)
 
 static const char *uri_of(const way_t *way)
 {
-    return way->front.pid != 0 ? way->front.uri : way->uri;
+    return way->front.pid != 0 ? way->front.uri : way->contender->uri;
 }
 
 static void way_close(const way_t *way)

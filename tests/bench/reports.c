@@ -4,10 +4,6 @@
 #include "support/json.h"
 #include "terminal/terminal.h"
 
-#define TOP_BY(field)                                                                              \
-    "{'$group': {'_id': '$" field "', 'n': {'$sum': 1}}}, "                                        \
-    "{'$sort': {'n': -1, '_id': 1}}, {'$limit': 10}"
-
 enum { HOUR_MILLISECONDS = 3600 * 1000 };
 
 typedef struct {

@@ -113,7 +113,6 @@ static void measure_contender(service_t *service)
     steady->freed_bytes =
         (double)contender_disk_bytes(contender, "totalFreeStorageSize") / (double)kept;
     require(service->finds.count > 0, "a find during the expiry", NULL);
-    steady->find_p99_milliseconds = samples_percentile(&service->finds, 0.99);
     bson_error_t error = {.message = "it holds another number of clicks"};
     require(store_count(&contender->store, &error) == kept, contender->title, &error);
 }

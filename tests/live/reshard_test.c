@@ -358,6 +358,19 @@ static void a_reshard_that_falls_behind_says_so(void **state)
     assert_int_equal(count_of(live, "things_by_uid"), 0);
 }
 
+static void a_reshard_makes_the_present_period_of_any_length(void **state)
+{
+    static const char *const PERIODS[] = {"hour", "day", "week", "month"};
+    live_t *live = *state;
+    use_layout(live, "time_field = ts\n");
+    insert_numbered(live, 1);
+    for (size_t i = 0; i < COUNT_OF(PERIODS); i++) {
+        run_elsewhere(live, appshard_admin_reshard,
+                      text_of("time_field = ts\nperiod = %s\n", PERIODS[i]), "{}");
+        assert_contains(collection_names(live), text_of("things_g%zu_2", i + 2));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -374,6 +387,7 @@ int main(void)
         ON_REPLICA_SET(documents_that_arrive_are_inserted_once_in_large_batches),
         ON_REPLICA_SET(changes_during_the_copy_are_mended_despite_a_unique_index),
         ON_REPLICA_SET(an_id_that_is_repeated_after_the_audit_stops_the_switch),
+        ON_REPLICA_SET(a_reshard_makes_the_present_period_of_any_length),
         ON_REPLICA_SET(a_reshard_that_falls_behind_says_so),
     };
     clock_skip_sleeps(true);

@@ -251,10 +251,18 @@ static void a_pattern_never_covers_our_own_collections(void **state)
     config_free(&config);
 }
 
+static void the_version_macros_agree(void **state)
+{
+    (void)state;
+    const char *start = text_of("%d.%d.", APPSHARD_MAJOR_VERSION, APPSHARD_MINOR_VERSION);
+    assert_memory_equal(APPSHARD_VERSION, start, strlen(start));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_shipped_file_gives_the_click_log),
+        cmocka_unit_test(the_version_macros_agree),
         cmocka_unit_test(spellings_do_not_matter),
         cmocka_unit_test(utf16_reads_as_utf8),
         cmocka_unit_test(nothing_is_cut_short),

@@ -98,8 +98,8 @@ static void write_chart(FILE *page, const bson_t *histogram, int64_t scale)
     const double mean_y = 100 - 100 * (double)sizes.total / count / (double)scale;
     fprintf(page, "<line x2=%" PRIu32 " y1=%.2f y2=%.2f /></svg>", count, mean_y, mean_y);
     write_escaped(page, "<figcaption><b>", report_text(histogram, "method"), "</b>");
-    fprintf(page, ", %" PRIu32 " buckets. The fullest has %s, %.2f times the dashed mean.", count,
-            figure_count(sizes.fullest).text,
+    fprintf(page, ", %s. The fullest has %s, %.2f times the dashed mean.",
+            figure_of(count, "bucket").text, figure_count(sizes.fullest).text,
             sizes.total > 0 ? (double)sizes.fullest * count / (double)sizes.total : 0);
     if (report_has(histogram, "targeted_share")) {
         fprintf(page, " %.0f%% of the filters are targeted.",

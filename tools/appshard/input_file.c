@@ -137,9 +137,8 @@ void input_close(cli_t *cli, input_file_t *input)
 void input_show_progress(cli_t *cli, const input_file_t *input, const char *step, uint64_t records)
 {
     if (records % RECORDS_PER_REDRAW == 1) {
-        char note[64];
-        bson_snprintf(note, sizeof note, "%s documents", figure_count((int64_t)records).text);
-        progress_draw(&cli->progress, step, input->reader.source.bytes_read, input->size, note);
+        progress_draw(&cli->progress, step, input->reader.source.bytes_read, input->size,
+                      figure_of((int64_t)records, "document").text);
     }
 }
 

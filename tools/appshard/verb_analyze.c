@@ -63,7 +63,7 @@ static exit_code_t start_analysis(analyze_t *job)
     return code;
 }
 
-/* Parsing is the costly part of reading, so only the documents that the sample wants are parsed. A
+/* A table's row or a dump's document is parsed only if the sample wants it. A
  * record that is already known to be bad fails whether it is wanted or not. */
 static exit_code_t add_document(cli_t *cli, input_file_t *input, input_record_t *record,
                                 void *analysis)

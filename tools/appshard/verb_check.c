@@ -31,7 +31,8 @@ static void print_key(const bson_t *table)
     } else {
         printf(", by %s into ", report_text(table, "hash"));
         print_list(table, "buckets", " x ");
-        printf(" buckets\n");
+        puts(report_int(table, "buckets.0") == 1 && !report_has(table, "buckets.1") ? " bucket"
+                                                                                    : " buckets");
     }
     printf("    policy       missing_key = %s, scatter = %s\n", report_text(table, "missing_key"),
            report_text(table, "scatter"));

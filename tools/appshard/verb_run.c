@@ -2,12 +2,13 @@
  * will honour LD_PRELOAD for it. */
 #include "appshard/cli.h"
 
+#include "terminal/connect.h"
+
 #include <dlfcn.h>
 #include <elf.h>
 #include <errno.h>
 #include <limits.h>
 #include <link.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -119,9 +120,7 @@ static void exec_with_environment(char *const *arguments, const char *config, co
     if (setenv("MONGOC_DISABLE_SHM", "1", 1) != 0) {
         return;
     }
-    char counters[32];
-    bson_snprintf(counters, sizeof counters, "/mongoc-%d", (int)getpid());
-    (void)shm_unlink(counters);
+    remove_driver_counters();
     execvp(arguments[0], arguments);
 }
 

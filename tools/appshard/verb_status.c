@@ -6,13 +6,9 @@
 static void print_indexes(const bson_t *report, const char *path, const char *subject,
                           const char *predicate)
 {
-    for (size_t i = 0;; i++) {
-        char item[64];
-        bson_snprintf(item, sizeof item, "%s.%zu", path, i);
-        if (!report_has(report, item)) {
-            return;
-        }
-        printf("Warning: the index %s of %s %s.\n", report_text(report, item), subject, predicate);
+    const char *name;
+    for (size_t i = 0; (name = report_text_item(report, path, i)); i++) {
+        printf("Warning: the index %s of %s %s.\n", name, subject, predicate);
     }
 }
 

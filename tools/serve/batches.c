@@ -89,7 +89,7 @@ const bson_t *batches_send(arena_t *arena, const bson_t *command, bool stops_at_
     if (!are_documents) {
         return send(context, command);
     }
-    stops_at_error |= !doc_has(command, "ordered") || doc_flag(command, "ordered");
+    stops_at_error |= doc_is_ordered(command);
     totals_t totals = {.upserted = list_new(arena), .errors = list_new(arena)};
     const bson_t *reply = NULL;
     for (size_t next = 0;

@@ -10,7 +10,8 @@
 
 typedef struct held held_t;
 
-/* The first member of a cursor or a transaction. Only `kind` and `close` are the owner's to set. */
+/* The first member of a cursor or a transaction. The owner sets only `kind`, `close` and
+ * `never_expires`. */
 struct held {
     held_kind_t kind;
     void (*close)(held_t *held); /* Ends it on the server, and frees it. */

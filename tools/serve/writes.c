@@ -101,7 +101,7 @@ static const bson_t *complete_insert(const exchange_t *exchange)
 {
     arena_t *arena = exchange->arena;
     const bson_t *body = exchange->request->body;
-    const bool is_ordered = !doc_has(body, "ordered") || doc_flag(body, "ordered");
+    const bool is_ordered = doc_is_ordered(body);
     docs_t docs = {0};
     docs_add_array(arena, &docs, doc_child(arena, body, "documents"));
     list_t errors = list_new(arena);

@@ -90,13 +90,18 @@ mongoc_client_pool_t *connect_service_pool(const char *uri, const char *program,
     return pool;
 }
 
-/* The driver and its libraries must not be torn down under its threads. Its clean-up would also
- * have removed the file in which it keeps its counters. */
-void exit_beside_driver(int code)
+void remove_driver_counters(void)
 {
     char counters[32];
     bson_snprintf(counters, sizeof counters, "/mongoc-%d", (int)getpid());
     (void)shm_unlink(counters);
+}
+
+/* The driver and its libraries must not be torn down under its threads. Its clean-up would also
+ * have removed the file in which it keeps its counters. */
+void exit_beside_driver(int code)
+{
+    remove_driver_counters();
     fflush(NULL);
     quick_exit(code);
 }

@@ -16,6 +16,8 @@ mongoc_client_pool_t *connect_service_pool(const char *uri, const char *program,
 /* Sends the library's log and the driver's errors to standard error, and drops the rest. */
 void log_to_standard_error(void);
 
+/* Removes the file in which the driver keeps this process's counters. */
+void remove_driver_counters(void);
 /* Ends the program while a pool may still have threads, which take half a second to stop. */
 _Noreturn void exit_beside_driver(int code);
 

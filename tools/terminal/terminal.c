@@ -173,7 +173,7 @@ void chart_buckets(const int64_t *counts, size_t bucket_count)
         total += counts[i];
     }
     if (total == 0) {
-        printf("  All %zu buckets are empty.\n", bucket_count);
+        puts("  Every bucket is empty.");
         return;
     }
     const size_t per_column = (bucket_count + CHART_WIDTH - 1) / CHART_WIDTH;
@@ -184,8 +184,9 @@ void chart_buckets(const int64_t *counts, size_t bucket_count)
     }
     const double mean = (double)total / (double)bucket_count;
     printf("  %9s  0%*zu\n", "bucket", (int)width - 1, bucket_count - 1);
-    printf("  %zu of %zu buckets used; mean %.1f; fullest %s (bucket %zu, %.2f times the mean); "
+    printf("  %zu of %s used; mean %.1f; fullest %s (bucket %zu, %.2f times the mean); "
            "emptiest %s\n",
-           used, bucket_count, mean, figure_count(counts[fullest]).text, fullest,
-           (double)counts[fullest] / mean, figure_count(counts[emptiest]).text);
+           used, figure_of((int64_t)bucket_count, "bucket").text, mean,
+           figure_count(counts[fullest]).text, fullest, (double)counts[fullest] / mean,
+           figure_count(counts[emptiest]).text);
 }

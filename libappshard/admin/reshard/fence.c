@@ -15,7 +15,7 @@ enum { INDEX_BUILD_POLL_MILLISECONDS = 50 };
 static status_t look_up(call_t *call, const char *name, destination_t *collection, bool *is_view)
 {
     const bson_t *entry;
-    TRY(server_collection_entry(call, name, false, &entry));
+    TRY(server_collection_entry(call, name, &entry));
     *collection = (destination_t){.name = name};
     destination_take_uuid(collection, entry);
     *is_view = entry && !collection->has_uuid;

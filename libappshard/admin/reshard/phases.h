@@ -4,7 +4,7 @@
 
 #include "admin/reshard/migration.h"
 
-/* Goes on from wherever the record says that the run has got to, up to the commit of the switch.
+/* Goes on from wherever the record says that the run has got to, up to phases_finish().
  * The caller must own the run. After a failure before the commit, it tries to put the old layout
  * back in use and to release the run, which stays in the record to be resumed. */
 MUST_CHECK status_t phases_run(migration_t *migration);

@@ -124,7 +124,7 @@ static int64_t estimate_files(const migration_t *migration, const table_t *table
     if (table->period != PERIOD_NONE) {
         periods = BSON_MAX((int64_t)catalog_periods(migration->call, table)->count, 1);
     }
-    return periods * table_value_count(table) * table_bucket_count(table) *
+    return periods * (int64_t)table_collections_per_period(table) *
            open_files_per_collection(migration->call, &migration->to, table);
 }
 

@@ -10,7 +10,7 @@
  *   begin_settling    switching, holding   settling    wait
  *   commit_switch     settling             no run      use the new layout
  *   reset_copying     copying, verifying   copying     go on
- *   abandon           copying              no run      go on
+ *   abandon           copying, verifying   no run      go on
  *
  * From settling there is no way back. The adoption of a log that was split by hand keeps the record
  * locked from its beginning to its commit, and is abandoned by removing the record.

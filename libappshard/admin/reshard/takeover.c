@@ -113,7 +113,7 @@ status_t takeover_to_mend(call_t *call, const record_t *silent)
     migration.durability = metadata_durability(call);
     TRY(migration_plan_resumed(&migration));
     const bson_t *entry;
-    TRY(server_collection_entry(call, call_logical(call), false, &entry));
+    TRY(server_collection_entry(call, call_logical(call), &entry));
     /* The drop of that view may still come. The new log then keeps the name of its generation,
      * until the next run brings it home. An old log has no other name to be used under. */
     if (record->reshard.is_freeing_name && doc_has(entry, "options.viewOn")) {
