@@ -23,7 +23,7 @@ layout() {
 
 PROBE_USER=readWrite:$password PROBE_OPTIONS=${address#*\?} server "${address%%/*}" roles '{"insert": "c", "documents": [{"uid": 1}]}' >/dev/null
 layout 'buckets = 2'
-as readWrite 0 'are under the new layout' adopt c
+as readWrite 0 'is under the new layout' adopt c
 as readWrite 0 'are ready' init c
 as readWrite 0 'Stored 2' import c --dates ts <<<$'{"uid": 2, "ts": "2001-02-03"}\n{"uid": 3}'
 as readWrite 0 'removed 1' purge c
