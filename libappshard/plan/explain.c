@@ -117,7 +117,7 @@ static const char *groups_words(arena_t *arena, const operation_t *op, const rea
                              : "made in each collection, and merged";
 }
 
-/* A find by id has its index in any case, and one for the latest needs that on the time. */
+/* A find by id always has an index. A find of the latest is quick only with one on the time. */
 static bool has_quick_shortcut(arena_t *arena, const operation_t *op, const read_plan_t *plan,
                                const periods_t *periods)
 {

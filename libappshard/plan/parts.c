@@ -10,16 +10,20 @@ enum {
     TIME_PART_SIZE = 32
 };
 
-int time_direction(const collection_set_t *collections, const bson_t *sort)
+int sort_time_direction(const table_t *table, const bson_t *sort)
 {
-    const table_t *table = collections->table;
     bson_iter_t first = doc_iter(sort);
-    if (!table || table->period == PERIOD_NONE ||
-        collections->partitions.count != collections->names.count || !bson_iter_next(&first) ||
+    if (!table || table->period == PERIOD_NONE || !bson_iter_next(&first) ||
         !iter_is(&first, table->time_field) || !BSON_ITER_HOLDS_NUMBER(&first)) {
         return 0;
     }
     return bson_iter_as_double(&first) < 0 ? -1 : 1;
+}
+
+int time_direction(const collection_set_t *collections, const bson_t *sort)
+{
+    const bool knows_partitions = collections->partitions.count == collections->names.count;
+    return knows_partitions ? sort_time_direction(collections->table, sort) : 0;
 }
 
 typedef struct {

@@ -12,7 +12,9 @@ enum { MAX_COLLECTIONS_IN_ONE_PART = 512 };
 typedef VEC(collection_set_t) parts_t;
 
 /* Returns 1 if the sort starts with the table's time field rising, -1 if falling, and otherwise 0.
- * It is 0 too where the collections have no periods, or their partitions are not known. */
+ * It is 0 too where the table has no periods. */
+int sort_time_direction(const table_t *table, const bson_t *sort);
+/* The same for a set's table, but 0 where the set's partitions are not known. */
 int time_direction(const collection_set_t *collections, const bson_t *sort);
 
 /* Returns the set with its dated periods in that direction, and then the undated ones. */

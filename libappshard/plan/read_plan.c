@@ -6,6 +6,7 @@
 #include "plan/condition.h"
 #include "plan/cover.h"
 #include "plan/group_split.h"
+#include "plan/parts.h"
 #include "plan/stages.h"
 
 /* A call's own collation overrides the collection's default. */
@@ -264,19 +265,18 @@ static shortcut_t shortcut_by_id(const read_plan_t *plan, const bson_oid_t *id,
 
 /* The period at the end may have only just begun, so its neighbour is read too. Other types sort
  * both before and after dates, so a table with undated documents has no such end. */
-static shortcut_t shortcut_to_end(const read_plan_t *plan, const operation_t *op,
+static shortcut_t shortcut_to_end(arena_t *arena, const read_plan_t *plan, const operation_t *op,
                                   const periods_t *periods)
 {
     enum { PERIODS_AT_END = 2 };
 
-    bson_iter_t first = iter_children_at(op->opts, "sort");
+    const int direction = sort_time_direction(plan->table, doc_child(arena, op->opts, "sort"));
     if (periods->count <= (size_t)2 * PERIODS_AT_END || periods->items[0] == PERIOD_UNDATED ||
-        !bson_iter_next(&first) || !iter_is(&first, plan->table->time_field) ||
-        !BSON_ITER_HOLDS_NUMBER(&first)) {
+        direction == 0) {
         return (shortcut_t){0};
     }
     shortcut_t shortcut = {*plan, doc_int(op->opts, "limit")};
-    if (bson_iter_as_double(&first) < 0) {
+    if (direction < 0) {
         shortcut.plan.pruned.first_period = periods->items[periods->count - PERIODS_AT_END];
     } else {
         shortcut.plan.pruned.last_period = periods->items[PERIODS_AT_END - 1];
@@ -292,7 +292,7 @@ shortcut_t read_plan_shortcut(arena_t *arena, const read_plan_t *plan, const ope
         return (shortcut_t){0};
     }
     if (doc_is_empty(plan->filter)) {
-        return op->kind == OP_FIND ? shortcut_to_end(plan, op, periods) : (shortcut_t){0};
+        return op->kind == OP_FIND ? shortcut_to_end(arena, plan, op, periods) : (shortcut_t){0};
     }
     const condition_t *id = points_on(arena, plan, "_id");
     if (!id || id->value.value_type != BSON_TYPE_OID) {
