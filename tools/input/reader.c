@@ -106,9 +106,11 @@ static bool starts_with_bracketed_name(source_t *source, size_t start)
     line[strcspn(line, "\r\n")] = '\0';
     const char *name = line + 1 + strspn(line + 1, " ");
     const char *end = name + strcspn(name, "\"{}[]:,");
-    const bool is_word =
-        isalpha((unsigned char)name[0]) && strncmp(name, "null", strlen("null")) != 0;
-    return end > name && *end == (line[0] == '[' ? ']' : '}') && (is_word || strpbrk(end, ",;\t|"));
+    /* A line of a log, such as "[INFO] started", goes on after the bracket. */
+    const bool is_only_column = isalpha((unsigned char)name[0]) && strlen(end) == 1 &&
+                                strncmp(name, "null", strlen("null")) != 0;
+    return end > name && *end == (line[0] == '[' ? ']' : '}') &&
+           (is_only_column || strpbrk(end, ",;\t|"));
 }
 
 /* A blank file is read as JSON without any document. */
